@@ -1,0 +1,5 @@
+import sys
+
+from paw.cli.main import main
+
+sys.exit(main())
