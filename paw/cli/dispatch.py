@@ -1,0 +1,112 @@
+"""Finds the command, parses its arguments, runs it, and turns every failure into one message."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import signal
+import sys
+
+from paw.cli import catalogue, terminal
+from paw.errors import PawError, UsageError
+from paw.system.environment import agent_mode
+
+
+def dispatch(argv: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    if "--agent-mode" in argv[:1]:
+        os.environ["GIT_PAW_AGENT_MODE"], argv = "1", argv[1:]
+    try:
+        return _run(argv)
+    except KeyboardInterrupt:
+        terminal.warn("cancelled")
+        return 2
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if os.environ.get("GIT_PAW_DEBUG"):
+            raise
+        terminal.fail(_explained(error), as_json="--json" in argv or bool(agent_mode()))
+        return error.exit_code if isinstance(error, PawError) else 1
+
+
+def parser_for(command: str) -> argparse.ArgumentParser:
+    """The command's parser; `run` among its defaults is the function to call."""
+    module = importlib.import_module(catalogue.module_of(command))
+    parser = argparse.ArgumentParser(
+        prog=f"git paw {command}",
+        description=(catalogue.COMMANDS | catalogue.HIDDEN)[command] + ".",
+        epilog=module.__doc__.partition("\n\n")[2] if module.__doc__ else None,
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=getattr(module, "run", None), json=False)
+    module.configure(parser)
+    return parser
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=100)  # asking for the width would import shutil on every run
+
+
+def _run(argv: list[str]) -> int:
+    if argv[:1] in (["-h"], ["--help"]):
+        argv = ["help", *argv[1:]]
+    elif argv[:1] == ["--json"] and len(argv) > 1:
+        argv = [*argv[1:], "--json"]
+    elif not argv or argv[0].startswith("-"):
+        argv = ["start", *argv]
+    command, rest = resolve(argv[0]), argv[1:]
+    options = rest[: rest.index("--")] if "--" in rest else rest
+    if "--agent-mode" in options:
+        os.environ["GIT_PAW_AGENT_MODE"] = "1"
+        rest.remove("--agent-mode")
+    gc.disable()  # importing makes many objects and no garbage
+    args = parser_for(command).parse_args(rest)
+    gc.freeze()
+    gc.enable()
+    args.json = args.json or bool(agent_mode())
+    return _with_consent(args)
+
+
+def resolve(name: str) -> str:
+    command = catalogue.ALIASES.get(name, name)
+    if command not in catalogue.COMMANDS and command not in catalogue.HIDDEN:
+        import difflib
+
+        close = difflib.get_close_matches(name, catalogue.COMMANDS, 1)
+        hint = f"did you mean `git paw {close[0]}`?" if close else "`git paw help` lists them"
+        raise UsageError(f"'{name}' is not a command; {hint}")
+    return command
+
+
+def _with_consent(args: argparse.Namespace) -> int:
+    """Run the command; if it stops for want of consent and a person is there, ask and run it again."""
+    try:
+        return args.run(args) or 0
+    except PawError as error:
+        from paw.state import trust
+
+        if not isinstance(error, trust.Untrusted) or args.json or not terminal.interactive():
+            raise
+        terminal.say("This repository's tracked config runs programs or widens permissions:")
+        terminal.say(trust.describe(trust.pending(error.project)))
+        if not terminal.confirm("Trust these settings?"):
+            raise UsageError("the settings were not trusted, so nothing was done") from error
+        trust.grant(error.project)
+    return args.run(args) or 0
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, PawError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+    if type(error).__module__ == "sqlite3":
+        return f"the session database failed: {error}; check the disk, then run the command again"
+    return f"unexpected {type(error).__name__}: {error}; run again with GIT_PAW_DEBUG=1 and report it"

@@ -1,0 +1,73 @@
+"""How commands speak and ask. Whatever is printed here is text: escape sequences are removed."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from paw.system.environment import run_by_agent
+from paw.system.text import plain
+
+
+def interactive() -> bool:
+    """Whether a person is there to be asked, paged or attached."""
+    return os.isatty(0) and os.isatty(1) and not run_by_agent()
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def progress(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def warn(text: str) -> None:
+    progress(f"warning: {text}")
+
+
+def fail(text: str, as_json: bool = False) -> None:
+    progress(f"error: {text}")
+    if as_json:
+        emit({"error": text})
+
+
+def emit(document: object) -> None:
+    """Print the one JSON object of a `--json` run. NamedTuples become objects."""
+    print(json.dumps(jsonable(document), indent=2, default=str))
+
+
+def jsonable(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    return [jsonable(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns. One that is empty in every row is left out."""
+    cells = [[" ".join(plain(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
+    shown = [column for column in zip(*cells, strict=True) if any(column[1:]) or not rows]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in shown]
+    for line in zip(*padded, strict=True):
+        print((indent + "  ".join(line)).rstrip())
+
+
+def confirm(question: str, default: bool = False) -> bool:
+    try:
+        answer = input(f"{plain(question)} [{'Y/n' if default else 'y/N'}] ").strip().lower()
+    except EOFError:
+        return False
+    return answer in ("y", "yes") if answer else default
+
+
+def page(text: bytes) -> None:
+    """Show text that may hold colours through less, or print it where there is no person or no less."""
+    from paw.system.run import run_attended, which
+
+    if interactive() and which("less"):
+        run_attended(["less", "-RFX"], input=text)
+    else:
+        sys.stdout.buffer.write(text)

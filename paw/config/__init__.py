@@ -1,0 +1,1 @@
+"""Typed settings, read from the global and the repository config file."""

@@ -1,0 +1,145 @@
+"""The repository's SQLite database. Every committed change rings the bell."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from paw.errors import PawError
+from paw.system import bell, files
+
+T = TypeVar("T", bound=tuple[Any, ...])
+
+# One script for each format version, applied in order. A released one is never edited.
+MIGRATIONS = (
+    """
+    CREATE TABLE records (space TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, UNIQUE (space, key));
+    CREATE TABLE messages (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        at REAL NOT NULL,
+        type TEXT NOT NULL,
+        sender TEXT NOT NULL,
+        recipient TEXT,
+        envelope TEXT NOT NULL
+    );
+    CREATE INDEX messages_by_recipient ON messages (recipient, seq) WHERE recipient IS NOT NULL;
+    CREATE INDEX messages_by_type ON messages (type, seq);
+    CREATE TABLE calls (id TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
+    """,
+)
+
+
+class Database:
+    """One connection, shared by a process's threads. Reading creates nothing; the first write does."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path, self._bells = folder, folder / "state.db", folder / "bells"
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._lock:
+            if not self._connection and not self.path.exists():
+                return []
+            return self._connect().execute(sql, values).fetchall()
+
+    def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
+        with self.transaction():
+            return self._connect().execute(sql, values)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing; may be nested. Other threads wait meanwhile, so run no program inside it."""
+        with self._lock:
+            connection = self._connect()
+            if connection.in_transaction:
+                yield
+                return
+            before = connection.total_changes
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield
+            changed = connection.total_changes != before
+        if changed:
+            bell.ring(self._bells)
+
+    def listen(self) -> bell.Listener:
+        """Hears of each change, by any process."""
+        return bell.Listener(self._bells)
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self._connection:
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if not self.path.exists():  # closing a descriptor of an open database would drop its locks
+                self.path.touch(mode=0o600)
+            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+            if _version(connection) != len(MIGRATIONS):
+                self._migrate(connection)
+            connection.execute("PRAGMA synchronous = NORMAL")
+            self._connection = connection
+        return self._connection
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        with files.locked(self.folder / "migrate.lock", 60):
+            if (version := _version(connection)) > len(MIGRATIONS):
+                raise PawError(f"{self.path} was written by a newer git-paw; upgrade this one")
+            connection.execute("PRAGMA journal_mode = WAL")
+            for number, step in enumerate(MIGRATIONS[version:], version + 1):
+                connection.executescript(f"BEGIN IMMEDIATE; {step} PRAGMA user_version = {number}; COMMIT")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+class Table(Generic[T]):
+    """Flat NamedTuples stored by key, in the order in which they were first put.
+
+    Fields are kept by name, so one that has a default can be added without a migration.
+    """
+
+    def __init__(self, db: Database, space: str, shape: type[T]) -> None:
+        self._db, self._space = db, space
+        self._shape: Any = shape
+
+    def get(self, key: str) -> T | None:
+        rows = self._db.query("SELECT value FROM records WHERE space = ? AND key = ?", self._space, key)
+        return self._decode(rows[0][0]) if rows else None
+
+    def items(self) -> dict[str, T]:
+        rows = self._db.query("SELECT key, value FROM records WHERE space = ? ORDER BY rowid", self._space)
+        return {key: self._decode(value) for key, value in rows}
+
+    def all(self) -> list[T]:
+        return list(self.items().values())
+
+    def put(self, key: str, value: T) -> None:
+        self._db.execute(
+            "INSERT INTO records VALUES (?, ?, ?) "
+            "ON CONFLICT (space, key) DO UPDATE SET value = excluded.value WHERE value != excluded.value",
+            self._space,
+            key,
+            json.dumps(dict(zip(self._shape._fields, value, strict=True))),
+        )
+
+    def update(self, key: str, /, **changes: object) -> T | None:
+        """Change some fields, leaving the others to whoever else is changing them. None if it is gone."""
+        with self._db.transaction():
+            if (value := self.get(key)) is not None:
+                value = self._shape._replace(value, **changes)
+                self.put(key, value)
+            return value
+
+    def delete(self, key: str) -> None:
+        self._db.execute("DELETE FROM records WHERE space = ? AND key = ?", self._space, key)
+
+    def clear(self) -> None:
+        self._db.execute("DELETE FROM records WHERE space = ?", self._space)
+
+    def _decode(self, text: str) -> T:
+        stored = json.loads(text)
+        value: T = self._shape(**{name: stored[name] for name in self._shape._fields if name in stored})
+        return value

@@ -1,0 +1,115 @@
+"""The values that carry the domain: a task, the agent that works on it, and their session."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+SUPERVISOR = "supervisor"  # the person, or the orchestrator acting for them
+MAX_AGENTS = 25
+
+# What git-paw means to be true of an agent. Each is recorded before the work that makes it so.
+Phase = Literal["queued", "creating", "ready", "stopped", "landed", "removing"]
+Activity = Literal["starting", "working", "idle", "waiting", "unknown"]
+
+
+class Task(NamedTuple):
+    """What someone asked for."""
+
+    branch: str
+    cli: str | None = None
+    prompt: str = ""
+    base: str | None = None
+    model: str | None = None
+    after: Sequence[str] = ()  # agents that must land first
+    headless: bool = False
+    parent: str | None = None  # the agent that asked
+    name: str | None = None
+    starred: bool = False
+    env: Mapping[str, str] = {}  # added to the CLI's environment on every launch
+    spec_id: str | None = None
+    spec_format: str | None = None
+    spec_text: str = ""  # goes into the sidecar whole
+    owned_files: Sequence[str] = ()
+    follow_up: str = ""  # a second message, sent once the first turn is over
+    fork_of: str | None = None  # the agent whose work and conversation this one starts from
+
+
+class Agent(NamedTuple):
+    """A branch, its worktree, its pane and its CLI conversation."""
+
+    id: str
+    branch: str
+    path: str
+    cli: str
+    base: str  # where the work is meant to land: a local branch's name, or else the ref that was given
+    start: str  # the commit at which the branch was made or found
+    phase: Phase
+    created_branch: bool = False
+    created_worktree: bool = True
+    upstream: str | None = None  # the remote branch to track, for a branch that was only there
+    rebase: bool = False  # to be rebased onto its base before its first launch
+    created_at: float = 0.0
+    first_seq: int = 0  # broadcasts up to here were sent before it existed
+    slot: int = 0
+    secret: str = ""
+    name: str | None = None
+    starred: bool = False
+    parent: str | None = None
+    after: Sequence[str] = ()
+    model: str | None = None
+    headless: bool = False
+    spec_id: str | None = None
+    # The present launch.
+    launch: str | None = None
+    launched_at: float = 0.0
+    prompted: bool = False  # its first prompt has been handed to a CLI
+    conversation: str | None = None
+    conversations: Sequence[Sequence[str]] = ()  # every (CLI, conversation id) that it has had
+    hooked: bool = False  # this launch's CLI has been heard through its hooks
+    activity: Activity = "starting"
+    waiting_for: str | None = None
+    activity_at: float = 0.0
+    # What it says of itself.
+    note: str = ""
+    note_at: float = 0.0
+    done_tip: str | None = None  # the commit that it declared finished
+
+    @property
+    def worktree(self) -> Path:
+        return Path(self.path)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.branch
+
+
+class Session(NamedTuple):
+    name: str
+    status: Literal["active", "paused", "stopped"]
+    created_at: float
+    secret: str  # the owner's
+    mode: Literal["bare", "supervisor"] = "bare"
+    unattended: bool = False
+    default_cli: str | None = None
+    max_agents: int = MAX_AGENTS  # how many work at once
+    socket: str | None = None  # of its tmux server
+    broker: bool = True
+    broker_stopped: bool = False  # by `broker stop`, so nothing revives it
+    bind: str = "127.0.0.1"
+    port: int = 0
+
+    @property
+    def origin(self) -> str:
+        """Where a process on this machine reaches the broker."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    def url(self, secret: str | None = None) -> str:
+        return f"{self.origin}/{secret or self.secret}"
+
+
+def agent_id(branch: str) -> str:
+    """The name by which the broker's protocol knows a branch."""
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-").lower() or "unnamed"
+    return slug if "-" in slug else f"agent-{slug}"

@@ -1,0 +1,153 @@
+"""A repository as git-paw sees it from any of its worktrees: its checkout, settings and state."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from paw.errors import PawError
+from paw.state.database import Database, T, Table
+from paw.state.model import Agent, Session, Task
+from paw.system import files
+from paw.system.git import Git
+from paw.system.run import run
+
+if TYPE_CHECKING:
+    from paw.config.load import Config
+    from paw.config.settings import Settings
+
+
+class NoRepository(PawError):
+    pass
+
+
+class Project:
+    def __init__(self, common: Path, root: Path, here: Path | None = None) -> None:
+        self.common = common  # git's common directory
+        self.root = root  # the main checkout
+        self.here = here  # the checkout that the caller is in
+        self.git = Git(root)
+        self.key = hashlib.blake2s(os.fsencode(common), digest_size=8).hexdigest()
+        self.folder = files.data_folder() / "repos" / self.key
+        self.db = Database(self.folder)
+        self.agents = self.table("agents", Agent)
+        self.tasks = self.table("tasks", Task)  # by agent id
+        self._sessions = self.table("session", Session)
+
+    @classmethod
+    def find(cls, folder: Path | str | None = None) -> "Project":
+        """The project that `folder`, or the current one, belongs to."""
+        asked = ["git", "rev-parse", "--git-common-dir", "--git-dir", "--show-toplevel"]
+        answer = Git(folder).run(*asked[1:]) if folder else run(asked, check=False)
+        # In a bare repository only the last question fails.
+        paths = [Path(folder or ".", line).resolve() for line in answer.out.split("\n")[:-1]]
+        if len(paths) < 2:
+            if "not a git repository" not in answer.err:
+                raise NoRepository(f"git cannot open this repository: {answer.err.strip()}")
+            raise NoRepository("not inside a git repository; change to one, or run `git init`")
+        common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
+        return cls(common, here if here and own == common else _main_checkout(common), here)
+
+    @classmethod
+    def known(cls) -> Iterator["Project"]:
+        """Every project that has had a session, whether or not its folder still exists."""
+        for pointer in sorted(files.data_folder().glob("repos/*/repository")):
+            common, root = os.fsdecode(pointer.read_bytes()).split("\0")
+            yield cls(Path(common), Path(root))
+
+    @property
+    def name(self) -> str:
+        """The folder that holds the repository; for `p/.bare`, that is `p`."""
+        if self.common.name.startswith("."):
+            return self.common.parent.name
+        return self.common.name.removesuffix(".git")
+
+    @property
+    def session_name(self) -> str:
+        return "paw-" + (re.sub(r"[^A-Za-z0-9_-]+", "-", self.name).strip("-") or "unknown")
+
+    @cached_property
+    def layers(self) -> "Config":
+        from paw.config.load import load
+
+        return load(self.root)
+
+    @property
+    def config(self) -> "Settings":
+        """The settings. Those that run programs are read through `trust.settings` instead."""
+        return self.layers.settings
+
+    def reload(self) -> None:
+        """Read the config files again. A bad one raises, and the present settings stay."""
+        from paw.config.load import load
+
+        self.layers = load(self.root)
+
+    def table(self, space: str, shape: type[T]) -> Table[T]:
+        """Records that `purge` clears, unless their space starts with `kept.`."""
+        return Table(self.db, space, shape)
+
+    @property
+    def session(self) -> Session | None:
+        return self._sessions.get("")
+
+    def require_session(self) -> Session:
+        if session := self.session:
+            return session
+        raise PawError("no session for this repository; run `git paw start`")
+
+    def open_session(self, session: Session) -> None:
+        self._sessions.put("", session)
+        files.write(self.folder / "repository", f"{self.common}\0{self.root}")
+
+    def update_session(self, **changes: object) -> None:
+        self._sessions.update("", **changes)
+
+    def lock(self, name: str = "session", timeout: float = 600) -> AbstractContextManager[None]:
+        """Not re-entrant. `session` is held while agents are launched, stopped or removed."""
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return files.locked(self.folder / f"{name}.lock", timeout)
+
+    def agent_folder(self, agent_id: str) -> Path:
+        """For files that belong to an agent and that it must not be able to change."""
+        return self.folder / "agents" / agent_id
+
+    def agent(self, name: str | None) -> Agent:
+        """The agent with this branch, id or name; with none, the one whose worktree the caller is in."""
+        agents = self.agents.all()
+        if name is None:
+            if found := self.agent_here():
+                return found
+            raise PawError("name an agent, or run this inside an agent's worktree")
+        for field in ("branch", "id", "name"):
+            if found := next((agent for agent in agents if getattr(agent, field) == name), None):
+                return found
+        if not agents:
+            raise PawError(f"no agent '{name}': this repository has no agents; run `git paw start`")
+        raise PawError(f"no agent '{name}'; the agents are: {', '.join(agent.label for agent in agents)}")
+
+    def agent_here(self) -> Agent | None:
+        return next((agent for agent in self.agents.all() if agent.worktree == self.here), None)
+
+    def base_ref(self, agent: Agent) -> str:
+        """What to compare an agent's work with: its base as it stands now, else where it started."""
+        for ref in (f"refs/heads/{agent.base}", agent.base):
+            if self.git.commit_of(ref):
+                return ref
+        return agent.start
+
+
+def _main_checkout(common: Path) -> Path:
+    git = Git(common)
+    if git("rev-parse", "--is-bare-repository") == "false":
+        named = git.ask("config", "core.worktree")  # a submodule's git folder lives in its parent's
+        if named or common.name == ".git":
+            return (common / (named or "..")).resolve()
+    # A bare repository has no main checkout; the one on its HEAD branch stands in.
+    head = git.current_branch()
+    standing_in = (tree.path for tree in git.worktrees() if tree.branch == head and tree.path.is_dir())
+    return next(standing_in, common.parent if common.name.startswith(".") else common)

@@ -1,0 +1,75 @@
+"""Tells other processes that something changed, so that none of them polls.
+
+Each listener keeps a FIFO in one folder, and ringing writes a byte to each.
+"""
+
+import errno
+import os
+import select
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+
+def ring(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        for name in os.listdir(folder):
+            if not name.startswith("."):
+                _knock(f"{folder}/{name}")
+
+
+def _knock(path: str) -> None:
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError as error:
+        if error.errno == errno.ENXIO:  # its listener has died
+            with suppress(OSError):
+                os.unlink(path)
+        return
+    with suppress(BlockingIOError, BrokenPipeError):  # a full pipe has been rung already
+        os.write(descriptor, b".")
+    os.close(descriptor)
+
+
+class Listener:
+    """Hears every ring from its creation on. Create it before looking at what may change."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._path = folder / os.urandom(8).hex()
+        hidden = folder / f".{self._path.name}"
+        os.mkfifo(hidden, 0o600)
+        self._descriptor = os.open(hidden, os.O_RDWR | os.O_NONBLOCK)
+        hidden.rename(self._path)
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def wake(self) -> None:
+        """Ring this listener alone."""
+        _knock(str(self._path))
+
+    def wait(self, timeout: float | None) -> bool:
+        """Whether it was rung before the time ran out."""
+        if not select.select([self], [], [], None if timeout is None else max(timeout, 0))[0]:
+            return False
+        os.read(self._descriptor, 1 << 16)
+        return True
+
+    def until(self, condition: Callable[[], T], timeout: float) -> T:
+        """The first true value of the condition, or its last one."""
+        deadline = time.monotonic() + timeout
+        while not (value := condition()) and time.monotonic() < deadline:
+            self.wait(deadline - time.monotonic())
+        return value
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._path.unlink(missing_ok=True)
+        os.close(self._descriptor)

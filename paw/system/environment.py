@@ -1,0 +1,53 @@
+"""What a process inherits from its caller, and what it must not."""
+
+import os
+
+# graith's list: the presence of any of these means that an AI agent is the caller.
+_AGENT_MARKS = (
+    "GIT_PAW_AGENT_ID",
+    "CLAUDECODE",
+    "CLAUDE_CODE",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+    "CURSOR_AGENT",
+    "GITHUB_COPILOT",
+    "AMAZON_Q",
+    "OPENCODE",
+)
+_CONVERSATION = (
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_SESSION_ID",
+    "CLAUDE_PROJECT_DIR",
+    "CLAUDE_ENV_FILE",
+    "CODEX_SESSION_ID",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "GEMINI_SESSION_ID",
+)
+# git exports these to hooks and aliases; they would tie every later git call to that one checkout.
+GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_TUNING = ("GIT_PAW_DEFAULT_PORT", "GIT_PAW_READINESS_TIMEOUT_MS")
+
+
+def inherited() -> dict[str, str]:
+    """The caller's environment, less the caller's own identity."""
+    dropped = {*_AGENT_MARKS, *_CONVERSATION, *GIT_LOCATION}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _TUNING or not (name in dropped or name.startswith("GIT_PAW_"))
+    }
+
+
+def agent_mode() -> bool | None:
+    """What GIT_PAW_AGENT_MODE says, if anything."""
+    answers = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+    return answers.get(os.environ.get("GIT_PAW_AGENT_MODE", "").lower())
+
+
+def run_by_agent() -> bool:
+    forced = agent_mode()
+    return any(name in os.environ for name in _AGENT_MARKS) if forced is None else forced

@@ -1,0 +1,117 @@
+"""git, asked in ways that neither disturb a checkout nor mistake a name for an option or a tag."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.system.environment import GIT_LOCATION
+from paw.system.run import Env, Result, run
+
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+# For git-paw's own bookkeeping commits, which must work where the user has set no identity.
+OWN_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "git-paw"), ("EMAIL", "git-paw@localhost"))
+}
+
+
+class Worktree(NamedTuple):
+    path: Path
+    head: str | None
+    branch: str | None
+    bare: bool
+    locked: bool
+
+
+class Git:
+    """git in one folder. Calling it returns the output without its last newline, or raises."""
+
+    def __init__(self, folder: Path | str, env: Env | None = None) -> None:
+        self.folder, self.env = Path(folder), dict(env or {})
+
+    def __call__(self, *args: str | Path, input: str | None = None, timeout: float = 600) -> str:
+        return self.run(*args, input=input, timeout=timeout, check=True).out.removesuffix("\n")
+
+    def run(
+        self, *args: str | Path, input: str | None = None, timeout: float = 600, check: bool = False
+    ) -> Result:
+        env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
+        env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
+        # Without this setting `git diff` rewrites the index even when optional locks are off.
+        argv = ["git", "-c", "diff.autoRefreshIndex=false", *args]
+        return run(argv, cwd=self.folder, env=env, input=input, timeout=timeout, check=check)
+
+    def with_env(self, env: Env) -> "Git":
+        return Git(self.folder, {**self.env, **env})
+
+    def ask(self, *args: str | Path) -> str | None:
+        """The output, or None where git answers no."""
+        result = self.run(*args)
+        return None if result.code else result.out.removesuffix("\n")
+
+    def names(self, *args: str | Path, input: str | None = None) -> list[str]:
+        """The entries of a command that was given -z."""
+        return self.run(*args, input=input, check=True).out.split("\0")[:-1]
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tip(self, branch: str) -> str | None:
+        return self.commit_of(f"refs/heads/{branch}")
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        """Full ref names under these prefixes, with the objects that they name."""
+        lines = self("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split("\n")
+        return {name: sha for name, _, sha in (line.partition(" ") for line in lines if line)}
+
+    def current_branch(self) -> str | None:
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def default_branch(self) -> str | None:
+        """The local branch that origin's HEAD names, else the usual names in their usual order."""
+        origin = self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
+        names = [origin.removeprefix("refs/remotes/origin/"), "main", "master", "trunk"]
+        local = self.refs("refs/heads")
+        return next((name for name in names if f"refs/heads/{name}" in local), None)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
+    def count(self, tip: str, *excluded: str) -> int:
+        """How many commits `tip` has that none of the others do."""
+        return int(
+            self("rev-list", "--count", "--end-of-options", tip, *(f"^{ref}" for ref in excluded), "--")
+        )
+
+    def worktrees(self) -> list[Worktree]:
+        found = []
+        for block in filter(None, self("worktree", "list", "--porcelain").split("\n\n")):
+            facts = {key: value for key, _, value in (line.partition(" ") for line in block.split("\n"))}
+            branch = facts.get("branch", "").removeprefix("refs/heads/") or None
+            found.append(
+                Worktree(
+                    Path(facts["worktree"]), facts.get("HEAD"), branch, "bare" in facts, "locked" in facts
+                )
+            )
+        return found
+
+    def version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in self("version").split()[2].split(".")[:2])
+
+    def require(self, version: tuple[int, int], purpose: str) -> None:
+        if (found := self.version()) < version:
+            raise PawError(
+                f"{purpose} needs git {version[0]}.{version[1]} or later, "
+                f"and this is {found[0]}.{found[1]}; upgrade git"
+            )
+
+
+def git_dir(checkout: Path) -> Path:
+    """A checkout's own git folder, read from its `.git` without starting git."""
+    link = checkout / ".git"
+    if link.is_dir():
+        return link
+    return (checkout / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")).resolve()

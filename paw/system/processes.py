@@ -1,0 +1,84 @@
+"""The processes that belong to a pane: finding them, asking about them and ending them."""
+
+import os
+import signal
+import termios
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+GRACE_SECONDS = 3
+# Where Linux parks a process that waits for its terminal, alone or among other descriptors.
+_READING = ("wait_woken", "n_tty_read", "do_select", "do_poll", "poll_schedule", "ep_poll", "do_epoll")
+
+
+def family(roots: Collection[int], variable: str = "", values: Collection[str] = ()) -> list[psutil.Process]:
+    """The roots, their sessions and descendants, and whatever inherited `variable` with one of these values.
+
+    The variable finds children that left their session and lost their parent.
+    """
+    everyone = {process.pid: process for process in psutil.process_iter()}
+    children: dict[int, list[int]] = {}
+    found = []
+    for pid, process in everyone.items():
+        with suppress(psutil.Error, OSError):
+            children.setdefault(process.ppid(), []).append(pid)
+            if (
+                pid in roots
+                or os.getsid(pid) in roots
+                or (values and process.environ().get(variable) in values)
+            ):
+                found.append(pid)
+    for pid in found:
+        found += [child for child in children.get(pid, []) if child not in found]
+    return [everyone[pid] for pid in found if pid != os.getpid()]
+
+
+def end(processes: list[psutil.Process]) -> None:
+    """Ask them to end, then make them. psutil checks start times, so a reused id is never signalled."""
+    for signals, patience in (([signal.SIGHUP, signal.SIGTERM], GRACE_SECONDS), ([signal.SIGKILL], 2)):
+        for process in processes:
+            with suppress(psutil.Error):
+                for number in signals:
+                    process.send_signal(number)
+        deadline = time.monotonic() + patience
+        while (processes := list(filter(_alive, processes))) and time.monotonic() < deadline:
+            time.sleep(0.005)  # they are not our children, so there is nothing to wait on
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def environment_under(pid: int) -> dict[str, str]:
+    """The environment of the program that a pane's shell is running."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            return child.environ()
+    return {}
+
+
+def line_buffered(tty: str) -> bool:
+    descriptor = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    try:
+        return bool(termios.tcgetattr(descriptor)[3] & termios.ICANON)
+    finally:
+        os.close(descriptor)
+
+
+def reads_terminal(pid: int, tty: str) -> bool | None:
+    """Whether the pane's program is waiting for input; None where the system does not say."""
+    with suppress(OSError, termios.error, psutil.Error):
+        if not line_buffered(tty):
+            return True
+        children = psutil.Process(pid).children(recursive=True)
+        places = [Path(f"/proc/{child.pid}/wchan").read_text() for child in children]
+        if set(places) != {"0"}:
+            return any(place.startswith(_READING) for place in places)
+    return None

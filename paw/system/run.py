@@ -1,0 +1,153 @@
+"""Every program that git-paw runs starts here, with a deadline and an error that names it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple, NoReturn
+
+from paw.errors import PawError
+
+Argv = Sequence[str | Path]
+Env = Mapping[str, str]
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class TimedOut(PawError):
+    """A program outlived its deadline and was killed."""
+
+
+@contextmanager
+def started(
+    argv: Argv,
+    *,
+    cwd: Path | str | None = None,
+    env: Env | None = None,
+    stdin: int | None = subprocess.DEVNULL,
+    stdout: int | IO[bytes] | None = subprocess.PIPE,
+    stderr: int | IO[bytes] | None = subprocess.PIPE,
+    group: bool = False,
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """A running program, killed if the block fails; with `group`, along with all that it started."""
+    try:
+        process = subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=group
+        )
+    except FileNotFoundError as error:
+        if error.filename != argv[0]:
+            raise PawError(f"the folder {cwd} does not exist") from error
+        raise PawError(f"{argv[0]} was not found on PATH; install it and try again") from error
+    with process:
+        try:
+            yield process
+        except BaseException as error:
+            with suppress(ProcessLookupError):
+                (os.killpg if group else os.kill)(process.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise TimedOut(f"{_name(argv)} did not finish within {error.timeout:g} s") from error
+            raise
+
+
+def run(
+    argv: Argv,
+    *,
+    cwd: Path | str | None = None,
+    env: Env | None = None,
+    input: str | None = None,
+    timeout: float = 60,
+    check: bool = True,
+) -> Result:
+    """Run a program to its end. Text crosses as file names do, so odd bytes survive the round trip."""
+    with started(argv, cwd=cwd, env=env, stdin=subprocess.PIPE if input else subprocess.DEVNULL) as process:
+        out, err = process.communicate(os.fsencode(input) if input else None, timeout)
+    result = Result(process.returncode, os.fsdecode(out), os.fsdecode(err))
+    if check and result.code:
+        raise PawError(f"{_name(argv)} failed: {(result.err or result.out).strip() or f'exit {result.code}'}")
+    return result
+
+
+def run_logged(
+    argv: Argv,
+    log: IO[bytes],
+    *,
+    cwd: Path | str,
+    env: Env | None = None,
+    timeout: float,
+    errors: IO[bytes] | None = None,
+) -> int:
+    """Run a user's command with its output in files, which a daemon that it leaves behind cannot hold up."""
+    with started(argv, cwd=cwd, env=env, stdout=log, stderr=errors or log, group=True) as process:
+        return process.wait(timeout)
+
+
+def run_attended(argv: Argv, *, env: Env | None = None, input: bytes | None = None) -> int:
+    """Give the terminal to a program, such as a pager, for as long as the person wants."""
+    stdin = None if input is None else subprocess.PIPE
+    with started(argv, env=env, stdin=stdin, stdout=None, stderr=None) as process:
+        process.communicate(input)
+    return process.returncode
+
+
+def detach(argv: Argv, *, cwd: Path | str = "/", env: Env | None = None) -> None:
+    """Start a program that outlives this one."""
+    run(
+        ["/bin/sh", "-c", 'trap "" HUP INT; "$@" </dev/null >/dev/null 2>&1 &', "sh", *argv], cwd=cwd, env=env
+    )
+
+
+def replace_process(argv: Sequence[str], env: Env) -> NoReturn:
+    sys.stdout.flush()
+    os.execvpe(argv[0], list(argv), env)
+
+
+def own_command() -> list[str]:
+    """How to run this very git-paw again, even after the installed file has been replaced."""
+    if sys.flags.no_site:
+        return [sys.executable, "-I", "-S", os.path.abspath(sys.argv[0])]
+    return [sys.executable, "-P", "-m", "paw"]
+
+
+def which(program: str, path: str | None = None) -> str | None:
+    import shutil
+
+    found = shutil.which(os.path.expanduser(program), path=path)
+    return found and os.path.abspath(found)
+
+
+def in_parallel(jobs: Sequence[Callable[[], object]], workers: int | None = None) -> None:
+    """Run jobs that mostly wait on programs. Each gets its turn; the first failure is raised at the end."""
+    import threading
+
+    waiting, failures = list(reversed(jobs)), list[Exception]()
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                job = waiting.pop()
+                try:
+                    job()
+                except Exception as failure:
+                    failures.append(failure)
+
+    count = min(len(jobs), workers or (os.cpu_count() or 1) + 2)
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]
+
+
+def _name(argv: Argv) -> str:
+    words = [str(word) for word in argv[1:]]
+    verb = next((word for word in words if word[:1].isalpha() and "=" not in word), "")
+    return f"{os.path.basename(argv[0])} {verb[:60]}".strip()

@@ -1,0 +1,30 @@
+"""Other people's text, made safe for a terminal."""
+
+import re
+
+_ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def plain(text: str) -> str:
+    """Without escape sequences and control characters; line breaks and tabs stay."""
+    return re.sub(f"{_ESCAPES}|{_CONTROLS}", "", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(plain(text[: limit * 20]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def age(seconds: float) -> str:
+    """12s, 3m, 1h 5m or 2d."""
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if not minutes:
+        return f"{max(int(seconds), 0)}s"
+    if not hours:
+        return f"{minutes}m"
+    return f"{hours}h {minutes % 60}m" if hours < 48 else f"{hours // 24}d"

@@ -1,0 +1,116 @@
+"""tmux, driven by scripts on its standard input.
+
+A script has no size limit, keeps values out of the process list, and runs many commands in one call.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+from paw.errors import PawError
+from paw.system import environment
+from paw.system.run import Result, replace_process, run
+
+Command = Sequence[str]
+OLDEST = (3, 2)
+_NO_SERVER = re.compile(r"no server running|No such file|Connection refused|server exited|no current target")
+
+
+class Pane(NamedTuple):
+    id: str
+    position: int
+    pid: int
+    tty: str
+    session_id: str
+    session: str
+    window: str
+    window_index: int
+    width: int  # of the window
+    height: int
+    activity: int  # when anything in the window last printed, in Unix seconds
+    dead: int
+    socket: str
+    repo: str  # the rest are options that git-paw sets
+    part: str  # an agent's id, "broker" or "dashboard"
+    launch: str
+    exit: str
+    home: str  # the repository that the pane's session belongs to
+
+
+_FIELDS = (
+    "pane_id pane_index pane_pid pane_tty session_id session_name window_id window_index window_width "
+    "window_height window_activity pane_dead socket_path @paw_repo @paw_part @paw_launch @paw_exit @paw_home"
+)
+LIST_PANES = ["list-panes", "-a", "-F", "\t".join(f"#{{{field}}}" for field in _FIELDS.split())]
+
+
+class Tmux:
+    """One tmux server: the one at `socket`, or else the caller's."""
+
+    def __init__(self, socket: str | None = None) -> None:
+        self.socket = socket
+        self.argv = ["tmux", "-u", *(["-S", socket] if socket else [])]
+
+    def __call__(self, *commands: Command, start: bool = False) -> str:
+        """Run the commands in order, stopping at the first that fails."""
+        result = self.attempt(script(*commands), start=start)
+        if result.code:
+            raise PawError(f"tmux failed: {(result.err or result.out).strip()}")
+        return result.out
+
+    def attempt(self, text: str, start: bool = False) -> Result:
+        """Run a script; each of its lines runs whether or not an earlier one failed."""
+        return self.run(*(["start-server", ";"] if start else []), "source-file", "-", input=text + "\n")
+
+    def run(self, *args: str, input: str | None = None) -> Result:
+        # The first call starts the server, which keeps this folder and environment for good.
+        return run([*self.argv, *args], cwd="/", env=environment.inherited(), input=input, check=False)
+
+    def panes(self) -> list[Pane]:
+        result = self.run(*LIST_PANES)
+        if result.code and not _NO_SERVER.search(result.err):
+            raise PawError(f"tmux could not list its panes: {result.err.strip()}")
+        return parse_panes(result.out)
+
+    def version(self) -> tuple[int, ...] | None:
+        """None for a development build, which carries no number."""
+        found = re.search(r"(\d+)\.(\d+)", self.run("-V").out)
+        return tuple(map(int, found.groups())) if found else None
+
+    def holds_caller(self) -> bool:
+        inside = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+        return bool(inside) and (not self.socket or os.path.realpath(inside) == os.path.realpath(self.socket))
+
+    def attach(self, session_id: str) -> NoReturn:
+        """Become a client of the session; from a pane of this server, move that client there."""
+        env = environment.inherited()
+        if self.holds_caller():
+            replace_process([*self.argv, "switch-client", "-t", session_id], env)
+        env.pop("TMUX", None)
+        replace_process([*self.argv, "attach-session", "-t", session_id], env)
+
+
+def parse_panes(listing: str) -> list[Pane]:
+    kinds = Pane.__annotations__.values()
+    rows = (line.split("\t") for line in listing.split("\n"))
+    return [
+        Pane._make(kind(value or kind()) for kind, value in zip(kinds, row, strict=True))
+        for row in rows
+        if len(row) == len(kinds)
+    ]
+
+
+def script(*commands: Command) -> str:
+    return " ; ".join(" ".join(map(_quoted, command)) for command in commands)
+
+
+def literal(text: str) -> str:
+    """Text for an argument in which tmux expands formats."""
+    return text.replace("#", "##")
+
+
+def _quoted(word: str) -> str:
+    # Octal escapes leave tmux's parser nothing to expand: no $, ~, quote or line break.
+    escaped = re.sub(rb"[^\w ./:=@%,+#{}-]", lambda match: b"\\%03o" % match[0][0], os.fsencode(word))
+    return f'"{escaped.decode()}"'
