@@ -1,0 +1,59 @@
+"""JSON lines written by another program, which may be torn, huge or of a shape we have never seen."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+MAX_LINE = 16 * 2**20
+BUFFER = 2**18
+
+Env = Mapping[str, str]
+Record = dict[str, Any]
+T = TypeVar("T")
+
+
+def home(env: Env) -> Path:
+    return Path(env.get("HOME") or os.path.expanduser("~"))
+
+
+def parse(line: bytes | str) -> Record:
+    """The line's object; empty if it holds none."""
+    try:
+        record = json.loads(line.decode(errors="replace") if isinstance(line, bytes) else line)
+    except (ValueError, RecursionError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def get(kind: type[T], value: object, *keys: str) -> T:
+    """The value below these keys, or an empty `kind` if it is missing or of another type."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def text_of(content: object) -> str:
+    """The text of a message's content, which is a string or a list of blocks."""
+    blocks = content if isinstance(content, list) else [content]
+    return "\n".join(filter(None, (get(str, block) or get(str, block, "text") for block in blocks)))
+
+
+def lines(file: BinaryIO) -> Iterator[bytes]:
+    """Each line with its newline, if it has one yet. One over the limit comes without its content."""
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            while line and not line.endswith(b"\n"):
+                line = file.readline(BUFFER)
+            line = b"?" + line[-1:]
+        yield line
+
+
+def records(path: Path) -> Iterator[Record]:
+    """The readable records of a file; none if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            yield from filter(None, map(parse, lines(file)))
+    except OSError:
+        return
