@@ -1,0 +1,1 @@
+"""Finds the specs of a repository and turns them into tasks."""
