@@ -1,0 +1,79 @@
+"""Checks plain data against a shape as strictly as CAWS does, so that we accept and write what it reads.
+
+A shape is a type, a tuple of allowed values, `[shape]` for a list, a dict whose optional keys end in `?`,
+or a `Rule`. Unlike settings, these files allow no unknown key and no other letter case.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from paw.errors import PawError
+
+Data = dict[str, Any]
+_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "keys and values"}
+
+
+class Missing(PawError):
+    """A file or record is not there."""
+
+
+class Malformed(PawError):
+    """It is there and cannot be used."""
+
+
+class Rule:
+    def __init__(self, shape: object, holds: Callable[[Any], object], meaning: str) -> None:
+        self.shape, self.holds, self.meaning = shape, holds, meaning
+
+
+def matching(pattern: str, meaning: str) -> Rule:
+    return Rule(str, lambda text: re.fullmatch(pattern, text, re.ASCII | re.DOTALL), meaning)
+
+
+def some(shape: object) -> Rule:
+    return Rule([shape], bool, "a list of at least one entry")
+
+
+TEXT = Rule(str, str.strip, "text that is not blank")
+COUNT = Rule(int, lambda number: number >= 0, "0 or more")
+POSITIVE = Rule(int, lambda number: number > 0, "1 or more")
+
+
+def check(shape: object, value: object, source: str) -> None:
+    refuse(list(_problems(shape, value, "")), source)
+
+
+def refuse(problems: list[str], source: str) -> None:
+    if problems:
+        more = [f"and {len(problems) - 5} more"] if len(problems) > 5 else []
+        raise Malformed(f"{source}: {'; '.join(problems[:5] + more)}")
+
+
+def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
+    kind = shape if isinstance(shape, type) else type(shape)
+    if kind is Rule:
+        yield from (deeper := list(_problems(shape.shape, value, key)))
+        if not deeper and not shape.holds(value):
+            yield _expected(key, shape.meaning, value)
+    elif kind is tuple:
+        if type(value) is not type(shape[0]) or value not in shape:
+            yield _expected(key, f"one of {', '.join(map(str, shape))}", value)
+    elif kind not in (object, type(value)):
+        yield _expected(key, _NAMES[kind], value)
+    elif isinstance(shape, list):
+        for at, item in enumerate(value, 1):
+            yield from _problems(shape[0], item, f"{key}[{at}]")
+    elif isinstance(shape, dict):
+        prefix, fields = f"{key}." if key else "", {name.rstrip("?"): part for name, part in shape.items()}
+        for name, item in value.items():
+            if name in fields:
+                yield from _problems(fields[name], item, prefix + name)
+            else:
+                hint = f" (write it as {name.lower()})" if name.lower() in fields else ""
+                yield f"{prefix}{name} is not a known key{hint}"
+        yield from (f"{prefix}{name} is required" for name in shape if name[-1] != "?" and name not in value)
+
+
+def _expected(key: str, meaning: str, value: object) -> str:
+    return f"{key or 'it'} must be {meaning}, not {'empty' if value is None else repr(value)[:80]}"
