@@ -4,6 +4,8 @@
 The parts that run on the user's machine, and the pinned library versions, are in packaging/.
 """
 
+from __future__ import annotations  # Python 3.8 can build the file, though not run it
+
 import argparse
 import fcntl
 import hashlib
@@ -23,8 +25,6 @@ ROOT = Path(__file__).resolve().parent
 PARTS = ROOT / "packaging"
 CACHE = ROOT / ".cache" / "wheels"
 PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.15")
-
-Files = dict[str, bytes]
 
 
 class Target(NamedTuple):
@@ -81,7 +81,7 @@ def wheels(layer: str, target: Target) -> Path:
     return folder
 
 
-def wheel_files(folder: Path) -> Files:
+def wheel_files(folder: Path) -> dict[str, bytes]:
     """The wheels laid over one another. Native modules for different Pythons differ in name, so all fit."""
     files = {}
     for wheel in sorted(folder.glob("*.whl")):
@@ -93,7 +93,7 @@ def wheel_files(folder: Path) -> Files:
     return files
 
 
-def own_files() -> Files:
+def own_files() -> dict[str, bytes]:
     files = {"git-paw.LICENSE": (ROOT / "LICENSE").read_bytes()}
     for source, destination in (("paw", "paw"), ("helpers", "paw/helpers")):
         for path in (ROOT / source).rglob("*"):
@@ -103,7 +103,7 @@ def own_files() -> Files:
     return files
 
 
-def pack(files: Files) -> bytes:
+def pack(files: dict[str, bytes]) -> bytes:
     """A zip that depends on nothing but the names and contents."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -116,7 +116,7 @@ def pack(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def packed_once(folder: Path, files: Files) -> bytes:
+def packed_once(folder: Path, files: dict[str, bytes]) -> bytes:
     """Compressing the SDK is the slow part of a build, so the result is kept beside its wheels."""
     kept = folder / f"{digest(Path(__file__).read_bytes())}.zip"
     if not kept.exists():
@@ -147,11 +147,11 @@ def build(target: Target) -> bytes:
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        library = wheel_files(wheels("core", target)) | own_files()
+        library = {**wheel_files(wheels("core", target)), **own_files()}
         sdk_wheels = wheels("mcp", target)
         sdk_files = wheel_files(sdk_wheels)
         # Metadata is unpacked at once, because reading it does not go through an import.
-        library |= {name: sdk_files.pop(name) for name in list(sdk_files) if ".dist-info/" in name}
+        library.update({name: sdk_files.pop(name) for name in list(sdk_files) if ".dist-info/" in name})
         sdk = packed_once(sdk_wheels, sdk_files)
 
     sdk_name = f"mcp-{digest(sdk)}.zip"
@@ -160,7 +160,7 @@ def build(target: Target) -> bytes:
         "lazy_sdk.py", SDK=sdk_name, MODULES=" ".join(modules), PYTHONS=", ".join(PYTHONS)
     )
     files = {f"lib/{name}": content for name, content in library.items()}
-    files |= {"git-paw": part("boot.py"), "__main__.py": part("first_run.py"), sdk_name: sdk}
+    files.update({"git-paw": part("boot.py"), "__main__.py": part("first_run.py"), sdk_name: sdk})
     key = digest(
         part("header.sh"), *(piece for name in sorted(files) for piece in (name.encode(), files[name]))
     )

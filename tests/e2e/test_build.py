@@ -64,11 +64,11 @@ def copy_checkout(folder):
     return folder
 
 
-def shipped():
-    """Each file of ours that must ship, by its place in the installed package."""
-    files = [path for name in ("paw", "helpers") for path in (ROOT / name).rglob("[!.]*") if path.is_file()]
-    names = [str(path.relative_to(ROOT)) for path in files if "__pycache__" not in path.parts]
-    return {name if name.startswith("paw/") else f"paw/{name}": ROOT / name for name in names}
+def shipped(root):
+    """The content of each file of ours that must ship, by its place in the installed package."""
+    files = [path for name in ("paw", "helpers") for path in (root / name).rglob("[!.]*") if path.is_file()]
+    names = [str(path.relative_to(root)) for path in files if "__pycache__" not in path.parts]
+    return {name if name.startswith("paw/") else f"paw/{name}": (root / name).read_bytes() for name in names}
 
 
 @pytest.fixture(scope="module")
@@ -127,11 +127,11 @@ def test_git_finds_it_through_a_symlink_and_it_launches_an_agent(built, world):
     assert not list(world.home.glob(".cache/git-paw/mcp-*/")), "the MCP SDK was unpacked though unused"
 
 
-def test_first_runs_at_once_unpack_one_whole_copy(built, machine):
-    assert machine.at_once(built, "--version") == [(VERSION, 0)] * 3
+def test_first_runs_at_once_unpack_one_whole_copy(probe, machine):
+    assert machine.at_once(probe, "print('ran')") == [("ran\n", 0)] * 3
     (home,) = machine.cache.glob("*/")
-    for name, source in shipped().items():
-        assert (home / "lib" / name).read_bytes() == source.read_bytes()
+    for name, content in shipped(probe.parent).items():
+        assert (home / "lib" / name).read_bytes() == content
     assert os.access(home / "lib/paw/helpers/_paw_common.sh", os.X_OK)
     assert machine.cache.stat().st_mode & 0o077 == 0
 
@@ -354,11 +354,12 @@ def test_pip_installs_it_with_its_helpers(source, world, tmp_path):
         wanted = f"git+{root.as_uri()}"
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", "--no-compile", wanted)
+    originals = shipped(root)
     shutil.rmtree(root)
 
     (library,) = tmp_path.glob("venv/lib/python*/site-packages")
-    for name, original in shipped().items():
-        assert (library / name).read_bytes() == original.read_bytes()
+    for name, content in originals.items():
+        assert (library / name).read_bytes() == content
     (world.bin / "git-paw").unlink()
     (world.bin / "git-paw").symlink_to(tmp_path / "venv/bin/git-paw")
     world.git("paw", "start", "--branches", "feat/a", "--prompt", "say hello")
