@@ -4,7 +4,7 @@ Replies come from the directives in the conversation (see steps.py), or from a c
 
     model.script = lambda request: say("No.") if "deploy" in request.last else None  # None: directives
 
-A conversation is named by any text that only it holds, such as a word of its prompt:
+A conversation is named by any text that only it holds. Make one up: system prompts hold most plain words.
 
     model.wait("task-a")                 # the latest request holding that text, once there is one
     model.wait_done("task-a", "hello")   # ... holding both, once its turn has been answered to the end

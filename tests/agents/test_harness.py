@@ -3,7 +3,7 @@
 import pytest
 
 from tests.agents.steps import fail, hold, say, shell, write
-from tests.agents.world import CLIS
+from tests.agents.world import CLIS, AgentWorld
 from tests.world import wait_for
 
 LAUNCH = {
@@ -52,3 +52,9 @@ def test_codex_hook_hands_over_a_command_that_escalates(world, model):
 def test_callback_chooses_the_reply(world, model):
     model.script = lambda request: say("Scripted reply") if "task-a" in request.last else None
     assert world.run("claude", "-p", "task-a").stdout == "Scripted reply\n"
+
+
+def test_no_world_is_made_outside_the_namespace(tmp_path, monkeypatch):
+    monkeypatch.delenv("OFFLINE_NAMESPACE")
+    with pytest.raises(AssertionError, match="bin/test-agents"):
+        AgentWorld(tmp_path)

@@ -48,8 +48,6 @@ def claude_line(uuid, parent, role, content, **message):
 
 def claude_reply(key, uuid="x", parent=None, content=()):
     usage = {"input_tokens": 100, "output_tokens": 20, "cache_read_input_tokens": 40}
-        input_tokens=100, output_tokens=20, cache_read_input_tokens=40, cache_creation_input_tokens=0
-    )
     return claude_line(uuid, parent, "assistant", list(content), id=key, usage=usage)
 
 

@@ -44,9 +44,14 @@ def add_up(usages: Iterable[Usage]) -> Usage:
 
 def counts(source: Record, *names: str) -> list[int]:
     """The named counts. The first must be there; the others are zero when left out."""
-    values = [source.get(name) or 0 for name in names]
-    if source.get(names[0]) is None or not all(type(value) is int and 0 <= value < 2**40 for value in values):
-        raise ValueError("not token counts")
+    values = []
+    for name in names:
+        value = source.get(name) or 0
+        if type(value) is not int or not 0 <= value < 2**40:
+            raise ValueError("not a token count")
+        values.append(value)
+    if source.get(names[0]) is None:
+        raise ValueError("no token counts")
     return values
 
 
