@@ -1,6 +1,7 @@
 """The parts of Markdown that the formats share, read as people really write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ BULLET = r"[ \t]*(?:[-*+]|\d{1,9}[.)])"
 BOX = re.compile(BULLET + r"[ \t]*\[[ \t]*+(?P<mark>[^\]\s]?)[ \t]*\](?!\()[ \t]*(?P<text>.*)")
 _FRONT = re.compile(r"\s*+(?P<title>#[^\n]*\n\s*+)?---[ \t]*\n(?P<keys>(?:.*\n)*?)---[ \t]*(?:\n|\Z)")
 _OWN_KEY = re.compile(r"^[ \t]*paw[_-](?:status|branch|cli|after)[ \t]*[:=]", re.I | re.M)
+_FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
+_OWNED = re.compile(r"(files owned|owned files)\**:", re.I)
 _KEYS = ("paw_status", "paw_branch", "paw_cli", "paw_after")
 
 
@@ -38,7 +41,7 @@ def page(text: str, warn: Warn = lambda _: None) -> Page:
         result = Page(_front(found["keys"], warn), ((found["title"] or "") + text[found.end() :]).strip())
     else:
         result = Page({}, text.strip())
-    if not result.front and _OWN_KEY.search(text) and any(map(_OWN_KEY.match, prose(text))):
+    if not result.front and "paw" in text.lower() and any(map(_OWN_KEY.match, prose(text))):
         raise PawError("its paw_ keys must be `key: value` lines between two `---` lines at the top")
     return result
 
@@ -72,14 +75,14 @@ def _values(text: str) -> list[str]:
 
 def prose(text: str) -> list[str]:
     """The lines, with those of code fences and comments blanked. One left open hides nothing."""
-    lines, start, closer = text.split("\n"), 0, ""
+    lines, start, closer = text.replace("\xa0", " ").split("\n"), 0, ""
     if "```" not in text and "~~~" not in text and "<!--" not in text:
         return lines
     for at, line in enumerate(map(str.strip, lines)):
         if closer:
             if closer in line if closer == "-->" else line.startswith(closer) and not line.strip(closer):
                 lines[start : at + 1], closer = [""] * (at + 1 - start), ""
-        elif fence := re.match(r"`{3,}+(?!.*`)|~{3,}", line):
+        elif fence := _FENCE.match(line):
             start, closer = at, fence[0]
         elif line.startswith("<!--") and "-->" not in line:
             start, closer = at, "-->"
@@ -97,9 +100,9 @@ def ticked(box: re.Match[str]) -> bool:
 def steps(body: str, heading: str = "## ") -> list[Step]:
     """Every checkbox, numbered from 1. Its phase counts the headings above it."""
     found: list[Step] = []
-    phase = 0
+    phase, starts_phase = 0, re.compile(heading).match
     for line in prose(body):
-        phase += bool(re.match(heading, line))
+        phase += bool(starts_phase(line))
         if box := BOX.match(line):
             found.append(Step(str(len(found) + 1), phase, False, box["text"].strip(), ticked(box)))
     return found
@@ -109,7 +112,7 @@ def owned_files(body: str) -> Iterator[str]:
     """The bullets under a line that says `Files owned:` or `Owned files:`."""
     listing = False
     for line in prose(body) if "owned" in body.lower() else ():
-        if re.search(r"(files owned|owned files)\**:", line, re.I):
+        if _OWNED.search(line):
             listing = True
         elif (
             listing and (item := re.match(BULLET + r"[ \t]+(?:`([^`]+)`|(.+))", line)) and not BOX.match(line)
@@ -125,7 +128,7 @@ def sections(parts: Iterable[tuple[str, str]]) -> str:
 
 
 def slug(text: str) -> str:
-    words = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")
+    words = re.sub(r"[^a-z0-9_]+", "-", unicodedata.normalize("NFC", text).lower()).strip("-")
     return words[:MAX_SLUG].rstrip("-") or "agent"
 
 

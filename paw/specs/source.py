@@ -17,12 +17,12 @@ class Source:
     def __init__(self, root: Path, path: str, is_folder: bool, linked: bool = True) -> None:
         self.root, self.path, self.is_folder = root, path, is_folder
         self.linked = linked  # whether it may lead elsewhere than its path says
-        self.filename = os.path.basename(path)
-        self.name = self.filename if is_folder else os.path.splitext(self.filename)[0]
+        self.filename = path.rpartition("/")[2]
+        self.is_markdown = not is_folder and self.filename.lower().endswith(_MARKDOWN)
 
     @property
-    def is_markdown(self) -> bool:
-        return not self.is_folder and self.filename.lower().endswith(_MARKDOWN)
+    def name(self) -> str:
+        return self.filename if self.is_folder else os.path.splitext(self.filename)[0]
 
     @cached_property
     def children(self) -> list["Source"]:
@@ -64,12 +64,11 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        path = Path(self._location())
-        if not path.is_file():
+        if not os.path.isfile(location := self._location()):
             raise PawError(f"{self.filename} is not a file, or is a broken link")
-        if path.stat().st_size > MAX_BYTES:
+        if os.path.getsize(location) > MAX_BYTES:
             raise PawError(f"{self.filename} is larger than {MAX_BYTES >> 20} MiB")
-        if "\0" in (text := files.read_text(path)):
+        if "\0" in (text := files.read_text(Path(location))):
             raise PawError(f"{self.filename} is not UTF-8 text; save it as UTF-8")
         return text
 
@@ -80,7 +79,7 @@ class Source:
         return Source(self.root, path, entry.is_dir(), linked)
 
     def _location(self) -> str:
-        location = os.path.join(self.root, self.path)
+        location = f"{self.root}/{self.path}"
         if not self.linked:
             return location
         real, root = Path(os.path.realpath(location)), self.root.resolve()

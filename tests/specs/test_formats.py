@@ -80,6 +80,7 @@ HABITS = [
     lambda text: re.sub(r"(?m)^(paw_\w+): (.*)", r'\1: "\2"', text),
     lambda text: re.sub(r"(?m)^paw_\w+|pending", lambda word: word[0].upper(), text),
     lambda text: re.sub(r"(?m)^- ", "* ", text),
+    lambda text: text.replace("] ", "]\xa0").replace("Phase ", "Phase\xa0"),
     lambda text: text.replace("[x]", "[X]"),
     lambda text: text.replace("\n", "  \n"),
     lambda text: "\n\n" + text,

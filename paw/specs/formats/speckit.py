@@ -10,7 +10,7 @@ from paw.specs.source import Source
 
 FOLDERS = [[".specify/specs", "specs"]]
 # Spec Kit's own template and prompt also write "Phase N" and "Final Phase", and older ones "Phase 3.1".
-_PHASE = re.compile(r"#{2,3}[ \t]+\W*(?:Phase[ \t]+(\d{1,6}(?:\.\d{1,6})?|N)|Final Phase)\b(.*)", re.I)
+_PHASE = re.compile(r"#{2,3}[ \t]\W*+(?:Phase[ \t]+(\d{1,6}(?:\.\d{1,6})?|N)|Final Phase)\b(.*)", re.I)
 _TASK = re.compile(r"[*\[`]*(T\d+[a-z]?(?:\.\d+)*)\b[*\]`:.]*[ \t]*(.*)", re.I)
 _PARALLEL = re.compile(r"^((?:\[\w+\][ \t]*)*?)\**\[P\]\**[ \t]*", re.I)
 _HEADINGS = {"spec.md": "Feature Context", "plan.md": "Implementation Plan"}

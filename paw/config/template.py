@@ -1,0 +1,175 @@
+"""The default config, with every setting commented out and explained."""
+
+import re
+from collections.abc import Mapping
+
+_TEMPLATE = """\
+## git-paw settings. A repository's .git-paw/config.toml is laid over the global file.
+## To change one, remove the # from its line and from its [table] line.
+## The values are the defaults, except those marked "example".
+
+# default_cli = "claude"  # example; preselected, and used where no picker shows
+# default_spec_cli = "claude"  # example; for specs that name no CLI
+# branch_prefix = "spec/"  # for branches made from specs
+# mouse = true
+# worktree_placement = "sibling"  # beside the repository; "child" is in .git-paw/worktrees
+# fetch_on_create = false  # fetch before making a branch
+# docs_base_url = "https://example.com/docs"  # example; lets agents fetch pages from it
+
+## Where `start --from-all-specs` finds work.
+# [specs]
+# type = "openspec"  # example; or markdown, speckit, superpowers, caws
+# dir = "specs"  # example; otherwise the format's usual folder
+
+## For `start --preset backend`.
+# [presets.backend]
+# branches = ["feat/api", "feat/db"]  # example
+# cli = "claude"  # example
+
+## A CLI of your own, or changes to a built-in one.
+# [clis.my-agent]
+# command = "/usr/local/bin/my-agent"  # example
+# prompt_args = "--message {{PROMPT}}"  # example; without it the prompt is typed
+
+# [logging]
+# enabled = false  # record panes, for `git paw replay`
+
+# [layout]
+# mode = "grid"  # or "windows", one for each agent
+# border_affordances = true  # labelled borders
+
+# [worktree.env]
+# copy = []  # files to copy into each new worktree, such as ".env"
+
+## Each worktree gets its own port for each of vars, in .env.local.
+# [worktree.ports]
+# base = 0
+# stride = 0
+# vars = []
+
+# [worktree.hooks]
+# on_create = "npm ci"  # example
+# on_remove = "docker compose down"  # example
+
+## The commands are the gates that `verify` and `land` run.
+# [supervisor]
+# enabled = false  # example; with no such table, `start` asks
+# cli = "claude"  # example; the orchestrator's
+# setup_command = "npm ci"  # example
+# fmt_check_command = "npm run format:check"  # example
+# lint_command = "npm run lint"  # example
+# build_command = "npm run build"  # example
+# test_command = "npm test"  # example
+# spec_validate_command = "openspec validate --all"  # example
+# doc_build_command = "npm run docs"  # example
+# doc_tool_command = "npx typedoc"  # example
+# security_audit_command = "npm audit"  # example
+# gate_timeout_seconds = 1800
+# agent_approval = "auto"  # or manual, full-auto
+# verify_on_commit_nudge = true
+# strict_branch_guard = true  # refuse an agent's commit on another branch
+# auto_revert = false  # the orchestrator may revert a role violation unasked
+# manual_approvals_log = true
+# no_progress_window_seconds = 1500
+# context_bloat_threshold_k = 250
+# blocked_on_supervisor_window_seconds = 900
+# branch_refresh = false  # rebase idle, clean agents after a landing
+# learnings = false
+
+# [supervisor.learnings_config]
+# flush_interval_seconds = 60
+# broker_publish = "auto"  # or force_off
+
+# [supervisor.conflict]
+# window_seconds = 120
+# warn_on_intent_overlap = true
+# escalate_on_violation = true
+
+# [supervisor.tell]
+# mode = "feedback"  # or send-keys
+# inventory_max_age_seconds = 60
+
+# [supervisor.correction]
+# auto_loopback = false  # hand failed gates back to the agent
+# max_cycles = 5
+# escalate_after_cycles = 3
+# on_exhausted = "escalate"  # or abandon
+# gate_tags = ["testing", "regression", "spec audit", "doc audit", "security audit", "scope"]
+
+# [radar]
+# ignore = []  # patterns of files whose conflicts are not reported
+
+# [broker]
+# enabled = true  # false gives bare panes
+# port = 9119  # example; otherwise 9119 or else a free one
+# bind = "127.0.0.1"
+# wave_stall_minutes = 30  # 0 is never
+
+# [broker.watcher]
+# republish_working_ttl_seconds = 60
+
+# [dashboard]
+# show_message_log = false
+
+# [dashboard.broker_log]
+# max_messages = 500
+# default_visible = true
+# height_lines = 20
+
+# [notifications]
+# enabled = true
+# on_approval = true
+# on_stopped = false
+# backend = "auto"  # or macos, notify-send, command, tmux
+# command = "my-notifier"  # example
+# max_per_hour = 12
+# quiet_hours_start = "22:00"  # example
+# quiet_hours_end = "07:00"  # example
+
+## Documents that agents are pointed to, from the repository's root.
+# [governance]
+# adr = "docs/adr"  # example
+# docs = "docs"  # example
+# test_strategy = "docs/testing.md"  # example
+# security = "docs/security.md"  # example
+# dod = "docs/definition-of-done.md"  # example
+# constitution = "docs/constitution.md"  # example
+# readme = "README.md"  # example
+
+# [opsx]
+# role_gating = "warn"  # or block, off: when a worker archives an OpenSpec change
+
+# [mcp]
+# name = "git-paw"
+
+# [sandbox]
+# enabled = false
+# read_dirs = []
+# write_dirs = []
+# read_files = []
+# write_files = []
+
+# [sandbox.network]
+# block = false
+
+# [pr_watch]
+# enabled = false
+"""
+
+
+def text(chosen: Mapping[str, object] | None = None) -> str:
+    """The template, with any chosen settings, such as `{"specs.type": "speckit"}`, switched on."""
+    import tomli_w
+
+    lines, waiting = _TEMPLATE.split("\n"), dict(chosen or {})
+    prefix, header = "", None
+    for at, line in enumerate(lines):
+        if table := re.fullmatch(r"# \[(.+)\]", line):
+            prefix, header = f"{table[1]}.", at
+        elif (key := re.match(r"# (\w+) = ", line)) and prefix + key[1] in waiting:
+            lines[at] = tomli_w.dumps({key[1]: waiting.pop(prefix + key[1])}).rstrip()
+            if header:
+                lines[header] = lines[header].removeprefix("# ")
+    if waiting:
+        raise KeyError(*waiting)
+    return "\n".join(lines)
