@@ -1,15 +1,10 @@
 """Asks git for the facts that the gates judge."""
 
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 from paw.governance.gates import Change, FileChange
-from paw.system.git import Git, git_dir
+from paw.system.git import Git
 from paw.system.text import one_line
 
 _WORDS = "TODO|FIXME|XXX|HACK"
@@ -51,20 +46,3 @@ def _markers(patch: str) -> Iterator[tuple[str, str]]:
             if _MARKER.search(line[1:].strip()):
                 yield f"{path}:{number}", one_line(line[1:], 120)
             number += 1
-
-
-@contextmanager
-def private_index(git: Git) -> Iterator[Git]:
-    with tempfile.TemporaryDirectory(prefix="git-paw-") as folder:
-        yield git.with_env({"GIT_INDEX_FILE": os.path.join(folder, "index")})
-
-
-def present_tree(checkout: Path) -> str:
-    """A tree of what a checkout holds now, committed or not. Its index is left alone."""
-    with private_index(Git(checkout)) as git:
-        if (index := git_dir(checkout) / "index").exists():
-            shutil.copy2(index, str(git.env["GIT_INDEX_FILE"]))  # git trusts entries by the index's mtime
-        if hidden := [entry[2:] for entry in git.names("ls-files", "-vz") if entry[0].islower()]:
-            git("update-index", "--no-assume-unchanged", "-z", "--stdin", input="\0".join(hidden) + "\0")
-        git("add", "--all")
-        return git("write-tree")

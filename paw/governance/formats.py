@@ -37,7 +37,7 @@ _DATE = Rule(str, lambda text: moment(text) is not None, "a date such as 2030-01
 TIME = Rule(
     str,
     lambda text: (
-        re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", text) and moment(text)
+        re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)", text) and moment(text)
     ),
     "a time with seconds and a zone, such as 2030-01-31T18:00:00Z",
 )
@@ -187,7 +187,7 @@ def _spec_problems(data: Data) -> Iterator[str]:
     if ("resolution" in data) != (data["lifecycle_state"] in ("closed", "archived")):
         yield "resolution must be set exactly when the spec is closed or archived"
     if tier < 3 and data["mode"] != "chore" and not data["contracts"]:
-        yield f"risk tier {tier} needs a contract"
+        yield f"risk tier {tier} needs a contract (`--contract NAME:TYPE` when creating it)"
     if tier < 3 and "experimental_mode" in data:
         yield "experimental_mode is for risk tier 3 only"
     if tier == 1:

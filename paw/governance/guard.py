@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from paw.errors import PawError
-from paw.governance import binding, scope
+from paw.governance import authority, scope
 from paw.governance.formats import Spec
 from paw.governance.schema import Data
 from paw.governance.store import Store
@@ -90,12 +90,12 @@ def _checkout(project: Project, path: Path) -> Path | None:
 
 def _against(store: Store, home: Path | None, target: Path, session_id: object) -> str | None:
     checkout = _checkout(store.project, target)
-    spec = binding.governing(store, checkout) if checkout else None
+    spec = authority.governing(store, checkout) if checkout else None
     if checkout != home:
-        owner = binding.entry_at(store, store.registry(), checkout)[1].get("owner", {}) if checkout else {}
+        owner = authority.entry_at(store, store.registry(), checkout)[1].get("owner", {}) if checkout else {}
         if any(target.is_relative_to(Path.home().resolve() / notes) for notes in _NOTES) and not checkout:
             return None
-        if home and binding.governing(store, home):
+        if home and authority.governing(store, home):
             return f"{target} is outside your worktree, {home}."
         if spec and (not session_id or owner.get("session_id") != session_id):
             return f"{target} is in a worktree that another session has claimed."
@@ -107,7 +107,7 @@ def _against(store: Store, home: Path | None, target: Path, session_id: object) 
     if not spec and checkout == home == store.root and scope.under(".caws", path):
         return None  # this is where the rules are meant to be changed
     if not spec and not scope.under(".caws", path.lower()):
-        return None if binding.agent_at(store.project, checkout) else _against_unbound(store, path)
+        return None if authority.agent_at(store.project, checkout) else _against_unbound(store, path)
     if (decision := scope.decide_change(path, spec, store.policy())).admitted or _excused(store, spec):
         return None
     if not spec or decision.rule.endswith("governance"):
@@ -130,7 +130,7 @@ def _against_unbound(store: Store, path: str) -> str | None:
         claimed = spec.worktree and decision.rule == "scope.admit.scope_in"
         if (decision.admitted and not claimed) or _excused(store, spec):
             return None
-    if others := binding.claimants(store, path):
+    if others := authority.claimants(store, path):
         return f"{path} belongs to {others[0].id}, which is being worked on in worktree {others[0].worktree}."
     if problems:
         raise PawError(problems[0])

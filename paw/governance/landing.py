@@ -10,10 +10,11 @@ git leaves a file alone, however, when the index already holds what the new comm
 is prepared, the file is closed in place afterwards, and no step can lose an edit to it.
 """
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from paw.governance import binding, changes, formats, yamltext
+from paw.governance import authority, formats, yamltext
 from paw.governance.formats import Spec
 from paw.governance.store import Store
 from paw.state.model import Agent
@@ -29,9 +30,9 @@ def closed_tree(project: Project, agent: Agent, tree: str) -> str:
     store = Store(project)
     if not (spec := _active(store, agent)) or project.git.ask("check-ignore", "--", spec.file):
         return tree
-    text = _closed(store, spec, agent)
-    blob = project.git("hash-object", "-w", "--stdin", f"--path={spec.file}", input=text)
-    with changes.private_index(project.git) as git:
+    blob = store.blob(_closed(store, spec, agent), f"--path={spec.file}")
+    with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
+        git = project.git.with_env({"GIT_INDEX_FILE": f"{folder}/index"})
         git("read-tree", "--end-of-options", tree)
         _stage(git, [f"100644 {blob} 0\t{spec.file}"])
         return git("write-tree")
@@ -65,11 +66,11 @@ def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
 def record_merge(project: Project, agent: Agent, target: str, commit: str) -> None:
     """After the target has moved: close the spec in the main checkout, unbind it and log both. Repeatable."""
     store = Store(project)
-    if not binding.spec_id_at(store, agent.worktree):
+    if not authority.spec_id_at(store, agent.worktree):
         return
     with store.changing() as draft:
         entries = store.registry()
-        name, entry = binding.entry_at(store, entries, agent.worktree)
+        name, entry = authority.entry_at(store, entries, agent.worktree)
         spec, sha = _active(store, agent), commit[:40]  # the longest that CAWS reads
         if not (spec_id := entry.pop("specId", spec and spec.id)):
             return
@@ -84,7 +85,7 @@ def record_merge(project: Project, agent: Agent, target: str, commit: str) -> No
 
 
 def _active(store: Store, agent: Agent) -> Spec | None:
-    spec_id = binding.spec_id_at(store, agent.worktree)
+    spec_id = authority.spec_id_at(store, agent.worktree)
     spec = store.spec(spec_id, archived=True) if spec_id else None
     return spec if spec and spec.lifecycle_state == "active" else None
 

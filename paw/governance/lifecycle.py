@@ -1,5 +1,6 @@
 """A spec's life: draft, active, closed, archived. Each step is logged; none is committed."""
 
+import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.governance import claims, formats, identity, scope, yamltext
+from paw.governance import binding, formats, identity, scope, yamltext
 from paw.governance.formats import Spec, stamp
 from paw.governance.schema import Data, Missing, check
 from paw.governance.store import ARCHIVE, SPECS, Draft, Store
@@ -90,7 +91,7 @@ def close(
         raise PawError(f"'{merge_commit}' is not a commit of this repository")
     with _step(project, spec_id, "close", "active") as (store, draft, spec):
         entries = store.registry()
-        if folders := list(claims.holders(store, entries, spec_id).values()):
+        if folders := list(binding.holders(store, entries, spec_id).values()):
             raise PawError(
                 f"{spec_id} is being worked on in {folders[0]}; land or remove its agent, "
                 "or run `git paw claim --release` there"
@@ -99,7 +100,7 @@ def close(
         for named in filter(None, (superseded_by, *successors)):
             store.spec(named, archived=True)
         for gone in [name for name, entry in entries.items() if entry.get("specId") == spec_id]:
-            claims.forget(store, draft, entries, gone)
+            binding.forget(store, draft, entries, gone)
         closure = {"closure_notes": reason, "superseded_by": superseded_by, "resolution": resolution}
         facts = closure | {"merge_commit": commit and commit[:40], "prior_worktree": spec.worktree}
         draft.record("spec_closed", spec_id, **facts)
@@ -126,7 +127,7 @@ def archive(project: Project, spec_id: str) -> Spec:
 def retire_draft(project: Project, spec_id: str) -> Spec:
     """Delete a draft. A ref keeps its text, which may never have been committed."""
     with _step(project, spec_id, "retire", "draft") as (store, draft, spec):
-        blob = project.git("hash-object", "-w", "--stdin", input=store.text(spec.file))
+        blob = store.blob(store.text(spec.file))
         project.git("update-ref", f"refs/paw/retired/{spec_id}", blob)
         draft.texts[spec.file] = None
         draft.record("spec_retired", spec_id, from_path=spec.file, blob_sha=blob)
@@ -152,7 +153,7 @@ def restore(project: Project, spec_id: str, state: str = "draft") -> Spec:
             spec_id,
             source_event=event,
             from_path=source,
-            blob_sha=project.git("hash-object", "-w", "--stdin", input=text),
+            blob_sha=store.blob(text),
             restored_path=file,
             restored_lifecycle_state=state,
         )
@@ -171,7 +172,7 @@ def _former(store: Store, spec_id: str) -> tuple[str, str, str]:
     )
     if found.code:
         raise Missing(f"no spec {spec_id} was archived or retired")
-    return how, f"{SPECS}/{spec_id}.yaml", found.out
+    return how, f"{SPECS}/{spec_id}.yaml", os.fsencode(found.out).decode()
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from paw.governance import binding, claims, diagnosis, formats, log
-from paw.governance.claims import Claim
+from paw.governance import authority, binding, diagnosis, formats, log
+from paw.governance.binding import Claim
 from paw.governance.diagnosis import Finding, Snapshot
 from paw.governance.formats import Spec, Waiver
 from paw.governance.schema import Data, Malformed, Missing
@@ -42,7 +42,7 @@ def status(project: Project) -> Status:
     store, now = Store(project, observing=True), time.time()
     snapshot = _snapshot(store, STATUS_LOG_BYTES)
     entries, health = snapshot.worktrees or {}, snapshot.log
-    worktrees = {name: claims.described(store, name, entry) for name, entry in entries.items()}
+    worktrees = {name: binding.described(store, name, entry) for name, entry in entries.items()}
     states = Counter(spec.lifecycle_state for spec in snapshot.specs)
     return Status(
         policy="ok"
@@ -56,7 +56,7 @@ def status(project: Project) -> Status:
         events_verified=health.checked,
         chain="broken" if health.problems else "ok" if health.exists else "absent",
         worktrees=list(worktrees.values()),
-        here=worktrees.get(binding.entry_at(store, entries, project.here or project.root)[0] or ""),
+        here=worktrees.get(authority.entry_at(store, entries, project.here or project.root)[0] or ""),
         findings=diagnosis.inspect(snapshot, now),
     )
 
@@ -142,7 +142,7 @@ def _snapshot(store: Store, log_bytes: int | None) -> Snapshot:
     except OSError as error:
         health = log.Health(True, 0, 0, [f"cannot read {log.FILE}: {error.strerror}"], None, [])
     entries = registries.get(WORKTREES)
-    folders = {name: binding.folder_of(store, name, entry) for name, entry in (entries or {}).items()}
+    folders = {name: authority.folder_of(store, name, entry) for name, entry in (entries or {}).items()}
     gone = [name for name, folder in folders.items() if not os.path.isdir(folder)]
     names = os.listdir(store.root / ".caws")
     return Snapshot(rules, all_specs, all_waivers, entries, gone, malformed, names, (), health)

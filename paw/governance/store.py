@@ -83,6 +83,10 @@ class Store:
         _check_registry(json.dumps(entries), file)
         return entries
 
+    def blob(self, text: str, *options: str) -> str:
+        """Store text in git, as UTF-8 whatever the locale."""
+        return self.project.git("hash-object", "-w", "--stdin", *options, input=os.fsdecode(text.encode()))
+
     @contextmanager
     def changing(self) -> Iterator["Draft"]:
         """One writer at a time. The draft's files and events are stored together or not at all."""

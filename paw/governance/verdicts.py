@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError, UsageError
-from paw.governance import binding, changes, gates, identity, scope
+from paw.governance import authority, changes, gates, identity, scope
 from paw.governance.gates import Change, GateResult, Violation
 from paw.governance.log import Entry
 from paw.governance.schema import Malformed, Missing
@@ -42,7 +42,7 @@ def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record:
     A missing or broken policy raises.
     """
     store = Store(project)
-    spec_id = binding.spec_id_at(store, worktree if isinstance(worktree, Path) else worktree.worktree)
+    spec_id = authority.spec_id_at(store, worktree if isinstance(worktree, Path) else worktree.worktree)
     start, end = _parting(project, base, tip), _commit(project, tip)
     if not spec_id and not project.git("diff-tree", "-r", "--name-only", start, end, "--", ":(icase).caws"):
         return Verdict(None, start, [])
@@ -56,20 +56,20 @@ def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record:
     return _logged(store, Verdict(spec_id, start, results)) if record else Verdict(spec_id, start, results)
 
 
-def judge_here(project: Project, spec_id: str | None = None, base: str | None = None) -> Verdict:
-    """Judge the caller's checkout as it stands, uncommitted and untracked files included."""
+def judge_here(
+    project: Project, head: str, tree: str, spec_id: str | None = None, base: str | None = None
+) -> Verdict:
+    """Judge the caller's checkout as it stands: `tree` is a snapshot of it, on top of `head`."""
     store, here = Store(project), project.here or project.root
     try:
-        if not (spec_id := spec_id or binding.spec_id_at(store, here)):
+        if not (spec_id := spec_id or authority.spec_id_at(store, here)):
             raise Missing("no spec is bound here; pass --spec ID")
         spec, policy = store.spec(spec_id, archived=True), store.policy()
     except (Missing, Malformed) as error:
         raise UsageError(str(error)) from error
-    if head := Git(here).commit_of("HEAD"):
-        start = _parting(project, base or _base_of(store, here) or head, head)
-    else:
-        start = project.git("mktree")
-    change = changes.between(project.git, start, changes.present_tree(here))
+    named = base and (Git(here).commit_of(base) or base)  # HEAD~1 is the caller's, not the main checkout's
+    start = _parting(project, named or _base_of(store, here) or head, head)
+    change = changes.between(project.git, start, tree)
     if here == project.root:  # where the rules are edited, and where our own commands leave changes
         files = [file for file in change.files if not scope.under(".caws", file.renamed_from or file.path)]
         change = Change(files, [marker for marker in change.markers if not scope.under(".caws", marker[0])])
@@ -79,9 +79,9 @@ def judge_here(project: Project, spec_id: str | None = None, base: str | None = 
 
 def _base_of(store: Store, here: Path) -> str | None:
     project = store.project
-    if agent := binding.agent_at(project, here):
+    if agent := authority.agent_at(project, here):
         return project.base_ref(agent)
-    named = binding.entry_at(store, store.registry(), here)[1].get("baseBranch")
+    named = authority.entry_at(store, store.registry(), here)[1].get("baseBranch")
     usual = project.git.default_branch() if here == project.root else project.git.current_branch()
     tips = (project.git.tip(branch) for branch in (named, usual) if branch)
     return next(filter(None, tips), None) or (project.git.commit_of("HEAD") if here != project.root else None)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from paw.errors import PawError
 from paw.governance import formats, identity, yamltext
-from paw.governance.formats import Waiver, stamp
+from paw.governance.formats import Waiver, moment, stamp
 from paw.governance.schema import Data, Missing, check
 from paw.governance.store import WAIVERS, Store
 from paw.state.project import Project
@@ -29,9 +29,10 @@ def create(
     identity.require_owner(project, "grant a waiver")
     check(formats.WAIVER_ID, waiver_id, "the waiver's id")
     check([formats.GATES], list(gates), "the waiver's gates")
+    check(formats.TIME, expires_at, "the waiver's expiry")
     store, file, now = Store(project), f"{WAIVERS}/{waiver_id}.yaml", time.time()
     terms: Data = {"gates": list(dict.fromkeys(gates)), "reason": reason, "approved_by": approved_by}
-    terms |= {"created_at": stamp(now), "expires_at": expires_at}
+    terms |= {"created_at": stamp(now), "expires_at": stamp(moment(expires_at) or 0).replace(".000", "")}
     with store.changing() as draft:
         with suppress(Missing):
             raise PawError(f"{waiver_id} exists already, in {store.waiver(waiver_id).file}")

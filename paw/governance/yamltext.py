@@ -41,6 +41,7 @@ def parse(text: str, source: str) -> Any:
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        problem += "; the file holds no-break spaces, which are not blanks" * ("\xa0" in text)
         raise Malformed(
             f"{source}{f':{mark.line + 1}' if mark else ''} is not valid YAML: {problem}"
         ) from error

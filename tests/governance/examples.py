@@ -2,7 +2,7 @@
 
 import time
 
-from paw.governance import claims, evidence, waivers
+from paw.governance import binding, evidence, waivers
 from paw.governance.formats import stamp
 from paw.state.model import Agent, agent_id
 
@@ -36,7 +36,7 @@ def add_agent(world, project, spec_id, branch=None):
     world.git("worktree", "add", "-qb", branch, path)
     agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", "main", "ready", spec_id=spec_id)
     project.agents.put(agent.id, agent)
-    claims.bind(project, agent)
+    binding.bind(project, agent)
     return agent
 
 

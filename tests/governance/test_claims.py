@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from paw.errors import PawError
-from paw.governance import claims, evidence, landing, lifecycle, report
+from paw.governance import binding, evidence, landing, lifecycle, report
 from paw.governance.store import Store
 from tests.governance.examples import SPEC, SPEC_FILE, add_agent, contents, logged
 
@@ -11,22 +11,22 @@ from tests.governance.examples import SPEC, SPEC_FILE, add_agent, contents, logg
 def test_active_specs_are_launchable(world, governed):
     lifecycle.create(governed, lifecycle.NewSpec("LATER-1", "Later", "fix", 3, draft=True))
     world.write({".caws/specs/bad.yaml": "id: ["})
-    [item], [problem] = claims.launchable(governed)
+    [item], [problem] = binding.launchable(governed)
     assert item == ("AUTH-1", "Let people sign in", SPEC, "spec/AUTH-1", SPEC_FILE, None)
     assert "bad.yaml" in problem
 
 
 def test_bind_and_release_are_repeatable_and_leave_no_mark(world, governed, agent):
-    claims.bind(governed, agent)
+    binding.bind(governed, agent)
     assert Store(governed).spec("AUTH-1").worktree == "spec-AUTH-1"
-    assert claims.launchable(governed)[0][0].worktree == agent.path
+    assert binding.launchable(governed)[0][0].worktree == agent.path
     assert report.findings(governed) == []
     with pytest.raises(PawError, match="being worked on in"):
         add_agent(world, governed, "AUTH-1", "second")
     with pytest.raises(PawError, match="being worked on in"):
         lifecycle.close(governed, "AUTH-1")
     for _ in range(2):
-        claims.release(governed, agent)
+        binding.release(governed, agent)
     assert logged(governed) == ["worktree_created", "worktree_bound", "worktree_destroyed"]
     assert world.git("status", "--porcelain") == ""
 
@@ -101,7 +101,7 @@ def test_landing_closes_the_spec_and_leaves_a_clean_checkout(world, governed, sp
     assert logged(governed)[-2:] == ["spec_closed", "worktree_merged"]
     assert logged(governed).count("worktree_merged") == 1
     assert evidence.listed(governed, kind="all")[-1]["data"]["merge_commit"] == commit
-    claims.bind(governed, agent)
+    binding.bind(governed, agent)
     assert report.findings(governed) == []
 
 

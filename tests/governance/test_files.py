@@ -32,7 +32,7 @@ def test_any_text_is_stored_as_it_is(value, key):
     [
         ("mode:", "Mode:", r"Mode is not a known key \(write it as mode\)"),
         ("risk_tier: 3", "risk_tier: '3'", "risk_tier must be one of 1, 2, 3"),
-        ("risk_tier: 3", "risk_tier: 1", "needs a contract; risk tier 1 needs observability"),
+        ("risk_tier: 3", "risk_tier: 1", "needs a contract.*; risk tier 1 needs observability"),
         (": active", ": closed", "resolution must be set"),
         ("src/auth/keys", "src", "scope.out 'src' hides 'src/auth'"),
         ("src/auth/keys", "a/*", r"scope.out\[1\] must be a file or folder"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from paw.governance import claims, guard, lifecycle, setup
+from paw.governance import binding, guard, lifecycle, setup
 from tests.governance.examples import SPEC_FILE, add_agent, waive
 
 
@@ -83,7 +83,7 @@ def test_checkouts_without_a_spec(world, governed):
     assert guard.decide(governed, write(free.path, "src/cart.py")) is None
     assert guard.decide(governed, write(free.path, SPEC_FILE))
     assert guard.decide(governed, write(free.path, main / SPEC_FILE))
-    claims.release(governed, bound)
+    binding.release(governed, bound)
     lifecycle.close(governed, "AUTH-1")
     assert guard.decide(governed, write(main, "src/cart.py")) is None
 

@@ -9,6 +9,7 @@ from paw.cli import options
 from paw.cli.governance import answer, governed, listing
 from paw.governance import verdicts
 from paw.governance.store import Store
+from paw.session import snapshot
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +21,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run_gates(args: Namespace) -> int:
-    verdict = verdicts.judge_here(governed(), args.spec, args.base)
+    project = governed()
+    present = snapshot.take(project.here or project.root)
+    verdict = verdicts.judge_here(project, present.head, present.tree, args.spec, args.base)
     lines = [f"{verdict.spec_id}, since {verdict.base[:12]}:"]
     for result in verdict.gates:
         lines += [

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options
 from paw.cli.governance import Ungoverned, answer, governed, listing
-from paw.governance import binding, scope
+from paw.governance import authority, scope
 from paw.governance.schema import Malformed, Missing
 from paw.governance.store import Store
 
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def check(args: Namespace) -> int:
-    found = binding.explain(governed(), args.path, args.spec)
+    found = authority.explain(governed(), args.path, args.spec)
     answer(args, found, f"{found.decision}: {found.message} [{found.rule}]")
     return int(found.decision != "admit")
 
@@ -39,7 +39,7 @@ def show(args: Namespace) -> None:
 
 
 def contention(args: Namespace) -> None:
-    specs = binding.claimants(Store(governed()), scope.normalized(args.path))
+    specs = authority.claimants(Store(governed()), scope.normalized(args.path))
     document = {
         "path": args.path,
         "claims": [{"worktree": spec.worktree, "spec_id": spec.id} for spec in specs],
