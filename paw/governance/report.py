@@ -1,4 +1,4 @@
-"""What `status`, `doctor`, the listing commands and the MCP tools show. Nothing here writes a byte."""
+"""What `status`, `doctor`, the listing commands and the MCP tools show. Nothing here changes `.caws/`."""
 
 import os
 import time
@@ -33,12 +33,13 @@ def findings(project: Project) -> list[Finding]:
     """For `doctor`, with the whole log verified."""
     runtime = [WORKTREES, AGENTS, log.FILE]
     ignored = project.git.run("check-ignore", "--", *runtime).out.split("\n")
-    snapshot = _snapshot(Store(project, observing=True), None)
+    snapshot = _snapshot(Store(project), None)
     unignored = [file for file in runtime if file not in ignored]
     return diagnosis.inspect(snapshot._replace(unignored=unignored), time.time())
 
 
 def status(project: Project) -> Status:
+    """Writes no byte anywhere."""
     store, now = Store(project, observing=True), time.time()
     snapshot = _snapshot(store, STATUS_LOG_BYTES)
     entries, health = snapshot.worktrees or {}, snapshot.log
@@ -82,7 +83,7 @@ def status_lines(found: Status) -> list[str]:
 
 def specs(project: Project, state: str | None = None, archived: bool = False) -> Data:
     """`{"specs": [summary], "problems": [text]}`."""
-    store = Store(project, observing=True)
+    store = Store(project)
     found, problems = store.specs()
     old, more = store.specs(ARCHIVE) if archived or state == "archived" else ([], [])
     listed = [spec_summary(spec) for spec in found + old if state in (None, spec.lifecycle_state)]
@@ -91,7 +92,7 @@ def specs(project: Project, state: str | None = None, archived: bool = False) ->
 
 def spec(project: Project, spec_id: str) -> Data:
     """The summary, with the parsed `spec` and its `text`."""
-    found = (store := Store(project, observing=True)).spec(spec_id, archived=True)
+    found = (store := Store(project)).spec(spec_id, archived=True)
     return spec_summary(found) | {"spec": found.data, "text": store.text(found.file).removeprefix("\ufeff")}
 
 
@@ -101,7 +102,7 @@ def spec_summary(spec: Spec) -> Data:
 
 def waivers(project: Project, states: tuple[str, ...] = ("active",)) -> Data:
     """`{"waivers": [summary], "problems": [text]}` for those that are active, expired or revoked."""
-    found, problems = Store(project, observing=True).waivers()
+    found, problems = Store(project).waivers()
     return {
         "waivers": [one for one in map(waiver_summary, found) if one["state"] in states],
         "problems": problems,
@@ -109,7 +110,7 @@ def waivers(project: Project, states: tuple[str, ...] = ("active",)) -> Data:
 
 
 def waiver(project: Project, waiver_id: str) -> Data:
-    return waiver_summary(Store(project, observing=True).waiver(waiver_id))
+    return waiver_summary(Store(project).waiver(waiver_id))
 
 
 def waiver_summary(waiver: Waiver) -> Data:
@@ -117,7 +118,7 @@ def waiver_summary(waiver: Waiver) -> Data:
 
 
 def policy(project: Project) -> Data:
-    return Store(project, observing=True).policy().data
+    return Store(project).policy().data
 
 
 def _snapshot(store: Store, log_bytes: int | None) -> Snapshot:

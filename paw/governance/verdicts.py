@@ -42,7 +42,9 @@ def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record:
     A missing or broken policy raises.
     """
     store = Store(project)
-    spec_id = authority.spec_id_at(store, worktree if isinstance(worktree, Path) else worktree.worktree)
+    spec_id = authority.spec_id_at(
+        store, worktree.resolve() if isinstance(worktree, Path) else worktree.worktree
+    )
     start, end = _parting(project, base, tip), _commit(project, tip)
     if not spec_id and not project.git("diff-tree", "-r", "--name-only", start, end, "--", ":(icase).caws"):
         return Verdict(None, start, [])

@@ -144,8 +144,10 @@ def test_status_and_doctor_change_no_byte(world, governed, agent):
         log.write('{"torn')
     before = contents(world.base)
     text = "\n".join(report.status_lines(report.status(governed)))
-    assert len(report.findings(governed)) == 2
     assert contents(world.base) == before
+    before = contents(world.repo)
+    assert len(report.findings(governed)) == 2
+    assert contents(world.repo) == before
     assert "spec-AUTH-1: AUTH-1, claimed by paw-spec-auth-1" in text
     assert "chain broken" in text and "copy.yml repeats the id AUTH-1" in text
 
