@@ -46,6 +46,16 @@ def objection(project: Project, payload: Any, agent: Agent | None = None) -> str
     return "git-paw blocked this edit: " + " ".join(refusals[:10]) if refusals else None
 
 
+def reply(project: Project, stdin: str, agent: Agent | None = None) -> str:
+    """From a hook's standard input to its standard output, which is empty if the edit may go ahead."""
+    try:
+        payload = json.loads(stdin)
+    except (ValueError, RecursionError):
+        payload = None
+    reason = decide(project, payload, agent)
+    return denial(payload, reason) if reason else ""
+
+
 def denial(payload: Any, reason: str) -> str:
     """What the hook prints, exiting 0, to make the CLI that sent this payload refuse the edit."""
     if isinstance(payload, dict) and payload.get("hook_event_name") in ("BeforeTool", "tool.execute.before"):

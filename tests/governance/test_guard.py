@@ -106,6 +106,12 @@ def test_what_cannot_be_judged_is_blocked(world, governed, agent):
         world.write({file: good})
 
 
+def test_the_reply_to_a_hook(governed, agent):
+    assert guard.reply(governed, json.dumps(write(agent.path, "src/auth/a.py"))) == ""
+    for stdin in ("{", json.dumps(write(agent.path, "src/cart.py"))):
+        assert json.loads(guard.reply(governed, stdin))["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
 def test_the_installed_hook(world, governed, agent):
     def hook(payload, code=0):
         return world.run("sh", "-c", setup.GUARD, cwd=agent.path, input=json.dumps(payload), code=code)
