@@ -122,8 +122,7 @@ def _live(metavar: str) -> Iterable[str]:
         case "PRESET":
             return layers().settings.presets
         case "SPEC":
-            from paw.specs.discover import discover
+            from paw.session.from_specs import pending
 
-            project = Project.find()
-            return [spec.id for spec in discover(project.root, project.config).specs]
+            return [spec.id for spec in pending(Project.find()).specs]
     return ()
