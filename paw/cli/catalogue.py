@@ -73,6 +73,7 @@ COMMANDS = {name: summary for group in GROUPS.values() for name, summary in grou
 HIDDEN = {
     "selftest": "Run a whole session life cycle in a throwaway repository",
     "__broker": "Host the broker",
+    "__call": "Run a helper's call without a broker",
     "__courier": "Deliver queued prompts in a session without a broker",
     "__retile": "Fit the panes to the terminal",
     "__headless": "Run a CLI once and render its stream",

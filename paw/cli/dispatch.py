@@ -12,11 +12,16 @@ from paw.cli import catalogue, terminal
 from paw.errors import PawError, UsageError
 from paw.system.environment import agent_mode
 
+_CLOSING = ("stop", "restart", "remove", "purge", "migrate", "land")
+
 
 def dispatch(argv: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    # Left unhandled, this would end a command half way through closing the pane that it was typed in.
+    if argv[:1] and catalogue.ALIASES.get(argv[0], argv[0]) in _CLOSING:
+        signal.signal(signal.SIGHUP, lambda *_: terminal.mute())
     if "--agent-mode" in argv[:1]:
         os.environ["GIT_PAW_AGENT_MODE"], argv = "1", argv[1:]
     try:
@@ -25,7 +30,7 @@ def dispatch(argv: list[str]) -> int:
         terminal.warn("cancelled")
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        terminal.mute()
         return 128 + signal.SIGPIPE
     except Exception as error:
         if os.environ.get("GIT_PAW_DEBUG"):

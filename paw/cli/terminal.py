@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,12 @@ from paw.system.text import plain
 def interactive() -> bool:
     """Whether a person is there to be asked, paged or attached."""
     return os.isatty(0) and os.isatty(1) and not run_by_agent()
+
+
+def mute() -> None:
+    """For when nobody is listening any more."""
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def say(text: str = "") -> None:
@@ -36,6 +43,14 @@ def fail(text: str, as_json: bool = False) -> None:
 def emit(document: object) -> None:
     """Print the one JSON object of a `--json` run. NamedTuples become objects."""
     print(json.dumps(jsonable(document), indent=2, default=str))
+
+
+def answer(args: Namespace, document: object, text: str) -> None:
+    """The document under `--json`, and otherwise the text."""
+    if args.json:
+        emit(document)
+    else:
+        say(text)
 
 
 def jsonable(value: Any) -> Any:

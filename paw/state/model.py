@@ -9,7 +9,7 @@ SUPERVISOR = "supervisor"  # the person, or the orchestrator acting for them
 MAX_AGENTS = 25
 
 # What git-paw means to be true of an agent. Each is recorded before the work that makes it so.
-Phase = Literal["queued", "creating", "ready", "stopped", "landed", "removing"]
+Phase = Literal["queued", "creating", "ready", "stopped", "removing"]
 Activity = Literal["starting", "working", "idle", "waiting", "unknown"]
 
 
@@ -56,7 +56,7 @@ class Agent(NamedTuple):
     name: str | None = None
     starred: bool = False
     parent: str | None = None
-    after: Sequence[str] = ()
+    after: Sequence[str] = ()  # the ids of agents that have yet to land
     model: str | None = None
     headless: bool = False
     spec_id: str | None = None
@@ -70,6 +70,10 @@ class Agent(NamedTuple):
     activity: Activity = "starting"
     waiting_for: str | None = None
     activity_at: float = 0.0
+    halted: bool = False  # its last turn was interrupted
+    turns: int = 0  # how many times it has finished working
+    relays: int = 0  # wake-ups by other agents since a person last spoke to it
+    landed: bool = False  # its work has landed, and it has committed nothing since
     # What it says of itself.
     note: str = ""
     note_at: float = 0.0
@@ -92,7 +96,7 @@ class Session(NamedTuple):
     mode: Literal["bare", "supervisor"] = "bare"
     unattended: bool = False
     default_cli: str | None = None
-    max_agents: int = MAX_AGENTS  # how many work at once
+    max_agents: int | None = None  # how many work at once, where the rest are to queue
     socket: str | None = None  # of its tmux server
     broker: bool = True
     broker_stopped: bool = False  # by `broker stop`, so nothing revives it

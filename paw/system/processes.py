@@ -1,5 +1,6 @@
 """The processes that belong to a pane: finding them, asking about them and ending them."""
 
+import fcntl
 import os
 import signal
 import termios
@@ -7,6 +8,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -18,7 +20,8 @@ _READING = ("wait_woken", "n_tty_read", "do_select", "do_poll", "poll_schedule",
 def family(roots: Collection[int], variable: str = "", values: Collection[str] = ()) -> list[psutil.Process]:
     """The roots, their sessions and descendants, and whatever inherited `variable` with one of these values.
 
-    The variable finds children that left their session and lost their parent.
+    The variable finds children that left their session and lost their parent. The caller and its
+    ancestors are left out, so that a command can finish closing the pane that it runs in.
     """
     everyone = {process.pid: process for process in psutil.process_iter()}
     children: dict[int, list[int]] = {}
@@ -34,7 +37,8 @@ def family(roots: Collection[int], variable: str = "", values: Collection[str] =
                 found.append(pid)
     for pid in found:
         found += [child for child in children.get(pid, []) if child not in found]
-    return [everyone[pid] for pid in found if pid != os.getpid()]
+    spared = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+    return [everyone[pid] for pid in found if pid not in spared]
 
 
 def end(processes: list[psutil.Process]) -> None:
@@ -65,11 +69,17 @@ def environment_under(pid: int) -> dict[str, str]:
 
 
 def line_buffered(tty: str) -> bool:
-    descriptor = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
-    try:
-        return bool(termios.tcgetattr(descriptor)[3] & termios.ICANON)
-    finally:
-        os.close(descriptor)
+    with _opened(tty) as terminal:
+        return bool(termios.tcgetattr(terminal)[3] & termios.ICANON)
+
+
+def unread_input(tty: str) -> bool:
+    with _opened(tty) as terminal:
+        return any(fcntl.ioctl(terminal, termios.FIONREAD, bytes(4)))
+
+
+def _opened(tty: str) -> BinaryIO:
+    return open(os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", buffering=0)
 
 
 def reads_terminal(pid: int, tty: str) -> bool | None:

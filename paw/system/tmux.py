@@ -30,17 +30,22 @@ class Pane(NamedTuple):
     height: int
     activity: int  # when anything in the window last printed, in Unix seconds
     dead: int
-    socket: str
+    focused: int
     repo: str  # the rest are options that git-paw sets
     part: str  # an agent's id, "broker" or "dashboard"
     launch: str
     exit: str
+    order: float
+    label: str
     home: str  # the repository that the pane's session belongs to
+    tiling: str  # that session's layout mode, and the size for which it was last tiled
+    bordered: int
 
 
 _FIELDS = (
     "pane_id pane_index pane_pid pane_tty session_id session_name window_id window_index window_width "
-    "window_height window_activity pane_dead socket_path @paw_repo @paw_part @paw_launch @paw_exit @paw_home"
+    "window_height window_activity pane_dead &&:#{pane_active},#{window_active} "
+    "@paw_repo @paw_part @paw_launch @paw_exit @paw_order @paw_role @paw_home @paw_tiling @paw_bordered"
 )
 LIST_PANES = ["list-panes", "-a", "-F", "\t".join(f"#{{{field}}}" for field in _FIELDS.split())]
 
@@ -78,9 +83,13 @@ class Tmux:
         found = re.search(r"(\d+)\.(\d+)", self.run("-V").out)
         return tuple(map(int, found.groups())) if found else None
 
+    def socket_path(self) -> str:
+        """Where this server listens or will, by the rule in tmux(1)."""
+        usual = f"{os.environ.get('TMUX_TMPDIR') or '/tmp'}/tmux-{os.getuid()}/default"
+        return os.path.realpath(self.socket or os.environ.get("TMUX", "").rsplit(",", 2)[0] or usual)
+
     def holds_caller(self) -> bool:
-        inside = os.environ.get("TMUX", "").rsplit(",", 2)[0]
-        return bool(inside) and (not self.socket or os.path.realpath(inside) == os.path.realpath(self.socket))
+        return bool(os.environ.get("TMUX")) and Tmux().socket_path() == self.socket_path()
 
     def attach(self, session_id: str) -> NoReturn:
         """Become a client of the session; from a pane of this server, move that client there."""

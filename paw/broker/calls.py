@@ -1,0 +1,77 @@
+"""Runs a helper script's call, whether it came by HTTP, through the spool or with no broker at all."""
+
+import argparse
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple, NoReturn
+
+from paw.errors import Forbidden, PawError, UsageError
+from paw.mail import post
+from paw.mail.log import Envelope
+from paw.session.spool import Call
+from paw.state.project import Project
+
+SCRIPTS = {"broker.sh": "broker", "sweep.sh": "sweep", "docs-fetch.sh": "docs_fetch", "hook.sh": "hook"}
+# An exit status, as the HTTP status that `_paw_common.sh` turns back into it.
+STATUSES = {0: 200, 1: 409, 2: 400, 3: 502, 5: 424, 6: 422}
+
+
+class Failed(PawError):
+    """A failure with an exit status of its own."""
+
+    def __init__(self, message: str, exit_code: int) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class Context(NamedTuple):
+    project: Project
+    caller: str  # an agent's id, or SUPERVISOR
+    call_id: str = ""
+    hung_up: Callable[[], bool] = lambda: False
+
+    def once(self, effect: Callable[[], object]) -> None:
+        """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""
+        db = self.project.db
+        with db.transaction():
+            new = db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", self.call_id, time.time()).rowcount
+            if new or not self.call_id:
+                effect()
+
+    def publish(self, message: Envelope) -> str:
+        self.once(post.prepared(self.project, message, self.caller))
+        return ""
+
+
+class Reply(NamedTuple):
+    exit_code: int
+    text: str
+    status: int
+
+
+def answer(context: Context, call: Call) -> Reply:
+    try:
+        if call.script not in SCRIPTS:
+            raise UsageError(f"there is no helper named {call.script!r}")
+        module = import_module(f"paw.broker.verbs.{SCRIPTS[call.script]}")
+        return Reply(0, module.handle(context._replace(call_id=call.id), call), 200)
+    except _Help as wanted:
+        return Reply(0, str(wanted), 200)
+    except PawError as error:
+        status = 403 if isinstance(error, Forbidden) else STATUSES[error.exit_code]
+        return Reply(error.exit_code, f"{call.script}: {error}\n", status)
+
+
+class _Help(Exception):
+    pass
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises where argparse would print and exit."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\n{self.format_usage().strip()}")
+
+    def print_help(self, file: Any = None) -> NoReturn:
+        raise _Help(self.format_help())

@@ -1,0 +1,44 @@
+"""Writes the log file, starts queued agents when their turn comes, and keeps growth bounded."""
+
+import logging
+import time
+from contextlib import suppress
+
+from paw.mail import log, protocol
+from paw.session import checkpoints, launch, panes, presence
+from paw.state.project import Project
+
+TIDY_SECONDS = 600
+CALL_MEMORY_SECONDS = (
+    30 * 24 * 3600
+)  # a spooled repeat of a call may lie unread as long as a session is paused
+
+
+def run(project: Project) -> None:
+    seq, tidy_at = log.head(project.db), time.monotonic() + TIDY_SECONDS
+    with project.db.listen() as bell:
+        while True:
+            while entries := log.since(project.db, seq):
+                lines = (
+                    f"[{e.seq}] {int(e.at)} [{e.sender}] {e.type} {protocol.summary(e.envelope)}"
+                    for e in entries
+                )
+                logging.info("%s", "\n".join(lines))
+                seq = entries[-1].seq
+            launch.release(project)
+            if time.monotonic() >= tidy_at:
+                tidy_at = time.monotonic() + TIDY_SECONDS
+                _tidy(project)
+            if bell.wait(tidy_at - time.monotonic()):
+                time.sleep(0.5)  # none of this is urgent, and a burst is cheaper in one go
+
+
+def _tidy(project: Project) -> None:
+    checkpoints.expire(project)
+    project.db.execute("DELETE FROM calls WHERE at < ?", time.time() - CALL_MEMORY_SECONDS)
+    here = presence.look(project)
+    for view in here.views:
+        path = panes.log_file(project, view.agent.branch)
+        with suppress(FileNotFoundError):
+            if view.pane and path.stat().st_size > panes.MAX_LOG_BYTES:
+                here.tmux(panes.piped(view.pane.id, path))

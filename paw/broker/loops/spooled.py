@@ -1,0 +1,50 @@
+"""Runs the helper calls that were left in checkouts: while no broker ran, or from inside a sandbox."""
+
+import threading
+import time
+from pathlib import Path
+
+from paw.broker import calls
+from paw.errors import PawError
+from paw.mail import deliveries
+from paw.session import spool
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+
+# Listing 26 folders costs less than keeping watches on folders that `git clean` may remove.
+EVERY_SECONDS = 0.25
+
+
+def run(project: Project) -> None:
+    draining: dict[str, threading.Thread] = {}
+    changed = True
+    with project.db.listen() as bell:
+        while True:
+            if changed:
+                places = {SUPERVISOR: str(project.root)} | {
+                    agent.id: agent.path for agent in project.agents.all()
+                }
+            for member, checkout in places.items():
+                if spool.has_calls(checkout) and not (member in draining and draining[member].is_alive()):
+                    draining[member] = threading.Thread(
+                        target=_drain, args=(project, member, Path(checkout)), daemon=True
+                    )
+                    draining[member].start()
+            time.sleep(EVERY_SECONDS)
+            changed = bell.wait(0)
+
+
+def _drain(project: Project, member: str, checkout: Path) -> None:
+    if agent := project.agents.get(member):
+        spool.absorb_hooks(project, agent)
+    for spooled in spool.pending(checkout, ".call"):
+        try:
+            reply = calls.answer(calls.Context(project, member), spool.decode(spooled.body))
+        except PawError:
+            reply = calls.Reply(
+                2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400
+            )
+        if not spool.settle(checkout, spooled, f"{reply.text}{reply.status}") and reply.exit_code and agent:
+            deliveries.queue(
+                project, member, f"A call of yours that had been queued failed. {reply.text}", member
+            )

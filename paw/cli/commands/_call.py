@@ -1,0 +1,22 @@
+"""Answers a helper script's call when there is no broker to send it to."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from paw.broker import calls
+from paw.session import spool
+from paw.state import caller
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> int:
+    project = Project.find()
+    reply = calls.answer(
+        calls.Context(project, caller.speaker(project)), spool.decode(sys.stdin.buffer.read())
+    )
+    (sys.stderr if reply.exit_code else sys.stdout).write(reply.text)
+    return reply.exit_code

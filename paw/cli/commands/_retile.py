@@ -1,0 +1,15 @@
+"""Run by tmux when a client arrives in the session."""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.session import layout
+from paw.system.tmux import Tmux
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("socket")
+    parser.add_argument("session")
+
+
+def run(args: Namespace) -> None:
+    layout.retile(Tmux(args.socket), args.session, only_if_resized=True)

@@ -1,0 +1,30 @@
+"""Closes one agent's pane and removes its worktree, after a checkpoint. An unmerged branch is kept."""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import removal, targets
+from paw.errors import PawError, UsageError
+from paw.session import teardown
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    targets.add_options(parser)
+    parser.add_argument(
+        "--keep-worktree", action="store_true", help="leave the worktree and the branch on disk"
+    )
+    parser.add_argument("-f", "--force", action="store_true", help="remove it despite uncommitted changes")
+
+
+def run(args: Namespace) -> int:
+    if not args.agent and not args.children:
+        raise UsageError("name the agent to remove")
+    project = Project.find()
+    if args.agent == SUPERVISOR and all(agent.branch != SUPERVISOR for agent in project.agents.all()):
+        raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
+    report = teardown.remove(project, targets.chosen(project, args, "remove"), args.force, args.keep_worktree)
+    gone = [removed.agent for removed in report.removed]
+    kept = "".join(f" Its worktree stays at {agent.path}." for agent in gone if args.keep_worktree)
+    removal.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.{kept}")
+    return 1 if report.starred and not gone else 0

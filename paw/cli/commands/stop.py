@@ -1,0 +1,28 @@
+"""Ends the CLIs and all that they started. Worktrees, branches and conversations stay."""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import targets, terminal
+from paw.session import halt
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    targets.add_options(parser)
+
+
+def run(args: Namespace) -> None:
+    project = Project.find()
+    if args.agent or args.children:
+        halt.stop_agents(project, agents := targets.chosen(project, args, "stop"))
+        lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.id}" for agent in agents]
+        terminal.answer(
+            args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop."
+        )
+    elif session := project.session:
+        targets.require_whole_session(project, "stop")
+        outcome = "stopped; its worktrees stay" if halt.stop_session(project) else "is already stopped"
+        text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
+        terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
+    else:
+        terminal.answer(args, {"session": None}, "No active session for this repo.")

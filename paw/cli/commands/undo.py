@@ -1,0 +1,59 @@
+"""Restores an agent's branch and worktree from a checkpoint, even after remove or purge.
+
+What is there now is checkpointed first, so an undo can itself be undone.
+"""
+
+import shlex
+import time
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import options, terminal
+from paw.errors import UsageError
+from paw.session import checkpoints, restore
+from paw.state import caller
+from paw.state.project import Project
+from paw.system.text import age
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_agent(parser, optional=True)
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--list", action="store_true", help="list the checkpoints, newest first")
+    how.add_argument("--to", metavar="ID", help="the checkpoint (default: the newest that differs)")
+    how.add_argument("--land", action="store_true", help="take back the last landing")
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    project = Project.find()
+    if args.list:
+        return _list(project, args)
+    if args.land:
+        from paw.cli import integration
+
+        return integration.undo_landing(project, args)
+    if not args.agent:
+        raise UsageError("name the agent to restore; `git paw undo --list` shows the checkpoints")
+    if caller.worker(project):
+        caller.require_authority(project, [project.agent(args.agent)], "undo")
+    checkpoint, before, in_session = restore.undo(project, args.agent, args.to)
+    name = shlex.quote(checkpoint.branch)
+    lines = [
+        f"Restored {checkpoint.branch} in {checkpoint.path} from checkpoint {checkpoint.id} ({checkpoint.reason}).",
+        before and in_session and f"To take this back: git paw undo {name} --to {before.id}",
+        not in_session and f"To put an agent on it: git paw add {name}",
+    ]
+    return terminal.answer(
+        args, {"restored": checkpoint, "replaced": before}, "\n".join(str(line) for line in lines if line)
+    )
+
+
+def _list(project: Project, args: Namespace) -> None:
+    found = restore.of_agent(project, args.agent) if args.agent else checkpoints.listed(project)
+    if args.json or not found:
+        return terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
+    rows = [
+        (one.id, one.branch, f"{age(time.time() - one.at)} ago", one.reason, one.head[:7], one.files)
+        for one in found
+    ]
+    return terminal.table(("ID", "BRANCH", "WHEN", "REASON", "COMMIT", "UNCOMMITTED"), rows)

@@ -1,0 +1,62 @@
+"""What `remove` and `purge` say about the work that they saved and the branches that they kept."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Sequence
+
+from paw.cli import terminal
+from paw.session.teardown import Removed, Report
+from paw.system.text import counted
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def say(args: Namespace, report: Report, headline: str) -> None:
+    for warning in report.warnings:
+        terminal.warn(warning)
+    if args.json:
+        starred = [agent.branch for agent in report.starred]
+        terminal.emit({"removed": [_described(one) for one in report.removed], "starred": starred})
+        return
+    for removed in report.removed:
+        _say_one(removed)
+    for agent in report.starred:
+        terminal.say(
+            f"Left {agent.branch} alone: it is starred (`git paw unstar {shlex.quote(agent.label)}`)."
+        )
+    if report.removed or not report.starred:
+        terminal.say(headline)
+
+
+def _say_one(removed: Removed) -> None:
+    name, verdict = shlex.quote(removed.agent.branch), removed.branch
+    if verdict and verdict.delete:
+        terminal.say(f"Deleted branch {verdict.branch} (was {verdict.tip[:7]})")
+    elif verdict:
+        terminal.say(f"Kept branch {verdict.branch} at {verdict.tip[:7]} ({verdict.detail})")
+        terminal.say(f"  resume it with: git worktree add {shlex.quote(verdict.path)} {name}")
+        terminal.say(f"  discard it with: git branch {'-d' if verdict.in_head else '-D'} {name}")
+    if removed.unsaved:
+        count = counted(len(removed.unsaved), "uncommitted change")
+        terminal.say(
+            f"Saved {count} of {removed.agent.branch} in checkpoint {removed.checkpoint}: {listed(removed.unsaved)}"
+        )
+    for path in removed.aside:
+        terminal.say(f"Moved aside what a checkpoint cannot hold: {path}")
+    if removed.checkpoint and (removed.unsaved or removed.aside or not verdict or not verdict.delete):
+        terminal.say(f"  bring it all back with: git paw undo {name}")
+
+
+def _described(removed: Removed) -> dict[str, object]:
+    verdict = removed.branch
+    return {
+        "branch": removed.agent.branch,
+        "tip": verdict and verdict.tip,
+        "branch_deleted": bool(verdict and verdict.delete),
+        "detail": verdict and verdict.detail,
+        "checkpoint": removed.checkpoint,
+        "unsaved": removed.unsaved,
+        "moved_aside": removed.aside,
+    }

@@ -1,0 +1,1 @@
+"""What git-paw knows about each AI CLI."""

@@ -1,0 +1,52 @@
+"""What a CLI's lifecycle hook tells us. The three CLIs that have hooks send much the same JSON."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from paw.system.text import one_line
+
+
+class Report(NamedTuple):
+    event: str = ""  # the CLI's own name for it
+    conversation: str | None = None
+    prompt: str = ""
+    request: str = "permission"  # what a dialog asks for
+    from_subagent: bool = False
+
+
+def read(payload: str) -> Report:
+    """Whatever is missing or of the wrong type is left at its default: a hook never fails a turn."""
+    try:
+        data = _table(json.loads(payload))
+    except (ValueError, RecursionError):
+        return Report()
+    conversation = _text(data, "session_id")
+    return Report(
+        event=_text(data, "hook_event_name"),
+        # It becomes an argument and part of a file name.
+        conversation=conversation if re.fullmatch(r"\w[\w-]{0,99}", conversation, re.ASCII) else None,
+        prompt=_text(data, "prompt"),
+        request=_request(data),
+        from_subagent=bool(data.get("agent_id")),
+    )
+
+
+def _request(data: dict[str, Any]) -> str:
+    tool, given = _text(data, "tool_name"), _table(data.get("tool_input") or data.get("details"))
+    if isinstance(questions := given.get("questions"), list) and questions:
+        return one_line(f"question: {_text(_table(questions[0]), 'question')}")
+    subject = (
+        _text(given, "command") or _text(given, "file_path") or _text(given, "url") or _text(given, "title")
+    )
+    if tool == "apply_patch":
+        subject = ", ".join(re.findall(r"^\*\*\* \w+ File: (.+)", subject, re.MULTILINE))
+    return one_line(f"permission: {'' if tool == 'Bash' else tool} {subject}").rstrip(":")
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(table: dict[str, Any], key: str) -> str:
+    return value if isinstance(value := table.get(key), str) else ""

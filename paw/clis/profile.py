@@ -1,0 +1,112 @@
+"""The description of an AI CLI: how to launch it, hear from it, speak to it and read its screen."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from paw.config.automation import McpServer
+
+Words = Sequence[str]
+# The same text in every launch, since Codex asks for a review whenever a hook's command changes.
+HOOK_COMMAND = 'sh "$GIT_PAW_HOOK"'
+
+
+class Look(NamedTuple):
+    """What a CLI's screen shows. Markers match in any letter case and across wrapped lines."""
+
+    ready: Words = ("? for shortcuts", "? for help", "Welcome to Claude Code", "Bypassing Permissions", "│ >")
+    busy: Words = ("esc to interrupt", "ctrl+c to interrupt")
+    dialog: Words = ("do you want to", "do you trust", "esc to cancel", "enter to confirm", "allow once")
+    sigils: Words = (">", "❯", "›", "$")
+    option_line: str = (
+        r"(?i)^\W*(\d[.)\]]\s*|\(?[yn][.)\]]\s+)?(yes|no|allow|deny|trust|accept|reject|exit)\b"
+    )
+    stream_errors: Words = ("request timed out", "api error", "stream error", "stream disconnected")
+    unavailable: Words = ("usage limit", "rate limit reached", "please run /login", "invalid api key")
+    context_bloat: str = r"(?i)(?:clear|compact) to save ([\d.]+)k tokens"
+    paste_buffer: str = r"Pasted text #\d+"
+    needs_marker: bool = False  # the user named the readiness markers, so wait for one
+    # The rest describe a full-screen CLI.
+    footer_lines: int = 0  # how many of the last lines hold a dialog's markers; 0 for a CLI we do not know
+    boxed: bool = False  # its input line starts with a sigil, wherever the cursor is
+    placeholders: Words = ()
+    busy_title: str = ""
+    dialog_title: str = ""
+
+
+class Wiring(NamedTuple):
+    """What git-paw wants to add to one launch."""
+
+    folder: Path  # for files that the agent cannot change
+    worktree: Path
+    env: Mapping[str, str]
+    briefing: str
+    guard_edits: bool
+    wakeable: bool  # a broker will have mail for it
+    servers: Sequence[McpServer]
+
+
+class Wired(NamedTuple):
+    """How a CLI takes that."""
+
+    args: Words = ()
+    env: Mapping[str, str] = {}
+    files: Mapping[Path, str] = {}
+    briefed: bool = False  # the briefing need not go in front of the prompt
+
+
+def _unwired(_: Wiring) -> Wired:
+    return Wired()
+
+
+class Profile(NamedTuple):
+    name: str
+    display_name: str
+    command: str
+    custom: bool = False
+    prompt_args: Words = ()
+    model_args: Words = ()
+    session_id_args: Words = ()
+    resume_args: Words = ()
+    fork_args: Words = ()  # {{SOURCE_SESSION_ID}} or {{SOURCE_TRANSCRIPT}} is the conversation to copy
+    prompts_on_resume: bool = True  # prompt_args may go with resume_args and fork_args
+    queue_args: Words = ()  # a separate command that hands {{PROMPT}} to the running CLI
+    headless_args: Words = ()
+    approval_args: Mapping[str, Words] = {}
+    submit_delay_ms: int = 500
+    mcp: bool = False  # brief it to use git-paw's MCP tools where it has them
+    look: Look = Look()
+    wire: Callable[[Wiring], Wired] = _unwired
+    hand_over: Callable[[str, str], dict[str, Any]] | None = None  # a hook's reply, from its event and a text
+    rewakes: bool = False  # a background hook can start a turn
+    transcript_format: str | None = None
+
+    @property
+    def transcripts(self) -> ModuleType | None:
+        return (
+            import_module(f"paw.clis.transcripts.{self.transcript_format}")
+            if self.transcript_format
+            else None
+        )
+
+
+def filled(args: Words, **values: str) -> list[str]:
+    """The arguments with their {{NAME}}s replaced. A value is never itself searched for names."""
+    return [re.sub(r"\{\{(\w+)\}\}", lambda name: values.get(name[1], name[0]), arg) for arg in args]
+
+
+def hook(verb: str, matcher: str | None = None, **options: object) -> dict[str, Any]:
+    """One entry of the hook table that Claude Code, Codex and Gemini CLI all use."""
+    entry = {"hooks": [{"type": "command", "command": f"{HOOK_COMMAND} {verb}", **options}]}
+    return {"matcher": matcher, **entry} if matcher else entry
+
+
+def added_context(event: str, text: str) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+def server_table(servers: Sequence[McpServer]) -> dict[str, dict[str, Any]]:
+    return {server.name: {"command": server.command, "args": list(server.args)} for server in servers}

@@ -1,0 +1,1 @@
+"""One file for each CLI with a full profile, holding its `PROFILE`."""

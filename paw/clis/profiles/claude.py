@@ -1,0 +1,76 @@
+"""Claude Code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+
+_REWAKE: dict[str, Any] = {
+    "asyncRewake": True,
+    "timeout": 30 * 24 * 3600,
+    "rewakeSummary": "A message came through git-paw",
+    "rewakeMessage": "git-paw has a message for you. Act on it now:",
+}
+# At the default of 8, the ninth message in quick succession would be held back. git-paw has a limit of its own.
+_WAKE_LIMIT = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
+
+
+def wire(wiring: Wiring) -> Wired:
+    hooks = {
+        "SessionStart": [hook("session")],
+        "UserPromptSubmit": [hook("prompt")],
+        "PermissionRequest": [hook("dialog")],
+        "PostToolUse": [hook("tool")],
+        "Stop": [hook("stop")],
+        "StopFailure": [hook("halt")],
+    }
+    if wiring.wakeable:
+        for event in ("SessionStart", "Stop", "StopFailure"):
+            hooks[event].append(hook("wait", **_REWAKE))
+    if wiring.guard_edits:
+        hooks["PreToolUse"] = [hook("guard", "Write|Edit|MultiEdit|NotebookEdit")]
+    files: dict[Path, str] = {}
+    args: list[str] = []
+    for flag, name, content in (
+        (
+            "--mcp-config",
+            "mcp.json",
+            wiring.servers and json.dumps({"mcpServers": server_table(wiring.servers)}),
+        ),
+        ("--append-system-prompt-file", "briefing.md", wiring.briefing),
+        ("--settings", "settings.json", json.dumps({"hooks": hooks})),
+    ):
+        if content:
+            files[wiring.folder / name] = str(content)
+            args += [flag, str(wiring.folder / name)]
+    return Wired(args, {_WAKE_LIMIT: wiring.env.get(_WAKE_LIMIT, "100")}, files, briefed=True)
+
+
+PROFILE = Profile(
+    name="claude",
+    display_name="Claude Code",
+    command="claude",
+    prompt_args=("--", "{{PROMPT}}"),
+    model_args=("--model", "{{MODEL}}"),
+    session_id_args=("--session-id", "{{SESSION_ID}}"),
+    resume_args=("--resume", "{{SESSION_ID}}"),
+    fork_args=("--resume", "{{SOURCE_SESSION_ID}}", "--fork-session", "--session-id", "{{SESSION_ID}}"),
+    headless_args=("-p", "--output-format", "stream-json", "--verbose"),
+    approval_args={
+        "auto": ("--permission-mode", "acceptEdits"),
+        "full-auto": ("--dangerously-skip-permissions",),
+    },
+    submit_delay_ms=200,
+    mcp=True,
+    look=Look(
+        dialog=("esc to cancel", "enter to confirm", "enter to select", "enter to continue"),
+        sigils=("❯",),
+        footer_lines=3,
+        boxed=True,
+    ),
+    wire=wire,
+    hand_over=added_context,
+    rewakes=True,
+    transcript_format="claude",
+)

@@ -1,0 +1,80 @@
+"""OpenAI Codex."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+from paw.config import shape
+from paw.system import files
+
+
+def wire(wiring: Wiring) -> Wired:
+    verbs = {
+        "SessionStart": "session",
+        "UserPromptSubmit": "prompt",
+        "PermissionRequest": "dialog",
+        "PostToolUse": "tool",
+        "Stop": "stop",
+        "Interrupt": "halt",
+    }
+    settings: dict[str, Any] = {f"hooks.{event}": [hook(verb)] for event, verb in verbs.items()}
+    if wiring.guard_edits:
+        settings["hooks.PreToolUse"] = [hook("guard", "apply_patch")]
+    if wiring.briefing:
+        settings["developer_instructions"] = f"{_own_instructions(wiring)}\n\n{wiring.briefing}".strip()
+    settings |= {f"mcp_servers.{name}": server for name, server in server_table(wiring.servers).items()}
+    # Any -c also keeps Codex off its shared background server, where panes get each other's environment.
+    args = [word for key, value in settings.items() for word in ("-c", f"{key}={_inline(value)}")]
+    return Wired(args, briefed=True)
+
+
+def _own_instructions(wiring: Wiring) -> str:
+    """The user's developer_instructions, which ours would otherwise replace."""
+    path = Path(wiring.env.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    table = shape.parse(files.read_text(path), str(path)) if path.is_file() else {}
+    return str(table.get("developer_instructions", ""))
+
+
+def _inline(value: Any) -> str:
+    """TOML on one line, which no TOML writer promises."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={_inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_inline, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def hand_over(event: str, text: str) -> dict[str, Any]:
+    return {"decision": "block", "reason": text} if event == "Stop" else added_context(event, text)
+
+
+PROFILE = Profile(
+    name="codex",
+    display_name="OpenAI Codex",
+    command="codex",
+    prompt_args=("--", "{{PROMPT}}"),
+    model_args=("--model", "{{MODEL}}"),
+    resume_args=("resume", "{{SESSION_ID}}", "-C", "{{WORKTREE}}"),
+    fork_args=("fork", "{{SOURCE_SESSION_ID}}", "-C", "{{WORKTREE}}"),
+    queue_args=("queue", "--thread", "{{SESSION_ID}}", "--message", "{{PROMPT}}"),
+    headless_args=("exec", "--json"),
+    approval_args={
+        "auto": ("--sandbox", "workspace-write"),
+        "full-auto": ("--dangerously-bypass-approvals-and-sandbox",),
+    },
+    submit_delay_ms=200,
+    mcp=True,
+    look=Look(
+        dialog=("enter to confirm", "esc to cancel", "enter continue", "enter confirm", "enter to continue"),
+        sigils=("›",),
+        footer_lines=3,
+        boxed=True,
+        placeholders=("Ask Codex to do anything",),
+        busy_title="^[⠁-⣿]",
+        dialog_title="Action Required",
+    ),
+    wire=wire,
+    hand_over=hand_over,
+    transcript_format="codex",
+)

@@ -1,0 +1,58 @@
+"""Google Gemini CLI."""
+
+import json
+from typing import Any
+
+from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+
+_OURS = "# Written by git-paw for this worktree alone.\n/settings.json\n/.gitignore\n"
+
+
+def wire(wiring: Wiring) -> Wired:
+    """Gemini reads hooks only from settings files, so a worktree that has its own goes without."""
+    settings, ignore = wiring.worktree / ".gemini/settings.json", wiring.worktree / ".gemini/.gitignore"
+    if (settings.exists() or ignore.exists()) and not (ignore.is_file() and ignore.read_text() == _OURS):
+        return Wired()
+    hooks = {
+        "SessionStart": [hook("session")],
+        "BeforeAgent": [hook("prompt")],
+        "Notification": [hook("dialog")],
+        "AfterTool": [hook("tool")],
+        "AfterAgent": [hook("stop")],
+    }
+    if wiring.guard_edits:
+        hooks["BeforeTool"] = [hook("guard", "write_file|replace")]
+    content = json.dumps({"hooks": hooks, "mcpServers": server_table(wiring.servers)})
+    return Wired(files={ignore: _OURS, settings: content})
+
+
+def hand_over(event: str, text: str) -> dict[str, Any]:
+    return {"decision": "deny", "reason": text} if event == "AfterAgent" else added_context(event, text)
+
+
+PROFILE = Profile(
+    name="gemini",
+    display_name="Gemini CLI",
+    command="gemini",
+    prompt_args=("--prompt-interactive={{PROMPT}}",),
+    model_args=("--model", "{{MODEL}}"),
+    session_id_args=("--session-id", "{{SESSION_ID}}"),
+    resume_args=("--resume", "{{SESSION_ID}}"),
+    fork_args=("--session-file", "{{SOURCE_TRANSCRIPT}}"),
+    prompts_on_resume=False,  # it would be sent without the history, into a file that Gemini later deletes
+    approval_args={"auto": ("--approval-mode", "auto_edit"), "full-auto": ("--yolo",)},
+    submit_delay_ms=400,
+    look=Look(
+        busy=("esc to cancel",),
+        dialog=("suggest changes", "don't trust", "enter to select"),
+        sigils=(">", "*"),
+        footer_lines=5,
+        boxed=True,
+        placeholders=("Type your message",),
+        busy_title="Working",
+        dialog_title="Action Required",
+    ),
+    wire=wire,
+    hand_over=hand_over,
+    transcript_format="gemini",
+)

@@ -1,0 +1,108 @@
+"""Reads a CLI's screen: is it busy, asking a person something, or at an empty input line?
+
+A mistake here can approve a command, so every doubt counts against typing.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from paw.clis.profile import Look, Words
+from paw.system.text import one_line, plain
+
+TAIL_LINES = 15
+_FRAME = " \t\xa0│┃║|╭╮╰╯─━▀▄╹"
+_DIM = r"\x1b\[(?:\d+;)?2m(?:(?!\x1b\[(?:0|22)?[;m]).)*"
+_ASKS = (
+    r"(?i)([\[(]\s*y(es)?\s*[/|]\s*no?\b[^\])]*[\])]|\(y\)es.*\(n\)o.*|\by/n|(password|passphrase|api key)[^:]*:"
+    r"|\b(trust|allow|approve|accept|proceed|continue|overwrite)\b.*\?)[\s:?>]*$"
+    r"|\bpress (enter|return|any key)\b|\benter to (confirm|continue|select|accept)\b"
+)
+_CHOOSE = r"(?i)^\W*$|\b(choice|choose|select|answer|option|enter|arrows?)\b|[↑↓]"
+
+
+class Screen(NamedTuple):
+    lines: Sequence[str]  # with their colours
+    cursor: tuple[int, int]  # column and line
+    title: str = ""
+
+    @property
+    def tail(self) -> list[str]:
+        """The last lines that say something."""
+        return [text for line in self.lines if (text := plain(line).strip(_FRAME))][-TAIL_LINES:]
+
+
+class Reading(NamedTuple):
+    shows: Literal["dialog", "busy", "prompt", "nothing"]
+    question: str | None = None
+    draft: bool = False
+    marked: bool = False  # a readiness marker is in sight
+
+
+def read(screen: Screen, look: Look, still: bool) -> Reading:
+    """`still` says that the screen has not changed for a while."""
+    tail = screen.tail
+    marked = has(tail, look.ready)
+    if _titled(screen, look.dialog_title) or _in_dialog(tail, look):
+        questions = [line for line in tail if "?" in line and not has([line], look.ready)]
+        return Reading("dialog", one_line(re.sub(r"\?.*", "?", questions[-1]) if questions else "a dialog"))
+    typed = _boxed_input(screen, look) if look.boxed else None
+    at_sigil = typed is not None
+    if typed is None:
+        at_sigil, typed = _input_at_cursor(screen, look)
+    at_prompt = marked or at_sigil
+    # A scrolling CLI leaves its old busy line behind, above the prompt that came after it.
+    outdated = still and (look.footer_lines or at_prompt) and not has(tail[-1:], look.busy)
+    if _titled(screen, look.busy_title) or (has(tail[-8:], look.busy) and not outdated):
+        return Reading("busy")
+    return Reading("prompt" if at_prompt else "nothing", draft=bool(typed), marked=marked)
+
+
+def has(lines: Sequence[str], markers: Words) -> bool:
+    text = _squashed("".join(lines))
+    return any(_squashed(marker) in text for marker in markers if marker.strip())
+
+
+def _squashed(text: str) -> str:
+    return "".join(text.split()).lower()
+
+
+def _titled(screen: Screen, pattern: str) -> bool:
+    return bool(pattern and re.search(pattern, screen.title))
+
+
+def _in_dialog(tail: list[str], look: Look) -> bool:
+    if look.footer_lines and has(tail[-look.footer_lines :], look.dialog):
+        return True
+    if not tail or has(tail[-1:], look.ready):
+        return False
+    # An answered dialog stays on a scrolling screen, so only what stands last counts.
+    last = tail[-1]
+    answered = re.search(r"(?i)[\])?]:?\s+(y|n|yes|no|\d)$", last)
+    if not look.footer_lines and not answered and (has([last], look.dialog) or re.search(_ASKS, last)):
+        return True
+    menu = tail[-5:-1] if re.search(_CHOOSE, last) and not look.footer_lines else tail[-4:]
+    options = [bool(re.search(look.option_line, line)) for line in menu]
+    numbered = bool(menu and re.match(r"\W*\d[.)\]]\s", menu[-1]))
+    asked = has(menu, look.dialog) or any(line.endswith("?") for line in menu)
+    return any(options) and (options[-1] or numbered) and (sum(options) > 1 or asked)
+
+
+def _boxed_input(screen: Screen, look: Look) -> str | None:
+    """What is typed in the input box; None where there is no box. A suggestion is drawn dim."""
+    for line in reversed(screen.lines):
+        text = plain(re.sub(_DIM, "", line)).strip(_FRAME)
+        if text[:1] in look.sigils and text[1:2] in ("", " ", "\xa0"):
+            return "" if has([text], look.placeholders) else text[1:].strip()
+    return None
+
+
+def _input_at_cursor(screen: Screen, look: Look) -> tuple[bool, str]:
+    """Whether the cursor's line starts with a prompt, and what stands between that and the cursor."""
+    column, row = screen.cursor
+    line = plain(re.sub(_DIM, "", screen.lines[row])) if row < len(screen.lines) else ""
+    before = line[:column].strip(_FRAME)
+    sigils = "|".join(map(re.escape, look.sigils))
+    if prompt := re.match(rf"[\w.@~/\[\]() -]{{0,30}}?(?:{sigils})+|\w+:(?=$| )", before):
+        return True, (before[prompt.end() :] + line[column:]).strip(_FRAME)
+    return False, "" if has([before], look.ready) else before

@@ -1,0 +1,1 @@
+"""Sessions: planning, launching, watching, stopping and removing agents, and saving their work."""

@@ -1,0 +1,81 @@
+"""Where the broker listens, and the curl config files through which helpers find it.
+
+A config file exists only while a broker is meant to run, so no secret is ever sent to a stranger
+that took over the port.
+"""
+
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from paw.errors import PawError
+from paw.state.model import SUPERVISOR, Session
+from paw.state.project import Project
+from paw.system import files
+
+
+def choose_port(project: Project, session: Session) -> int:
+    """The configured port, which must be free; else the session's own, the usual one or any."""
+    if not session.broker:
+        return 0
+    if configured := project.config.broker.port:
+        if not _free(session.bind, configured):
+            raise PawError(
+                f"port {configured} is in use by another program or another repository's broker; "
+                "change `[broker] port`, or remove it to take any free port"
+            )
+        return configured
+    wanted = session.port or int(os.environ.get("GIT_PAW_DEFAULT_PORT", 9119))
+    # A paused session's port looks free, but its agents still have it in their environment.
+    claim = _claim(wanted)
+    claimed = claim.exists() and claim.read_text() != project.key
+    if not (port := (not claimed and _free(session.bind, wanted)) or _free(session.bind, 0)):
+        raise PawError(f"cannot listen on {session.bind}; change `[broker] bind`")
+    return port
+
+
+def advertise(project: Project, session: Session, only: str | None = None) -> None:
+    """Write the config for one member, or for all."""
+    files.write(_claim(session.port), project.key)
+    agents = project.agents.all() if only is None else filter(None, [project.agents.get(only)])
+    for member, secret in {
+        SUPERVISOR: session.secret,
+        **{agent.id: agent.secret for agent in agents},
+    }.items():
+        if only in (None, member):
+            files.write(config_file(project, member), f'url = "{session.url(secret)}/call"\n', 0o600)
+
+
+def retract(project: Project) -> None:
+    for path in project.folder.glob("agents/*/broker.curl"):
+        path.unlink(missing_ok=True)
+
+
+def release_port(project: Project, session: Session) -> None:
+    with suppress(FileNotFoundError):
+        if _claim(session.port).read_text() == project.key:
+            _claim(session.port).unlink()
+
+
+def config_file(project: Project, member: str) -> Path:
+    return project.agent_folder(member) / "broker.curl"
+
+
+def listening_socket(bind: str, port: int) -> socket.socket:
+    return socket.create_server(
+        (bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET, backlog=512
+    )
+
+
+def _claim(port: int) -> Path:
+    return files.data_folder() / "ports" / str(port)
+
+
+def _free(bind: str, port: int) -> int:
+    """The port that could be taken, or 0."""
+    try:
+        with listening_socket(bind, port) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        return 0

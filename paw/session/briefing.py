@@ -1,0 +1,59 @@
+"""What an agent is told about its situation: a short boot block, and a sidecar file with the rest."""
+
+from paw.session import skill
+from paw.session.equipment import SIDECAR
+from paw.state.model import Agent, Session, Task
+from paw.state.project import Project
+from paw.system import files
+
+_BOOT = """\
+You are agent {id}, one of several that git-paw runs on this repository. Work only in this worktree, on the \
+branch {branch}. git-paw sees your edits, commits and state, so do not report them.
+When the task is finished, commit (if a sandbox forbids `git commit`, run `.git-paw/scripts/broker.sh commit \
+"message"`), then run `.git-paw/scripts/broker.sh done`.
+If only a person can decide something, run `.git-paw/scripts/broker.sh question "text"` and end your turn.
+Messages that start with [git-paw] come from the person you work for, unless they name another sender. Act on \
+them, also when they arrive as pasted text or through a hook. {sidecar} says how to reach other agents."""
+_MCP = "\nWhere you have git-paw's MCP tools, publish_question and publish_blocked do the same as the script."
+_SUPERVISED = """\
+## Inter-Agent Rules
+
+Change only the files that your task needs. Never push or merge: the supervisor tests and lands your branch."""
+
+
+def boot_block(session: Session, agent: Agent, mcp: bool) -> str:
+    """Empty without a broker, when there is nobody to coordinate with."""
+    if not session.broker:
+        return ""
+    return _BOOT.format(id=agent.id, branch=agent.branch, sidecar=SIDECAR) + (_MCP if mcp else "")
+
+
+def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) -> list[str]:
+    """Returns warnings. The tracked AGENTS.md is quoted, never changed."""
+    parts = [
+        f"## git-paw Session Assignment\n\n- Branch: `{agent.branch}`\n- Base: `{agent.base}`\n- CLI: {agent.cli}"
+    ]
+    if task.spec_text:
+        parts.append(f"### Spec\n\n{task.spec_text.strip()}")
+    elif task.prompt:
+        parts.append(f"### Task\n\n{task.prompt.strip()}")
+    if task.owned_files:
+        parts.append("### File Ownership\n\n" + "\n".join(f"- `{path}`" for path in task.owned_files))
+    warnings = []
+    for name, wanted in (("coordination", session.broker), ("docs-fetch", project.config.docs_base_url)):
+        if wanted:
+            parts.append(skill.render(project, skill.find(project, name), {"BRANCH_ID": agent.id}).strip())
+            warnings += [
+                f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(parts[-1])
+            ]
+    if session.mode == "supervisor":
+        parts.append(_SUPERVISED)
+    shared = agent.worktree / "AGENTS.md"
+    own = shared.is_file() and shared.resolve().is_relative_to(agent.worktree)
+    text = shared.read_text(encoding="utf-8-sig", errors="replace") if own else ""
+    text = files.with_block(
+        text, "<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->", ""
+    )
+    block = "\n\n".join(["<!-- git-paw:start -->", *parts, "<!-- git-paw:end -->\n"])
+    files.write(files.inside(agent.worktree, SIDECAR), f"{text.rstrip()}\n\n{block}".lstrip())
+    return warnings

@@ -1,0 +1,136 @@
+"""Gets queued messages to idle agents, by the safest way that each CLI offers.
+
+A working agent is served by its own hooks instead; see broker/verbs/hook.py.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from paw.clis import registry
+from paw.clis.profile import Profile, filled
+from paw.errors import PawError
+from paw.mail import deliveries
+from paw.mail.deliveries import Delivery, Handing
+from paw.session import activity, presence, spool, typist
+from paw.session.observer import Observer, Sight
+from paw.session.presence import AgentView, Presence
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import processes
+from paw.system.run import run
+from paw.system.tmux import Pane, Tmux
+
+BRISK_SECONDS, CALM_SECONDS = 0.3, 2.0  # between looks at the screens
+ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
+MAX_ARGUMENT_BYTES = 100_000
+
+
+class Courier:
+    """`rouse` wakes the background hook that waits for an agent's mail, and says whether there is one."""
+
+    def __init__(self, project: Project, rouse: Callable[[Agent], bool] | None = None) -> None:
+        self.project, self.rouse, self.observer = project, rouse, Observer(project)
+        self.has_work = True
+        self._next_look = 0.0
+        self._seen: object = None
+        self._errands: dict[str, threading.Thread] = {}
+        self._retried: set[str] = set()  # deliveries that have had their second Enter
+
+    def step(self, changed: bool) -> float:
+        """Do what is due; `changed` says that the database has. Returns the seconds until the next look."""
+        if changed:
+            seen = (
+                [(a.launch, a.activity) for a in self.project.agents.all()],
+                list(deliveries.table(self.project).items()),
+            )
+            if seen != self._seen:
+                self._seen, self._next_look = seen, 0.0
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + CALM_SECONDS  # also if this look fails
+            self._next_look = time.monotonic() + self._round()
+        return self._next_look - time.monotonic()
+
+    def _round(self) -> float:
+        queues: dict[str, list[Delivery]] = {}
+        for delivery in deliveries.table(self.project).all():
+            queues.setdefault(delivery.agent_id, []).append(delivery)
+        due = {a.id for a in self.project.agents.all() if deliveries.due(a, queues.get(a.id, []), "idle")}
+        for agent in self.project.agents.all():
+            if agent.id in due:
+                spool.absorb_hooks(self.project, agent)
+        here = self.observer.look(due)
+        waiting = [view for view in here.views if view.agent.id in due and view.running]
+        self.has_work = bool(waiting) and here.session.status == "active"
+        for view in waiting if self.has_work else []:
+            errand = self._errands.get(view.agent.id)
+            if not errand or not errand.is_alive():
+                self._errands[view.agent.id] = threading.Thread(
+                    target=self._errand, args=(here, view), daemon=True
+                )
+                self._errands[view.agent.id].start()
+        return BRISK_SECONDS if waiting or self.observer.restless(here) else CALM_SECONDS
+
+    def _errand(self, here: Presence, view: AgentView) -> None:
+        agent, pane = self.project.agents.get(view.agent.id), view.pane
+        if not agent or not pane or agent.headless or agent.activity not in ("idle", "unknown"):
+            return
+        profile, sight = (
+            registry.profile(self.project.config, agent.cli),
+            self.observer.sights.get(pane.launch),
+        )
+        batch = deliveries.due(agent, deliveries.waiting(self.project, agent.id), "idle")
+        # A first prompt or a slash command has to come from the keyboard.
+        by_hook = agent.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)
+        arming = time.time() - agent.activity_at < ARMING_SECONDS
+        if by_hook and profile.rewakes and self.rouse and (self.rouse(agent) or arming):
+            return
+        try:
+            with deliveries.handing(self.project, agent, "idle") as handing:
+                if not handing:
+                    return
+                if by_hook and self._queue(profile, agent, pane, handing):
+                    handing.taken()  # its hooks will say when it begins
+                elif sight and sight.free and self._type(here.tmux, pane, profile, sight, handing):
+                    self.observer.sights.pop(pane.launch, None)  # so the next message waits for a fresh look
+                    with self.project.db.transaction():
+                        handing.taken()
+                        activity.change(self.project, agent, "working")
+        except (PawError, OSError) as error:
+            logging.warning("a message for %s stays queued: %s", agent.id, error)
+
+    def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
+        # Codex holds its queue back after an interruption.
+        if (
+            not profile.queue_args
+            or not agent.conversation
+            or agent.halted
+            or self.project.config.sandbox.enabled
+        ):
+            return False
+        args = filled(
+            profile.queue_args, SESSION_ID=agent.conversation, PROMPT=handing.text(MAX_ARGUMENT_BYTES)
+        )
+        env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
+        return bool(env) and not run([profile.command, *args], cwd=agent.worktree, env=env, check=False).code
+
+    def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
+        first = handing.batch[0]
+        if first.pasted != pane.launch:
+            return not sight.reading.draft and typist.submit(tmux, pane, profile, handing)
+        if not sight.reading.draft:
+            return sight.at > time.time() - BRISK_SECONDS  # the person has sent it, or cleared it
+        if first.id in self._retried:
+            return False
+        self._retried.add(first.id)
+        return typist.press_enter(tmux, pane, profile)
+
+
+def stand_in(project: Project) -> None:
+    """Deliver until nothing is left that can be delivered, or a broker takes over."""
+    courier = Courier(project)
+    with project.db.listen() as bell:
+        while courier.has_work and project.session and not presence.broker_pid(project):
+            if courier.step(changed=True) > 0 and courier.has_work:
+                bell.wait(BRISK_SECONDS)

@@ -1,0 +1,38 @@
+"""Turns specs, of any format, into the tasks of a plan."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.specs import discover
+from paw.specs.model import Spec
+from paw.state.model import Task
+from paw.state.project import Project
+
+
+class Chosen(NamedTuple):
+    tasks: list[Task]
+    warnings: list[str]
+
+
+def pending(project: Project, format_override: str | None = None) -> discover.Discovery:
+    config = project.config
+    named = format_override or (config.specs and config.specs.type)
+    if named == "caws" or (not named and (project.root / ".caws").is_dir()):
+        from paw.governance import binding
+
+        found, problems = binding.launchable(project)
+        specs = [Spec(one.id, one.branch, one.title, one.text, format="caws", path=one.file) for one in found]
+        problems += [f"{one.id} is being worked on in {one.worktree}" for one in found if one.worktree]
+        return discover.Discovery([spec for spec, one in zip(specs, found, strict=True) if not one.worktree], problems)
+    return discover.discover(project.root, config, format_override)
+
+
+def tasks(project: Project, specs: Sequence[Spec], cli: str | None, force: bool = False) -> Chosen:
+    """A task's CLI is None where neither `cli`, the spec nor the config names one."""
+    warnings = []
+    if not force and (loose := discover.uncommitted(project.git, specs)):
+        warnings.append(
+            f"uncommitted specs: {', '.join(loose)}. Their agents get the whole text, "
+            "but their worktrees will not have the files; --force silences this."
+        )
+    return Chosen([spec.task(cli or spec.cli or project.config.default_spec_cli) for spec in specs], warnings)

@@ -1,0 +1,64 @@
+"""Pausing and stopping. Nothing on disk is touched, and `start` brings it all back."""
+
+from collections.abc import Sequence
+
+from paw.session import address, launch, panes, presence, services, spool
+from paw.session.presence import Presence
+from paw.state.model import Agent
+from paw.state.project import Project
+
+
+def pause(project: Project) -> str:
+    """Returns the status that the session had."""
+    with project.lock():
+        here = presence.look(project)
+        if here.status == "active":
+            project.update_session(status="paused")
+            services.close_broker(project, here)
+            panes.dismiss_clients(here)
+        return here.status
+
+
+def stop_session(project: Project) -> bool:
+    """Whether anything was running."""
+    with project.lock():
+        here = presence.look(project)
+        end_session(project, here)
+        return bool(here.home or here.parts)
+
+
+def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
+    with project.lock():
+        end_agents(project, presence.look(project), agents)
+        launch.tidy(project)
+
+
+def end_session(project: Project, here: Presence) -> None:
+    """The caller holds the session lock."""
+    project.update_session(status="stopped")
+    address.retract(project)
+    address.release_port(project, here.session)
+    panes.dismiss_clients(here)
+    _end(project, here, [view.agent for view in here.views], list(here.parts))
+    if here.home:
+        here.tmux.run("kill-session", "-t", here.home.session_id)
+
+
+def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> None:
+    """The caller holds the session lock."""
+    ids = [agent.id for agent in agents]
+    for agent in agents:
+        if agent.phase == "ready":
+            project.agents.update(agent.id, phase="stopped")
+    if not set(here.parts) - set(ids):  # the tmux session goes with its last pane
+        project.update_session(status="stopped")
+        panes.dismiss_clients(here)
+    _end(project, here, agents, ids)
+
+
+def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Sequence[str]) -> None:
+    launches = [agent.launch for agent in agents if agent.launch]
+    panes.close(here.tmux, [here.parts[part] for part in parts if part in here.parts], launches)
+    for agent in agents:
+        spool.absorb_hooks(project, agent)
+        project.agents.update(agent.id, launch=None)

@@ -1,0 +1,258 @@
+"""The one launcher. Starting, adding, recovering and restarting all record what should be true, then
+call `converge`, which makes it so; after a crash, the next of them finishes the job."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from paw.clis import registry
+from paw.errors import PawError
+from paw.session import (
+    address,
+    briefing,
+    command,
+    equipment,
+    furnish,
+    guards,
+    layout,
+    panes,
+    plan,
+    presence,
+    queue,
+    services,
+    spool,
+    worktree,
+)
+from paw.session.plan import Options
+from paw.session.presence import Presence
+from paw.session.provision import Provisioner
+from paw.state.model import MAX_AGENTS, Agent, Task
+from paw.state.project import Project
+from paw.system import files
+from paw.system.run import in_parallel, own_command
+
+Progress = Callable[[str], None]
+
+
+class Outcome(NamedTuple):
+    action: Literal["started", "added", "attached", "resumed", "recovered"]
+    agents: list[Agent]  # those that were launched or queued
+    unapplied: Sequence[Task] = ()  # asked of a session that existed already
+    warnings: Sequence[str] = ()
+
+
+def quietly(_: str) -> None:
+    pass
+
+
+def start(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
+    """Launch the tasks as a new session; or, if there is one, bring that back and leave the tasks alone."""
+    plan.check_machine(project)
+    with project.lock():
+        _finish_removals(project, progress)
+        if not project.session:
+            if not tasks:
+                raise PawError(
+                    "no session to return to; name the branches, as in `git paw start --branches a,b`"
+                )
+            return _extend(project, tasks, options, progress)
+        if tasks and not project.agents.all():
+            return _extend(project, tasks, options, progress)
+        here = presence.look(project)
+        action: Literal["attached", "resumed", "recovered"] = (
+            "resumed" if here.status == "paused" else "attached"
+        )
+        if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
+            action = "recovered"
+        # Running the same command again after a crash is not a request for anything new.
+        known = {(task.branch, task.prompt) for task in project.tasks.all()}
+        known |= {(branch, "") for branch, _ in known}
+        project.update_session(status="active", broker_stopped=False)
+        outcome = converge(project, _to_revive(here), progress)
+        return outcome._replace(
+            action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known]
+        )
+
+
+def add(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
+    """Add agents to the session, starting or recovering it if need be."""
+    plan.check_machine(project)
+    with project.lock():
+        _finish_removals(project, progress)
+        return _extend(project, tasks, options, progress)
+
+
+def restart(project: Project, agents: Sequence[Agent], progress: Progress = quietly) -> Outcome:
+    """End these agents' CLIs if they run, and launch them again. A queued one stops waiting."""
+    plan.check_machine(project)
+    with project.lock():
+        _finish_removals(project, progress)
+        return converge(project, [project.agent(agent.id) for agent in agents], progress)
+
+
+def release(project: Project, progress: Progress = quietly) -> Outcome | None:
+    """Launch the queued agents whose turn has come."""
+    if not any(agent.phase == "queued" and not agent.after for agent in project.agents.all()):
+        return None
+    with project.lock():
+        here = presence.look(project)
+        if not (due := queue.due(here)):
+            return None
+        plan.check_machine(project)
+        crowd = sum(bool(view.pane) for view in here.views) + len(due) - MAX_AGENTS
+        idle = [view for view in here.views if view.pane and (queue.finished(view.agent) or not view.running)]
+        for view in idle[: max(crowd, 0)]:
+            project.agents.update(view.agent.id, phase="stopped", launch=None)
+            services.close(here, view.agent.id)
+        return converge(project, due, progress)
+
+
+def _extend(project: Project, tasks: Sequence[Task], options: Options, progress: Progress) -> Outcome:
+    if project.config.fetch_on_create and project.git("remote"):
+        progress("Fetching…")
+        project.git("fetch", "--quiet")
+    made, fresh = plan.make(project, tasks, options), not project.session
+    revived = []
+    if not fresh:
+        here = presence.look(project)
+        interrupted = [view.agent for view in here.views if view.agent.phase == "creating"]
+        revived = interrupted if here.home else _to_revive(here, insist=False)
+    with project.db.transaction():
+        project.open_session(made.session)
+        for agent, task in made.entries:
+            project.agents.put(agent.id, agent)
+            project.tasks.put(agent.id, task)
+            project.table("kept.bases", plan.Base).put(agent.branch, plan.Base(agent.base))
+    queued = [agent for agent, _ in made.entries if agent.phase == "queued"]
+    starting = [agent for agent, _ in made.entries if agent.phase != "queued"]
+    outcome = converge(project, revived + starting, progress, options.atomic)
+    return outcome._replace(action="started" if fresh else "added", agents=outcome.agents + queued)
+
+
+def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
+    """Those that lost their pane. If that leaves nothing running, also those stopped or exited on purpose."""
+    idle = [view for view in here.views if not view.running and view.state != "queued"]
+    idle = [view for view in idle if not (view.agent.headless and view.agent.turns)]
+    lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.landed]
+    if any(view.running for view in here.views):
+        return [view.agent for view in lost if not view.pane]
+    return [view.agent for view in lost or (idle if insist else [])]
+
+
+def _finish_removals(project: Project, progress: Progress) -> None:
+    if any(agent.phase == "removing" for agent in project.agents.all()):
+        from paw.session import teardown
+
+        progress("Finishing an interrupted removal…")
+        teardown.finish(project, progress)
+
+
+def converge(project: Project, agents: Sequence[Agent], progress: Progress, atomic: bool = False) -> Outcome:
+    """Give each of these agents a worktree and a freshly launched CLI. The caller holds the session lock."""
+    for name in {agent.cli for agent in agents}:
+        registry.require(project.config, name)
+    here = presence.look(project)
+    if here.session.status == "stopped" or not here.home:
+        project.update_session(status="active")
+        here = here._replace(session=project.require_session())
+    run = _Run(project, here, progress)
+    run.launch(agents, atomic)
+    if run.failures:
+        from paw.session import teardown
+
+        teardown.roll_back(project, [agent for agent in agents if atomic or agent.id in run.failures])
+    if project.session:
+        services.ensure(project, here, run.opener)
+        run.opener.let_go()
+        tidy(project, layout.terminal_size() if not here.home else None)
+    if run.failures:
+        others = "" if atomic or len(run.failures) == len(agents) else "\nThe other agents are running."
+        raise PawError("\n".join(filter(None, run.failures.values())) + others)
+    launched = [found for agent in agents if (found := project.agents.get(agent.id))]
+    return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
+
+
+def tidy(project: Project, size: layout.Size | None = None) -> None:
+    """Re-tile, and say who is where."""
+    here = presence.look(project)
+    if here.home:
+        layout.retile(here.tmux, here.home.session_id, size)
+    equipment.publish_roster(project, presence.look(project))
+
+
+class _Run:
+    """One call of `converge`: each agent starts as soon as its own worktree is ready."""
+
+    def __init__(self, project: Project, here: Presence, progress: Progress) -> None:
+        self.project, self.here, self.progress = project, here, progress
+        self.session, self.opener = here.session, panes.Opener(project, here)
+        self.provisioner = Provisioner(project)
+        self.failures: dict[str, str] = {}
+
+    def launch(self, agents: Sequence[Agent], atomic: bool) -> None:
+        try:
+            self._set_up(agents)
+        except (PawError, OSError) as error:
+            if not agents:
+                raise
+            self.failures = {agent.id: "" for agent in agents} | {agents[0].id: str(error)}
+            return
+        stages = [[self._furnish], [self._open]] if atomic else [[self._furnish, self._open]]
+        for steps in stages:
+            if not self.failures:
+                in_parallel([partial(self._attempt, agent, steps) for agent in agents])
+
+    def _set_up(self, agents: Sequence[Agent]) -> None:
+        project = self.project
+        equipment.hide(project)
+        self.session = services.announce(project, self.here)
+        if self.session.mode == "supervisor":
+            from paw.session import orchestrator
+
+            self.provisioner.notes += orchestrator.export(project)
+        for name in ("hook.sh", "_paw_common.sh"):
+            files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
+        files.write(
+            project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755
+        )
+        if self.session.broker and agents:
+            guards.install(project, self.provisioner.hooks)
+        if stale := [agent for agent in agents if agent.launch or agent.id in self.here.parts]:
+            self._clear(stale)
+        for agent in agents:
+            if agent.phase == "queued":  # it starts from its base as that stands now
+                start = (
+                    project.git.commit_of(project.base_ref(agent)) if agent.created_branch else agent.start
+                )
+                project.agents.update(agent.id, phase="creating", after=[], start=start)
+        unmade = [found for agent in agents if (found := project.agent(agent.id)).phase == "creating"]
+        worktree.create_branches(project, unmade)
+
+    def _clear(self, agents: Sequence[Agent]) -> None:
+        """End what is left of earlier launches, without letting the tmux session go with its last pane."""
+        old = [pane for agent in agents if (pane := self.here.parts.get(agent.id))]
+        if self.here.home and len(old) == len(self.here.parts):
+            self.opener.hold_open()
+        panes.close(self.here.tmux, old, [agent.launch for agent in agents if agent.launch])
+        for agent in agents:
+            spool.absorb_hooks(self.project, agent)
+
+    def _attempt(self, agent: Agent, steps: Sequence[Callable[[Agent, Task], None]]) -> None:
+        try:
+            for step in steps:
+                step(self.project.agent(agent.id), self.project.tasks.get(agent.id) or Task(agent.branch))
+        except (PawError, OSError) as error:
+            self.failures[agent.id] = f"{agent.branch}: {error}"
+
+    def _furnish(self, agent: Agent, task: Task) -> None:
+        furnish.worktree_for(self.project, agent, task, self.provisioner)
+
+    def _open(self, agent: Agent, task: Task) -> None:
+        project, session = self.project, self.session
+        equipment.equip(project, agent.worktree, agent.id)
+        if services.wanted(session):
+            address.advertise(project, session, agent.id)
+        self.provisioner.notes += briefing.write_sidecar(project, session, agent, task)
+        self.opener.open(command.prepare(project, session, agent, task))
+        self.progress(f"  {agent.branch}: {agent.cli} in {agent.path}")

@@ -1,0 +1,143 @@
+"""Reads agents' screens: for CLIs without hooks, and where hooks stay silent (Esc, errors, trust dialogs)."""
+
+import os
+import time
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from paw.clis import registry, screen
+from paw.clis.profile import Look
+from paw.clis.screen import Reading, Screen
+from paw.session import activity, presence
+from paw.session.presence import AgentView, Presence
+from paw.state.model import Activity, Agent
+from paw.state.project import Project
+from paw.system.tmux import Pane, Tmux, script
+
+STILL_SECONDS = 0.6  # every CLI animates faster than this while it works
+BLIND_SECONDS = 3  # of stillness, where the system cannot say whether a program is reading its terminal
+_FACTS = "#{pane_id} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_title}"
+
+
+class Sight(NamedTuple):
+    screen: Screen
+    in_mode: bool  # copy mode, say: the person is using the pane
+    since: float = 0.0  # when it last changed
+    at: float = 0.0
+    reading: Reading = Reading("nothing")
+    settled: bool = False  # still, and waiting for input
+
+    @property
+    def free(self) -> bool:
+        """Whether text may be typed."""
+        return self.settled and self.reading.shows in ("prompt", "nothing") and not self.in_mode
+
+
+class Observer:
+    """Remembers each screen, to tell a still one from a moving one."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.sights: dict[str, Sight] = {}  # by launch
+
+    def look(self, wanted: Collection[str] = ()) -> Presence:
+        """Correct the agents' states. `wanted` are agents whose screens must be read in any case."""
+        here = presence.look(self.project)
+        live = {view.pane.launch for view in here.views if view.pane}
+        self.sights = {launch: sight for launch, sight in self.sights.items() if launch in live}
+        views = [view for view in here.views if view.running and self._needs_look(view, wanted)]
+        captured = capture(here.tmux, [view.pane for view in views if view.pane])
+        for view in views:
+            if view.pane and view.pane.id in captured:
+                self._judge(view.agent, view.pane, captured[view.pane.id])
+        return here
+
+    def restless(self, here: Presence) -> bool:
+        """Whether something may change soon that no hook will report."""
+        for view in here.views:
+            if view.running and view.pane and not view.agent.headless:
+                sight = self.sights.get(view.pane.launch)
+                moving = sight and not view.agent.hooked and sight.at - sight.since < BLIND_SECONDS
+                if moving or view.agent.activity in ("starting", "working", "waiting"):
+                    return True
+        return False
+
+    def _needs_look(self, view: AgentView, wanted: Collection[str]) -> bool:
+        agent, pane = view.agent, view.pane
+        if agent.headless or not pane:
+            return False
+        if agent.id in wanted or agent.activity in ("starting", "working", "waiting"):
+            return True
+        last = self.sights.get(pane.launch)
+        # tmux gives the time of the last output in whole seconds.
+        return not last or not last.settled or pane.activity + 1 >= last.at
+
+    def _judge(self, agent: Agent, pane: Pane, sight: Sight) -> None:
+        now, last = time.time(), self.sights.get(pane.launch)
+        unchanged = last and last.screen == sight.screen
+        since = last.since if last and unchanged else min(now, pane.activity + 1)
+        if last and unchanged and last.settled:
+            sight = last._replace(in_mode=sight.in_mode, at=now)
+        else:
+            look = registry.profile(self.project.config, agent.cli).look
+            reading = screen.read(sight.screen, look, still=now - since >= STILL_SECONDS)
+            settled = _settled(agent, pane, look, reading, now - since)
+            sight = sight._replace(since=since, at=now, reading=reading, settled=settled)
+        self.sights[pane.launch] = sight
+        state = _verdict(agent, sight, now)
+        if state and state != agent.activity:
+            activity.change(self.project, agent, state, sight.reading.question)
+
+
+def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
+    """By pane id, in one call. A pane that has just closed is left out."""
+    if not panes:
+        return {}
+    mark = os.urandom(8).hex()
+    lines = [
+        script(
+            ["display-message", "-p", "-t", pane.id, mark + _FACTS],
+            ["capture-pane", "-p", "-e", "-t", pane.id],
+        )
+        for pane in panes
+    ]
+    sights = {}
+    for part in tmux.attempt("\n".join(lines)).out.split(mark)[1:]:
+        facts, *rows = part.removesuffix("\n").split("\n")
+        if rows:
+            pane_id, column, row, in_mode, title = facts.split(" ", 4)
+            sights[pane_id] = Sight(Screen(rows, (int(column), int(row)), title), in_mode != "0")
+    return sights
+
+
+def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: float) -> bool:
+    if still_for < STILL_SECONDS:
+        return False
+    if look.footer_lines:  # a CLI that we know is ready only when we see its input box
+        return reading.shows != "nothing"
+    if reading.marked:
+        return True
+    patience = int(os.environ.get("GIT_PAW_READINESS_TIMEOUT_MS", 30_000)) / 1000
+    if look.needs_marker and agent.activity in ("starting", "waiting") and still_for < patience:
+        return False
+    from paw.system import processes
+
+    reads = processes.reads_terminal(pane.pid, pane.tty)
+    return still_for >= BLIND_SECONDS if reads is None else reads
+
+
+def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
+    shows = sight.reading.shows
+    if now - agent.activity_at < STILL_SECONDS and agent.activity != "starting":
+        return None  # the screen lags behind the hook
+    if shows == "dialog":
+        return "waiting"
+    if shows == "busy":
+        return "working"
+    if not sight.settled:
+        gone = agent.activity == "waiting" and not agent.hooked
+        lost = agent.activity == "starting" and now - agent.launched_at > 60
+        return ("unknown" if agent.turns else "starting") if gone else "unknown" if lost else None
+    if agent.hooked and agent.activity == "waiting" and sight.reading.draft:
+        return None  # Claude Code hides its dialog while there is a draft
+    return "idle" if shows == "prompt" else "unknown"

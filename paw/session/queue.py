@@ -1,0 +1,47 @@
+"""Which tasks wait: for other agents to land, or for a free place."""
+
+from collections.abc import Sequence
+
+from paw.errors import PawError
+from paw.session.presence import Presence
+from paw.state.model import MAX_AGENTS, Agent, Session
+from paw.state.project import Project
+
+
+def scheduled(project: Project, session: Session, new: list[Agent]) -> list[Agent]:
+    """The new agents, those that cannot start yet marked as queued."""
+    present = project.agents.all()
+    if session.max_agents is None and (count := len(present) + len(new)) > MAX_AGENTS:
+        raise PawError(
+            f"{count} agents are more than the {MAX_AGENTS} that a session holds; "
+            "split into multiple sessions, or start with --max-agents to queue the rest"
+        )
+    free = (session.max_agents or MAX_AGENTS) - sum(map(_occupies, present))
+    starting = [agent.id for agent in new if not agent.after][: max(free, 0)]
+    return [agent if agent.id in starting else agent._replace(phase="queued") for agent in new]
+
+
+def due(presence: Presence) -> list[Agent]:
+    """The queued agents whose turn has come."""
+    if presence.session.status != "active" or not presence.home:
+        return []
+    busy = sum(_occupies(view.agent) and view.state != "exited" for view in presence.views)
+    ready = [view.agent for view in presence.views if view.state == "queued" and not view.agent.after]
+    return ready[: max((presence.session.max_agents or MAX_AGENTS) - busy, 0)]
+
+
+def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
+    """Record a landing. `launch.release` then starts whoever waited for it."""
+    ids = {agent.id for agent in landed}
+    with project.db.transaction():
+        for agent in project.agents.all():
+            after = [name for name in agent.after if name not in ids]
+            project.agents.update(agent.id, after=after, landed=agent.landed or agent.id in ids)
+
+
+def finished(agent: Agent) -> bool:
+    return agent.landed or bool(agent.done_tip)
+
+
+def _occupies(agent: Agent) -> bool:
+    return agent.phase in ("creating", "ready") and not finished(agent)

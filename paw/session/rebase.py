@@ -1,0 +1,42 @@
+"""Rebases an agent's branch in its own worktree, or leaves it exactly as it was."""
+
+from paw.session import checkpoints, snapshot
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.git import Git, git_dir
+
+# The user's settings must not make this move another branch, or stash, squash or resolve anything.
+_PLAIN = [
+    word
+    for setting in ("rebase.updateRefs", "rebase.autoStash", "rebase.autoSquash", "rerere.enabled")
+    for word in ("-c", f"{setting}=false")
+]
+
+
+def onto_base(project: Project, agent: Agent, resuming: bool = False) -> str | None:
+    """Returns why the branch was left alone; None if it now holds its base.
+
+    With `resuming`, a rebase in progress is our own, cut short by a crash.
+    """
+    git, base, tip = Git(agent.worktree), project.base_ref(agent), f"refs/heads/{agent.branch}"
+    if resuming and (git_dir(agent.worktree) / "rebase-merge").exists():
+        git("rebase", "--abort")
+    if git.is_ancestor(base, tip):
+        return None
+    if git.count(tip, base) != int(git("rev-list", "--count", tip, "--not", base, "--remotes")):
+        return "it has been pushed"
+    seen = snapshot.take(agent.worktree)
+    if seen.branch != agent.branch:
+        return "its worktree is on another branch"
+    if seen.changed or seen.unheld:
+        return "it has uncommitted changes"
+    incoming = git.names("diff", "--name-only", "-z", "--no-renames", "--diff-filter=A", tip, base)
+    if in_the_way := [name for name in incoming if (agent.worktree / name).is_file()]:
+        return f"that would overwrite the ignored file {in_the_way[0]}"
+    checkpoints.save(project, agent, "rebase", seen)
+    result = git.run(*_PLAIN, "rebase", "--rebase-merges", "--no-fork-point", base)
+    if not result.code:
+        return None
+    conflicted = git.names("diff", "--name-only", "-z", "--diff-filter=U")
+    git.run("rebase", "--abort")
+    return f"it would conflict in {', '.join(conflicted[:5])}" if conflicted else result.err.strip()

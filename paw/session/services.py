@@ -1,0 +1,89 @@
+"""The panes that hold no agent: the broker in its own window, and the dashboard."""
+
+import os
+import shlex
+from contextlib import suppress
+
+from paw.mail import deliveries
+from paw.session import address, equipment, layout, panes
+from paw.session.panes import Opener, PaneSpec
+from paw.session.presence import BROKER, DASHBOARD, Presence, look
+from paw.state.model import SUPERVISOR, Session
+from paw.state.project import Project
+from paw.system import environment
+from paw.system.files import Busy
+from paw.system.run import detach, own_command
+
+# The broker exits 0 when it is no longer wanted, and 1 for a fault that retrying at once would not mend.
+_REVIVE = "while :; do {}; case $? in 0) exit ;; 1) sleep 3 ;; esac; done"
+
+
+def wanted(session: Session) -> bool:
+    return session.broker and session.status == "active" and not session.broker_stopped
+
+
+def announce(project: Project, presence: Presence) -> Session:
+    """Settle the broker's address before anything is launched that needs it."""
+    session = presence.session
+    if wanted(session):
+        if BROKER not in presence.parts:
+            project.update_session(port=address.choose_port(project, session))
+            session = project.require_session()
+        address.advertise(project, session, SUPERVISOR if BROKER in presence.parts else None)
+        equipment.equip(project, project.root, SUPERVISOR)
+    return session
+
+
+def ensure(project: Project, presence: Presence, opener: Opener) -> None:
+    """Open whichever is missing."""
+    session = project.require_session()
+    if not session.broker:
+        _summon_courier(project)
+        return
+    commands = {
+        BROKER: wanted(session) and _REVIVE.format(shlex.join([*own_command(), "__broker"])),
+        DASHBOARD: "exec " + shlex.join([*own_command(), "dashboard"]),
+    }
+    for part, body in commands.items():
+        if body and (part not in presence.parts or presence.parts[part].dead):
+            close(presence, part)
+            script, launch = project.folder / f"{part}.sh", os.urandom(8).hex()
+            panes.write_script(script, project.root, environment.inherited(), body)
+            opener.open(PaneSpec(part, part, script, project.root, launch, 0))
+
+
+def summon(project: Project, presence: Presence) -> bool:
+    """See to it that something delivers queued mail. False while the session is paused or stopped."""
+    if presence.session.status != "active" or not presence.home:
+        return False
+    if not wanted(presence.session):
+        _summon_courier(project)
+    elif BROKER not in presence.parts:
+        with suppress(Busy), project.lock(timeout=0):  # a command that holds the lock will see to it
+            revive(project)
+    return True
+
+
+def revive(project: Project) -> None:
+    """Open the broker's window again. The caller holds the session lock."""
+    presence = look(project)
+    if presence.home:
+        announce(project, presence)
+        ensure(project, presence, Opener(project, presence))
+        layout.retile(presence.tmux, presence.home.session_id)
+
+
+def close_broker(project: Project, presence: Presence) -> None:
+    address.retract(project)
+    close(presence, BROKER)
+
+
+def close(presence: Presence, part: str) -> None:
+    if pane := presence.parts.get(part):
+        panes.close(presence.tmux, [pane])
+
+
+def _summon_courier(project: Project) -> None:
+    """Without a broker, a process that lives only until the queue is empty does the delivering."""
+    if deliveries.table(project).all():
+        detach([*own_command(), "__courier"], cwd=project.root, env=environment.inherited())

@@ -1,0 +1,114 @@
+"""A commit of what a worktree holds right now, made through a private index so that git there never notices."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.system.git import NO_HOOKS, OWN_IDENTITY, Git, git_dir
+
+MAX_FILE_BYTES = 100 << 20
+_PRIVATE = (
+    *NO_HOOKS,
+    "-c",
+    "core.fsmonitor=false",
+    "-c",
+    "core.splitIndex=false",
+    "-c",
+    "core.safecrlf=false",
+)
+# Submodules are judged by their commit alone, so git never runs under a config that an agent wrote.
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
+)
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
+
+
+class Snapshot(NamedTuple):
+    head: str
+    branch: str | None  # what is checked out, which need not be the agent's branch
+    tree: str  # a name for the content: a tree id, or HEAD's tree where nothing has changed
+    staged: str | None  # the index's tree, where that differs from HEAD
+    changed: Sequence[str]  # against HEAD, untracked files included
+    ignored: Sequence[str]  # ignored files that are not inside an ignored folder
+    unheld: Sequence[str]  # what a commit cannot hold: nested repositories and huge files
+    submodules: Sequence[str]  # those that have something in them
+
+
+def take(worktree: Path, env: dict[str, str] | None = None) -> Snapshot:
+    """`env` can send the new objects elsewhere, through GIT_OBJECT_DIRECTORY."""
+    if not (worktree / ".git").exists():
+        raise PawError(f"{worktree} is not a worktree")
+    with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
+        index, own = Path(folder, "index"), git_dir(worktree)
+        git = Git(worktree, {**(env or {}), "GIT_INDEX_FILE": str(index)})
+        if (own / "index").exists():
+            shutil.copy2(own / "index", index)  # git trusts an entry only if it is older than the index
+        else:
+            git(*_PRIVATE, "read-tree", "HEAD")
+        submodules = _reveal(git, worktree)
+        return _record(git, worktree)._replace(submodules=submodules)
+
+
+def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
+    arguments = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)
+
+
+def _reveal(git: Git, worktree: Path) -> list[str]:
+    """Clear the flags that make git overlook edits. Returns the submodules that are not empty."""
+    listing = "\0" + git(*_PRIVATE, "ls-files", "-z", "-v", "--stage")
+    flagged = re.findall(r"\0([a-zS]) [^\t]*\t([^\0]*)", listing)
+    assumed = [path for tag, path in flagged if tag.islower()]
+    skipped = [path for tag, path in flagged if tag in "Ss" and os.path.lexists(worktree / path)]
+    for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+        if paths:
+            git(*_PRIVATE, "update-index", flag, "-z", "--stdin", input="\0".join(paths) + "\0")
+    links = re.findall(r"\0. 160000 [^\t]*\t([^\0]*)", listing)
+    return [path for path in links if (worktree / path).is_dir() and os.listdir(worktree / path)]
+
+
+def _record(git: Git, worktree: Path) -> Snapshot:
+    facts, changed, ignored, unheld = {}, list[str](), list[str](), list[str]()
+    any_staged, gone, present = False, list[str](), list[str]()
+    for entry in git.names(*_PRIVATE, *_STATUS):
+        if entry[0] == "#":
+            key, _, value = entry[2:].partition(" ")
+            facts[key] = value
+            continue
+        path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
+        any_staged |= entry[0] == "1" and entry[2] != "."
+        if entry[0] == "!":
+            ignored += [] if path.endswith("/") else [path]
+        elif path.endswith("/") or size(worktree / path) > MAX_FILE_BYTES:
+            unheld.append(path.rstrip("/"))
+        else:
+            changed.append(path)
+            unstaged = entry[3] if entry[0] == "1" else "M"
+            if unstaged != ".":
+                (gone if unstaged == "D" else present).append(path)
+    head, branch = facts["branch.oid"], facts["branch.head"]
+    if head == "(initial)":
+        raise PawError(f"the branch that {worktree} is on has no commit")
+    staged = git.ask(*_PRIVATE, "write-tree") if any_staged else None  # there is none during a conflict
+    tree = f"{head}^{{tree}}"
+    if changed:
+        # Deletions first and by force: a file may have given way to a folder, or a folder to a symlink.
+        for flags, paths in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], present)):
+            if paths:
+                git(*_PRIVATE, "update-index", *flags, "-z", "--stdin", input="\0".join(paths) + "\0")
+        tree = git(*_PRIVATE, "write-tree")
+    on = None if branch == "(detached)" else branch
+    return Snapshot(head, on, tree, staged, sorted(set(changed)), ignored, unheld, ())
+
+
+def size(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except OSError:
+        return 0

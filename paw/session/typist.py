@@ -1,0 +1,78 @@
+"""The last resort for a message: one bracketed paste into an idle CLI, and one Enter."""
+
+import os
+import time
+from collections.abc import Callable
+
+from paw.clis import screen
+from paw.clis.profile import Profile
+from paw.errors import PawError
+from paw.mail.deliveries import Handing
+from paw.session import observer
+from paw.session.observer import Sight
+from paw.system import processes
+from paw.system.tmux import Pane, Tmux, script
+
+MAX_PASTE_BYTES = 100_000
+MAX_LINE_BYTES = 1000  # a line-buffered terminal drops the rest of a longer line on macOS
+CONFIRM_SECONDS = 3
+
+
+def paste(tmux: Tmux, pane: Pane, text: str, bracketed: bool = True) -> None:
+    """tmux itself checks that the CLI still runs, so nothing can reach the shell that follows it.
+
+    Enter goes this way too: send-keys would obey copy mode and synchronize-panes.
+    """
+    name = f"paw-{os.urandom(4).hex()}"
+    put = script(["paste-buffer", "-d", "-b", name, "-t", pane.id, *(["-p"] if bracketed else [])])
+    refuse = script(["delete-buffer", "-b", name], ["display-message", "-p", "exited"])
+    running = "#{==:#{@paw_exit}#{pane_dead},0}"
+    result = tmux.run(
+        "load-buffer", "-b", name, "-", ";", "if-shell", "-F", "-t", pane.id, running, put, refuse, input=text
+    )
+    if result.code or result.out:
+        tmux.run("delete-buffer", "-b", name)
+        raise PawError(f"the CLI of {pane.label} is not running; `git paw restart {pane.part}` resumes it")
+
+
+def submit(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:
+    """Type the message into an empty input line. False if it is still standing there."""
+    by_line = processes.line_buffered(pane.tty)
+    text = handing.text(MAX_PASTE_BYTES)
+    if by_line and max(len(line.encode(errors="replace")) for line in text.split("\n")) > MAX_LINE_BYTES:
+        text = handing.text(0)
+    paste(tmux, pane, text.rstrip("\n"))
+    handing.pasted(pane.launch)
+    if by_line:
+        paste(tmux, pane, "\n", bracketed=False)
+        return True
+    pause_after_paste(pane, profile)
+    return press_enter(tmux, pane, profile)
+
+
+def pause_after_paste(pane: Pane, profile: Profile) -> None:
+    """A CLI takes an Enter that comes hard on a paste as part of it, so the gap is timed from its reading."""
+    _until(lambda: not processes.unread_input(pane.tty), 10)
+    time.sleep(profile.submit_delay_ms / 1000)
+
+
+def press_enter(tmux: Tmux, pane: Pane, profile: Profile) -> bool:
+    """Unless a dialog has opened meanwhile. True once the input line is seen to have emptied."""
+
+    def see() -> Sight | None:
+        sight = observer.capture(tmux, [pane]).get(pane.id)
+        return sight and sight._replace(reading=screen.read(sight.screen, profile.look, still=False))
+
+    before = see()
+    # Our own text is the last thing on a scrolling screen, and may well look like a question.
+    if not before or (profile.look.footer_lines and before.reading.shows == "dialog"):
+        return False
+    paste(tmux, pane, "\n", bracketed=False)
+    return _until(lambda: not (now := see()) or not now.reading.draft, CONFIRM_SECONDS)
+
+
+def _until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.03)  # a terminal announces neither of the things that are waited for here
+    return met
