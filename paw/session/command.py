@@ -15,6 +15,7 @@ from paw.system import environment, files
 from paw.system.run import own_command
 
 MAX_PROMPT_BYTES = 120_000  # Linux takes 131,071 in one argument
+_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 # When the CLI ends, the pane is marked first, so that nothing more is typed into it, and input that is
 # already on its way is thrown away before a shell can run it.
 _AFTERWARDS = """\
@@ -78,6 +79,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             launched_at=time.time(),
             prompted=True,
             headless=headless,
+            homes={**agent.homes, **{name: env[name] for name in _HOMES if name in env}},
             hooked=False,
             activity="starting",
             waiting_for=None,
@@ -97,7 +99,8 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 
 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
-    env = environment.inherited() | dict(task.env)
+    # Its conversations are where it left them, whatever the shell that recovers it says.
+    env = {**environment.inherited(), **agent.homes, **task.env}
     env |= {
         "GIT_PAW_REPO": project.key,
         "GIT_PAW_AGENT_ID": agent.id,

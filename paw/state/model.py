@@ -66,6 +66,7 @@ class Agent(NamedTuple):
     prompted: bool = False  # its first prompt has been handed to a CLI
     conversation: str | None = None
     conversations: Sequence[Sequence[str]] = ()  # every (CLI, conversation id) that it has had
+    homes: Mapping[str, str] = {}  # the variables that told its CLI where to keep them
     hooked: bool = False  # this launch's CLI has been heard through its hooks
     activity: Activity = "starting"
     waiting_for: str | None = None
