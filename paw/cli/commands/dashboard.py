@@ -1,0 +1,31 @@
+"""Shows every agent, those that need you first, and steers them. Press ? in it for the keys."""
+
+import time
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import targets, terminal
+from paw.errors import PawError
+from paw.state.project import Project
+from paw.system import files
+
+YIELD_SECONDS = 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> None:
+    project = Project.find()
+    project.require_session()
+    if not terminal.interactive():
+        raise PawError("the dashboard needs a person at a terminal; `git paw list` prints the same rows")
+    targets.require_whole_session(project, "steer")
+    # Loading blessed and asking git would take a core from the launch that opened this pane.
+    deadline = time.monotonic() + YIELD_SECONDS
+    while files.lock_holder(project.folder / "session.lock") and time.monotonic() < deadline:
+        print("git-paw dashboard", end="\r", flush=True)
+        time.sleep(0.15)
+    from paw.dashboard import app
+
+    app.run(project)

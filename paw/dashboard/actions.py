@@ -1,0 +1,157 @@
+"""What the keys do to the selected row. Each action holds on to its agent, never to a place in the table."""
+
+import os
+from collections.abc import Callable
+
+from paw.dashboard.cells import Span
+from paw.dashboard.feed import Row
+from paw.dashboard.jobs import Jobs, Outcome
+from paw.dashboard.screen import Page, Prompt, Screen
+from paw.errors import PawError
+from paw.mail import board, post, protocol
+from paw.session import layout, listing, presence, services, tell
+from paw.state.model import SUPERVISOR, Agent
+from paw.state.project import Project
+from paw.system.text import one_line
+
+_DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+
+
+class Actions:
+    def __init__(self, project: Project, screen: Screen, jobs: Jobs) -> None:
+        self.project, self.screen, self.jobs = project, screen, jobs
+        self.last: Outcome | None = None
+        self.destination: str | None = None  # a tmux session to attach to, where the dashboard is outside it
+
+    def go(self, row: Row) -> None:
+        if not row.agent:
+            self.describe(row)
+            return
+        here = presence.look(self.project)
+        if not (pane := here.parts.get(row.agent.id)):
+            raise PawError(f"{row.label} has no pane ({row.state}); r restarts it")
+        here.tmux(*layout.focusing(pane))
+        if not here.tmux.holds_caller():
+            self.destination = pane.session_id
+        elif all(part.id != os.environ.get("TMUX_PANE") for part in here.parts.values()):
+            here.tmux.run("switch-client", "-t", pane.session_id)
+
+    def describe(self, row: Row) -> None:
+        facts = listing.facts(self.project, row.entry) if row.entry else {row.state: row.remark}
+        lines = [Span(line) for name, text in facts.items() for line in f"{name:<11} {text}".split("\n")]
+        self.screen.page = Page(row.label, lines)
+
+    def tell(self, row: Row) -> None:
+        agent = _agent_of(row)
+
+        def work(text: str) -> str:
+            (told,) = tell.tell(self.project, [self._still(agent)], text)
+            return told.state + (f", since {told.detail}" if told.detail else "")
+
+        self._ask_text(f"Tell {row.label}", work)
+
+    def answer(self, row: Row) -> None:
+        if not row.questions:
+            hint = "⏎ goes to its dialog" if row.state == "waiting" else "t tells it something"
+            raise PawError(f"{row.label} has asked no question; {hint}")
+        question = list(row.questions.values())[-1]
+
+        def work(text: str) -> str:
+            if row.agent:
+                self._still(row.agent)
+            about = one_line(question.text)
+            message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=about)
+            publish, questions = (
+                post.prepared(self.project, message, SUPERVISOR),
+                board.questions(self.project),
+            )
+            with self.project.db.transaction():
+                # An answer closes all of a member's questions, and the person has seen only this one.
+                others = {key: other for key, other in questions.items().items() if other != question}
+                publish()
+                for key, other in others.items():
+                    questions.put(key, other)
+            services.summon(self.project, presence.look(self.project))
+            return "queued for it" if row.agent else "published"
+
+        self._ask_text(f"Answer {row.label}", work)
+
+    def diff(self, row: Row) -> None:
+        def show(outcome: Outcome) -> None:
+            if outcome.failed or self.screen.prompt:
+                self._report(outcome)
+                return
+            lines = outcome.text.rstrip("\n").split("\n") if outcome.text else ["No changes."]
+            self.screen.page = Page(outcome.title, [Span(line, _diff_style(line)) for line in lines])
+
+        self._run("diff", _agent_of(row), then=show)
+
+    def verify(self, row: Row) -> None:
+        self._run("verify", _agent_of(row))
+
+    def land(self, row: Row) -> None:
+        agent = _agent_of(row)
+        self._confirm(f"Test {row.label} and land it on {agent.base}?", "land", agent)
+
+    def stop(self, row: Row) -> None:
+        self._confirm(f"Stop {row.label}?", "stop", _agent_of(row))
+
+    def restart(self, row: Row) -> None:
+        self._confirm(f"Restart {row.label}?", "restart", _agent_of(row))
+
+    def remove(self, row: Row) -> None:
+        if row.state == "review" and row.questions:
+            question = f"Dismiss “{one_line(row.remark)}”?"
+            self.screen.prompt = Prompt(question, lambda _: board.questions(self.project).delete(row.key))
+        elif row.entry.get("dirty"):
+            question = f"Remove {row.label}? Its uncommitted changes go into a checkpoint."
+            self._confirm(question, "remove", _agent_of(row), "--force")
+        else:
+            self._confirm(f"Remove {row.label} and its worktree?", "remove", _agent_of(row))
+
+    def show_output(self) -> None:
+        if not self.last:
+            raise PawError("no action has finished yet")
+        self.screen.page = Page(self.last.title, [*map(Span, self.last.text.rstrip().split("\n"))], True)
+
+    def _ask_text(self, title: str, work: Callable[[str], str]) -> None:
+        def send(text: str) -> None:
+            def done(outcome: Outcome) -> None:
+                self._report(outcome._replace(text=f"{outcome.text}\n{text}") if outcome.failed else outcome)
+
+            self.jobs.call(title, lambda: work(text), done)
+
+        self.screen.prompt = Prompt(title, send, "")
+
+    def _confirm(self, question: str, command: str, agent: Agent, *flags: str) -> None:
+        self.screen.prompt = Prompt(question, lambda _: self._run(command, agent, *flags))
+
+    def _run(
+        self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None
+    ) -> None:
+        title = f"{command} {agent.label}"
+        if not self.jobs.is_running(title):
+            self.jobs.command(title, [command, *flags, "--", self._still(agent).branch], then or self._report)
+
+    def _still(self, agent: Agent) -> Agent:
+        """The agent as it is now, unless it has gone or another has taken its name."""
+        now = self.project.agents.get(agent.id)
+        if not now or now.created_at != agent.created_at:
+            raise PawError(f"{agent.label} has been removed")
+        return now
+
+    def _report(self, outcome: Outcome) -> None:
+        self.last, lines = outcome, outcome.text.strip().split("\n")
+        verdict = f"✗ {outcome.title} failed" if outcome.failed else f"✓ {outcome.title}"
+        text = f"{verdict}: {lines[0]}" if len(lines) == 1 else f"{verdict}; o shows what it said"
+        self.screen.notice = Span(text, "bold_red" if outcome.failed else "green")
+
+
+def _agent_of(row: Row) -> Agent:
+    if not row.agent:
+        raise PawError(f"{row.label} is not an agent of this session")
+    return row.agent
+
+
+def _diff_style(line: str) -> str:
+    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")

@@ -1,0 +1,171 @@
+"""Keeps a picture of the session current, in a thread of its own, and the broker's window open."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.mail import board, log
+from paw.session import listing, overview, presence, services
+from paw.session.presence import BROKER, Presence
+from paw.state.model import SUPERVISOR, Agent
+from paw.state.project import Project
+from paw.system import files
+from paw.system.bell import Listener
+
+REST_SECONDS = 0.4  # between two pictures, however often the bell rings
+PULSE_SECONDS = 3  # between checks for what rings no bell, such as a pane that was killed
+
+
+class Row(NamedTuple):
+    """An agent, a member that only reports to the broker, or a question that is no agent's."""
+
+    key: str
+    label: str
+    state: str
+    remark: str
+    since: float
+    urgent: bool = False
+    cli: str = ""
+    entry: listing.Entry = {}  # noqa: RUF012
+    agent: Agent | None = None
+    questions: Mapping[str, board.Question] = {}
+
+
+class Picture(NamedTuple):
+    here: Presence
+    rows: Sequence[Row]
+    messages: Sequence[log.Entry]  # the newest first
+    tokens: Mapping[str, int]
+    broker: str  # up, down, stopped, or off where the session has none
+    wave: Mapping[str, int]
+
+
+class Feed:
+    """`changed` is called after each new picture, and once the session has gone."""
+
+    def __init__(self, project: Project, bell: Listener, changed: Callable[[], None]) -> None:
+        self.project, self._bell, self._changed = project, bell, changed
+        self.picture: Picture | None = None
+        self.trouble, self.ended = "", False
+        self._types: tuple[str, ...] = ()
+        self._read: object = None  # the state of the log when its messages were last read
+        self._messages: list[log.Entry] = []
+        self._counted: object = None  # the turns for which the tokens were counted
+        self._tokens: dict[str, int] = {}
+        self._mourner: threading.Thread | None = None
+
+    def show_only(self, types: Sequence[str]) -> None:
+        self._types = tuple(types)
+        self._bell.wake()
+
+    def run(self) -> None:
+        rung = True
+        while self.project.session:
+            try:
+                self.picture, self.trouble = self._take(), ""
+                self._changed()
+                self._tend_broker(self.picture)
+                self._count_tokens(self.picture)
+            except (PawError, OSError, sqlite3.Error) as error:
+                self.trouble = str(error)
+                self._changed()
+            time.sleep(REST_SECONDS)
+            # A change is recorded before it is made, so one more look follows the last ring.
+            unsettled = rung or self.trouble or files.lock_holder(self.project.folder / "session.lock")
+            rung = self._bell.wait(REST_SECONDS) if unsettled else self._await_news()
+        self.ended = True
+        self._changed()
+
+    def _await_news(self) -> bool:
+        while not self._bell.wait(PULSE_SECONDS):
+            with suppress(PawError):
+                if self.picture and self._outdated(self.picture):
+                    return False
+        return True
+
+    def _outdated(self, picture: Picture) -> bool:
+        here = picture.here
+        if picture.broker == "down" or not all(_alive(p.pid) for p in here.parts.values() if not p.dead):
+            return True
+        if picture.broker == "up" or not any(view.running for view in here.views):
+            return False
+        # With no broker, an agent's output is the only sign that its state may have changed.
+        printed = (pane.activity for pane in here.tmux.panes() if pane.repo == self.project.key)
+        return max(printed, default=0) > time.time() - 2 * PULSE_SECONDS
+
+    def _take(self) -> Picture:
+        project = self.project
+        here = overview.current(project)
+        if (now := (log.head(project.db), self._types)) != self._read:
+            most = project.config.dashboard.broker_log.max_messages
+            self._read, self._messages = now, log.latest(project.db, most, now[1])[::-1]
+        if presence.broker_pid(project):
+            broker = "up"
+        elif services.wanted(here.session) and here.home:
+            broker = "down"
+        else:
+            broker = "stopped" if here.session.broker else "off"
+        return Picture(here, rows(project, here), self._messages, self._tokens, broker, board.wave(project))
+
+    def _tend_broker(self, picture: Picture) -> None:
+        if picture.broker == "down" and BROKER not in picture.here.parts:
+            services.summon(self.project, picture.here)
+        if picture.broker == "up" and not (self._mourner and self._mourner.is_alive()):
+            self._mourner = threading.Thread(target=self._outlive_broker, daemon=True)
+            self._mourner.start()
+
+    def _outlive_broker(self) -> None:
+        """A broker that dies rings no bell, but it lets go of its lock."""
+        with suppress(FileNotFoundError), open(self.project.folder / "broker.lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        self._bell.wake()
+
+    def _count_tokens(self, picture: Picture) -> None:
+        agents = [view.agent for view in picture.here.views]
+        if (turns := [(v.agent.id, v.agent.turns, v.running) for v in picture.here.views]) != self._counted:
+            self._counted, self._tokens = turns, listing.tokens(self.project, agents)
+            self.picture = picture._replace(tokens=self._tokens)
+            self._changed()
+
+
+def rows(project: Project, here: Presence) -> list[Row]:
+    """Whatever needs a person comes first, then the supervisor, the agents and the other members."""
+    agents, asked = {view.agent.id: view.agent for view in here.views}, board.questions(project).items()
+    ours = []
+    for entry in listing.entries(project, here):
+        agent = agents[entry["agent_id"]]
+        own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
+        facts = (entry["state"], listing.remark(entry), entry["state_since"], entry["needs_person"])
+        ours.append(Row(agent.id, agent.label, *facts, agent.cli, entry, agent, own))
+    reviews = [
+        Row(key, question.agent_id, "review", question.text, question.at, True, questions={key: question})
+        for key, question in asked.items()
+        if question.agent_id not in agents
+    ]
+    members = [
+        Row(
+            name,
+            name,
+            row.status,
+            ": ".join(filter(None, [row.phase, row.message])),
+            row.seen_at,
+            cli=row.cli,
+        )
+        for name, row in board.roster(project).items().items()
+        if name not in agents
+    ]
+    return sorted(ours + reviews + members, key=lambda row: (not row.urgent, row.key != SUPERVISOR))
+
+
+def _alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

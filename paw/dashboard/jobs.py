@@ -1,0 +1,85 @@
+"""Runs the slow actions beside the dashboard, each as the ordinary command, and keeps what it printed."""
+
+import os
+import queue
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import IO, NamedTuple
+
+from paw.state.project import Project
+from paw.system.run import own_command, run_logged
+
+MAX_OUTPUT_BYTES = 2 << 20
+LONGEST_SECONDS = 24 * 3600  # the commands have deadlines of their own
+
+
+class Outcome(NamedTuple):
+    title: str
+    failed: bool
+    text: str
+
+
+class Jobs:
+    """`finished` holds what is to be done about each outcome, on the thread that draws."""
+
+    def __init__(self, project: Project, wake: Callable[[], None]) -> None:
+        self._project, self._wake = project, wake
+        self.running: dict[object, tuple[str, IO[bytes] | None]] = {}
+        self.finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+
+    def call(self, title: str, work: Callable[[], str], then: Callable[[Outcome], None]) -> None:
+        self._start(title, None, lambda: Outcome(title, False, work()), then)
+
+    def command(self, title: str, words: list[str], then: Callable[[Outcome], None]) -> None:
+        """The command has a session of its own, so closing the dashboard does not cut it short."""
+        output = tempfile.TemporaryFile()  # noqa: SIM115
+
+        def work() -> Outcome:
+            argv = [*own_command(), *words]
+            code = run_logged(argv, output, cwd=self._project.root, timeout=LONGEST_SECONDS)
+            text = os.pread(output.fileno(), MAX_OUTPUT_BYTES, 0).decode(errors="replace")
+            if os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
+                text += f"\n[cut short; `git paw {words[0]}` shows it all]"
+            return Outcome(title, bool(code), text)
+
+        self._start(title, output, work, then)
+
+    def is_running(self, title: str) -> bool:
+        return any(title == other for other, _ in self.running.values())
+
+    def progress(self) -> str:
+        """What is running, and the last thing that each has said."""
+        return "; ".join(f"{title}… {_last_line(output)}".strip() for title, output in self.running.values())
+
+    def _start(
+        self,
+        title: str,
+        output: IO[bytes] | None,
+        work: Callable[[], Outcome],
+        then: Callable[[Outcome], None],
+    ) -> None:
+        def finish(outcome: Outcome) -> None:
+            del self.running[job]
+            if output:
+                output.close()
+            then(outcome)
+
+        def run() -> None:
+            try:
+                outcome = work()
+            except Exception as error:
+                outcome = Outcome(title, True, str(error))
+            self.finished.put(lambda: finish(outcome))
+            self._wake()
+
+        job = threading.Thread(target=run, daemon=True)
+        self.running[job] = (title, output)
+        job.start()
+
+
+def _last_line(output: IO[bytes] | None) -> str:
+    if not output:
+        return ""
+    end = os.pread(output.fileno(), 400, max(os.fstat(output.fileno()).st_size - 400, 0))
+    return end.decode(errors="replace").strip().rpartition("\n")[2]

@@ -1,0 +1,71 @@
+"""What the person has chosen to see: the selection, the filters, and an open prompt or page."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from paw.dashboard import cells
+from paw.dashboard.cells import Line, Span
+
+# By the digit that shows or hides them.
+FILTERS = {
+    "1": "agent.status",
+    "2": "agent.artifact",
+    "3": "agent.blocked",
+    "4": "agent.verified",
+    "5": "agent.feedback",
+    "6": "agent.question",
+    "7": "agent.intent",
+    "8": "supervisor.verify-now",
+    "9": "agent.advanced-main",
+    "0": "agent.learning",
+}
+
+
+class Prompt(NamedTuple):
+    """`then` was bound to its agent when the prompt opened, so rows may move meanwhile."""
+
+    question: str
+    then: Callable[[str], None]
+    draft: str | None = None  # None: y or n
+
+
+class Page:
+    """Text to read in place of the table."""
+
+    def __init__(self, title: str, lines: Sequence[Span], from_end: bool = False) -> None:
+        self.title, self.length, self._source = title, len(lines), lines
+        self.top = 1 << 60 if from_end else 0
+        self._width, self._lines = 0, list[Line]()
+
+    def lines(self, width: int) -> list[Line]:
+        if width != self._width:
+            self._width = width
+            self._lines = [
+                [Span(piece, style)] for text, style in self._source for piece in cells.wrapped(text, width)
+            ]
+        return self._lines
+
+
+class Screen:
+    def __init__(self, name: str, log_shown: bool, log_height: int) -> None:
+        self.name, self.log_shown, self.log_height = name, log_shown, log_height
+        self.selected: str | None = None  # a row's key; None follows the most urgent row
+        self.in_log = False
+        self.message: int | None = None  # a sequence number; None follows the newest
+        self.types: list[str] = []  # none means all
+        self.prompt: Prompt | None = None
+        self.page: Page | None = None
+        self.notice: Span | None = None
+        self.tops = {"rows": 0, "log": 0}  # how far each list is scrolled
+        self.page_height = 1
+
+    def row_at(self, keys: Sequence[str]) -> int:
+        return keys.index(self.selected) if self.selected in keys else 0
+
+    def message_at(self, numbers: Sequence[int]) -> int:
+        return numbers.index(self.message) if self.message in numbers else 0
+
+    def window(self, name: str, at: int, count: int, room: int) -> range:
+        """The part of a list that is in view, scrolled no further than it takes to show `at`."""
+        top = self.tops[name] = max(min(self.tops[name], at, count - room), at - room + 1, 0)
+        return range(top, min(top + room, count))

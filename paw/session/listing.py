@@ -1,0 +1,191 @@
+"""What `list`, `info` and the dashboard say of each agent: the overview, and where its work stands."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from paw.errors import PawError
+from paw.mail import board, deliveries
+from paw.session import overview
+from paw.session.presence import AgentView, Presence
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.git import Git
+from paw.system.run import in_parallel
+from paw.system.text import age, one_line
+
+Entry = dict[str, Any]
+
+
+class _Counted(NamedTuple):
+    tip: str
+    base: str
+    ahead: int
+
+
+def entries(project: Project, here: Presence, views: Sequence[AgentView] | None = None) -> list[Entry]:
+    """Those that need a person come first. What cannot be known is None."""
+    views = overview.by_urgency(list(here.views if views is None else views))
+    agents = [view.agent for view in views]
+    ahead, dirty = _ahead(project, agents), _dirty(project, here, views)
+    reports, asked = board.roster(project).items(), board.questions(project).all()
+    held = mail_held(project, agents)
+    found = []
+    for agent, entry in zip(agents, overview.entries(project, views), strict=True):
+        questions = [question.text for question in asked if question.agent_id == agent.id]
+        report = reports.get(agent.id)
+        entry |= {
+            "needs_person": entry["state"] == "waiting" or bool(questions) or agent.id in held,
+            "questions": questions,
+            "mail_held": agent.id in held,
+            "ahead": ahead.get(agent.id),
+            "dirty": dirty.get(agent.id),
+            "reported": report and report.status,
+            "phase": report and report.phase,
+            "created_at": agent.created_at,
+            "state_since": agent.activity_at or agent.created_at,
+        }
+        found.append(entry)
+    return sorted(found, key=lambda entry: not entry["needs_person"])
+
+
+def mail_held(project: Project, agents: Sequence[Agent]) -> set[str]:
+    """The agents that other agents have woken so often that their mail now waits for a person."""
+    return {
+        agent.id
+        for agent in agents
+        if agent.relays >= deliveries.MAX_RELAYS
+        and any(mail.wakes for mail in deliveries.waiting(project, agent.id))
+        and not deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
+    }
+
+
+def remark(entry: Entry) -> str:
+    """The overview's remark, behind whatever else a person is needed for."""
+    unshown = entry["questions"] and entry["waiting_for"] != f"question: {entry['questions'][-1]}"
+    parts = [
+        unshown and f"question: {entry['questions'][-1]}",
+        entry["mail_held"] and "mail held until you tell it something",
+        str(entry["phase"]).startswith("stuck-") and entry["phase"],
+        entry["reported"] in ("blocked", "verified") and entry["state"] != "landed" and entry["reported"],
+        overview.remark(entry),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def work(entry: Entry) -> str:
+    """Such as `2 ahead, dirty`."""
+    return ", ".join(filter(None, [entry["ahead"] and f"{entry['ahead']} ahead", entry["dirty"] and "dirty"]))
+
+
+def pull_request(entry: Entry) -> str:
+    return str(board.PullRequest(**entry["pr"])) if entry["pr"] else ""
+
+
+def facts(project: Project, entry: Entry) -> dict[str, str]:
+    """All that is known of one agent, as a person would read it."""
+    now = time.time()
+    clashes = [
+        f"{other}: {', '.join(collision.files)}"
+        for collision in board.collisions(project).all()
+        if entry["branch"] in collision.branches
+        for other in collision.branches
+        if other != entry["branch"]
+    ]
+    asking = str(entry["waiting_for"]).startswith("question: ")
+    shown = {
+        "Branch": entry["branch"],
+        "Name": entry["name"],
+        "Id": entry["agent_id"],
+        "State": f"{entry['state']} ({age(now - entry['state_since'])})",
+        "Waiting for": not asking and entry["waiting_for"],
+        "Question": "\n".join(entry["questions"]),
+        "Note": entry["note"],
+        "Done": entry["done"] and "it has said so",
+        "Reported": ", ".join(filter(None, [entry["reported"], entry["phase"]])),
+        "Exit status": entry["exit_code"],
+        "Mail": entry["queued_messages"]
+        and f"{entry['queued_messages']} queued" + ", held" * entry["mail_held"],
+        "Base": entry["base"],
+        "Work": work(entry) or (entry["dirty"] is False and "no changes"),
+        "Conflicts": "\n".join(clashes),
+        "PR": entry["pr"] and f"{pull_request(entry)} {entry['pr']['review']} {entry['pr']['url']}",
+        "Worktree": entry["worktree_path"],
+        "CLI": entry["cli"] + ", headless" * entry["headless"],
+        "Model": entry["model"],
+        "Session": entry["cli_session_id"],
+        "Tokens": rounded(entry.get("tokens")),
+        "Pane": entry["pane_id"],
+        "Parent": entry["parent"],
+        "After": ", ".join(entry["after"]),
+        "Starred": entry["starred"] and "yes",
+        "Created": f"{age(now - entry['created_at'])} ago",
+        "Task": (task := project.tasks.get(entry["agent_id"])) and one_line(task.prompt, 600),
+    }
+    return {name: str(value) for name, value in shown.items() if value}
+
+
+def tokens(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
+    """Totals by agent id, for the agents whose CLIs keep count."""
+    if not any(agent.conversations for agent in agents):
+        return {}
+    from paw.session.tokens import totals
+
+    return {agent_id: usage.total for agent_id, usage in totals(project).items() if usage is not None}
+
+
+def rounded(count: int | None) -> str:
+    """950, 12k or 1.2M; nothing where it is unknown."""
+    if count is None:
+        return ""
+    for size, unit in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if count >= size * 0.9995:
+            return f"{count / size:.{int(count < size * 9.95)}f}{unit}"
+    return str(count)
+
+
+def _ahead(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
+    """One git call reads every tip and base; a count is made again only when one of the two has moved."""
+    # The bases are tried in the order of `Project.base_ref`.
+    names = {a.id: (f"refs/heads/{a.branch}", f"refs/heads/{a.base}", a.base, a.start) for a in agents}
+    asked = list({name for four in names.values() for name in four if name})
+    if not asked:
+        return {}
+    question = "".join(f"{name}^{{commit}}\n" for name in asked)
+    answers = project.git("cat-file", "--batch-check=%(objectname)", input=question).split("\n")
+    commits = {name: answer for name, answer in zip(asked, answers, strict=True) if " " not in answer}
+    table = project.table("ahead", _Counted)
+    kept, counts, jobs = table.items(), dict[str, int](), []
+
+    def count(agent_id: str, tip: str, base: str) -> None:
+        counts[agent_id] = project.git.count(tip, base)
+        table.put(agent_id, _Counted(tip, base, counts[agent_id]))
+
+    for agent_id, (branch, *bases) in names.items():
+        tip, base = commits.get(branch), next(filter(None, map(commits.get, bases)), None)
+        if not tip or not base:
+            continue
+        if tip == base:
+            counts[agent_id] = 0
+        elif agent_id in kept and kept[agent_id][:2] == (tip, base):
+            counts[agent_id] = kept[agent_id].ahead
+        else:
+            jobs.append(partial(count, agent_id, tip, base))
+    in_parallel(jobs)
+    return counts
+
+
+def _dirty(project: Project, here: Presence, views: Sequence[AgentView]) -> dict[str, bool]:
+    found: dict[str, bool] = {}
+
+    def ask(agent: Agent) -> None:
+        with suppress(PawError):  # its worktree is being removed
+            found[agent.id] = bool(Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal"))
+
+    there = [
+        view.agent for view in views if view.state != "missing" and view.agent.phase in ("ready", "stopped")
+    ]
+    in_parallel([partial(ask, agent) for agent in there])
+    return found
