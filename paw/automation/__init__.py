@@ -1,0 +1,1 @@
+"""What runs without a person: the drive loop, stuck detection, learnings, scenarios and triggers."""
