@@ -1,0 +1,80 @@
+"""Text documents that agents share. They outlive the session."""
+
+import re
+import time
+from typing import NamedTuple
+
+from paw.errors import PawError, UsageError
+from paw.state.database import Database, Table
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+from paw.system import files
+from paw.system.text import one_line
+
+MAX_BYTES = 8 << 20
+MAX_KEY_LENGTH = 512
+# Keys read as relative paths, and are safe to use as such.
+_BAD_KEY = r"(?i)^-|[\\*?\[:]|(^|/)(\.{0,2}|\.git|store\.lock)(/|$)"
+
+
+class Document(NamedTuple):
+    key: str
+    size: int  # in bytes
+    updated_at: float
+    author: str
+
+
+class _Body(NamedTuple):
+    text: str
+
+
+class Store:
+    """A repository's, given its project's database; or else the one that all repositories share."""
+
+    def __init__(self, db: Database | None = None) -> None:
+        self._db = db or Database(files.data_folder() / "shared")
+        self._index = Table(self._db, "kept.store", Document)  # apart, so that listing reads no body
+        self._bodies = Table(self._db, "kept.store.bodies", _Body)
+
+    @classmethod
+    def every(cls) -> dict[str, "Store"]:
+        """The shared one, and by its folder that of each repository that has had a session."""
+        return {"shared": cls()} | {str(project.root): cls(project.db) for project in Project.known()}
+
+    def put(self, key: str, text: str, author: str = SUPERVISOR) -> None:
+        check_key(key)
+        if (size := len(text.encode(errors="replace"))) > MAX_BYTES:
+            raise PawError(f"'{key}' would be larger than {MAX_BYTES >> 20} MiB; split it over several keys")
+        with self._db.transaction():
+            if self._bodies.get(key) != _Body(text):
+                self._bodies.put(key, _Body(text))
+                self._index.put(key, Document(key, size, time.time(), author))
+
+    def append(self, key: str, line: str, author: str = SUPERVISOR) -> None:
+        with self._db.transaction():
+            old = (self._bodies.get(check_key(key)) or _Body("")).text
+            lines = [old, line] if old else [line]
+            self.put(key, "".join(part.removesuffix("\n") + "\n" for part in lines), author)
+
+    def get(self, key: str) -> str:
+        if body := self._bodies.get(check_key(key)):
+            return body.text
+        raise PawError(f"the store has no document '{key}'; `store list` shows what it has")
+
+    def remove(self, key: str) -> None:
+        with self._db.transaction():
+            self.get(key)
+            self._bodies.delete(key)
+            self._index.delete(key)
+
+    def documents(self, prefix: str = "") -> list[Document]:
+        return sorted(document for document in self._index.all() if document.key.startswith(prefix))
+
+
+def check_key(key: str) -> str:
+    if len(key) > MAX_KEY_LENGTH or not key.isprintable() or re.search(_BAD_KEY, key):
+        raise UsageError(
+            f"'{one_line(key, 60)}' is not a key; use a relative path such as notes/api.md, of at most "
+            f"{MAX_KEY_LENGTH} characters, without . .. .git \\ * ? [ or :"
+        )
+    return key

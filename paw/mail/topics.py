@@ -1,0 +1,250 @@
+"""Free-text messages, on named topics and in each member's own inbox, with a read position per reader.
+
+Totals and threads are kept current as messages arrive, so that nothing here scans the log.
+"""
+
+import time
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from paw.errors import Forbidden, PawError, UsageError
+from paw.mail import board, deliveries, log
+from paw.state.database import Table
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+from paw.system.text import one_line
+
+TYPE = "paw.msg"
+INBOX, SYSTEM = "inbox:", "_system."
+MAX_CHARACTERS = 1_000_000
+MAX_NAME_LENGTH = 200
+PAGE, PAGE_CHARACTERS = 1000, 4_000_000
+
+
+class Message(NamedTuple):
+    id: str
+    seq: int
+    stream: str
+    body: str
+    sender_id: str
+    sender_name: str
+    thread_id: str | None
+    reply_to: str | None  # where its sender would like answers to go
+    created_at: str
+
+
+class Page(NamedTuple):
+    messages: list[Message]
+    more: bool
+
+
+class Topic(NamedTuple):
+    name: str
+    total: int
+    unread: int
+
+
+class _Tally(NamedTuple):
+    total: int = 0
+    seq: int = 0  # of the newest
+
+
+class _Position(NamedTuple):
+    seq: int = 0
+    read: int = 0  # how many
+    threads: Mapping[str, int] = {}  # those read beyond `seq`
+
+    def passed(self, message: Message) -> bool:
+        return message.seq <= max(self.seq, self.threads.get(message.thread_id or "", 0))
+
+
+def publish(
+    project: Project,
+    topic: str,
+    text: str,
+    sender: str = SUPERVISOR,
+    thread: str | None = None,
+    reply_to: str | None = None,
+) -> int:
+    """Returns the sequence number. It wakes nobody."""
+    if topic.startswith(INBOX):
+        raise UsageError("an inbox is not a topic; use `msg send`")
+    if topic.startswith(SYSTEM) and sender != SUPERVISOR:
+        raise Forbidden(f"a worker may not publish to {SYSTEM}* topics")
+    return _append(project, topic, text, sender, thread, reply_to)
+
+
+def send(
+    project: Project,
+    recipient: str,
+    text: str,
+    sender: str = SUPERVISOR,
+    thread: str | None = None,
+    reply_to: str | None = None,
+    quiet: bool = False,
+) -> int:
+    """Put a message in a member's inbox and, unless `quiet`, queue it for that agent's CLI."""
+    with project.db.transaction():
+        seq = _append(project, INBOX + recipient, text, sender, thread, reply_to)
+        if not quiet and recipient != SUPERVISOR:
+            notes = "".join(
+                f", {name} {value}" for name, value in [("thread", thread), ("reply to", reply_to)] if value
+            )
+            deliveries.queue(project, recipient, f"Message from {sender}{notes}: {text}", sender, seq=seq)
+            if sender == SUPERVISOR:
+                board.close_questions(project, recipient)
+    return seq
+
+
+def read(
+    project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None
+) -> Page:
+    """The oldest unread messages or, given `since`, all those after it. Reading marks nothing."""
+    _check_reader(reader, stream)
+    position = _position(project, reader, stream) if since is None else _Position(since)
+    after = max(position.seq, position.threads.get(thread or "", 0))
+    messages: list[Message] = []
+    size = 0
+    entries = _of_thread(project, stream, thread, after) if thread else _of_stream(project, stream, after)
+    for message in map(_message, entries):
+        if not position.passed(message):
+            if len(messages) == PAGE or size > PAGE_CHARACTERS:
+                return Page(messages, True)
+            messages.append(message)
+            size += len(message.body)
+    return Page(messages, False)
+
+
+def acknowledge(
+    project: Project, reader: str, messages: Sequence[Message], thread: str | None = None
+) -> None:
+    """Mark as read a page that `read` gave for this thread, or for the whole stream."""
+    if not messages:
+        return
+    stream, last = messages[-1].stream, messages[-1].seq
+    with project.db.transaction():
+        old = _position(project, reader, stream)
+        seq = old.seq if thread else max(old.seq, last)
+        threads = {**old.threads, thread: max(last, old.threads.get(thread, 0))} if thread else old.threads
+        count = old.read + sum(not old.passed(message) for message in messages)
+        ahead = {name: reached for name, reached in threads.items() if reached > seq}
+        _positions(project, reader).put(stream, _Position(seq, count, ahead))
+        shown = {message.seq for message in messages}
+        for delivery in deliveries.waiting(project, reader):
+            if delivery.seq in shown and not delivery.pasted:  # it need not be told as well
+                deliveries.table(project).delete(delivery.id)
+
+
+def acknowledge_all(project: Project, reader: str, stream: str) -> int:
+    """Returns how many had been unread."""
+    _check_reader(reader, stream)
+    with project.db.transaction():
+        if not (tally := _tallies(project).get(stream)):
+            raise PawError(f"there is no topic '{stream}'; `msg topics` lists them")
+        unread = tally.total - _position(project, reader, stream).read
+        _positions(project, reader).put(stream, _Position(tally.seq, tally.total))
+    return unread
+
+
+def listing(project: Project, reader: str, system: bool = False) -> list[Topic]:
+    """`system` adds the system topics, and the inboxes that this reader may read."""
+    positions = _positions(project, reader).items()
+    return sorted(
+        Topic(name, tally.total, tally.total - positions.get(name, _Position()).read)
+        for name, tally in _tallies(project).items().items()
+        if _readable(reader, name) and (system or not name.startswith((INBOX, SYSTEM)))
+    )
+
+
+def _append(
+    project: Project, stream: str, text: str, sender: str, thread: str | None, reply_to: str | None
+) -> int:
+    for name in (stream, *filter(None, (thread, reply_to))):
+        _check_name(name)
+    if not text.strip():
+        raise UsageError("the message is empty")
+    if len(text) > MAX_CHARACTERS:
+        raise PawError(f"the message is longer than {MAX_CHARACTERS:,} characters; put it in the store")
+    agent = project.agents.get(sender)
+    payload = {"text": text, "name": agent.label if agent else sender, "thread": thread, "reply_to": reply_to}
+    envelope = {"type": TYPE, "agent_id": sender, "payload": payload | {"stream": stream}}
+    with project.db.transaction():
+        seq = log.append(project.db, envelope, sender, f"topic:{stream}")
+        _count(_tallies(project), stream, seq)
+        if thread:
+            places = _places(project, stream, thread)
+            tally = _count(places, "", seq)
+            places.put(str(tally.total), tally)
+    return seq
+
+
+def _count(table: Table[_Tally], key: str, seq: int) -> _Tally:
+    table.put(key, tally := _Tally((table.get(key) or _Tally()).total + 1, seq))
+    return tally
+
+
+def _of_stream(project: Project, stream: str, after: int) -> Iterator[log.Entry]:
+    while entries := log.addressed(project.db, f"topic:{stream}", after, 20):  # each may be large
+        yield from entries
+        after = entries[-1].seq
+
+
+def _of_thread(project: Project, stream: str, thread: str, after: int) -> Iterator[log.Entry]:
+    places = _places(project, stream, _check_name(thread))
+
+    def seq_of(number: int) -> int:
+        return (places.get(str(number)) or _Tally()).seq
+
+    numbers = range(1, (places.get("") or _Tally()).total + 1)
+    for number in numbers[bisect_right(numbers, after, key=seq_of) :]:
+        yield from log.addressed(project.db, f"topic:{stream}", seq_of(number) - 1, 1)
+
+
+def _message(entry: log.Entry) -> Message:
+    sent = entry.envelope["payload"]
+    return Message(
+        id=f"msg-{entry.seq}",
+        seq=entry.seq,
+        stream=sent["stream"],
+        body=sent["text"],
+        sender_id=entry.sender,
+        sender_name=sent["name"],
+        thread_id=sent["thread"],
+        reply_to=sent["reply_to"],
+        created_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(entry.at)),
+    )
+
+
+def _tallies(project: Project) -> Table[_Tally]:
+    return project.table("topics", _Tally)
+
+
+def _places(project: Project, stream: str, thread: str) -> Table[_Tally]:
+    """A thread's messages by their number in it, and its tally under the empty key."""
+    return project.table(f"thread\t{stream}\t{thread}", _Tally)
+
+
+def _positions(project: Project, reader: str) -> Table[_Position]:
+    return project.table(f"positions\t{reader}", _Position)
+
+
+def _position(project: Project, reader: str, stream: str) -> _Position:
+    return _positions(project, reader).get(stream) or _Position()
+
+
+def _readable(reader: str, stream: str) -> bool:
+    return reader == SUPERVISOR or not stream.startswith(INBOX) or stream == INBOX + reader
+
+
+def _check_reader(reader: str, stream: str) -> None:
+    if not _readable(reader, _check_name(stream)):
+        raise Forbidden(f"{reader} may read only its own inbox")
+
+
+def _check_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name.removeprefix(INBOX)) > MAX_NAME_LENGTH:
+        raise UsageError(
+            f"'{one_line(name, 60)}' is not a name of 1 to {MAX_NAME_LENGTH} printable characters"
+        )
+    return name
