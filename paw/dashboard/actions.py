@@ -37,9 +37,8 @@ class Actions:
             here.tmux.run("switch-client", "-t", pane.session_id)
 
     def describe(self, row: Row) -> None:
-        facts = listing.facts(self.project, row.entry) if row.entry else {row.state: row.remark}
-        lines = [Span(line) for name, text in facts.items() for line in f"{name:<11} {text}".split("\n")]
-        self.screen.page = Page(row.label, lines)
+        lines = listing.described(self.project, row.entry) if row.entry else row.remark.split("\n")
+        self.screen.page = Page(row.label, [*map(Span, lines)])
 
     def tell(self, row: Row) -> None:
         agent = _agent_of(row)

@@ -100,7 +100,7 @@ class Dashboard:
         else:
             lines = frame.waiting(trouble, width)
         drawn, self._drawn = self._drawn, lines
-        output = [] if len(drawn) == len(lines) else [term.clear]
+        output: list[str] = [] if len(drawn) == len(lines) else [term.clear]
         for number, line in enumerate(lines):
             if len(drawn) != len(lines) or line != drawn[number]:
                 output += [term.move_yx(number, 0), term.clear_eol]

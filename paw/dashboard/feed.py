@@ -41,7 +41,6 @@ class Picture(NamedTuple):
     here: Presence
     rows: Sequence[Row]
     messages: Sequence[log.Entry]  # the newest first
-    tokens: Mapping[str, int]
     broker: str  # up, down, stopped, or off where the session has none
     wave: Mapping[str, int]
 
@@ -57,7 +56,7 @@ class Feed:
         self._read: object = None  # the state of the log when its messages were last read
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
-        self._tokens: dict[str, int] = {}
+        self._tokens: dict[str, listing.Spent] = {}
         self._mourner: threading.Thread | None = None
 
     def show_only(self, types: Sequence[str]) -> None:
@@ -111,7 +110,7 @@ class Feed:
             broker = "down"
         else:
             broker = "stopped" if here.session.broker else "off"
-        return Picture(here, rows(project, here), self._messages, self._tokens, broker, board.wave(project))
+        return Picture(here, rows(project, here, self._tokens), self._messages, broker, board.wave(project))
 
     def _tend_broker(self, picture: Picture) -> None:
         if picture.broker == "down" and BROKER not in picture.here.parts:
@@ -127,18 +126,18 @@ class Feed:
         self._bell.wake()
 
     def _count_tokens(self, picture: Picture) -> None:
-        agents = [view.agent for view in picture.here.views]
         if (turns := [(v.agent.id, v.agent.turns, v.running) for v in picture.here.views]) != self._counted:
-            self._counted, self._tokens = turns, listing.tokens(self.project, agents)
-            self.picture = picture._replace(tokens=self._tokens)
-            self._changed()
+            self._counted = turns
+            if (tokens := listing.tokens(self.project)) != self._tokens:
+                self._tokens = tokens
+                self._bell.wake()
 
 
-def rows(project: Project, here: Presence) -> list[Row]:
+def rows(project: Project, here: Presence, tokens: Mapping[str, listing.Spent]) -> list[Row]:
     """Whatever needs a person comes first, then the supervisor, the agents and the other members."""
     agents, asked = {view.agent.id: view.agent for view in here.views}, board.questions(project).items()
     ours = []
-    for entry in listing.entries(project, here):
+    for entry in listing.with_tokens(listing.entries(project, here.views), tokens):
         agent = agents[entry["agent_id"]]
         own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
         facts = (entry["state"], listing.remark(entry), entry["state_since"], entry["needs_person"])

@@ -111,7 +111,7 @@ def _overview(picture: Picture, screen: Screen, width: int, room: int, now: floa
 
 def _table(picture: Picture, width: int, now: float) -> list[Line]:
     """The heading, and a line for each row. A column that nobody fills is left out."""
-    table = [_cells(row, picture, now) for row in picture.rows]
+    table = [_cells(row, now) for row in picture.rows]
     widths = {
         name: min(max(len(name), *(cells.width(cells.clean(row[name].text)) for row in table)), width // 4)
         for name in _COLUMNS
@@ -132,7 +132,7 @@ def _table(picture: Picture, width: int, now: float) -> list[Line]:
     return [_marked(heading, False), *lines]
 
 
-def _cells(row: Row, picture: Picture, now: float) -> dict[str, Span]:
+def _cells(row: Row, now: float) -> dict[str, Span]:
     entry, (glyph, colour) = row.entry, _STATES.get(row.state, ("·", ""))
     git = f"+{entry['ahead']}" * bool(entry["ahead"]) + "*" * bool(entry["dirty"]) if entry else ""
     checks = {"fail": "red", "pass": "green"}.get((entry.get("pr") or {}).get("ci", ""), "")
@@ -142,7 +142,7 @@ def _cells(row: Row, picture: Picture, now: float) -> dict[str, Span]:
         "CLI": Span(row.cli, FAINT),
         "GIT": Span(git),
         "PR": Span(listing.pull_request(entry) if entry else "", checks),
-        "TOKENS": Span(listing.rounded(picture.tokens.get(row.key)), FAINT),
+        "TOKENS": Span(entry.get("tokens_text", ""), FAINT),
         # In minutes, so that a quiet dashboard has nothing to draw.
         "AGE": Span(age(now - row.since) if now - row.since >= 60 else "now", FAINT),
     }

@@ -1,7 +1,7 @@
 """What `list`, `info` and the dashboard say of each agent: the overview, and where its work stands."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from paw.errors import PawError
 from paw.mail import board, deliveries
 from paw.session import overview
-from paw.session.presence import AgentView, Presence
+from paw.session.presence import AgentView
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
@@ -19,17 +19,23 @@ from paw.system.text import age, one_line
 Entry = dict[str, Any]
 
 
+class Spent(NamedTuple):
+    tokens: int | None = None
+    tokens_approximate: bool = False
+    tokens_text: str = ""  # such as 1.2M
+
+
 class _Counted(NamedTuple):
     tip: str
     base: str
     ahead: int
 
 
-def entries(project: Project, here: Presence, views: Sequence[AgentView] | None = None) -> list[Entry]:
+def entries(project: Project, views: Sequence[AgentView]) -> list[Entry]:
     """Those that need a person come first. What cannot be known is None."""
-    views = overview.by_urgency(list(here.views if views is None else views))
+    views = overview.by_urgency(list(views))
     agents = [view.agent for view in views]
-    ahead, dirty = _ahead(project, agents), _dirty(project, here, views)
+    ahead, dirty = _ahead(project, agents), _dirty(project, views)
     reports, asked = board.roster(project).items(), board.questions(project).all()
     held = mail_held(project, agents)
     found = []
@@ -72,7 +78,7 @@ def remark(entry: Entry) -> str:
         entry["reported"] in ("blocked", "verified") and entry["state"] != "landed" and entry["reported"],
         overview.remark(entry),
     ]
-    return "; ".join(filter(None, parts))
+    return "; ".join(str(part) for part in parts if part)
 
 
 def work(entry: Entry) -> str:
@@ -84,7 +90,7 @@ def pull_request(entry: Entry) -> str:
     return str(board.PullRequest(**entry["pr"])) if entry["pr"] else ""
 
 
-def facts(project: Project, entry: Entry) -> dict[str, str]:
+def described(project: Project, entry: Entry) -> list[str]:
     """All that is known of one agent, as a person would read it."""
     now = time.time()
     clashes = [
@@ -116,7 +122,7 @@ def facts(project: Project, entry: Entry) -> dict[str, str]:
         "CLI": entry["cli"] + ", headless" * entry["headless"],
         "Model": entry["model"],
         "Session": entry["cli_session_id"],
-        "Tokens": rounded(entry.get("tokens")),
+        "Tokens": entry.get("tokens") and f"{entry['tokens']:,}" + "~" * entry["tokens_approximate"],
         "Pane": entry["pane_id"],
         "Parent": entry["parent"],
         "After": ", ".join(entry["after"]),
@@ -124,26 +130,27 @@ def facts(project: Project, entry: Entry) -> dict[str, str]:
         "Created": f"{age(now - entry['created_at'])} ago",
         "Task": (task := project.tasks.get(entry["agent_id"])) and one_line(task.prompt, 600),
     }
-    return {name: str(value) for name, value in shown.items() if value}
+    return [
+        f"{'' if number else name + ':':<13}{line}"
+        for name, value in shown.items()
+        if value
+        for number, line in enumerate(str(value).split("\n"))
+    ]
 
 
-def tokens(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
-    """Totals by agent id, for the agents whose CLIs keep count."""
-    if not any(agent.conversations for agent in agents):
-        return {}
-    from paw.session.tokens import totals
+def tokens(project: Project) -> dict[str, Spent]:
+    """By agent id, where it is known. This reads on in the transcripts, so it is no part of `entries`."""
+    from paw.session.tokens import compact, counts
 
-    return {agent_id: usage.total for agent_id, usage in totals(project).items() if usage is not None}
+    return {
+        agent_id: Spent(count.usage.total, count.approximate, compact(count))
+        for agent_id, count in counts(project).items()
+        if count.usage
+    }
 
 
-def rounded(count: int | None) -> str:
-    """950, 12k or 1.2M; nothing where it is unknown."""
-    if count is None:
-        return ""
-    for size, unit in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
-        if count >= size * 0.9995:
-            return f"{count / size:.{int(count < size * 9.95)}f}{unit}"
-    return str(count)
+def with_tokens(found: Sequence[Entry], spent: Mapping[str, Spent]) -> list[Entry]:
+    return [entry | spent.get(entry["agent_id"], Spent())._asdict() for entry in found]
 
 
 def _ahead(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
@@ -177,7 +184,7 @@ def _ahead(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
     return counts
 
 
-def _dirty(project: Project, here: Presence, views: Sequence[AgentView]) -> dict[str, bool]:
+def _dirty(project: Project, views: Sequence[AgentView]) -> dict[str, bool]:
     found: dict[str, bool] = {}
 
     def ask(agent: Agent) -> None:

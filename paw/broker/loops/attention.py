@@ -1,0 +1,139 @@
+"""Marks the agents that need a person, and tells the person once about each need."""
+
+import logging
+import time
+from typing import NamedTuple
+
+from paw.clis import registry
+from paw.errors import PawError
+from paw.mail import board
+from paw.session import listing, marks, presence
+from paw.session.presence import Presence
+from paw.state.model import Agent
+from paw.state.project import Project
+
+CHECK_SECONDS = 2  # while something is marked: tiling moves panes, and a CLI rewrites its title
+GRACE_SECONDS = 1  # a dialog that is answered at once is no news
+RETRY_SECONDS = 60  # for a need that quiet hours or the hourly limit held back
+
+
+class Need(NamedTuple):
+    agent_id: str
+    kind: str  # dialog, question, held or exited
+    text: str
+    since: float = 0.0
+
+
+def run(project: Project) -> None:
+    attention = Attention(project)
+    with project.db.listen() as bell:
+        while True:
+            if bell.wait(attention.step()):
+                time.sleep(0.25)  # a burst of changes is one piece of news
+
+
+class Attention:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._told = project.table("told", Need)  # in the database, so that a new broker repeats nothing
+        self._seen: object = None
+        self._check_at: float | None = None
+        self._retry_at = 0.0
+
+    def step(self) -> float | None:
+        """Returns the seconds until the next step is due, if one is."""
+        agents = self.project.agents.all()
+        needs = _recorded(self.project, agents)
+        # An exit shows only in the pane, but its hook touches the agent's time.
+        lives = self.project.config.notifications.on_stopped and [(a.launch, a.activity_at) for a in agents]
+        if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (
+            self._check_at or float("inf")
+        ):
+            here = presence.look(self.project)
+            needs = _confirmed(self.project, here, needs)
+            marked = self._mark(here, needs)
+            untold = self._announce(here, needs)
+            pause = GRACE_SECONDS / 2 if untold and time.monotonic() >= self._retry_at else CHECK_SECONDS
+            self._seen, self._check_at = seen, time.monotonic() + pause if marked or untold else None
+        return self._check_at and self._check_at - time.monotonic()
+
+    def _mark(self, here: Presence, needs: dict[str, Need]) -> bool:
+        wanting = {need.agent_id for need in needs.values() if need.kind != "exited"}
+        panes = {
+            view.pane.id: not registry.profile(self.project.config, view.agent.cli).look.busy_title
+            for view in here.views
+            if view.pane and view.agent.id in wanting
+        }
+        marks.show(here.tmux, self.project.key, panes)
+        return bool(panes)
+
+    def _announce(self, here: Presence, needs: dict[str, Need]) -> bool:
+        """What came up together goes out as one notification. Returns whether any need is still untold."""
+        told = self._told.items()
+        for key in told.keys() - needs.keys():
+            self._told.delete(key)
+        wanted = self.project.config.notifications.on_approval
+        untold = {
+            k: need
+            for k, need in needs.items()
+            if k not in told and (wanted or need.kind in ("held", "exited"))
+        }
+        due = {key: need for key, need in untold.items() if abs(time.time() - need.since) >= GRACE_SECONDS}
+        if not due or time.monotonic() < self._retry_at:
+            return bool(untold)
+        if not self._notify(here, list(due.values())):
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            return True
+        with self.project.db.transaction():
+            for key, need in due.items():
+                self._told.put(key, need)
+        return len(due) < len(untold)
+
+    def _notify(self, here: Presence, needs: list[Need]) -> bool:
+        """False if it is worth trying again later."""
+        from paw.session import notify
+
+        labels = {view.agent.id: view.agent.label for view in here.views}
+        message = "; ".join(f"{labels[need.agent_id]} {need.text}" for need in needs)
+        env = {
+            "GIT_PAW_NOTIFY_AGENT": " ".join(dict.fromkeys(need.agent_id for need in needs)),
+            "GIT_PAW_NOTIFY_STATUS": "exited" if all(need.kind == "exited" for need in needs) else "waiting",
+        }
+        try:
+            outcome = notify.send(self.project, message, f"git-paw: {self.project.name}", env=env)
+        except PawError as error:
+            logging.warning("a notification failed: %s", error)
+            return True
+        return outcome.reason not in (notify.QUIET, notify.LIMITED)
+
+
+def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
+    """What the database says, by a key that stays the same for as long as the need lasts."""
+    ids, needs = {agent.id for agent in agents}, {}
+    for agent in agents:
+        if agent.activity == "waiting" and agent.launch:
+            text = f"is waiting for you: {agent.waiting_for}" if agent.waiting_for else "is waiting for you"
+            needs[f"dialog {agent.launch}"] = Need(agent.id, "dialog", text, agent.activity_at)
+    for question in board.questions(project).all():
+        if question.agent_id in ids:
+            needs[f"question {question.seq}"] = Need(
+                question.agent_id, "question", f"asks: {question.text[:500]}"
+            )
+    for agent_id in sorted(listing.mail_held(project, agents)):
+        text = "has been woken by other agents too often; its mail is held until you tell it something"
+        needs[f"held {agent_id}"] = Need(agent_id, "held", text)
+    return needs
+
+
+def _confirmed(project: Project, here: Presence, needs: dict[str, Need]) -> dict[str, Need]:
+    """Those needs, less the dialogs of CLIs that have gone, and with the exits if they are wanted."""
+    states = {view.agent.id: view.state for view in here.views}
+    found = {
+        key: need
+        for key, need in needs.items()
+        if need.agent_id in states and (need.kind != "dialog" or states[need.agent_id] == "waiting")
+    }
+    for agent, _, _, pane in here.views if project.config.notifications.on_stopped else ():
+        if pane and pane.exit and agent.phase == "ready":
+            found[f"exited {pane.launch}"] = Need(agent.id, "exited", f"exited with status {pane.exit}")
+    return found

@@ -1,0 +1,29 @@
+"""Shows all that is known about an agent; inside a worktree, about that worktree's."""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import options, terminal
+from paw.mail import board
+from paw.session import listing, overview
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_agent(parser, optional=True)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    project = Project.find()
+    agent = project.agent(args.agent)
+    found = listing.entries(project, [overview.current(project).of(agent)])
+    [entry], task = listing.with_tokens(found, listing.tokens(project)), project.tasks.get(agent.id)
+    more = {
+        "repo": project.name,
+        "repo_path": str(project.root),
+        "prompt": task and task.prompt,
+        "spec_id": agent.spec_id,
+        "children": [other.id for other in project.agents.all() if other.parent == agent.id],
+        "collisions": [one for one in board.collisions(project).all() if agent.branch in one.branches],
+    }
+    terminal.answer(args, entry | more, "\n".join(listing.described(project, entry)))

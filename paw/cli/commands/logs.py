@@ -1,0 +1,39 @@
+"""Shows the end of an agent's output, without attaching.
+
+It comes from the log where there is one, and otherwise from the pane. For a stopped agent, or a
+full-screen CLI that keeps no scrollback, the conversation that the CLI saved is shown.
+"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from itertools import chain
+
+from paw.cli import options, terminal
+from paw.errors import UsageError
+from paw.session import output
+from paw.state import caller
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_agent(parser, optional=True)
+    parser.add_argument("-f", "--follow", action="store_true", help="keep printing until its CLI ends")
+    parser.add_argument(
+        "-n", "--lines", type=options.positive, default=300, metavar="N", help="how many lines (default: 300)"
+    )
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.follow and args.json:
+        raise UsageError("--follow prints as it goes, so it cannot give one JSON object")
+    project = Project.find()
+    agent = project.agent(args.agent)
+    caller.require_authority(project, [agent], "read the output of")
+    found = output.read(project, agent, args.lines)
+    if args.json:
+        terminal.emit({"branch": agent.branch, "source": found.source, "lines": found.lines})
+        return
+    with suppress(KeyboardInterrupt):  # the usual way to stop following
+        for lines in filter(None, chain([found.lines], found.more if args.follow else ())):
+            terminal.say("\n".join(lines))
