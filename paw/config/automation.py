@@ -1,21 +1,220 @@
 """The tables that set automation going: triggers, pull-request watch and managed MCP servers."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from paw.config.shape import Positive
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd]) ?"
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+_WATCH_VALUES = r"(?<!\$)\{(session_name|worktree_path|changed_files|change_count)\}"
+# The keys that each type of action takes. The first is required.
+_TAKES = {
+    "command": ("command", "timeout", "sandbox", "mutating"),
+    "session": ("prompt", "agent", "model", "ensure", "auto_cleanup", "idle_timeout"),
+    "scenario": ("scenario",),
+    "message": ("body",),
+}
+
+
+def seconds(duration: str) -> float:
+    text = duration.strip().lower()
+    if not re.fullmatch(f"({_PART})+", text):
+        raise ValueError(f"{duration!r} is not a duration such as 30s, 15m, 1h30m or 7d")
+    total = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+    if total > 3660 * _UNITS["d"]:
+        raise ValueError(f"{duration!r} is longer than ten years")
+    return total
+
+
+def rate(limit: str) -> tuple[int, float]:
+    """How many times, in how many seconds."""
+    count, slash, window = limit.partition("/")
+    if not (slash and count.strip().isdecimal() and 0 < int(count) <= 1000 and seconds(window)):
+        raise ValueError(f"{limit!r} is not a rate such as 5/30m, with a count from 1 to 1000")
+    return int(count), seconds(window)
+
+
+def cron_fields(expression: str) -> str:
+    return _NICKNAMES.get(expression.strip().lower(), expression)
+
+
+def _cron(expression: str) -> None:
+    from datetime import datetime
+
+    from cronsim import CronSim, CronSimError
+
+    if len(fields := cron_fields(expression).split()) != 5:
+        raise ValueError(
+            f"{expression!r} is neither five fields (minute hour day month weekday) "
+            f"nor one of {', '.join(_NICKNAMES)}"
+        )
+    try:
+        for blank in (2, 3):  # the day and the month apart: 30 February is well formed, and never comes
+            CronSim(" ".join([*fields[:blank], "*", *fields[blank + 1 :]]), datetime.min)
+    except CronSimError as error:
+        raise ValueError(f"{expression!r} has a {str(error).lower()}") from error
+
+
+def _timezone(name: str) -> None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise ValueError(f"{name!r} is not a time zone such as Europe/Paris or UTC") from error
+
+
+def _period(duration: str) -> None:
+    if seconds(duration) < 1:
+        raise ValueError("must be at least 1s")
+
+
+def _name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError(f"{name!r} is not a name of up to 64 letters, digits, - and _")
+
+
+Duration = Annotated[str, seconds]
+Period = Annotated[str, _period]
+Name = Annotated[str, _name]
+
+
+class Schedule(NamedTuple):
+    cron: Annotated[str, _cron] | None = None
+    timezone: Annotated[str, _timezone] | None = None
+    every: Period | None = None
+
+    def check(self) -> None:
+        if bool(self.cron) == bool(self.every):
+            raise ValueError("set either cron or every")
+        if self.every and self.timezone:
+            raise ValueError("timezone goes with cron, not with every")
+
+
+class Watch(NamedTuple):
+    repo: str | None = None
+    role: str | None = None
+    paths: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    debounce: Duration = "30s"
+
+    def check(self) -> None:
+        if self.repo and self.role:
+            raise ValueError("set repo or role, not both")
+
+
+class Deliver(NamedTuple):
+    inbox: str | None = None
+    topic: str | None = None
+    store: str | None = None
+    wake: bool = False
+
+
+class Action(NamedTuple):
+    type: Literal["command", "session", "scenario", "message"]
+    repo: str | None = None
+    command: str = ""
+    timeout: Period = "5m"
+    sandbox: bool | None = None  # unset: as `[sandbox] enabled` says
+    mutating: bool = False
+    prompt: str = ""
+    agent: str | None = None
+    model: str | None = None
+    ensure: bool = False
+    auto_cleanup: Literal["always", "on_success"] | bool = False
+    idle_timeout: Period | None = None
+    scenario: Name | None = None
+    body: str = ""
+    deliver: Deliver = Deliver()
+    notify_on_complete: bool = False
+    notify_message: str = ""
+    notify_priority: Literal["low", "normal", "high"] = "normal"
+
+    def check(self) -> None:
+        if not (getattr(self, needed := _TAKES[self.type][0]) or "").strip():
+            raise ValueError(f'{needed} is required with type = "{self.type}"')
+        for kind, keys in _TAKES.items():
+            for key in keys:
+                if kind != self.type and getattr(self, key) != self._field_defaults[key]:
+                    raise ValueError(f'{key} goes with type = "{kind}", not "{self.type}"')
+        if self.mutating:
+            raise ValueError("mutating is not supported; use a session action to change code")
+        if self.ensure and self.auto_cleanup:
+            raise ValueError("ensure keeps its agent, so it cannot go with auto_cleanup")
+        if self.type == "message" and not (self.deliver.inbox or self.deliver.topic):
+            raise ValueError("a message needs deliver.inbox or deliver.topic")
+        if self.type == "scenario" and self.deliver != Deliver():
+            raise ValueError("a scenario has no output to deliver")
+
+
+class Policy(NamedTuple):
+    catch_up: bool = False
+    overlap: Literal["skip", "allow"] = "skip"
+    rate_limit: Annotated[str, rate] | None = None
 
 
 class Trigger(NamedTuple):
-    name: str
+    name: Name
+    action: Action
     enabled: bool = True
+    schedule: Schedule | None = None
+    watch: Watch | None = None
+    policy: Policy = Policy()
+
+    def check(self) -> None:
+        action = self.action
+        if bool(self.schedule) == bool(self.watch):
+            raise ValueError(f"{self.name!r} needs either [trigger.schedule] or [trigger.watch]")
+        if self.watch and action.repo and action.type == "command":
+            raise ValueError("action.repo cannot go with a watch, whose command runs in the watched worktree")
+        if self.schedule and action.ensure:
+            raise ValueError("action.ensure needs a [trigger.watch]")
+        texts = (action.command, action.prompt, action.body, action.notify_message, *action.deliver)
+        if self.schedule and (found := re.search(_WATCH_VALUES, " ".join(map(str, texts)))):
+            raise ValueError(f"the action uses {found[0]}, which only a [trigger.watch] has")
 
 
 class PrWatch(NamedTuple):
     enabled: bool = False
+    notify_ci_failures: bool = True
+    notify_ci_recovery: bool = True
+    notify_merge_conflicts: bool = True
+    notify_review_comments: bool = True
+    notify_pr_comments: bool = True
+    notify_review_decisions: bool = True
+    notify_pr_lifecycle: bool = True
+    notify_untrusted_authors: bool = True
+    poll_pending: Period = "30s"
+    poll_terminal: Period = "5m"
+    poll_merged: Period = "15m"
+    debounce: Duration = "2m"
+    max_notifications_per_pr: Positive = 10
+    comment_author_allowlist: Sequence[str] = ()
+    trusted_author_associations: Sequence[
+        Literal[
+            "owner", "member", "collaborator", "contributor", "first_time_contributor", "first_timer", "none"
+        ]
+    ] = ("owner", "member", "collaborator")
 
 
 class McpServer(NamedTuple):
-    name: str
-    command: str
+    name: Name
+    command: str = ""
     args: Sequence[str] = ()
     env: Mapping[str, str] = {}
     disabled: bool = False
+
+    def check(self) -> None:
+        if not self.command and not self.disabled:
+            raise ValueError("command is required")
+        if odd := [name for name in self.env if not (name.isascii() and name.isidentifier())]:
+            raise ValueError(f"env: {odd[0]!r} is not a variable name")

@@ -1,0 +1,75 @@
+"""Pull-request comments by authors who are not trusted, held until the person has read them."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.automation import notices
+from paw.config.automation import PrWatch
+from paw.errors import PawError
+from paw.state.database import Table
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+from paw.system.gh import Comment
+
+SENDER = "pr-watch"
+
+
+class Held(NamedTuple):
+    id: str
+    agent_id: str
+    pr: int
+    kind: str
+    author: str
+    association: str
+    bot: bool
+    at: float
+    url: str
+    text: str  # as the agent would be told it
+
+
+class _Reported(NamedTuple):
+    at: float
+
+
+def table(project: Project) -> Table[Held]:
+    return project.table("jail", Held)
+
+
+def trusted(settings: PrWatch, comment: Comment | Held) -> bool:
+    """A bot repeats what anyone tells it, so only the allowlist vouches for one."""
+    if comment.author.lower() in map(str.lower, settings.comment_author_allowlist):
+        return True
+    return not comment.bot and comment.association in settings.trusted_author_associations
+
+
+def hold(project: Project, agent_id: str, pr: int, comment: Comment, text: str) -> None:
+    """The orchestrator hears of each author once, and never the words."""
+    about = (comment.kind, comment.author, comment.association, comment.bot, comment.at, comment.url)
+    held = Held(os.urandom(5).hex(), agent_id, pr, *about, text)
+    table(project).put(held.id, held)
+    reported = project.table("jail.authors", _Reported)
+    if project.config.pr_watch.notify_untrusted_authors and not reported.get(held.author.lower()):
+        reported.put(held.author.lower(), _Reported(held.at))
+        news = f"Comments by @{held.author} on #{pr} are held: not a trusted author. See `git paw msg jail list`."
+        notices.post(project, SENDER, SUPERVISOR, news)
+
+
+def find(project: Project, held_id: str) -> Held:
+    if held := table(project).get(held_id):
+        return held
+    raise PawError(f"no comment '{held_id}' is held; `git paw msg jail list` shows those that are")
+
+
+def release(project: Project, comments: Sequence[Held]) -> list[Held]:
+    """Deliver them, each once, in one message for each agent. Returns those that were still held."""
+    with project.db.transaction():
+        released = [held for held in comments if table(project).get(held.id)]
+        texts: dict[str, list[str]] = {}
+        for held in released:
+            table(project).delete(held.id)
+            texts.setdefault(held.agent_id, []).append(held.text)
+        for agent_id, told in texts.items():
+            for start in range(0, len(told), notices.BATCH):
+                notices.post(project, SENDER, agent_id, "\n\n".join(told[start : start + notices.BATCH]))
+    return released

@@ -1,0 +1,33 @@
+"""How automation reaches an agent or the orchestrator."""
+
+from collections.abc import Collection
+
+from paw.mail import deliveries, log
+from paw.session import launch, presence, services
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+
+BATCH = 50  # notices in one message
+
+
+def post(project: Project, sender: str, recipient: str, text: str, wakes: bool = True) -> None:
+    """Only writes to the database, so it may share a transaction with the cursor that it advances."""
+    envelope = {
+        "type": "agent.feedback",
+        "agent_id": recipient,
+        "payload": {"from": sender, "errors": [text]},
+    }
+    with project.db.transaction():
+        seq = log.append(project.db, envelope, sender, recipient)
+        if recipient != SUPERVISOR:
+            deliveries.queue(
+                project, project.agent(recipient).id, f"From {sender}: {text}", wakes=wakes, seq=seq
+            )
+
+
+def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:
+    """See that what was posted is delivered; with `resume`, also to agents that are not running."""
+    here = presence.look(project)
+    asleep = [v.agent for v in here.views if v.agent.id in agent_ids and v.state in ("stopped", "exited")]
+    if services.summon(project, here) and resume and asleep:
+        launch.restart(project, asleep)

@@ -1,0 +1,301 @@
+"""Watches the agents' pull requests, and tells each agent what needs its attention.
+
+What has been seen and what has yet to be told are saved in one transaction, so nothing is lost or repeated.
+"""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from paw.automation import jail, notices
+from paw.config.automation import PrWatch, seconds
+from paw.errors import PawError
+from paw.mail import board
+from paw.state import trust
+from paw.state.database import Table
+from paw.state.model import SUPERVISOR, Agent
+from paw.state.project import Project
+from paw.system.gh import Check, Comment, GitHub, Pull, RateLimited
+from paw.system.text import one_line, plain
+
+LOOK_SECONDS = 5  # between looks for a push
+HURRY_SECONDS = 120  # after a push or a turn, when a pull request or a check is likely to appear
+LONGEST_PAUSE = 900
+MOST_NOTICES, NOTICE_WINDOW = 5, 1800
+MAX_BODY = 4000
+_URGENT = ("ci failed", "conflict")  # these wake an agent however often it has been woken
+_CALM = ("ci passed", "ended")  # these are no reason to resume a stopped agent
+_VERDICTS = {"approved": "approved", "changes_requested": "requested changes on"}
+
+
+class Watch(NamedTuple):
+    born: float  # its agent's, which tells it from a later agent of the same branch
+    since: float  # comments from before the watch began are not news
+    number: int = 0
+    head: str = ""
+    ci: str = ""
+    failed_head: str = ""  # the commit whose failure is known, until the checks pass
+    failures: Sequence[str] = ()
+    conflicted: bool = False
+    ended: bool = False
+    checks_mark: str = ""
+    comments_mark: str = ""
+    seen: Sequence[
+        str
+    ] = ()  # not a highest id: a review's comments get theirs long before they are published
+    untold: Mapping[str, str] = {}  # by subject, so that later news takes the place of what it outdates
+    told_at: Sequence[float] = ()
+    told: int = 0  # about this head
+
+
+class Trouble(NamedTuple):
+    cause: str
+
+
+def trouble(project: Project) -> str | None:
+    """Why the last look at GitHub failed, if it did."""
+    found = _troubles(project).get("")
+    return found.cause if found else None
+
+
+class Watcher:
+    def __init__(self, project: Project) -> None:
+        self.project, self.watches = project, project.table("pr_watch", Watch)
+        self._github: GitHub | None = None
+        self._settings: PrWatch | None = None
+        self._signs: object = None
+        self._polled_at = self._hurry_until = self._pause = 0.0
+
+    def step(self, now: float) -> float | None:
+        """Do what is due. Returns the seconds until the next step, or None while the watch is off."""
+        settings = self.project.config.pr_watch
+        agents = [agent for agent in self.project.agents.all() if agent.phase in ("ready", "stopped")]
+        if settings != self._settings:
+            self._adopt(trust.settings(self.project, "pr_watch").pr_watch)
+        if not settings.enabled:
+            return None
+        if (signs := self._signs_of_work(agents)) != self._signs:
+            self._signs, self._hurry_until = signs, now + HURRY_SECONDS
+            self._polled_at = self._polled_at if self._pause else 0
+        if not 0 <= now - self._polled_at < (self._pause or self._pace(settings, agents, now)):
+            self._polled_at = now
+            self._attempt(agents, now)
+        for agent_id, watch in self.watches.items().items():
+            if watch.untold:
+                self._tell(agent_id, now)
+        return min(LOOK_SECONDS, seconds(settings.poll_pending))
+
+    def poll(self, agents: Sequence[Agent], now: float) -> None:
+        self._enrol(agents, now)
+        if not agents:
+            return
+        github = self._github = self._github or GitHub(self.project.root)
+        found = github.pulls([agent.branch for agent in agents])
+        # Anyone can open a pull request from a branch of the same name in a fork of their own.
+        ours = {
+            None,
+            *re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", self.project.git("remote", "-v").lower()),
+        }
+        failures = []
+        for agent in agents:
+            pulls = [
+                pull
+                for pull in found[agent.branch]
+                if (pull.fork_owner and pull.fork_owner.lower()) in ours
+                and (pull.closed_at or agent.created_at) >= agent.created_at
+            ]
+            try:
+                self._follow(github, agent, min(pulls, key=lambda pull: bool(pull.closed_at), default=None))
+            except RateLimited:
+                raise
+            except PawError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def _adopt(self, settings: PrWatch) -> None:
+        project = self.project
+        if not settings.enabled:
+            for table in (self.watches, board.pull_requests(project), _troubles(project)):
+                table.clear()
+        freed = [
+            held
+            for held in jail.table(project).all()
+            if jail.trusted(settings, held) and project.agents.get(held.agent_id)
+        ]
+        self._settings, self._github, self._polled_at, self._pause = settings, None, 0, 0
+        if jail.release(project, freed):
+            notices.rouse(project, {held.agent_id for held in freed}, resume=True)
+
+    def _signs_of_work(self, agents: Sequence[Agent]) -> object:
+        """Changes with each push, and with each turn of an agent that may just have opened its pull request."""
+        common, known = self.project.common, board.pull_requests(self.project).items()
+        remotes = list(common.glob("refs/remotes/*"))
+        signs: list[object] = [(agent.id, agent.id in known or agent.turns) for agent in agents]
+        for agent in agents:
+            for remote in remotes:
+                with suppress(OSError):
+                    signs.append((remote / agent.branch).stat().st_mtime_ns)
+        return signs
+
+    def _pace(self, settings: PrWatch, agents: Sequence[Agent], now: float) -> float:
+        pulls = board.pull_requests(self.project).all()
+        live = [pull for pull in pulls if pull.state in ("open", "draft")]
+        paces = [settings.poll_terminal if live or len(pulls) < len(agents) else settings.poll_merged]
+        if now < self._hurry_until or any(pull.ci == "pending" for pull in live):
+            paces.append(settings.poll_pending)
+        return min(map(seconds, paces))
+
+    def _attempt(self, agents: Sequence[Agent], now: float) -> None:
+        project = self.project
+        try:
+            self.poll(agents, now)
+        except PawError as error:
+            least = 60 if isinstance(error, RateLimited) else seconds(project.config.pr_watch.poll_pending)
+            self._pause = max(min(self._pause * 2, LONGEST_PAUSE), least)
+            logging.warning("pull requests could not be read: %s", error)
+            with project.db.transaction():
+                if not trouble(project):
+                    notices.post(project, jail.SENDER, SUPERVISOR, f"Pull requests cannot be read: {error}")
+                _troubles(project).put("", Trouble(str(error)))
+        else:
+            self._pause = 0
+            _troubles(project).clear()
+
+    def _enrol(self, agents: Sequence[Agent], now: float) -> None:
+        project = self.project
+        with project.db.transaction():
+            born = {agent.id: agent.created_at for agent in project.agents.all()}
+            gone = [key for key, watch in self.watches.items().items() if born.get(key) != watch.born]
+            for agent_id in gone:
+                self.watches.delete(agent_id)
+            for held in jail.table(project).all() if gone else []:
+                if held.agent_id in gone:
+                    jail.table(project).delete(held.id)
+            for agent in agents:
+                if not self.watches.get(agent.id):
+                    self.watches.put(agent.id, Watch(agent.created_at, int(now)))
+
+    def _follow(self, github: GitHub, agent: Agent, pull: Pull | None) -> None:
+        project, watch = self.project, self.watches.get(agent.id)
+        if not pull or not watch:
+            self.watches.update(agent.id, since=0)  # all that is said on a pull request yet to come is news
+            return
+        if pull.number != watch.number:
+            said = {key: text for key, text in watch.untold.items() if key not in _URGENT + _CALM}
+            watch = Watch(
+                watch.born, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen
+            )
+        asks_checks = pull.ci == "fail" and not pull.closed_at and pull.checks_mark != watch.checks_mark
+        checks = github.checks(pull.number) if asks_checks else None
+        comments = github.comments(pull.number) if pull.comments_mark != watch.comments_mark else []
+        with project.db.transaction():
+            if project.agents.get(agent.id):
+                watch = self._sort(
+                    agent, pull, advanced(project.config.pr_watch, watch, pull, checks), comments
+                )
+                self.watches.put(agent.id, watch)
+                shown = board.PullRequest(pull.number, pull.state, pull.url, watch.ci, pull.review)
+                board.pull_requests(project).put(agent.id, shown)
+
+    def _sort(self, agent: Agent, pull: Pull, watch: Watch, comments: Sequence[Comment]) -> Watch:
+        """Each new comment is to be told, or held, or is of no interest."""
+        settings = self.project.config.pr_watch
+        seen, untold = dict.fromkeys(watch.seen), dict(watch.untold)
+        for comment in comments:
+            key = f"{comment.kind} {comment.id}"
+            if key not in seen and comment.at >= watch.since and _wanted(settings, comment):
+                if jail.trusted(settings, comment):
+                    untold[key] = _quoted(pull, comment)
+                else:
+                    jail.hold(self.project, agent.id, pull.number, comment, _quoted(pull, comment))
+            seen[key] = None
+        return watch._replace(seen=list(seen), untold=untold, comments_mark=pull.comments_mark)
+
+    def _tell(self, agent_id: str, now: float) -> None:
+        project, settings = self.project, self.project.config.pr_watch
+        try:
+            with project.db.transaction():
+                if not (watch := self.watches.get(agent_id)) or not project.agents.get(agent_id):
+                    return
+                recent = [at for at in watch.told_at if 0 <= now - at < NOTICE_WINDOW]
+                if len(recent) >= MOST_NOTICES or (recent and now - recent[-1] < seconds(settings.debounce)):
+                    return
+                batch = sorted(watch.untold, key=lambda key: key not in _URGENT)[: notices.BATCH]
+                wakes = batch[0] in _URGENT or watch.told < settings.max_notifications_per_pr
+                notices.post(
+                    project, jail.SENDER, agent_id, "\n\n".join(watch.untold[key] for key in batch), wakes
+                )
+                rest = {key: text for key, text in watch.untold.items() if key not in batch}
+                self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
+            if wakes and not watch.ended and set(batch) - set(_CALM):
+                notices.rouse(project, [agent_id], resume=True)
+        except PawError as error:
+            logging.warning("news of its pull request waits for %s: %s", agent_id, error)
+
+
+def advanced(settings: PrWatch, watch: Watch, pull: Pull, checks: Sequence[Check] | None) -> Watch:
+    """The watch, with the news of the checks, conflicts and end of its pull request."""
+    name, ended, untold = f"Pull request #{pull.number}", bool(pull.closed_at), dict(watch.untold)
+    ci = watch.ci if pull.checks_mark == watch.checks_mark and not watch.ended else pull.ci
+    failed_head, failures = watch.failed_head, watch.failures
+    if checks is not None:  # GitHub's summary also counts cancelled runs, and runs that have been repeated
+        buckets = {check.bucket for check in checks}
+        ci = next((bucket for bucket in ("fail", "pending") if bucket in buckets), "pass")
+        failing = {check.name: check.link for check in checks if check.bucket == "fail"}
+        if failing and (pull.head != failed_head or failing.keys() - failures):
+            failed_head, failures = pull.head, list(failing)
+            lines = "".join(f"\n- {one_line(check)} {link}" for check, link in list(failing.items())[:20])
+            if settings.notify_ci_failures:
+                untold["ci failed"] = f"{name} fails its checks at {pull.head[:7]}. Fix them and push.{lines}"
+    if ci == "fail" or ended:
+        untold.pop("ci passed", None)
+    if ended or ci == "pass" or pull.head != failed_head:
+        unheard = untold.pop("ci failed", None)
+        if ci == "pass" and failed_head and not (ended or unheard) and settings.notify_ci_recovery:
+            untold["ci passed"] = f"{name} passes its checks again."
+        failed_head = "" if ci == "pass" or unheard else failed_head
+    known = {"conflicting": True, "mergeable": False}  # GitHub works it out only after it has been asked
+    conflicted = not ended and known.get(pull.mergeable, watch.conflicted)
+    if not conflicted:
+        untold.pop("conflict", None)
+    elif not watch.conflicted and settings.notify_merge_conflicts:
+        untold["conflict"] = f"{name} conflicts with {pull.base}. Resolve the conflicts and push."
+    if not ended:
+        untold.pop("ended", None)
+    elif not watch.ended and settings.notify_pr_lifecycle:
+        untold["ended"] = f"{name} was {pull.state}."
+    return watch._replace(
+        head=pull.head,
+        ci="" if ended else ci,
+        failed_head=failed_head,
+        failures=failures,
+        conflicted=conflicted,
+        ended=ended,
+        checks_mark="" if ended else pull.checks_mark,
+        untold=untold,
+        told=watch.told if pull.head == watch.head else 0,
+    )
+
+
+def _troubles(project: Project) -> Table[Trouble]:
+    return project.table("pr_watch.trouble", Trouble)
+
+
+def _wanted(settings: PrWatch, comment: Comment) -> bool:
+    if comment.verdict in _VERDICTS:
+        return settings.notify_review_decisions
+    wanted = settings.notify_pr_comments if comment.kind == "comment" else settings.notify_review_comments
+    return wanted and bool(comment.body.strip())
+
+
+def _quoted(pull: Pull, comment: Comment) -> str:
+    """Every line is marked as a quotation, so that none can pass for git-paw's or the person's."""
+    body = plain(comment.body.replace("\r\n", "\n")).strip()
+    lines = [f"> {line}" for line in body[:MAX_BODY].splitlines()]
+    place = f", at {one_line(comment.place)}" if comment.place else ""
+    did = _VERDICTS.get(comment.verdict, "commented on")
+    more = ["(It goes on at the link.)"] if len(body) > MAX_BODY else []
+    return "\n".join([f"@{comment.author} {did} #{pull.number}{place} ({comment.url})", *lines, *more])

@@ -1,0 +1,69 @@
+"""`msg jail`: the pull-request comments that are held because their authors are not trusted."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from paw.cli import options, terminal
+from paw.errors import UsageError
+from paw.state import caller
+from paw.state.project import Project
+from paw.system.text import age, counted
+
+if TYPE_CHECKING:  # every `msg` command imports this file, and few need the jail
+    from paw.automation.jail import Held
+
+
+def configure(parser: ArgumentParser) -> None:
+    verb = options.verbs(parser)
+    verb("list", _list, "list the held comments, without their text", "ls")
+    verb("show", _show, "show one, with its text").add_argument("id", metavar="ID")
+    release = verb("release", _release, "deliver held comments to their agents")
+    release.add_argument("id", metavar="ID", nargs="?")
+    release.add_argument("--all", action="store_true", help="all those by --author")
+    release.add_argument("--author", metavar="LOGIN")
+
+
+def _list(args: Namespace) -> None:
+    from paw.automation import jail
+
+    held = jail.table(Project.find()).all()
+    if args.json or not held:
+        terminal.answer(args, {"comments": list(map(_described, held))}, "No comments are held.")
+        return
+    rows = [
+        (one.id, one.agent_id, f"#{one.pr}", one.author, one.association, one.kind, age(time.time() - one.at))
+        for one in held
+    ]
+    terminal.table(("ID", "AGENT", "PR", "AUTHOR", "ASSOCIATION", "KIND", "AGE"), rows)
+
+
+def _show(args: Namespace) -> None:
+    from paw.automation import jail
+
+    caller.require_owner(project := Project.find(), "read a held comment")
+    held = jail.find(project, args.id)
+    heading = f"Held for {held.agent_id}; `git paw msg jail release {held.id}` delivers it."
+    terminal.answer(args, _described(held) | {"body": held.text}, f"{heading}\n\n{held.text}")
+
+
+def _release(args: Namespace) -> None:
+    from paw.automation import jail, notices
+
+    caller.require_owner(project := Project.find(), "release a held comment")
+    if bool(args.id) == args.all or args.all != bool(args.author):
+        raise UsageError("give a comment's id, or --all --author LOGIN")
+    if args.id:
+        chosen = [jail.find(project, args.id)]
+    else:
+        chosen = [
+            one for one in jail.table(project).all() if one.author.lower() == args.author.lstrip("@").lower()
+        ]
+    if released := jail.release(project, chosen):
+        notices.rouse(project, {one.agent_id for one in released}, resume=True)
+    ids = [one.id for one in released]
+    terminal.answer(args, {"released": ids}, f"Released {counted(len(ids), 'comment')}.")
+
+
+def _described(held: "Held") -> dict[str, object]:
+    return {key: value for key, value in held._asdict().items() if key != "text"}
