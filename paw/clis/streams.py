@@ -6,9 +6,8 @@ for line in output:
 outcome = stream.finish(exit_code)
 """
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,9 +15,8 @@ from paw.clis.transcripts import codex, tokens
 from paw.clis.transcripts.history import cut, tool_turn
 from paw.clis.transcripts.records import Record, get, parse, text_of
 from paw.clis.transcripts.tokens import Usage
+from paw.system.text import plain
 
-# Whole colour and cursor sequences, then any other control character or half of a surrogate pair.
-UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -53,16 +51,16 @@ class Stream(ABC):
         else:
             texts = [cut(line.decode(errors="replace").strip())]
             self._stray = texts[0] or self._stray
-        return "".join(f"{_plain(text)}\n" for text in texts if text)
+        return "".join(f"{_shown(text)}\n" for text in texts if text)
 
     def finish(self, exit_code: int) -> Outcome:
         error = self._error
         if not error and (exit_code or not self._ended):
             error = f"exited with status {exit_code}" + ("" if self._ended else " before finishing")
             error += f": {self._stray}" if self._stray else ""
-        reason = _plain(error) if error else None
-        denied = tuple(map(_plain, self._denied))
-        return Outcome(self.conversation_id, reason, _plain(self._text), self._usage, self._cost, denied)
+        reason = _shown(error) if error else None
+        denied = tuple(map(_shown, self._denied))
+        return Outcome(self.conversation_id, reason, _shown(self._text), self._usage, self._cost, denied)
 
     @abstractmethod
     def _read(self, event: Record) -> Iterator[str]:
@@ -144,6 +142,9 @@ class CodexStream(Stream):
                 yield f"Warning: {get(str, item, 'message')}"
 
 
+BY_FORMAT: dict[str | None, Callable[[], Stream]] = {"claude": ClaudeStream, "codex": CodexStream}
+
+
 def _reason(message: str) -> str:
     """Codex passes on the API's whole error body."""
     return get(str, parse(message), "error", "message") or message
@@ -157,5 +158,6 @@ def _output(text: str) -> str:
     return "\n".join(f"  {line}" for line in cut(text).splitlines())
 
 
-def _plain(text: str) -> str:
-    return UNPRINTABLE.sub("", text)
+def _shown(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which no file or terminal takes."""
+    return plain(text.encode(errors="replace").decode())

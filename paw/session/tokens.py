@@ -107,8 +107,8 @@ def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> li
         found.append((agent.cli, None))
     elif agent.launched_at and not (agent.hooked or agent.headless) and hasattr(reader, "latest"):
         # Codex chooses the id itself, and tells it only through hooks that the person may have declined.
-        if latest := reader.latest(agent.path, agent.launched_at, env):
-            found.append((agent.cli, latest))
+        latest = reader.latest(agent.path, agent.launched_at, env)
+        found += [(agent.cli, latest)] if latest else []
     return list(dict.fromkeys(found))
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import IO, Any, BinaryIO, TypeVar
 
 MAX_LINE = 16 * 2**20
 BUFFER = 2**18
@@ -40,7 +40,7 @@ def text_of(content: object) -> str:
     return "\n".join(filter(None, (get(str, block) or get(str, block, "text") for block in blocks)))
 
 
-def lines(file: BinaryIO) -> Iterator[bytes]:
+def lines(file: IO[bytes]) -> Iterator[bytes]:
     """Each line with its newline, if it has one yet. One over the limit comes without its content."""
     while line := file.readline(MAX_LINE):
         if len(line) == MAX_LINE:
@@ -50,10 +50,17 @@ def lines(file: BinaryIO) -> Iterator[bytes]:
         yield line
 
 
+def opened(path: Path) -> BinaryIO:
+    """A sandboxed agent writes its own transcript, and may leave a link or a pipe in its place."""
+    return open(
+        path, "rb", BUFFER, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    )
+
+
 def records(path: Path) -> Iterator[Record]:
     """The readable records of a file; none if it cannot be read."""
     try:
-        with path.open("rb") as file:
+        with opened(path) as file:
             yield from filter(None, map(parse, lines(file)))
     except OSError:
         return

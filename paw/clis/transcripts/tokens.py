@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.clis.transcripts.records import BUFFER, Record, lines, parse
+from paw.clis.transcripts.records import Record, lines, opened, parse
 
 Cursor = Record  # plain JSON, and opaque to the caller
 
@@ -70,7 +70,7 @@ def read(paths: Iterable[Path], cursor: Cursor | None, marker: bytes, extract: E
     messages: dict[str, Usage] = {}
     for path in paths:
         try:
-            with path.open("rb", BUFFER) as file:
+            with opened(path) as file:
                 status = os.fstat(file.fileno())
                 inode, offset = places.get(str(path), (None, 0))
                 if inode != status.st_ino or offset > status.st_size:

@@ -1,0 +1,177 @@
+"""Hands an agent's conversation to another CLI, in the same worktree.
+
+What the agent was is recorded along with the change, and kept until the new CLI is seen to run. So
+whoever finds that record, after a crash too, can finish the job or put the old CLI back.
+"""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from paw.clis import registry
+from paw.clis.transcripts import history
+from paw.errors import PawError
+from paw.mail import deliveries
+from paw.session import conversation, halt, launch, overview, panes, plan, presence, spool, tokens
+from paw.session.equipment import SIDECAR
+from paw.session.launch import Progress, quietly
+from paw.state.database import Table
+from paw.state.model import Agent, Task
+from paw.state.project import Project
+from paw.system import files
+from paw.system.text import one_line
+
+START_SECONDS = 15  # a CLI that runs this long has started, whatever its screen shows
+_PROMPT = (
+    "You are taking over this work from {source}. Read all of {file}, which records the conversation so far; "
+    f"{SIDECAR} has the assignment. The worktree is as it was left. Carry on with whatever is unfinished, "
+    "and do not repeat what is done."
+)
+_OWN = ("cli", "model", "conversation", "turns", "prompted", "headless")  # what a migration replaces
+
+
+class Before(NamedTuple):
+    agent: Mapping[str, Any]
+    task: Mapping[str, Any]
+    running: bool
+    created_at: float  # tells this agent from a later one with its id
+
+
+def pending(project: Project) -> Table[Before]:
+    return project.table("migrations", Before)
+
+
+def migrate(
+    project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly
+) -> Agent:
+    """Raises, with the agent as it was, if the new CLI does not start."""
+    plan.check_machine(project)
+    _check_target(project, cli, model)
+    with project.lock():
+        recover(project, progress)
+        spool.absorb_hooks(project, project.agent(agent.id))
+        agent = project.agent(agent.id)
+        if agent.cli == cli:
+            raise PawError(f"{agent.label} already runs {cli}; name another CLI")
+        agent, prompt = _write_history(project, agent)
+        _switch(project, agent, cli, model, prompt)
+        try:
+            launch.converge(project, [project.agent(agent.id)], progress)
+            failure = _failure(project, agent.id)
+        except (PawError, OSError) as error:
+            failure = str(error)
+        except KeyboardInterrupt:
+            _restore(project, agent.id, progress)
+            raise
+        if failure:
+            _restore(project, agent.id, progress)
+            raise PawError(
+                f"{cli} did not start ({failure}); {agent.label} is back on {agent.cli}, in its conversation"
+            )
+        pending(project).delete(agent.id)
+        return project.agent(agent.id)
+
+
+def recover(project: Project, progress: Progress = quietly) -> None:
+    """Settle the migrations that a crash cut short. The caller holds the session lock."""
+    for agent_id, before in pending(project).items().items():
+        agent = project.agents.get(agent_id)
+        untried = (
+            agent and agent.created_at == before.created_at and agent.phase != "removing" and not agent.turns
+        )
+        if untried and _failure(project, agent_id):
+            progress(f"Taking back the interrupted migration of {agent_id}…")
+            _restore(project, agent_id, progress)
+        pending(project).delete(agent_id)
+
+
+def _check_target(project: Project, cli: str, model: str | None) -> None:
+    profile = registry.require(project.config, cli)
+    if model and not profile.model_args:
+        raise PawError(f"git-paw does not know how to give {cli} a model; set `[clis.{cli}] model_args`")
+    if model and model.startswith("-"):
+        raise PawError(f"'{model}' is not a model name")
+
+
+def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
+    """Returns the agent, with its conversation known, and the prompt that points the new CLI to that."""
+    profile, env = registry.profile(project.config, agent.cli), {**os.environ, **agent.homes}
+    if not (reader := profile.transcripts):
+        raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
+    if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():
+        raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.id}` gives it one")
+    if not (saved := conversation.resumable(agent, profile, env)):
+        raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
+    name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
+    text = history.render(reader.turns(saved, env), profile.display_name)
+    files.write(files.inside(agent.worktree, name), text, 0o600)
+    noted = project.agents.update(agent.id, **conversation.noted(agent, saved))
+    return noted or agent, _PROMPT.format(source=profile.display_name, file=name)
+
+
+def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt: str) -> None:
+    """Record an agent of the new CLI that is owed its first prompt."""
+    task, here = project.tasks.get(agent.id) or Task(agent.branch), presence.look(project)
+    if task.fork_of:
+        tokens.before_removal(project, project.agents.get(task.fork_of) or agent)
+    if agent.launch and not here.of(agent).pane:  # the launcher finds an old launch by its pane
+        panes.close(here.tmux, [], [agent.launch])
+    unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
+    before = Before(
+        {name: getattr(agent, name) for name in _OWN},
+        task._asdict(),
+        here.of(agent).running,
+        agent.created_at,
+    )
+    new = {"cli": cli, "model": model, "headless": False}
+    with project.db.transaction():
+        pending(project).put(agent.id, before)
+        _become(project, agent.id, {**new, "conversation": None, "turns": 0, "prompted": False})
+        project.tasks.update(
+            agent.id,
+            **new,
+            prompt=prompt,
+            spec_text=task.spec_text or task.prompt,
+            follow_up=next(unsent, ""),
+            fork_of=None,
+        )
+
+
+def _become(project: Project, agent_id: str, fields: Mapping[str, Any]) -> None:
+    # With no launch, what the other CLI's hooks still report is not taken for this one's.
+    project.agents.update(agent_id, **fields, launch=None, launched_at=0.0, hooked=False)
+
+
+def _failure(project: Project, agent_id: str) -> str | None:
+    """Wait until the new CLI shows what it is doing. Returns the reason if it ends first, or never ran."""
+    deadline = time.monotonic() + START_SECONDS
+    with project.db.listen() as bell:
+        while True:
+            here = overview.current(project)
+            view = next(view for view in here.views if view.agent.id == agent_id)
+            if not view.pane or view.pane.launch != view.agent.launch:
+                return "its pane is gone"
+            if not view.running:
+                screen = here.tmux.run("capture-pane", "-p", "-J", "-t", view.pane.id).out
+                said = one_line(screen.partition("[git-paw] The CLI exited")[0].strip()[-300:], 300)
+                return f"exit status {view.pane.exit}{f': {said}' if said else ''}"
+            if view.agent.activity != "starting" or time.monotonic() > deadline:
+                return None
+            bell.wait(0.2)
+
+
+def _restore(project: Project, agent_id: str, progress: Progress) -> None:
+    if not (before := pending(project).get(agent_id)):
+        return
+    (project.agent_folder(agent_id) / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
+    with project.db.transaction():
+        deliveries.withdraw(project, agent_id, conversation.FIRST)
+        _become(project, agent_id, before.agent)
+        project.tasks.put(agent_id, Task(**before.task))
+        pending(project).delete(agent_id)
+    agent = project.agent(agent_id)
+    if before.running and agent.phase == "ready" and project.require_session().status != "stopped":
+        launch.converge(project, [agent], progress)
+    else:
+        halt.end_agents(project, presence.look(project), [agent])
