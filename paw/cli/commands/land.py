@@ -1,0 +1,42 @@
+"""The merge queue.
+
+The branches are merged in memory and tested together. Those that pass land, and the others go back to
+their agents. Nothing is pushed, and `git paw undo --land` takes a landing back.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import integration, terminal
+from paw.errors import UsageError
+from paw.integrate.gates import Ungated
+from paw.integrate.land import Options, land
+from paw.state.project import Project
+
+
+def configure(parser: ArgumentParser) -> None:
+    integration.add_agents(parser, "all that are clean, and done or at rest")
+    add = parser.add_argument
+    add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
+    add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
+    add("--remove", action="store_true", help="remove the agents that landed")
+    add("--no-gates", action="store_true", help="land without running the gate commands")
+    add("--dry-run", action="store_true", help="show the order and the conflicts, and change nothing")
+
+
+def run(args: Namespace) -> int:
+    project = Project.find()
+    agents = integration.named(project, args)
+    options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run)
+    integration.end_gates_with_us()
+    try:
+        landing = land(project, agents, options, terminal.progress)
+    except Ungated as error:
+        if args.json or not terminal.interactive():
+            raise
+        if not terminal.confirm("No gate is configured (`[supervisor] test_command`). Land untested?"):
+            raise UsageError("nothing landed") from error
+        landing = land(project, agents, options._replace(no_gates=True), terminal.progress)
+    for warning in landing.warnings:
+        terminal.warn(warning)
+    terminal.answer(args, landing, integration.described(landing))
+    return int(landing.failed)

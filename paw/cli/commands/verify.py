@@ -1,0 +1,36 @@
+"""Runs the gates on each agent's tip, merged with its base.
+
+The gates are the `[supervisor]` commands, such as `test_command`. They run in a scratch worktree, and
+see only what is committed. A failure goes back to its agent, and makes this command exit 1.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import integration, terminal
+from paw.integrate.verify import verify
+from paw.state.project import Project
+
+_HEADLINES = {
+    "passed": "Passed",
+    "conflict": "Failed",
+    "gate": "Failed",
+    "base": "Cannot judge",
+    "skipped": "Skipped",
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    integration.add_agents(parser, "all")
+
+
+def run(args: Namespace) -> int:
+    project = Project.find()
+    integration.end_gates_with_us()
+    verdicts = verify(project, integration.named(project, args), terminal.progress)
+    lines = [
+        integration.paragraph(f"{_HEADLINES[one.result]} {one.branch}", one.detail, one.log)
+        for one in verdicts
+    ]
+    document = {"verdicts": [one._asdict() | {"passed": one.passed} for one in verdicts]}
+    terminal.answer(args, document, "\n".join(lines) or "There are no agents.")
+    return int(any(verdict.failed for verdict in verdicts))
