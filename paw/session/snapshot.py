@@ -40,19 +40,59 @@ class Snapshot(NamedTuple):
     submodules: Sequence[str]  # those that have something in them
 
 
+class Camera:
+    """Takes one worktree's snapshots, keeping its private index in `folder` between them.
+
+    git reads again every file that is no older than the index, which after a checkout may be all of them.
+    The kept copy is refreshed as git would refresh the real one, so that happens once.
+    """
+
+    def __init__(self, worktree: Path, folder: Path, env: dict[str, str] | None = None) -> None:
+        self.worktree, self._kept, self._draft = worktree, folder / "index", folder / "draft"
+        self._git = Git(worktree, {**(env or {}), "GIT_INDEX_FILE": str(self._kept)})
+        self._copied: tuple[int, ...] | None = None
+        self._links: list[str] = []
+
+    def take(self) -> Snapshot:
+        if not (self.worktree / ".git").exists():
+            raise PawError(f"{self.worktree} is not a worktree")
+        self._follow(git_dir(self.worktree) / "index")
+        status = self._git.with_env({"GIT_OPTIONAL_LOCKS": "1"}).names(*_PRIVATE, *_STATUS)
+        shutil.copy2(self._kept, self._draft)
+        seen = _record(self._git.with_env({"GIT_INDEX_FILE": str(self._draft)}), self.worktree, status)
+        filled = [
+            name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)
+        ]
+        return seen._replace(submodules=filled)
+
+    def _follow(self, index: Path) -> None:
+        found = index.stat() if index.exists() else None
+        stamp = found and (found.st_ino, found.st_ctime_ns, found.st_size)
+        if stamp and stamp == self._copied:
+            return
+        self._copied = None
+        if stamp:
+            shutil.copy2(index, self._kept)  # git trusts an entry only if it is older than the index
+        else:
+            self._git(*_PRIVATE, "read-tree", "HEAD")
+        self._links, sparse = _reveal(self._git, self.worktree)
+        self._copied = None if sparse else stamp  # a skipped file may appear at any time
+
+
 def take(worktree: Path, env: dict[str, str] | None = None) -> Snapshot:
     """`env` can send the new objects elsewhere, through GIT_OBJECT_DIRECTORY."""
-    if not (worktree / ".git").exists():
-        raise PawError(f"{worktree} is not a worktree")
     with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
-        index, own = Path(folder, "index"), git_dir(worktree)
-        git = Git(worktree, {**(env or {}), "GIT_INDEX_FILE": str(index)})
-        if (own / "index").exists():
-            shutil.copy2(own / "index", index)  # git trusts an entry only if it is older than the index
-        else:
-            git(*_PRIVATE, "read-tree", "HEAD")
-        submodules = _reveal(git, worktree)
-        return _record(git, worktree)._replace(submodules=submodules)
+        return Camera(worktree, Path(folder), env).take()
+
+
+def merging(worktree: Path) -> list[str]:
+    """The commits that an unfinished merge is bringing in."""
+    try:
+        return re.findall(
+            r"\b[0-9a-f]{40,64}\b", (git_dir(worktree) / "MERGE_HEAD").read_text(errors="replace")
+        )
+    except FileNotFoundError:
+        return []
 
 
 def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
@@ -60,8 +100,8 @@ def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot
     return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)
 
 
-def _reveal(git: Git, worktree: Path) -> list[str]:
-    """Clear the flags that make git overlook edits. Returns the submodules that are not empty."""
+def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:
+    """Clear the flags that make git overlook edits. Returns the submodules, and whether any file stays skipped."""
     listing = "\0" + git(*_PRIVATE, "ls-files", "-z", "-v", "--stage")
     flagged = re.findall(r"\0([a-zS]) [^\t]*\t([^\0]*)", listing)
     assumed = [path for tag, path in flagged if tag.islower()]
@@ -70,13 +110,13 @@ def _reveal(git: Git, worktree: Path) -> list[str]:
         if paths:
             git(*_PRIVATE, "update-index", flag, "-z", "--stdin", input="\0".join(paths) + "\0")
     links = re.findall(r"\0. 160000 [^\t]*\t([^\0]*)", listing)
-    return [path for path in links if (worktree / path).is_dir() and os.listdir(worktree / path)]
+    return links, len(skipped) < sum(tag in "Ss" for tag, _ in flagged)
 
 
-def _record(git: Git, worktree: Path) -> Snapshot:
+def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:
     facts, changed, ignored, unheld = {}, list[str](), list[str](), list[str]()
     any_staged, gone, present = False, list[str](), list[str]()
-    for entry in git.names(*_PRIVATE, *_STATUS):
+    for entry in status:
         if entry[0] == "#":
             key, _, value = entry[2:].partition(" ")
             facts[key] = value

@@ -1,0 +1,62 @@
+"""Trial-merges each agent's present work, committed or not, with each other agent's and with its base.
+
+Nothing is changed in any worktree. Exits with 1 if anything conflicts.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import options, terminal
+from paw.integrate import radar
+from paw.integrate.radar import Finding, Report
+from paw.state.project import Project
+from paw.system.text import counted, one_line
+
+MAX_SHOWN = 10  # files of one pair; --json has them all
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    project = Project.find()
+    report, slow = radar.scan(project), radar.slow(project).items()
+    for branch, problem in report.unread.items():
+        terminal.warn(f"only the commits of {branch} were checked: {problem}")
+    if slow:
+        terminal.warn(radar.slow_warning(list(slow), next(iter(slow.values())).reason))
+    overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
+    document = {
+        "conflicts": report.conflicts,
+        "overlaps": overlaps,
+        "unread": report.unread,
+        "slow": list(slow),
+    }
+    terminal.answer(args, document, _text(report, len(radar.members(project))))
+    return int(bool(report.conflicts or report.unread))
+
+
+def _text(report: Report, agents: int) -> str:
+    if not agents:
+        return "No agents to compare; run `git paw start`."
+    own = [found for found in report.conflicts if found.own_places]
+    lines = [f"{counted(len(own), 'conflict')}:" if own else f"No conflicts ({counted(agents, 'agent')})."]
+    for found in own:
+        lines.append(f"  {_pair(found)}{' (its base)' * (len(found.agents) == 1)}")
+        lines += _some([place.describe(0) for place in found.own_places])
+    if inherited := len(report.conflicts) - len(own):
+        lines.append(f"Through a conflict with the base, {counted(inherited, 'more pair')} cannot merge yet.")
+    if report.overlaps:
+        lines += ["", "Sharing files, but merging cleanly:"]
+    for found in report.overlaps:
+        lines += [f"  {_pair(found)}", *_some(list(found.files))]
+    return "\n".join(lines)
+
+
+def _pair(found: Finding) -> str:
+    return " and ".join(found.branches)
+
+
+def _some(names: list[str]) -> list[str]:
+    more = [f"and {len(names) - MAX_SHOWN} more"] if len(names) > MAX_SHOWN else []
+    return [f"    {one_line(name)}" for name in (*names[:MAX_SHOWN], *more)]
