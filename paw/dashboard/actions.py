@@ -73,7 +73,7 @@ class Actions:
             services.summon(self.project, presence.look(self.project))
             return "queued for it" if row.agent else "published"
 
-        self._ask_text(f"Answer {row.label}", work)
+        self._ask_text(f"Answer {row.label}", work, question.text)
 
     def diff(self, row: Row) -> None:
         def show(outcome: Outcome) -> None:
@@ -89,8 +89,16 @@ class Actions:
         self._run("verify", _agent_of(row))
 
     def land(self, row: Row) -> None:
+        from paw.integrate import gates
+
         agent = _agent_of(row)
-        self._confirm(f"Test {row.label} and land it on {agent.base}?", "land", agent)
+        self.project.reload()
+        if gates.configured(self.project):
+            self._confirm(f"Test {row.label} and land it on {agent.base}?", "land", agent)
+        else:
+            self._confirm(
+                f"No gate is set. Land UNTESTED on {agent.base}: {row.label}?", "land", agent, "--no-gates"
+            )
 
     def stop(self, row: Row) -> None:
         self._confirm(f"Stop {row.label}?", "stop", _agent_of(row))
@@ -113,14 +121,14 @@ class Actions:
             raise PawError("no action has finished yet")
         self.screen.page = Page(self.last.title, [*map(Span, self.last.text.rstrip().split("\n"))], True)
 
-    def _ask_text(self, title: str, work: Callable[[str], str]) -> None:
+    def _ask_text(self, title: str, work: Callable[[str], str], about: str = "") -> None:
         def send(text: str) -> None:
             def done(outcome: Outcome) -> None:
                 self._report(outcome._replace(text=f"{outcome.text}\n{text}") if outcome.failed else outcome)
 
             self.jobs.call(title, lambda: work(text), done)
 
-        self.screen.prompt = Prompt(title, send, "")
+        self.screen.prompt = Prompt(title, send, "", about)
 
     def _confirm(self, question: str, command: str, agent: Agent, *flags: str) -> None:
         self.screen.prompt = Prompt(question, lambda _: self._run(command, agent, *flags))

@@ -16,6 +16,7 @@ from paw.dashboard.actions import Actions
 from paw.dashboard.cells import Line, Span
 from paw.dashboard.feed import Feed, Picture
 from paw.dashboard.jobs import Jobs
+from paw.dashboard.keyboard import PASTE_OFF, PASTE_ON, Keyboard, Pasted
 from paw.dashboard.screen import Screen
 from paw.errors import PawError
 from paw.state.project import Project
@@ -24,15 +25,13 @@ from paw.system.bell import Listener
 from paw.system.run import run_attended
 
 AGEING_SECONDS, PROGRESS_SECONDS = 30, 0.5  # between redraws when idle, and while an action runs
-# Bracketed paste, and no wrapping. blessed would first ask the terminal about each, and wait.
-_MODES_ON, _MODES_OFF = "\x1b[?2004h\x1b[?7l", "\x1b[?2004l\x1b[?7h"
 
 
 def run(project: Project) -> None:
     """Returns when the person quits, the terminal hangs up or the session is purged."""
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit())
-    with project.db.listen() as bell, suppress(KeyboardInterrupt):
+    with project.db.listen() as bell, suppress(KeyboardInterrupt, EOFError):
         Dashboard(project, bell).run()
 
 
@@ -46,7 +45,7 @@ class Dashboard:
         self.feed, self.jobs = Feed(project, bell, self._wake), Jobs(project, self._wake)
         self.actions = Actions(project, self.screen, self.jobs)
         self._drawn: list[Line] = []
-        self._zoomed = False
+        self._keyboard, self._zoomed = Keyboard(self.term), False
 
     def run(self) -> None:
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
@@ -79,11 +78,11 @@ class Dashboard:
 
     def _read_keys(self, picture: Picture) -> bool:
         types = self.screen.types
-        while key := self.term.inkey(timeout=0, esc_delay=0.05):
+        for event in self._keyboard.events():
             try:
-                if key.name == "BRACKETED_PASTE":
-                    keys.paste(key.text or "", self.screen)
-                elif not keys.press(key.name or str(key), picture, self.screen, self.actions):
+                if isinstance(event, Pasted):
+                    keys.paste(event.text, self.screen)
+                elif not keys.press(event, picture, self.screen, self.actions):
                     return False
             except PawError as error:
                 self.screen.notice = Span(str(error), "bold_red")
@@ -121,15 +120,15 @@ class Dashboard:
     def _whole_terminal(self) -> Iterator[None]:
         self._drawn = []
         stack = ExitStack()
-        for mode in (self.term.fullscreen, self.term.hidden_cursor, self.term.raw):
+        for mode in (self.term.fullscreen, self.term.hidden_cursor, self.term.no_line_wrap, self.term.raw):
             stack.enter_context(mode())
-        print(_MODES_ON, end="", flush=True)
+        print(PASTE_ON, end="", flush=True)
         try:
             yield
         finally:
             if not os.isatty(1):  # it has hung up, so there is nothing to restore and nobody to tell
                 os._exit(0)
-            print(_MODES_OFF, end="", flush=True)
+            print(PASTE_OFF, end="", flush=True)
             stack.close()
 
     def _wake(self) -> None:

@@ -18,7 +18,7 @@ from paw.state.project import Project
 from paw.system import files
 from paw.system.bell import Listener
 
-REST_SECONDS = 0.4  # between two pictures, however often the bell rings
+REST_SECONDS, LONGEST_REST_SECONDS = 0.4, 1.0  # between two pictures, however often the bell rings
 PULSE_SECONDS = 3  # between checks for what rings no bell, such as a pane that was killed
 
 
@@ -57,15 +57,17 @@ class Feed:
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
         self._tokens: dict[str, listing.Spent] = {}
+        self._hurry = threading.Event()
         self._mourner: threading.Thread | None = None
 
     def show_only(self, types: Sequence[str]) -> None:
         self._types = tuple(types)
-        self._bell.wake()
+        self._hasten()
 
     def run(self) -> None:
         rung = True
         while self.project.session:
+            started = time.monotonic()
             try:
                 self.picture, self.trouble = self._take(), ""
                 self._changed()
@@ -74,12 +76,21 @@ class Feed:
             except (PawError, OSError, sqlite3.Error) as error:
                 self.trouble = str(error)
                 self._changed()
-            time.sleep(REST_SECONDS)
+            self._rest(time.monotonic() - started)
             # A change is recorded before it is made, so one more look follows the last ring.
             unsettled = rung or self.trouble or files.lock_holder(self.project.folder / "session.lock")
             rung = self._bell.wait(REST_SECONDS) if unsettled else self._await_news()
         self.ended = True
         self._changed()
+
+    def _rest(self, worked: float) -> None:
+        """Longer after a costly picture, so that a flood of messages takes a small share of a core."""
+        self._hurry.wait(min(max(REST_SECONDS, 10 * worked), LONGEST_REST_SECONDS))
+        self._hurry.clear()
+
+    def _hasten(self) -> None:
+        self._hurry.set()
+        self._bell.wake()
 
     def _await_news(self) -> bool:
         while not self._bell.wait(PULSE_SECONDS):
@@ -123,7 +134,7 @@ class Feed:
         """A broker that dies rings no bell, but it lets go of its lock."""
         with suppress(FileNotFoundError), open(self.project.folder / "broker.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
-        self._bell.wake()
+        self._hasten()
 
     def _count_tokens(self, picture: Picture) -> None:
         if (turns := [(v.agent.id, v.agent.turns, v.running) for v in picture.here.views]) != self._counted:

@@ -46,13 +46,15 @@ def render(picture: Picture, screen: Screen, busy: str, width: int, height: int)
         body, hints = _page(screen, screen.page, width, room)
     else:
         body, hints = _overview(picture, screen, width, room, now)
+    body += [Line()] * (room - len(body))
     if screen.prompt:
-        foot = _prompt(screen.prompt, width)
+        about = _about(screen.prompt.about, width)[:room]
+        body[room - len(about) :], foot = about, _prompt(screen.prompt, width)
     elif screen.notice or busy:
         foot = [Span(" "), screen.notice or Span(f"◌ {busy}", "cyan")]
     else:
         foot = hints
-    lines = [_header(picture, screen, width, now), *body, *[Line()] * (room - len(body)), foot]
+    lines = [_header(picture, screen, width, now), *body, foot]
     return [cells.fit(line, width) for line in lines[-height:]]
 
 
@@ -206,6 +208,11 @@ def _page(screen: Screen, page: Page, width: int, room: int) -> tuple[list[Line]
     rule = cells.spread([Span("─ ", FAINT), Span(f"{page.title} ", "bold")], [Span(place, FAINT)], width, "─")
     body = [rule, *([Span(" "), *line] for line in lines[page.top : end])]
     return body, _hints("Esc close", "j/k scroll", "Space/b page", "g/G ends")
+
+
+def _about(text: str, width: int) -> list[Line]:
+    lines = [[Span(f" {line}", "yellow")] for line in cells.wrapped(text[:5000], max(width - 2, 1))]
+    return [[Span("─" * width, FAINT)], *lines] if text else []
 
 
 def _prompt(prompt: Prompt, width: int) -> Line:

@@ -27,6 +27,7 @@ class Prompt(NamedTuple):
     question: str
     then: Callable[[str], None]
     draft: str | None = None  # None: y or n
+    about: str = ""  # shown above it
 
 
 class Page:

@@ -1,5 +1,6 @@
 """What `list`, `info` and the dashboard say of each agent: the overview, and where its work stands."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from paw.errors import PawError
 from paw.mail import board, deliveries
-from paw.session import overview
+from paw.session import overview, presence
 from paw.session.presence import AgentView
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -17,6 +18,7 @@ from paw.system.run import in_parallel
 from paw.system.text import age, one_line
 
 Entry = dict[str, Any]
+DOUBT_SECONDS = 5  # how long git's answer stands where the last report disagrees with it
 
 
 class Spent(NamedTuple):
@@ -31,13 +33,30 @@ class _Counted(NamedTuple):
     ahead: int
 
 
+class _Checked(NamedTuple):
+    stamp: str
+    dirty: bool
+    at: float
+
+    def holds(self, stamp: str, reported_dirty: bool) -> bool:
+        return stamp == self.stamp and (
+            reported_dirty == self.dirty or 0 <= time.time() - self.at < DOUBT_SECONDS
+        )
+
+
+class _Followed(NamedTuple):
+    """The watcher's record of an agent, and so the sign that it watches that worktree."""
+
+    tip: str
+
+
 def entries(project: Project, views: Sequence[AgentView]) -> list[Entry]:
     """Those that need a person come first. What cannot be known is None."""
     views = overview.by_urgency(list(views))
     agents = [view.agent for view in views]
-    ahead, dirty = _ahead(project, agents), _dirty(project, views)
     reports, asked = board.roster(project).items(), board.questions(project).all()
-    held = mail_held(project, agents)
+    ends, held = _ends(project, agents), mail_held(project, agents)
+    ahead, dirty = _ahead(project, ends), _dirty(project, agents, ends, reports)
     found = []
     for agent, entry in zip(agents, overview.entries(project, views), strict=True):
         questions = [question.text for question in asked if question.agent_id == agent.id]
@@ -75,7 +94,9 @@ def remark(entry: Entry) -> str:
         unshown and f"question: {entry['questions'][-1]}",
         entry["mail_held"] and "mail held until you tell it something",
         str(entry["phase"]).startswith("stuck-") and entry["phase"],
-        entry["reported"] in ("blocked", "verified") and entry["state"] != "landed" and entry["reported"],
+        entry["reported"] in ("blocked", "verified")
+        and entry["state"] not in ("working", "landed")
+        and entry["reported"],
         overview.remark(entry),
     ]
     return "; ".join(str(part) for part in parts if part)
@@ -153,46 +174,65 @@ def with_tokens(found: Sequence[Entry], spent: Mapping[str, Spent]) -> list[Entr
     return [entry | spent.get(entry["agent_id"], Spent())._asdict() for entry in found]
 
 
-def _ahead(project: Project, agents: Sequence[Agent]) -> dict[str, int]:
-    """One git call reads every tip and base; a count is made again only when one of the two has moved."""
-    # The bases are tried in the order of `Project.base_ref`.
+def _ends(project: Project, agents: Sequence[Agent]) -> dict[str, tuple[str, str]]:
+    """Each agent's tip and base, in one git call. The bases are tried in the order of `Project.base_ref`."""
     names = {a.id: (f"refs/heads/{a.branch}", f"refs/heads/{a.base}", a.base, a.start) for a in agents}
-    asked = list({name for four in names.values() for name in four if name})
-    if not asked:
+    if not (asked := list({name for four in names.values() for name in four if name})):
         return {}
     question = "".join(f"{name}^{{commit}}\n" for name in asked)
     answers = project.git("cat-file", "--batch-check=%(objectname)", input=question).split("\n")
     commits = {name: answer for name, answer in zip(asked, answers, strict=True) if " " not in answer}
+    return {
+        agent_id: (commits[branch], base)
+        for agent_id, (branch, *bases) in names.items()
+        if branch in commits and (base := next(filter(None, map(commits.get, bases)), None))
+    }
+
+
+def _ahead(project: Project, ends: Mapping[str, tuple[str, str]]) -> dict[str, int]:
+    """A count is made again only when the tip or the base has moved."""
     table = project.table("ahead", _Counted)
-    kept, counts, jobs = table.items(), dict[str, int](), []
+    counts = {who: kept.ahead for who, kept in table.items().items() if kept[:2] == ends.get(who)}
+    counts |= {who: 0 for who, (tip, base) in ends.items() if tip == base}
 
-    def count(agent_id: str, tip: str, base: str) -> None:
-        counts[agent_id] = project.git.count(tip, base)
-        table.put(agent_id, _Counted(tip, base, counts[agent_id]))
+    def count(agent_id: str) -> None:
+        counts[agent_id] = project.git.count(*ends[agent_id])
+        table.put(agent_id, _Counted(*ends[agent_id], counts[agent_id]))
 
-    for agent_id, (branch, *bases) in names.items():
-        tip, base = commits.get(branch), next(filter(None, map(commits.get, bases)), None)
-        if not tip or not base:
-            continue
-        if tip == base:
-            counts[agent_id] = 0
-        elif agent_id in kept and kept[agent_id][:2] == (tip, base):
-            counts[agent_id] = kept[agent_id].ahead
-        else:
-            jobs.append(partial(count, agent_id, tip, base))
-    in_parallel(jobs)
+    in_parallel([partial(count, agent_id) for agent_id in ends.keys() - counts.keys()])
     return counts
 
 
-def _dirty(project: Project, views: Sequence[AgentView]) -> dict[str, bool]:
-    found: dict[str, bool] = {}
+def _dirty(
+    project: Project,
+    agents: Sequence[Agent],
+    ends: Mapping[str, tuple[str, str]],
+    reports: Mapping[str, board.Row],
+) -> dict[str, bool]:
+    """git's answer, which is kept for as long as the broker's watcher reports no change.
 
-    def ask(agent: Agent) -> None:
+    The watcher's list of files is not the answer itself, since an agent's own report overwrites it.
+    """
+    table, found, jobs = project.table("dirty", _Checked), dict[str, bool](), []
+    kept = table.items()
+    watched = project.table("radar.reported", _Followed).items() if presence.broker_pid(project) else {}
+
+    def ask(agent: Agent, stamp: str | None) -> None:
         with suppress(PawError):  # its worktree is being removed
             found[agent.id] = bool(Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal"))
+            if stamp:
+                table.put(agent.id, _Checked(stamp, found[agent.id], time.time()))
 
-    there = [
-        view.agent for view in views if view.state != "missing" and view.agent.phase in ("ready", "stopped")
-    ]
-    in_parallel([partial(ask, agent) for agent in there])
+    for agent in (agent for agent in agents if agent.phase in ("ready", "stopped")):
+        report, last = reports.get(agent.id) or board.Row("", 0), kept.get(agent.id)
+        with suppress(OSError):
+            os.stat(f"{agent.path}/.git")
+            stamp = f"{report.seen_at} {ends.get(agent.id, ())[:1]} {os.stat(agent.path).st_mtime_ns}"
+            if agent.id not in watched:
+                jobs.append(partial(ask, agent, None))
+            elif last and last.holds(stamp, bool(report.modified_files)):
+                found[agent.id] = last.dirty
+            else:
+                jobs.append(partial(ask, agent, stamp))
+    in_parallel(jobs)
     return found

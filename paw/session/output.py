@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from paw.clis import registry
 from paw.errors import PawError
-from paw.session import conversation, panes, presence
+from paw.session import conversation, headless, panes, presence
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import recording
@@ -39,11 +39,7 @@ def read(project: Project, agent: Agent, count: int) -> Output:
     """The last `count` lines."""
     here = presence.look(project)
     pane = here.of(agent).pane
-    log = (
-        project.agent_folder(agent.id) / "output.log"
-        if agent.headless
-        else panes.log_file(project, agent.branch)
-    )
+    log = headless.log_file(project, agent) if agent.headless else panes.log_file(project, agent.branch)
     # While logging is off, a log is from an earlier launch.
     if (agent.headless or project.config.logging.enabled) and log.is_file() and not log.is_symlink():
         size = log.stat().st_size
@@ -115,26 +111,20 @@ def _tail(log: Path, size: int, count: int) -> list[str]:
 
 
 def _follow_log(project: Project, agent: Agent, log: Path, at: int) -> Iterator[list[str]]:
-    rest, running = b"", True
+    running, mid_line = True, _bytes(log, at - 1, at) not in (b"", b"\n")
     while True:
         size = log.stat().st_size if log.exists() else 0
         at = at if at <= size else 0  # it has been rotated
         if data := _bytes(log, at, min(size, at + FIRST_BYTES)):
-            at += len(data)
-            whole, newline, rest = (rest + data).rpartition(b"\n")
-            if len(rest) > FIRST_BYTES:
-                whole, rest = whole + newline + rest, b""
-            yield _lines(whole + newline)
-            continue
-        yield _lines(rest)
-        if not running:
+            data = data[: data.rfind(b"\n") + 1] or data  # an unfinished line gets another chance to end
+            yield _lines(data.removeprefix(b"\r").removeprefix(b"\n") if mid_line else data)
+            at, mid_line = at + len(data), not data.endswith(b"\n")
+        elif not running:
             return
-        rest, running = (
-            b"",
-            bool(project.session)
-            and any(view.running for view in presence.look(project).views if view.agent.id == agent.id),
-        )
-        time.sleep(POLL_SECONDS)
+        if len(data) < FIRST_BYTES // 2:
+            views = presence.look(project).views if project.session else []
+            running = any(view.running for view in views if view.agent.id == agent.id)
+            time.sleep(POLL_SECONDS * running)
 
 
 def _bytes(path: Path, start: int, end: int) -> bytes:

@@ -70,7 +70,10 @@ def _entries(project: Project, args: Namespace) -> list[Entry]:
     ]
     place = {"repo": project.name, "repo_path": str(project.root)}
     entries = [entry | place for entry in listing.entries(project, views)]
-    return listing.with_tokens(entries, listing.tokens(project)) if args.wide else entries
+    counted = args.wide or (
+        args.json and any(view.agent.conversations or view.agent.headless for view in views)
+    )
+    return listing.with_tokens(entries, listing.tokens(project) if counted else {})
 
 
 def _as_tree(entries: list[Entry]) -> list[tuple[str, Entry]]:
@@ -106,7 +109,7 @@ def _row(indent: str, entry: Entry) -> dict[str, str]:
         "GIT": listing.work(entry),
         "BASE": entry["base"],
         "PR": listing.pull_request(entry),
-        "TOKENS": entry.get("tokens_text", ""),
+        "TOKENS": entry["tokens_text"],
         "WORKTREE": entry["worktree_path"],
         "NOTE": one_line(listing.remark(entry)),
     }
