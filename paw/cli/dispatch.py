@@ -72,7 +72,9 @@ def _run(argv: list[str]) -> int:
         os.environ["GIT_PAW_AGENT_MODE"] = "1"
         rest.remove("--agent-mode")
     gc.disable()  # importing makes many objects and no garbage
-    args = parser_for(command).parse_args(rest)
+    parser = parser_for(command)
+    # Options may stand between a command's words, as in `tell a --raw hello`.
+    args = (parser.parse_intermixed_args if parser.get_default("intermixed") else parser.parse_args)(rest)
     gc.freeze()
     gc.enable()
     args.json = args.json or bool(agent_mode())

@@ -43,9 +43,11 @@ def _say_one(removed: Removed) -> None:
         terminal.say(
             f"Saved {count} of {removed.agent.branch} in checkpoint {removed.checkpoint}: {listed(removed.unsaved)}"
         )
+    if removed.off_branch:
+        terminal.say(f"Saved commit {removed.off_branch[:7]}, which was checked out instead of {removed.agent.branch}")
     for path in removed.aside:
         terminal.say(f"Moved aside what a checkpoint cannot hold: {path}")
-    if removed.checkpoint and (removed.unsaved or removed.aside or not verdict or not verdict.delete):
+    if removed.checkpoint and (removed.unsaved or removed.aside or removed.off_branch or not (verdict and verdict.delete)):
         terminal.say(f"  bring it all back with: git paw undo {name}")
 
 

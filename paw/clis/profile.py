@@ -21,9 +21,7 @@ class Look(NamedTuple):
     busy: Words = ("esc to interrupt", "ctrl+c to interrupt")
     dialog: Words = ("do you want to", "do you trust", "esc to cancel", "enter to confirm", "allow once")
     sigils: Words = (">", "❯", "›", "$")
-    option_line: str = (
-        r"(?i)^\W*(\d[.)\]]\s*|\(?[yn][.)\]]\s+)?(yes|no|allow|deny|trust|accept|reject|exit)\b"
-    )
+    option_line: str = r"(?i)^\W*(\d[.)\]]\s*|\(?[yn][.)\]]\s+)?(yes|no|allow|deny|trust|reject)\b"
     stream_errors: Words = ("request timed out", "api error", "stream error", "stream disconnected")
     unavailable: Words = ("usage limit", "rate limit reached", "please run /login", "invalid api key")
     context_bloat: str = r"(?i)(?:clear|compact) to save ([\d.]+)k tokens"
@@ -55,6 +53,7 @@ class Wired(NamedTuple):
     args: Words = ()
     env: Mapping[str, str] = {}
     files: Mapping[Path, str] = {}
+    holds_prompt: bool = False  # this launch would mishandle a prompt on its command line
     briefed: bool = False  # the briefing need not go in front of the prompt
 
 
@@ -77,6 +76,7 @@ class Profile(NamedTuple):
     headless_args: Words = ()
     approval_args: Mapping[str, Words] = {}
     submit_delay_ms: int = 500
+    slash_commands: bool = True  # it may have a spec tool's commands, such as /opsx:apply
     mcp: bool = False  # brief it to use git-paw's MCP tools where it has them
     look: Look = Look()
     wire: Callable[[Wiring], Wired] = _unwired

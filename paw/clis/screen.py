@@ -84,6 +84,8 @@ def _in_dialog(tail: list[str], look: Look) -> bool:
     menu = tail[-5:-1] if re.search(_CHOOSE, last) and not look.footer_lines else tail[-4:]
     options = [bool(re.search(look.option_line, line)) for line in menu]
     numbered = bool(menu and re.match(r"\W*\d[.)\]]\s", menu[-1]))
+    if look.footer_lines:  # its dialogs without a footer are numbered menus
+        return numbered and any(options)
     asked = has(menu, look.dialog) or any(line.endswith("?") for line in menu)
     return any(options) and (options[-1] or numbered) and (sum(options) > 1 or asked)
 

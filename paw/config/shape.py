@@ -3,6 +3,7 @@
 A shape may define `check(self)` and raise ValueError there for what types cannot say.
 """
 
+import re
 import tomllib
 import types
 from collections.abc import Mapping, Sequence
@@ -39,7 +40,10 @@ def parse(text: str, source: str) -> Table:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise PawError(f"{source} is not valid TOML: {error}") from error
+        # Shown as a literal, the line gives away a no-break space or a curly quote.
+        number = re.search(r"at line (\d+)", str(error))
+        line = f", in {text.split(chr(10))[int(number[1]) - 1][:80]!r}" if number else ""
+        raise PawError(f"{source} is not valid TOML: {error}{line}") from error
 
 
 def build(shape: type[T], table: Table, source: str, unknown: list[str] | None = None) -> T:

@@ -49,7 +49,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
         )
     if prompt and boot and not wired.briefed:
         prompt = f"{boot}\n\n{prompt}"
-    held = session.status == "paused" or (opening.has_history and not profile.prompts_on_resume)
+    held = session.status == "paused" or wired.holds_prompt or (opening.has_history and not profile.prompts_on_resume)
     on_line = bool(prompt and profile.prompt_args) and (headless or not held)
     argv = [
         profile.command,
@@ -71,7 +71,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     panes.write_script(script, agent.worktree, {**env, **wired.env}, f"{shlex.join(argv)}\n{_AFTERWARDS}")
     with project.db.transaction():
         if opening.owed_prompt:
-            _queue_opening(project, agent, "" if on_line else prompt, "" if headless else task.follow_up)
+            _queue_opening(project, agent, "" if on_line else prompt, task.follow_up if profile.slash_commands and not headless else "")
         project.agents.update(
             agent.id,
             phase="ready",

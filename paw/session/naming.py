@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 
 from paw.errors import PawError
@@ -20,28 +21,34 @@ _FAULTS = (
 )
 
 
-def check_branch(name: str, others: Collection[str]) -> None:
-    """`others` are the branches that exist or are about to."""
+def check_branch(name: str) -> None:
     for pattern, fault in _FAULTS:
         if re.search(pattern, name):
             tidy = re.sub(r"[^\w/]+", "-", name).strip("-/").replace("//", "/") or "feat/topic"
             raise PawError(f"{name!r} is not a valid branch name: it has {fault}. Try '{tidy}'.")
     if len(os.fsencode(name)) > MAX_BRANCH_BYTES:
         raise PawError(f"the branch name '{name[:40]}…' is longer than {MAX_BRANCH_BYTES} bytes; shorten it")
-    for other in others:
-        if name.startswith(f"{other}/") or other.startswith(f"{name}/"):
-            raise PawError(f"git cannot hold both the branches '{name}' and '{other}'; choose another name")
+
+
+def check_together(branches: Collection[str]) -> None:
+    """A branch cannot also be the folder of another."""
+    for name in branches:
+        for slash in re.finditer("/", name):
+            if (folder := name[: slash.start()]) in branches:
+                raise PawError(f"git cannot hold both the branches '{folder}' and '{name}'; choose another name")
 
 
 def worktree_paths(project: Project, branch: str) -> list[Path]:
     """Where the configured placement puts the branch's worktree, then where the other would."""
     name = re.sub(r"[^A-Za-z0-9._-]", "", branch.replace("/", "-")).strip(".") or "agent"
-    child = project.root / ".git-paw/worktrees" / name
-    sibling = project.root.parent / f"{project.name}-{re.sub(r'[^A-Za-z0-9]', '-', branch)}"
-    return [
-        path.resolve()
-        for path in ([child, sibling] if project.config.worktree_placement == "child" else [sibling, child])
-    ]
+    child = _child_folder(project.root) / name
+    sibling = project.root.with_name(f"{project.name}-{re.sub(r'[^A-Za-z0-9]', '-', branch)}")
+    return [child, sibling] if project.config.worktree_placement == "child" else [sibling, child]
+
+
+@cache
+def _child_folder(root: Path) -> Path:
+    return (root / ".git-paw/worktrees").resolve()
 
 
 def unused(name: str, taken: Collection[str]) -> str:

@@ -1,6 +1,7 @@
 """Turns tasks into agents, checking all that can be checked before anything is created."""
 
 import graphlib
+import itertools
 import os
 import time
 from collections.abc import Sequence
@@ -15,7 +16,6 @@ from paw.session import address, naming, queue
 from paw.state import trust
 from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id
 from paw.state.project import Project
-from paw.system.git import Worktree
 from paw.system.run import which
 from paw.system.tmux import OLDEST, Tmux
 
@@ -83,6 +83,7 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
         session = session._replace(port=address.choose_port(project, session))
     planner = _Planner(project, session, options)
     entries = [planner.entry(task) for task in tasks]
+    naming.check_together(planner.branches)
     agents = queue.scheduled(project, session, _with_dependencies(project, entries))
     return Plan(session, [(agent, task) for agent, (_, task) in zip(agents, entries, strict=True)])
 
@@ -127,10 +128,13 @@ class _Planner:
         }
         self.branches |= {agent.branch for agent in self.agents.values()}
         self.checked_clis: set[str] = set()
-
-    @cached_property
-    def worktrees(self) -> list[Worktree]:
-        return self.git.worktrees()
+        self.staffed = {agent.branch for agent in self.agents.values()}
+        self.worktrees = self.git.worktrees()
+        self.paths = {agent.path for agent in self.agents.values()}
+        self.paths |= {str(tree.path) for tree in self.worktrees if tree.path.exists()}
+        slots = {agent.slot for agent in self.agents.values()}
+        self.free_slots = (slot for slot in itertools.count() if slot not in slots)
+        self.first_seq = log.head(project.db)
 
     @cached_property
     def head(self) -> tuple[str, str]:
@@ -153,12 +157,11 @@ class _Planner:
         task = task._replace(cli=task.cli or default_cli(self.project))
         self._check_cli(task)
         branch, upstream = self._local_name(task.branch)
-        naming.check_branch(branch, self.branches)
+        naming.check_branch(branch)
         existing = self.refs.get(f"refs/heads/{branch}")
         base, start = self._base(task, branch, found=existing or (upstream and self.refs[upstream]))
         name = self._id(branch)
         path, reused = self._place(branch)
-        slots = {agent.slot for agent in self.agents.values()}
         agent = Agent(
             id=name,
             branch=branch,
@@ -172,8 +175,8 @@ class _Planner:
             upstream=upstream,
             rebase=bool(existing) and self.options.rebase,
             created_at=time.time(),
-            first_seq=log.head(self.project.db),
-            slot=next(slot for slot in range(len(slots) + 1) if slot not in slots),
+            first_seq=self.first_seq,
+            slot=next(self.free_slots),
             secret=os.urandom(16).hex(),
             name=task.name,
             starred=task.starred,
@@ -184,6 +187,8 @@ class _Planner:
         )
         self.agents[name] = agent
         self.branches.add(branch)
+        self.staffed.add(branch)
+        self.paths.add(agent.path)
         return agent, task._replace(branch=branch)
 
     def _check_cli(self, task: Task) -> None:
@@ -248,9 +253,8 @@ class _Planner:
 
     def _id(self, branch: str) -> str:
         name = agent_id(branch)
-        for agent in self.agents.values():
-            if agent.branch == branch:
-                raise PawError(f"'{branch}' already has an agent; give each branch one")
+        if branch in self.staffed:
+            raise PawError(f"'{branch}' already has an agent; give each branch one")
         if name in self.agents and self.session.broker:
             raise PawError(
                 f"the branches '{self.agents[name].branch}' and '{branch}' would share the agent id "
@@ -268,11 +272,8 @@ class _Planner:
                 raise PawError(
                     f"'{branch}' is checked out in {tree.path}; switch that to another branch, or choose a new name"
                 )
-        taken = {agent.path for agent in self.agents.values()}
-        path = Path(
-            naming.unused(str(paths[0]), taken | {str(t.path) for t in self.worktrees if t.path.exists()})
-        )
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        path = Path(naming.unused(str(paths[0]), self.paths))
+        if os.path.lexists(path) and (path.is_symlink() or not path.is_dir() or any(path.iterdir())):
             raise PawError(
                 f"{path} is in the way of the worktree for '{branch}'; move it, or choose a new name"
             )

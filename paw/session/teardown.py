@@ -23,6 +23,7 @@ class Removed(NamedTuple):
     checkpoint: str | None = None
     unsaved: Sequence[str] = ()  # uncommitted files, now in the checkpoint
     aside: Sequence[str] = ()  # the new paths of what a checkpoint cannot hold
+    off_branch: str | None = None  # the commit that the worktree was on, if that was not its branch's
     branch: Verdict | None = None
 
 
@@ -38,6 +39,7 @@ class _Leaving(NamedTuple):
     checkpoint: str | None
     unsaved: Sequence[str]
     aside: Sequence[str]
+    off_branch: str | None
     purge: bool
 
 
@@ -133,7 +135,7 @@ def finish(project: Project, progress: Progress) -> Report:
         _close(project)
     checkpoints.expire(project)
     worktree.empty_trash(project)
-    removed = [Removed(agent, *leaving[agent.id][:3], verdicts[agent.id]) for agent in going]
+    removed = [Removed(agent, *leaving[agent.id][:4], verdicts[agent.id]) for agent in going]
     return Report(removed, warnings=provisioner.notes)
 
 
@@ -184,7 +186,9 @@ def _save(project: Project, agents: Sequence[Agent], reason: str) -> None:
             ) from error
         names = checkpoints.unholdable(project, agent, seen) if seen else []
         aside = [str(checkpoints.folder(project, made) / "aside" / name) for name in names if made]
-        records[agent.id] = _Leaving(made and made.id, seen.changed if seen else (), aside, reason == "purge")
+        off_branch = made.head if made and made.head != made.tip else None
+        changed = seen.changed if seen else ()
+        records[agent.id] = _Leaving(made and made.id, changed, aside, off_branch, reason == "purge")
         if made and names:
             moves.append(partial(checkpoints.move_aside, project, agent, made, names))
 

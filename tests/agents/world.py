@@ -189,12 +189,17 @@ class Pane:
             "Enter", lambda: len(self.world.model.requests) > asked or not self.shows(PERMISSION)
         )
 
+    def dismiss(self):
+        """Leave the permission dialog with Esc."""
+        self._press_until("Escape", lambda: not self.shows(PERMISSION))
+
     def choose(self, dialog, option):
         """Wait for a dialog, move to the option that starts with this pattern, and take it."""
         self.wait(dialog)
         # Claude Code puts the selection back if it moves just as the dialog opens.
         self._press_until("Down", lambda: self._keeps_showing(rf"[❯›●] (\d\. )?({option})"))
-        self._press_until("Enter", lambda: not self.shows(dialog))
+        # Gemini leaves its trust dialog on the screen, and restarts below it.
+        self._press_until("Enter", lambda: not self.shows(dialog) or self.shows("is restarting"))
 
     def kill(self):
         self.world.tmux("kill-pane", "-t", self.id)

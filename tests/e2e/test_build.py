@@ -28,7 +28,7 @@ SOURCES = ("LICENSE", "README.md", "pyproject.toml", "build_zipapp.py", "packagi
 PROBE = "import sys\ndef main():\n    exec(sys.argv[1], {'sys': sys})\n"
 USE_THE_LIBRARIES = """
 import importlib, importlib.metadata, os, pkgutil, paw
-import blessed, bottle, cronsim, inquirer, psutil, ruamel.yaml, waitress, watchfiles, wcmatch.glob
+import blessed, bottle, cronsim, psutil, ruamel.yaml, waitress, watchfiles, wcmatch.glob
 assert psutil.Process().pid == os.getpid()
 assert not any(os.path.basename(folder).startswith("mcp-") for folder in sys.path)
 assert importlib.metadata.version("mcp") and importlib.metadata.version("pydantic")

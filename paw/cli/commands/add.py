@@ -18,11 +18,11 @@ from paw.state.project import Project
 def configure(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("branch", metavar="BRANCH", nargs="?", help="the branch, new or existing")
-    source.add_argument("--from-spec", metavar="NAME", help="take the branch, CLI and task from a spec")
+    source.add_argument("--from-spec", metavar="SPEC", help="take the branch, CLI and task from a spec")
     parser.add_argument("--specs-format", choices=SPEC_FORMATS, help="override the configured spec format")
     parser.add_argument(
         "--after",
-        metavar="AGENT",
+        metavar="AGENTS",
         type=launching.names,
         action="extend",
         default=[],

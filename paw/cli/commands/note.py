@@ -17,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="AGENT", help="the agent, wherever this is run")
     parser.add_argument("--clear", action="store_true", help="remove the note")
     options.add_json(parser)
+    parser.set_defaults(intermixed=True)
 
 
 def run(args: Namespace) -> None:

@@ -39,7 +39,7 @@ def configure(parser: ArgumentParser) -> None:
     specs = parser.add_mutually_exclusive_group()
     specs.add_argument("--from-all-specs", action="store_true", help="one agent for each pending spec")
     specs.add_argument(
-        "--specs", metavar="NAME", nargs="*", help="comma-separated specs; with none, a picker"
+        "--specs", metavar="SPECS", nargs="*", help="comma-separated specs; with none, a picker"
     )
     add("--specs-format", choices=SPEC_FORMATS, help="override the configured spec format")
     add("--force", action="store_true", help="do not warn about uncommitted specs")

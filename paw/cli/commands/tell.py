@@ -13,6 +13,7 @@ WAIT_SECONDS = 3600
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.set_defaults(intermixed=True)
     options.add_agent(parser, optional=True)
     parser.add_argument("text", metavar="TEXT", nargs="*", help="what to say; - is stdin")
     parser.add_argument("--all", action="store_true", help="tell every running agent")

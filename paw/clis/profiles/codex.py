@@ -65,6 +65,7 @@ PROFILE = Profile(
     },
     submit_delay_ms=200,
     mcp=True,
+    slash_commands=False,
     look=Look(
         dialog=("enter to confirm", "esc to cancel", "enter continue", "enter confirm", "enter to continue"),
         sigils=("›",),

@@ -1,14 +1,34 @@
 """Google Gemini CLI."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+from paw.errors import PawError
+from paw.system import files
 
 _OURS = "# Written by git-paw for this worktree alone.\n/settings.json\n/.gitignore\n"
 
 
 def wire(wiring: Wiring) -> Wired:
+    return _hooks(wiring)._replace(holds_prompt=_will_ask_for_trust(wiring))
+
+
+def _will_ask_for_trust(wiring: Wiring) -> bool:
+    """Gemini sends its prompt behind that dialog, and then restarts with the same arguments and fails."""
+    home = Path(wiring.env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    if "GEMINI_CLI_TRUST_WORKSPACE" in wiring.env or not (home / "settings.json").exists():
+        return False  # with no settings it is not logged in yet, and sends nothing until it is
+    try:
+        rules = json.loads(files.read_text(home / "trustedFolders.json")).items()
+    except (PawError, ValueError, AttributeError):
+        return True
+    folders = (Path(path).parent if level == "TRUST_PARENT" else Path(path) for path, level in rules)
+    return not any(wiring.worktree.is_relative_to(folder.resolve()) for folder in folders)
+
+
+def _hooks(wiring: Wiring) -> Wired:
     """Gemini reads hooks only from settings files, so a worktree that has its own goes without."""
     settings, ignore = wiring.worktree / ".gemini/settings.json", wiring.worktree / ".gemini/.gitignore"
     if (settings.exists() or ignore.exists()) and not (ignore.is_file() and ignore.read_text() == _OURS):

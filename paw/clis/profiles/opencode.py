@@ -32,6 +32,7 @@ PROFILE = Profile(
     # No fork_args: a copy made with --fork goes on working in the original's folder.
     approval_args={"full-auto": ("--auto",)},
     submit_delay_ms=400,
+    slash_commands=False,
     look=Look(
         ready=("ctrl+p",),
         busy=("esc interrupt", "⬝"),

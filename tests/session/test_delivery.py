@@ -1,0 +1,54 @@
+"""Typing into CLIs that have no hooks."""
+
+import pytest
+
+from tests.world import wait_for
+
+
+def told(world, text):
+    return world.json("tell", "a", "--file", "-", input=text)["deliveries"][0]["state"]
+
+
+@pytest.mark.parametrize("broker", [True, False])
+def test_a_first_prompt_waits_out_a_trust_dialog(world, broker):
+    world.configure("", broker=broker)
+    [tree] = world.start("a", args=["--cli", "typed", "--prompt", "the task"], env={"DUMMY_DIALOG": "1"})
+    world.wait_state("a", "waiting")
+    assert world.agents()["a"]["waiting_for"] == "Do you trust this folder?"
+    assert told(world, "and then") == "queued" and not world.events(tree, "answer")
+    world.tmux("send-keys", "-t", world.agents()["a"]["pane_id"], "2")
+    first, second = world.inputs(tree, 2)
+    assert first.endswith("the task") and second == "[git-paw] and then"
+
+
+def test_a_message_is_one_whole_submission_and_spares_a_draft(world):
+    [tree] = world.start("a", args=["--cli", "typed"])
+    pane = world.agents()["a"]["pane_id"]
+    world.wait_state("a", "idle")
+    text = "-" + "\n".join(f"line {number}, do you want to go on? [y/N]" for number in range(80)) + ";"
+    assert told(world, text + "\x1b[201~\r\n") == "delivered"
+    assert world.inputs(tree) == [f"[git-paw] {text}"]
+
+    world.tmux("send-keys", "-t", pane, "half a line")
+    wait_for(lambda: "half a line" in world.screen("a"))
+    assert told(world, "after the draft") == "queued"
+    assert world.agents()["a"]["queued_messages"] == 1
+    world.paw("tell", "a", "--raw", " more")
+    assert world.inputs(tree, 3)[1:] == ["half a line more", "[git-paw] after the draft"]
+
+    world.tmux("copy-mode", "-t", pane)
+    assert told(world, "after copy mode") == "queued"
+    world.tmux("send-keys", "-t", pane, "-X", "cancel")
+    assert world.inputs(tree, 4)[3:] == ["[git-paw] after copy mode"]
+
+
+def test_a_slow_line_reader_gets_its_prompt_once_it_reads(world):
+    world.configure("", broker=False)
+    drop = "python3 -c 'import termios; termios.tcflush(0, termios.TCIFLUSH)'"
+    world.program("dummy", f"sleep 1.5; {drop}; exec cat >heard")
+    [tree] = world.start("a", args=["--cli", "typed", "--prompt", "the task"])
+    wait_for(lambda: (tree / "heard").exists() and (tree / "heard").read_text() == "the task\n")
+    world.paw("tell", "a", "x" * 5000, "--wait")
+    wait_for(lambda: ".git-paw/messages/" in (tree / "heard").read_text())
+    assert "x" * 5000 in next(tree.glob(".git-paw/messages/*")).read_text()
+    world.wait_state("a", "unknown")
