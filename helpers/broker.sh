@@ -8,8 +8,13 @@ case $0 in */*) paw_scripts=${0%/*} ;; *) paw_scripts=. ;; esac
 classify() {
     case $1 in --agent) shift && shift ;; --agent=*) shift ;; esac
     for last; do :; done
-    case "$1 $2 $# $last" in *" -" | "store put 3 "* | "store append 3 "*) paw_read_input ;; esac
-    case "$1 $2" in "poll "* | "msg sub" | "msg topics" | "store get" | "store list" | "store ls" | -* | " ") kind=ask ;; esac
+    case "$1 $2 $# $last" in
+    *" "[23]" -h" | *" "[23]" --help") kind=ask ;;
+    *" -" | "store put 3 "* | "store append 3 "*) paw_read_input ;;
+    esac
+    case "$1 $2" in
+    "poll "* | "msg sub" | "msg inbox" | "msg topics" | "store get" | "store list" | "store ls" | -* | " ") kind=ask ;;
+    esac
 }
 kind=publish
 classify "$@"

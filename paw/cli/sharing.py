@@ -1,0 +1,63 @@
+"""The command line's door onto the verbs of `msg` and `store`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+from paw.broker.verbs.sharing import Action, Verb
+from paw.cli import terminal
+from paw.errors import PawError, UsageError
+from paw.state import caller
+from paw.state.model import SUPERVISOR
+from paw.state.project import NoRepository, Project
+
+
+def adapted(verb: Callable[..., ArgumentParser]) -> Verb:
+    """Makes one of `options.verbs` take the shared actions."""
+    return lambda name, action, *rest: verb(name, partial(_run, action), *rest)
+
+
+def _run(action: Action, args: Namespace) -> None:
+    repo = getattr(args, "repo", None)
+    if repo and args.shared:
+        raise UsageError("--repo and --shared name different stores; give one of them")
+    for answer in action(_CommandLine(repo), args):
+        if answer.verbatim and not args.json and not os.isatty(1):
+            sys.stdout.write(answer.text)
+        else:
+            terminal.answer(args, answer.document, answer.text.removesuffix("\n" * answer.verbatim))
+
+
+class _CommandLine:
+    def __init__(self, repo: str | None) -> None:
+        self._repo = repo
+
+    @cached_property
+    def project(self) -> Project:
+        return Project.find(self._repo)
+
+    @cached_property
+    def member(self) -> str:
+        try:
+            return caller.speaker(self.project)
+        except NoRepository:  # the shared store needs none
+            return SUPERVISOR
+
+    def once(self, effect: Callable[[], object]) -> None:
+        effect()
+
+    def read(self, file: str) -> str:
+        if file == "-" and os.isatty(0):
+            return ""
+        try:
+            return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode()
+        except UnicodeDecodeError as error:
+            raise PawError(f"the text is not UTF-8 (byte {error.start}); only text can be kept") from error
+
+    def until(self, condition: Callable[[], object]) -> None:
+        with self.project.db.listen() as bell:
+            while not bell.until(condition, 3600):
+                pass
