@@ -1,0 +1,130 @@
+"""Sets a repository up for git-paw, or brings an earlier set-up up to date."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.config import edit, template
+from paw.config.load import REPO_CONFIG
+from paw.errors import PawError
+from paw.session import equipment, orchestrator
+from paw.state import caller, trust
+from paw.state.project import Project
+from paw.system import files
+
+FOLDERS = (".git-paw/", ".git-paw/logs/", ".git-paw/tmp/")
+IGNORED = tuple(
+    f".git-paw/{name}"
+    for name in ("logs/", "tmp/", "worktrees/", "skills/", "session-summary.md", "session-learnings.md")
+)
+POINTER_MARKS = ("<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->")
+_POINTER = f"""\
+## git-paw
+
+git-paw runs several AI agents on this repository, each in a worktree of its own. If you are asked to
+supervise them from the main checkout, read `{orchestrator.SKILLS["orchestrator"]}` (`git paw init`
+writes it), and `{equipment.SIDECAR}` if a session is running. If you are one of those agents, this
+section is not for you."""
+
+
+class Outcome(NamedTuple):
+    changes: dict[str, str]  # "Created" or "Updated", by path from the root
+    warnings: list[str]
+
+
+def check(project: Project) -> None:
+    """Refuse now, before any question is asked or any file written, what could not be finished."""
+    caller.require_owner(project, "run init")
+    if not (project.root / ".git").exists():
+        raise PawError("this bare repository has no checkout to set up; add one with `git worktree add`")
+    for name in _paths():
+        files.inside(project.root, name)
+    project.reload()
+    _with_pointer(project.root / "AGENTS.md")
+
+
+def has_config(project: Project) -> bool:
+    return (project.root / REPO_CONFIG).exists()
+
+
+def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
+    """`chosen` has the person's answers, by dotted key. They go only into a new config."""
+    check(project)
+    root = project.root
+    existed = {name for name in _paths() if (root / name).exists()}
+    for folder in FOLDERS:
+        (root / folder).mkdir(exist_ok=True)
+    changed = {folder: folder not in existed for folder in FOLDERS}
+    changed[REPO_CONFIG], warnings = (
+        _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
+    )
+    changed |= equipment.write_scripts(root, replace=True)
+    skills, complaints = orchestrator.write_skills(project)
+    changed |= skills | {"AGENTS.md": _point(root / "AGENTS.md"), ".gitignore": _ignore(root / ".gitignore")}
+    changes = {name: "Updated" if name in existed else "Created" for name, did in changed.items() if did}
+    return Outcome(changes, warnings + complaints)
+
+
+def _paths() -> list[str]:
+    scripts = (f".git-paw/scripts/{name}" for name in equipment.SCRIPTS)
+    return [*FOLDERS, REPO_CONFIG, *scripts, *orchestrator.SKILLS.values(), "AGENTS.md", ".gitignore"]
+
+
+def _configure(project: Project, chosen: Mapping[str, object]) -> tuple[bool, list[str]]:
+    # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
+    careful = (
+        {"supervisor.agent_approval": "manual"}
+        if project.config.supervisor.agent_approval == "manual"
+        else {}
+    )
+    values = {"worktree_placement": "child", "supervisor.enabled": False, **careful, **chosen}
+    files.write(project.root / REPO_CONFIG, template.text(values))
+    project.reload()
+    if "supervisor.test_command" in chosen:
+        trust.grant(project)  # the file holds nothing but the person's own answers
+    hidden = [
+        key for key in project.layers.user.table.get("supervisor", {}) if f"supervisor.{key}" not in values
+    ]
+    warning = (
+        f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"
+    )
+    return True, [warning] if hidden else []
+
+
+def _upgrade(project: Project) -> tuple[bool, list[str]]:
+    layer = project.layers.repo
+    if layer and "worktree_placement" in layer.table:
+        return False, []
+    edit.put(project.root / REPO_CONFIG, (), {"worktree_placement": "child"})
+    project.reload()
+    return True, []
+
+
+def _with_pointer(path: Path) -> str | None:
+    """The file's new text, if it needs one."""
+    text, (start, end) = files.read_text(path) if path.exists() else "", POINTER_MARKS
+    if text.count(start) != text.count(end) or text.find(start) > text.find(end):
+        raise PawError(
+            f"{path} has a `{start}` or `{end}` line without its partner; remove it or restore the other"
+        )
+    spaced = text if start in text or not text or text.endswith("\n\n") else text.removesuffix("\n") + "\n\n"
+    return new if (new := files.with_block(spaced, start, end, _POINTER)) != text else None
+
+
+def _point(path: Path) -> bool:
+    if not (text := _with_pointer(path)):
+        return False
+    return edit.rewrite(path, text) if path.exists() else files.write(path.resolve(), text)
+
+
+def _ignore(path: Path) -> bool:
+    """Only ever appends: git reads this file as bytes, whatever its encoding and line endings."""
+    old = path.read_bytes() if path.exists() else b""
+    present = {line.strip().strip("/") for line in os.fsdecode(old).removeprefix("\ufeff").split("\n")}
+    if not (missing := [entry for entry in IGNORED if entry.strip("/") not in present]):
+        return False
+    end = "\r\n" if old.count(b"\r\n") * 2 > old.count(b"\n") else "\n"
+    with path.open("ab") as file:
+        file.write(end.join([*[""] * (old[-1:] not in (b"", b"\n")), *missing, ""]).encode())
+    return True
