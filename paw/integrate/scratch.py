@@ -14,7 +14,7 @@ from paw.session.provision import Provisioner
 from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
 from paw.system import environment, files
-from paw.system.git import NO_HOOKS, Git
+from paw.system.git import NO_HOOKS, Git, git_dir
 
 NAME = "gates"
 WAIT_SECONDS = 6 * 3600
@@ -74,7 +74,7 @@ class Scratch:
             for name, value in environment.inherited().items()
         }
         env |= self._variables
-        folder = self.project.folder / "scripts/python"
+        folder = git_dir(self.path) / "python"  # linters do not look here, and a sandbox may
         files.write(folder / "sitecustomize.py", Path(__file__).with_name("redirect.py").read_bytes())
         return env | {
             "PYTHONPATH": ":".join(filter(None, [str(folder), env.get("PYTHONPATH")])),

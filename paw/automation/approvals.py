@@ -1,0 +1,64 @@
+"""The permission prompts that a drive loop left to a person, so that they can allow those that recur."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.errors import UsageError
+from paw.mail import protocol
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import files
+
+
+class Pattern(NamedTuple):
+    pattern: str
+    times: int
+    suggested_target: str
+    first_seen: str
+    last_seen: str
+
+
+def log_file(project: Project, session: str) -> Path:
+    if "/" in session:
+        raise UsageError(f"'{session}' is not the name of a session")
+    return files.inside(project.root, f".git-paw/sessions/{session}.manual-approvals.jsonl")
+
+
+def record(project: Project, agent: Agent, pattern: str) -> Pattern:
+    """Returns what is now known of the pattern."""
+    session, now = project.require_session().name, protocol.now()
+    known = next((one for one in tally(project, session) if one.pattern == pattern), None)
+    path = log_file(project, session)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)  # a command may hold a secret
+    with path.open("a") as file:
+        print(
+            json.dumps({"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}),
+            file=file,
+        )
+    if known:
+        return known._replace(times=known.times + 1, last_seen=now)
+    return Pattern(pattern, 1, _target(pattern, [project.name, agent.branch]), now, now)
+
+
+def tally(project: Project, session: str) -> list[Pattern]:
+    """The most frequent first."""
+    path, seen = log_file(project, session), dict[str, list[str]]()
+    for line in files.read_text(path).split("\n") if path.exists() else []:
+        with suppress(ValueError, LookupError, TypeError):  # a crash may cut a line short
+            entry = json.loads(line)
+            pattern, moment = str(entry["pattern"]), str(entry["timestamp"])
+            seen.setdefault(pattern, []).append(moment)
+    names = [project.name, *(agent.branch for agent in project.agents.all())]
+    found = (Pattern(text, len(at), _target(text, names), min(at), max(at)) for text, at in seen.items())
+    return sorted(found, key=lambda one: (-one.times, one.pattern))
+
+
+def _target(pattern: str, names: list[str]) -> str:
+    spaced = f" {pattern} ".replace("/", " ").replace("=", " ")
+    named = any(f" {name.replace('/', ' ')}{end}" in spaced for name in names for end in " -")
+    return (
+        "project-allowlist" if named or " ./" in f" {pattern}" or ".git-paw/" in pattern else "user-allowlist"
+    )
