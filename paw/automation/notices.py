@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from paw.mail import deliveries, log
+from paw.mail import deliveries, topics
 from paw.session import launch, presence, services
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -12,17 +12,11 @@ BATCH = 50  # notices in one message
 
 def post(project: Project, sender: str, recipient: str, text: str, wakes: bool = True) -> None:
     """Only writes to the database, so it may share a transaction with the cursor that it advances."""
-    envelope = {
-        "type": "agent.feedback",
-        "agent_id": recipient,
-        "payload": {"from": sender, "errors": [text]},
-    }
     with project.db.transaction():
-        seq = log.append(project.db, envelope, sender, recipient)
-        if recipient != SUPERVISOR:
-            deliveries.queue(
-                project, project.agent(recipient).id, f"From {sender}: {text}", wakes=wakes, seq=seq
-            )
+        seq = topics.send(project, recipient, text, sender, quiet=True)
+        if recipient != SUPERVISOR:  # queued as the person's, so it is no relay of one agent to another
+            agent = project.agent(recipient)
+            deliveries.queue(project, agent.id, f"Message from {sender}: {text}", wakes=wakes, seq=seq)
 
 
 def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:

@@ -82,7 +82,7 @@ class GitHub:
 
     def pulls(self, branches: Sequence[str]) -> dict[str, list[Pull]]:
         """The newest pull requests from branches of each name, newest first."""
-        found = {}
+        found: dict[str, list[Pull]] = {}
         for start in range(0, len(branches), BATCH):
             names = {f"b{at}": branch for at, branch in enumerate(branches[start : start + BATCH])}
             declared = "".join(f", ${alias}: String!" for alias in names)

@@ -1,0 +1,1 @@
+"""Triggers: actions that the broker takes on a schedule, or when files change."""

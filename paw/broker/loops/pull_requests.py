@@ -1,0 +1,26 @@
+"""Watches the agents' pull requests while `[pr_watch]` is on."""
+
+import time
+
+from paw.mail import board
+from paw.state.project import Project
+from paw.system.bell import Listener
+
+
+def run(project: Project) -> None:
+    with project.db.listen() as bell:
+        while not project.config.pr_watch.enabled and not board.pull_requests(project).all():
+            _await_reload(project, bell, None)
+        from paw.automation.pull_requests import Watcher
+
+        watcher = Watcher(project)
+        while True:
+            _await_reload(project, bell, watcher.step(time.time()))
+
+
+def _await_reload(project: Project, bell: Listener, seconds: float | None) -> None:
+    """Return when the config has been reloaded, or when the time is up."""
+    layers, until = project.layers, time.monotonic() + (seconds or 1e6)
+    while project.layers is layers and (left := until - time.monotonic()) > 0 and bell.wait(left):
+        if project.layers is layers:
+            time.sleep(min(left, 1))  # a burst of changes is one piece of news

@@ -1,0 +1,26 @@
+"""Restarts agents whose MCP servers were restarted or changed, each once it is idle."""
+
+import time
+
+from paw.session import servers
+from paw.state.project import Project
+
+LOOK_SECONDS, TRIM_SECONDS = 2, 600
+
+
+def run(project: Project) -> None:
+    configured, trim_at = project.config.mcp_servers, time.monotonic() + TRIM_SECONDS
+    with project.db.listen() as bell:
+        while True:
+            if configured != project.config.mcp_servers:
+                configured = project.config.mcp_servers
+                servers.ask_restart(project, servers.outdated(project))
+            if waiting := servers.owed(project):
+                servers.restart_idle(
+                    Project(project.common, project.root)
+                )  # with the config as it is saved now
+            if time.monotonic() >= trim_at:
+                trim_at = time.monotonic() + TRIM_SECONDS
+                servers.trim_logs(project)
+            if bell.wait(LOOK_SECONDS if waiting else TRIM_SECONDS):
+                time.sleep(1)  # a burst of changes is one piece of news

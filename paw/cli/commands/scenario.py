@@ -1,0 +1,109 @@
+"""Starts a team of agents from a TOML file, all or nothing, and then controls them as one."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from paw.automation.scenarios import control, file, start
+from paw.cli import options, removal, terminal
+from paw.system.text import one_line
+
+
+def configure(parser: ArgumentParser) -> None:
+    verb = options.verbs(parser)
+    starting = verb("start", _start, "check a scenario, then start all its members")
+    starting.add_argument(
+        "file", metavar="FILE", help="a path, - for standard input, or a saved scenario's name"
+    )
+    starting.add_argument("--dry-run", action="store_true", help="check it and show its members")
+    verb("list", _list, "list the scenarios of every repository", "ls")
+    verb("status", _status, "show each member's state").add_argument("name", metavar="NAME")
+    verb("stop", _stop, "stop its members and its triggers").add_argument("name", metavar="NAME")
+    verb("resume", _resume, "bring a stopped scenario back").add_argument("name", metavar="NAME")
+    deleting = verb("delete", _delete, "remove its members, after a checkpoint", "rm")
+    deleting.add_argument("name", metavar="NAME")
+    deleting.add_argument("-f", "--force", action="store_true", help="despite uncommitted changes")
+
+
+def _start(args: Namespace) -> None:
+    if args.file == "-":
+        scenario = file.parse(sys.stdin.read(), source := "standard input")
+    else:
+        saved = not Path(args.file).is_file() and file.named(args.file).is_file()
+        scenario = file.read(Path(source := str(file.named(args.file) if saved else args.file)))
+    if args.dry_run:
+        _preview(args, scenario, start.check(scenario, source, Path.cwd()))
+        return
+    for warning in start.start(scenario, source, Path.cwd(), terminal.progress):
+        terminal.warn(warning)
+    _show(args, scenario.scenario.name)
+
+
+def _preview(args: Namespace, scenario: file.Scenario, seats: list[start.Seat]) -> None:
+    members = [
+        {
+            "name": seat.entry.name,
+            "role": seat.entry.role,
+            "branch": seat.task.branch if seat.task else "(shared)",
+            "after": ", ".join(seat.entry.after),
+            "repo": str(seat.project.root),
+            "task": seat.entry.task,
+        }
+        for seat in seats
+    ]
+    heading = scenario.scenario
+    document = {"name": heading.name, "goal": heading.goal, "sessions": members}
+    terminal.answer(args, document, f"{heading.name} is valid; nothing was started.")
+    if not args.json:
+        rows = [[one_line(value, 60) for value in member.values()] for member in members]
+        terminal.table([key.upper() for key in members[0]], rows, "  ")
+
+
+def _list(args: Namespace) -> None:
+    found = [control.status(spread) for spread in control.everywhere().values()]
+    if args.json or not found:
+        terminal.answer(
+            args, {"scenarios": found}, "No scenarios; start one with `git paw scenario start FILE`."
+        )
+        return
+    rows = [(one.name, one.status, len(one.sessions), one_line(one.goal, 60)) for one in found]
+    terminal.table(("SCENARIO", "STATUS", "MEMBERS", "GOAL"), rows)
+
+
+def _status(args: Namespace) -> None:
+    _show(args, args.name)
+
+
+def _stop(args: Namespace) -> None:
+    control.stop(control.find(args.name))
+    _show(args, args.name)
+
+
+def _resume(args: Namespace) -> None:
+    control.resume(control.find(args.name))
+    _show(args, args.name)
+
+
+def _delete(args: Namespace) -> None:
+    removal.say(
+        args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}."
+    )
+
+
+def _show(args: Namespace, name: str) -> None:
+    status = control.status(control.find(name))
+    goal = f" ({one_line(status.goal)})" if status.goal else ""
+    terminal.answer(args, status, f"{status.name}: {status.status}{goal}")
+    if not args.json:
+        rows = [
+            (
+                one.name + " (shared)" * one.shared,
+                one.role,
+                one.state,
+                one.cli or "",
+                one.branch or "",
+                one.repo,
+            )
+            for one in status.sessions
+        ]
+        terminal.table(("NAME", "ROLE", "STATE", "CLI", "BRANCH", "REPO"), rows, "  ")
