@@ -55,6 +55,7 @@ class Dashboard:
             with self._whole_terminal():
                 picture = self._converse()
             if not picture or not self.actions.destination:
+                self.jobs.see_off()
                 return
             env = {name: value for name, value in environment.inherited().items() if name != "TMUX"}
             run_attended([*picture.here.tmux.argv, "attach-session", "-t", self.actions.destination], env=env)

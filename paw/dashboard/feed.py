@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -53,7 +52,10 @@ class Feed:
         self.picture: Picture | None = None
         self.trouble, self.ended = "", False
         self._types: tuple[str, ...] = ()
-        self._read: object = None  # the state of the log when its messages were last read
+        self._read: tuple[int, tuple[str, ...]] = (
+            0,
+            (),
+        )  # how far the log has been read, and for which types
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
         self._tokens: dict[str, listing.Spent] = {}
@@ -73,8 +75,8 @@ class Feed:
                 self._changed()
                 self._tend_broker(self.picture)
                 self._count_tokens(self.picture)
-            except (PawError, OSError, sqlite3.Error) as error:
-                self.trouble = str(error)
+            except Exception as error:  # shown, since a picture that silently stood still would mislead
+                self.trouble = str(error) or type(error).__name__
                 self._changed()
             self._rest(time.monotonic() - started)
             # A change is recorded before it is made, so one more look follows the last ring.
@@ -112,16 +114,25 @@ class Feed:
     def _take(self) -> Picture:
         project = self.project
         here = overview.current(project)
-        if (now := (log.head(project.db), self._types)) != self._read:
-            most = project.config.dashboard.broker_log.max_messages
-            self._read, self._messages = now, log.latest(project.db, most, now[1])[::-1]
         if presence.broker_pid(project):
             broker = "up"
         elif services.wanted(here.session) and here.home:
             broker = "down"
         else:
             broker = "stopped" if here.session.broker else "off"
-        return Picture(here, rows(project, here, self._tokens), self._messages, broker, board.wave(project))
+        return Picture(here, rows(project, here, self._tokens), self._latest(), broker, board.wave(project))
+
+    def _latest(self) -> list[log.Entry]:
+        db, most = self.project.db, self.project.config.dashboard.broker_log.max_messages
+        types = self._types
+        seq, known = (self._read[0], self._messages) if types == self._read[1] else (0, [])
+        if log.head(db) - seq > most:
+            known, new = [], log.latest(db, most, types)
+        else:
+            new = log.since(db, seq, types, most)
+        self._messages = [*reversed(new), *known][:most]
+        self._read = (log.cursor(new, seq), types)
+        return self._messages
 
     def _tend_broker(self, picture: Picture) -> None:
         if picture.broker == "down" and BROKER not in picture.here.parts:

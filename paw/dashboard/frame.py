@@ -69,6 +69,8 @@ def _header(picture: Picture, screen: Screen, width: int, now: float) -> Line:
     left = [Span(" git-paw dashboard ", "bold"), Span(f" {screen.name} " * (width >= 110), FAINT)]
     if urgent:
         left += [Span(" "), Span(f" {urgent} need{'s' * (urgent == 1)} you ", ALERT), Span(" ")]
+    if colliding := sum(bool(row.entry.get("conflicts")) for row in picture.rows):
+        left.append(Span(f" {colliding} in conflict ", "bold_red"))
     left += [Span(f" {states[name]} {name} ", _STATES[name][1]) for name in overview.URGENCY if states[name]]
     wave, right = picture.wave, Line()
     idle = now - wave["last_progress_unix_secs"]

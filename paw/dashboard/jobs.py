@@ -11,6 +11,7 @@ from paw.state.project import Project
 from paw.system.run import own_command, run_logged
 
 MAX_OUTPUT_BYTES = 2 << 20
+PARTING_SECONDS = 1
 LONGEST_SECONDS = 24 * 3600  # the commands have deadlines of their own
 
 
@@ -25,7 +26,7 @@ class Jobs:
 
     def __init__(self, project: Project, wake: Callable[[], None]) -> None:
         self._project, self._wake = project, wake
-        self.running: dict[object, tuple[str, IO[bytes] | None]] = {}
+        self.running: dict[threading.Thread, tuple[str, IO[bytes] | None]] = {}
         self.finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def call(self, title: str, work: Callable[[], str], then: Callable[[Outcome], None]) -> None:
@@ -44,6 +45,11 @@ class Jobs:
             return Outcome(title, bool(code), text)
 
         self._start(title, output, work, then)
+
+    def see_off(self) -> None:
+        """Before leaving: what has just been asked for gets the time to begin."""
+        for job in self.running:
+            job.join(PARTING_SECONDS)
 
     def is_running(self, title: str) -> bool:
         return any(title == other for other, _ in self.running.values())

@@ -68,5 +68,7 @@ class Screen:
 
     def window(self, name: str, at: int, count: int, room: int) -> range:
         """The part of a list that is in view, scrolled no further than it takes to show `at`."""
+        if room < 1:
+            return range(0)
         top = self.tops[name] = max(min(self.tops[name], at, count - room), at - room + 1, 0)
         return range(top, min(top + room, count))

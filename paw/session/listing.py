@@ -52,28 +52,30 @@ class _Followed(NamedTuple):
 
 def entries(project: Project, views: Sequence[AgentView]) -> list[Entry]:
     """Those that need a person come first. What cannot be known is None."""
-    views = overview.by_urgency(list(views))
     agents = [view.agent for view in views]
     reports, asked = board.roster(project).items(), board.questions(project).all()
     ends, held = _ends(project, agents), mail_held(project, agents)
     ahead, dirty = _ahead(project, ends), _dirty(project, agents, ends, reports)
     found = []
-    for agent, entry in zip(agents, overview.entries(project, views), strict=True):
-        questions = [question.text for question in asked if question.agent_id == agent.id]
+    for agent, entry in zip(agents, overview.entries(project, list(views)), strict=True):
+        questions = [question for question in asked if question.agent_id == agent.id]
         report = reports.get(agent.id)
         entry |= {
             "needs_person": entry["state"] == "waiting" or bool(questions) or agent.id in held,
-            "questions": questions,
+            "questions": [question.text for question in questions],
             "mail_held": agent.id in held,
             "ahead": ahead.get(agent.id),
             "dirty": dirty.get(agent.id),
             "reported": report and report.status,
             "phase": report and report.phase,
             "created_at": agent.created_at,
-            "state_since": agent.activity_at or agent.created_at,
+            "state_since": max(agent.activity_at, agent.created_at, *(first.at for first in questions[:1])),
         }
         found.append(entry)
-    return sorted(found, key=lambda entry: not entry["needs_person"])
+    return sorted(
+        found,
+        key=lambda one: (not one["needs_person"], overview.URGENCY.index(one["state"]), not one["conflicts"]),
+    )
 
 
 def mail_held(project: Project, agents: Sequence[Agent]) -> set[str]:
