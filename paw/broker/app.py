@@ -1,7 +1,6 @@
 """The broker's HTTP door, as one Bottle app. A secret as the first part of the path names the caller."""
 
 import hashlib
-import ipaddress
 import json
 import logging
 import os
@@ -18,7 +17,7 @@ from paw.broker import calls
 from paw.errors import Forbidden, PawError
 from paw.mail import board, log, post, protocol
 from paw.mail.protocol import Invalid
-from paw.session import spool
+from paw.session import address, spool
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -29,7 +28,7 @@ MAX_WAIT_SECONDS = 60
 class Broker:
     def __init__(self, project: Project) -> None:
         self.project, self.started = project, time.time()
-        self._open_bind = not _is_loopback(project.require_session().bind)
+        self._open_bind = not address.is_loopback(project.require_session().bind)
         self._members: dict[bytes, tuple[str, str]] = {}
         self._app = app = Bottle(catchall=False)
         app.uninstall(True)
@@ -209,13 +208,6 @@ def _digest(secret: str) -> bytes:
 @lru_cache(maxsize=64)
 def _names_loopback(url: str) -> bool:
     try:
-        return _is_loopback(urlsplit(url).hostname or "")
-    except ValueError:
-        return False
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return address.is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False

@@ -5,6 +5,7 @@ that took over the port.
 """
 
 import os
+import re
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -66,6 +67,10 @@ def listening_socket(bind: str, port: int) -> socket.socket:
     return socket.create_server(
         (bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET, backlog=512
     )
+
+
+def is_loopback(host: str) -> bool:
+    return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", host))
 
 
 def _claim(port: int) -> Path:

@@ -207,6 +207,8 @@ class _Run:
         project = self.project
         equipment.hide(project)
         self.session = services.announce(project, self.here)
+        if self.session.broker and not address.is_loopback(self.session.bind):
+            self.provisioner.notes.append(f"the broker listens on {self.session.bind}, without encryption")
         if self.session.mode == "supervisor":
             from paw.session import orchestrator
 
