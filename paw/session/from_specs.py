@@ -16,8 +16,7 @@ class Chosen(NamedTuple):
 
 def pending(project: Project, format_override: str | None = None) -> discover.Discovery:
     config = project.config
-    named = format_override or (config.specs and config.specs.type)
-    if named == "caws" or (not named and (project.root / ".caws").is_dir()):
+    if (format_override or discover.format_of(project.root, config)) == "caws":  # claims decide what is free
         from paw.governance import binding
 
         found, problems = binding.launchable(project)

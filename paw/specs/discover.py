@@ -12,7 +12,7 @@ from paw.config.settings import Settings
 from paw.errors import PawError
 from paw.specs import markup
 from paw.specs.model import Format, Spec
-from paw.specs.source import Source
+from paw.specs.source import Ignored, Source
 from paw.system.git import Git
 
 MAX_LISTED = 30
@@ -28,10 +28,16 @@ class NoSpecs(PawError):
 
 
 class Shelf:
-    """A repository's specs in one format."""
+    """A repository's specs in one format. Files that `ignored` names are not read."""
 
-    def __init__(self, root: Path, settings: Settings, format_override: str | None = None) -> None:
-        if not (name := format_override or (settings.specs and settings.specs.type)):
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        format_override: str | None = None,
+        ignored: Ignored | None = None,
+    ) -> None:
+        if not (name := format_override or format_of(root, settings)):
             raise NoSpecs(
                 "no spec format is configured; set `type` under [specs] in .git-paw/config.toml, "
                 f"or pass --specs-format ({', '.join(formats())})"
@@ -41,10 +47,11 @@ class Shelf:
         self.name, self.warnings = name, list[str]()
         self.format = cast(Format, importlib.import_module(f"paw.specs.formats.{name}"))
         self.prefix = settings.branch_prefix and settings.branch_prefix.rstrip("/") + "/"
-        chosen = settings.specs and settings.specs.dir
-        self.folders = _folders(
-            root, [[os.path.relpath(root / chosen, root)]] if chosen else self.format.FOLDERS
-        )
+        chosen = name != "caws" and settings.specs and settings.specs.dir
+        groups = [[os.path.relpath(root / chosen, root)]] if chosen else self.format.FOLDERS
+        self.folders = [
+            Source(root, path, is_folder=True, ignored=ignored) for path in _folders(root, groups)
+        ]
         self.sources = [source for folder in self.folders for source in self.format.sources(folder)]
 
     def read(self, source: Source) -> list[Spec]:
@@ -64,6 +71,12 @@ class Shelf:
         if self.sources and not specs and not self.warnings:
             self.warnings.append(f"nothing in {self.folders[0].path} is a spec in the {self.name} format")
         return specs
+
+
+def format_of(root: Path, settings: Settings) -> str | None:
+    if settings.specs:
+        return settings.specs.type
+    return "caws" if (root / ".caws").is_dir() else None
 
 
 def formats() -> list[str]:
@@ -107,10 +120,10 @@ def uncommitted(git: Git, specs: Sequence[Spec]) -> list[str]:
     return [spec.id for spec in specs if os.path.normpath(spec.path) in changed]
 
 
-def _folders(root: Path, groups: Sequence[Sequence[str]]) -> list[Source]:
+def _folders(root: Path, groups: Sequence[Sequence[str]]) -> list[str]:
     for group in groups:
         if found := {(root / name).resolve(): name for name in group if (root / name).is_dir()}:
-            return [Source(root, name, is_folder=True) for name in found.values()]
+            return list(found.values())
     tried = " or ".join(name for group in groups for name in group)
     raise NoSpecs(f"the specs folder {tried} does not exist; create it, or set `dir` under [specs]")
 

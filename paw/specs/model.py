@@ -16,7 +16,7 @@ class Spec(NamedTuple):
     branch: str
     title: str = ""
     text: str = ""
-    status: Literal["pending", "in-progress", "done"] = "pending"
+    status: Literal["draft", "pending", "in-progress", "done"] = "pending"
     cli: str | None = None
     owned_files: Sequence[str] = ()
     after: Sequence[str] = ()  # as written; discovery turns the names of specs into their branches

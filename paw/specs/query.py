@@ -6,7 +6,7 @@ from typing import NamedTuple
 from paw.config.settings import Settings
 from paw.specs.discover import NoSpecs, Shelf
 from paw.specs.model import Spec, Step
-from paw.specs.source import Source
+from paw.specs.source import Ignored, Source
 
 
 class Summary(NamedTuple):
@@ -44,15 +44,15 @@ class Graph(NamedTuple):
     edges: list[dict[str, str]]  # "from" depends on "to"
 
 
-def get_specs(root: Path, settings: Settings) -> Listing:
-    specs, warnings = _pending(root, settings)
+def get_specs(root: Path, settings: Settings, ignored: Ignored | None = None) -> Listing:
+    specs, warnings = _pending(root, settings, ignored)
     return Listing(
         [Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs], warnings
     )
 
 
-def get_spec(root: Path, settings: Settings, id: str) -> Detail | None:
-    if not (found := _find(root, settings, id)):
+def get_spec(root: Path, settings: Settings, id: str, ignored: Ignored | None = None) -> Detail | None:
+    if not (found := _find(root, settings, id, ignored)):
         return None
     shelf, source = found
     documents = source.documents if source.is_folder else {source.name: source}
@@ -63,17 +63,21 @@ def get_spec(root: Path, settings: Settings, id: str) -> Detail | None:
     return Detail(id, shelf.name, source.path, artifacts)
 
 
-def get_tasks(root: Path, settings: Settings, spec: str) -> list[Step]:
-    found = _find(root, settings, spec)
+def get_tasks(root: Path, settings: Settings, spec: str, ignored: Ignored | None = None) -> list[Step]:
+    found = _find(root, settings, spec, ignored)
     return found[0].format.steps(found[1]) if found else []
 
 
-def get_task(root: Path, settings: Settings, spec: str, id: str) -> Step | None:
-    return next((step for step in get_tasks(root, settings, spec) if step.id.lower() == id.lower()), None)
+def get_task(
+    root: Path, settings: Settings, spec: str, id: str, ignored: Ignored | None = None
+) -> Step | None:
+    return next(
+        (step for step in get_tasks(root, settings, spec, ignored) if step.id.lower() == id.lower()), None
+    )
 
 
-def get_dependency_graph(root: Path, settings: Settings) -> Graph:
-    specs, _ = _pending(root, settings)
+def get_dependency_graph(root: Path, settings: Settings, ignored: Ignored | None = None) -> Graph:
+    specs, _ = _pending(root, settings, ignored)
     edges = [
         {"from": spec.id, "to": other}
         for spec in specs
@@ -93,22 +97,22 @@ def constitution(root: Path, settings: Settings, format_override: str | None = N
     return next((str(path) for path in paths if (root / path).is_file()), None)
 
 
-def _shelf(root: Path, settings: Settings) -> Shelf | None:
+def _shelf(root: Path, settings: Settings, ignored: Ignored | None) -> Shelf | None:
     try:
-        return Shelf(root, settings)
+        return Shelf(root, settings, ignored=ignored)
     except NoSpecs:
         return None
 
 
-def _pending(root: Path, settings: Settings) -> tuple[list[Spec], list[str]]:
-    if not (shelf := _shelf(root, settings)):
+def _pending(root: Path, settings: Settings, ignored: Ignored | None) -> tuple[list[Spec], list[str]]:
+    if not (shelf := _shelf(root, settings, ignored)):
         return [], []
     return [spec for spec in shelf.read_all() if spec.status == "pending"], shelf.warnings
 
 
-def _find(root: Path, settings: Settings, id: str) -> tuple[Shelf, Source] | None:
+def _find(root: Path, settings: Settings, id: str, ignored: Ignored | None) -> tuple[Shelf, Source] | None:
     """The file or folder of this name, which costs no reading, or else the one that holds this id."""
-    if not (shelf := _shelf(root, settings)):
+    if not (shelf := _shelf(root, settings, ignored)):
         return None
     if source := next((source for source in shelf.sources if source.name == id), None):
         return shelf, source

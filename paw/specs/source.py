@@ -1,12 +1,14 @@
 """The files and folders that specs are read from, kept inside the repository whatever links they hold."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from paw.errors import PawError
 from paw.system import files
 
+Ignored = Callable[[str], bool]  # is asked about a file's real, absolute path
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 12
 _MARKDOWN = (".md", ".markdown")
@@ -14,8 +16,10 @@ _CONTRACTS = (".yaml", ".yml", ".json", ".graphql", ".proto", ".txt")
 
 
 class Source:
-    def __init__(self, root: Path, path: str, is_folder: bool, linked: bool = True) -> None:
-        self.root, self.path, self.is_folder = root, path, is_folder
+    def __init__(
+        self, root: Path, path: str, is_folder: bool, linked: bool = True, ignored: Ignored | None = None
+    ) -> None:
+        self.root, self.path, self.is_folder, self.ignored = root, path, is_folder, ignored
         self.linked = linked  # whether it may lead elsewhere than its path says
         self.filename = path.rpartition("/")[2]
         self.is_markdown = not is_folder and self.filename.lower().endswith(_MARKDOWN)
@@ -66,6 +70,8 @@ class Source:
     def text(self) -> str:
         if not os.path.isfile(location := self._location()):
             raise PawError(f"{self.filename} is not a file, or is a broken link")
+        if self.ignored and self.ignored(location):
+            raise PawError(f"git ignores {self.filename}")
         if os.path.getsize(location) > MAX_BYTES:
             raise PawError(f"{self.filename} is larger than {MAX_BYTES >> 20} MiB")
         if "\0" in (text := files.read_text(Path(location))):
@@ -76,7 +82,7 @@ class Source:
         path, linked = f"{self.path}/{entry.name}", entry.is_symlink()
         if linked and not os.path.exists(entry.path):
             return Source(self.root, path, "." not in entry.name)
-        return Source(self.root, path, entry.is_dir(), linked)
+        return Source(self.root, path, entry.is_dir(), linked, self.ignored)
 
     def _location(self) -> str:
         location = f"{self.root}/{self.path}"

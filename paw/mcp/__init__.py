@@ -1,0 +1,1 @@
+"""The MCP door: tools that call the same functions as the command line."""

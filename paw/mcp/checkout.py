@@ -1,0 +1,61 @@
+"""The files that MCP may show: those that git lists, so none that is ignored, in `.git` or outside."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from paw.errors import PawError
+from paw.system import files
+from paw.system.git import Git
+
+MAX_BYTES = 1 << 20
+
+
+class Withheld(PawError):
+    """A path that is missing, or that is not shown."""
+
+
+class Checkout:
+    def __init__(self, root: Path) -> None:
+        self.root, self.git = root, Git(root, {"GIT_LITERAL_PATHSPECS": "1"})
+
+    def relative(self, path: str | None) -> str:
+        """Where a path really leads, from the root."""
+        real = Path(os.path.realpath(self.root / (path or "")))
+        if not real.is_relative_to(self.root):
+            raise Withheld(f"{path} leads outside the repository")
+        return str(real.relative_to(self.root))
+
+    def files(self, path: str | None = None) -> list[str]:
+        """Those at or under a path, tracked or not."""
+        listing = ("ls-files", "-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard")
+        entries = self.git.names(*listing, "--", self.relative(path))
+        return sorted({entry[2:] for entry in entries} - {entry[2:] for entry in entries if entry[0] == "R"})
+
+    def text(self, path: str) -> str:
+        if (self.root / (name := self.relative(path))).is_file() and name not in self.files(name):
+            raise Withheld(f"{path} is ignored by git, or is not one of this repository's own files")
+        return self._read(name)
+
+    def texts(self, listed: list[str]) -> dict[str, str]:
+        """Of paths that `files` gave. Only a link among them needs another look."""
+        return {name: self._read(name) if self.relative(name) == name else self.text(name) for name in listed}
+
+    def ignored(self, location: str) -> bool:
+        """For asking about many files, by their real paths."""
+        return location not in self._all
+
+    @cached_property
+    def _all(self) -> set[str]:
+        return {
+            f"{self.root}/{name}" for name in self.git.names("ls-files", "-z", "-co", "--exclude-standard")
+        }
+
+    def _read(self, name: str) -> str:
+        if not (path := self.root / name).is_file():
+            raise Withheld(f"{name} is not a file of the repository")
+        if path.stat().st_size > MAX_BYTES:
+            raise Withheld(f"{name} is larger than {MAX_BYTES >> 20} MiB")
+        if "\0" in (text := files.read_text(path)):
+            raise Withheld(f"{name} is not text")
+        return text
