@@ -152,7 +152,7 @@ def _conflict(project: Project, member: str, text: str) -> Learning | None:
     pair = sorted([member, peer])
     specs = [agent.spec_id for agent in map(project.agents.get, pair) if agent and agent.spec_id]
     if kind == "in-flight":  # each side is told its own line numbers, which would make one event two
-        where, body = re.sub(r" \([^()]*\)|:[\d,-]*\d", "", where), {"shape": "in_flight"}
+        where, body = re.sub(r" \([^()]*\)", "", where), {"shape": "in_flight"}
     else:
         body = {"shape": "forward_intra_spec" if specs[1:] and specs[0] == specs[1] else "forward_cross_spec"}
         body |= {"regions": regions} if (regions := re.findall(r"\(regions: ([^()]*)\)", where)) else {}

@@ -17,7 +17,7 @@ from paw.system.tmux import Pane, Tmux
 # A list of what is known to be narrow: any wording that it lacks may be a lasting grant.
 _ONCE = r"(?i)(yes|allow|approve)(,? (proceed|(allow |just this )?once))?( \(y\))?"
 _FIRST_RUN = ("trust this", "trust the", "trust folder", "hooks need review", "bypass permissions mode")
-_REACTION_SECONDS = 1
+_REACTION_SECONDS = 2
 
 
 class Option(NamedTuple):
@@ -39,12 +39,16 @@ def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | Non
                 f"keys were sent; the person can answer it after `git paw attach {agent.id}`"
             )
         typist.paste(tmux, pane, chosen.number + "\n" * by_line, bracketed=False)
-        deadline = time.monotonic() + _REACTION_SECONDS
-        while (now := _dialog(tmux, pane, look)) == dialog and time.monotonic() < deadline:
-            time.sleep(0.03)
+        if by_line or not (standing := _outlasting(tmux, pane, look, dialog)):
+            return chosen.number
         # The CLIs that we know act on the digit, and an Enter would approve their next dialog.
-        if now and not by_line and not look.footer_lines and _awaits_enter(dialog, now, chosen):
-            typist.paste(tmux, pane, "\n", bracketed=False)
+        if look.footer_lines or any(
+            one.highlighted and one.number != chosen.number for one in _options(standing)
+        ):
+            raise PawError(
+                f"{agent.label} was sent {chosen.number}, but its dialog is still there; capture it again"
+            )
+        typist.paste(tmux, pane, "\n", bracketed=False)
     return chosen.number
 
 
@@ -70,11 +74,15 @@ def _dialog(tmux: Tmux, pane: Pane, look: Look) -> list[str] | None:
     return sight.screen.tail if sight and screen.read(sight.screen, look, False).shows == "dialog" else None
 
 
-def _awaits_enter(before: list[str], now: list[str], chosen: Option) -> bool:
-    """The same dialog still stands, with the highlight on our option."""
+def _outlasting(tmux: Tmux, pane: Pane, look: Look, dialog: list[str]) -> list[str] | None:
+    """The dialog, if the same one stands there for as long as a CLI may take to react."""
 
-    def words(lines: list[str]) -> list[str]:
+    def words(lines: list[str]) -> list[str]:  # which stay when the highlight moves
         return re.findall(r"\w+", " ".join(lines))
 
-    lit = [option.number for option in _options(now) if option.highlighted]
-    return words(before) == words(now) and lit == [chosen.number]
+    deadline = time.monotonic() + _REACTION_SECONDS
+    while (now := _dialog(tmux, pane, look)) and words(now) == words(dialog):
+        if time.monotonic() > deadline:
+            return now
+        time.sleep(0.03)  # a terminal does not announce that it has changed
+    return None

@@ -55,13 +55,13 @@ def write_skills(project: Project) -> tuple[dict[str, bool], list[str]]:
 
 def context(project: Project, session: Session) -> str:
     broker = (
-        f"{session.origin}. The scripts know the way in; for HTTP, `git paw broker url` prints your private URL"
+        f"{session.origin}. The scripts know the way in; `git paw broker url` prints your private URL"
         if session.broker
         else "switched off. The scripts work without it"
     )
     parts = [
         "# git-paw orchestrator context",
-        f"You orchestrate this session from the main checkout. Read `{SKILLS['orchestrator']}` and follow it.",
+        f"You orchestrate from the main checkout. Read `{SKILLS['orchestrator']}` and follow it.",
         f"- Session: `{session.name}`\n"
         f"- Broker: {broker}.\n"
         "- Your script: `.git-paw/scripts/sweep.sh`\n"

@@ -181,16 +181,20 @@ def _worktrees_status(context: Context, args: Namespace) -> str:
 
 
 def _inbox(context: Context, args: Namespace) -> str:
-    project, stream = context.project, f"topic:{topics.INBOX}{SUPERVISOR}"
-    kinds = ("agent.question", "agent.feedback", "agent.blocked", topics.TYPE)
-    recent = (entry for kind in kinds for entry in log.latest(project.db, log.PAGE, [kind]))
-    unanswered = {question.seq for question in board.questions(project).all()}
-    blocks = []
-    for entry in sorted(entry for entry in recent if entry.recipient in (SUPERVISOR, stream))[-INBOX_LENGTH:]:
-        said = entry.envelope["payload"]
-        text = said.get("question") or said.get("needs") or said.get("text") or "\n".join(said["errors"])
-        answered = entry.type == "agent.question" and entry.seq not in unanswered
-        blocks.append(f"--- {entry.type} from {entry.sender} ---\n{('(answered) ' * answered + text)[:500]}")
+    """The latest mail, and however old they are, the questions that nobody has answered."""
+    project, kinds = context.project, ("agent.question", "agent.feedback", "agent.blocked")
+    unread = topics.read(project, SUPERVISOR, topics.INBOX + SUPERVISOR).messages
+    mail = {one.seq: (topics.TYPE, one.sender_id, one.body) for one in unread}
+    for entry in (entry for kind in kinds for entry in log.latest(project.db, log.PAGE, [kind])):
+        if entry.recipient == SUPERVISOR:
+            said = entry.envelope["payload"]
+            text = said.get("question") or said.get("needs") or "\n".join(said["errors"])
+            mail[entry.seq] = (entry.type, entry.sender, "(answered) " * ("question" in said) + text)
+    mail = dict(sorted(mail.items())[-INBOX_LENGTH:])
+    mail |= {one.seq: (kinds[0], one.agent_id, one.text) for one in board.questions(project).all()}
+    blocks = (
+        f"--- {kind} from {sender} ---\n{text[:500]}" for _, (kind, sender, text) in sorted(mail.items())
+    )
     return "\n".join(blocks) or "(no messages)"
 
 

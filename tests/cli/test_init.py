@@ -1,0 +1,138 @@
+import shlex
+import tomllib
+from argparse import Namespace
+
+import pytest
+
+from paw.cli import choosing, terminal
+from paw.errors import PawError
+from paw.session import initialise
+from paw.state import trust
+from tests.world import PAW, wait_for
+
+CONFIG = ".git-paw/config.toml"
+
+
+def settings(world):
+    return tomllib.loads((world.repo / CONFIG).read_text("utf-8-sig"))
+
+
+def test_reports_only_what_it_changed(world):
+    first = world.paw("init").stdout
+    for name in (CONFIG, ".git-paw/logs/", ".git-paw/scripts/sweep.sh", "AGENTS.md", ".gitignore"):
+        assert f"Created {name}\n" in first
+    assert settings(world) == {"worktree_placement": "child", "supervisor": {"enabled": False}}
+    assert world.paw("init").stdout == "Already initialized. Nothing to do.\n"
+    (world.repo / ".git-paw/scripts/broker.sh").write_text("old")
+    (world.repo / ".git-paw/skills/cli-setup/SKILL.md").unlink()
+    report = world.json("init", "--governance", "--agent-surface", "codex")
+    assert report["updated"] == [".git-paw/scripts/broker.sh", ".gitignore"]
+    assert {".git-paw/skills/cli-setup/SKILL.md", ".codex/hooks.json"} <= set(report["created"])
+
+
+def test_the_persons_files_keep_their_form(world, project):
+    before = {
+        CONFIG: b'\xef\xbb\xbf# mine\r\nfuture = 1\r\n\r\n[supervisor]\r\ntest_command = "make t"  # why\r\n',
+        ".gitignore": b"# caf\xe9\r\n/.git-paw/logs\r\nbuild",
+        "CLAUDE.md": b"\xef\xbb\xbf# Rules\r\nBe kind.\r\n",
+    }
+    (world.repo / ".git-paw").mkdir()
+    for name, content in before.items():
+        (world.repo / name).write_bytes(content)
+    (world.repo / "AGENTS.md").symlink_to("CLAUDE.md")
+    initialise.initialise(project, {})
+    after = {name: (world.repo / name).read_bytes() for name in before}
+    assert after[CONFIG].replace(b'worktree_placement = "child"\r\n', b"").split() == before[CONFIG].split()
+    assert settings(world)["worktree_placement"] == "child"
+    for name in before:
+        assert name == CONFIG or after[name].startswith(before[name])
+        assert after[name].count(b"\n") == after[name].count(b"\r\n")
+    assert after[".gitignore"].count(b"logs") == 1
+    assert world.git("check-ignore", "build", ".git-paw/tmp/x").split() == ["build", ".git-paw/tmp/x"]
+    assert b"git-paw-orchestrator:end" in after["CLAUDE.md"]
+    assert "`make t`" in (world.repo / ".git-paw/skills/orchestrator/SKILL.md").read_text()
+    assert not initialise.initialise(project, {}).changes
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({CONFIG: "mouse = ["}, "config.toml"),
+        ({"AGENTS.md": f"{initialise.POINTER_MARKS[0]}\nmine"}, "partner"),
+    ],
+)
+def test_bad_input_changes_nothing(world, project, files, cause):
+    world.write(files)
+    before = sorted(world.repo.rglob("*"))
+    with pytest.raises(PawError, match=cause):
+        initialise.initialise(project, {})
+    assert sorted(world.repo.rglob("*")) == before
+
+
+def test_a_cloned_config_still_needs_consent(world, project):
+    world.commit({CONFIG: '[supervisor]\ntest_command = "make t"\n'})
+    initialise.initialise(project, {})
+    assert list(trust.pending(project)) == ["supervisor.test_command"]
+
+
+def test_global_caution_is_not_loosened(world, project):
+    world.configure('[supervisor]\nagent_approval = "manual"\nlint_command = "x"')
+    [warning] = initialise.initialise(project, {}).warnings
+    assert project.config.supervisor.agent_approval == "manual"
+    assert warning.endswith("lint_command")
+
+
+def test_answers_on_a_terminal_need_no_consent(world, project):
+    world.commit({"Makefile": "test:\n\ttrue\n"})
+    world.tmux("new-session", "-d", "-x", "100", "-y", "40", f"{shlex.join(PAW)} init; cat")
+    steps = [
+        ("Spec Kit", ["Down", "Down", "Enter"]),
+        ("supervisor mode", ["y", "Enter"]),
+        ("make test", ["Enter"]),
+    ]
+    for shown, keys in [*steps, ("Initialized git-paw.", [])]:
+        wait_for(lambda shown=shown: shown in world.tmux("capture-pane", "-p"))
+        world.tmux("send-keys", *keys)
+    assert settings(world)["specs"] == {"type": "speckit"}
+    assert settings(world)["supervisor"] == {"enabled": True, "test_command": "make test"}
+    world.git("add", CONFIG)
+    project.reload()
+    assert not trust.pending(project)
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_worktrees_are_clean_and_purge_leaves_the_set_up(world, committed):
+    world.configure("", broker=False)
+    world.paw("init")
+    if committed:
+        world.git("add", "-A")
+        world.git("commit", "-qm", "Set up git-paw")
+    status = world.git("status", "--porcelain", "-uall")
+    [tree] = world.start("feat/a", args=["--supervisor"])
+    assert (tree / ".git-paw/scripts/broker.sh").exists()
+    assert world.git("status", "--porcelain", cwd=tree) == ""
+    assert "main checkout" in world.paw("init", cwd=tree, code=1).stderr
+    world.paw("purge", "--force")
+    assert world.git("status", "--porcelain", "-uall") == status
+    assert world.paw("init").stdout == "Already initialized. Nothing to do.\n"
+
+
+@pytest.mark.parametrize(
+    ("flag", "enabled", "person", "expected"),
+    [
+        ("no_supervisor", "true", True, False),
+        ("supervisor", "false", True, True),
+        ("unattended", "false", False, True),
+        ("", "true", True, True),
+        ("", "false", True, False),
+        ("dry_run", None, True, False),
+        ("", None, True, "Start in supervisor mode?"),
+        ("", None, False, False),
+    ],
+)
+def test_supervisor_resolution_chain(world, project, monkeypatch, flag, enabled, person, expected):
+    world.configure(f"[supervisor]\nenabled = {enabled}" if enabled else "")
+    monkeypatch.setattr(terminal, "interactive", lambda: person)
+    monkeypatch.setattr(terminal, "confirm", lambda question: question)
+    flags = {name: name == flag for name in ("no_supervisor", "supervisor", "unattended", "dry_run", "json")}
+    assert choosing.supervised(project, Namespace(**flags)) == expected
