@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.mail import board, log
-from paw.session import listing, overview, presence, services
+from paw.session import listing, presence, services
 from paw.session.presence import BROKER, Presence
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -113,14 +113,20 @@ class Feed:
 
     def _take(self) -> Picture:
         project = self.project
-        here = overview.current(project)
+        here, entries = listing.survey(project)
         if presence.broker_pid(project):
             broker = "up"
         elif services.wanted(here.session) and here.home:
             broker = "down"
         else:
             broker = "stopped" if here.session.broker else "off"
-        return Picture(here, rows(project, here, self._tokens), self._latest(), broker, board.wave(project))
+        return Picture(
+            here,
+            rows(project, here, listing.with_tokens(entries, self._tokens)),
+            self._latest(),
+            broker,
+            board.wave(project),
+        )
 
     def _latest(self) -> list[log.Entry]:
         db, most = self.project.db, self.project.config.dashboard.broker_log.max_messages
@@ -155,11 +161,11 @@ class Feed:
                 self._bell.wake()
 
 
-def rows(project: Project, here: Presence, tokens: Mapping[str, listing.Spent]) -> list[Row]:
+def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> list[Row]:
     """Whatever needs a person comes first, then the supervisor, the agents and the other members."""
     agents, asked = {view.agent.id: view.agent for view in here.views}, board.questions(project).items()
     ours = []
-    for entry in listing.with_tokens(listing.entries(project, here.views), tokens):
+    for entry in entries:
         agent = agents[entry["agent_id"]]
         own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
         facts = (entry["state"], listing.remark(entry), entry["state_since"], entry["needs_person"])

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from paw.errors import PawError
 from paw.mail import board, deliveries
 from paw.session import overview, presence
-from paw.session.presence import AgentView
+from paw.session.presence import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
@@ -50,14 +50,27 @@ class _Followed(NamedTuple):
     tip: str
 
 
-def entries(project: Project, views: Sequence[AgentView]) -> list[Entry]:
-    """Those that need a person come first. What cannot be known is None."""
+def survey(
+    project: Project, wanted: Callable[[Agent], bool] = lambda _: True
+) -> tuple[Presence, list[Entry]]:
+    """The session and its agents, those that need a person first. What cannot be known is None."""
+    seen, ends = list[Presence](), dict[str, tuple[str, str]]()
+    in_parallel(
+        [
+            lambda: seen.append(overview.current(project)),
+            lambda: ends.update(_ends(project, [*filter(wanted, project.agents.all())])),
+        ]
+    )
+    return seen[0], _entries(project, [view for view in seen[0].views if wanted(view.agent)], ends)
+
+
+def _entries(project: Project, views: list[AgentView], ends: Mapping[str, tuple[str, str]]) -> list[Entry]:
     agents = [view.agent for view in views]
     reports, asked = board.roster(project).items(), board.questions(project).all()
-    ends, held = _ends(project, agents), mail_held(project, agents)
+    held = mail_held(project, agents)
     ahead, dirty = _ahead(project, ends), _dirty(project, agents, ends, reports)
     found = []
-    for agent, entry in zip(agents, overview.entries(project, list(views)), strict=True):
+    for agent, entry in zip(agents, overview.entries(project, views), strict=True):
         questions = [question for question in asked if question.agent_id == agent.id]
         report = reports.get(agent.id)
         entry |= {

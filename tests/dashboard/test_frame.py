@@ -12,10 +12,8 @@ from paw.dashboard.feed import Picture, Row
 from paw.dashboard.screen import Page, Prompt, Screen
 from paw.mail.log import Entry
 
-ODD = st.lists(
-    st.sampled_from(["a", " ", "日本", "\x1b[2J", "\x1b]0;x\x07", "\r", "\n", "\t", "\x9b", "é", "👩‍💻", "❤️"])
-)
-TEXT = ODD.map("".join) | st.text(max_size=40)
+PIECES = ["a", " ", "日本", "\x1b[2J", "\x1b]0;x\x07", "\r", "\n", "\t", "\x9b", "é", "👩\u200d💻", "❤\ufe0f"]
+TEXT = st.lists(st.sampled_from(PIECES)).map("".join) | st.text(max_size=40)
 
 
 def picture(rows, messages=()):

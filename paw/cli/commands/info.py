@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.mail import board
-from paw.session import listing, overview
+from paw.session import listing
 from paw.state.project import Project
 
 
@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     project = Project.find()
     agent = project.agent(args.agent)
-    found = listing.entries(project, [overview.current(project).of(agent)])
+    _, found = listing.survey(project, lambda other: other.id == agent.id)
     [entry], task = listing.with_tokens(found, listing.tokens(project)), project.tasks.get(agent.id)
     more = {
         "repo": project.name,

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import PawError, UsageError
-from paw.session import listing, overview
+from paw.session import listing
 from paw.session.listing import Entry
 from paw.state import caller
 from paw.state.project import Project
@@ -63,15 +63,13 @@ def _entries(project: Project, args: Namespace) -> list[Entry]:
     }
     if not project.session:
         return []
-    views = [
-        view
-        for view in overview.current(project).views
-        if (view.agent.starred or not args.starred) and (line is None or view.agent.id in line)
-    ]
+    here, found = listing.survey(
+        project, lambda agent: (agent.starred or not args.starred) and (line is None or agent.id in line)
+    )
     place = {"repo": project.name, "repo_path": str(project.root)}
-    entries = [entry | place for entry in listing.entries(project, views)]
+    entries = [entry | place for entry in found]
     counted = args.wide or (
-        args.json and any(view.agent.conversations or view.agent.headless for view in views)
+        args.json and any(view.agent.conversations or view.agent.headless for view in here.views)
     )
     return listing.with_tokens(entries, listing.tokens(project) if counted else {})
 
