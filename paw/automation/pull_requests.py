@@ -65,7 +65,7 @@ class Watcher:
         self.project, self.watches = project, project.table("pr_watch", Watch)
         self._github: GitHub | None = None
         self._settings: PrWatch | None = None
-        self._signs: object = None
+        self._signs: tuple[object, object] = (None, None)
         self._polled_at = self._hurry_until = self._pause = 0.0
 
     def step(self, now: float) -> float | None:
@@ -76,9 +76,11 @@ class Watcher:
             self._adopt(trust.settings(self.project, "pr_watch").pr_watch)
         if not settings.enabled:
             return None
-        if (signs := self._signs_of_work(agents)) != self._signs:
+        known = board.pull_requests(self.project).items()
+        signs = (self._pushes(agents), [agent.turns for agent in agents if agent.id not in known])
+        if signs != self._signs:
+            self._polled_at = self._polled_at if self._pause or signs[0] == self._signs[0] else 0
             self._signs, self._hurry_until = signs, now + HURRY_SECONDS
-            self._polled_at = self._polled_at if self._pause else 0
         if not 0 <= now - self._polled_at < (self._pause or self._pace(settings, agents, now)):
             self._polled_at = now
             self._attempt(agents, now)
@@ -129,11 +131,10 @@ class Watcher:
         if jail.release(project, freed):
             notices.rouse(project, {held.agent_id for held in freed}, resume=True)
 
-    def _signs_of_work(self, agents: Sequence[Agent]) -> object:
-        """Changes with each push, and with each turn of an agent that may just have opened its pull request."""
-        common, known = self.project.common, board.pull_requests(self.project).items()
-        remotes = list(common.glob("refs/remotes/*"))
-        signs: list[object] = [(agent.id, agent.id in known or agent.turns) for agent in agents]
+    def _pushes(self, agents: Sequence[Agent]) -> object:
+        """Changes with each push, without asking git."""
+        remotes = list(self.project.common.glob("refs/remotes/*"))
+        signs: list[object] = [agent.id for agent in agents]
         for agent in agents:
             for remote in remotes:
                 with suppress(OSError):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from paw.cli import options, terminal
 from paw.session import presence, servers
+from paw.session.observer import Observer
 from paw.state import caller
 from paw.state.project import Project
 from paw.system.text import age
@@ -54,7 +55,7 @@ def _logs(args: Namespace) -> None:
 def _restart(args: Namespace) -> None:
     caller.require_owner(project := Project.find(), "restart an MCP server")
     servers.ask_restart(project, agents := servers.users(project, args.name))
-    servers.restart_idle(project)
+    servers.restart_idle(project, Observer(project))
     waiting = {agent.id for agent in servers.owed(project)}
     restarted = [agent.branch for agent in agents if agent.id not in waiting]
     pending = [agent.branch for agent in agents if agent.id in waiting]

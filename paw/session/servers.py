@@ -10,15 +10,19 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from paw.config.automation import McpServer
 from paw.errors import PawError
+from paw.mail import deliveries
 from paw.state import trust
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
+
+if TYPE_CHECKING:
+    from paw.session.observer import Observer
 
 MAX_LOG_BYTES = 1 << 20
 _MARK = "GIT_PAW_MCP_SERVER"
@@ -136,25 +140,29 @@ def owed(project: Project) -> list[Agent]:
     return [agent for agent, debt in found if agent and agent.launch == debt.launch]
 
 
-def restart_idle(project: Project) -> None:
-    """Resume those that are idle, unless the person has a draft in the input box or is reading the pane."""
+def restart_idle(project: Project, observer: "Observer") -> None:
+    """Resume those that are idle, with the config as it is saved now."""
     from paw.session import launch, plan
-    from paw.session.observer import Observer
 
-    if not any(agent.activity in ("idle", "unknown") for agent in owed(project)):
-        return
-    plan.check_machine(project)
-    with project.lock():
-        observer, ready = Observer(project), []
-        here = observer.look({agent.id for agent in owed(project)})
-        for agent in owed(project):
-            sight = observer.sights.get(agent.launch or "")
-            if not here.of(agent).running:  # its next launch gets the servers afresh
-                _owed(project).delete(agent.id)
-            elif agent.activity in ("idle", "unknown") and sight and sight.free and not sight.reading.draft:
-                ready.append(agent)
-        if ready and here.session.status == "active":
-            launch.converge(project, ready, launch.quietly)
+    if _idle(project, observer):
+        plan.check_machine(fresh := Project(project.common, project.root))
+        with project.lock():
+            if ready := _idle(project, observer):
+                launch.converge(fresh, ready, launch.quietly)
+
+
+def _idle(project: Project, observer: "Observer") -> list[Agent]:
+    """Not one with mail on its way, a draft in its input box, or the person reading its pane."""
+    resting = {agent.id for agent in owed(project) if agent.activity in ("idle", "unknown")}
+    here, ready = observer.look(resting) if resting else None, []
+    for agent in owed(project) if here and here.session.status == "active" else []:
+        sight = observer.sights.get(agent.launch or "")
+        if here and not here.of(agent).running:  # its next launch gets the servers afresh
+            _owed(project).delete(agent.id)
+        elif agent.id in resting and agent.activity in ("idle", "unknown") and sight and sight.free:
+            mail = deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
+            ready += [] if mail or sight.reading.draft else [agent]
+    return ready
 
 
 def _candidates(project: Project) -> list[Agent]:

@@ -26,7 +26,7 @@ fragment pull on PullRequest {
     checkRunCountsByState { state count } statusContextCountsByState { state count }
   } } } } }
 }"""
-_NEWEST = "first: 10, orderBy: {field: CREATED_AT, direction: DESC}"
+_NEWEST = "first: 5, orderBy: {field: CREATED_AT, direction: DESC}"
 _LISTS = {
     "comment": "issues/{}/comments",
     "review comment": "pulls/{}/comments",

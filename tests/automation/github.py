@@ -110,7 +110,7 @@ class GitHub:
         }
         world.env |= self.env
         (world.bin / "gh").symlink_to(GH)
-        world.git("remote", "add", "origin", f"{SITE}.git")
+        world.git("config", "remote.origin.url", f"{SITE}.git")
 
     def open(self, branch, fork=None):
         self.pulls.append(Pull(self, len(self.pulls) + 1, branch, fork))

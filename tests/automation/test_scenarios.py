@@ -74,7 +74,7 @@ def test_a_team_across_repositories(world):
         + member("old", shared=True, role="reviewer")
         + TRIGGER
         + 'watch = { role = "builder", debounce = "0s" }\n'
-        + 'action = { type = "message", body = "Review {changed_files}", deliver.inbox = "old" }\n'
+        + 'action = { type = "message", body = "Review {changed_files}", deliver.inbox = "back" }\n'
     )
     assert "a worker may not" in world.paw("scenario", "start", "-", input=text, cwd=old, code=1).stderr
     started = world.json("scenario", "start", "-", input="\ufeff" + text.replace("\n", "\r\n"))
@@ -93,8 +93,8 @@ def test_a_team_across_repositories(world):
     assert [one["name"] for one in manifest["siblings"]] == ["web", "docs", "old"]
     assert "exists already" in world.paw("scenario", "start", "-", input=text, code=1).stderr
 
-    wait_for(lambda: world.write({"page.html": "x"}, web) or world.events(old, "input"))
-    assert "Review page.html" in world.inputs(old)[0]
+    wait_for(lambda: world.write({"page.html": "x"}, web) or world.events(back, "input"))
+    assert "Review page.html" in world.inputs(back)[0]
     world.commit({"api.py": "x"}, back)
     assert world.json("scenario", "stop", "tracing", cwd=api)["status"] == "stopped"
     assert world.json("trigger", "status", "tracing/t")["state"] == "disabled"
@@ -107,6 +107,7 @@ def test_a_team_across_repositories(world):
     assert list(world.agents()) == ["old"] and len(world.launches(old)) == 1
     assert not back.exists() and world.git("show", "tracing/back:api.py", cwd=api) == "x"
     assert world.json("scenario", "list") == {"scenarios": []}
+    assert world.tmux("list-sessions", "-F", "#S") == "paw-shop"
 
 
 @pytest.mark.parametrize("third", ["shop", "api"])

@@ -51,7 +51,7 @@ class Clock:
         end, changed = self.now + seconds, True
         while self.now <= end:
             pause, changed = self.engine.step(self.now, changed), False
-            assert pause >= 1 or self.now + pause == self.engine._states["t"].due, "it spins"
+            assert pause >= 1 or self.now + pause == self.engine._due["t"], "it spins"
             self.now += pause
         self.now = end
 
@@ -173,6 +173,18 @@ def test_the_rate_limit_and_a_pause_outlive_a_restart(world, project):
     assert len(clock.fires) == 3
     clock.run(3600)
     assert len(clock.outcomes()) == ledger.HISTORY and len(clock.fires) == 3 + 24
+
+
+def test_a_pause_holds_across_an_edit_and_owes_nothing(world, project):
+    clock = Clock(world, project, 'schedule.every = "1h"', "2027-01-01T00:00Z")
+    ledger.set_paused(project, catalogue.find(project, "t"), True, clock.now)
+    clock.configure('schedule.every = "2h"\npolicy.catch_up = true')
+    clock.run(3 * 3600)
+    clock.now += 2 * 3600  # with no broker running
+    ledger.set_paused(project, catalogue.find(project, "t"), False, clock.now)
+    clock.restart()
+    clock.run(3600)
+    assert clock.fires == [at("2027-01-01T06:00Z")]
 
 
 def test_a_global_trigger_fires_only_in_the_repository_that_it_names(world, project):

@@ -1,6 +1,7 @@
 """Triggers at work: their actions, file watches, and the broker that fires them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -88,6 +89,16 @@ def test_commands_and_their_delivery(world, project):
     assert run(project, "caged").outcome == "failed" and not (world.repo / "ran").exists()
 
 
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_a_command_runs_in_the_sandbox_when_that_is_on(world, project):
+    text = "head -1 README.md; echo {name}; touch ran"
+    world.configure(
+        command("caged", text) + command("free", text, more="sandbox = false") + "[sandbox]\nenabled = true"
+    )
+    assert "one\ncaged\n" in run(project, "caged").detail and not (world.repo / "ran").exists()
+    assert run(project, "free").outcome == "ok" and (world.repo / "ran").exists()
+
+
 def test_a_tracked_trigger_needs_consent(world):
     world.commit({".git-paw/config.toml": command("t", "touch ran")})
     assert "config trust" in world.paw("trigger", "run", "t", code=1).stderr
@@ -163,6 +174,10 @@ def test_sessions_and_scenarios_as_actions(world, project):
             'type = "session"\nensure = true\nprompt = "See {changed_files}"',
         )
         + trigger("brief", daily, 'type = "session"\nprompt = "Go"\nauto_cleanup = true\nidle_timeout = "1s"')
+        + trigger(
+            "once", daily, 'type = "session"\nprompt = "Go"\nagent = "quick"\nauto_cleanup = "on_success"'
+        )
+        + '[clis.quick]\ncommand = "true"\nprompt_args = "{{PROMPT}}"\n'
         + trigger("team", daily, 'type = "scenario"\nscenario = "solo"')
         + trigger("poke", daily, 'type = "message"\nbody = "Poke"\ndeliver = { inbox = "one", wake = true }')
     )
@@ -181,6 +196,9 @@ def test_sessions_and_scenarios_as_actions(world, project):
     world.write({"b.py": "x"}, tree)
     wait_for(lambda: "b.py" in str(world.events(reviewer.worktree, "input")))
     wait_for(lambda: not briefer.exists() and len(project.agents.all()) == 2)
+
+    once = project.agent(run(project, "once").detail.removeprefix("started ")).worktree
+    wait_for(lambda: not once.exists())
 
     assert "a worker may not" in world.paw("trigger", "pause", "poke", cwd=tree, code=1).stderr
     world.paw("stop", "one")

@@ -123,6 +123,14 @@ def delete(name: str, force: bool, progress: Progress = quietly) -> teardown.Rep
                         "commit them, or use --force to delete it after a checkpoint"
                     )
         reports = [_remove(project, part, progress) for project, part in spread]
+    for project, part in spread:
+        if (
+            part.opened_session
+            and project.session
+            and not project.agents.all()
+            and not project.config.trigger
+        ):
+            halt.stop_session(project)
     return teardown.Report(
         [removed for report in reports for removed in report.removed],
         [agent for report in reports for agent in report.starred],

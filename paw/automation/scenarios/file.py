@@ -73,9 +73,9 @@ class Scenario(NamedTuple):
             for at, name in enumerate(names):
                 if names.index(name) < at:
                     raise ValueError(f"{key}[{at + 1}].name: {name!r} is used twice")
-        roles = {entry.role for entry in self.sessions if entry.role}
+        roles = {entry.role.casefold() for entry in self.sessions if entry.role}
         for at, trigger in enumerate(self.trigger, 1):
-            if trigger.watch and trigger.watch.role not in roles:
+            if trigger.watch and (trigger.watch.role or "").casefold() not in roles:
                 known = ", ".join(sorted(roles)) or "it has none"
                 raise ValueError(f"trigger[{at}].watch.role: must be one of this scenario's roles ({known})")
             if trigger.action.type == "scenario":

@@ -159,16 +159,15 @@ def _check_plan(source: str, project: Project, group: list[Seat], seats: list[Se
 
 
 def _hosts(trigger: Trigger, seats: Sequence[Seat], folder: Path) -> list[Project]:
-    """The repositories whose brokers run a trigger: those of its role, else of its recipient, else the first."""
+    """The repositories whose brokers run a trigger: those of its role, the one that it names, or the first."""
     if trigger.watch:
-        return list(_by_project([seat for seat in seats if seat.entry.role == trigger.watch.role]))
+        role = (trigger.watch.role or "").casefold()
+        return list(_by_project([seat for seat in seats if seat.entry.role.casefold() == role]))
     if repo := trigger.action.repo:
         key = Project.find(folder / os.path.expanduser(repo)).key
         if not (seats := [seat for seat in seats if seat.project.key == key]):
             raise PawError(f"action.repo: no member works in {repo}")
-    return [
-        next((seat for seat in seats if seat.entry.name == trigger.action.deliver.inbox), seats[0]).project
-    ]
+    return [seats[0].project]
 
 
 def _record(scenario: Scenario, project: Project, group: list[Seat], seats: list[Seat], folder: Path) -> Part:
@@ -225,7 +224,7 @@ def _introduce(scenario: Scenario, seat: Seat, seats: Sequence[Seat]) -> None:
         ],
         "orchestrator": {"session_id": SUPERVISOR, "name": SUPERVISOR},
     }
-    text = json.dumps(manifest, indent=2)
+    text = json.dumps(manifest, indent=2, ensure_ascii=False)
     topics.send(project, member.agent_id, text, SENDER, quiet=True)
     Store().put(records.manifest_key(member), text, SENDER)
     if not seat.task or not seat.entry.task:

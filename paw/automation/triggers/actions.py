@@ -137,9 +137,21 @@ def _deliver(project: Project, trigger: Trigger, values: dict[str, str], text: s
     if deliver.inbox in ("orchestrator", SUPERVISOR):
         notices.post(project, sender, SUPERVISOR, text)
     elif deliver.inbox:
-        agent = project.agent(filled(deliver.inbox, values))
-        notices.post(project, sender, agent.id, text)
-        notices.rouse(project, [agent.id], resume=deliver.wake)
+        home, agent = _recipient(project, trigger, filled(deliver.inbox, values))
+        notices.post(home, sender, agent.id, text)
+        notices.rouse(home, [agent.id], resume=deliver.wake)
+
+
+def _recipient(project: Project, trigger: Trigger, name: str) -> tuple[Project, Agent]:
+    """A scenario's trigger reaches the members in its other repositories too."""
+    if scenario := trigger.name.rpartition("/")[0]:
+        from paw.automation.scenarios import control, records
+
+        for home, part in control.find(scenario):
+            for member, agent in records.team(home, part):
+                if agent and member.name == name:
+                    return home, agent
+    return project, project.agent(name)
 
 
 def _reporting(action: Action, values: dict[str, str]) -> str:

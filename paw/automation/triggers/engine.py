@@ -31,7 +31,7 @@ class Engine:
         self.project, self.dispatch = project, dispatch
         self._sources: object = None
         self._triggers: list[Trigger] = []
-        self._states: dict[str, ledger.State] = {}
+        self._due: dict[str, float | None] = {}
         self._watching: Watching | None = None
         self._crew: object = None
         self._tend_at = 0.0
@@ -40,11 +40,10 @@ class Engine:
         """Do what is due; `changed` says that the database has. Returns the seconds until the next step."""
         if changed:
             self._refresh(now)
-        times = [now + LONGEST_WAIT]
         for trigger in self._triggers:
-            if trigger.schedule and (state := self._states[trigger.name]).due and not state.paused:
-                due = self._fire_scheduled(trigger, now) if state.due <= now else state.due
-                times += [due] if due else []
+            if (due := self._due[trigger.name]) and due <= now:
+                self._fire_scheduled(trigger, now)
+        times = [now + LONGEST_WAIT, *filter(None, self._due.values())]
         if self._watching and self._watching.bindings:
             for key in self._watching.ripe(now):
                 self._fire_watched(self._watching, key, now)
@@ -69,11 +68,9 @@ class Engine:
                 for trigger in known:
                     ledger.states(project).put(trigger.name, ledger.state(project, trigger, now))
             self._sources, self._triggers = sources, [trigger for trigger in known if trigger.enabled]
-        stored = ledger.states(project).items()
-        self._states = {
-            one.name: stored.get(one.name) or ledger.State("", paused=True) for one in self._triggers
-        }
-        watches = [one for one in self._triggers if one.watch and not self._states[one.name].paused]
+            self._due = {one.name: ledger.state(project, one, now).due for one in self._triggers}
+        paused = {name for name, pause in ledger.pauses(project).items().items() if pause.paused}
+        watches = [one for one in self._triggers if one.watch and one.name not in paused]
         if watches and not self._watching:
             from paw.automation.triggers.watching import Watching
 
@@ -84,15 +81,16 @@ class Engine:
         if crew != self._crew:
             self._crew, self._tend_at = crew, 0
 
-    def _fire_scheduled(self, trigger: Trigger, now: float) -> float | None:
-        """Moves the schedule on in the transaction that records the fire. Returns when it is next due."""
+    def _fire_scheduled(self, trigger: Trigger, now: float) -> None:
+        """Moves the schedule on in the transaction that records the fire."""
         project, going = self.project, None
         assert trigger.schedule
         with project.db.transaction():
             state = ledger.state(project, trigger, now)
-            if (due := state.due) and due <= now and not state.paused:
+            if due := state.due if state.due and state.due <= now else None:
                 state = state._replace(due=schedule.following(trigger.schedule, now, due))
-                ledger.states(project).put(trigger.name, state)
+            ledger.states(project).put(trigger.name, state)
+            if due and not ledger.is_paused(project, trigger.name, since=due):
                 late = schedule.missed(trigger.schedule, due, now)
                 run = ledger.new_run(now, "catch-up" if late and trigger.policy.catch_up else "schedule")
                 if late and not trigger.policy.catch_up:
@@ -102,17 +100,16 @@ class Engine:
                     ledger.record(project, trigger.name, run._replace(outcome="skipped", detail=obstacle))
                 else:
                     going = ledger.begin(project, trigger, run)
-        self._states[trigger.name] = state
+        self._due[trigger.name] = state.due
         if going and due:
             self.dispatch(project, Fire(trigger, run, due), going)
-        return None if state.paused else state.due
 
     def _fire_watched(self, watching: "Watching", key: tuple[str, str], now: float) -> None:
         """Changes that the policy holds back are not dropped: they fire as soon as it allows."""
         project, (trigger, agent), gathered = self.project, watching.bindings[key], watching.gathered[key]
         run = ledger.new_run(now, "watch", agent.id)
         with project.db.transaction():
-            if ledger.obstacle(project, trigger, run):
+            if ledger.is_paused(project, trigger.name) or ledger.obstacle(project, trigger, run):
                 watching.gathered[key] = gathered._replace(ripe_at=now + RETRY_SECONDS)
                 return
             going = ledger.begin(project, trigger, run)

@@ -20,9 +20,15 @@ MARK = "GIT_PAW_TRIGGER_RUN"  # holds the run's id in its command's environment
 
 class State(NamedTuple):
     definition: str
-    paused: bool = False
     due: float | None = None
     fired: Mapping[str, Sequence[float]] = {}  # within the rate limit's window, by watched agent
+
+
+class Pause(NamedTuple):
+    """Apart from the state, which only the broker writes: its config may be older than a command's."""
+
+    paused: bool
+    at: float  # when it was paused or resumed
 
 
 class Run(NamedTuple):
@@ -35,40 +41,51 @@ class Run(NamedTuple):
 
 
 def states(project: Project) -> Table[State]:
-    """Kept, so that a paused trigger is still paused in the next session."""
     return project.table("kept.triggers", State)
+
+
+def pauses(project: Project) -> Table[Pause]:
+    """Kept, so that a paused trigger is still paused in the next session."""
+    return project.table("kept.triggers.pauses", Pause)
 
 
 def runs(project: Project, name: str) -> Table[Run]:
     return project.table(f"triggers.runs.{name}", Run)
 
 
+def definition(trigger: Trigger) -> str:
+    return hashlib.blake2s(repr(trigger).encode(), digest_size=8).hexdigest()
+
+
 def state(project: Project, trigger: Trigger, now: float) -> State:
     """As stored, or afresh for a trigger that is new or has been edited."""
-    definition = hashlib.blake2s(repr(trigger).encode(), digest_size=8).hexdigest()
     stored = states(project).get(trigger.name)
-    if stored and stored.definition == definition:
+    if stored and stored.definition == definition(trigger):
         return stored
-    return State(definition, due=trigger.schedule and schedule.following(trigger.schedule, now))
+    return State(definition(trigger), trigger.schedule and schedule.following(trigger.schedule, now))
 
 
 def set_paused(project: Project, trigger: Trigger, paused: bool, now: float) -> None:
-    with project.db.transaction():
-        old = state(project, trigger, now)
-        if old.paused and trigger.schedule and old.due and old.due <= now:  # what a pause skipped is not owed
-            old = old._replace(due=schedule.following(trigger.schedule, now, old.due))
-        states(project).put(trigger.name, old._replace(paused=paused))
+    if paused != is_paused(project, trigger.name):
+        pauses(project).put(trigger.name, Pause(paused, now))
+
+
+def is_paused(project: Project, name: str, since: float = float("inf")) -> bool:
+    """Now, or at any time after `since`."""
+    pause = pauses(project).get(name)
+    return bool(pause and (pause.paused or since <= pause.at))
 
 
 def history(project: Project, name: str) -> list[Run]:
     """Oldest first. A run whose process has gone shows as interrupted."""
-    with project.db.transaction():  # a run records its end before it lets go of its lock
-        return [
-            run._replace(outcome="interrupted")
-            if run.outcome == "running" and not _alive(project, run)
-            else run
-            for run in runs(project, name).all()
-        ]
+
+    def settled(run: Run) -> Run:
+        if run.outcome != "running" or _alive(project, run):
+            return run
+        run = runs(project, name).get(run.id) or run  # it records its end before it lets go of its lock
+        return run._replace(outcome="interrupted") if run.outcome == "running" else run
+
+    return list(map(settled, runs(project, name).all()))
 
 
 def obstacle(project: Project, trigger: Trigger, run: Run) -> str | None:
@@ -126,6 +143,7 @@ def sweep(project: Project, names: Sequence[str]) -> None:
 
 def forget(project: Project, name: str) -> None:
     states(project).delete(name)
+    pauses(project).delete(name)
     runs(project, name).clear()
 
 

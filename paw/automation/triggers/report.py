@@ -24,7 +24,7 @@ def describe(project: Project, trigger: Trigger, now: float) -> Described:
     reasons = {
         "elsewhere": not catalogue.belongs(project, trigger),
         "disabled": not trigger.enabled,
-        "paused": stored.paused,
+        "paused": ledger.is_paused(project, trigger.name),
         "dormant": bool(trigger.schedule and not stored.due),
     }
     held = next((reason for reason, holds in reasons.items() if holds), None)
@@ -41,3 +41,14 @@ def describe(project: Project, trigger: Trigger, now: float) -> Described:
         )
     watched = [] if held else [agent.branch for agent in catalogue.watched(project, trigger)]
     return Described(trigger.name, source, when, trigger.action.type, state, due, watched, runs)
+
+
+def unread(project: Project) -> list[str]:
+    """The triggers that have been added, edited or removed since the broker read the config."""
+    known = {name: state.definition for name, state in ledger.states(project).items().items()}
+    wanted = {
+        one.name: ledger.definition(one)
+        for one in catalogue.every(project)
+        if catalogue.belongs(project, one)
+    }
+    return [name for name in known | wanted if known.get(name) != wanted.get(name)]

@@ -3,6 +3,7 @@
 import time
 
 from paw.session import servers
+from paw.session.observer import Observer
 from paw.state.project import Project
 
 LOOK_SECONDS, TRIM_SECONDS = 2, 600
@@ -10,15 +11,14 @@ LOOK_SECONDS, TRIM_SECONDS = 2, 600
 
 def run(project: Project) -> None:
     configured, trim_at = project.config.mcp_servers, time.monotonic() + TRIM_SECONDS
+    observer = Observer(project)
     with project.db.listen() as bell:
         while True:
             if configured != project.config.mcp_servers:
                 configured = project.config.mcp_servers
                 servers.ask_restart(project, servers.outdated(project))
             if waiting := servers.owed(project):
-                servers.restart_idle(
-                    Project(project.common, project.root)
-                )  # with the config as it is saved now
+                servers.restart_idle(project, observer)
             if time.monotonic() >= trim_at:
                 trim_at = time.monotonic() + TRIM_SECONDS
                 servers.trim_logs(project)

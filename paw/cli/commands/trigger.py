@@ -95,8 +95,14 @@ def _resume(args: Namespace) -> None:
 
 
 def _warn_if_unfired(project: Project, found: list[report.Described]) -> None:
-    if any(one.state == "active" for one in found) and not presence.broker_pid(project):
-        terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
+    if not presence.broker_pid(project):
+        if any(one.state == "active" for one in found):
+            terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
+        return
+    with project.db.listen() as bell:  # it may be reading them this moment
+        if not bell.until(lambda: not report.unread(project), 2):
+            names = ", ".join(report.unread(project))
+            terminal.warn(f"the broker has not read the changes to {names}; run `git paw broker reload`")
 
 
 def _next(one: report.Described) -> str:
