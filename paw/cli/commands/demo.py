@@ -1,0 +1,71 @@
+"""Shows a real session from start to finish, in under a minute.
+
+Its agents follow scripts, so it needs no AI CLI. It has a repository, a tmux server and a port of its own,
+and removes them all afterwards.
+"""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import options, terminal
+from paw.doctor import demo, demo_theatre
+from paw.errors import PawError
+
+PACE_SECONDS = 0.7
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--background", action="store_true", help="print the story, and do not show it in tmux"
+    )
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    watched = not (args.background or args.json) and terminal.interactive() and _has_room()
+    reader = _Reader(quiet=args.json)
+    try:
+        with demo.stage(PACE_SECONDS * watched) as rig:
+            if watched:
+                with demo_theatre.opened(rig.project) as theatre:
+                    demo.Story(rig, theatre).tell()
+            else:
+                demo.Story(rig, reader).tell()
+    except PawError as error:
+        raise PawError(f"the demo stopped: {error}\n`git paw doctor` checks this machine.") from error
+    width = max(len(command) for command, _ in demo.EVERY_DAY)
+    ending = [
+        "That was a real session with scripted agents, and it has been removed.",
+        "In a repository of your own, four commands do the everyday work:\n",
+        *(f"  {command:<{width}}  {purpose}" for command, purpose in demo.EVERY_DAY),
+    ]
+    terminal.answer(args, {"story": reader.lines}, "\n" * (not watched) + "\n".join(ending))
+
+
+def _has_room() -> bool:
+    (width, height), (columns, lines) = os.get_terminal_size(), demo_theatre.SMALLEST
+    return width >= columns and height >= lines and os.environ.get("TERM", "dumb") != "dumb"
+
+
+class _Reader:
+    """An audience that gets the story as text, and needs no time for it."""
+
+    def __init__(self, quiet: bool) -> None:
+        self.quiet, self.lines = quiet, list[str]()
+
+    def scene(self, text: str) -> None:
+        self.output(f"\n{text}" if self.lines else text)
+
+    def command(self, line: str) -> None:
+        self.output(f"$ {line}")
+
+    def output(self, text: str) -> None:
+        self.lines += text.split("\n")
+        if not self.quiet:
+            terminal.say(text)
+
+    def watch(self, part: str) -> None:
+        pass
+
+    def linger(self, seconds: float) -> None:
+        pass

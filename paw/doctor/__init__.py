@@ -1,0 +1,1 @@
+"""Finding out whether git-paw works here, and showing that it does."""

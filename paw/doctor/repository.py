@@ -1,0 +1,142 @@
+"""Checks of the config, the specs, the broker's port and governance."""
+
+import copy
+import errno
+import http.client
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from paw.config.load import REPO_CONFIG
+from paw.doctor.check import Check, Status
+from paw.errors import PawError
+from paw.session import address, naming, presence, services
+from paw.specs import discover
+from paw.state import trust
+from paw.state.model import Session
+from paw.state.project import Project
+from paw.system.text import counted
+
+PROBE_SECONDS = 2
+_STATUSES: dict[str, Status] = {"error": "fail", "warning": "warn", "info": "ok"}
+
+
+def config(project: Project) -> Iterator[Check]:
+    try:
+        layers = project.layers
+    except PawError as error:
+        yield Check("config.toml", "fail", str(error), "Correct it. The checks that read it were skipped.")
+        return
+    if (project.root / REPO_CONFIG).exists():
+        yield Check("config.toml", "ok", REPO_CONFIG)
+    else:
+        yield Check(
+            "config.toml", "warn", f"there is no {REPO_CONFIG}; defaults apply", "Run `git paw init`."
+        )
+    folder = naming.worktree_paths(project, "branch")[0].parent
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    placement = f"{project.config.worktree_placement}, in {folder}"
+    if os.access(existing, os.W_OK):
+        yield Check("worktree placement", "ok", placement)
+    else:
+        yield Check(
+            "worktree placement",
+            "fail",
+            f"{placement}, where you cannot write",
+            "Change `worktree_placement`.",
+        )
+    unknown = [layer for layer in (layers.user, layers.repo) if layer and layer.unknown]
+    for layer in unknown:
+        detail = f"{', '.join(layer.unknown)} in {layer.path}"
+        yield Check(
+            "unknown fields", "warn", detail, "These are ignored. Correct their spelling, or remove them."
+        )
+    if not unknown:
+        yield Check("unknown fields", "ok", "none")
+    if waiting := trust.pending(project):
+        detail = f"commands that need these tracked settings will refuse: {', '.join(waiting)}"
+        yield Check("consent", "warn", detail, "Read them, then run `git paw config trust`.")
+
+
+def specs(project: Project) -> Iterator[Check]:
+    if not (name := discover.format_of(project.root, project.config)):
+        yield Check(
+            "spec system", "warn", "none is set", "To launch agents from specs, set `type` under [specs]."
+        )
+        return
+    try:
+        found = discover.discover(project.root, project.config)
+    except PawError as error:
+        yield Check("spec system", "warn", str(error), "Correct the [specs] table.")
+        return
+    yield Check("spec system", "ok", f"{name}, {counted(len(found.specs), 'pending spec')}")
+    for warning in found.warnings:
+        yield Check("spec system", "warn", warning, "Correct the file.")
+
+
+def broker(project: Project) -> Iterator[Check]:
+    settings, session = project.config.broker, project.session
+    if not (session.broker if session else settings.enabled):
+        yield Check("broker", "ok", "switched off")
+    elif session and presence.broker_pid(project):
+        if _identity(session).get("git_paw"):
+            yield Check("broker", "ok", f"running at {session.origin}")
+        else:
+            yield Check(
+                "broker", "warn", f"{session.origin} does not answer", "Run `git paw broker restart`."
+            )
+    elif session and services.wanted(session) and presence.look(project).home:
+        yield Check(
+            "broker", "warn", "the session is running without its broker", "Run `git paw broker start`."
+        )
+    else:
+        yield _port(Session("", "stopped", 0, "", bind=settings.bind, port=settings.port or 0))
+
+
+def _port(wanted: Session) -> Check:
+    try:
+        address.listening_socket(wanted.bind, wanted.port).close()
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            return Check(
+                "broker",
+                "fail",
+                f"cannot listen there: {error.strerror}",
+                "Change `bind` or `port` under [broker].",
+            )
+        root = _identity(wanted).get("repo_root")
+        detail = f"port {wanted.port} is held by {f'the broker of {root}' if root else 'another program'}"
+        return Check(
+            "broker", "warn", detail, "Change `port` under [broker], or remove it to take any free port."
+        )
+    return Check(
+        "broker",
+        "ok",
+        f"port {wanted.port} is free" if wanted.port else "starts with a session, on a free port",
+    )
+
+
+def _identity(session: Session) -> dict[str, object]:
+    """What the listener says of itself. No secret is sent."""
+    connection = http.client.HTTPConnection(session.origin.removeprefix("http://"), timeout=PROBE_SECONDS)
+    try:
+        connection.request("GET", "/status")
+        return dict(json.loads(connection.getresponse().read(1 << 16)))
+    except (OSError, http.client.HTTPException, ValueError, TypeError):
+        return {}
+    finally:
+        connection.close()
+
+
+def governance(project: Project) -> Iterator[Check]:
+    if not (project.root / ".caws").is_dir():
+        return
+    from paw.governance import report
+
+    uncached = copy.copy(project)
+    uncached.folder = Path(os.devnull)  # governance keeps the files that it has parsed there, if it can
+    for found in (findings := report.findings(uncached)):
+        yield Check(found.rule, _STATUSES[found.severity], found.detail, found.remedy)
+    if all(found.severity == "info" for found in findings):
+        yield Check(".caws", "ok", "the policy, specs, waivers and audit log are sound")

@@ -1,0 +1,123 @@
+"""A throwaway machine for `selftest` and `demo`: its own HOME, repository, tmux server and port."""
+
+import os
+import shutil
+import signal
+import site
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.state.project import Project
+from paw.system import environment, files, processes
+from paw.system.git import Git
+from paw.system.run import Result, own_command, run
+from paw.system.tmux import Tmux
+
+PATIENCE_SECONDS = 45
+_PREFIX = "paw-rig-"
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GITCONFIG = (
+    "[user]\nname = git-paw\nemail = git-paw@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+)
+
+
+class Rig(NamedTuple):
+    project: Project
+
+    def paw(self, *args: str, code: int = 0) -> Result:
+        """Run git-paw as a person would. `code` is the exit status that it must have."""
+        result = run([*own_command(), *args], cwd=self.project.root, check=False)
+        if result.code != code:
+            raise PawError(
+                f"`git paw {args[0]}` exited with {result.code}: {(result.err + result.out).strip()}"
+            )
+        return result
+
+    def expect(self, what: str, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with self.project.db.listen() as bell:
+            while not bell.until(condition, 0.25):  # tmux rings no bell
+                if time.monotonic() > deadline:
+                    raise PawError(f"waited {PATIENCE_SECONDS} s for {what}")
+
+
+@contextmanager
+def built(name: str, config: str, contents: Mapping[str, str], parent: Path | None = None) -> Iterator[Rig]:
+    """A repository of this name and content. For the length of the block this whole process lives in the rig."""
+    with _folder((parent or Path(tempfile.gettempdir())).resolve()) as folder:
+        sockets = tempfile.mkdtemp(prefix="paw-", dir="/tmp")  # a socket's path must be short
+        (folder / "sockets").symlink_to(sockets)
+        _become(_environment(folder / "home", sockets))
+        files.write(folder / "home/.gitconfig", _GITCONFIG)
+        files.write(files.config_folder() / "config.toml", f"{config}\n[notifications]\nenabled = false\n")
+        for path, text in contents.items():
+            files.write(folder / name / path, text)
+        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start the project"]):
+            Git(folder / name)(*command)
+        yield Rig(Project.find(folder / name))
+
+
+@contextmanager
+def _folder(parent: Path) -> Iterator[Path]:
+    """Cleared however the block ends. If the process is killed outright, the next run clears it."""
+    for lock in parent.glob(f"{_PREFIX}*/lock"):
+        with suppress(OSError):
+            if lock.parent.lstat().st_uid == os.getuid() and lock.read_text() and not files.lock_holder(lock):
+                _clear(lock.parent)
+    absent, before = [path for path in (parent, parent.parent) if not path.exists()], dict(os.environ)
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _ENDING}
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    try:
+        files.write(folder / ".gitignore", "*\n")
+        with files.locked(folder / "lock", 5):
+            yield folder
+    finally:
+        for number in _ENDING:  # an impatient second Ctrl+C must not leave half of it
+            signal.signal(number, signal.SIG_IGN)
+        _become(before)
+        _clear(folder)
+        with suppress(OSError):  # another run is using it
+            for path in absent:
+                path.rmdir()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _clear(folder: Path) -> None:
+    """End all that runs in a rig, and delete it."""
+    sockets = (folder / "sockets").resolve()
+    own = sockets.name.startswith("paw-") and sockets.parent == Path("/tmp").resolve()
+    if own:
+        with suppress(PawError):
+            Tmux(f"{sockets}/tmux-{os.getuid()}/default").run("kill-server")
+    for _ in range(2):  # the second time, what they started as they went
+        processes.end(processes.family((), "HOME", [str(folder / "home")]))
+    for path in (folder, *[sockets] * own):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _environment(home: Path, sockets: str) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in environment.inherited().items()
+        if name == "GIT_EXEC_PATH" or not name.startswith(("GIT_", "TMUX", "XDG_"))
+    }
+    return kept | {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),  # git-paw itself may be installed under the real HOME
+        "SHELL": "/bin/sh",
+        "TMUX_TMPDIR": sockets,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_PAW_DEFAULT_PORT": "0",
+    }
+
+
+def _become(env: Mapping[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(env)
