@@ -152,8 +152,36 @@ _TEMPLATE = """\
 # [sandbox.network]
 # block = false
 
+## Tells each agent of its pull request's checks, conflicts and comments, through gh.
 # [pr_watch]
 # enabled = false
+# notify_ci_failures = true
+# notify_ci_recovery = true
+# notify_merge_conflicts = true
+# notify_review_comments = true
+# notify_pr_comments = true
+# notify_review_decisions = true
+# notify_pr_lifecycle = true
+# notify_untrusted_authors = true  # tell the orchestrator whose comments are held
+# poll_pending = "30s"  # while a check is running
+# poll_terminal = "5m"
+# poll_merged = "15m"
+# debounce = "2m"  # between messages to one agent
+# max_notifications_per_pr = 10  # wake-ups for one commit
+# comment_author_allowlist = []  # trusted logins, and the only way to trust a bot
+# trusted_author_associations = ["OWNER", "MEMBER", "COLLABORATOR"]
+
+## Add one table like this for each trigger; docs/triggers.md has every key.
+##   [[trigger]]
+##   name = "nightly"
+##   schedule.cron = "0 3 * * *"
+##   action = { type = "command", command = "make test", deliver.inbox = "orchestrator" }
+
+## Add one table like this for each MCP server that every agent is to get.
+##   [[mcp_servers]]
+##   name = "notes"
+##   command = "notes-server"
+##   args = ["--folder", "{worktree_path}"]
 """
 
 

@@ -95,6 +95,7 @@ def test_a_team_across_repositories(world):
 
     wait_for(lambda: world.write({"page.html": "x"}, web) or world.events(back, "input"))
     assert "Review page.html" in world.inputs(back)[0]
+    assert "a worker may not" in world.paw("scenario", "stop", "tracing", cwd=web, code=1).stderr
     world.commit({"api.py": "x"}, back)
     assert world.json("scenario", "stop", "tracing", cwd=api)["status"] == "stopped"
     assert world.json("trigger", "status", "tracing/t")["state"] == "disabled"

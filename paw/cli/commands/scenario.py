@@ -2,10 +2,13 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from paw.automation.scenarios import control, file, start
 from paw.cli import options, removal, terminal
+from paw.state import caller
+from paw.state.project import NoRepository, Project
 from paw.system.text import one_line
 
 
@@ -25,7 +28,14 @@ def configure(parser: ArgumentParser) -> None:
     deleting.add_argument("-f", "--force", action="store_true", help="despite uncommitted changes")
 
 
+def _require_owner(verb: str) -> None:
+    """The scenario's own repositories cannot tell where the caller stands."""
+    with suppress(NoRepository):
+        caller.require_owner(Project.find(), f"{verb} a scenario")
+
+
 def _start(args: Namespace) -> None:
+    _require_owner("start")
     if args.file == "-":
         scenario = file.parse(sys.stdin.read(), source := "standard input")
     else:
@@ -75,16 +85,19 @@ def _status(args: Namespace) -> None:
 
 
 def _stop(args: Namespace) -> None:
+    _require_owner("stop")
     control.stop(control.find(args.name))
     _show(args, args.name)
 
 
 def _resume(args: Namespace) -> None:
+    _require_owner("resume")
     control.resume(control.find(args.name))
     _show(args, args.name)
 
 
 def _delete(args: Namespace) -> None:
+    _require_owner("delete")
     removal.say(
         args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}."
     )

@@ -69,6 +69,8 @@ def _status(args: Namespace) -> None:
             for run in one.runs
         ]
         terminal.table(("WHEN", "CAUSE", "AGENT", "OUTCOME", "DETAIL"), rows, "  ")
+        if (last := one.runs[0].detail) != one_line(last, 80):
+            terminal.say(f"\nThe last run in full:\n{last}")
     _warn_if_unfired(project, [one])
 
 
