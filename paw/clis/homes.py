@@ -82,8 +82,13 @@ def _opencode(worktree: Path, env: Env) -> Home:
         conversations=[data],
         settings=_matching(config, "*.json *.jsonc *.md agent* command* plugin* skill* tool*"),
         programs=[data / "bin"],
-        project_folder=".opencode",
-        project_files=["opencode.json", "opencode.jsonc"],
+        # It does not start unless it can write in .opencode, if that exists.
+        project_files=[
+            "opencode.json",
+            "opencode.jsonc",
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+        ],
     )
 
 

@@ -148,6 +148,7 @@ _TEMPLATE = """\
 # write_dirs = []
 # read_files = []
 # write_files = []
+# trusted_drivers = []  # git filter, merge and diff drivers that run no code of a worktree
 
 # [sandbox.network]
 # block = false

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from paw.clis import registry
@@ -41,7 +42,12 @@ def check(project: Project) -> None:
 
 def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, str]) -> list[str]:
     """The command that runs an agent's CLI. `env` is the pane's, and is changed to suit."""
-    return _confined(project, _grants(project, agent, env), argv, env)
+    # Codex's own sandbox cannot start inside another on macOS, as root or under AppArmor. Ours stands in.
+    words = [
+        "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1]
+        for pair in pairwise(["", *argv])
+    ]
+    return _confined(project, _grants(project, agent, env), words, env)
 
 
 def gate(project: Project, worktree: Path, argv: Sequence[str], env: dict[str, str]) -> list[str]:
