@@ -16,7 +16,7 @@ from paw.system.tmux import Pane, Tmux
 
 # A list of what is known to be narrow: any wording that it lacks may be a lasting grant.
 _ONCE = r"(?i)(yes|allow|approve)(,? (proceed|(allow |just this )?once))?( \(y\))?"
-_FIRST_RUN = ("trust this", "trust the", "trust folder", "hooks need review", "bypass permissions mode")
+_TRUST_QUESTION = r"(?i)\btrust (this|the)\b[^.?]*\?"
 _REACTION_SECONDS = 2
 
 
@@ -53,7 +53,7 @@ def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | Non
 
 
 def one_time_yes(lines: Sequence[str]) -> Option | None:
-    if screen.has(lines, _FIRST_RUN):
+    if re.search(_TRUST_QUESTION, " ".join(lines)):
         return None
     return next((option for option in _options(lines) if re.fullmatch(_ONCE, option.label)), None)
 
