@@ -137,7 +137,7 @@ class Wave:
         if (trouble := self._trouble(agent)) and trouble.kind != "context-bloat":
             return "stuck", f"{trouble.kind}: {trouble.text}"
         if correction.open:
-            return "correcting", correction.errors[0]
+            return "correcting", correction.errors[0].partition("\n")[0].rstrip(":")
         return (
             "starting" if view.state == "starting" else "working" if view.state == "working" else "idle",
             "",

@@ -26,7 +26,9 @@ def named(project: Project, args: Namespace) -> list[Agent] | None:
 
 def end_gates_with_us() -> None:
     """A gate runs in a session of its own, so it ends with this command only if that unwinds."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
 
 
 def paragraph(headline: str, detail: str = "", log: str | None = None) -> str:

@@ -159,7 +159,7 @@ class _Batch:
         self.waiting = [work for work in self.waiting if work.agent.branch not in decided]
         steps, left_out = list(self.passed), list[Rejection | Skipped]()
         for work in self.waiting:
-            result = self._add(work, steps[-1].commit if steps else self.target.head, out)
+            result = self._add(work, steps, out)
             if isinstance(result, Step):
                 steps.append(result)
             else:
@@ -167,13 +167,16 @@ class _Batch:
                 out.add(work.agent.branch)
         return steps[len(self.passed) :], left_out
 
-    def _add(self, work: Work, onto: str, out: set[str]) -> Step | Rejection | Skipped:
+    def _add(self, work: Work, steps: Sequence[Step], out: set[str]) -> Step | Rejection | Skipped:
         branch, target = work.agent.branch, self.target
+        onto = steps[-1].commit if steps else target.head
         if missing := [other.branch for other in self.needs[work.agent.id] if other.branch in out]:
             return Skipped(branch, f"it builds on {listed(missing)}, which did not land", True)
         step = merge.step(self.project, onto, work)
         if isinstance(step, Conflict):
-            return rejections.for_conflict(work, target.name, step)
+            fits_alone = steps and isinstance(merge.step(self.project, target.head, work), Step)
+            beside = [one.work.agent.branch for one in steps] if fits_alone else []
+            return rejections.for_conflict(work, target.name, step, beside)
         if names := target.in_the_way(onto, step.tree, self.exempt):
             why = f"it would overwrite your local {listed(names)} in {target.checkout}; commit, stash or move that"
             return Skipped(branch, why, True)

@@ -11,7 +11,7 @@ from paw.integrate import merge, rejections, scratch
 from paw.integrate.merge import Step
 from paw.integrate.target import Target
 from paw.mail import post
-from paw.session import queue
+from paw.session import queue, squashes
 from paw.session.launch import Progress, quietly
 from paw.state import caller
 from paw.state.database import Table
@@ -154,7 +154,7 @@ def _finish(project: Project, record: Record) -> None:
         queue.mark_landed(project, list(agents.values()))
         for name, branch, tip, commit in record.members:
             if record.squash:
-                merge.squashes(project).put(commit, merge.Squash(tip))
+                squashes.table(project).put(commit, squashes.Squash(tip))
             if branch not in agents:
                 continue
             rejections.withdraw(project, name)
@@ -165,7 +165,7 @@ def _finish(project: Project, record: Record) -> None:
             news = {"merged_branch": branch, "new_main_sha": record.new, "base": record.target}
             post.publish(project, {"type": "agent.advanced-main", "from": SUPERVISOR, **news})
         _records(project).update(record.new, stage="landed")
-        for table, most in ((_records(project), MAX_LANDINGS), (merge.squashes(project), MAX_SQUASHES)):
+        for table, most in ((_records(project), MAX_LANDINGS), (squashes.table(project), MAX_SQUASHES)):
             for old in list(table.items())[:-most]:
                 table.delete(old)
 

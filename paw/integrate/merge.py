@@ -4,20 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.session import snapshot
-from paw.state.database import Table
+from paw.session import snapshot, squashes
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import one_line
 
 OLDEST_GIT = (2, 39)
 MAX_SUBJECTS = 50  # in a commit message
-
-
-class Squash(NamedTuple):
-    """git does not record that a squash commit holds a branch, so git-paw does."""
-
-    tip: str
 
 
 class Work(NamedTuple):
@@ -41,36 +34,14 @@ class Conflict(NamedTuple):
     files: Sequence[str]  # none where the histories are unrelated
 
 
-def squashes(project: Project) -> Table[Squash]:
-    """By the squash commit."""
-    return project.table("kept.squashes", Squash)
-
-
 def work_of(project: Project, agent: Agent, tip: str, head: str) -> Work:
-    git = project.git
-    commits = git("rev-list", tip, "--not", head, "--").split()
-    own = set(commits)
-    squashed = [
-        one.tip
-        for commit, one in squashes(project).items().items()
-        if one.tip in own and git.is_ancestor(commit, head)
-    ]
-    if squashed:
-        commits = git("rev-list", tip, "--not", head, *squashed, "--").split()
-    return Work(agent, tip, commits, squashed)
-
-
-def base_for(project: Project, work: Work, commit: str) -> str:
-    """The commit to merge this work with. After a squash it has the squashed tip as a further parent;
-    otherwise git would merge the old commits again, and they would conflict with the new ones."""
-    if not work.squashed:
-        return commit
-    return snapshot.commit(project.git, f"{commit}^{{tree}}", [commit, *work.squashed])
+    squashed = squashes.held(project, tip, head)
+    return Work(agent, tip, project.git("rev-list", tip, "--not", head, *squashed, "--").split(), squashed)
 
 
 def step(project: Project, onto: str, work: Work) -> Step | Conflict:
     """With governance, the result also closes the agent's spec."""
-    git, ours = project.git, base_for(project, work, onto)
+    git, ours = project.git, squashes.grafted(project, onto, work.squashed)
     result = git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, work.tip)
     if not result.out:
         if git.ask("merge-base", ours, work.tip):

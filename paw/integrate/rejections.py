@@ -7,6 +7,7 @@ from paw.errors import PawError
 from paw.integrate import gates, merge
 from paw.integrate.merge import Conflict, Work
 from paw.mail import deliveries, post, protocol
+from paw.session import squashes
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -30,8 +31,9 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def for_conflict(work: Work, target: str, conflict: Conflict) -> Rejection:
-    detail = f"it conflicts with {target} in {listed(conflict.files, 20)}"
+def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[str] = ()) -> Rejection:
+    """`beside` are the branches of the same landing that come before it."""
+    detail = f"it conflicts with {_after(target, beside)} in {listed(conflict.files, 20)}"
     if not conflict.files:
         detail = f"it shares no history with {target}"
     advice = f"{_syncing(work, target)}, resolve the conflicts, {_FINISH}"
@@ -39,8 +41,7 @@ def for_conflict(work: Work, target: str, conflict: Conflict) -> Rejection:
 
 
 def for_failure(work: Work, target: str, failure: gates.Failure, beside: Sequence[str] = ()) -> Rejection:
-    """`beside` are the branches that passed just before it, in the same landing."""
-    detail = f"merged with {target}{f' after {listed(beside)}' if beside else ''}, {failure.text}"
+    detail = f"merged with {_after(target, beside)}, {failure.text}"
     advice = f"{_syncing(work, target)} to get the code that was tested. Fix the cause, {_FINISH}"
     tag = gates.TAGS[failure.gate.name]
     return Rejection(work.agent.branch, "gate", detail, work.agent.id, work.tip, tag, advice, failure.log)
@@ -54,7 +55,9 @@ def by_policy(
         return None
     from paw.governance import verdicts
 
-    verdict = verdicts.judge(project, work.agent, merge.base_for(project, work, head), work.tip, record)
+    verdict = verdicts.judge(
+        project, work.agent, squashes.grafted(project, head, work.squashed), work.tip, record
+    )
     if not verdict.blocked:
         notes += [f"{work.agent.branch}: {verdict.text}"] if verdict.text else []
         return None
@@ -86,6 +89,10 @@ def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> Non
     withdraw(project, agent_id)
     text = f"{tip[:7]} passed the gates, merged with {target}"
     post.publish(project, protocol.message("verified", agent_id, verified_by=SUPERVISOR, message=text))
+
+
+def _after(target: str, beside: Sequence[str]) -> str:
+    return f"{target} (after {listed(beside)})" if beside else target
 
 
 def _syncing(work: Work, target: str) -> str:

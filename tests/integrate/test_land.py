@@ -73,7 +73,7 @@ def test_a_conflict_goes_back_with_the_way_to_mend_it(world, crew):
     crew.add("b", {"README.md": "b\n"})
     before = crew.tip()
     preview = world.paw("land", "--dry-run", code=1).stdout
-    assert "Would land a\nWould reject b: it conflicts with main in README.md" in preview
+    assert "Would land a\nWould reject b: it conflicts with main (after a) in README.md" in preview
     assert (crew.tip(), crew.runs, crew.feedback()) == (before, [], {})
     assert [(one.branch, one.reason) for one in crew.land().rejected] == [("b", "conflict")]
     told = crew.feedback()["agent-b"]
