@@ -49,7 +49,7 @@ class _Watched:
 class Watcher:
     def __init__(self, project: Project) -> None:
         self._project, self._watched = project, dict[str, _Watched]()
-        self._radar = Radar(project, project.folder / "radar")
+        self._radar = Radar(project, radar.broker_folder(project))
         self._merges = False  # on an old git, everything else still works
         with _logged("conflicts will not be found"):
             radar.require_git(project)
@@ -246,7 +246,7 @@ class Watcher:
         self._floor = self._floor or size or 1
         if size > MAX_STORE_BYTES + 2 * self._floor:
             self._radar, self._floor, self._weigh_at = (
-                Radar(self._project, self._project.folder / "radar"),
+                Radar(self._project, radar.broker_folder(self._project)),
                 0,
                 now,
             )

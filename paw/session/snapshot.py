@@ -47,36 +47,43 @@ class Camera:
     The kept copy is refreshed as git would refresh the real one, so that happens once.
     """
 
-    def __init__(self, worktree: Path, folder: Path, env: dict[str, str] | None = None) -> None:
-        self.worktree, self._kept, self._draft = worktree, folder / "index", folder / "draft"
-        self._git = Git(worktree, {**(env or {}), "GIT_INDEX_FILE": str(self._kept)})
-        self._copied: tuple[int, ...] | None = None
+    def __init__(
+        self, worktree: Path, folder: Path, env: dict[str, str] | None = None, warm: Path | None = None
+    ) -> None:
+        """`warm` is another camera's folder, whose copy is used if it is of the same index."""
+        self.worktree, self._git, self._warm = worktree, Git(worktree, env), warm
+        self._kept, self._draft, self._current = folder / "index", folder / "draft", False
         self._links: list[str] = []
 
     def take(self) -> Snapshot:
         if not (self.worktree / ".git").exists():
             raise PawError(f"{self.worktree} is not a worktree")
-        self._follow(git_dir(self.worktree) / "index")
-        status = self._git.with_env({"GIT_OPTIONAL_LOCKS": "1"}).names(*_PRIVATE, *_STATUS)
+        draft = self._git.with_env({"GIT_INDEX_FILE": str(self._draft)})
+        self._follow(git_dir(self.worktree) / "index", draft)
+        refreshing = self._git.with_env({"GIT_INDEX_FILE": str(self._kept), "GIT_OPTIONAL_LOCKS": "1"})
+        status = refreshing.names(*_PRIVATE, *_STATUS)
         shutil.copy2(self._kept, self._draft)
-        seen = _record(self._git.with_env({"GIT_INDEX_FILE": str(self._draft)}), self.worktree, status)
         filled = [
             name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)
         ]
-        return seen._replace(submodules=filled)
+        return _record(draft, self.worktree, status)._replace(submodules=filled)
 
-    def _follow(self, index: Path) -> None:
+    def _follow(self, index: Path, draft: Git) -> None:
         found = index.stat() if index.exists() else None
-        stamp = found and (found.st_ino, found.st_ctime_ns, found.st_size)
-        if stamp and stamp == self._copied:
+        name = f"index-{found.st_ino}-{found.st_ctime_ns}-{found.st_size}" if found else "index"
+        if found and self._current and name == self._kept.name:
             return
-        self._copied = None
-        if stamp:
-            shutil.copy2(index, self._kept)  # git trusts an entry only if it is older than the index
+        self._current = False
+        self._kept.unlink(missing_ok=True)
+        if found:  # the time is copied too, as git trusts an entry only if it is older than the index
+            shutil.copy2(
+                self._warm / name if self._warm and (self._warm / name).exists() else index, self._draft
+            )
         else:
-            self._git(*_PRIVATE, "read-tree", "HEAD")
-        self._links, sparse = _reveal(self._git, self.worktree)
-        self._copied = None if sparse else stamp  # a skipped file may appear at any time
+            draft(*_PRIVATE, "read-tree", "HEAD")
+        self._links, sparse = _reveal(draft, self.worktree)
+        self._kept = self._draft.replace(self._kept.with_name(name))
+        self._current = not sparse  # a skipped file may appear at any time
 
 
 def take(worktree: Path, env: dict[str, str] | None = None) -> Snapshot:

@@ -39,19 +39,26 @@ def rows():
         wait_for(lambda: len(board.roster(project).all()) >= AGENTS, 120)
         broker = files.lock_holder(project.folder / "broker.lock")
         time.sleep(45)  # the checkpoints that those edits earn are not idleness
-        yield from _measure(world, project, trees, broker, "")
+        yield _idle(broker, "")
         with _writing(trees[0]):
-            yield from _measure(world, project, trees, broker, ", ignored writes")
-        yield kit.limit(
-            "Broker memory, 25 agents, 10,000 files", psutil.Process(broker).memory_info().rss / 1e6, 60, "MB"
-        )
+            yield _idle(broker, ", ignored writes")
+            yield _warning(world, project, trees, ", ignored writes")
+        yield _warning(world, project, trees, "")
+        memory = psutil.Process(broker).memory_info().rss / 1e6
+        yield kit.limit("Broker memory, 25 agents, 10,000 files", memory, 60, "MB")
+        ours = kit.timed(lambda: world.paw("radar"))
+        loop = kit.timed(lambda: [world.git("--no-optional-locks", "status", cwd=tree) for tree in trees])
+        yield kit.ratio("radar on demand, 25 agents, 10,000 files", ours, loop, "status loop", 2)
 
 
-def _measure(world, project, trees, broker, label):
+def _idle(broker, label):
     before = kit.cpu_seconds([broker])
     time.sleep(IDLE_SECONDS)
     used = (kit.cpu_seconds([broker]) - before) / IDLE_SECONDS * 100
-    yield kit.limit(f"Idle broker, 25 agents, 10,000 files{label}", used, 1, "% of a core")
+    return kit.limit(f"Idle broker, 25 agents, 10,000 files{label}", used, 1, "% of a core")
+
+
+def _warning(world, project, trees, label):
     delays = []
     with project.db.listen() as bell:
         for peer in range(1, 12):
@@ -64,7 +71,7 @@ def _measure(world, project, trees, broker, label):
             world.write({name: original}, trees[0])
             assert bell.until(lambda member=member: not deliveries.waiting(project, member), 30)
             time.sleep(0.5 + peer * 0.01)
-    yield kit.limit(f"Edit to warning, 25 agents, 10,000 files{label}", statistics.median(delays), 0.5, "s")
+    return kit.limit(f"Edit to warning, 25 agents, 10,000 files{label}", statistics.median(delays), 0.5, "s")
 
 
 @contextmanager

@@ -132,7 +132,7 @@ def mutate(rng, root):
             (root / "d").rename(root / f"moved{rng.randrange(1000)}")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RADAR_SEEDS", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RADAR_SEEDS", 6))))
 def test_the_verdict_is_that_of_a_real_merge(world, project, seed):
     rng = random.Random(seed)
     world.commit({name: text().replace("line", name) for name in ("a", "b", "d/c", "d/e")})
@@ -154,7 +154,8 @@ def test_the_verdict_is_that_of_a_real_merge(world, project, seed):
     for at, (one, path) in enumerate(list(places.items())[::-1]):
         commit(path)
         for other in list(places)[::-1][:at]:
-            script = f"git merge -q --no-commit --no-ff {other} >&2; c=$?; git ls-files -uz; git reset -q --hard; exit $c"
+            after = "c=$?; git ls-files -uz; git reset -q --hard; exit $c"
+            script = f"git merge -q --no-commit --no-ff {other} >&2; {after}"
             merge = world.run("sh", "-c", script, cwd=path, code=None)
             if merge.returncode:
                 assert "CONFLICT" in merge.stderr

@@ -170,7 +170,7 @@ def test_many_edits_bloat_neither_the_repository_nor_the_radars_store(world, pro
         rig.settle()
     assert len(checkpoints.listed(project)) == 1
     assert sum(path.stat().st_size for path in project.common.glob("objects/*/*")) < 150_000
-    assert sum(path.stat().st_size for path in project.folder.glob("radar/objects/*/*")) < 700_000
+    assert sum(path.stat().st_size for path in radar.broker_folder(project).glob("objects/*/*")) < 700_000
 
 
 def test_without_watches_it_sweeps_and_says_so(world, project, rig, monkeypatch, caplog):
@@ -190,8 +190,11 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
     rig.until(lambda: conflicts.notices(project).all())
     with project.lock():
         rig.restart()
-        assert not (project.folder / "radar/indexes").exists() and len(deliveries.table(project).all()) == 2
-    rig.until(lambda: (project.folder / "radar/indexes").exists())
+        assert (
+            not (radar.broker_folder(project) / "indexes").exists()
+            and len(deliveries.table(project).all()) == 2
+        )
+    rig.until(lambda: (radar.broker_folder(project) / "indexes").exists())
 
 
 def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, project):
@@ -201,5 +204,6 @@ def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, 
     world.run("sh", "-ec", "for n in $(seq 40); do echo $n >README.md; git commit -qam $n; done", cwd=a)
     wait_for(lambda: radar.reported(project).get("feat-a").tip == project.git.tip("feat/a"))
     wait_for(lambda: world.agents()["feat/b"]["conflicts"] == ["feat/a"])
+    assert world.json("radar", code=1)["conflicts"][0]["files"] == ["README.md"]
     world.paw("remove", "feat/a", "--force")
     wait_for(lambda: not board.rivals(project) and not deliveries.waiting(project, "feat-b"))
