@@ -276,7 +276,7 @@ class _Loop:
 
     def _end_if_over(self) -> None:
         now, row = time.time(), board.roster(self.project).get(SUPERVISOR)
-        closed = row and row.status_at > self.began and row.status.lower() in _LAST_WORDS
+        closed = row and row.seen_at > self.began and {row.status.lower(), row.phase} & set(_LAST_WORDS)
         if self._in(LIVE):
             self.live_at = now
         if not closed and (self._in(LIVE) or (self._in(STALLED) and now - self.live_at < GRACE_SECONDS)):

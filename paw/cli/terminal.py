@@ -65,9 +65,17 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str =
     """Aligned columns. One that is empty in every row is left out."""
     cells = [[" ".join(plain(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
     shown = [column for column in zip(*cells, strict=True) if any(column[1:]) or not rows]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in shown]
+    padded = [[cell + " " * (widest - _width(cell)) for cell in column] for column in shown for widest in [max(map(_width, column))]]
     for line in zip(*padded, strict=True):
         print((indent + "  ".join(line)).rstrip())
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import east_asian_width
+
+    return sum(1 + (east_asian_width(character) in "WF") for character in text)
 
 
 def confirm(question: str, default: bool = False) -> bool:

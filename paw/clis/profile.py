@@ -25,7 +25,7 @@ class Look(NamedTuple):
     stream_errors: Words = ("request timed out", "api error", "stream error", "stream disconnected")
     unavailable: Words = ("usage limit", "rate limit reached", "please run /login", "invalid api key")
     context_bloat: str = r"(?i)(?:clear|compact) to save ([\d.]+)k tokens"
-    paste_buffer: str = r"Pasted text #\d+"
+    paste_buffer: str = r"(?i)Pasted (text|content):? #?\d+"
     needs_marker: bool = False  # the user named the readiness markers, so wait for one
     # The rest describe a full-screen CLI.
     footer_lines: int = 0  # how many of the last lines hold a dialog's markers; 0 for a CLI we do not know

@@ -135,4 +135,4 @@ class Scratch:
 
 
 def _copied(provisioner: Provisioner) -> list[str]:
-    return [name for name in provisioner._sources if (provisioner.project.root / name).exists()]
+    return [name for name in provisioner.sources if (provisioner.project.root / name).exists()]

@@ -8,7 +8,7 @@ import os
 import re
 
 from paw.errors import PawError
-from paw.session import checkpoints, snapshot
+from paw.session import checkpoints, snapshot, squashes
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -53,10 +53,11 @@ def sync(project: Project, agent: Agent) -> str:
         if seen.changed:
             raise PawError("you have uncommitted changes; commit them, then sync")
         checkpoints.save(project, agent, "sync", seen)
+        base = project.base_ref(agent)
+        base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
         merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
         result = git.run(
-            *_INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", project.base_ref(agent)
-        )
+            *_INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
         if conflicted := _unmerged(git):
             return (
                 f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."

@@ -17,6 +17,7 @@ from paw.system import files
 SCRIPTS = ("_paw_common.sh", "broker.sh", "sweep.sh", "docs-fetch.sh")
 SIDECAR = ".git-paw/AGENTS.local.md"
 _MARKS = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
+_REPORTS = "session-*.md"
 # What a session puts in a checkout's .git-paw folder, beside the scripts.
 RUNTIME = ("AGENTS.local.md", "broker.curl", "messages", "sessions", "spool")
 
@@ -49,7 +50,7 @@ def equip(project: Project, checkout: Path, member: str) -> None:
 
 def hide(project: Project) -> None:
     """Add git-paw's block to info/exclude, which every worktree shares."""
-    patterns = [f"/.git-paw/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", "session-*.md")]
+    patterns = [f"/.git-paw/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", _REPORTS)]
     if project.config.worktree.ports.vars or project.config.worktree.hooks.on_create:
         patterns.append(f"/{ENV_FILE}")
     _exclude(project, "\n".join(patterns))
@@ -94,7 +95,8 @@ def strip(project: Project, checkout: Path) -> None:
 
 
 def unhide(project: Project) -> None:
-    _exclude(project, "")
+    """The reports that a session leaves for the person stay out of their commits."""
+    _exclude(project, f"/.git-paw/{_REPORTS}" if any(project.root.glob(f".git-paw/{_REPORTS}")) else "")
 
 
 def _exclude(project: Project, body: str) -> None:

@@ -30,6 +30,7 @@ NEEDS_CONSENT = (
     "mcp_servers",
     "trigger",
     "pr_watch",
+    "docs_base_url",
 )
 MAX_TASKS = 2000
 

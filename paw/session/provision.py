@@ -68,7 +68,7 @@ class Provisioner:
         return {name: str(first + offset) for offset, name in enumerate(ports.vars)}
 
     @cached_property
-    def _sources(self) -> list[str]:
+    def sources(self) -> list[str]:
         """What to copy from the main checkout, as relative paths."""
         root, found = self.project.root, self._included()
         for name in self.settings.env.copy:
@@ -99,7 +99,7 @@ class Provisioner:
         return sorted({path.rstrip("/") for path in both if not path.startswith(".git-paw/")})
 
     def _copy(self, path: Path) -> None:
-        for name in self._sources:
+        for name in self.sources:
             source = self.project.root / name
             if not os.path.lexists(path / name):
                 target = files.inside(path, name)

@@ -12,7 +12,7 @@ from paw.session.branches import Judge, Verdict
 from paw.session.launch import Progress, quietly
 from paw.session.provision import Provisioner
 from paw.state import trust
-from paw.state.model import Agent
+from paw.state.model import MAX_AGENTS, Agent
 from paw.state.project import Project
 from paw.system.run import in_parallel
 from paw.system.text import counted
@@ -230,6 +230,7 @@ def _close(project: Project) -> None:
     session = project.require_session()
     address.release_port(project, session)
     for scratch in project.folder.glob("scratch/*/.git"):
+        Provisioner(project).dismantle(scratch.parent, scratch.parent.name, MAX_AGENTS)
         worktree.discard(project, scratch.parent)
     equipment.strip(project, project.root)
     equipment.unhide(project)

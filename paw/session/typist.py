@@ -9,7 +9,6 @@ from paw.clis.profile import Profile
 from paw.errors import PawError
 from paw.mail.deliveries import Handing
 from paw.session import observer
-from paw.session.observer import Sight
 from paw.system import processes
 from paw.system.tmux import Pane, Tmux, script
 
@@ -46,6 +45,8 @@ def submit(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:
     if by_line:
         paste(tmux, pane, "\n", bracketed=False)
         return True
+    if profile.look.boxed:  # an input box that is only slow to fill must not pass for one that has been sent
+        _until(lambda: not (seen := _see(tmux, pane, profile)) or seen.draft, 10)
     pause_after_paste(pane, profile)
     return press_enter(tmux, pane, profile)
 
@@ -58,17 +59,17 @@ def pause_after_paste(pane: Pane, profile: Profile) -> None:
 
 def press_enter(tmux: Tmux, pane: Pane, profile: Profile) -> bool:
     """Unless a dialog has opened meanwhile. True once the input line is seen to have emptied."""
-
-    def see() -> Sight | None:
-        sight = observer.capture(tmux, [pane]).get(pane.id)
-        return sight and sight._replace(reading=screen.read(sight.screen, profile.look, still=False))
-
-    before = see()
+    before = _see(tmux, pane, profile)
     # Our own text is the last thing on a scrolling screen, and may well look like a question.
-    if not before or (profile.look.footer_lines and before.reading.shows == "dialog"):
+    if not before or (profile.look.footer_lines and before.shows == "dialog"):
         return False
     paste(tmux, pane, "\n", bracketed=False)
-    return _until(lambda: not (now := see()) or not now.reading.draft, CONFIRM_SECONDS)
+    return _until(lambda: not (seen := _see(tmux, pane, profile)) or not seen.draft, CONFIRM_SECONDS)
+
+
+def _see(tmux: Tmux, pane: Pane, profile: Profile) -> screen.Reading | None:
+    sight = observer.capture(tmux, [pane]).get(pane.id)
+    return screen.read(sight.screen, profile.look, still=False) if sight else None
 
 
 def _until(condition: Callable[[], bool], seconds: float) -> bool:

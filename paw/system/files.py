@@ -64,6 +64,8 @@ def inside(folder: Path, name: str) -> Path:
 def with_block(text: str, start: str, end: str, body: str) -> str:
     """The text with git-paw's marked block replaced or added, or taken out if `body` is empty."""
     block = f"{start}\n{body.rstrip()}\n{end}\n" if body else ""
+    if "\r\n" in text:
+        block = block.replace("\n", "\r\n")
     before, found, rest = text.partition(start)
     if found and end in rest:
         return before + block + rest.partition(end)[2].removeprefix("\r").removeprefix("\n")

@@ -39,7 +39,6 @@ def places(folders: Iterable[Path], programs: Iterable[Path], usable: Callable[[
             if real.name == "bin":
                 found |= {beside: None for name in _BESIDE_BIN if usable(beside := real.parent / name)}
             with suppress(OSError):
-                waiting += (
-                    Path(entry) for entry in os.scandir(real) if entry.is_symlink() and entry.is_file()
-                )
+                links = (entry for entry in os.scandir(real) if entry.is_symlink() and entry.is_file())
+                waiting += (Path(link) for link in links if os.access(link, os.X_OK))
     return list(found)

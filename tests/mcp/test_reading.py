@@ -177,3 +177,8 @@ def test_governance(world, project):
         assert call("get_governed_spec", id="AUTH-1")["risk_tier"] == 3
         assert call("list_waivers")["waivers"] == [] and "gates" in call("get_policy")["policy"]
         assert "AUTH-1" in call("start_session", from_all_specs=True, dry_run=True)["output"]
+
+
+def test_a_server_that_cannot_start_says_why_off_the_stream(world):
+    done = world.paw("mcp", "--log-file", "no/such/folder", code=1)
+    assert done.stdout == "" and "no/such/folder" in done.stderr

@@ -39,7 +39,7 @@ def _drain(project: Project, member: str, checkout: Path) -> None:
         spool.absorb_hooks(project, agent)
     for spooled in spool.pending(checkout, ".call"):
         try:
-            reply = calls.answer(calls.Context(project, member), spool.decode(spooled.body))
+            reply = calls.answer(calls.Context(project, member, spooled=True), spool.decode(spooled.body))
         except PawError:
             reply = calls.Reply(
                 2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400

@@ -113,8 +113,7 @@ def handle(context: Context, member: str, words: list[str], stdin: str) -> str:
 def wait(context: Context, condition: Callable[[], T], seconds: float) -> T:
     """The condition's first true value, or its last one once the helper can wait no longer."""
     project = context.project
-    spooled = context.hung_up is Context._field_defaults["hung_up"] and presence.broker_pid(project)
-    deadline = time.monotonic() + min(seconds, SPOOLED_WAIT_SECONDS if spooled else MAX_WAIT_SECONDS)
+    deadline = time.monotonic() + min(seconds, SPOOLED_WAIT_SECONDS if context.spooled else MAX_WAIT_SECONDS)
     with project.db.listen() as bell:
         while not (value := condition()) and time.monotonic() < deadline and not context.hung_up():
             if bell.wait(min(deadline - time.monotonic(), 5)) and not condition():
