@@ -37,7 +37,8 @@ def _claude(worktree: Path, env: Env) -> Home:
         raise PawError(
             f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in"
         )
-    shared = "settings*.json keybindings.json *.md *.sh *.py *.js agents commands hooks output-styles plugins rules skills"
+    shared = "settings*.json keybindings.json *.md *.sh *.py *.js"
+    shared += " agents commands hooks output-styles plugins rules skills"
     return Home(
         folders=[folder],
         conversations=[folder / "projects" / name],

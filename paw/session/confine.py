@@ -42,7 +42,7 @@ def check(project: Project) -> None:
 
 def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, str]) -> list[str]:
     """The command that runs an agent's CLI. `env` is the pane's, and is changed to suit."""
-    # Codex's own sandbox cannot start inside another on macOS, as root or under AppArmor. Ours stands in.
+    # Codex's own sandbox cannot be relied on to start inside another, so ours stands in for it.
     words = [
         "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1]
         for pair in pairwise(["", *argv])

@@ -53,6 +53,9 @@ class Grants:
         ):
             pointer = module / ".git" if os.path.lexists(module / ".git") else module
             self.add("read", "this tells git where a submodule is", [pointer], make=pointer == module)
+        hooks = worktree / (Git(worktree).ask("config", "--type=path", "core.hooksPath") or "/")
+        if Path(os.path.normpath(hooks)).is_relative_to(worktree):
+            self.add("read", "git runs these hooks", [hooks], make=True)
         for owner in (agent for agent in self.project.agents.all() if agent.worktree == worktree):
             cli = self._cli_home(owner)
             self.add("read", "git-paw writes here", [worktree / ".git-paw"], make=True)

@@ -12,7 +12,6 @@ from paw.clis.streams import Outcome, Stream
 from paw.clis.transcripts.records import lines
 from paw.clis.transcripts.tokens import Usage
 from paw.errors import PawError
-from paw.mail import post, protocol
 from paw.session import activity, conversation
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -82,6 +81,7 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
 
 def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> None:
     """Commit and declare done on its behalf: nobody was there to allow it either."""
+    from paw.mail import post, protocol
     from paw.session import committer
 
     task = project.tasks.get(agent.id)

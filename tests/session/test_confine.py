@@ -45,7 +45,8 @@ def test_why_agrees_with_what_happens(world, project, placement):
         f'read_dirs = ["{extra}/r*"]\nwrite_dirs = ["{extra}/written", "/no/such"]\nwrite_files = ["~/one"]'
     )
     switch_on(world, grants, f'worktree_placement = "{placement}"')
-    world.commit({".mcp.json": "{}", ".claude/settings.json": "{}"})
+    world.git("config", "core.hooksPath", "tools/hooks")
+    world.commit({"tools/hooks/post-rewrite": "true", ".mcp.json": "{}", ".claude/settings.json": "{}"})
     world.write(dict.fromkeys(["read/f", "written/f", "other/f"], "real"), extra)
     own = [".ssh/key", "one", ".bashrc", ".claude.json", ".claude/settings.json", ".claude/.credentials.json"]
     world.write(dict.fromkeys([*own, ".claude/projects/other/x.jsonl"], "real"), home)
@@ -54,19 +55,25 @@ def test_why_agrees_with_what_happens(world, project, placement):
     world.write({talks / "c.jsonl": "real", a / ".git-paw/spool/x": "real"})
     (a / "to-key").symlink_to(home / ".ssh/key")
     (extra / "other/to-work").symlink_to(a / "README.md")
-    expected = {
-        "rw": [a / "README.md", a / ".git-paw/spool/x", talks / "c.jsonl", home / ".claude/.credentials.json"]
-        + [extra / "written/f", home / "one"],
-        "r": [a / ".git", a / ".git-paw/scripts/broker.sh", a / ".mcp.json", a / ".claude/settings.json"]
-        + [project.common / "config", project.common / "refs/heads/a", project.folder / "scripts/hook.sh"]
-        + [project.agent_folder("agent-a") / name for name in ("broker.curl", "settings.json")]
-        + [home / ".claude.json", home / ".claude/settings.json", home / ".gitconfig", extra / "read/f"]
-        + [world.bin / "claude"],
-        "": [b / "README.md", world.repo / "README.md", home / ".ssh/key", a / "to-key", home / ".bashrc"]
-        + [project.agent_folder("agent-b") / "broker.curl", project.folder / "repository", world.config_file]
-        + [home / ".claude/projects/other/x.jsonl", extra / "other/f", extra / "other/to-work"],
+    places = {
+        a: {"rw": "README.md .git-paw/spool/x", "": "to-key"}
+        | {"r": ".git .git-paw/scripts/broker.sh .mcp.json .claude/settings.json tools/hooks/post-rewrite"},
+        b: {"": "README.md"},
+        world.repo: {"r": ".git/config .git/refs/heads/a", "": "README.md"},
+        home: {"rw": "one .claude/.credentials.json", "r": ".claude.json .claude/settings.json .gitconfig"}
+        | {"": ".ssh/key .bashrc .claude/projects/other/x.jsonl .config/git-paw/config.toml"},
+        talks: {"rw": "c.jsonl"},
+        extra: {"rw": "written/f", "r": "read/f", "": "other/f other/to-work"},
+        project.folder: {"r": "scripts/hook.sh agents/agent-a/broker.curl agents/agent-a/settings.json"}
+        | {"": "agents/agent-b/broker.curl repository"},
+        world.bin: {"r": "claude"},
     }
-    rights = {path: right for right, paths in expected.items() for path in paths}
+    rights = {
+        place / name: right
+        for place in places
+        for right, names in places[place].items()
+        for name in names.split()
+    }
     before = {path: path.read_bytes() for path in rights}
     script = 'for f; do head -c1 "$f" | wc -c; done; for f; do (echo >>"$f"); done; true'
     read = dict(
@@ -80,7 +87,7 @@ def test_why_agrees_with_what_happens(world, project, placement):
     told = {path: [sandbox.why(policy, path, write).allowed for write in (False, True)] for path in rights}
     assert rights == {path: "r" * reads + "w" * writes for path, (reads, writes) in told.items()}
 
-    moves = "mv .git x; mv .git-paw y; mv .claude z; rm -f .git .mcp.json; ln -s / .git-paw/messages; true"
+    moves = "mv .git x; mv .git-paw y; mv .claude z; mv tools t; rm -f .git .mcp.json; ln -s / .git-paw/messages; true"
     inside(world, project, "sh", "-c", moves)
     assert world.git("status", "--porcelain", cwd=a) == "M README.md\n?? to-key"
     assert not os.path.lexists(a / ".git-paw/messages")
@@ -91,11 +98,13 @@ def test_why_agrees_with_what_happens(world, project, placement):
 @linux
 @pytest.mark.parametrize("blocked", [False, True])
 def test_the_broker_commits_for_it_and_nothing_else_answers(world, project, blocked):
-    switch_on(world, f"[sandbox.network]\nblock = {str(blocked).lower()}")
+    gate = f"[supervisor]\ntest_command = 'cat new && ! touch {world.bin}/x'"
+    switch_on(world, f"[sandbox.network]\nblock = {str(blocked).lower()}\n{gate}")
     helper = ".git-paw/scripts/broker.sh"
     start(world, f"echo x >new; git add new || {helper} commit Mine; {helper} done")
     wait_for(lambda: world.agents()["a"]["done"], explain=lambda: world.describe("a"))
     assert world.git("log", "--format=%s", "main..a") == "Mine"
+    world.paw("verify", "a")
 
     def connects(family, address):
         code = f"import socket; socket.socket({int(family)}).connect({address!r})"
@@ -194,6 +203,17 @@ def test_a_machine_that_cannot_enforce_it_launches_nothing(world, project, monke
     world.program("bwrap", "echo bwrap: No permissions to create a namespace >&2; exit 1")
     assert "No permissions" in world.paw("add", "a", "--cli", "claude", code=1).stderr
     assert world.git("branch", "--list", "a") == ""
+
+
+@linux
+def test_without_landlock_no_unix_socket_opens(world):
+    code = "import ctypes, socket; from paw.system import seal; libc = ctypes.CDLL(None)"
+    code += (
+        "; libc.prctl(38, 1, 0, 0, 0); seal.refuse_calls(libc, False)"  # no new privileges, as in bubblewrap
+    )
+    code += "; socket.socket(); socket.socketpair(); print('so far'); socket.socket(socket.AF_UNIX)"
+    done = world.run(sys.executable, "-c", code, code=1)
+    assert done.stdout == "so far\n" and "PermissionError" in done.stderr
 
 
 def test_the_macos_profile_puts_inner_rules_last_and_quotes_paths(tmp_path):

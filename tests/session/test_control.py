@@ -13,7 +13,10 @@ from tests.world import PAW, wait_for
 
 # Saves a conversation under the id that it is given, and then waits at a prompt.
 CLAUDE = """
-while [ $# -gt 0 ]; do case $1 in --session-id | --resume) echo "$1 $2" >>"$DUMMY_RECORDS/claude"; id=$2;; esac; shift; done
+while [ $# -gt 0 ]; do
+    case $1 in --session-id | --resume) echo "$1 $2" >>"$DUMMY_RECORDS/claude"; id=$2;; esac
+    shift
+done
 mkdir -p ~/.claude/projects/p
 echo '{"type":"user","uuid":"1","message":{"content":"The word is plum"}}' >>~/.claude/projects/p/$id.jsonl
 exec cat

@@ -44,12 +44,10 @@ def add_up(usages: Iterable[Usage]) -> Usage:
 
 def counts(source: Record, *names: str) -> list[int]:
     """The named counts. The first must be there; the others are zero when left out."""
-    values = []
-    for name in names:
-        value = source.get(name) or 0
-        if type(value) is not int or not 0 <= value < 2**40:
+    values = [source.get(name) or 0 for name in names]
+    for value in values:
+        if type(value) is not int or value >> 40:  # also true of a negative one
             raise ValueError("not a token count")
-        values.append(value)
     if source.get(names[0]) is None:
         raise ValueError("no token counts")
     return values
@@ -76,14 +74,15 @@ def read(paths: Iterable[Path], cursor: Cursor | None, marker: bytes, extract: E
                 if inode != status.st_ino or offset > status.st_size:
                     offset = 0  # the file was rewritten
                 file.seek(offset)
+                partial = 0
                 for line in lines(file):
                     understood = _take(line, marker, extract, messages)
                     if not line.endswith(b"\n"):
                         unfinished |= not understood  # the rest may yet be written, so look again next time
+                        partial = len(line)
                         break
                     skipped |= not understood
-                    offset = file.tell()
-                places[str(path)] = [status.st_ino, offset]
+                places[str(path)] = [status.st_ino, file.tell() - partial]
         except OSError:
             unfinished = True
     return Reading(messages, {"places": places, "skipped": skipped}, skipped or unfinished)
