@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from paw.errors import PawError
 from paw.session import layout, presence
 from paw.state.project import Project
 from paw.system.run import started
@@ -49,7 +50,8 @@ class Theatre:
 
     def linger(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
-            self._client.wait(seconds)
+            if self._client.wait(seconds):
+                raise PawError("tmux could not keep this terminal; `git paw demo --background` needs none")
             raise KeyboardInterrupt
 
     def _add(self, text: str, style: str) -> None:

@@ -5,19 +5,17 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from paw.config.load import REPO_CONFIG
 from paw.doctor.check import Check
-from paw.session import naming, plan, presence, worktree
+from paw.session import initialise, naming, plan, presence, worktree
 from paw.state.project import Project
 from paw.system.run import run
 
 TRASH_SECONDS = 60  # younger trash is probably being deleted right now
-_RUNTIME = ("logs/", "tmp/", "worktrees/", "skills/", "session-summary.md", "session-learnings.md")
 
 
 def ignoring(project: Project) -> Iterator[Check]:
-    paths = (
-        [f".git-paw/{name}" for name in _RUNTIME] if (project.root / ".git-paw/config.toml").exists() else []
-    )
+    paths = initialise.IGNORED if (project.root / REPO_CONFIG).exists() else ()
     asked = "".join(f"{path}\0" for path in paths)
     ignored = project.git.run("check-ignore", "--no-index", "-z", "--stdin", input=asked).out.split("\0")
     if exposed := [path for path in paths if path not in ignored]:

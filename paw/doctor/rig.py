@@ -111,6 +111,7 @@ def _environment(home: Path, sockets: str) -> dict[str, str]:
     return kept | {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),  # git-paw itself may be installed under the real HOME
+        "TERMINFO_DIRS": f"{Path.home()}/.terminfo:{kept.get('TERMINFO_DIRS', '')}",  # and so may the terminal
         "SHELL": "/bin/sh",
         "TMUX_TMPDIR": sockets,
         "GIT_CONFIG_NOSYSTEM": "1",

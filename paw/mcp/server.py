@@ -37,9 +37,6 @@ def project_for(folder: str | None) -> Project:
 
 def serve(project: Project, jsonable: Jsonable, log_file: Path | None = None) -> None:
     """Until the client closes standard input."""
-    os.environ["GIT_PAW_AGENT_MODE"] = (
-        "1"  # the client is an AI, even one that passes on none of its environment
-    )
     handlers: list[logging.Handler] = [
         logging.StreamHandler(),
         *([logging.FileHandler(log_file, errors="replace")] if log_file else []),
@@ -52,7 +49,12 @@ def serve(project: Project, jsonable: Jsonable, log_file: Path | None = None) ->
         )
         server.add_tool(_handler(project, tool, jsonable), annotations=hints, structured_output=False)
     logging.info("serving %d tools for %s", len(tools), project.here or project.root)
-    server.run()
+    # The client is an AI, even one that passes on none of its environment.
+    os.environ["GIT_PAW_AGENT_MODE"] = "1"
+    try:
+        server.run()
+    finally:
+        del os.environ["GIT_PAW_AGENT_MODE"]  # or a failure would be printed as JSON, on the client's stream
 
 
 def offered(project: Project) -> list[Tool]:

@@ -6,7 +6,6 @@ import pytest
 
 from paw.doctor import hygiene, report
 from paw.governance import setup
-from paw.session import equipment
 from tests.governance.examples import SPEC
 from tests.world import wait_for
 
@@ -89,8 +88,8 @@ def test_gate_commands(world, project, command, status):
 
 
 def test_scripts_and_their_grants(world, project):
-    equipment.write_scripts(world.repo, replace=True)
-    assert not amiss("Bundled scripts")
+    world.paw("init")
+    assert not amiss("Config", "Bundled scripts", "Hygiene")
     scripts = world.repo / ".git-paw/scripts"
     (scripts / "sweep.sh").unlink()
     (scripts / "docs-fetch.sh").chmod(0o644)
