@@ -4,6 +4,7 @@ What has been seen and what has yet to be told are saved in one transaction, so 
 """
 
 import logging
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from paw.system.text import one_line, plain
 
 LOOK_SECONDS = 5  # between looks for a push
 HURRY_SECONDS = 120  # after a push or a turn, when a pull request or a check is likely to appear
+STUCK_SECONDS = 600  # after this long with no change, a pending check is looked at less and less often
 LONGEST_PAUSE = 900
 MOST_NOTICES, NOTICE_WINDOW = 5, 1800
 MAX_BODY = 4000
@@ -66,7 +68,8 @@ class Watcher:
         self._github: GitHub | None = None
         self._settings: PrWatch | None = None
         self._signs: tuple[object, object] = (None, None)
-        self._polled_at = self._hurry_until = self._pause = 0.0
+        self._found: object = None
+        self._polled_at = self._changed_at = self._hurry_until = self._pause = 0.0
 
     def step(self, now: float) -> float | None:
         """Do what is due. Returns the seconds until the next step, or None while the watch is off."""
@@ -95,11 +98,12 @@ class Watcher:
             return
         github = self._github = self._github or GitHub(self.project.root)
         found = github.pulls([agent.branch for agent in agents])
+        if found != self._found:
+            self._found, self._changed_at = found, now
         # Anyone can open a pull request from a branch of the same name in a fork of their own.
-        ours = {
-            None,
-            *re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", self.project.git("remote", "-v").lower()),
-        }
+        forks = any(pull.fork_owner for pulls in found.values() for pull in pulls)
+        remotes = self.project.git("remote", "-v").lower() if forks else ""
+        ours = {None, *re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", remotes)}
         failures = []
         for agent in agents:
             pulls = [
@@ -133,21 +137,24 @@ class Watcher:
 
     def _pushes(self, agents: Sequence[Agent]) -> object:
         """Changes with each push, without asking git."""
-        remotes = list(self.project.common.glob("refs/remotes/*"))
+        remotes = list(map(str, self.project.common.glob("refs/remotes/*")))
         signs: list[object] = [agent.id for agent in agents]
         for agent in agents:
             for remote in remotes:
                 with suppress(OSError):
-                    signs.append((remote / agent.branch).stat().st_mtime_ns)
+                    signs.append(os.stat(f"{remote}/{agent.branch}").st_mtime_ns)
         return signs
 
     def _pace(self, settings: PrWatch, agents: Sequence[Agent], now: float) -> float:
         pulls = board.pull_requests(self.project).all()
         live = [pull for pull in pulls if pull.state in ("open", "draft")]
-        paces = [settings.poll_terminal if live or len(pulls) < len(agents) else settings.poll_merged]
-        if now < self._hurry_until or any(pull.ci == "pending" for pull in live):
-            paces.append(settings.poll_pending)
-        return min(map(seconds, paces))
+        calm = seconds(settings.poll_terminal if live or len(pulls) < len(agents) else settings.poll_merged)
+        brisk, still = seconds(settings.poll_pending), now - self._changed_at
+        if now < self._hurry_until:
+            return min(brisk, calm)
+        if any(pull.ci == "pending" for pull in live):
+            return min(brisk * max(still / STUCK_SECONDS, 1), calm)
+        return calm
 
     def _attempt(self, agents: Sequence[Agent], now: float) -> None:
         project = self.project

@@ -17,6 +17,7 @@ from paw.system.text import one_line
 BATCH = 25
 _FOR_TERMINALS = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
+_THRIFTY = {"GOGC": "off", "GOMEMLIMIT": "128MiB"}  # collecting garbage is a third of a short run of gh
 _NO_LOGIN = 4  # gh's exit status
 _FRAGMENT = """
 fragment pull on PullRequest {
@@ -139,7 +140,7 @@ class GitHub:
 
     def _run(self, *args: str) -> Result:
         env = {name: value for name, value in os.environ.items() if name not in _FOR_TERMINALS + GIT_LOCATION}
-        return run(["gh", *args], cwd=self.folder, env=env | _QUIET, timeout=120, check=False)
+        return run(["gh", *args], cwd=self.folder, env=env | _QUIET | _THRIFTY, timeout=120, check=False)
 
 
 def _failure(result: Result) -> PawError:

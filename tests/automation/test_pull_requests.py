@@ -112,6 +112,21 @@ def test_no_comment_is_lost_or_repeated(hub, bench):
     assert pull_requests.trouble(bench.project) is None
 
 
+def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):
+    world.git("remote", "add", "mine", "git@github.localhost:Me/shop.git")
+    bench.step()
+    hub.open("feat/a", fork="me").checks = {"unit": "PENDING"}
+    assert (bench.step(5), bench.badge) == ("", "None")
+    world.git("update-ref", "refs/remotes/mine/feat/a", "HEAD")
+    assert (bench.step(5), bench.badge) == ("", "#1 open CI:pending")
+    bench.step(7200)
+    asked = len(hub.requests)
+    assert (bench.step(200), len(hub.requests)) == (
+        "",
+        asked,
+    )  # a check that is stuck is not asked after so often
+
+
 def test_no_login_then_a_login(hub, bench, monkeypatch):
     monkeypatch.delenv("GH_TOKEN")
     hub.open("feat/a").say("while-logged-out", at=time.time() + 5)
@@ -140,7 +155,7 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
     pull, world.env["GIT_PAW_AGENT_MODE"] = hub.open("feat/a"), "0"
     settings = '[pr_watch]\nenabled = true\npoll_pending = "1s"\ndebounce = "0s"\n'
     world.configure(settings)
-    world.paw("broker", "start")
+    world.run("curl", "-s", world.json("broker", "url")["url"] + "/status")  # it is serving
     world.paw("broker", "reload")
     wait_for(lambda: board.pull_requests(project).all())
     assert "#1 open" in world.paw("list").stdout

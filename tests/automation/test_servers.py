@@ -40,6 +40,7 @@ def test_a_server_is_handed_over_logged_and_dropped_by_a_reload(world, project):
     assert log.stat().st_size == servers.MAX_LOG_BYTES and log.read_text().endswith("newest\n")
 
     world.paw("broker", "start")
+    world.run("curl", "-s", project.session.origin + "/status")  # it is serving
     world.configure("")
     world.paw("broker", "reload")
     assert [agent.id for agent in wait_for(lambda: servers.owed(project))] == ["feat-a"]

@@ -139,6 +139,7 @@ def test_a_watch_waits_for_quiet_and_drops_no_change(world, project):
 def test_the_broker_with_no_agents(world, project):
     ticks, pid = world.repo / "ticks", world.repo / "pid"
     world.paw("broker", "start")
+    world.run("curl", "-s", project.session.origin + "/status")  # it is serving
     every = 'schedule.every = "1s"'
     world.configure(
         command("tick", "echo {fire_time} >>ticks", every)

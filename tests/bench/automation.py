@@ -38,8 +38,12 @@ def rows():
 
 
 def idle(broker):
-    """Its share of a core, children included, once it has settled."""
-    time.sleep(15)
+    """Its share of a core, children included, once the work of starting is over."""
+    wait_for(lambda: share(broker, 10) < 2, 300)
+    return share(broker, SECONDS)
+
+
+def share(broker, seconds):
     before = cpu_seconds([broker.pid])
-    time.sleep(SECONDS)
-    return (cpu_seconds([broker.pid]) - before) / SECONDS * 100
+    time.sleep(seconds)
+    return (cpu_seconds([broker.pid]) - before) / seconds * 100
