@@ -34,7 +34,8 @@ def test_a_tool_is_called_before_and_after_a_restart(world, model):
         )
 
     def use():
-        return world.json("mcp", "list")["servers"][0]["agents"][0]
+        listed = world.json("mcp", "list")["servers"][0]["agents"]
+        return listed[0] if listed else {"pid": None}  # between its two launches
 
     world.write({"server.py": SERVER}, world.base)
     world.settings(".claude/settings.json", {"permissions": {"allow": ["mcp__who__ask"]}})
