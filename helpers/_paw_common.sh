@@ -76,8 +76,8 @@ paw_call() {
         exit 0
     fi
     paw_program=${GIT_PAW_HOOK:+${GIT_PAW_HOOK%/*}/}git-paw
-    if ! command -v "$paw_program" >/dev/null; then
-        echo "${0##*/}: no broker is running, and git-paw is not on PATH" >&2
+    if [ -n "$GIT_PAW_SANDBOX" ] || ! command -v "$paw_program" >/dev/null; then
+        echo "${0##*/}: no broker is running, and git-paw cannot be run from here" >&2
         exit 3
     fi
     paw_encode "$@" | (cd "$paw_checkout" && exec "$paw_program" __call)

@@ -13,6 +13,12 @@ case $1 in
 guard) # Only exit status 2 blocks an edit, so every failure has to end in that.
     paw_patience=5
     paw_post "$@" && case $paw_reply in *200) paw_finish ;; esac
+    if [ -n "$GIT_PAW_SANDBOX" ]; then # where the spool is the only other way to ask
+        (paw_leave_and_wait "$@" && paw_finish) && exit 0
+        rm -f "$paw_spool/$paw_id.call"
+        echo "git-paw cannot judge this edit without its broker, so it is blocked" >&2
+        exit 2
+    fi
     printf '%s' "$paw_input" | "$paw_scripts/git-paw" __guard || exit 2
     ;;
 wait) # In the background. Claude Code starts a turn when this exits with 2 and text on standard error.

@@ -8,7 +8,7 @@ from pathlib import Path
 from paw.errors import PawError
 from paw.session import worktree
 from paw.state.project import Project
-from paw.system.git import Git, git_dir
+from paw.system.git import NO_HOOKS, Git, git_dir
 
 
 class Moved(PawError):
@@ -52,7 +52,8 @@ class Target:
             onward = ["merge", "--ff-only", "--no-squash", "--no-autostash", commit]
             verb, *rest = onward if forward else ["checkout", "-B", self.name, commit, "--"]
             # In a session of its own, git finishes the checkout even if this command is killed.
-            argv = ["git", verb, "--quiet", "--no-overwrite-ignore", *rest]
+            hooks = NO_HOOKS if self.project.config.sandbox.enabled else ()  # they would run agents' code
+            argv = ["git", *hooks, verb, "--quiet", "--no-overwrite-ignore", *rest]
             result = worktree.run_hook(argv, checkout, {"GIT_REFLOG_ACTION": reason})
         if not result.code or (now := git.tip(self.name)) == commit:  # a hook may fail afterwards
             return

@@ -25,6 +25,7 @@ sh "$GIT_PAW_HOOK" exit </dev/null >/dev/null 2>&1
 stty -icanon min 0 time 0; cat >/dev/null; stty sane
 printf '\\n[git-paw] The CLI exited with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_AGENT_ID"
 unset GIT_PAW_AGENT_ID
+[ -z "$GIT_PAW_CONFINED" ] || cd / # a shell's prompt and start-up files may run what is in a folder
 exec "${SHELL:-/bin/sh}"
 """
 
@@ -64,7 +65,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     if project.config.sandbox.enabled:
         from paw.session import confine
 
-        argv = confine.agent(project, agent, argv, env)
+        argv, env["GIT_PAW_CONFINED"] = confine.agent(project, agent, argv, env), "1"
     if headless:
         argv = [*own_command(), "__headless", agent.id, "--", *argv]
     script = folder / (conversation.FIRST_SCRIPT if on_line else "launch.sh")

@@ -24,6 +24,7 @@ from paw.system.tmux import Pane, Tmux
 
 BRISK_SECONDS, CALM_SECONDS = 0.3, 2.0  # between looks at the screens
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
+LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
 MAX_ARGUMENT_BYTES = 100_000
 
 
@@ -80,6 +81,10 @@ class Courier:
             registry.profile(self.project.config, agent.cli),
             self.observer.sights.get(pane.launch),
         )
+        # Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then.
+        loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
+        if loading and time.time() - agent.launched_at < LOADING_SECONDS:
+            return
         batch = deliveries.due(agent, deliveries.waiting(self.project, agent.id), "idle")
         # A first prompt or a slash command has to come from the keyboard.
         by_hook = agent.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)

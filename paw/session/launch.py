@@ -146,6 +146,10 @@ def _finish_removals(project: Project, progress: Progress) -> None:
 
         progress("Finishing an interrupted removal…")
         teardown.finish(project, progress)
+    if project.db.query("SELECT 1 FROM records WHERE space = 'migrations'"):
+        from paw.session import migrate
+
+        migrate.recover(project, progress)
 
 
 def converge(project: Project, agents: Sequence[Agent], progress: Progress, atomic: bool = False) -> Outcome:

@@ -234,7 +234,7 @@ def _dirty(
 
     def ask(agent: Agent, stamp: str | None) -> None:
         with suppress(PawError):  # its worktree is being removed
-            found[agent.id] = bool(Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal"))
+            found[agent.id] = bool(Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"))
             if stamp:
                 table.put(agent.id, _Checked(stamp, found[agent.id], time.time()))
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from paw.errors import PawError
 from paw.session import worktree
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import files
+from paw.system import environment, files
 from paw.system.git import Git
-from paw.system.run import Result, run
+from paw.system.run import Env, Result, run
 
 ENV_FILE = ".env.local"
 _MARKS = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
@@ -34,13 +35,14 @@ class Provisioner:
 
     def prepare(self, path: Path, name: str, slot: int) -> dict[str, str]:
         """Set up a new checkout; `name` is its worktree id. Returns its variables."""
+        run_hook = worktree.run_hook if self._trusted(path) else self._run_confined
         self._copy(path)
-        if complaint := worktree.run_post_checkout(self.hooks, path):
+        if complaint := worktree.run_post_checkout(self.hooks, path, run_hook):
             self.notes.append(complaint)
         values = self.ports(slot)
         self._write_env(path, values)
         if command := self.settings.hooks.on_create:
-            result = _run(command, path, name, values)
+            result = run_hook(_argv(command, path, name), path, values)
             if result.code:
                 raise PawError(
                     f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}"
@@ -52,11 +54,26 @@ class Provisioner:
     def dismantle(self, path: Path, name: str, slot: int) -> None:
         if (command := self.settings.hooks.on_remove) and path.is_dir():
             try:
-                result = _run(command, path, name, self.ports(slot))
+                result = self._run_confined(_argv(command, path, name), path, self.ports(slot))
             except PawError as error:
                 result = Result(1, "", str(error))
             if result.code:
                 self.notes.append(f"[worktree.hooks] on_remove failed for {name}: {result.err.strip()}")
+
+    def _trusted(self, path: Path) -> bool:
+        """Whether a new checkout holds only what the person has, so that its hooks need no sandbox."""
+        if not self.project.config.sandbox.enabled:
+            return True
+        from paw.session import snapshot
+
+        seen = snapshot.take(path)
+        return not (seen.changed or seen.ignored) and self.project.git.is_ancestor(seen.head, "HEAD")
+
+    def _run_confined(self, argv: Sequence[str], path: Path, values: Env) -> Result:
+        from paw.session import confine
+
+        env = {**environment.inherited(), **values}
+        return worktree.run_hook(confine.gate(self.project, path, argv, env), path, env)
 
     def ports(self, slot: int) -> dict[str, str]:
         ports = self.settings.ports
@@ -115,7 +132,7 @@ class Provisioner:
                 f"{ENV_FILE} is tracked, so the worktree's variables are only in its agent's environment"
             )
             return
-        target = path / ENV_FILE
+        target = files.inside(path, ENV_FILE)
         body = "".join(f"{name}={value}\n" for name, value in values.items())
         text = files.read_text(target) if target.exists() else ""
         files.write(target, files.with_block(text, *_MARKS, body), 0o600)
@@ -125,9 +142,8 @@ def _within(path: str, places: list[str]) -> bool:
     return any(path == place or (place.endswith("/") and path.startswith(place)) for place in places)
 
 
-def _run(command: str, path: Path, name: str, env: dict[str, str]) -> Result:
-    values = {"worktree_id": name, "worktree_path": str(path)}
-    return worktree.run_hook(["/bin/sh", "-c", expanded(command, values)], path, env)
+def _argv(command: str, path: Path, name: str) -> list[str]:
+    return ["/bin/sh", "-c", expanded(command, {"worktree_id": name, "worktree_path": str(path)})]
 
 
 def expanded(command: str, values: dict[str, str]) -> str:

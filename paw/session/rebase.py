@@ -3,7 +3,7 @@
 from paw.session import checkpoints, snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import Git, git_dir
+from paw.system.git import NO_HOOKS, Git, git_dir
 
 # The user's settings must not make this move another branch, or stash, squash or resolve anything.
 _PLAIN = [
@@ -34,7 +34,8 @@ def onto_base(project: Project, agent: Agent, resuming: bool = False) -> str | N
     if in_the_way := [name for name in incoming if (agent.worktree / name).is_file()]:
         return f"that would overwrite the ignored file {in_the_way[0]}"
     checkpoints.save(project, agent, "rebase", seen)
-    result = git.run(*_PLAIN, "rebase", "--rebase-merges", "--no-fork-point", base)
+    hooks = NO_HOOKS if project.config.sandbox.enabled else ()  # they would run its code outside the sandbox
+    result = git.run(*hooks, *_PLAIN, "rebase", "--rebase-merges", "--no-fork-point", base)
     if not result.code:
         return None
     conflicted = git.names("diff", "--name-only", "-z", "--diff-filter=U")

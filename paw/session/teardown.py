@@ -210,6 +210,9 @@ def _delete_branches(project: Project, verdicts: dict[str, Verdict | None]) -> N
 
 
 def _drop(project: Project, agent: Agent) -> None:
+    from paw.session import tokens
+
+    tokens.before_removal(project, agent)
     if (project.root / ".caws").is_dir():
         from paw.governance import binding
 

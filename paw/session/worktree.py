@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from paw.errors import PawError
@@ -63,12 +63,12 @@ def hooks_folder(project: Project) -> Path:
     return project.root / project.git("rev-parse", "--git-path", "hooks")
 
 
-def run_post_checkout(hooks: Path, path: Path) -> str | None:
+def run_post_checkout(hooks: Path, path: Path, run: Callable[[Sequence[str], Path, Env], Result]) -> str | None:
     """Run the hook as `git worktree add` would have. Returns a complaint if it failed."""
     if not os.access(hook := hooks / "post-checkout", os.X_OK):
         return None
     head = Git(path)("rev-parse", "HEAD")
-    result = run_hook(["/bin/sh", "-c", '"$0" "$@"', str(hook), "0" * len(head), head, "1"], path, {})
+    result = run(["/bin/sh", "-c", '"$0" "$@"', str(hook), "0" * len(head), head, "1"], path, {})
     return (
         f"the post-checkout hook failed in {path}: {result.err or result.out}".strip()
         if result.code

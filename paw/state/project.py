@@ -33,6 +33,8 @@ class Project:
         self.git = Git(root)
         self.key = hashlib.blake2s(os.fsencode(common), digest_size=8).hexdigest()
         self.folder = files.data_folder() / "repos" / self.key
+        if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
+            raise PawError("the sandbox hides git-paw's state; use .git-paw/scripts/broker.sh here")
         self.db = Database(self.folder)
         self.agents = self.table("agents", Agent)
         self.tasks = self.table("tasks", Task)  # by agent id

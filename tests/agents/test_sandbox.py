@@ -46,7 +46,6 @@ def test_a_cli_works_commits_and_resumes_but_changes_no_settings(world, model, c
 
     world.paw("restart", "a")
     let_in(world, cli, "a")
-    world.pane("a").wait("Finished\\b[^\\]]")  # the conversation is back
     world.paw("tell", "a", "once-more")
     assert model.wait_done("once-more").text.count("task-a") == 1
     if cli != "opencode":

@@ -226,3 +226,38 @@ def test_the_macos_profile_puts_inner_rules_last_and_quotes_paths(tmp_path):
     assert writes[2].endswith(f'(subpath "{quoted}/sub/.git"))')
     assert f'(deny file-write-unlink (literal "{quoted}/sub"))' in closed
     assert "(remote ip)" in opened and "(remote ip)" not in closed
+
+
+@linux
+def test_hooks_are_confined_once_a_worktree_holds_an_agents_code(world, project):
+    hook = "sh hook.sh"
+    switch_on(
+        world,
+        f'[sandbox.network]\nblock = true\n[worktree.hooks]\non_create = "{hook}"\non_remove = "{hook}"',
+    )
+    log = world.base / "outside"
+    world.commit({"hook.sh": f"echo ${{PWD##*/}} >>{log}; echo BOXED=$GIT_PAW_SANDBOX"})
+    [a] = start(world)
+    world.write({"draft": "unsaved"}, a)
+    world.paw("fork", "a", "b")
+    assert [task.env["BOXED"] for task in project.tasks.all()] == ["", "1"]
+    world.paw("remove", "b", "--force")
+    assert log.read_text() == "shop-a\n"
+
+    agent = project.agent("a")
+    env = {
+        "GIT_PAW_LAUNCH": agent.launch,
+        "GIT_PAW_AGENT_DIR": project.agent_folder(agent.id),
+        "GIT_PAW_WORKTREE": a,
+    }
+    guard = [
+        "env",
+        *(f"{name}={value}" for name, value in env.items()),
+        "sh",
+        project.folder / "scripts/hook.sh",
+        "guard",
+    ]
+    assert inside(world, project, *guard, input='{"tool_name": "Read"}').stdout == ""
+    assert "deny" in inside(world, project, *guard, input="{}").stdout
+    world.paw("pause")
+    assert "without its broker" in inside(world, project, *guard, input="{}", code=2).stderr

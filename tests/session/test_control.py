@@ -159,3 +159,12 @@ def test_the_old_cli_comes_back_although_migrate_was_killed(world, project, talk
     (world.home / "hold").unlink()
     assert_restored(world)
     assert not migrate.pending(project).all()
+
+
+def test_removing_a_parent_charges_nothing_to_its_fork(world, talking):
+    world.paw("fork", "a", "b")
+    world.paw("stop")  # so that no dashboard reads the parent first
+    for entry, own in zip(world.agents().values(), ([], [reply("b", 5)]), strict=True):
+        say(world.home / ".claude", entry["cli_session_id"], reply("a", 100), *own)
+    world.paw("remove", "a")
+    assert world.json("tokens")["total"]["output"] == 5
