@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paw.integrate import radar
-from paw.integrate.radar import Refs, Reported
+from paw.integrate.radar import Refs
 from paw.mail import board, deliveries, post, protocol
+from paw.mail.board import Reported
 from paw.mail.protocol import message
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -41,7 +42,7 @@ def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None
         done = now.done_tip == tip
         if not done and now.done_tip not in (None, agent.done_tip):
             return  # it may name a later tip than ours, and this change brings the caller round again
-        radar.reported(project).put(agent.id, (last or Reported(tip))._replace(tip=tip))
+        board.reported(project).put(agent.id, (last or Reported(tip))._replace(tip=tip))
         for commit in commits:
             files = list(commit.files[:MAX_FILES])
             post.publish(project, message("artifact", agent.id, status="committed", modified_files=files))
@@ -58,7 +59,7 @@ def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None
 
 def guard_branch(project: Project, agent: Agent, on: str | None, refs: Refs) -> None:
     """Point out commits that the agent made on other branches. `on` is what its worktree has checked out."""
-    if not agent.created_at or not (last := radar.reported(project).get(agent.id)):
+    if not agent.created_at or not (last := board.reported(project).get(agent.id)):
         return
     reflog = ("log", "--walk-reflogs", f"-{MAX_REFLOG}", "--date=unix", "--no-show-signature")
     strays: dict[str, str] = {}
@@ -77,7 +78,7 @@ def guard_branch(project: Project, agent: Agent, on: str | None, refs: Refs) -> 
     what = ", ".join(f"{commit[:7]} on {branch}" for commit, branch in list(new.items())[:MAX_COMMITS])
     advice = f"Switch back to {agent.branch} and cherry-pick the work, or it will not land."
     with project.db.transaction():
-        radar.reported(project).update(agent.id, strays=list(strays))
+        board.reported(project).update(agent.id, strays=list(strays))
         _feedback(project, agent.id, "branch-guard", f"You committed {what}, not on your branch. {advice}")
         facts = {"expected_branch": agent.branch, "commits": new}
         _learn(project, agent, "commit on the wrong branch", facts)

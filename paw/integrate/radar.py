@@ -14,9 +14,8 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.integrate.radar_merge import Clash, Merge, Span, Store
 from paw.mail import board
-from paw.session import snapshot
+from paw.session import snapshot, squashes
 from paw.session.snapshot import Snapshot
-from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git, git_dir
@@ -68,33 +67,6 @@ class Side(NamedTuple):
     commit: str
     seen: Snapshot
     merging: Sequence[str] = ()
-
-
-class Reported(NamedTuple):
-    """How far an agent's commits have been announced."""
-
-    tip: str
-    strays: Sequence[str] = ()  # those that it made on other branches
-
-
-class Slow(NamedTuple):
-    reason: str
-
-
-def reported(project: Project) -> Table[Reported]:
-    return project.table("radar.reported", Reported)
-
-
-def slow(project: Project) -> Table[Slow]:
-    """By branch: the worktrees that the broker sweeps, since it can get no file events for them."""
-    return project.table("radar.slow", Slow)
-
-
-def slow_warning(branches: Sequence[str], reason: str) -> str:
-    return (
-        f"no file events for {', '.join(branches)} ({reason.rstrip('.')}), so the radar falls back to a slow sweep; "
-        "on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances"
-    )
 
 
 def scan(project: Project) -> Report:
@@ -170,6 +142,7 @@ class Radar:
         self.sides: dict[str, Side] = {}
         self.unread: dict[str, str] = {}
         self._cameras: dict[str, snapshot.Camera] = {}
+        self._grafts: dict[str, tuple[str, ...]] = {}
 
     def look(self, agent: Agent) -> None:
         """A worktree that cannot be read keeps its last look, and is named in the report."""
@@ -186,14 +159,14 @@ class Radar:
                 self.unread[agent.id] = str(error)
 
     def forget(self, agent_id: str) -> None:
-        for known in (self.sides, self.unread, self._cameras):
+        for known in (self.sides, self.unread, self._cameras, self._grafts):
             known.pop(agent_id, None)
         shutil.rmtree(self._folder / _indexes(agent_id), ignore_errors=True)
 
     def compare(self, agents: Sequence[Agent], refs: Refs) -> Report:
         work = {agent.id: found for agent in agents if (found := self._work(agent, refs))}
         active = [agent for agent in agents if agent.id in work]
-        bases = {agent.id: base_commit(self._project, agent, refs) for agent in active}
+        bases = {agent.id: self._base(agent, refs) for agent in active}
         active = [agent for agent in active if work[agent.id] != bases[agent.id]]
         self.store.keep({*work.values(), *bases.values()})
         muted, conflicts, overlaps = muter(self._project.config.radar.ignore), [], []
@@ -226,6 +199,15 @@ class Radar:
         unread = {agent.branch: self.unread[agent.id] for agent in agents if agent.id in self.unread}
         return Report(conflicts, overlaps, unread)
 
+    def _base(self, agent: Agent, refs: Refs) -> str:
+        """Where the base holds part of the branch as a squash, a commit that says so."""
+        project, base = self._project, base_commit(self._project, agent, refs)
+        if not (tip := refs.get(f"refs/heads/{agent.branch}")):
+            return base
+        if self._grafts.get(agent.id, ())[:2] != (tip, base):
+            self._grafts[agent.id] = tip, base, squashes.grafted(project, base, squashes.held(project, tip, base))
+        return self._grafts[agent.id][2]
+
     def _side(self, agent: Agent) -> Side:
         if agent.id not in self._cameras:
             place = _indexes(agent.id)
@@ -249,7 +231,7 @@ class Radar:
         side = self.sides.get(agent.id)
         commit = side.commit if side else refs.get(f"refs/heads/{agent.branch}")
         # Work that was squashed into the base is no ancestor of it, and would collide with later edits there.
-        if agent.landed and (last := reported(self._project).get(agent.id)) and last.tip == commit:
+        if agent.landed and (last := board.reported(self._project).get(agent.id)) and last.tip == commit:
             return None
         return commit if agent.base else None
 

@@ -121,8 +121,8 @@ class Watcher:
             self._patient_until = math.inf
             self._watched |= {agent.id: _Watched(agent) for agent in new}
             self._moved |= bool(new)
-        for member in radar.reported(project).items().keys() - agents.keys():
-            radar.reported(project).delete(member)
+        for member in board.reported(project).items().keys() - agents.keys():
+            board.reported(project).delete(member)
         self._stale |= project.config.radar != self._settings.radar
         self._settings = project.config
         self._say_slow()
@@ -207,7 +207,7 @@ class Watcher:
         one.head = seen.head
 
     def _report_commits(self, looked: list[_Watched]) -> None:
-        reported = radar.reported(self._project).items()
+        reported = board.reported(self._project).items()
         for one in self._watched.values():
             if one.look_at:  # otherwise its tip has moved, and its turn to be looked at has yet to come
                 with _logged(f"the commits of {one.agent.branch} were not reported"):
@@ -254,7 +254,7 @@ class Watcher:
                 one.look_at = one.looked_at = 0
 
     def _say_slow(self) -> None:
-        table = radar.slow(self._project)
+        table = board.slow(self._project)
         said = table.items()
         slow = {
             one.agent.branch: why for one in self._watched.values() if one.tree and (why := one.tree.slow)
@@ -262,8 +262,8 @@ class Watcher:
         for branch in said.keys() - slow.keys():
             table.delete(branch)
         for branch in slow.keys() - said.keys():
-            table.put(branch, radar.Slow(slow[branch]))
-            logging.warning("%s", radar.slow_warning([branch], slow[branch]))
+            table.put(branch, board.Slow(slow[branch]))
+            logging.warning("%s", board.slow_warning([branch], slow[branch]))
 
 
 @contextmanager

@@ -67,6 +67,33 @@ class PullRequest(NamedTuple):
         return f"#{self.number} {self.state}" + (f" CI:{self.ci}" if self.ci else "")
 
 
+class Reported(NamedTuple):
+    """How far an agent's commits have been announced."""
+
+    tip: str
+    strays: Sequence[str] = ()  # those that it made on other branches
+
+
+class Slow(NamedTuple):
+    reason: str
+
+
+def reported(project: Project) -> Table[Reported]:
+    return project.table("radar.reported", Reported)
+
+
+def slow(project: Project) -> Table[Slow]:
+    """By branch: the worktrees that the broker sweeps, since it can get no file events for them."""
+    return project.table("radar.slow", Slow)
+
+
+def slow_warning(branches: Sequence[str], reason: str) -> str:
+    return (
+        f"no file events for {', '.join(branches)} ({reason.rstrip('.')}), so the radar falls back to a slow sweep; "
+        "on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances"
+    )
+
+
 def roster(project: Project) -> Table[Row]:
     return project.table("roster", Row)
 

@@ -44,12 +44,6 @@ class _Checked(NamedTuple):
         )
 
 
-class _Followed(NamedTuple):
-    """The watcher's record of an agent, and so the sign that it watches that worktree."""
-
-    tip: str
-
-
 def survey(
     project: Project, wanted: Callable[[Agent], bool] = lambda _: True
 ) -> tuple[Presence, list[Entry]]:
@@ -230,7 +224,7 @@ def _dirty(
     """
     table, found, jobs = project.table("dirty", _Checked), dict[str, bool](), []
     kept = table.items()
-    watched = project.table("radar.reported", _Followed).items() if presence.broker_pid(project) else {}
+    watched = board.reported(project).items() if presence.broker_pid(project) else {}
 
     def ask(agent: Agent, stamp: str | None) -> None:
         with suppress(PawError):  # its worktree is being removed

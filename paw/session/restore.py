@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.session import checkpoints, equipment, snapshot, worktree
+from paw.session import checkpoints, equipment, halt, presence, snapshot, worktree
 from paw.session.checkpoints import Checkpoint
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import files
 from paw.system.git import NO_HOOKS, Git
 
 
@@ -43,6 +44,8 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         )
         _check_place(project, agent)
         chosen = _choose(project, agent, known, to)
+        if present and project.config.sandbox.enabled:  # or it could swap a folder for a link as we write
+            halt.end_agents(project, presence.look(project), [present])
         before = _set_aside(project, agent)
         _restore(project, agent, chosen)
         if present:
@@ -117,7 +120,8 @@ def _restore(project: Project, agent: Agent, checkpoint: Checkpoint) -> None:
     saved = checkpoints.folder(project, checkpoint)
     for path in saved.glob("ignored/**/*"):
         if path.is_symlink() or path.is_file():
-            target = _vacated(agent.worktree / path.relative_to(saved / "ignored"))
+            name = path.relative_to(saved / "ignored")
+            target = _vacated(files.inside(agent.worktree, str(name.parent)) / name.name)
             shutil.copy2(path, target, follow_symlinks=False)
     _move_back(project, agent, saved)
 

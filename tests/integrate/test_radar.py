@@ -164,3 +164,13 @@ def test_the_verdict_is_that_of_a_real_merge(world, project, seed):
                 }
     assert found.keys() == real.keys()
     assert all(found[pair] == files for pair, files in real.items() if files)
+
+
+def test_a_branch_that_goes_on_after_a_squash_does_not_conflict_with_its_base(world):
+    world.configure('[supervisor]\ntest_command = "true"', broker=False)
+    [tree] = world.start("a")
+    world.commit({"README.md": "first\n"}, tree)
+    world.paw("land", "a", "--squash")
+    world.commit({"README.md": "second\n"}, tree)
+    assert world.json("radar")["conflicts"] == []
+    assert "now holds all" in world.run(".git-paw/scripts/broker.sh", "sync", cwd=tree).stdout

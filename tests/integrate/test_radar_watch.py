@@ -200,9 +200,9 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
 def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, project):
     a, b = world.start("feat/a", "feat/b")
     world.write({"README.md": "b\n"}, b)
-    wait_for(lambda: radar.reported(project).all())
+    wait_for(lambda: board.reported(project).all())
     world.run("sh", "-ec", "for n in $(seq 40); do echo $n >README.md; git commit -qam $n; done", cwd=a)
-    wait_for(lambda: radar.reported(project).get("feat-a").tip == project.git.tip("feat/a"))
+    wait_for(lambda: board.reported(project).get("feat-a").tip == project.git.tip("feat/a"))
     wait_for(lambda: world.agents()["feat/b"]["conflicts"] == ["feat/a"])
     assert world.json("radar", code=1)["conflicts"][0]["files"] == ["README.md"]
     world.paw("remove", "feat/a", "--force")

@@ -9,6 +9,7 @@ from typing import Any
 from paw.broker.calls import Context, Parser
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import deliveries, post, protocol
+from paw.mail.log import Envelope
 from paw.mail.protocol import message
 from paw.session import committer, snapshot
 from paw.session.spool import Call
@@ -147,14 +148,18 @@ def _poll(context: Context, args: Namespace) -> str:
         ):  # it has read this now, and need not be told as well
             deliveries.table(project).delete(delivery.id)
     blocks = [
-        f"--- {entry.type} from {entry.envelope.get('agent_id', entry.sender)} ---\n"
+        f"--- {entry.type} from {entry.sender} ---\n"
         + json.dumps(
-            entry.envelope.get("payload") or protocol.fields(entry.envelope), indent=2, ensure_ascii=False
+            _shown(entry.envelope), indent=2, ensure_ascii=False
         )
         + "\n"
         for entry in entries
     ]
     return plain("\n".join([*(blocks or ["(no messages)"]), f"last_seq: {max(shown, default=args.since)}"]))
+
+
+def _shown(envelope: Envelope) -> dict[str, Any]:
+    return {name: value for name, value in protocol.fields(envelope).items() if name not in ("type", "payload")}
 
 
 def _note(context: Context, args: Namespace) -> str:

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import options, terminal
 from paw.integrate import radar
 from paw.integrate.radar import Finding, Report
+from paw.mail import board
 from paw.state.project import Project
 from paw.system.text import counted, one_line
 
@@ -20,11 +21,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    report, slow = radar.scan(project), radar.slow(project).items()
+    report, slow = radar.scan(project), board.slow(project).items()
     for branch, problem in report.unread.items():
         terminal.warn(f"only the commits of {branch} were checked: {problem}")
     if slow:
-        terminal.warn(radar.slow_warning(list(slow), next(iter(slow.values())).reason))
+        terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
     document = {
         "conflicts": report.conflicts,

@@ -52,6 +52,7 @@ def _document(project: Project, here: Presence) -> dict[str, Any]:
         "tmux_running": bool(here.home),
         "worktrees": overview.entries(project, here.views),
         "conflicts": board.collisions(project).all(),
+        "slow_radar": board.slow(project).items(),
     }
     if session.broker:
         seconds = None if uptime is None else int(uptime)
@@ -95,6 +96,8 @@ def _show(document: dict[str, Any], here: Presence) -> None:
         terminal.say(
             f"  ↳ wave stalled — no progress for {age(document['wave']['idle_seconds']).replace(' ', '')}"
         )
+    if slow := document["slow_radar"]:
+        terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     if entries:
         terminal.say()
         rows = [
