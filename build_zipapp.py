@@ -110,9 +110,7 @@ def pack(files: dict[str, bytes]) -> bytes:
         for name, content in sorted(files.items()):
             entry = zipfile.ZipInfo(name)
             entry.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
-            archive.writestr(
-                entry, content, zipfile.ZIP_STORED if name.endswith(".zip") else zipfile.ZIP_DEFLATED
-            )
+            archive.writestr(entry, content, zipfile.ZIP_STORED if name.endswith(".zip") else zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -156,17 +154,11 @@ def build(target: Target) -> bytes:
 
     sdk_name = f"mcp-{digest(sdk)}.zip"
     modules = sorted({re.split("[./]", name)[0] for name in sdk_files})
-    library["lazy_sdk.py"] = part(
-        "lazy_sdk.py", SDK=sdk_name, MODULES=" ".join(modules), PYTHONS=", ".join(PYTHONS)
-    )
+    library["lazy_sdk.py"] = part("lazy_sdk.py", SDK=sdk_name, MODULES=" ".join(modules), PYTHONS=", ".join(PYTHONS))
     files = {f"lib/{name}": content for name, content in library.items()}
     files.update({"git-paw": part("boot.py"), "__main__.py": part("first_run.py"), sdk_name: sdk})
-    key = digest(
-        part("header.sh"), *(piece for name in sorted(files) for piece in (name.encode(), files[name]))
-    )
-    files["build.json"] = json.dumps(
-        {"key": key, "sdk": sdk_name, "target": target.name, "abi": target.abi}
-    ).encode()
+    key = digest(part("header.sh"), *(piece for name in sorted(files) for piece in (name.encode(), files[name])))
+    files["build.json"] = json.dumps({"key": key, "sdk": sdk_name, "target": target.name, "abi": target.abi}).encode()
     return part("header.sh", KEY=key) + pack(files)
 
 

@@ -48,9 +48,7 @@ class World:
             folder.mkdir(parents=True)
         self.sockets = tempfile.mkdtemp(prefix="paw", dir="/tmp")  # socket paths must be short
         programs = (shutil.which(program) for program in ("git", "tmux", "curl"))
-        tools = dict.fromkeys(
-            [self.bin, *(Path(path).parent for path in programs if path), "/usr/bin", "/bin"]
-        )
+        tools = dict.fromkeys([self.bin, *(Path(path).parent for path in programs if path), "/usr/bin", "/bin"])
         self.env = {
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / ".config"),
@@ -69,9 +67,7 @@ class World:
             "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
         )
         self.program("git-paw", f'exec {shlex.join(PAW)} "$@"')
-        self.program(
-            "dummy", f'exec {shlex.join([sys.executable, "-IS", str(ROOT / "tests/dummy.py")])} "$@"'
-        )
+        self.program("dummy", f'exec {shlex.join([sys.executable, "-IS", str(ROOT / "tests/dummy.py")])} "$@"')
         self.configure("")
         self.repo = self.make_repo(name)
 

@@ -35,8 +35,7 @@ def record(project: Project, agent: Agent, pattern: str) -> Pattern:
     path.touch(0o600)  # a command may hold a secret
     with path.open("a") as file:
         print(
-            json.dumps({"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}),
-            file=file,
+            json.dumps({"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}), file=file
         )
     if known:
         return known._replace(times=known.times + 1, last_seen=now)
@@ -59,6 +58,4 @@ def tally(project: Project, session: str) -> list[Pattern]:
 def _target(pattern: str, names: list[str]) -> str:
     spaced = f" {pattern} ".replace("/", " ").replace("=", " ")
     named = any(f" {name.replace('/', ' ')}{end}" in spaced for name in names for end in " -")
-    return (
-        "project-allowlist" if named or " ./" in f" {pattern}" or ".git-paw/" in pattern else "user-allowlist"
-    )
+    return "project-allowlist" if named or " ./" in f" {pattern}" or ".git-paw/" in pattern else "user-allowlist"

@@ -23,9 +23,7 @@ from paw.state.project import Project
 from paw.system.bell import Listener
 from paw.system.text import age, one_line
 
-Outcome = Literal[
-    "completed", "escalated-for-review", "stuck", "heartbeat", "session-torn-down", "interrupted"
-]
+Outcome = Literal["completed", "escalated-for-review", "stuck", "heartbeat", "session-torn-down", "interrupted"]
 
 SWEEP_SECONDS = 15  # between looks at what rings no bell
 SPACING_SECONDS = 0.2  # between rounds, however often it rings
@@ -158,9 +156,7 @@ class _Loop:
     def _release(self) -> bool:
         """Work that reached its base some other way, or needed no commit, frees those that wait for it too."""
         agents = self.project.agents.all()
-        freeing = {one.agent.id for one in self._in(["merged"])} & {
-            name for one in agents for name in one.after
-        }
+        freeing = {one.agent.id for one in self._in(["merged"])} & {name for one in agents for name in one.after}
         if landed := [agent for agent in agents if agent.id in freeing]:
             queue.mark_landed(self.project, landed)
         return bool(landed)
@@ -168,9 +164,7 @@ class _Loop:
     def _land(self) -> bool:
         """Land the finished work of one base. Says whether there was any to try."""
         finished = [one for one in self._in(["ready", "held"]) if one.agent.done_tip == one.tip]
-        fresh = [
-            one for one in finished if one.phase == "ready" or self._tried[one.agent.id] != self._state(one)
-        ]
+        fresh = [one for one in finished if one.phase == "ready" or self._tried[one.agent.id] != self._state(one)]
         if not fresh:
             return False
         batch = [one for one in finished if one.agent.base == fresh[0].agent.base]
@@ -240,9 +234,7 @@ class _Loop:
             "abandoned" if abandon else "exhausted", detail, tip, correction.done_seq
         )
         facts = {"agent_id": agent.id, "cycles": correction.cycles, "last_error": one_line(why)}
-        escalations.learn(
-            self.project, agent, "correction_exhausted", f"{agent.branch} did not converge", facts
-        )
+        escalations.learn(self.project, agent, "correction_exhausted", f"{agent.branch} did not converge", facts)
         self.look_at = 0
 
     def _remind(self) -> None:
@@ -261,9 +253,7 @@ class _Loop:
             elif correction.cycles >= self.settings.correction.max_cycles:
                 self._give_up(agent, one.tip, correction.errors[0])
             else:
-                again = protocol.message(
-                    "feedback", agent.id, sender=SUPERVISOR, errors=list(correction.errors)
-                )
+                again = protocol.message("feedback", agent.id, sender=SUPERVISOR, errors=list(correction.errors))
                 post.publish(self.project, again)
 
     def _nudge(self, one: Standing) -> None:
@@ -286,9 +276,7 @@ class _Loop:
         if all(one.phase == "merged" for one in counting):
             raise _Over("completed", "every branch is merged")
         if closed:
-            raise _Over(
-                "escalated-for-review", "the orchestrator has finished, and not every branch is merged"
-            )
+            raise _Over("escalated-for-review", "the orchestrator has finished, and not every branch is merged")
         raise _Over("stuck" if self._in(["stuck"]) else "escalated-for-review", "what is left needs a person")
 
     def _end_if_silent(self) -> None:

@@ -74,11 +74,7 @@ def _raise(project: Project, key: str, concern: Concern) -> Escalation:
             post.publish(project, protocol.message("question", SUPERVISOR, question=made.question))
     if concern.kind == "prompt" and project.config.supervisor.manual_approvals_log:
         seen = approvals.record(project, concern.agent, made.text.removeprefix("permission: "))
-        body = {
-            "pattern": seen.pattern,
-            "count_so_far": seen.times,
-            "suggested_target": seen.suggested_target,
-        }
+        body = {"pattern": seen.pattern, "count_so_far": seen.times, "suggested_target": seen.suggested_target}
         learn(project, concern.agent, "permission_pattern", f"Prompted for: {seen.pattern}", body)
     return made
 

@@ -44,9 +44,7 @@ class Watch(NamedTuple):
     ended: bool = False
     checks_mark: str = ""
     comments_mark: str = ""
-    seen: Sequence[
-        str
-    ] = ()  # not a highest id: a review's comments get theirs long before they are published
+    seen: Sequence[str] = ()  # not a highest id: a review's comments get theirs long before they are published
     untold: Mapping[str, str] = {}  # by subject, so that later news takes the place of what it outdates
     told_at: Sequence[float] = ()
     told: int = 0  # about this head
@@ -193,17 +191,13 @@ class Watcher:
             return
         if pull.number != watch.number:
             said = {key: text for key, text in watch.untold.items() if key not in _URGENT + _CALM}
-            watch = Watch(
-                watch.born, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen
-            )
+            watch = Watch(watch.born, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen)
         asks_checks = pull.ci == "fail" and not pull.closed_at and pull.checks_mark != watch.checks_mark
         checks = github.checks(pull.number) if asks_checks else None
         comments = github.comments(pull.number) if pull.comments_mark != watch.comments_mark else []
         with project.db.transaction():
             if project.agents.get(agent.id):
-                watch = self._sort(
-                    agent, pull, advanced(project.config.pr_watch, watch, pull, checks), comments
-                )
+                watch = self._sort(agent, pull, advanced(project.config.pr_watch, watch, pull, checks), comments)
                 self.watches.put(agent.id, watch)
                 shown = board.PullRequest(pull.number, pull.state, pull.url, watch.ci, pull.review)
                 board.pull_requests(project).put(agent.id, shown)
@@ -233,9 +227,7 @@ class Watcher:
                     return
                 batch = sorted(watch.untold, key=lambda key: key not in _URGENT)[: notices.BATCH]
                 wakes = batch[0] in _URGENT or watch.told < settings.max_notifications_per_pr
-                notices.post(
-                    project, jail.SENDER, agent_id, "\n\n".join(watch.untold[key] for key in batch), wakes
-                )
+                notices.post(project, jail.SENDER, agent_id, "\n\n".join(watch.untold[key] for key in batch), wakes)
                 rest = {key: text for key, text in watch.untold.items() if key not in batch}
                 self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
             if wakes and not watch.ended and set(batch) - set(_CALM):

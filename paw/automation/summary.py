@@ -38,15 +38,7 @@ class Line(NamedTuple):
     @property
     def cells(self) -> tuple[str, ...]:
         spent = "" if self.tokens is None else f"{self.tokens:,}"
-        return (
-            self.branch,
-            self.cli,
-            self.phase,
-            self.merge_state,
-            str(self.sent_back or ""),
-            spent,
-            self.detail,
-        )
+        return (self.branch, self.cli, self.phase, self.merge_state, str(self.sent_back or ""), spent, self.detail)
 
 
 class Report(NamedTuple):
@@ -74,9 +66,7 @@ def conclude(project: Project, session: str, ending: Ending) -> Report:
     """The file is written unless the session was purged."""
     with project.lock():  # a stop or purge that ended the loop finishes first
         spent = tokens.totals(project)
-        lines = [
-            _line(project, ending.wave, one, spent.get(name)) for name, one in ending.wave.standings.items()
-        ]
+        lines = [_line(project, ending.wave, one, spent.get(name)) for name, one in ending.wave.standings.items()]
         known, row = list(filter(None, spent.values())), board.roster(project).get(SUPERVISOR)
         logs = (project.folder / "logs", approvals.log_file(project, session))
         report = Report(
@@ -100,9 +90,7 @@ def described(escalation: Escalation) -> str:
 def _line(project: Project, wave: Wave, standing: Standing, usage: Usage | None) -> Line:
     agent, notes = standing.agent, [one_line(standing.detail, 300)]
     tip = project.git.tip(agent.branch) or standing.tip
-    standing = standing._replace(
-        tip=tip, head=project.git.commit_of(project.base_ref(agent)) or standing.head
-    )
+    standing = standing._replace(tip=tip, head=project.git.commit_of(project.base_ref(agent)) or standing.head)
     merged = wave.is_merged(standing) and (tip != agent.start or standing.phase == "merged")
     if not tip or tip == agent.start:
         state = "no commits"

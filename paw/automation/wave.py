@@ -78,9 +78,7 @@ class Wave:
             for one in stuck.detect(self.project)
             if one.agent_id in agents
         ]
-        idle = {
-            view.pane: view.agent for view in here.views if view.pane and view.state in ("idle", "unknown")
-        }
+        idle = {view.pane: view.agent for view in here.views if view.pane and view.state in ("idle", "unknown")}
         sights = observer.capture(here.tmux, list(idle))
         for pane, agent in idle.items():
             markers = registry.profile(self.project.config, agent.cli).look.unavailable
@@ -102,9 +100,7 @@ class Wave:
             elif standing.phase == "done":
                 yield Concern(agent, "merge", "it is done, and waits for `git paw land`", standing.tip)
             elif standing.phase in LIVE and correction.cycles >= self.limits.escalate_after_cycles:
-                yield Concern(
-                    agent, "not-converging", f"its work has gone back to it {correction.cycles} times"
-                )
+                yield Concern(agent, "not-converging", f"its work has gone back to it {correction.cycles} times")
 
     def is_merged(self, standing: Standing) -> bool:
         agent, tip, head = standing.agent, standing.tip, standing.head
@@ -130,18 +126,12 @@ class Wave:
         if view.state == "waiting":
             return "waiting", view.waiting_for or "a dialog"
         if view.state in ("exited", "stopped", "missing"):
-            return (
-                "exited",
-                f"it is {view.state} and has not finished; `git paw restart {agent.id}` resumes it",
-            )
+            return ("exited", f"it is {view.state} and has not finished; `git paw restart {agent.id}` resumes it")
         if (trouble := self._trouble(agent)) and trouble.kind != "context-bloat":
             return "stuck", f"{trouble.kind}: {trouble.text}"
         if correction.open:
             return "correcting", correction.errors[0].partition("\n")[0].rstrip(":")
-        return (
-            "starting" if view.state == "starting" else "working" if view.state == "working" else "idle",
-            "",
-        )
+        return ("starting" if view.state == "starting" else "working" if view.state == "working" else "idle", "")
 
     def _trouble(self, agent: Agent) -> Concern | None:
         since, concern = self._troubles.get(agent.id, (0.0, None))

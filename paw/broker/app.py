@@ -44,9 +44,7 @@ class Broker:
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         if refusal := self._admit(environ):
             body = json.dumps({"error": refusal[1]}).encode()
-            start_response(
-                refusal[0], [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
-            )
+            start_response(refusal[0], [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
             return [body]
         answer: Iterable[bytes] = self._app(environ, start_response)
         return answer
@@ -93,9 +91,7 @@ class Broker:
         if not isinstance(body := _body(), dict):
             raise Invalid("the body must be a JSON object")
         member = protocol.identifier("agent_id", body.get("agent_id"))
-        path = os.path.realpath(
-            protocol.filled_in("worktree_path", body.get("worktree_path")).replace("\0", "")
-        )
+        path = os.path.realpath(protocol.filled_in("worktree_path", body.get("worktree_path")).replace("\0", ""))
         agent = self.project.agents.get(_caller())
         if agent and (agent.id, agent.path) != (member, path):
             raise Forbidden("a worker may register only its own worktree")
@@ -106,21 +102,13 @@ class Broker:
         return b""
 
     def messages(self, owner: str) -> bytes:
-        if (
-            not owner.isascii()
-            or not owner.replace("-", "").replace("_", "").isalnum()
-            or owner != owner.lower()
-        ):
-            raise Invalid(
-                "invalid agent_id", value=owner[:100], detail="an inbox is named by a-z, 0-9, _ and -"
-            )
+        if not owner.isascii() or not owner.replace("-", "").replace("_", "").isalnum() or owner != owner.lower():
+            raise Invalid("invalid agent_id", value=owner[:100], detail="an inbox is named by a-z, 0-9, _ and -")
         if _caller() not in (SUPERVISOR, owner):
             raise Forbidden(f"{_caller()} may not read the inbox of {owner}")
         since = _number("since")
         entries = self._polled(lambda: post.inbox(self.project, owner, since))
-        return _json(
-            {"messages": [entry.envelope for entry in entries], "last_seq": log.cursor(entries, since)}
-        )
+        return _json({"messages": [entry.envelope for entry in entries], "last_seq": log.cursor(entries, since)})
 
     def log(self) -> bytes:
         since = _number("since")
@@ -147,9 +135,7 @@ class Broker:
         with self.project.db.listen() as bell:
             while not (found := read()) and time.monotonic() < deadline and not hung_up():
                 if bell.wait(min(deadline - time.monotonic(), 5)) and not read():
-                    time.sleep(
-                        0.05
-                    )  # that was someone else's mail, and a burst of it need not wake us each time
+                    time.sleep(0.05)  # that was someone else's mail, and a burst of it need not wake us each time
         return found
 
 

@@ -1,13 +1,12 @@
 """Starting, stopping and asking after the broker, from another process."""
 
-import os
-import signal
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.session import presence
+from paw.state.database import Table
 from paw.state.project import Project
 
 START_SECONDS = 20
@@ -15,24 +14,25 @@ START_SECONDS = 20
 
 class Run(NamedTuple):
     started_at: float
-    reloads: int = 0
+    reload_asked: float = 0.0
+    reload_done: float = 0.0
 
 
 def log_file(project: Project) -> Path:
     return project.folder / "logs" / f"{project.require_session().name}.broker.log"
 
 
+def runs(project: Project) -> Table[Run]:
+    return project.table("broker", Run)
+
+
 def record_start(project: Project) -> None:
-    project.table("broker", Run).put("", Run(time.time()))
-
-
-def record_reload(project: Project) -> None:
-    project.table("broker", Run).update("", reloads=_run(project).reloads + 1)
+    runs(project).put("", Run(time.time()))
 
 
 def uptime(project: Project) -> float | None:
     """None while no broker is up."""
-    return time.time() - _run(project).started_at if presence.broker_pid(project) else None
+    return time.time() - present(project).started_at if presence.broker_pid(project) else None
 
 
 def await_up(project: Project) -> None:
@@ -75,14 +75,16 @@ def reload(project: Project) -> None:
     from paw.session import plan
 
     plan.check_machine(project)
-    if not (pid := presence.broker_pid(project)):
+    if presence.BROKER not in presence.look(project).parts:
         raise PawError("the broker is not running; run `git paw broker start`")
+    await_up(project)
     with project.db.listen() as bell:
-        before = _run(project)
-        os.kill(pid, signal.SIGUSR1)
-        if not bell.until(lambda: _run(project) != before, START_SECONDS):
+        runs(project).update("", reload_asked=(asked := time.time()))
+        if not bell.until(
+            lambda: max(present(project).reload_done, present(project).started_at) >= asked, START_SECONDS
+        ):
             raise PawError(f"the broker did not answer; see {log_file(project)}")
 
 
-def _run(project: Project) -> Run:
-    return project.table("broker", Run).get("") or Run(time.time())
+def present(project: Project) -> Run:
+    return runs(project).get("") or Run(time.time())

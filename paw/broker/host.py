@@ -40,7 +40,6 @@ def serve(project: Project) -> None:
             session = project.require_session()
             listener = address.listening_socket(session.bind, session.port)
         address.advertise(project, session)
-        signal.signal(signal.SIGUSR1, lambda *_: threading.Thread(target=_reload, args=[project]).start())
         server = create_server(
             app.Broker(project),
             sockets=[listener],
@@ -74,17 +73,6 @@ def _keep_running(project: Project, name: str) -> None:
         except Exception as error:
             logging.error("the %s loop failed: %s", name, error, exc_info=not isinstance(error, PawError))
             time.sleep(pause := min(pause * 2, 30))
-
-
-def _reload(project: Project) -> None:
-    """Loops read `project.config` afresh on each round, and recording the reload makes them go round."""
-    try:
-        trust.settings(fresh := Project(project.common, project.root), *plan.NEEDS_CONSENT)
-        project.layers = fresh.layers
-        logging.info("the config was reloaded")
-    except PawError as error:
-        logging.error("the config was not reloaded: %s", error)
-    control.record_reload(project)
 
 
 def _start_logging(project: Project) -> None:

@@ -15,17 +15,13 @@ def named_tasks(project: Project, args: Namespace) -> list[Task]:
     if args.preset:
         presets = project.config.presets
         if args.preset not in presets:
-            raise PawError(
-                f"there is no preset '{args.preset}'; the presets are: {', '.join(presets) or 'none'}"
-            )
+            raise PawError(f"there is no preset '{args.preset}'; the presets are: {', '.join(presets) or 'none'}")
         tasks += [Task(branch, presets[args.preset].cli) for branch in presets[args.preset].branches]
     for given in args.task:
         branch, equals, text = given.partition("=")
         if not equals or not branch.strip():
             raise UsageError(f"--task takes BRANCH=TEXT, not '{given[:60]}'")
-        at = next(
-            (at for at, task in enumerate(tasks) if task.branch == branch.strip() and not task.prompt), None
-        )
+        at = next((at for at, task in enumerate(tasks) if task.branch == branch.strip() and not task.prompt), None)
         if at is None:
             tasks.append(Task(branch.strip(), prompt=text))
         else:
@@ -45,9 +41,7 @@ def spec_tasks(project: Project, args: Namespace, names: list[str] | None, force
         specs = discover.select(specs, names)
     elif names is not None and specs:
         if not can_ask(args):
-            raise UsageError(
-                "--specs with no names needs a terminal; name the specs, or use --from-all-specs"
-            )
+            raise UsageError("--specs with no names needs a terminal; name the specs, or use --from-all-specs")
         from paw.cli.pickers import pick_many
 
         specs = pick_many("Select specs", {f"{spec.id}  {spec.title}".strip(): spec for spec in specs})
@@ -63,26 +57,17 @@ def can_ask(args: Namespace) -> bool:
 
 def ask_branches(project: Project, args: Namespace) -> list[Task]:
     if not can_ask(args):
-        raise UsageError(
-            "name the branches, as in `git paw start --branches feat/a,feat/b`, or run this in a terminal"
-        )
+        raise UsageError("name the branches, as in `git paw start --branches feat/a,feat/b`, or run this in a terminal")
     from paw.cli.pickers import pick_many, pick_one
 
     several = not args.cli and len(registry.available(project.config)) > 1
     modes = {"Same CLI for all branches": False, "Different CLI per branch": True}
     each = several and pick_one("Select mode", modes)
-    listed = project.git(
-        "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes"
-    )
+    listed = project.git("for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes")
     taken = {project.git.current_branch(), "HEAD", ""}
     names = (ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in listed.split("\n"))
-    branches = pick_many(
-        "Select branches, or type new ones", {name: name for name in names if name not in taken}, str
-    )
-    return [
-        Task(branch, ask_cli(project, f"Select the CLI for {branch}") if each else None)
-        for branch in branches
-    ]
+    branches = pick_many("Select branches, or type new ones", {name: name for name in names if name not in taken}, str)
+    return [Task(branch, ask_cli(project, f"Select the CLI for {branch}") if each else None) for branch in branches]
 
 
 def with_clis(project: Project, args: Namespace, tasks: list[Task]) -> list[Task]:

@@ -14,9 +14,7 @@ from paw.system.text import counted
 
 
 def add_agents(parser: ArgumentParser, otherwise: str) -> None:
-    parser.add_argument(
-        "agents", metavar="AGENT", nargs="*", help=f"branches, ids or names (default: {otherwise})"
-    )
+    parser.add_argument("agents", metavar="AGENT", nargs="*", help=f"branches, ids or names (default: {otherwise})")
     options.add_json(parser)
 
 
@@ -45,9 +43,7 @@ def described(landing: Landing) -> str:
     lines += [paragraph(f"{rejected} {one.branch}", one.detail, one.log) for one in landing.rejected]
     lines += [paragraph(f"{skipped} {one.branch}", one.detail) for one in landing.skipped]
     if red := landing.target_failure:
-        lines.append(
-            paragraph(f"{landing.target} fails by itself, so no agent is to blame", red.text, red.log)
-        )
+        lines.append(paragraph(f"{landing.target} fails by itself, so no agent is to blame", red.text, red.log))
     afterwards = {"Rebased": landing.refreshed, "Started": landing.started, "Removed": landing.removed}
     lines += [f"{verb} {', '.join(branches)}" for verb, branches in afterwards.items() if branches]
     if landing.dry_run:

@@ -56,9 +56,7 @@ def _release(args: Namespace) -> None:
     if args.id:
         chosen = [jail.find(project, args.id)]
     else:
-        chosen = [
-            one for one in jail.table(project).all() if one.author.lower() == args.author.lstrip("@").lower()
-        ]
+        chosen = [one for one in jail.table(project).all() if one.author.lower() == args.author.lstrip("@").lower()]
     if released := jail.release(project, chosen):
         notices.rouse(project, {one.agent_id for one in released}, resume=True)
     ids = [one.id for one in released]

@@ -18,9 +18,7 @@ def add_options(parser: ArgumentParser) -> None:
     prompt = parser.add_mutually_exclusive_group()
     prompt.add_argument("-p", "--prompt", metavar="TEXT", help="the first prompt")
     prompt.add_argument("--prompt-file", metavar="FILE", help="read the first prompt from a file; - is stdin")
-    parser.add_argument(
-        "--base", metavar="REF", help="where new branches start (default: the main checkout's HEAD)"
-    )
+    parser.add_argument("--base", metavar="REF", help="where new branches start (default: the main checkout's HEAD)")
     parser.add_argument("-m", "--model", help="the model to ask the CLI for")
     parser.add_argument("--no-rebase", action="store_true", help="leave existing branches as they are")
     parser.add_argument("--dry-run", action="store_true", help="show the plan and change nothing")
@@ -62,16 +60,11 @@ def preview(project: Project, args: Namespace, tasks: Sequence[Task], chosen: pl
     made = plan.make(project, tasks, chosen, preview=True)
     if args.json:
         agents = [_described(agent) | {"prompt": task.prompt} for agent, task in made.entries]
-        terminal.emit(
-            {"dry_run": True, "session": made.session.name, "mode": made.session.mode, "agents": agents}
-        )
+        terminal.emit({"dry_run": True, "session": made.session.name, "mode": made.session.mode, "agents": agents})
         return
-    terminal.say(
-        f"Dry run: session {made.session.name} ({made.session.mode}), {counted(len(tasks), 'agent')}"
-    )
+    terminal.say(f"Dry run: session {made.session.name} ({made.session.mode}), {counted(len(tasks), 'agent')}")
     rows = [
-        (agent.branch, agent.cli, _origin(agent), agent.path, one_line(task.prompt, 50))
-        for agent, task in made.entries
+        (agent.branch, agent.cli, _origin(agent), agent.path, one_line(task.prompt, 50)) for agent, task in made.entries
     ]
     terminal.table(("BRANCH", "CLI", "BASE", "WORKTREE", "PROMPT"), rows, "  ")
 
@@ -81,9 +74,7 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
     for warning in outcome.warnings:
         terminal.warn(warning)
     if outcome.unapplied:
-        asked = ", ".join(
-            task.branch + (" and its prompt" if task.prompt else "") for task in outcome.unapplied
-        )
+        asked = ", ".join(task.branch + (" and its prompt" if task.prompt else "") for task in outcome.unapplied)
         terminal.warn(
             f"the session exists already, so this was not applied: {asked}. Use `git paw add` or `git paw tell`."
         )
@@ -100,13 +91,8 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
         return
     for agent in outcome.agents:
         if agent.phase == "queued":
-            terminal.say(
-                f"  {agent.branch}: queued" + (f", after {', '.join(agent.after)}" if agent.after else "")
-            )
-    count, bases = (
-        counted(len(outcome.agents), "agent"),
-        ", ".join(dict.fromkeys(a.base for a in outcome.agents)),
-    )
+            terminal.say(f"  {agent.branch}: queued" + (f", after {', '.join(agent.after)}" if agent.after else ""))
+    count, bases = (counted(len(outcome.agents), "agent"), ", ".join(dict.fromkeys(a.base for a in outcome.agents)))
     headlines = {
         "started": f"Started session '{session.name}' with {count}, based on {bases}.",
         "added": f"Added {count} to session '{session.name}', based on {bases}.",
@@ -117,11 +103,7 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
     terminal.say(headlines[outcome.action])
     if session.status == "paused":
         terminal.say("The session is paused, so prompts are held until `git paw start`.")
-    if (
-        outcome.action == "started"
-        and session.broker
-        and any(agent.cli == "claude" for agent in outcome.agents)
-    ):
+    if outcome.action == "started" and session.broker and any(agent.cli == "claude" for agent in outcome.agents):
         from paw.clis import setup
 
         if project.config.supervisor.agent_approval != "full-auto" and setup.would_spare_prompts(project):
@@ -146,9 +128,7 @@ def attach(project: Project, agent: Agent | None) -> None:
         raise PawError("no session is running for this repository; run `git paw start`")
     tmux, session_id = here.tmux, here.home.session_id
     inside = tmux.holds_caller()
-    layout.retile(
-        tmux, session_id, layout.client_size(tmux, None) if inside else layout.terminal_size(), True
-    )
+    layout.retile(tmux, session_id, layout.client_size(tmux, None) if inside else layout.terminal_size(), True)
     if agent and (pane := here.parts.get(agent.id)):
         tmux(*layout.focusing(pane))
     panes.enter(tmux, session_id)

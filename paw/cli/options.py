@@ -20,9 +20,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_agent(parser: argparse.ArgumentParser, optional: bool = False) -> None:
-    parser.add_argument(
-        "agent", metavar="AGENT", nargs="?" if optional else None, help="its branch, id or name"
-    )
+    parser.add_argument("agent", metavar="AGENT", nargs="?" if optional else None, help="its branch, id or name")
 
 
 def verbs(parser: argparse.ArgumentParser, required: bool = True) -> Callable[..., argparse.ArgumentParser]:

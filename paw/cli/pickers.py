@@ -72,9 +72,7 @@ class _Picker(Generic[T]):
         if not (labels := self.ticked or self.rows[self.at : self.at + 1]):
             raise UsageError("nothing was selected")
         terminal.say(f"{self.message}: {', '.join(map(one_line, labels))}")
-        return [
-            self.new(label) if self.new and self._is_new(label) else self.choices[label] for label in labels
-        ]
+        return [self.new(label) if self.new and self._is_new(label) else self.choices[label] for label in labels]
 
     def _is_new(self, label: str) -> bool:
         return label not in self.choices

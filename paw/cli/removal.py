@@ -23,9 +23,7 @@ def say(args: Namespace, report: Report, headline: str) -> None:
     for removed in report.removed:
         _say_one(removed)
     for agent in report.starred:
-        terminal.say(
-            f"Left {agent.branch} alone: it is starred (`git paw unstar {shlex.quote(agent.label)}`)."
-        )
+        terminal.say(f"Left {agent.branch} alone: it is starred (`git paw unstar {shlex.quote(agent.label)}`).")
     if report.removed or not report.starred:
         terminal.say(headline)
 
@@ -47,7 +45,9 @@ def _say_one(removed: Removed) -> None:
         terminal.say(f"Saved commit {removed.off_branch[:7]}, which was checked out instead of {removed.agent.branch}")
     for path in removed.aside:
         terminal.say(f"Moved aside what a checkpoint cannot hold: {path}")
-    if removed.checkpoint and (removed.unsaved or removed.aside or removed.off_branch or not (verdict and verdict.delete)):
+    if removed.checkpoint and (
+        removed.unsaved or removed.aside or removed.off_branch or not (verdict and verdict.delete)
+    ):
         terminal.say(f"  bring it all back with: git paw undo {name}")
 
 

@@ -45,10 +45,7 @@ def _logs(args: Namespace) -> None:
         project, args.name, [project.agent(args.agent)] if args.agent else project.agents.all(), args.lines
     )
     text = "\n".join(f"{branch}: {line}" for branch, lines in found.items() for line in lines)
-    document = {
-        "server": args.name,
-        "logs": [{"branch": branch, "lines": lines} for branch, lines in found.items()],
-    }
+    document = {"server": args.name, "logs": [{"branch": branch, "lines": lines} for branch, lines in found.items()]}
     terminal.answer(args, document, text or f"{args.name} has written nothing to stderr.")
 
 
@@ -59,9 +56,7 @@ def _restart(args: Namespace) -> None:
     waiting = {agent.id for agent in servers.owed(project)}
     restarted = [agent.branch for agent in agents if agent.id not in waiting]
     pending = [agent.branch for agent in agents if agent.id in waiting]
-    later = (
-        "once idle" if presence.broker_pid(project) else "with `git paw restart`, since no broker is running"
-    )
+    later = "once idle" if presence.broker_pid(project) else "with `git paw restart`, since no broker is running"
     lines = [f"Restarted {args.name} for {', '.join(restarted)}."] * bool(restarted)
     lines += [f"To be restarted {later}: {', '.join(pending)}."] * bool(pending)
     document = {"server": args.name, "restarted": restarted, "pending": pending}

@@ -11,9 +11,7 @@ from paw.state.project import Project
 def add_options(parser: ArgumentParser) -> None:
     options.add_agent(parser, optional=True)
     parser.add_argument(
-        "--children",
-        action="store_true",
-        help="also the agents that it added; with no AGENT, only this one's",
+        "--children", action="store_true", help="also the agents that it added; with no AGENT, only this one's"
     )
     options.add_json(parser)
 

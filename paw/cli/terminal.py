@@ -5,10 +5,9 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import Any
 
 from paw.system.environment import run_by_agent
-from paw.system.text import plain
+from paw.system.text import jsonable, plain
 
 
 def interactive() -> bool:
@@ -53,19 +52,15 @@ def answer(args: Namespace, document: object, text: str) -> None:
         say(text)
 
 
-def jsonable(value: Any) -> Any:
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: jsonable(item) for key, item in value.items()}
-    return [jsonable(item) for item in value] if isinstance(value, list | tuple) else value
-
-
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
     """Aligned columns. One that is empty in every row is left out."""
     cells = [[" ".join(plain(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
     shown = [column for column in zip(*cells, strict=True) if any(column[1:]) or not rows]
-    padded = [[cell + " " * (widest - _width(cell)) for cell in column] for column in shown for widest in [max(map(_width, column))]]
+    padded = [
+        [cell + " " * (widest - _width(cell)) for cell in column]
+        for column in shown
+        for widest in [max(map(_width, column))]
+    ]
     for line in zip(*padded, strict=True):
         print((indent + "  ".join(line)).rstrip())
 

@@ -34,9 +34,7 @@ def _claude(worktree: Path, env: Env) -> Home:
     # Named as JavaScript would, for which a character beyond the first 65,536 is two.
     name = re.sub(r"[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), str(worktree))
     if len(name) > 200:  # Claude Code then ends the name with a hash of its own
-        raise PawError(
-            f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in"
-        )
+        raise PawError(f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in")
     shared = "settings*.json keybindings.json *.md *.sh *.py *.js"
     shared += " agents commands hooks output-styles plugins rules skills"
     return Home(
@@ -84,12 +82,7 @@ def _opencode(worktree: Path, env: Env) -> Home:
         settings=_matching(config, "*.json *.jsonc *.md agent* command* plugin* skill* tool*"),
         programs=[data / "bin"],
         # It does not start unless it can write in .opencode, if that exists.
-        project_files=[
-            "opencode.json",
-            "opencode.jsonc",
-            ".opencode/opencode.json",
-            ".opencode/opencode.jsonc",
-        ],
+        project_files=["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
     )
 
 

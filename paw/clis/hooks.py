@@ -36,9 +36,7 @@ def _request(data: dict[str, Any]) -> str:
     tool, given = _text(data, "tool_name"), _table(data.get("tool_input") or data.get("details"))
     if isinstance(questions := given.get("questions"), list) and questions:
         return one_line(f"question: {_text(_table(questions[0]), 'question')}")
-    subject = (
-        _text(given, "command") or _text(given, "file_path") or _text(given, "url") or _text(given, "title")
-    )
+    subject = _text(given, "command") or _text(given, "file_path") or _text(given, "url") or _text(given, "title")
     if tool == "apply_patch":
         subject = ", ".join(re.findall(r"^\*\*\* \w+ File: (.+)", subject, re.MULTILINE))
     return one_line(f"permission: {'' if tool == 'Bash' else tool} {subject}").rstrip(":")

@@ -86,11 +86,7 @@ class Profile(NamedTuple):
 
     @property
     def transcripts(self) -> ModuleType | None:
-        return (
-            import_module(f"paw.clis.transcripts.{self.transcript_format}")
-            if self.transcript_format
-            else None
-        )
+        return import_module(f"paw.clis.transcripts.{self.transcript_format}") if self.transcript_format else None
 
 
 def filled(args: Words, **values: str) -> list[str]:

@@ -45,9 +45,7 @@ _LOOK_KEYS = {
 
 @cache
 def built_in() -> dict[str, Profile]:
-    names = sorted(
-        name[:-3] for name in os.listdir(profiles.__path__[0]) if name[0] != "_" and name[-3:] == ".py"
-    )
+    names = sorted(name[:-3] for name in os.listdir(profiles.__path__[0]) if name[0] != "_" and name[-3:] == ".py")
     full = {name: import_module(f"{profiles.__name__}.{name}").PROFILE for name in names}
     return full | {
         name: Profile(name, display, name, approval_args={"full-auto": _FULL_AUTO.get(name, [])})
@@ -73,21 +71,14 @@ def require(settings: Settings, name: str) -> Profile:
     if known and (path := which(found.command)):
         return found._replace(command=path)
     others = ", ".join(other.name for other in available(settings)) or "none"
-    problem = (
-        f"the CLI '{name}' needs `{found.command}`, which was not found" if known else f"unknown CLI '{name}'"
-    )
+    problem = f"the CLI '{name}' needs `{found.command}`, which was not found" if known else f"unknown CLI '{name}'"
     raise PawError(f"{problem}. Available: {others}. Install it, or register one with `git paw add-cli`.")
 
 
 def _overridden(base: Profile, cli: Cli) -> Profile:
     given = {key: value for key, value in cli._asdict().items() if value is not None}
-    given["approval_args"] = {
-        **base.approval_args,
-        **{level: words(args) for level, args in cli.approval_args.items()},
-    }
-    given |= {
-        key: words(value) for key, value in given.items() if key.endswith("_args") and key != "approval_args"
-    }
+    given["approval_args"] = {**base.approval_args, **{level: words(args) for level, args in cli.approval_args.items()}}
+    given |= {key: words(value) for key, value in given.items() if key.endswith("_args") and key != "approval_args"}
     screen = given.pop("prompt_profile")
     look: dict[str, Any] = {
         field: value for key, field in _LOOK_KEYS.items() if (value := getattr(screen, key)) is not None

@@ -19,9 +19,7 @@ SETTINGS = ".claude/settings.local.json"
 SCRIPTS = ".git-paw/scripts/"
 _KINDS = ("allow", "ask", "deny")
 _EXCLUDED = ("# setup-cli of git-paw: begin", "# setup-cli of git-paw: end")
-_WATCHING = (
-    "snapshot capture status worktrees-status inbox detect-stuck stuck-eval status-publish learn events"
-)
+_WATCHING = "snapshot capture status worktrees-status inbox detect-stuck stuck-eval status-publish learn events"
 _JUDGING = "approve verified feedback-gate conflict-ack answer advanced-main classify"
 _GRANTED = ["broker.sh", "docs-fetch.sh find", *(f"sweep.sh {verb}" for verb in _WATCHING.split())]
 _NEVER_GRANTED = ["docs-fetch.sh get", *(f"sweep.sh {verb}" for verb in _JUDGING.split())]
@@ -96,9 +94,7 @@ def plan_undo(project: Project, cli: str, items: Sequence[str]) -> Plan:
     granting = any(entry.kind == "allow" and SCRIPTS in entry.rule and entry not in ours for entry in present)
     keep = [entry for entry in ours if granting and entry.kind != "allow"]
     remove = [entry for entry in ours if entry not in keep]
-    return Plan(
-        path, seen, remove=remove, keep=keep, forget=[entry for entry in recorded if entry not in ours]
-    )
+    return Plan(path, seen, remove=remove, keep=keep, forget=[entry for entry in recorded if entry not in ours])
 
 
 def apply(project: Project, plan: Plan) -> None:
@@ -121,9 +117,7 @@ def apply(project: Project, plan: Plan) -> None:
 
 def would_spare_prompts(project: Project) -> bool:
     """Whether Claude Code, as it is set up, asks before each call of the broker helper. Runs no program."""
-    return not any(
-        _allows(entry, "broker.sh") for _, settings in _in_force(project) for entry in _entries(settings)
-    )
+    return not any(_allows(entry, "broker.sh") for _, settings in _in_force(project) for entry in _entries(settings))
 
 
 def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
@@ -141,12 +135,7 @@ def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
 
     if any(entry.kind == "allow" and (entry in recorded or entry in local) for entry in ENTRIES):
         note("claude setup", "missing or edited", [entry for entry in ENTRIES if entry not in local], again)
-    note(
-        "claude setup",
-        "outdated",
-        [entry for entry in recorded if entry in local and entry not in ENTRIES],
-        again,
-    )
+    note("claude setup", "outdated", [entry for entry in recorded if entry in local and entry not in ENTRIES], again)
     for file, settings in _in_force(project):
         allowed = [entry for entry in _entries(settings) if entry.kind == "allow"]
         broad = [entry for entry in allowed if any(_allows(entry, call) for call in _NEVER_GRANTED)]
@@ -162,9 +151,7 @@ def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
 
 def _require_main_checkout(project: Project) -> None:
     if project.here != project.root:
-        raise PawError(
-            f"setup-cli does not run in a linked worktree; run it in the main checkout, {project.root}"
-        )
+        raise PawError(f"setup-cli does not run in a linked worktree; run it in the main checkout, {project.root}")
     caller.require_owner(project, "change a CLI's settings")
 
 

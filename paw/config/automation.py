@@ -54,8 +54,7 @@ def _cron(expression: str) -> None:
 
     if len(fields := cron_fields(expression).split()) != 5:
         raise ValueError(
-            f"{expression!r} is neither five fields (minute hour day month weekday) "
-            f"nor one of {', '.join(_NICKNAMES)}"
+            f"{expression!r} is neither five fields (minute hour day month weekday) nor one of {', '.join(_NICKNAMES)}"
         )
     try:
         for blank in (2, 3):  # the day and the month apart: 30 February is well formed, and never comes
@@ -200,9 +199,7 @@ class PrWatch(NamedTuple):
     max_notifications_per_pr: Positive = 10
     comment_author_allowlist: Sequence[str] = ()
     trusted_author_associations: Sequence[
-        Literal[
-            "owner", "member", "collaborator", "contributor", "first_time_contributor", "first_timer", "none"
-        ]
+        Literal["owner", "member", "collaborator", "contributor", "first_time_contributor", "first_timer", "none"]
     ] = ("owner", "member", "collaborator")
 
 

@@ -85,9 +85,7 @@ def rewrite(path: Path, text: str) -> bool:
         raise PawError(f"{path} is read-only; make it writable, or edit it yourself")
     if old.count(b"\r\n") * 2 > old.count(b"\n"):
         text = text.replace("\n", "\r\n")
-    changed = files.write(
-        path, text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8"), mode
-    )
+    changed = files.write(path, text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8"), mode)
     path.chmod(mode)  # the umask may have narrowed it
     return changed
 

@@ -63,11 +63,7 @@ def _merged(under: Table, over: Table) -> Table:
     for key, value in over.items():
         if key in under and key in ("trigger", "mcp_servers"):
             merged[key] = list({_folded(item)["name"]: item for item in under[key] + value}.values())
-        elif (
-            isinstance(value, dict)
-            and isinstance(under.get(key), dict)
-            and (key not in _REPLACED or not value)
-        ):
+        elif isinstance(value, dict) and isinstance(under.get(key), dict) and (key not in _REPLACED or not value):
             merged[key] = under[key] | value
         else:
             merged[key] = value

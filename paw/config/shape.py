@@ -106,9 +106,7 @@ def _record(shape: Any, table: Table, key: str, unknown: list[str]) -> Any:
             raise Misfit(prefix + field, "is set twice, in different letter case")
         else:
             fields[field] = _value(shape.__annotations__[field], value, prefix + field, unknown)
-    if missing := [
-        name for name in shape._fields if name not in fields and name not in shape._field_defaults
-    ]:
+    if missing := [name for name in shape._fields if name not in fields and name not in shape._field_defaults]:
         raise Misfit(prefix + missing[0], "is required")
     return _checked(shape(**fields), getattr(shape, "check", None), key)
 

@@ -60,10 +60,7 @@ class Actions:
                 self._still(row.agent)
             about = one_line(question.text)
             message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=about)
-            publish, questions = (
-                post.prepared(self.project, message, SUPERVISOR),
-                board.questions(self.project),
-            )
+            publish, questions = (post.prepared(self.project, message, SUPERVISOR), board.questions(self.project))
             with self.project.db.transaction():
                 # An answer closes all of a member's questions, and the person has seen only this one.
                 others = {key: other for key, other in questions.items().items() if other != question}
@@ -96,9 +93,7 @@ class Actions:
         if gates.configured(self.project):
             self._confirm(f"Test {row.label} and land it on {agent.base}?", "land", agent)
         else:
-            self._confirm(
-                f"No gate is set. Land UNTESTED on {agent.base}: {row.label}?", "land", agent, "--no-gates"
-            )
+            self._confirm(f"No gate is set. Land UNTESTED on {agent.base}: {row.label}?", "land", agent, "--no-gates")
 
     def stop(self, row: Row) -> None:
         self._confirm(f"Stop {row.label}?", "stop", _agent_of(row))
@@ -133,9 +128,7 @@ class Actions:
     def _confirm(self, question: str, command: str, agent: Agent, *flags: str) -> None:
         self.screen.prompt = Prompt(question, lambda _: self._run(command, agent, *flags))
 
-    def _run(
-        self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None
-    ) -> None:
+    def _run(self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None) -> None:
         title = f"{command} {agent.label}"
         if not self.jobs.is_running(title):
             self.jobs.command(title, [command, *flags, "--", self._still(agent).branch], then or self._report)

@@ -52,10 +52,7 @@ class Feed:
         self.picture: Picture | None = None
         self.trouble, self.ended = "", False
         self._types: tuple[str, ...] = ()
-        self._read: tuple[int, tuple[str, ...]] = (
-            0,
-            (),
-        )  # how far the log has been read, and for which types
+        self._read: tuple[int, tuple[str, ...]] = (0, ())  # how far the log has been read, and for which types
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
         self._tokens: dict[str, listing.Spent] = {}
@@ -176,14 +173,7 @@ def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> 
         if question.agent_id not in agents
     ]
     members = [
-        Row(
-            name,
-            name,
-            row.status,
-            ": ".join(filter(None, [row.phase, row.message])),
-            row.seen_at,
-            cli=row.cli,
-        )
+        Row(name, name, row.status, ": ".join(filter(None, [row.phase, row.message])), row.seen_at, cli=row.cli)
         for name, row in board.roster(project).items().items()
         if name not in agents
     ]

@@ -106,9 +106,7 @@ def _overview(picture: Picture, screen: Screen, width: int, room: int, now: floa
         body += _log(picture, screen, width, min(for_log, room - len(body)))
     if screen.in_log:
         return body, _hints("⏎ open", "1-0 filter", "a all", "⇥ agents", "l hide", "? help")
-    beyond = [f"↑{shown.start}"] * bool(shown.start) + [f"↓{len(rows) - shown.stop}"] * (
-        shown.stop < len(rows)
-    )
+    beyond = [f"↑{shown.start}"] * bool(shown.start) + [f"↓{len(rows) - shown.stop}"] * (shown.stop < len(rows))
     more = [Span(f"{' '.join(beyond)} more ", "bold")] if beyond else []
     return body, cells.spread(_row_hints(rows[at] if rows else None, width), more, width)
 

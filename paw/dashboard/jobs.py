@@ -59,11 +59,7 @@ class Jobs:
         return "; ".join(f"{title}… {_last_line(output)}".strip() for title, output in self.running.values())
 
     def _start(
-        self,
-        title: str,
-        output: IO[bytes] | None,
-        work: Callable[[], Outcome],
-        then: Callable[[Outcome], None],
+        self, title: str, output: IO[bytes] | None, work: Callable[[], Outcome], then: Callable[[Outcome], None]
     ) -> None:
         def finish(outcome: Outcome) -> None:
             del self.running[job]

@@ -41,9 +41,7 @@ class Page:
     def lines(self, width: int) -> list[Line]:
         if width != self._width:
             self._width = width
-            self._lines = [
-                [Span(piece, style)] for text, style in self._source for piece in cells.wrapped(text, width)
-            ]
+            self._lines = [[Span(piece, style)] for text, style in self._source for piece in cells.wrapped(text, width)]
         return self._lines
 
 

@@ -49,11 +49,7 @@ def stage(pace: float) -> Iterator[rig.Rig]:
         "submit_delay_ms": 50,
         "prompt_profile": {"mid_response_markers": [BUSY]},
     }
-    config = {
-        "default_cli": "scripted",
-        "clis": {"scripted": cli},
-        "supervisor": {"test_command": "sh test.sh"},
-    }
+    config = {"default_cli": "scripted", "clis": {"scripted": cli}, "supervisor": {"test_command": "sh test.sh"}}
     with rig.built("shop", tomli_w.dumps(config), PROJECT) as made:
         made.project.git.require(merge.OLDEST_GIT, "the demo")
         yield made
@@ -78,9 +74,7 @@ class Story:
 
     def _collide(self) -> None:
         self._expect("the collision to show", lambda: board.rivals(self.project))
-        _require(
-            len(set(self.project.git.refs("refs/heads").values())) == 1, "an agent has committed already"
-        )
+        _require(len(set(self.project.git.refs("refs/heads").values())) == 1, "an agent has committed already")
         self.audience.scene("2/6 Nobody has committed yet, and the radar already sees two of them collide.")
         self.audience.watch(DASHBOARD)
         _require("cart.sh" in self._paw("radar", code=1), "the radar did not name cart.sh")

@@ -136,9 +136,7 @@ class Actor:
 
     def _read(self, wanted: Inbox) -> None:
         self._show("● broker.sh poll", "1")
-        while not (
-            lines := [line for line in run([_HELPER, "poll"]).out.split("\n") if wanted.holding in line]
-        ):
+        while not (lines := [line for line in run([_HELPER, "poll"]).out.split("\n") if wanted.holding in line]):
             time.sleep(0.2)
         self._show(lines[-1].strip(' "'), "33")
 

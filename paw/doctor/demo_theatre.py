@@ -21,9 +21,7 @@ _HOLD = ["/bin/sh", "-c", "stty -echo -isig; printf '\\033[?25l'; exec cat >/dev
 
 
 class Theatre:
-    def __init__(
-        self, project: Project, tmux: Tmux, client: "subprocess.Popen[bytes]", panes: list[str]
-    ) -> None:
+    def __init__(self, project: Project, tmux: Tmux, client: "subprocess.Popen[bytes]", panes: list[str]) -> None:
         self._project, self._tmux, self._client = project, tmux, client
         self._screen, self._narration, self._terminal = panes
         self._attached = False
@@ -72,31 +70,9 @@ def opened(project: Project) -> Iterator[Theatre]:
     """On the rig's own tmux server, whose keys and options are nobody's."""
     tmux, target = Tmux(Tmux().socket_path()), f"={_NAME}:"
     width, height = os.get_terminal_size()
-    narration = [
-        "split-window",
-        "-t",
-        target,
-        "-l",
-        str(_NARRATION_LINES),
-        "-P",
-        "-F",
-        "#{pane_id} #{pane_tty}",
-    ]
+    narration = ["split-window", "-t", target, "-l", str(_NARRATION_LINES), "-P", "-F", "#{pane_id} #{pane_tty}"]
     panes = Tmux()(
-        [
-            "new-session",
-            "-d",
-            "-s",
-            _NAME,
-            "-x",
-            str(width),
-            "-y",
-            str(height),
-            "-P",
-            "-F",
-            "#{pane_id}",
-            *_HOLD,
-        ],
+        ["new-session", "-d", "-s", _NAME, "-x", str(width), "-y", str(height), "-P", "-F", "#{pane_id}", *_HOLD],
         ["set-option", "-t", target, "status", "off"],
         ["set-option", "-t", target, "prefix", "None"],
         ["set-option", "-t", target, "pane-border-style", "fg=brightblack"],

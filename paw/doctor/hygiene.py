@@ -37,15 +37,10 @@ def session(project: Project) -> Iterator[Check]:
     for agent, state, *_ in here.views:
         if agent.phase == "removing":
             yield Check(
-                agent.branch,
-                "warn",
-                "its removal has not finished",
-                "`git paw start` or `git paw purge` finishes it.",
+                agent.branch, "warn", "its removal has not finished", "`git paw start` or `git paw purge` finishes it."
             )
         elif state == "missing":
-            remedy = (
-                f"`git paw restart {agent.id}` makes it again; `git paw remove {agent.id}` drops the agent."
-            )
+            remedy = f"`git paw restart {agent.id}` makes it again; `git paw remove {agent.id}` drops the agent."
             yield Check(agent.branch, "warn", f"its worktree {agent.path} is gone", remedy)
 
 
@@ -59,11 +54,9 @@ def registrations(project: Project) -> Iterator[Check]:
 
 def leftovers(project: Project) -> Iterator[Check]:
     for path in _orphans(project):
-        remedy = (
-            "`git paw add BRANCH` puts an agent back in it; `git worktree remove` deletes it if it is clean."
-        )
+        remedy = "`git paw add BRANCH` puts an agent back in it; `git worktree remove` deletes it if it is clean."
         yield Check("orphaned worktree", "warn", f"{path} belongs to no agent", remedy)
-    if trash := [path for path in _trash(project) if path.lstat().st_ctime < time.time() - TRASH_SECONDS]:
+    if trash := [path for path in worktree.trash(project) if path.lstat().st_ctime < time.time() - TRASH_SECONDS]:
         remedy = f"Their work was checkpointed. Delete them with: rm -rf {shlex.join(map(str, trash))}"
         yield Check("trash", "warn", "removed worktrees were never deleted", remedy)
     for aside in sorted(project.folder.glob("saved/*/aside")):
@@ -78,15 +71,13 @@ def disk(project: Project) -> Iterator[Check]:
         "orphaned worktrees": _orphans(project),
         "scratch worktrees": [project.folder / "scratch"],
         "files kept beside checkpoints": [project.folder / "saved"],
-        "trash": _trash(project),
+        "trash": worktree.trash(project),
         "logs": [project.folder / "logs", project.root / ".git-paw/logs"],
         "database": project.folder.glob("state.db*"),
     }
     for name, paths in places.items():
         present = [path for path in paths if path.exists()]
-        lines = (
-            run(["du", "-sk", "--", *present], check=False, timeout=600).out.split("\n") if present else []
-        )
+        lines = run(["du", "-sk", "--", *present], check=False, timeout=600).out.split("\n") if present else []
         size = sum(int(count) for line in lines if (count := line.partition("\t")[0]).isdecimal()) / 1024
         yield Check(name, "ok", f"{size:.1f} MiB" if size < 1024 else f"{size / 1024:.1f} GiB")
 
@@ -101,8 +92,3 @@ def _orphans(project: Project) -> list[Path]:
         if (tree.branch in made and tree.path in naming.worktree_paths(project, tree.branch))
         or tree.path.parent == project.root / ".git-paw/worktrees"
     ]
-
-
-def _trash(project: Project) -> list[Path]:
-    places = (project.common, project.root.parent, project.root / ".git-paw/worktrees")
-    return [path for place in places for path in place.glob(f"{worktree._TRASH}*")]

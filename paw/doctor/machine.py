@@ -96,9 +96,7 @@ def supervisor(project: Project) -> Iterator[Check]:
 
 def _gate(project: Project, key: str, command: str, after_setup: bool) -> Check:
     if complaint := run(["/bin/sh", "-nc", command], check=False).err.strip():
-        return Check(
-            key, "fail", f"`{command}` is not a shell command: {complaint}", "Correct it in the config."
-        )
+        return Check(key, "fail", f"`{command}` is not a shell command: {complaint}", "Correct it in the config.")
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split = True
     first = next((word for word in words if not re.match(r"\w+=|\(", word)), "")
@@ -122,12 +120,8 @@ def sandbox(project: Project) -> Iterator[Check]:
         trust.settings(project, "sandbox")
         confine.check(project)
     except trust.Untrusted:
-        yield Check(
-            "sandbox", "warn", "not tried, since its settings await consent", "Run `git paw config trust`."
-        )
+        yield Check("sandbox", "warn", "not tried, since its settings await consent", "Run `git paw config trust`.")
     except PawError as error:
-        yield Check(
-            "sandbox", "fail", str(error), "Put that right, or set `enabled = false` under [sandbox]."
-        )
+        yield Check("sandbox", "fail", str(error), "Put that right, or set `enabled = false` under [sandbox].")
     else:
         yield Check("sandbox", "ok", "on, and this machine can enforce it")

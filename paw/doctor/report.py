@@ -7,7 +7,7 @@ from functools import partial
 from paw.config.load import load
 from paw.config.settings import Settings
 from paw.doctor import hygiene, machine, repository
-from paw.doctor.check import Check, Observed, Status
+from paw.doctor.check import Check, Status
 from paw.errors import PawError
 from paw.state.project import Project
 
@@ -32,14 +32,11 @@ def checks(live: bool = False, disk: bool = False) -> Iterator[Check]:
     """Of the repository that the caller is in."""
     project, settings, broken = None, Settings(), None
     try:
-        project = Observed.find()
+        project = Project.find(read_only=True)
         place = Check("git repository", "ok", str(project.root))
     except PawError as error:
         place = Check(
-            "git repository",
-            "fail",
-            str(error).split("; ")[0],
-            "Run this in a repository, or run `git init`.",
+            "git repository", "fail", str(error).split("; ")[0], "Run this in a repository, or run `git init`."
         )
     try:
         settings = project.config if project else load(None).settings
@@ -69,13 +66,7 @@ def _group(name: str, run: Callable[[], Iterable[Check]]) -> Iterator[Check]:
         remedy = "Check the disk. Worktrees, branches and checkpoints do not depend on this file."
         yield Check("session database", "fail", f"it cannot be read: {error}", remedy, name)
     except (PawError, OSError, ValueError) as error:
-        yield Check(
-            name.lower(),
-            "warn",
-            f"could not be checked: {error}",
-            "Put that right, and run this again.",
-            name,
-        )
+        yield Check(name.lower(), "warn", f"could not be checked: {error}", "Put that right, and run this again.", name)
 
 
 def _live(project: Project | None) -> Iterator[Check]:
@@ -87,9 +78,4 @@ def _live(project: Project | None) -> Iterator[Check]:
         else:
             yield Check("session lifecycle", "warn", "skipped: tmux not available", "Install tmux.")
     except PawError as error:
-        yield Check(
-            "session lifecycle",
-            "fail",
-            str(error),
-            "Put right what it names; `git paw selftest` tries again.",
-        )
+        yield Check("session lifecycle", "fail", str(error), "Put right what it names; `git paw selftest` tries again.")

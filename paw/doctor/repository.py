@@ -1,16 +1,15 @@
 """Checks of the config, the specs, the broker's port and governance."""
 
-import copy
 import errno
 import http.client
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from paw.config.load import REPO_CONFIG
 from paw.doctor.check import Check, Status
 from paw.errors import PawError
+from paw.mail import board
 from paw.session import address, naming, presence, services
 from paw.specs import discover
 from paw.state import trust
@@ -31,9 +30,7 @@ def config(project: Project) -> Iterator[Check]:
     if (project.root / REPO_CONFIG).exists():
         yield Check("config.toml", "ok", REPO_CONFIG)
     else:
-        yield Check(
-            "config.toml", "warn", f"there is no {REPO_CONFIG}; defaults apply", "Run `git paw init`."
-        )
+        yield Check("config.toml", "warn", f"there is no {REPO_CONFIG}; defaults apply", "Run `git paw init`.")
     folder = naming.worktree_paths(project, "branch")[0].parent
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     placement = f"{project.config.worktree_placement}, in {folder}"
@@ -41,17 +38,12 @@ def config(project: Project) -> Iterator[Check]:
         yield Check("worktree placement", "ok", placement)
     else:
         yield Check(
-            "worktree placement",
-            "fail",
-            f"{placement}, where you cannot write",
-            "Change `worktree_placement`.",
+            "worktree placement", "fail", f"{placement}, where you cannot write", "Change `worktree_placement`."
         )
     unknown = [layer for layer in (layers.user, layers.repo) if layer and layer.unknown]
     for layer in unknown:
         detail = f"{', '.join(layer.unknown)} in {layer.path}"
-        yield Check(
-            "unknown fields", "warn", detail, "These are ignored. Correct their spelling, or remove them."
-        )
+        yield Check("unknown fields", "warn", detail, "These are ignored. Correct their spelling, or remove them.")
     if not unknown:
         yield Check("unknown fields", "ok", "none")
     if waiting := trust.pending(project):
@@ -61,9 +53,7 @@ def config(project: Project) -> Iterator[Check]:
 
 def specs(project: Project) -> Iterator[Check]:
     if not (name := discover.format_of(project.root, project.config)):
-        yield Check(
-            "spec system", "warn", "none is set", "To launch agents from specs, set `type` under [specs]."
-        )
+        yield Check("spec system", "warn", "none is set", "To launch agents from specs, set `type` under [specs].")
         return
     try:
         found = discover.discover(project.root, project.config)
@@ -82,16 +72,28 @@ def broker(project: Project) -> Iterator[Check]:
     elif session and presence.broker_pid(project):
         if _identity(session).get("git_paw"):
             yield Check("broker", "ok", f"running at {session.origin}")
+            yield from _hosted(project)
         else:
-            yield Check(
-                "broker", "warn", f"{session.origin} does not answer", "Run `git paw broker restart`."
-            )
+            yield Check("broker", "warn", f"{session.origin} does not answer", "Run `git paw broker restart`.")
     elif session and services.wanted(session) and presence.look(project).home:
-        yield Check(
-            "broker", "warn", "the session is running without its broker", "Run `git paw broker start`."
-        )
+        yield Check("broker", "warn", "the session is running without its broker", "Run `git paw broker start`.")
     else:
         yield _port(Session("", "stopped", 0, "", bind=settings.bind, port=settings.port or 0))
+
+
+def _hosted(project: Project) -> Iterator[Check]:
+    """What the running broker cannot do as it should."""
+    from paw.automation import pull_requests
+    from paw.automation.triggers import report
+
+    for branch, slow in board.slow(project).items().items():
+        yield Check("radar", "warn", board.slow_warning([branch], slow.reason), "Then run `git paw broker restart`.")
+    if cause := pull_requests.trouble(project):
+        yield Check("pull requests", "warn", cause, "Check `gh auth status`.")
+    if names := report.unread(project):
+        yield Check(
+            "triggers", "warn", f"changed since they were read: {', '.join(names)}", "Run `git paw broker reload`."
+        )
 
 
 def _port(wanted: Session) -> Check:
@@ -100,20 +102,13 @@ def _port(wanted: Session) -> Check:
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             return Check(
-                "broker",
-                "fail",
-                f"cannot listen there: {error.strerror}",
-                "Change `bind` or `port` under [broker].",
+                "broker", "fail", f"cannot listen there: {error.strerror}", "Change `bind` or `port` under [broker]."
             )
         root = _identity(wanted).get("repo_root")
         detail = f"port {wanted.port} is held by {f'the broker of {root}' if root else 'another program'}"
-        return Check(
-            "broker", "warn", detail, "Change `port` under [broker], or remove it to take any free port."
-        )
+        return Check("broker", "warn", detail, "Change `port` under [broker], or remove it to take any free port.")
     return Check(
-        "broker",
-        "ok",
-        f"port {wanted.port} is free" if wanted.port else "starts with a session, on a free port",
+        "broker", "ok", f"port {wanted.port} is free" if wanted.port else "starts with a session, on a free port"
     )
 
 
@@ -134,9 +129,7 @@ def governance(project: Project) -> Iterator[Check]:
         return
     from paw.governance import report
 
-    uncached = copy.copy(project)
-    uncached.folder = Path(os.devnull)  # governance keeps the files that it has parsed there, if it can
-    for found in (findings := report.findings(uncached)):
+    for found in (findings := report.findings(project)):
         yield Check(found.rule, _STATUSES[found.severity], found.detail, found.remedy)
     if all(found.severity == "info" for found in findings):
         yield Check(".caws", "ok", "the policy, specs, waivers and audit log are sound")

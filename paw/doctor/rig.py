@@ -21,9 +21,7 @@ from paw.system.tmux import Tmux
 PATIENCE_SECONDS = 45
 _PREFIX = "paw-rig-"
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GITCONFIG = (
-    "[user]\nname = git-paw\nemail = git-paw@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
-)
+_GITCONFIG = "[user]\nname = git-paw\nemail = git-paw@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
 
 
 class Rig(NamedTuple):
@@ -33,9 +31,7 @@ class Rig(NamedTuple):
         """Run git-paw as a person would. `code` is the exit status that it must have."""
         result = run([*own_command(), *args], cwd=self.project.root, check=False)
         if result.code != code:
-            raise PawError(
-                f"`git paw {args[0]}` exited with {result.code}: {(result.err + result.out).strip()}"
-            )
+            raise PawError(f"`git paw {args[0]}` exited with {result.code}: {(result.err + result.out).strip()}")
         return result
 
     def expect(self, what: str, condition: Callable[[], object]) -> None:

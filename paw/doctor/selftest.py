@@ -40,9 +40,7 @@ def run(root: Path | None, progress: Callable[[str], None] = lambda _: None) -> 
 
 def _expect(made: rig.Rig, agents: list[str]) -> None:
     project = made.project
-    made.expect(
-        f"the running agents to be {', '.join(agents) or 'none'}", lambda: _running(project) == agents
-    )
+    made.expect(f"the running agents to be {', '.join(agents) or 'none'}", lambda: _running(project) == agents)
     made.expect(
         "the broker to start" if agents else "the broker to end",
         lambda: bool(presence.broker_pid(project)) == bool(agents),

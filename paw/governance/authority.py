@@ -34,9 +34,7 @@ def folder_of(store: Store, name: str, entry: Data) -> str:
 def entry_at(store: Store, entries: dict[str, Data], checkout: Path) -> tuple[str | None, Data]:
     """The registry's name for a checkout, and its entry."""
     folders, wanted = {folder_of(store, name, entry): name for name, entry in entries.items()}, str(checkout)
-    name = folders.get(wanted) or next(
-        (folders[at] for at in folders if os.path.realpath(at) == wanted), None
-    )
+    name = folders.get(wanted) or next((folders[at] for at in folders if os.path.realpath(at) == wanted), None)
     return name, entries[name] if name else {}
 
 
@@ -75,9 +73,7 @@ def governing(store: Store, checkout: Path) -> Spec | scope.Decision | None:
         spec_id = next((spec.id for spec in store.specs()[0] if spec.worktree == name), None)
     if not spec_id:
         return None
-    message = (
-        f"worktree {name} and spec {spec_id} do not name each other; run `git paw claim --spec ID` in it"
-    )
+    message = f"worktree {name} and spec {spec_id} do not name each other; run `git paw claim --spec ID` in it"
     return scope.Decision("scope.no_authority.binding_one_sided", message)
 
 

@@ -131,9 +131,7 @@ def claim(project: Project, spec_id: str | None = None, takeover: bool = False, 
         if foreign and not takeover and not (for_agent and "GIT_PAW_AGENT_ID" not in os.environ):
             seen = moment(entry.get("last_heartbeat"))
             since = f", last seen {age(time.time() - seen)} ago" if seen else ""
-            raise PawError(
-                f"worktree {name} is claimed by {owner}{since}; `git paw claim --takeover` takes it"
-            )
+            raise PawError(f"worktree {name} is claimed by {owner}{since}; `git paw claim --takeover` takes it")
         if spec_id:
             _bind(store, draft, entries, name, spec_id)
         if foreign and takeover:
@@ -165,11 +163,7 @@ def linked_worktree(project: Project) -> Path:
 def described(store: Store, name: str, entry: Data) -> Claim:
     return Claim(
         *(name, authority.folder_of(store, name, entry), entry.get("specId")),
-        *(
-            entry.get("owner", {}).get("session_id"),
-            entry.get("last_heartbeat"),
-            entry.get("prior_owners", []),
-        ),
+        *(entry.get("owner", {}).get("session_id"), entry.get("last_heartbeat"), entry.get("prior_owners", [])),
     )
 
 

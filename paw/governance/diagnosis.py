@@ -74,9 +74,7 @@ def _log(log: Health) -> Iterator[Finding]:
     if log.replaced:
         yield _warning("event.log_replaced", log.replaced, f"If that was meant, delete {HEAD}.")
     for file in log.set_aside:
-        yield _warning(
-            "event.torn_line", f"a torn line of the log was moved to {file}", "Read it and delete it."
-        )
+        yield _warning("event.torn_line", f"a torn line of the log was moved to {file}", "Read it and delete it.")
 
 
 def _bindings(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -89,13 +87,9 @@ def _bindings(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             remedy = "Remove its agent, give its spec another worktree, or close the spec."
             yield _error("worktree.ghost_registry_entry", f"the folder of worktree {name} is gone", remedy)
         if spec_id and not spec:
-            yield _error(
-                "binding.registry_missing_spec", f"worktree {name} has no valid spec {spec_id}", _REBIND
-            )
+            yield _error("binding.registry_missing_spec", f"worktree {name} has no valid spec {spec_id}", _REBIND)
         elif spec and spec.worktree != name:
-            yield _error(
-                "binding.one_sided", f"worktree {name} names {spec_id}, which does not name it", _REBIND
-            )
+            yield _error("binding.one_sided", f"worktree {name} names {spec_id}, which does not name it", _REBIND)
         elif spec and spec.lifecycle_state != "active":
             detail = f"worktree {name} is bound to {spec_id}, which is {spec.lifecycle_state}"
             yield _error("binding.spec_not_governable", detail, _REBIND)

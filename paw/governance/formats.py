@@ -36,9 +36,7 @@ CRITERION = matching(r"A\d+", "an id such as A1")
 _DATE = Rule(str, lambda text: moment(text) is not None, "a date such as 2030-01-31")
 TIME = Rule(
     str,
-    lambda text: (
-        re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)", text) and moment(text)
-    ),
+    lambda text: re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)", text) and moment(text),
     "a time with seconds and a zone, such as 2030-01-31T18:00:00Z",
 )
 _PREFIX = Rule(TEXT, lambda text: not {"*", "?"} & set(text), "a file or folder, without * or ?")
@@ -56,16 +54,9 @@ _SPEC = {
         {"id": CRITERION, "given": TEXT, "when": TEXT, "then": TEXT}
         | {"test_command?": str, "test_nodeids?": [str], "evidence?": object, "narrative?": str}
     ),
-    "non_functional": {
-        f"{name}?": [str] for name in ("performance", "security", "accessibility", "reliability")
-    },
+    "non_functional": {f"{name}?": [str] for name in ("performance", "security", "accessibility", "reliability")},
     "contracts": [
-        {
-            "name": TEXT,
-            "type": ("api", "schema", "contract-test", "behavior"),
-            "path?": str,
-            "description?": str,
-        }
+        {"name": TEXT, "type": ("api", "schema", "contract-test", "behavior"), "path?": str, "description?": str}
     ],
     "resolution?": RESOLUTIONS,
     "experimental_mode?": {"enabled": bool, "rationale": TEXT, "expires_at": _DATE},

@@ -76,9 +76,7 @@ def edited_paths(payload: Any) -> list[Path]:
     if tool in _FILE_TOOLS:
         names = _texts(arguments, _PATH_KEYS)
     else:
-        names = [
-            name.strip() for patch in _texts(arguments, _PATCH_KEYS) for name in re.findall(_HEADER, patch)
-        ]
+        names = [name.strip() for patch in _texts(arguments, _PATCH_KEYS) for name in re.findall(_HEADER, patch)]
     if not names or not all(names):
         raise PawError(f"this call of {payload['tool_name']} names no file")
     return [Path(os.path.realpath(os.path.join(folder, os.path.expanduser(name)))) for name in names]
@@ -123,9 +121,7 @@ def _against(store: Store, home: Path | None, target: Path, session_id: object) 
     if not spec or decision.rule.endswith("governance"):
         return f"{decision.message}. Ask the owner to make this change."
     allowed = ", ".join([*spec.scope_in, *spec.scope_support][:20])
-    return (
-        f"{decision.message}. Its scope is: {allowed}. Stay within it, or ask the owner to amend the scope."
-    )
+    return f"{decision.message}. Its scope is: {allowed}. Stay within it, or ask the owner to amend the scope."
 
 
 def _against_unbound(store: Store, path: str) -> str | None:

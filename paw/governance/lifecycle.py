@@ -167,9 +167,7 @@ def _former(store: Store, spec_id: str) -> tuple[str, str, str]:
     logged = [event for event in store.log.events('"blob_sha"') if event.get("spec_id") == spec_id]
     left = [event for event in logged if event["event"] in ("spec_archived", "spec_retired")]
     how, blob = (left[-1]["event"], left[-1]["data"].get("blob_sha")) if left else ("spec_retired", None)
-    found = store.project.git.run(
-        "cat-file", "blob", "--end-of-options", blob or f"refs/paw/retired/{spec_id}"
-    )
+    found = store.project.git.run("cat-file", "blob", "--end-of-options", blob or f"refs/paw/retired/{spec_id}")
     if found.code:
         raise Missing(f"no spec {spec_id} was archived or retired")
     return how, f"{SPECS}/{spec_id}.yaml", os.fsencode(found.out).decode()
@@ -180,9 +178,7 @@ def _step(project: Project, spec_id: str, verb: str, *states: str) -> Iterator[t
     identity.require_owner(project, f"{verb} a spec")
     with (store := Store(project)).changing() as draft:
         if (spec := store.spec(spec_id, archived=True)).lifecycle_state not in states:
-            raise PawError(
-                f"cannot {verb} {spec_id}: it is {spec.lifecycle_state}, not {' or '.join(states)}"
-            )
+            raise PawError(f"cannot {verb} {spec_id}: it is {spec.lifecycle_state}, not {' or '.join(states)}")
         yield store, draft, spec
 
 

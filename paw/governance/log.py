@@ -56,9 +56,7 @@ class Log:
             for name, spec_id, data in entries:
                 body = {"event": name, "ts": stamp(time.time()), "actor": actor}
                 try:
-                    last = chain.sealed(
-                        body | ({"spec_id": spec_id} if spec_id else {}) | {"data": data}, last
-                    )
+                    last = chain.sealed(body | ({"spec_id": spec_id} if spec_id else {}) | {"data": data}, last)
                 except (ValueError, OverflowError, RecursionError) as error:
                     raise PawError(f"this data cannot be logged: {error}") from error
                 events.append(last)
@@ -125,9 +123,7 @@ class Log:
         if line and not last:
             torn, (start, line) = line, _last_line(file, start)
             if line and not (last := chain.parsed(line)):
-                raise Malformed(
-                    f"the last lines of {FILE} are not events; `git paw doctor` says where it breaks"
-                )
+                raise Malformed(f"the last lines of {FILE} are not events; `git paw doctor` says where it breaks")
             with open(locks.private(self.root, f"torn-{time.time_ns()}"), "xb") as aside:
                 aside.write(torn)
                 aside.flush()

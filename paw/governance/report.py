@@ -33,7 +33,7 @@ def findings(project: Project) -> list[Finding]:
     """For `doctor`, with the whole log verified."""
     runtime = [WORKTREES, AGENTS, log.FILE]
     ignored = project.git.run("check-ignore", "--", *runtime).out.split("\n")
-    snapshot = _snapshot(Store(project), None)
+    snapshot = _snapshot(Store(project, observing=True), None)
     unignored = [file for file in runtime if file not in ignored]
     return diagnosis.inspect(snapshot._replace(unignored=unignored), time.time())
 
@@ -46,11 +46,7 @@ def status(project: Project) -> Status:
     worktrees = {name: binding.described(store, name, entry) for name, entry in entries.items()}
     states = Counter(spec.lifecycle_state for spec in snapshot.specs)
     return Status(
-        policy="ok"
-        if snapshot.policy
-        else "malformed"
-        if "policy" in dict(snapshot.malformed)
-        else "missing",
+        policy="ok" if snapshot.policy else "malformed" if "policy" in dict(snapshot.malformed) else "missing",
         specs={state: states[state] for state in formats.STATES if states[state]},
         active_waivers=sum(waiver.state(now) == "active" for waiver in snapshot.waivers),
         events=health.events,
@@ -103,10 +99,7 @@ def spec_summary(spec: Spec) -> Data:
 def waivers(project: Project, states: tuple[str, ...] = ("active",)) -> Data:
     """`{"waivers": [summary], "problems": [text]}` for those that are active, expired or revoked."""
     found, problems = Store(project).waivers()
-    return {
-        "waivers": [one for one in map(waiver_summary, found) if one["state"] in states],
-        "problems": problems,
-    }
+    return {"waivers": [one for one in map(waiver_summary, found) if one["state"] in states], "problems": problems}
 
 
 def waiver(project: Project, waiver_id: str) -> Data:
@@ -123,9 +116,7 @@ def policy(project: Project) -> Data:
 
 def _snapshot(store: Store, log_bytes: int | None) -> Snapshot:
     (all_specs, bad_specs), (all_waivers, bad_waivers) = store.specs(), store.waivers()
-    malformed = [("spec", problem) for problem in bad_specs] + [
-        ("waiver", problem) for problem in bad_waivers
-    ]
+    malformed = [("spec", problem) for problem in bad_specs] + [("waiver", problem) for problem in bad_waivers]
     rules, registries = None, {}
     try:
         rules = store.policy()

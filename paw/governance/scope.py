@@ -68,15 +68,9 @@ def decide_change(path: str, spec: Spec | None, policy: Policy) -> Decision:
     A spec can allow that by naming a path under `.caws/`, though never its own file.
     """
     if under(".caws", path.lower()):
-        named = (
-            [entry for entry in (*spec.scope_in, *spec.scope_support) if under(".caws", entry)]
-            if spec
-            else []
-        )
+        named = [entry for entry in (*spec.scope_in, *spec.scope_support) if under(".caws", entry)] if spec else []
         if not spec or path == spec.file or not covered(named, path):
-            return Decision(
-                "scope.reject.governance", f"{path} is changed in the main checkout, not on a branch"
-            )
+            return Decision("scope.reject.governance", f"{path} is changed in the main checkout, not on a branch")
     return decide(path, spec, policy) if spec else Decision("scope.admit.unbound", "no spec is bound")
 
 

@@ -157,9 +157,7 @@ class Draft:
         self.texts[file] = json.dumps(entries, indent=2) + "\n"
 
     def record(self, event: str, spec_id: str | None, /, **data: object) -> None:
-        self.entries.append(
-            Entry(event, spec_id, {key: item for key, item in data.items() if item is not None})
-        )
+        self.entries.append(Entry(event, spec_id, {key: item for key, item in data.items() if item is not None}))
 
 
 def _put(contents: Mapping[Path, str | bytes | None]) -> None:

@@ -42,9 +42,7 @@ def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record:
     A missing or broken policy raises.
     """
     store = Store(project)
-    spec_id = authority.spec_id_at(
-        store, worktree.resolve() if isinstance(worktree, Path) else worktree.worktree
-    )
+    spec_id = authority.spec_id_at(store, worktree.resolve() if isinstance(worktree, Path) else worktree.worktree)
     start, end = _parting(project, base, tip), _commit(project, tip)
     if not spec_id and not project.git("diff-tree", "-r", "--name-only", start, end, "--", ":(icase).caws"):
         return Verdict(None, start, [])
@@ -58,9 +56,7 @@ def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record:
     return _logged(store, Verdict(spec_id, start, results)) if record else Verdict(spec_id, start, results)
 
 
-def judge_here(
-    project: Project, head: str, tree: str, spec_id: str | None = None, base: str | None = None
-) -> Verdict:
+def judge_here(project: Project, head: str, tree: str, spec_id: str | None = None, base: str | None = None) -> Verdict:
     """Judge the caller's checkout as it stands: `tree` is a snapshot of it, on top of `head`."""
     store, here = Store(project), project.here or project.root
     try:

@@ -44,15 +44,11 @@ def create(
         if waiver.state(now) == "expired":
             raise PawError(f"{expires_at} has passed; a waiver must expire in the future")
         # CAWS has no event for a new waiver. This one takes any data.
-        draft.record(
-            "spec_updated", spec_id or waiver_id, change="waiver_created", waiver_id=waiver_id, **terms
-        )
+        draft.record("spec_updated", spec_id or waiver_id, change="waiver_created", waiver_id=waiver_id, **terms)
     return waiver
 
 
-def revoke(
-    project: Project, waiver_id: str, revoked_by: str | None = None, reason: str | None = None
-) -> Waiver:
+def revoke(project: Project, waiver_id: str, revoked_by: str | None = None, reason: str | None = None) -> Waiver:
     identity.require_owner(project, "revoke a waiver")
     with (store := Store(project)).changing() as draft:
         if (waiver := store.waiver(waiver_id)).revocation:

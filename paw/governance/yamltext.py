@@ -42,9 +42,7 @@ def parse(text: str, source: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
         problem += "; the file holds no-break spaces, which are not blanks" * ("\xa0" in text)
-        raise Malformed(
-            f"{source}{f':{mark.line + 1}' if mark else ''} is not valid YAML: {problem}"
-        ) from error
+        raise Malformed(f"{source}{f':{mark.line + 1}' if mark else ''} is not valid YAML: {problem}") from error
 
 
 def render(data: Data) -> str:
@@ -67,11 +65,7 @@ def _with_key(text: str, key: str, value: Any) -> str:
     name, node = keys.get(key, (None, None))
     if value is None and not node:
         return text
-    if (
-        root.flow_style
-        or root.start_mark.column
-        or (node and (node.id != "scalar" or node.style in ("|", ">")))
-    ):
+    if root.flow_style or root.start_mark.column or (node and (node.id != "scalar" or node.style in ("|", ">"))):
         return _rewritten(text, key, value)
     if not node:  # below the state, which people look at first
         at = _line_end(text, (keys.get("lifecycle_state") or keys["status"])[1].end_mark.index)
@@ -79,9 +73,7 @@ def _with_key(text: str, key: str, value: Any) -> str:
     if value is None:
         start, end = name.start_mark.index, _line_end(text, node.end_mark.index)
         return text[: start - 1] + text[end:] if start else text[end + 1 :]
-    return (
-        text[: name.start_mark.index] + render({key: value}).removesuffix("\n") + text[node.end_mark.index :]
-    )
+    return text[: name.start_mark.index] + render({key: value}).removesuffix("\n") + text[node.end_mark.index :]
 
 
 def _line_end(text: str, index: int) -> int:

@@ -81,9 +81,7 @@ def _note_unsaved(agent: Agent, unsaved: dict[str, str]) -> None:
 def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None) -> str | None:
     """None if there is nothing to land, and so no way to tell."""
     if into:
-        if not project.git.ask(
-            "show-ref", "--verify", f"refs/heads/{(name := into.removeprefix('refs/heads/'))}"
-        ):
+        if not project.git.ask("show-ref", "--verify", f"refs/heads/{(name := into.removeprefix('refs/heads/'))}"):
             raise UsageError(f"--into takes a local branch, and '{into}' is not one")
         return name
     bases = {agent.base for agent, _ in tips}
@@ -104,15 +102,11 @@ def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
     """By agent id, the others that it cannot land without: it was to wait for them, or it holds their commits."""
     found = {}
     for work in works:
-        after, older = (
-            set((project.tasks.get(work.agent.id) or Task("")).after),
-            set(work.commits) - {work.tip},
-        )
+        after, older = (set((project.tasks.get(work.agent.id) or Task("")).after), set(work.commits) - {work.tip})
         found[work.agent.id] = [
             other
             for other, tip, *_ in works
-            if other != work.agent
-            and (tip in older or after & {other.id, other.branch, other.name, other.spec_id})
+            if other != work.agent and (tip in older or after & {other.id, other.branch, other.name, other.spec_id})
         ]
     return found
 

@@ -63,9 +63,7 @@ def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
             heads, tree = [tip], tip
         else:
             raise PawError(f"{agent.branch} has no worktree and no commits yet")
-        fork = (
-            project.git.ask("merge-base", "--end-of-options", project.base_ref(agent), *heads) or agent.start
-        )
+        fork = project.git.ask("merge-base", "--end-of-options", project.base_ref(agent), *heads) or agent.start
         command = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
         yield lambda *flags: store.git.run(*command, *flags, fork, tree, check=True).out
 

@@ -50,9 +50,7 @@ def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None
                 _gate(project, agent, commit)
         if done and row:
             board.roster(project).update(agent.id, status=row.status, status_at=row.status_at)
-        project.agents.update(
-            agent.id, done_tip=now.done_tip if done else None, landed=now.landed and not unlanded
-        )
+        project.agents.update(agent.id, done_tip=now.done_tip if done else None, landed=now.landed and not unlanded)
         if old != tip:
             board.progressed(project)
 
@@ -87,27 +85,12 @@ def guard_branch(project: Project, agent: Agent, on: str | None, refs: Refs) -> 
 def _own_commits(project: Project, agent: Agent, refs: Refs, old: str, tip: str) -> list[Commit]:
     """Oldest first. Not the base's, nor those that a merge brought in, nor copies made by a rebase."""
     git, upstream = project.git, re.compile(rf"refs/remotes/[^/]+/{re.escape(agent.base)}")
-    bases = [
-        radar.base_commit(project, agent, refs),
-        *(refs[name] for name in refs if upstream.fullmatch(name)),
-    ]
+    bases = [radar.base_commit(project, agent, refs), *(refs[name] for name in refs if upstream.fullmatch(name))]
     since = ["--cherry-pick", "--right-only", f"{old}...{tip}"] if git.commit_of(old) else [tip]
-    listing = git(
-        "rev-list", "--first-parent", f"-{MAX_COMMITS}", *since, *(f"^{base}" for base in bases), "--"
-    )
+    listing = git("rev-list", "--first-parent", f"-{MAX_COMMITS}", *since, *(f"^{base}" for base in bases), "--")
     found = []
     for commit in reversed(listing.split()):
-        shown = (
-            "diff-tree",
-            "-r",
-            "-z",
-            "-c",
-            "--root",
-            "--always",
-            "--name-only",
-            "--format=%P%x00%s",
-            commit,
-        )
+        shown = ("diff-tree", "-r", "-z", "-c", "--root", "--always", "--name-only", "--format=%P%x00%s", commit)
         parents, subject, *files = git.names(*shown)
         files = [name for name in (*(name.removeprefix("\n") for name in files[:1]), *files[1:]) if name]
         if files or " " not in parents:  # a merge is news only where it differs from both sides
@@ -133,9 +116,7 @@ def _role_gated(project: Project, agent: Agent) -> bool:
 def _archives(commit: Commit) -> bool:
     if any(map(_ARCHIVED.fullmatch, commit.files)):
         return True
-    return bool(_ARCHIVE_SUBJECT.fullmatch(commit.subject)) and any(
-        f.startswith(_SPEC_TREES) for f in commit.files
-    )
+    return bool(_ARCHIVE_SUBJECT.fullmatch(commit.subject)) and any(f.startswith(_SPEC_TREES) for f in commit.files)
 
 
 def _gate(project: Project, agent: Agent, commit: Commit) -> None:

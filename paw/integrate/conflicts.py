@@ -64,9 +64,7 @@ def acknowledge(project: Project, a: str, b: str, file: str, note: str | None = 
                 _close_questions(project, notice)
 
 
-def detect(
-    project: Project, report: Report, modified: Mapping[str, Collection[str]], now: float = 0
-) -> float:
+def detect(project: Project, report: Report, modified: Mapping[str, Collection[str]], now: float = 0) -> float:
     """Say what is new and take back what has cleared. Returns when to look again if nothing else changes.
 
     `modified` has each watched worktree's uncommitted files.
@@ -74,9 +72,7 @@ def detect(
     run = _Round(project, now or time.time())
     run.in_flight(report)
     run.forward()
-    run.ownership(
-        {who: row.modified_files for who, row in board.roster(project).items().items()} | dict(modified)
-    )
+    run.ownership({who: row.modified_files for who, row in board.roster(project).items().items()} | dict(modified))
     for key in run.told.keys() - run.standing:
         with project.db.transaction():
             _take_back(project, key, run.told[key])
@@ -104,18 +100,14 @@ class _Round:
                     continue
                 with self._saying():
                     notice = self._warn(key, found, files)
-                    notices(self.project).put(
-                        key, self._escalate(key, notice) if self._overdue(notice) else notice
-                    )
+                    notices(self.project).put(key, self._escalate(key, notice) if self._overdue(notice) else notice)
 
     def forward(self) -> None:
         if not self.settings.warn_on_intent_overlap:
             return
         for pair in itertools.combinations(self.claims, 2):
             ours, theirs = (self.claims[member] for member in pair)
-            if not (
-                met := {path: at for path, at in regions.shared(ours, theirs).items() if not self.muted(path)}
-            ):
+            if not (met := {path: at for path, at in regions.shared(ours, theirs).items() if not self.muted(path)}):
                 continue
             self.standing.add(key := f"forward {' '.join(pair)}")
             intents = json.dumps([ours, theirs], sort_keys=True)
@@ -126,9 +118,7 @@ class _Round:
             with self._saying():
                 _take_back(self.project, key, notice)
                 for member, peer in (pair, pair[::-1]):
-                    self._tell(
-                        member, key, f"forward conflict with {peer}: you both intend to change {where}."
-                    )
+                    self._tell(member, key, f"forward conflict with {peer}: you both intend to change {where}.")
                 notices(self.project).put(key, notice)
 
     def ownership(self, modified: Mapping[str, Collection[str]]) -> None:
@@ -148,9 +138,7 @@ class _Round:
                 continue
             notice = old._replace(files=[*old.files, *files], settled=[*old.files, *files])
             with self._saying():
-                self._tell(
-                    member, key, _violation(member, owner, files) + " Agree on it with them, or leave it."
-                )
+                self._tell(member, key, _violation(member, owner, files) + " Agree on it with them, or leave it.")
                 asked = _unacknowledged(self.project, notice.parties, files)
                 if asked and self.settings.escalate_on_violation:
                     notice = self._ask(notice, _violation(member, owner, asked) + " Who should change it?")
@@ -187,9 +175,7 @@ class _Round:
         for member, peer in ((one, other), (other, one)) if apart else ():
             text = f"shared file, additive with {peer}: you declared separate regions of {_listed(sorted(apart))}."
             self._tell(member, key, f"{text} Whoever lands second keeps both sides.")
-        if asked := _unacknowledged(
-            self.project, notice.parties, [file for file in files if file not in apart]
-        ):
+        if asked := _unacknowledged(self.project, notice.parties, [file for file in files if file not in apart]):
             lasted = age(self.now - notice.since)
             text = f"in-flight conflict between {one} and {other} in {_listed(asked)} has stood for {lasted}."
             notice = self._ask(notice, f"{text} Who should give way?")

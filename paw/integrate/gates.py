@@ -14,10 +14,10 @@ from typing import IO, NamedTuple
 
 from paw.errors import UsageError
 from paw.integrate.scratch import Scratch
-from paw.session import provision
 from paw.session.launch import Progress
 from paw.state import trust
 from paw.state.project import Project
+from paw.system import shell
 from paw.system.run import started
 from paw.system.text import age, one_line, plain
 
@@ -52,11 +52,7 @@ class Failure(NamedTuple):
 
     @property
     def text(self) -> str:
-        return (
-            f"the {self.gate.name} gate (`{one_line(self.gate.command)}`) {self.how}:\n{self.output}".rstrip(
-                ":\n"
-            )
-        )
+        return f"the {self.gate.name} gate (`{one_line(self.gate.command)}`) {self.how}:\n{self.output}".rstrip(":\n")
 
 
 class _Pass(NamedTuple):
@@ -67,19 +63,13 @@ class Ungated(UsageError):
     """No gate is configured, and nobody has said to go without."""
 
     def __init__(self, otherwise: str = "") -> None:
-        super().__init__(
-            f"no gate is configured; set `[supervisor] test_command` in .git-paw/config.toml{otherwise}"
-        )
+        super().__init__(f"no gate is configured; set `[supervisor] test_command` in .git-paw/config.toml{otherwise}")
 
 
 def configured(project: Project) -> list[Gate]:
     """With the set-up command first; but that alone tests nothing, and counts as no gate."""
     settings = trust.settings(project, "supervisor", "worktree", "sandbox").supervisor
-    gates = [
-        Gate(name, command)
-        for name in TAGS
-        if (command := getattr(settings, f"{name}_command") or "").strip()
-    ]
+    gates = [Gate(name, command) for name in TAGS if (command := getattr(settings, f"{name}_command") or "").strip()]
     return gates if any(gate.name != "setup" for gate in gates) else []
 
 
@@ -88,9 +78,7 @@ def suggest(root: Path) -> str | None:
 
     def holds(name: str, pattern: str = "") -> bool:
         path = root / name
-        return path.is_file() and bool(
-            re.search(pattern, path.read_text("utf-8-sig", "replace"), re.MULTILINE)
-        )
+        return path.is_file() and bool(re.search(pattern, path.read_text("utf-8-sig", "replace"), re.MULTILINE))
 
     def first(choices: dict[str, str], otherwise: str | None = None) -> str | None:
         return next((command for name, command in choices.items() if (root / name).is_file()), otherwise)
@@ -102,12 +90,9 @@ def suggest(root: Path) -> str | None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]:
             return first(
-                {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"},
-                "npm test",
+                {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}, "npm test"
             )
-    mentions = (
-        holds(name, "pytest") for name in ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt")
-    )
+    mentions = (holds(name, "pytest") for name in ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt"))
     if any(mentions) or holds("pytest.ini") or holds("conftest.py") or any(root.glob("tests/test_*.py")):
         return first({"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}, "pytest")
     others = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "gradlew": "./gradlew test"}
@@ -118,11 +103,7 @@ class Runner:
     """Runs the gates, and counts how often. `meanwhile` is called several times a second as one runs."""
 
     def __init__(
-        self,
-        project: Project,
-        gates: Sequence[Gate],
-        progress: Progress,
-        meanwhile: Callable[[], None] | None = None,
+        self, project: Project, gates: Sequence[Gate], progress: Progress, meanwhile: Callable[[], None] | None = None
     ) -> None:
         self.project, self.gates, self.progress, self.meanwhile = project, gates, progress, meanwhile
         self.scratch, self.runs = Scratch(project, progress), 0
@@ -168,9 +149,7 @@ class Runner:
         self.progress(f"  {gate.name}: {how or 'passed'} ({time.monotonic() - began:.1f} s)")
         return how
 
-    def _wait(
-        self, gate: Gate, process: "subprocess.Popen[bytes]", log: IO[bytes], began: float
-    ) -> str | None:
+    def _wait(self, gate: Gate, process: "subprocess.Popen[bytes]", log: IO[bytes], began: float) -> str | None:
         limit, remind_at = self.project.config.supervisor.gate_timeout_seconds, REMIND_SECONDS
         while (elapsed := time.monotonic() - began) < limit:
             with suppress(subprocess.TimeoutExpired):
@@ -188,9 +167,7 @@ class Runner:
     def _tail(self, log: IO[bytes], gate: Gate) -> str:
         """Without the scratch worktree's path, which would send an agent to edit the wrong files."""
         output = _end(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
-        lines = [
-            plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]
-        ]
+        lines = [plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]]
         return "\n".join(lines).replace(f"{self.scratch.path}/", "")[-TAIL_BYTES:]
 
 
@@ -199,7 +176,7 @@ def _for_specs(gate: Gate, specs: Sequence[str]) -> list[Gate]:
     if _SPEC not in gate.command:
         return [gate]
     command = gate.command.replace(_SPEC, "{change_id}")
-    return [gate._replace(command=provision.expanded(command, {"change_id": spec})) for spec in specs]
+    return [gate._replace(command=shell.expanded(command, {"change_id": spec})) for spec in specs]
 
 
 def _heading(gate: Gate) -> bytes:

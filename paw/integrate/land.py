@@ -53,9 +53,7 @@ class Landing(NamedTuple):
         return bool(self.rejected) or any(skip.held for skip in self.skipped)
 
 
-def land(
-    project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly
-) -> Landing:
+def land(project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly) -> Landing:
     """With None, every agent that is ready. Raises `gates.Ungated` if work would land untested unasked."""
     caller.require_owner(project, "land")
     project.require_session()
@@ -76,28 +74,21 @@ def land(
     raise PawError(f"the target moved {ATTEMPTS} times while the gates ran, so nothing landed; try again")
 
 
-def _attempt(
-    project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner
-) -> Landing:
+def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
     tips, skipped, warnings = candidates.choose(project, agents, options.only_done)
     if not (name := candidates.target_of(project, tips, options.into)):
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run)
     target = Target(project, name)
     every = [merge.work_of(project, agent, tip, target.head) for agent, tip in tips]
     works = [work for work in every if work.commits]
-    skipped += [
-        Skipped(work.agent.branch, f"it has no commit that {name} lacks")
-        for work in every
-        if not work.commits
-    ]
+    skipped += [Skipped(work.agent.branch, f"it has no commit that {name} lacks") for work in every if not work.commits]
     if works and not options.dry_run:
         if not runner.gates and not options.no_gates:
             raise gates.Ungated(", or land untested with --no-gates")
         merge.check_identity(project)
     batch = _Batch(project, target, runner, works)
     batch.rejected += filter(
-        None,
-        (rejections.by_policy(project, work, target.head, warnings, not options.dry_run) for work in works),
+        None, (rejections.by_policy(project, work, target.head, warnings, not options.dry_run) for work in works)
     )
     batch.sift()
     head = target.head
@@ -107,8 +98,7 @@ def _attempt(
         # Finished with nothing to commit, or merged by hand: those that wait for it may start.
         empty = (work for work in every if not work.commits and work.agent.base == name)
         queue.mark_landed(
-            project,
-            [w.agent for w in empty if w.tip == w.agent.done_tip or (agents and w.tip != w.agent.start)],
+            project, [w.agent for w in empty if w.tip == w.agent.done_tip or (agents and w.tip != w.agent.start)]
         )
     landed = [step.work.agent.branch for step in batch.passed]
     landing = Landing(name, head, landed, batch.rejected, skipped + batch.skipped, runner.runs, batch.red)
@@ -188,9 +178,7 @@ class _Batch:
             return self.runner.check(f"{name} alone", head, head)
         agents = [step.work.agent for step in stack]
         label = f"{name} + {listed([agent.branch for agent in agents], 4)}"
-        return self.runner.check(
-            label, stack[-1].commit, head, [agent.spec_id for agent in agents if agent.spec_id]
-        )
+        return self.runner.check(label, stack[-1].commit, head, [agent.spec_id for agent in agents if agent.spec_id])
 
 
 def _follow_up(project: Project, landing: Landing, options: Options, progress: Progress) -> Landing:
@@ -214,9 +202,7 @@ def _follow_up(project: Project, landing: Landing, options: Options, progress: P
         if not agent.landed:
             raise PawError(f"{branch} was not removed: it has committed again")
         report = teardown.remove(project, [agent], force=False)
-        warnings.extend(
-            [*report.warnings, *(f"{branch} was not removed: it is starred" for _ in report.starred)]
-        )
+        warnings.extend([*report.warnings, *(f"{branch} was not removed: it is starred" for _ in report.starred)])
         return [removed.agent.branch for removed in report.removed]
 
     def release() -> list[str]:

@@ -60,8 +60,7 @@ def carry_out(project: Project, target: Target, steps: Sequence[Step], squash: b
         merge.commits(project, target.head, target.name, steps, squash),
     )
     members = [
-        (work.agent.id, work.agent.branch, work.tip, commit)
-        for (work, *_), commit in zip(steps, made, strict=True)
+        (work.agent.id, work.agent.branch, work.tip, commit) for (work, *_), commit in zip(steps, made, strict=True)
     ]
     record = Record(target.name, target.head, made[-1], members, squash, gated, spec_files(project, agents))
 
@@ -122,9 +121,7 @@ def _recorded(project: Project, record: Record, move: Callable[[], None]) -> Non
         finally:
             settle(project)
 
-    with ThreadPoolExecutor(
-        1
-    ) as pool:  # Ctrl-C does not reach this thread, so it cannot cut a checkout short
+    with ThreadPoolExecutor(1) as pool:  # Ctrl-C does not reach this thread, so it cannot cut a checkout short
         pool.submit(steps).result()
 
 

@@ -54,9 +54,7 @@ def step(project: Project, onto: str, work: Work) -> Step | Conflict:
         from paw.governance import landing
 
         tree = landing.closed_tree(project, work.agent, tree)
-    return Step(
-        work, tree, snapshot.commit(git, tree, [ours, work.tip], f"Trial merge of {work.agent.branch}")
-    )
+    return Step(work, tree, snapshot.commit(git, tree, [ours, work.tip], f"Trial merge of {work.agent.branch}"))
 
 
 def governed(project: Project) -> bool:
@@ -82,15 +80,7 @@ def commits(project: Project, head: str, target: str, steps: Sequence[Step], squ
 
 
 def _message(project: Project, work: Work, target: str, squash: bool) -> str:
-    listing = (
-        "log",
-        "-z",
-        "--no-walk=unsorted",
-        "--no-merges",
-        "--no-show-signature",
-        "--format=%B",
-        "--stdin",
-    )
+    listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B", "--stdin")
     messages = project.git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
     if squash and len(messages) == 1:
         return messages[0]

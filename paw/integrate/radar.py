@@ -176,9 +176,7 @@ class Radar:
         merges = self.store.merges([(work[agent.id], bases[agent.id]) for agent in active])
         for agent in active:
             merge = merges[work[agent.id], bases[agent.id]]
-            own[agent.id] = self.store.differing(bases[agent.id], merge.tree) | {
-                c.path for c in merge.clashes
-            }
+            own[agent.id] = self.store.differing(bases[agent.id], merge.tree) | {c.path for c in merge.clashes}
             if places := self._places(merge, muted):
                 conflicts.append(_conflict((agent.branch, agent.base), [agent.id], places))
         behind = {found.agents[0]: set(found.files) for found in conflicts}
@@ -190,9 +188,7 @@ class Radar:
             if any(set(found.branches) == set(branches) for found in conflicts[: len(behind)]):
                 continue  # one is the other's base, and that conflict is listed
             if places := self._places(merges[work[one.id], work[other.id]], muted):
-                inherited = {
-                    file for a, b in (ids, ids[::-1]) for file in behind.get(a, ()) if file not in own[b]
-                }
+                inherited = {file for a, b in (ids, ids[::-1]) for file in behind.get(a, ()) if file not in own[b]}
                 conflicts.append(_conflict(branches, ids, places, inherited))
             elif shared := sorted(itertools.filterfalse(muted, own[one.id] & own[other.id])):
                 overlaps.append(Finding(branches, shared, ids))
@@ -215,9 +211,7 @@ class Radar:
             if not agent.base:
                 self.store.borrow(_common(agent.worktree))
             warm = broker_folder(self._project) / place
-            self._cameras[agent.id] = snapshot.Camera(
-                agent.worktree, self._folder / place, self.store.env, warm
-            )
+            self._cameras[agent.id] = snapshot.Camera(agent.worktree, self._folder / place, self.store.env, warm)
         seen, old = self._cameras[agent.id].take(), self.sides.get(agent.id)
         merging = snapshot.merging(agent.worktree)  # these count, or resolving a conflict would clear nothing
         if old and (old.seen.head, old.seen.tree, old.merging) == (seen.head, seen.tree, merging):
@@ -263,9 +257,7 @@ def _guest(project: Project, path: Path, entry: board.Watched) -> Agent:
     branch, base = _head(path), _head(project.root)
     if _common(path) != project.common:
         return Agent(entry.agent_id, entry.agent_id, str(path), entry.cli, "", "", "ready")
-    return Agent(
-        entry.agent_id, branch or entry.agent_id, str(path), entry.cli, base or "HEAD", "HEAD", "ready"
-    )
+    return Agent(entry.agent_id, branch or entry.agent_id, str(path), entry.cli, base or "HEAD", "HEAD", "ready")
 
 
 def _head(checkout: Path) -> str | None:

@@ -91,14 +91,7 @@ class Store:
         return sorted({span for span, _ in met}), sorted({span for _, span in met})
 
     def _read_hunks(self, old: str, new: str) -> list[_Hunk]:
-        exact = (
-            "-U0",
-            "--inter-hunk-context=0",
-            "--histogram",
-            "--no-color",
-            "--no-ext-diff",
-            "--no-textconv",
-        )
+        exact = ("-U0", "--inter-hunk-context=0", "--histogram", "--no-color", "--no-ext-diff", "--no-textconv")
         found = []
         for at, taken, to, given, text in _HUNK.findall(self.git(*_INERT, "diff", *exact, old, new) + "\n"):
             removed, added, first = int(taken or 1), int(given or 1), max(int(to), 1)
@@ -127,9 +120,7 @@ def _next_merge(words: list[str]) -> Merge:
             kinds = dict.fromkeys(paths, kind[1]) | kinds
     # Some conflicts over a renamed folder leave no file unmerged.
     stages = stages or {path: ["", "", ""] for path in kinds}
-    clashes = [
-        Clash(path, kinds.get(path, "contents"), (a, b, c)) for path, (a, b, c) in sorted(stages.items())
-    ]
+    clashes = [Clash(path, kinds.get(path, "contents"), (a, b, c)) for path, (a, b, c) in sorted(stages.items())]
     return Merge(tree, () if clean else clashes)
 
 

@@ -144,9 +144,7 @@ class Watcher:
                 self._ref_events = None
         if self._watched and not self._ref_events and now >= self._refs_at:
             self._moved, self._refs_at = True, now + watch.SWEEP_SECONDS
-            folders = [
-                path for name in ("refs", "reftable") if (path := self._project.common / name).is_dir()
-            ]
+            folders = [path for name in ("refs", "reftable") if (path := self._project.common / name).is_dir()]
             with suppress(watch.Unwatchable, FileNotFoundError):
                 self._ref_events = watch.Events(folders, recursive=True)
         if self._watched and now >= self._audit_at:
@@ -171,10 +169,7 @@ class Watcher:
                 one.close()
                 with suppress(PawError, OSError):  # the look says what is wrong
                     one.tree = watch.Tree(agent.worktree)
-            old, before = (
-                (self._radar.sides.get(agent.id), self._radar.unread.get(agent.id)),
-                time.monotonic(),
-            )
+            old, before = ((self._radar.sides.get(agent.id), self._radar.unread.get(agent.id)), time.monotonic())
             self._radar.look(agent)
             side, problem = self._radar.sides.get(agent.id), self._radar.unread.get(agent.id)
             one.looked_at = now = time.monotonic()
@@ -198,9 +193,7 @@ class Watcher:
             row = board.roster(self._project).get(member)
             one.announced = list(row.modified_files) if row else []
         if changed != one.announced:
-            status = message(
-                "status", member, status="working", modified_files=changed, cli=one.agent.cli or None
-            )
+            status = message("status", member, status="working", modified_files=changed, cli=one.agent.cli or None)
             publish(self._project, status)
             one.announced = changed
         one.guard |= seen.head != one.head
@@ -211,9 +204,7 @@ class Watcher:
         for one in self._watched.values():
             if one.look_at:  # otherwise its tip has moved, and its turn to be looked at has yet to come
                 with _logged(f"the commits of {one.agent.branch} were not reported"):
-                    commit_reports.follow_tip(
-                        self._project, one.agent, self._refs, reported.get(one.agent.id)
-                    )
+                    commit_reports.follow_tip(self._project, one.agent, self._refs, reported.get(one.agent.id))
         for one in looked:
             if one.guard:
                 one.guard, on = False, self._radar.sides[one.agent.id].seen.branch
@@ -225,11 +216,7 @@ class Watcher:
         now = time.monotonic()
         for member, one in self._watched.items():
             if one.save_at <= now < one.look_at:
-                one.save_at, side, agent = (
-                    math.inf,
-                    self._radar.sides.get(member),
-                    self._project.agents.get(member),
-                )
+                one.save_at, side, agent = (math.inf, self._radar.sides.get(member), self._project.agents.get(member))
                 with _logged(f"no checkpoint of {one.agent.branch} was saved"):
                     if (
                         side
@@ -256,9 +243,7 @@ class Watcher:
     def _say_slow(self) -> None:
         table = board.slow(self._project)
         said = table.items()
-        slow = {
-            one.agent.branch: why for one in self._watched.values() if one.tree and (why := one.tree.slow)
-        }
+        slow = {one.agent.branch: why for one in self._watched.values() if one.tree and (why := one.tree.slow)}
         for branch in said.keys() - slow.keys():
             table.delete(branch)
         for branch in slow.keys() - said.keys():

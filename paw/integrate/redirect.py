@@ -29,9 +29,7 @@ def _redirect() -> None:
         if name.startswith("__editable__"):  # setuptools' import hook, for layouts that one path cannot serve
             mapping, namespaces = getattr(finder, "MAPPING", {}), getattr(finder, "NAMESPACES", {})
             mapping.update({package: _moved(path, True) for package, path in mapping.items()})
-            namespaces.update(
-                {package: [_moved(path) for path in paths] for package, paths in namespaces.items()}
-            )
+            namespaces.update({package: [_moved(path) for path in paths] for package, paths in namespaces.items()})
 
 
 def _run_the_shadowed_one() -> None:

@@ -31,9 +31,7 @@ def shared(ours: Claims, theirs: Claims) -> dict[str, list[Region]]:
 
 def describe(path: str, regions: Sequence[Region]) -> str:
     names = dict.fromkeys(
-        f"range {one['start_line']}-{one['end_line']}"
-        if one["kind"] == "range"
-        else f"{one['kind']} {_name(one)}"
+        f"range {one['start_line']}-{one['end_line']}" if one["kind"] == "range" else f"{one['kind']} {_name(one)}"
         for one in regions
     )
     return f"{path} (regions: {', '.join(names)})" if names else path

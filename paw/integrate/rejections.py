@@ -47,17 +47,13 @@ def for_failure(work: Work, target: str, failure: gates.Failure, beside: Sequenc
     return Rejection(work.agent.branch, "gate", detail, work.agent.id, work.tip, tag, advice, failure.log)
 
 
-def by_policy(
-    project: Project, work: Work, head: str, notes: list[str], record: bool = True
-) -> Rejection | None:
+def by_policy(project: Project, work: Work, head: str, notes: list[str], record: bool = True) -> Rejection | None:
     """The verdict of the policy gates, where there is governance. What only warns is added to `notes`."""
     if not merge.governed(project) or not project.git.ask("merge-base", head, work.tip):
         return None
     from paw.governance import verdicts
 
-    verdict = verdicts.judge(
-        project, work.agent, squashes.grafted(project, head, work.squashed), work.tip, record
-    )
+    verdict = verdicts.judge(project, work.agent, squashes.grafted(project, head, work.squashed), work.tip, record)
     if not verdict.blocked:
         notes += [f"{work.agent.branch}: {verdict.text}"] if verdict.text else []
         return None
@@ -69,9 +65,7 @@ def by_policy(
 def hand_back(project: Project, rejection: Rejection) -> str | None:
     """Replaces an earlier one that the agent has not been told yet. Returns a complaint if it could not be sent."""
     first = f"[{rejection.tag}] Your commit {rejection.tip[:7]} cannot land: {rejection.detail}"
-    message = protocol.message(
-        "feedback", rejection.agent_id, sender=SUPERVISOR, errors=[first, rejection.advice]
-    )
+    message = protocol.message("feedback", rejection.agent_id, sender=SUPERVISOR, errors=[first, rejection.advice])
     try:
         with project.db.transaction():
             withdraw(project, rejection.agent_id)

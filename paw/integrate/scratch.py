@@ -68,9 +68,7 @@ class Scratch:
         places = {str(self.project.root), *(agent.path for agent in self.project.agents.all())}
         checkouts = sorted(places, key=len, reverse=True)
         env = {
-            name: value
-            if name == "HOME"
-            else ":".join(self._moved(part, checkouts) for part in value.split(":"))
+            name: value if name == "HOME" else ":".join(self._moved(part, checkouts) for part in value.split(":"))
             for name, value in environment.inherited().items()
         }
         env |= self._variables

@@ -28,17 +28,11 @@ class Target:
         """The local files that this change would overwrite: edited, untracked or ignored."""
         if not (checkout := self.checkout):
             return []
-        words = self.project.git.names(
-            "diff-tree", "-r", "-z", "--name-status", "--no-renames", before, after
-        )
+        words = self.project.git.names("diff-tree", "-r", "-z", "--name-status", "--no-renames", before, after)
         changes = dict(zip(words[1::2], words[::2], strict=True))
-        gone = {
-            name.casefold() for name, how in changes.items() if how == "D"
-        }  # case may be all that changes
+        gone = {name.casefold() for name, how in changes.items() if how == "D"}  # case may be all that changes
         added = (name for name, how in changes.items() if how == "A" and name.casefold() not in gone)
-        taken = {
-            name for name in added if os.path.lexists(checkout / name) and not (checkout / name).is_dir()
-        }
+        taken = {name for name in added if os.path.lexists(checkout / name) and not (checkout / name).is_dir()}
         return sorted((taken | (changes.keys() & self._edited)) - set(exempt))
 
     def move(self, commit: str, reason: str, forward: bool = True) -> None:
@@ -60,20 +54,11 @@ class Target:
         if now != self.head:
             raise Moved(f"{self.name} has moved")
         place = f" in {checkout}" if checkout else ""
-        raise PawError(
-            f"{self.name} was left as it is, since git would not move it{place}:\n{result.err.strip()}"
-        )
+        raise PawError(f"{self.name} was left as it is, since git would not move it{place}:\n{result.err.strip()}")
 
     @cached_property
     def _edited(self) -> set[str]:
-        status = (
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=no",
-            "--ignore-submodules",
-        )
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
         return {entry[3:] for entry in Git(self.checkout or "").names(*status)}
 
     def _find_checkout(self) -> Path | None:

@@ -41,17 +41,13 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
     if not runner.gates and not merge.governed(project):
         raise gates.Ungated
     red: dict[str, gates.Failure | None] = {}  # by base commit
-    verdicts = [
-        _verify(project, agent, runner, red) for agent in (project.agents.all() if agents is None else agents)
-    ]
+    verdicts = [_verify(project, agent, runner, red) for agent in (project.agents.all() if agents is None else agents)]
     if any(verdict.failed for verdict in verdicts):
         services.summon(project, presence.look(project))
     return verdicts
 
 
-def _verify(
-    project: Project, agent: Agent, runner: gates.Runner, red: dict[str, gates.Failure | None]
-) -> Verdict:
+def _verify(project: Project, agent: Agent, runner: gates.Runner, red: dict[str, gates.Failure | None]) -> Verdict:
     tip, head = project.git.tip(agent.branch), str(project.git.commit_of(project.base_ref(agent)))
     verdict = Verdict(agent.branch, agent.id, tip, agent.base, "skipped")
     if not tip or not (work := merge.work_of(project, agent, tip, head)).commits:
@@ -62,9 +58,7 @@ def _verify(
         if head not in red:
             red[head] = runner.check(f"{agent.base} alone", head, head)
         if own := red[head]:
-            return verdict._replace(
-                result="base", detail=f"{agent.base} already fails: {own.text}", log=own.log
-            )
+            return verdict._replace(result="base", detail=f"{agent.base} already fails: {own.text}", log=own.log)
         found = rejections.for_failure(work, agent.base, found)
     if found:
         if complaint := rejections.hand_back(project, found):
@@ -81,6 +75,4 @@ def _try(project: Project, work: Work, head: str, runner: gates.Runner) -> Rejec
     agent, step = work.agent, merge.step(project, head, work)
     if isinstance(step, Conflict):
         return rejections.for_conflict(work, agent.base, step)
-    return runner.check(
-        f"{agent.base} + {agent.branch}", step.commit, head, [agent.spec_id] if agent.spec_id else []
-    )
+    return runner.check(f"{agent.base} + {agent.branch}", step.commit, head, [agent.spec_id] if agent.spec_id else [])

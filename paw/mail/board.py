@@ -108,12 +108,7 @@ def members(project: Project) -> list[dict[str, Any]]:
         seen = rows.get(member, row)
         rows[member] = row._replace(cli=seen.cli or row.cli, seen_at=max(row.seen_at, seen.seen_at))
     return [
-        {
-            "agent_id": member,
-            "cli": row.cli,
-            "status": row.status,
-            "last_seen_seconds": int(time.time() - row.seen_at),
-        }
+        {"agent_id": member, "cli": row.cli, "status": row.status, "last_seen_seconds": int(time.time() - row.seen_at)}
         | ({"phase": row.phase} if row.phase else {})
         for member, row in sorted(rows.items())
     ]

@@ -50,9 +50,7 @@ def queue(
     seq: int = 0,
 ) -> Delivery:
     if len(text) > MAX_CHARACTERS:
-        raise PawError(
-            f"the message is longer than {MAX_CHARACTERS:,} characters; put it in a file and name that"
-        )
+        raise PawError(f"the message is longer than {MAX_CHARACTERS:,} characters; put it in a file and name that")
     text = plain(text.replace("\r\n", "\n"))
     delivery = Delivery(os.urandom(8).hex(), agent_id, text, sender, time.time(), wakes, own_turn, tag, seq)
     with project.db.transaction():
@@ -81,7 +79,12 @@ def due(agent: Agent, queued: list[Delivery], moment: Moment) -> list[Delivery]:
         return alone[:1] if moment == "idle" else []
     if agent.relays >= MAX_RELAYS and not _from_person(queued):
         queued = [delivery for delivery in queued if delivery.sender == SUPERVISOR]
-    return [delivery for delivery in queued if delivery.wakes or moment == "turn-end"]
+    # A CLI without hooks cannot be caught as its turn ends, so for it that moment is the idleness that follows.
+    turn_over = not agent.hooked and agent.turns and agent.activity == "idle"
+    reasons = (delivery.wakes or (turn_over and delivery.at < agent.activity_at) for delivery in queued)
+    if moment == "turn-end" or (moment == "idle" and not agent.hooked and any(reasons)):
+        return queued
+    return [delivery for delivery in queued if delivery.wakes]
 
 
 class Handing:

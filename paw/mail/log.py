@@ -65,12 +65,7 @@ def inbox(db: Database, owner: str, seq: int, joined: int = 0) -> list[Entry]:
     """The next page of an inbox: its own mail, and the others' broadcasts since it joined."""
     newest = head(db)
     broadcasts = _select(
-        db,
-        "recipient = ? AND seq > ? AND sender != ? ORDER BY seq LIMIT ?",
-        EVERYONE,
-        max(seq, joined),
-        owner,
-        PAGE,
+        db, "recipient = ? AND seq > ? AND sender != ? ORDER BY seq LIMIT ?", EVERYONE, max(seq, joined), owner, PAGE
     )
     # The later query must not reach past what the earlier one could see, or a cursor would skip mail.
     return [entry for entry in sorted(addressed(db, owner, seq) + broadcasts) if entry.seq <= newest][:PAGE]

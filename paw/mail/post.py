@@ -14,9 +14,7 @@ from paw.state.project import Project
 _SETTLED = ("done", "verified", "blocked", "committed")  # these yield only to each other
 
 
-def publish(
-    project: Project, message: Any, caller: str = SUPERVISOR, *, wakes: bool = True, tag: str = ""
-) -> int:
+def publish(project: Project, message: Any, caller: str = SUPERVISOR, *, wakes: bool = True, tag: str = "") -> int:
     """Returns the sequence number.
 
     Feedback that does not wake is handed over at the end of a turn, unless withdrawn by its `tag` before then.
@@ -24,9 +22,7 @@ def publish(
     return prepared(project, message, caller, wakes=wakes, tag=tag)()
 
 
-def prepared(
-    project: Project, message: Any, caller: str, *, wakes: bool = True, tag: str = ""
-) -> Callable[[], int]:
+def prepared(project: Project, message: Any, caller: str, *, wakes: bool = True, tag: str = "") -> Callable[[], int]:
     """Checks the message and asks git what it must; the function returned only writes to the database."""
     envelope = protocol.validate(message)
     kind, fields = protocol.KINDS[envelope["type"]], protocol.fields(envelope)
@@ -35,9 +31,7 @@ def prepared(
         raise Forbidden(f"authority required: a worker may not publish {envelope['type']}")
     if caller not in (SUPERVISOR, sender):
         raise Forbidden(f"{caller} may not speak as {sender}")
-    recipient = (
-        kind.to if kind.to in (EVERYONE, SUPERVISOR, None) else _member(fields.get(kind.to, SUPERVISOR))
-    )
+    recipient = kind.to if kind.to in (EVERYONE, SUPERVISOR, None) else _member(fields.get(kind.to, SUPERVISOR))
     artifact = fields["status"] if envelope["type"] == "agent.artifact" else None
     finished = _tip(project, sender) if artifact == "done" else None
 
@@ -79,9 +73,7 @@ def events_page(project: Project, entries: list[Entry], seq: int) -> dict[str, A
     """The epoch is the session's: the log outlives the broker, so a restart is no reason to read it again."""
     session = project.session
     return {
-        "entries": [
-            {"seq": one.seq, "timestamp_unix_secs": int(one.at), "message": one.envelope} for one in entries
-        ],
+        "entries": [{"seq": one.seq, "timestamp_unix_secs": int(one.at), "message": one.envelope} for one in entries],
         "last_seq": log.cursor(entries, seq),
         "epoch": int(session.created_at * 1000) if session else 0,
     }

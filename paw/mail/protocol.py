@@ -14,12 +14,7 @@ from paw.system.text import one_line
 Check = Callable[[str, Any], Any]  # takes a field's name and value, and returns the value to keep
 MAX_NESTING = 32
 _ID = re.compile(r"supervisor|[a-z0-9][a-z0-9-]*/[a-z0-9][a-z0-9-]*|(?=.*-[a-z0-9])[a-z0-9][a-z0-9-]*")
-_REGION_FIELDS = {
-    "function": ["name"],
-    "class": ["name"],
-    "block": ["anchor"],
-    "range": ["start_line", "end_line"],
-}
+_REGION_FIELDS = {"function": ["name"], "class": ["name"], "block": ["anchor"], "range": ["start_line", "end_line"]}
 
 
 class Invalid(UsageError):
@@ -82,9 +77,7 @@ def _json(field: str, value: Any, depth: int = 0) -> Any:
 def _timestamp(field: str, value: Any) -> str:
     if value is None:
         return now()
-    if not re.fullmatch(
-        r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)", _string(field, value)
-    ):
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)", _string(field, value)):
         raise Invalid(f"{field} must be an RFC 3339 time")
     return str(value)
 
@@ -118,10 +111,7 @@ def _region(field: str, value: Any) -> dict[str, Any]:
 def _intent_file(field: str, value: Any) -> Any:
     if not isinstance(value, dict):
         return _text(field, value)
-    return {
-        "path": _text("path", value.get("path")),
-        "regions": _list(_region)("regions", value.get("regions")),
-    }
+    return {"path": _text("path", value.get("path")), "regions": _list(_region)("regions", value.get("regions"))}
 
 
 class Kind(NamedTuple):
@@ -147,23 +137,15 @@ KINDS = {
         "agent_id",
         None,
     ),
-    "agent.artifact": Kind(
-        {"status": _text, "exports": _STRINGS, "modified_files": _STRINGS}, "agent_id", EVERYONE
-    ),
+    "agent.artifact": Kind({"status": _text, "exports": _STRINGS, "modified_files": _STRINGS}, "agent_id", EVERYONE),
     "agent.intent": Kind(
-        {"files": _list(_intent_file, True), "summary": _text, "valid_for_seconds": _positive},
-        "agent_id",
-        EVERYONE,
+        {"files": _list(_intent_file, True), "summary": _text, "valid_for_seconds": _positive}, "agent_id", EVERYONE
     ),
     "agent.blocked": Kind({"needs": filled_in, "from": _party}, "agent_id", "from"),
     "agent.question": Kind({"question": filled_in}, "agent_id", SUPERVISOR),
-    "agent.answer": Kind(
-        {"from": _party, "answer": filled_in, "re": _optional(filled_in)}, "from", "agent_id"
-    ),
+    "agent.answer": Kind({"from": _party, "answer": filled_in, "re": _optional(filled_in)}, "from", "agent_id"),
     "agent.feedback": Kind({"from": _party, "errors": _list(filled_in, True)}, "from", "agent_id"),
-    "agent.verified": Kind(
-        {"verified_by": _party, "message": _MAYBE}, "verified_by", EVERYONE, owner_only=True
-    ),
+    "agent.verified": Kind({"verified_by": _party, "message": _MAYBE}, "verified_by", EVERYONE, owner_only=True),
     "agent.advanced-main": Kind(
         {
             "from": _party,
@@ -209,9 +191,7 @@ def validate(message: Any) -> Envelope:
     if not isinstance(given, dict):
         raise Invalid("payload must be a JSON object")
     checked = {name: check(name, given.get(name)) for name, check in kind.fields.items()}
-    body = {
-        name: value for name, value in checked.items() if value is not None or name in ("message", "body")
-    }
+    body = {name: value for name, value in checked.items() if value is not None or name in ("message", "body")}
     return envelope | (body if kind.layout == "flat" else {"payload": body})
 
 

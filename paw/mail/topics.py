@@ -97,9 +97,7 @@ def send(
     return seq
 
 
-def read(
-    project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None
-) -> Page:
+def read(project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None) -> Page:
     """The oldest unread messages or, given `since`, all those after it. Reading marks nothing."""
     _check_reader(reader, stream)
     position = _position(project, reader, stream) if since is None else _Position(since)
@@ -116,9 +114,7 @@ def read(
     return Page(messages, False)
 
 
-def acknowledge(
-    project: Project, reader: str, messages: Sequence[Message], thread: str | None = None
-) -> None:
+def acknowledge(project: Project, reader: str, messages: Sequence[Message], thread: str | None = None) -> None:
     """Mark as read a page that `read` gave for this thread, or for the whole stream."""
     if not messages:
         return
@@ -157,9 +153,7 @@ def listing(project: Project, reader: str, system: bool = False) -> list[Topic]:
     )
 
 
-def _append(
-    project: Project, stream: str, text: str, sender: str, thread: str | None, reply_to: str | None
-) -> int:
+def _append(project: Project, stream: str, text: str, sender: str, thread: str | None, reply_to: str | None) -> int:
     for name in (stream, *filter(None, (thread, reply_to))):
         _check_name(name)
     if not text.strip():
@@ -244,7 +238,5 @@ def _check_reader(reader: str, stream: str) -> None:
 
 def _check_name(name: str) -> str:
     if not name.strip() or not name.isprintable() or len(name.removeprefix(INBOX)) > MAX_NAME_LENGTH:
-        raise UsageError(
-            f"'{one_line(name, 60)}' is not a name of 1 to {MAX_NAME_LENGTH} printable characters"
-        )
+        raise UsageError(f"'{one_line(name, 60)}' is not a name of 1 to {MAX_NAME_LENGTH} printable characters")
     return name

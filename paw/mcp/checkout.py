@@ -47,9 +47,7 @@ class Checkout:
 
     @cached_property
     def _all(self) -> set[str]:
-        return {
-            f"{self.root}/{name}" for name in self.git.names("ls-files", "-z", "-co", "--exclude-standard")
-        }
+        return {f"{self.root}/{name}" for name in self.git.names("ls-files", "-z", "-co", "--exclude-standard")}
 
     def _read(self, name: str) -> str:
         if not (path := self.root / name).is_file():

@@ -78,14 +78,10 @@ def get_branches(project: Project) -> Answer:
 
 
 @reads
-def get_recent_commits(
-    project: Project, branch: str, limit: Annotated[int, Field(ge=0, le=1000)] = 20
-) -> Answer:
+def get_recent_commits(project: Project, branch: str, limit: Annotated[int, Field(ge=0, le=1000)] = 20) -> Answer:
     """A branch's commits, newest first."""
     tip, shape = commit_of(project, branch), "--format=%H%n%an%n%aI%n%s"
-    entries = (
-        project.git.names("log", "-z", "--no-show-signature", shape, f"-n{limit}", tip, "--") if tip else []
-    )
+    entries = project.git.names("log", "-z", "--no-show-signature", shape, f"-n{limit}", tip, "--") if tip else []
     keys = ("sha", "author", "timestamp", "subject")
     return {"commits": [dict(zip(keys, entry.split("\n", 3), strict=True)) for entry in entries]}
 
@@ -98,9 +94,7 @@ def get_diff(project: Project, branch: str, base: str | None = None) -> Answer:
     old, new = commit_of(project, base), commit_of(project, branch)
     output = project.git(*_DIFF, "--numstat", "--patch", f"{old}...{new}", "--") if old and new else ""
     summary, _, patch = output.partition("\n\n")
-    counts = [
-        line.replace("-", "0").split("\t") for line in summary.split("\n") if line
-    ]  # a binary file has dashes
+    counts = [line.replace("-", "0").split("\t") for line in summary.split("\n") if line]  # a binary file has dashes
     return {
         "base": base,
         "branch": branch,

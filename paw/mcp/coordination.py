@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import anyio.from_thread
 from pydantic import Field
 
-from paw.automation import learnings
 from paw.broker.verbs.sharing import dispatch_mail
 from paw.errors import Forbidden
-from paw.mail import board, post
+from paw.mail import board, learnings, post
 from paw.mail.protocol import message
 from paw.mcp.tool import Answer, owner_writes, reads, writes
 from paw.session import overview, presence
@@ -41,9 +40,7 @@ def get_session_status(project: Project) -> Answer:
         "status": here.status,
         "paused": here.status == "paused",
         "agent_count": len(here.views),
-        "agents": [
-            reported.get(entry["agent_id"], {}) | entry for entry in overview.entries(project, here.views)
-        ],
+        "agents": [reported.get(entry["agent_id"], {}) | entry for entry in overview.entries(project, here.views)],
     }
     if presence.broker_pid(project):
         session |= {"broker_url": here.session.origin, "wave": board.wave(project)}
@@ -56,9 +53,7 @@ def get_session_summary(project: Project) -> Answer:
     if not (session := get_session_status.run(project)["session"]):
         return {"summary": None}
     summary = {key: session[key] for key in ("name", "status", "agent_count")}
-    counts = {
-        f"agents_by_{key}": Counter(agent[key] for agent in session["agents"]) for key in ("status", "state")
-    }
+    counts = {f"agents_by_{key}": Counter(agent[key] for agent in session["agents"]) for key in ("status", "state")}
     return {"summary": summary | counts}
 
 
@@ -86,10 +81,7 @@ def get_learnings(project: Project) -> Answer:
 def wait_for_events(project: Project, since: Seq = 0, timeout_seconds: float = 30) -> Answer:
     """The session's events after `since`, waiting up to 60 s for one. Pass `last_seq` to the next call."""
     if not project.session or project.session.status == "stopped":
-        return post.events_page(project, post.events(project, since), since) | {
-            "wave": None,
-            "no_session": True,
-        }
+        return post.events_page(project, post.events(project, since), since) | {"wave": None, "no_session": True}
     deadline = time.monotonic() + min(timeout_seconds, MAX_WAIT_SECONDS)
     with project.db.listen() as bell:
         while not (entries := post.events(project, since)) and (left := deadline - time.monotonic()) > 0:
@@ -113,9 +105,7 @@ def publish_artifact(
 
 
 @writes
-def publish_blocked(
-    project: Project, needs: str, source: Annotated[str, Field(validation_alias="from")]
-) -> Answer:
+def publish_blocked(project: Project, needs: str, source: Annotated[str, Field(validation_alias="from")]) -> Answer:
     """Say what you need, and from which agent."""
     return _publish(project, "blocked", needs=needs, sender=source)
 

@@ -36,9 +36,7 @@ def get_tasks(project: Project, spec: str) -> Answer:
 @reads
 def get_task(project: Project, spec: str, id: str | int) -> Answer:
     """One task of a spec, by the id that get_tasks gives it."""
-    return {
-        "task": query.get_task(project.root, project.config, spec, str(id), Checkout(project.root).ignored)
-    }
+    return {"task": query.get_task(project.root, project.config, spec, str(id), Checkout(project.root).ignored)}
 
 
 @reads
@@ -150,11 +148,7 @@ def _configured(project: Project, path: str | None) -> str | None:
 def _pages(checkout: Checkout, folder: str | None) -> list[str]:
     if folder and not (checkout.root / folder).is_dir():
         raise PawError(f"the folder {folder}, named under [governance], does not exist")
-    return (
-        [path for path in checkout.files(folder) if path.lower().endswith((".md", ".markdown"))]
-        if folder
-        else []
-    )
+    return [path for path in checkout.files(folder) if path.lower().endswith((".md", ".markdown"))] if folder else []
 
 
 def _records(project: Project) -> dict[str, str]:

@@ -35,13 +35,9 @@ def start_session(
         output += [f"{agent.branch}: {agent.cli} in {agent.path}" for agent in agents]
         return _launched(project, made.session.name, "dry_run", agents, output, chosen.warnings)
     outcome = launch.start(project, tasks, options, output.append)
-    skipped = [
-        f"the session exists, so {task.branch} was not applied; use add_agent" for task in outcome.unapplied
-    ]
+    skipped = [f"the session exists, so {task.branch} was not applied; use add_agent" for task in outcome.unapplied]
     warnings = [*chosen.warnings, *outcome.warnings, *skipped]
-    return _launched(
-        project, project.require_session().name, outcome.action, outcome.agents, output, warnings
-    )
+    return _launched(project, project.require_session().name, outcome.action, outcome.agents, output, warnings)
 
 
 @owner_writes
@@ -61,19 +57,14 @@ def add_agent(
     chosen = _spec_tasks(project, [spec], cli) if spec else from_specs.Chosen([Task(str(branch), cli)], [])
     tasks = [
         task._replace(
-            prompt=f"{prompt}\n\n{task.prompt}".strip(),
-            base=base,
-            model=model,
-            after=[*task.after, *(after or [])],
+            prompt=f"{prompt}\n\n{task.prompt}".strip(), base=base, model=model, after=[*task.after, *(after or [])]
         )
         for task in chosen.tasks
     ]
     output = list[str]()
     outcome = launch.add(project, tasks, _options(project, None), output.append)
     warnings = [*chosen.warnings, *outcome.warnings]
-    return _launched(
-        project, project.require_session().name, outcome.action, outcome.agents, output, warnings
-    )
+    return _launched(project, project.require_session().name, outcome.action, outcome.agents, output, warnings)
 
 
 @owner_writes
@@ -115,10 +106,7 @@ def purge_session(project: Project, confirm: bool) -> Answer:
         "\n".join(output),
         deleted=[verdict.branch for verdict in verdicts if verdict.delete],
         retained=[verdict.branch for verdict in verdicts if not verdict.delete],
-        warnings=[
-            *report.warnings,
-            *(f"{agent.branch} is starred, and was left alone" for agent in report.starred),
-        ],
+        warnings=[*report.warnings, *(f"{agent.branch} is starred, and was left alone" for agent in report.starred)],
     )
 
 
@@ -140,9 +128,7 @@ def _launched(
     return {
         "outcome": outcome,
         "session_name": name,
-        "agents": [
-            {"branch": agent.branch, "agent_id": agent.id, "worktree_path": agent.path} for agent in agents
-        ],
+        "agents": [{"branch": agent.branch, "agent_id": agent.id, "worktree_path": agent.path} for agent in agents],
         "attach_command": "git paw attach",
         "orchestrator_context": project.root / SIDECAR if supervised else None,
         "output": "\n".join(output),

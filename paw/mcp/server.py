@@ -22,8 +22,7 @@ from paw.mcp import code, coordination, documents, governance, integration, life
 from paw.mcp.tool import Tool
 from paw.state import caller
 from paw.state.project import Project
-
-Jsonable = Callable[[Any], Any]
+from paw.system.text import jsonable
 
 
 def project_for(folder: str | None) -> Project:
@@ -35,7 +34,7 @@ def project_for(folder: str | None) -> Project:
     return project
 
 
-def serve(project: Project, jsonable: Jsonable, log_file: Path | None = None) -> None:
+def serve(project: Project, log_file: Path | None = None) -> None:
     """Until the client closes standard input."""
     handlers: list[logging.Handler] = [
         logging.StreamHandler(),
@@ -44,10 +43,8 @@ def serve(project: Project, jsonable: Jsonable, log_file: Path | None = None) ->
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
     server = MCPServer(project.config.mcp.name, version=paw.__version__, log_level=None, subscriptions=False)
     for tool in (tools := offered(project)):
-        hints = ToolAnnotations(
-            read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys"
-        )
-        server.add_tool(_handler(project, tool, jsonable), annotations=hints, structured_output=False)
+        hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")
+        server.add_tool(_handler(project, tool), annotations=hints, structured_output=False)
     logging.info("serving %d tools for %s", len(tools), project.here or project.root)
     # The client is an AI, even one that passes on none of its environment.
     os.environ["GIT_PAW_AGENT_MODE"] = "1"
@@ -81,7 +78,7 @@ def _require_owner(project: Project) -> None:
         raise Forbidden("this tool runs only in the main checkout")
 
 
-def _handler(served: Project, tool: Tool, jsonable: Jsonable) -> Callable[..., Any]:
+def _handler(served: Project, tool: Tool) -> Callable[..., Any]:
     name = tool.run.__name__
 
     def answer(arguments: dict[str, Any]) -> CallToolResult:
@@ -94,9 +91,7 @@ def _handler(served: Project, tool: Tool, jsonable: Jsonable) -> Callable[..., A
         except (PawError, OSError, ValueError) as error:  # the last is for a NUL in an argument
             raise ToolError(_unicode(str(error))) from error
         text = _unicode(json.dumps(document, ensure_ascii=False, default=str))
-        return CallToolResult(
-            content=[TextContent(type="text", text=text)], structured_content=json.loads(text)
-        )
+        return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=json.loads(text))
 
     async def handle(**arguments: Any) -> CallToolResult:
         # The default limiter also serves the transport, which a few dozen long polls would starve.

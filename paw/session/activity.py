@@ -29,9 +29,7 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
         if verb == "exit":
             changes["activity_at"] = at  # the pane's mark says the rest; this tells listeners to look
         elif not report.from_subagent:
-            changes = {"hooked": True} | (
-                conversation.noted(agent, report.conversation) if report.conversation else {}
-            )
+            changes = {"hooked": True} | (conversation.noted(agent, report.conversation) if report.conversation else {})
         # A background sub-agent's tools run on while the agent itself is idle.
         aside = report.from_subagent and verb != "dialog" and agent.activity != "waiting"
         if verb in _MEANS and not aside and at >= agent.activity_at:
@@ -42,9 +40,7 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
         return project.agents.update(agent_id, **changes)
 
 
-def becoming(
-    agent: Agent, activity: Activity, waiting_for: str | None = None, at: float = 0
-) -> dict[str, object]:
+def becoming(agent: Agent, activity: Activity, waiting_for: str | None = None, at: float = 0) -> dict[str, object]:
     """The changes that put an agent in this state."""
     if activity == agent.activity == "working":
         return {}

@@ -40,10 +40,7 @@ def advertise(project: Project, session: Session, only: str | None = None) -> No
     """Write the config for one member, or for all."""
     files.write(_claim(session.port), project.key)
     agents = project.agents.all() if only is None else filter(None, [project.agents.get(only)])
-    for member, secret in {
-        SUPERVISOR: session.secret,
-        **{agent.id: agent.secret for agent in agents},
-    }.items():
+    for member, secret in {SUPERVISOR: session.secret, **{agent.id: agent.secret for agent in agents}}.items():
         if only in (None, member):
             files.write(config_file(project, member), f'url = "{session.url(secret)}/call"\n', 0o600)
 
@@ -64,9 +61,7 @@ def config_file(project: Project, member: str) -> Path:
 
 
 def listening_socket(bind: str, port: int) -> socket.socket:
-    return socket.create_server(
-        (bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET, backlog=512
-    )
+    return socket.create_server((bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET, backlog=512)
 
 
 def is_loopback(host: str) -> bool:

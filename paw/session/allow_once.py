@@ -42,12 +42,8 @@ def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | Non
         if by_line or not (standing := _outlasting(tmux, pane, look, dialog)):
             return chosen.number
         # The CLIs that we know act on the digit, and an Enter would approve their next dialog.
-        if look.footer_lines or any(
-            one.highlighted and one.number != chosen.number for one in _options(standing)
-        ):
-            raise PawError(
-                f"{agent.label} was sent {chosen.number}, but its dialog is still there; capture it again"
-            )
+        if look.footer_lines or any(one.highlighted and one.number != chosen.number for one in _options(standing)):
+            raise PawError(f"{agent.label} was sent {chosen.number}, but its dialog is still there; capture it again")
         typist.paste(tmux, pane, "\n", bracketed=False)
     return chosen.number
 

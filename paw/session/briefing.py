@@ -30,9 +30,7 @@ def boot_block(session: Session, agent: Agent, mcp: bool) -> str:
 
 def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) -> list[str]:
     """Returns warnings. The tracked AGENTS.md is quoted, never changed."""
-    parts = [
-        f"## git-paw Session Assignment\n\n- Branch: `{agent.branch}`\n- Base: `{agent.base}`\n- CLI: {agent.cli}"
-    ]
+    parts = [f"## git-paw Session Assignment\n\n- Branch: `{agent.branch}`\n- Base: `{agent.base}`\n- CLI: {agent.cli}"]
     if task.spec_text:
         parts.append(f"### Spec\n\n{task.spec_text.strip()}")
     elif task.prompt:
@@ -43,17 +41,13 @@ def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) 
     for name, wanted in (("coordination", session.broker), ("docs-fetch", project.config.docs_base_url)):
         if wanted:
             parts.append(skill.render(project, skill.find(project, name), {"BRANCH_ID": agent.id}).strip())
-            warnings += [
-                f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(parts[-1])
-            ]
+            warnings += [f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(parts[-1])]
     if session.mode == "supervisor":
         parts.append(_SUPERVISED)
     shared = agent.worktree / "AGENTS.md"
     own = shared.is_file() and shared.resolve().is_relative_to(agent.worktree)
     text = shared.read_text(encoding="utf-8-sig", errors="replace") if own else ""
-    text = files.with_block(
-        text, "<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->", ""
-    )
+    text = files.with_block(text, "<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->", "")
     block = "\n\n".join(["<!-- git-paw:start -->", *parts, "<!-- git-paw:end -->\n"])
     files.write(files.inside(agent.worktree, SIDECAR), f"{text.rstrip()}\n\n{block}".lstrip())
     return warnings

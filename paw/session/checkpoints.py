@@ -59,16 +59,7 @@ def save(project: Project, agent: Agent, reason: str, seen: Snapshot | None = No
         seen = Snapshot(tip, agent.branch, f"{tip}^{{tree}}", None, (), (), (), ())
     staged = seen.staged and snapshot.commit(git, seen.staged, [seen.head], "Staged changes")
     made = Checkpoint(
-        *(
-            os.urandom(4).hex(),
-            seen.tree,
-            time.time(),
-            reason,
-            agent.id,
-            agent.branch,
-            agent.path,
-            agent.base,
-        ),
+        *(os.urandom(4).hex(), seen.tree, time.time(), reason, agent.id, agent.branch, agent.path, agent.base),
         *(seen.head, tip, staged, len(seen.changed), agent.cli, agent.name),
     )
     if reason != TURN:
@@ -93,9 +84,7 @@ def local_files(agent: Agent, seen: Snapshot) -> list[str]:
 def unholdable(project: Project, agent: Agent, seen: Snapshot) -> list[str]:
     """What would be lost with the worktree, checkpoint or not."""
     huge = [name for name in seen.ignored if snapshot.size(agent.worktree / name) > snapshot.MAX_FILE_BYTES]
-    busy = [
-        name for name in seen.submodules if project.config.sandbox.enabled or _has_work(agent.worktree / name)
-    ]
+    busy = [name for name in seen.submodules if project.config.sandbox.enabled or _has_work(agent.worktree / name)]
     return [*seen.unheld, *huge, *busy]
 
 
@@ -138,9 +127,7 @@ def expire(project: Project, now: float | None = None) -> None:
         if (now or time.time()) - checkpoint.at > KEEP_SECONDS or (routine and count > MAX_TURNS):
             expired.append(checkpoint)
     if expired:
-        project.git(
-            *NO_HOOKS, "update-ref", "--stdin", input="".join(f"delete {old.ref}\n" for old in expired)
-        )
+        project.git(*NO_HOOKS, "update-ref", "--stdin", input="".join(f"delete {old.ref}\n" for old in expired))
     for checkpoint in expired:
         shutil.rmtree(folder(project, checkpoint) / "ignored", ignore_errors=True)
         with suppress(OSError):
@@ -152,10 +139,10 @@ def _has_work(submodule: Path) -> bool:
     if not (submodule / ".git").exists():
         return True
     git = Git(submodule)
-    check = "git status --porcelain --ignored=matching && git rev-list -1 HEAD --branches --glob=refs/stash* --not --remotes"
+    edits = ("status", "--porcelain", "--ignored=matching")
+    commits = ("rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes")
     try:
-        own = git("status", "--porcelain", "--ignored=matching")
-        own += git("rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes")
-        return bool(own or git("submodule", "foreach", "--quiet", "--recursive", check))
+        below = (git("submodule", "foreach", "--quiet", "--recursive", "git", *check) for check in (edits, commits))
+        return bool(git(*edits) or git(*commits) or any(below))
     except PawError:
         return True

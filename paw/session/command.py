@@ -41,13 +41,9 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     headless = agent.headless and bool(prompt)
     governed = (project.root / ".caws").is_dir()
     wakeable = session.broker and not headless
-    wired = profile.wire(
-        Wiring(folder, agent.worktree, env, boot, governed, wakeable, servers.of(project, agent))
-    )
+    wired = profile.wire(Wiring(folder, agent.worktree, env, boot, governed, wakeable, servers.of(project, agent)))
     for path, content in wired.files.items():
-        files.write(
-            path if path.parent == folder else files.inside(agent.worktree, str(path)), content, 0o600
-        )
+        files.write(path if path.parent == folder else files.inside(agent.worktree, str(path)), content, 0o600)
     if prompt and boot and not wired.briefed:
         prompt = f"{boot}\n\n{prompt}"
     held = session.status == "paused" or wired.holds_prompt or (opening.has_history and not profile.prompts_on_resume)
@@ -72,7 +68,12 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     panes.write_script(script, agent.worktree, {**env, **wired.env}, f"{shlex.join(argv)}\n{_AFTERWARDS}")
     with project.db.transaction():
         if opening.owed_prompt:
-            _queue_opening(project, agent, "" if on_line else prompt, task.follow_up if profile.slash_commands and not headless else "")
+            _queue_opening(
+                project,
+                agent,
+                "" if on_line else prompt,
+                task.follow_up if profile.slash_commands and not headless else "",
+            )
         project.agents.update(
             agent.id,
             phase="ready",

@@ -14,15 +14,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import NO_HOOKS, Git, git_dir
 
-_INERT = (
-    *NO_HOOKS,
-    "-c",
-    "core.fsmonitor=false",
-    "-c",
-    "submodule.recurse=false",
-    "-c",
-    "maintenance.auto=false",
-)
+_INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
@@ -56,12 +48,9 @@ def sync(project: Project, agent: Agent) -> str:
         base = project.base_ref(agent)
         base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
         merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
-        result = git.run(
-            *_INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
+        result = git.run(*_INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
         if conflicted := _unmerged(git):
-            return (
-                f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
-            )
+            return f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
         if result.code:
             raise PawError(f"could not merge {agent.base}: {(result.err or result.out).strip()}")
         return f"{agent.branch} now holds all of {agent.base}."
@@ -70,9 +59,7 @@ def sync(project: Project, agent: Agent) -> str:
 def _on_own_branch(agent: Agent) -> Snapshot:
     seen = snapshot.take(agent.worktree)
     if seen.branch != agent.branch:
-        raise PawError(
-            f"this worktree is on {seen.branch or 'no branch'}, not on {agent.branch}; switch back first"
-        )
+        raise PawError(f"this worktree is on {seen.branch or 'no branch'}, not on {agent.branch}; switch back first")
     return seen
 
 

@@ -24,9 +24,7 @@ def check(project: Project) -> None:
         return
     for layer in filter(None, (project.layers.user, project.layers.repo)):
         if unknown := [key for key in layer.unknown if key.lower().startswith("sandbox.")]:
-            raise PawError(
-                f"{layer.path} sets {unknown[0]}, which the sandbox cannot enforce; correct or remove it"
-            )
+            raise PawError(f"{layer.path} sets {unknown[0]}, which the sandbox cannot enforce; correct or remove it")
     for name in _SEARCH_PATHS:
         if (value := os.environ.get(name)) and not all(map(os.path.isabs, value.split(os.pathsep))):
             raise PawError(
@@ -44,8 +42,7 @@ def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, st
     """The command that runs an agent's CLI. `env` is the pane's, and is changed to suit."""
     # Codex's own sandbox cannot be relied on to start inside another, so ours stands in for it.
     words = [
-        "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1]
-        for pair in pairwise(["", *argv])
+        "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1] for pair in pairwise(["", *argv])
     ]
     return _confined(project, _grants(project, agent, env), words, env)
 
@@ -89,14 +86,10 @@ def _confined(project: Project, grants: Grants, argv: Sequence[str], env: dict[s
     # The pane's script runs outside with this environment, and must find no program that an agent wrote.
     for name in _SEARCH_PATHS:
         entries = env[name].split(os.pathsep) if env.get(name) else []
-        safe = [
-            one for one in entries if os.path.isabs(one) and made.rule(Path(one).resolve()).access != "write"
-        ]
+        safe = [one for one in entries if os.path.isabs(one) and made.rule(Path(one).resolve()).access != "write"]
         if safe != entries:
             inside[name], env[name] = env[name], os.pathsep.join(safe)
-    return sandbox.command(
-        made, ["/usr/bin/env", *(f"{name}={value}" for name, value in inside.items()), *argv]
-    )
+    return sandbox.command(made, ["/usr/bin/env", *(f"{name}={value}" for name, value in inside.items()), *argv])
 
 
 def _check_drivers(project: Project) -> None:

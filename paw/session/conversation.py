@@ -28,27 +28,17 @@ def opening(project: Project, agent: Agent, task: Task, profile: Profile, env: M
         or any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
     )
     if profile.resume_args and (saved := resumable(agent, profile, env)):
-        return Opening(
-            filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path), saved, unsent, True
-        )
+        return Opening(filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path), saved, unsent, True)
     if (reader := profile.transcripts) and not agent.turns:
         # A CLI that was stopped at its trust dialog was given the prompt, but never began on it.
         unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.conversations)
     chosen = _uuid() if profile.session_id_args else None
     source = project.agents.get(task.fork_of or "") if unsent else None
-    if (
-        source
-        and source.cli == agent.cli
-        and profile.fork_args
-        and (copied := resumable(source, profile, env))
-    ):
+    if source and source.cli == agent.cli and profile.fork_args and (copied := resumable(source, profile, env)):
         named = chosen if "{{SESSION_ID}}" in " ".join(profile.fork_args) else None
         values = {"SOURCE_SESSION_ID": copied, "SOURCE_TRANSCRIPT": str(reader and reader.find(copied, env))}
         return Opening(
-            filled(profile.fork_args, SESSION_ID=named or "", WORKTREE=agent.path, **values),
-            named,
-            unsent,
-            True,
+            filled(profile.fork_args, SESSION_ID=named or "", WORKTREE=agent.path, **values), named, unsent, True
         )
     return Opening(filled(profile.session_id_args, SESSION_ID=chosen or ""), chosen, unsent, False)
 

@@ -67,9 +67,7 @@ class Courier:
         for view in waiting if self.has_work else []:
             errand = self._errands.get(view.agent.id)
             if not errand or not errand.is_alive():
-                self._errands[view.agent.id] = threading.Thread(
-                    target=self._errand, args=(here, view), daemon=True
-                )
+                self._errands[view.agent.id] = threading.Thread(target=self._errand, args=(here, view), daemon=True)
                 self._errands[view.agent.id].start()
         return BRISK_SECONDS if waiting or self.observer.restless(here) else CALM_SECONDS
 
@@ -77,10 +75,7 @@ class Courier:
         agent, pane = self.project.agents.get(view.agent.id), view.pane
         if not agent or not pane or agent.headless or agent.activity not in ("idle", "unknown"):
             return
-        profile, sight = (
-            registry.profile(self.project.config, agent.cli),
-            self.observer.sights.get(pane.launch),
-        )
+        profile, sight = (registry.profile(self.project.config, agent.cli), self.observer.sights.get(pane.launch))
         # Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then.
         loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
         if loading and time.time() - agent.launched_at < LOADING_SECONDS:
@@ -107,16 +102,9 @@ class Courier:
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
         # Codex holds its queue back after an interruption.
-        if (
-            not profile.queue_args
-            or not agent.conversation
-            or agent.halted
-            or self.project.config.sandbox.enabled
-        ):
+        if not profile.queue_args or not agent.conversation or agent.halted or self.project.config.sandbox.enabled:
             return False
-        args = filled(
-            profile.queue_args, SESSION_ID=agent.conversation, PROMPT=handing.text(MAX_ARGUMENT_BYTES)
-        )
+        args = filled(profile.queue_args, SESSION_ID=agent.conversation, PROMPT=handing.text(MAX_ARGUMENT_BYTES))
         env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
         return bool(env) and not run([profile.command, *args], cwd=agent.worktree, env=env, check=False).code
 

@@ -78,9 +78,7 @@ def strip(project: Project, checkout: Path) -> None:
     folder = files.inside(checkout, ".git-paw")
     if not folder.is_dir():
         return
-    initialised = (
-        checkout == project.root and (folder / "skills/cli-setup").exists() and (folder / "logs").exists()
-    )
+    initialised = checkout == project.root and (folder / "skills/cli-setup").exists() and (folder / "logs").exists()
     tracked = {name.split("/")[1] for name in project.git.names("ls-files", "-z", "--", ".git-paw/")}
     for name in {*RUNTIME, *(() if initialised else ("scripts", "skills", "tmp"))} - tracked:
         if (path := folder / name).is_dir() and not path.is_symlink():

@@ -13,12 +13,8 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
         if worktree.admin_folder(project, agent.worktree) or _followed(project, agent):
             return
         if not project.git.tip(agent.branch):
-            raise PawError(
-                f"its worktree and branch are gone; try `git paw undo`, or `git paw remove {agent.id}`"
-            )
-        provisioner.notes.append(
-            f"the worktree of {agent.branch} was gone, and has been made again from the branch"
-        )
+            raise PawError(f"its worktree and branch are gone; try `git paw undo`, or `git paw remove {agent.id}`")
+        provisioner.notes.append(f"the worktree of {agent.branch} was gone, and has been made again from the branch")
     made = worktree.create(project, agent.worktree, agent.branch)
     if agent.rebase:
         from paw.session import rebase
@@ -40,11 +36,7 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
 def _followed(project: Project, agent: Agent) -> bool:
     """Take note if the person moved the worktree with git."""
     for tree in project.git.worktrees():
-        if (
-            tree.branch == agent.branch
-            and tree.path != project.root
-            and worktree.admin_folder(project, tree.path)
-        ):
+        if tree.branch == agent.branch and tree.path != project.root and worktree.admin_folder(project, tree.path):
             project.agents.update(agent.id, path=str(tree.path))
             return True
     return False

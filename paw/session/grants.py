@@ -48,9 +48,7 @@ class Grants:
         self.add("write", "this is its worktree", [worktree])
         self.add("read", "this tells git where the repository is", [worktree / ".git"])
         listed = Git(worktree).run("-c", "core.fsmonitor=false", "ls-files", "-z", "--stage").out.split("\0")
-        for module in (
-            worktree / entry.partition("\t")[2] for entry in listed if entry.startswith("160000 ")
-        ):
+        for module in (worktree / entry.partition("\t")[2] for entry in listed if entry.startswith("160000 ")):
             pointer = module / ".git" if os.path.lexists(module / ".git") else module
             self.add("read", "this tells git where a submodule is", [pointer], make=pointer == module)
         hooks = worktree / (Git(worktree).ask("config", "--type=path", "core.hooksPath") or "/")
@@ -82,9 +80,7 @@ class Grants:
         self.add("read", "its CLI runs programs from here", cli.programs, make=True)
         task = project.tasks.get(agent.id)
         if source := task and task.fork_of and not agent.turns and project.agents.get(task.fork_of):
-            theirs = set(self._cli_home(source._replace(cli=agent.cli)).conversations) - set(
-                cli.conversations
-            )
+            theirs = set(self._cli_home(source._replace(cli=agent.cli)).conversations) - set(cli.conversations)
             self.add("read", "it is a fork of this conversation", theirs)
 
     def add_program(self, program: str) -> None:
@@ -92,29 +88,19 @@ class Grants:
 
     def policy(self) -> Policy:
         written = [rule.path.resolve() for rule in self._rules if rule.access == "write"]
-        shut = [
-            *written,
-            files.data_folder().resolve(),
-            *(agent.worktree for agent in self.project.agents.all()),
-        ]
+        shut = [*written, files.data_folder().resolve(), *(agent.worktree for agent in self.project.agents.all())]
         roomy = [rule.path.resolve() for rule in self._rules if rule.access in ("private", "hidden")]
 
         def usable(path: Path) -> bool:
             """Nothing that an agent could point elsewhere, and no folder that holds more than programs."""
             real = Path(os.path.realpath(path))
-            exposed = any(
-                step.is_relative_to(place) for step in (real, *sandbox.links_in(path)) for place in shut
-            )
-            return (
-                path.is_absolute() and not exposed and not any(place.is_relative_to(real) for place in roomy)
-            )
+            exposed = any(step.is_relative_to(place) for step in (real, *sandbox.links_in(path)) for place in shut)
+            return path.is_absolute() and not exposed and not any(place.is_relative_to(real) for place in roomy)
 
         folders = map(Path, self.env.get("PATH", "").split(os.pathsep))
         found = toolchain.places(folders, self._programs, usable)
         found += filter(usable, (self.home / name for name in toolchain.MANAGERS))
-        programs = [
-            Rule(path, "read", "programs are installed here") for path in found if os.path.exists(path)
-        ]
+        programs = [Rule(path, "read", "programs are installed here") for path in found if os.path.exists(path)]
         return sandbox.policy([*programs, *self._rules], not self.settings.network.block)
 
     def prepare(self) -> Policy:
@@ -134,9 +120,7 @@ class Grants:
         self.add("read", "this is part of the system", toolchain.SYSTEM)
         self.add("private", "the sandbox has devices and processes of its own", ["/dev", "/proc"])
         self.add("write", "this device is harmless", _DEVICES)
-        scratch = filter(
-            None, [self.home, "/tmp", "/var/tmp", self.env.get("TMPDIR"), self.env.get("XDG_RUNTIME_DIR")]
-        )
+        scratch = filter(None, [self.home, "/tmp", "/var/tmp", self.env.get("TMPDIR"), self.env.get("XDG_RUNTIME_DIR")])
         self.add("private", "nothing grants it", filter(os.path.isabs, scratch))
         self.add("read", "these are git's settings", (self.home / name for name in _GIT_FILES))
 
@@ -148,20 +132,14 @@ class Grants:
                 named = os.path.expanduser(pattern)
                 found = [named] if os.path.exists(named) else glob.glob(named)
                 fitting = (path for path in found if os.path.isdir(path) == key.endswith("dirs"))
-                self.add(
-                    "read" if key.startswith("read") else "write", f"`[sandbox] {key}` has {pattern}", fitting
-                )
+                self.add("read" if key.startswith("read") else "write", f"`[sandbox] {key}` has {pattern}", fitting)
         return self._rules[first:]
 
     def _add_protected(self, configured: Sequence[Rule]) -> None:
         project = self.project
         kept: list[tuple[Access, str, Iterable[Path]]] = [
             ("hidden", "the main checkout is the person's", [project.root]),
-            (
-                "hidden",
-                "this is another agent's worktree",
-                (agent.worktree for agent in project.agents.all()),
-            ),
+            ("hidden", "this is another agent's worktree", (agent.worktree for agent in project.agents.all())),
             ("read", "the broker commits for it", [project.common, *_alternates(project)]),
             (
                 "hidden",
@@ -184,11 +162,7 @@ class Grants:
         """They are hidden by default. Naming them keeps them so under a wide grant."""
         session = self.project.session
         yield Path(os.environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
-        named = (
-            session and session.socket,
-            os.environ.get("TMUX", "").split(",")[0],
-            self.env.get("SSH_AUTH_SOCK"),
-        )
+        named = (session and session.socket, os.environ.get("TMUX", "").split(",")[0], self.env.get("SSH_AUTH_SOCK"))
         yield from (Path(path) for path in (*named, "/var/run/docker.sock") if path and os.path.isabs(path))
 
 

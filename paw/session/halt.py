@@ -1,7 +1,9 @@
 """Pausing and stopping. Nothing on disk is touched, and `start` brings it all back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from paw.errors import PawError
 from paw.session import address, launch, panes, presence, services, spool
 from paw.session.presence import Presence
 from paw.state.model import Agent
@@ -14,6 +16,7 @@ def pause(project: Project) -> str:
         here = presence.look(project)
         if here.status == "active":
             project.update_session(status="paused")
+            _flush_learnings(project)
             services.close_broker(project, here)
             panes.dismiss_clients(here)
         return here.status
@@ -36,6 +39,7 @@ def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
 def end_session(project: Project, here: Presence) -> None:
     """The caller holds the session lock."""
     project.update_session(status="stopped")
+    _flush_learnings(project)
     address.retract(project)
     address.release_port(project, here.session)
     panes.dismiss_clients(here)
@@ -62,3 +66,12 @@ def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Seque
     for agent in agents:
         spool.absorb_hooks(project, agent)
         project.agents.update(agent.id, launch=None)
+
+
+def _flush_learnings(project: Project) -> None:
+    # A config that has gone bad must not keep anyone from stopping, and the log still holds them.
+    with suppress(PawError):
+        if project.config.supervisor.learnings:
+            from paw.mail import learnings
+
+            learnings.flush(project)

@@ -70,9 +70,7 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
         for line in lines(process.stdout):
             say(stream.feed(line))
             # The id becomes an argument and part of a file name.
-            if (told := stream.conversation_id) != known and re.fullmatch(
-                r"\w[\w-]{0,99}", told or "", re.ASCII
-            ):
+            if (told := stream.conversation_id) != known and re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII):
                 known = told
                 with project.db.transaction():
                     project.agents.update(agent.id, **conversation.noted(project.agent(agent.id), known))
@@ -94,11 +92,7 @@ def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> Non
 def _note(outcome: Outcome) -> str:
     if outcome.failed:
         return one_line(f"failed: {outcome.error}")
-    refused = (
-        f" without {', '.join(dict.fromkeys(outcome.denied))}, which needed approval"
-        if outcome.denied
-        else ""
-    )
+    refused = f" without {', '.join(dict.fromkeys(outcome.denied))}, which needed approval" if outcome.denied else ""
     return one_line(f"finished{refused}: {outcome.text}".rstrip(": "))
 
 

@@ -56,9 +56,7 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
     for folder in FOLDERS:
         (root / folder).mkdir(exist_ok=True)
     changed = {folder: folder not in existed for folder in FOLDERS}
-    changed[REPO_CONFIG], warnings = (
-        _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
-    )
+    changed[REPO_CONFIG], warnings = _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
     changed |= equipment.write_scripts(root, replace=True)
     skills, complaints = orchestrator.write_skills(project)
     changed |= skills | {"AGENTS.md": _point(root / "AGENTS.md"), ".gitignore": _ignore(root / ".gitignore")}
@@ -73,22 +71,14 @@ def _paths() -> list[str]:
 
 def _configure(project: Project, chosen: Mapping[str, object]) -> tuple[bool, list[str]]:
     # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
-    careful = (
-        {"supervisor.agent_approval": "manual"}
-        if project.config.supervisor.agent_approval == "manual"
-        else {}
-    )
+    careful = {"supervisor.agent_approval": "manual"} if project.config.supervisor.agent_approval == "manual" else {}
     values = {"worktree_placement": "child", "supervisor.enabled": False, **careful, **chosen}
     files.write(project.root / REPO_CONFIG, template.text(values))
     project.reload()
     if "supervisor.test_command" in chosen:
         trust.grant(project)  # the file holds nothing but the person's own answers
-    hidden = [
-        key for key in project.layers.user.table.get("supervisor", {}) if f"supervisor.{key}" not in values
-    ]
-    warning = (
-        f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"
-    )
+    hidden = [key for key in project.layers.user.table.get("supervisor", {}) if f"supervisor.{key}" not in values]
+    warning = f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"
     return True, [warning] if hidden else []
 
 
@@ -105,9 +95,7 @@ def _with_pointer(path: Path) -> str | None:
     """The file's new text, if it needs one."""
     text, (start, end) = files.read_text(path) if path.exists() else "", POINTER_MARKS
     if text.count(start) != text.count(end) or text.find(start) > text.find(end):
-        raise PawError(
-            f"{path} has a `{start}` or `{end}` line without its partner; remove it or restore the other"
-        )
+        raise PawError(f"{path} has a `{start}` or `{end}` line without its partner; remove it or restore the other")
     spaced = text if start in text or not text or text.endswith("\n\n") else text.removesuffix("\n") + "\n\n"
     return new if (new := files.with_block(spaced, start, end, _POINTER)) != text else None
 

@@ -53,16 +53,12 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
         _finish_removals(project, progress)
         if not project.session:
             if not tasks:
-                raise PawError(
-                    "no session to return to; name the branches, as in `git paw start --branches a,b`"
-                )
+                raise PawError("no session to return to; name the branches, as in `git paw start --branches a,b`")
             return _extend(project, tasks, options, progress)
         if tasks and not project.agents.all():
             return _extend(project, tasks, options, progress)
         here = presence.look(project)
-        action: Literal["attached", "resumed", "recovered"] = (
-            "resumed" if here.status == "paused" else "attached"
-        )
+        action: Literal["attached", "resumed", "recovered"] = "resumed" if here.status == "paused" else "attached"
         if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
             action = "recovered"
         # Running the same command again after a crash is not a request for anything new.
@@ -70,9 +66,7 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
         known |= {(branch, "") for branch, _ in known}
         project.update_session(status="active", broker_stopped=False)
         outcome = converge(project, _to_revive(here), progress)
-        return outcome._replace(
-            action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known]
-        )
+        return outcome._replace(action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known])
 
 
 def add(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
@@ -219,18 +213,14 @@ class _Run:
             self.provisioner.notes += orchestrator.export(project)
         for name in ("hook.sh", "_paw_common.sh"):
             files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
-        files.write(
-            project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755
-        )
+        files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         if self.session.broker and agents:
             guards.install(project, self.provisioner.hooks)
         if stale := [agent for agent in agents if agent.launch or agent.id in self.here.parts]:
             self._clear(stale)
         for agent in agents:
             if agent.phase == "queued":  # it starts from its base as that stands now
-                start = (
-                    project.git.commit_of(project.base_ref(agent)) if agent.created_branch else agent.start
-                )
+                start = project.git.commit_of(project.base_ref(agent)) if agent.created_branch else agent.start
                 project.agents.update(agent.id, phase="creating", after=[], start=start)
         unmade = [found for agent in agents if (found := project.agent(agent.id)).phase == "creating"]
         worktree.create_branches(project, unmade)

@@ -115,9 +115,7 @@ def _dressed(group: list[Pane], panes: list[Pane], size: Size, agents: int) -> l
         "pane-active-border-style": "fg=cyan",
         "pane-border-format": _BORDER,
     }
-    return commands + [
-        ["set-option", "-w", "-t", first.id, *look] for look in looks.items() if first.bordered
-    ]
+    return commands + [["set-option", "-w", "-t", first.id, *look] for look in looks.items() if first.bordered]
 
 
 def _layout(group: Sequence[Pane], size: Size, agents: int) -> str:
@@ -133,9 +131,7 @@ def _layout(group: Sequence[Pane], size: Size, agents: int) -> str:
     ids, lines = iter(pane.id[1:] for pane in group), []
     for columns, tall, y in zip(rows, heights, _offsets(heights), strict=False):
         widths = _spans(width, columns)
-        cells = [
-            f"{wide}x{tall},{x},{y},{next(ids)}" for wide, x in zip(widths, _offsets(widths), strict=False)
-        ]
+        cells = [f"{wide}x{tall},{x},{y},{next(ids)}" for wide, x in zip(widths, _offsets(widths), strict=False)]
         lines.append(cells[0] if columns == 1 else f"{width}x{tall},0,{y}{{{','.join(cells)}}}")
     body = lines[0] if len(lines) == 1 else f"{width}x{height},0,0[{','.join(lines)}]"
     checksum = 0

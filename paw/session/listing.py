@@ -39,14 +39,10 @@ class _Checked(NamedTuple):
     at: float
 
     def holds(self, stamp: str, reported_dirty: bool) -> bool:
-        return stamp == self.stamp and (
-            reported_dirty == self.dirty or 0 <= time.time() - self.at < DOUBT_SECONDS
-        )
+        return stamp == self.stamp and (reported_dirty == self.dirty or 0 <= time.time() - self.at < DOUBT_SECONDS)
 
 
-def survey(
-    project: Project, wanted: Callable[[Agent], bool] = lambda _: True
-) -> tuple[Presence, list[Entry]]:
+def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -> tuple[Presence, list[Entry]]:
     """The session and its agents, those that need a person first. What cannot be known is None."""
     seen, ends = list[Presence](), dict[str, tuple[str, str]]()
     in_parallel(
@@ -80,8 +76,7 @@ def _entries(project: Project, views: list[AgentView], ends: Mapping[str, tuple[
         }
         found.append(entry)
     return sorted(
-        found,
-        key=lambda one: (not one["needs_person"], overview.URGENCY.index(one["state"]), not one["conflicts"]),
+        found, key=lambda one: (not one["needs_person"], overview.URGENCY.index(one["state"]), not one["conflicts"])
     )
 
 
@@ -142,8 +137,7 @@ def described(project: Project, entry: Entry) -> list[str]:
         "Done": entry["done"] and "it has said so",
         "Reported": ", ".join(filter(None, [entry["reported"], entry["phase"]])),
         "Exit status": entry["exit_code"],
-        "Mail": entry["queued_messages"]
-        and f"{entry['queued_messages']} queued" + ", held" * entry["mail_held"],
+        "Mail": entry["queued_messages"] and f"{entry['queued_messages']} queued" + ", held" * entry["mail_held"],
         "Base": entry["base"],
         "Work": work(entry) or (entry["dirty"] is False and "no changes"),
         "Conflicts": "\n".join(clashes),
@@ -213,10 +207,7 @@ def _ahead(project: Project, ends: Mapping[str, tuple[str, str]]) -> dict[str, i
 
 
 def _dirty(
-    project: Project,
-    agents: Sequence[Agent],
-    ends: Mapping[str, tuple[str, str]],
-    reports: Mapping[str, board.Row],
+    project: Project, agents: Sequence[Agent], ends: Mapping[str, tuple[str, str]], reports: Mapping[str, board.Row]
 ) -> dict[str, bool]:
     """git's answer, which is kept for as long as the broker's watcher reports no change.
 
@@ -228,7 +219,9 @@ def _dirty(
 
     def ask(agent: Agent, stamp: str | None) -> None:
         with suppress(PawError):  # its worktree is being removed
-            found[agent.id] = bool(Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"))
+            found[agent.id] = bool(
+                Git(agent.worktree)("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+            )
             if stamp:
                 table.put(agent.id, _Checked(stamp, found[agent.id], time.time()))
 

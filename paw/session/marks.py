@@ -31,8 +31,6 @@ def show(tmux: Tmux, repo: str, waiting: Mapping[str, bool]) -> None:
     if wanted - flagged:
         usual = {name: tmux(["show-options", "-gwv", name]).removesuffix("\n") for name in _FORMATS}
         options = {name: _BADGE + label for name, label in usual.items()} | _STYLE
-        commands += [
-            ["set-option", "-w", "-t", at, *pair] for at in wanted - flagged for pair in options.items()
-        ]
+        commands += [["set-option", "-w", "-t", at, *pair] for at in wanted - flagged for pair in options.items()]
     if commands:
         tmux.attempt("\n".join(map(script, commands)))

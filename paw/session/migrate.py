@@ -42,9 +42,7 @@ def pending(project: Project) -> Table[Before]:
     return project.table("migrations", Before)
 
 
-def migrate(
-    project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly
-) -> Agent:
+def migrate(project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly) -> Agent:
     """Raises, with the agent as it was, if the new CLI does not start."""
     plan.check_machine(project)
     _check_target(project, cli, model)
@@ -77,9 +75,7 @@ def recover(project: Project, progress: Progress = quietly) -> None:
     """Settle the migrations that a crash cut short. The caller holds the session lock."""
     for agent_id, before in pending(project).items().items():
         agent = project.agents.get(agent_id)
-        untried = (
-            agent and agent.created_at == before.created_at and agent.phase != "removing" and not agent.turns
-        )
+        untried = agent and agent.created_at == before.created_at and agent.phase != "removing" and not agent.turns
         if untried and _failure(project, agent_id):
             progress(f"Taking back the interrupted migration of {agent_id}…")
             _restore(project, agent_id, progress)
@@ -119,10 +115,7 @@ def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt:
         panes.close(here.tmux, [], [agent.launch])
     unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
     before = Before(
-        {name: getattr(agent, name) for name in _OWN},
-        task._asdict(),
-        here.of(agent).running,
-        agent.created_at,
+        {name: getattr(agent, name) for name in _OWN}, task._asdict(), here.of(agent).running, agent.created_at
     )
     new = {"cli": cli, "model": model, "headless": False}
     with project.db.transaction():

@@ -39,19 +39,13 @@ class Sent(NamedTuple):
 
 
 def send(
-    project: Project,
-    message: str,
-    title: str = "git-paw",
-    priority: Priority = "normal",
-    env: Mapping[str, str] = {},
+    project: Project, message: str, title: str = "git-paw", priority: Priority = "normal", env: Mapping[str, str] = {}
 ) -> Sent:
     """High priority passes quiet hours and the hourly limit. `env` is added for a notification command.
 
     Raises if the back end fails, which may take TIMEOUT_SECONDS.
     """
-    notice = Notice(
-        one_line(title, MAX_TITLE) or "git-paw", one_line(message, MAX_MESSAGE), priority, time.time()
-    )
+    notice = Notice(one_line(title, MAX_TITLE) or "git-paw", one_line(message, MAX_MESSAGE), priority, time.time())
     if not notice.message:
         raise UsageError("there is nothing to notify of: the message is empty")
     if not project.config.notifications.enabled:
@@ -83,9 +77,7 @@ def withheld(settings: Notifications, notice: Notice, last_hour: list[Notice]) -
         now = _minutes(time.strftime("%H:%M", time.localtime(notice.at)))
         if (now - start) % 1440 < (end - start) % 1440:
             return QUIET
-    return (
-        LIMITED if 0 < settings.max_per_hour <= sum(past.priority != "high" for past in last_hour) else None
-    )
+    return LIMITED if 0 < settings.max_per_hour <= sum(past.priority != "high" for past in last_hour) else None
 
 
 def _minutes(time_of_day: str) -> int:
@@ -93,9 +85,7 @@ def _minutes(time_of_day: str) -> int:
     return int(hours) * 60 + int(minutes)
 
 
-def _dispatch(
-    project: Project, settings: Notifications, notice: Notice, env: Mapping[str, str]
-) -> str | None:
+def _dispatch(project: Project, settings: Notifications, notice: Notice, env: Mapping[str, str]) -> str | None:
     """The back end that showed it, if one did."""
     backend = settings.backend
     if settings.command and backend in ("auto", "command"):
@@ -114,18 +104,12 @@ def _dispatch(
 
 
 def _run_command(project: Project, command: str, notice: Notice, env: Mapping[str, str]) -> None:
-    data = {
-        f"GIT_PAW_NOTIFY_{name.upper()}": getattr(notice, name) for name in ("title", "message", "priority")
-    }
+    data = {f"GIT_PAW_NOTIFY_{name.upper()}": getattr(notice, name) for name in ("title", "message", "priority")}
     with tempfile.TemporaryFile() as output:
         env = {**environment.inherited(), **env, **data}
-        if code := run_logged(
-            ["sh", "-c", command], output, cwd=project.root, env=env, timeout=TIMEOUT_SECONDS
-        ):
+        if code := run_logged(["sh", "-c", command], output, cwd=project.root, env=env, timeout=TIMEOUT_SECONDS):
             said = one_line(os.pread(output.fileno(), 2000, 0).decode(errors="replace"))
-            raise PawError(
-                f"the [notifications] command exited with status {code}: {said or 'it said nothing'}"
-            )
+            raise PawError(f"the [notifications] command exited with status {code}: {said or 'it said nothing'}")
 
 
 def _osascript(notice: Notice) -> list[str]:

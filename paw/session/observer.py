@@ -95,10 +95,7 @@ def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
         return {}
     mark = os.urandom(8).hex()
     lines = [
-        script(
-            ["display-message", "-p", "-t", pane.id, mark + _FACTS],
-            ["capture-pane", "-p", "-e", "-t", pane.id],
-        )
+        script(["display-message", "-p", "-t", pane.id, mark + _FACTS], ["capture-pane", "-p", "-e", "-t", pane.id])
         for pane in panes
     ]
     sights = {}

@@ -61,9 +61,7 @@ def added(old: Sequence[str], new: Sequence[str], unsettled: int) -> list[str]:
     settled = max(len(old) - unsettled, 0)
     # The first line of a capture may be the end of a longer one, so it is not compared.
     shifts = (at for at in range(settled - 1) if new[1:2] == old[at + 1 : at + 2])
-    if (
-        shift := next((at for at in shifts if new[1 : settled - at] == old[at + 1 : settled]), None)
-    ) is not None:
+    if (shift := next((at for at in shifts if new[1 : settled - at] == old[at + 1 : settled]), None)) is not None:
         new = new[settled - shift :]
     shown, fresh = Counter(old[settled:] if shift is not None else old), []
     for line in new:

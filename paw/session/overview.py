@@ -9,18 +9,7 @@ from paw.session.presence import AgentView, Presence
 from paw.state.project import Project
 
 # Those that need a person come first.
-URGENCY = (
-    "waiting",
-    "missing",
-    "exited",
-    "idle",
-    "unknown",
-    "working",
-    "starting",
-    "queued",
-    "stopped",
-    "landed",
-)
+URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starting", "queued", "stopped", "landed")
 
 
 def current(project: Project) -> Presence:

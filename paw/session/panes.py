@@ -42,13 +42,7 @@ def write_script(path: Path, folder: Path, env: Mapping[str, str], body: str) ->
         for name, value in env.items()
         if name not in _NOT_PASSED and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
     ]
-    lines = [
-        *exports,
-        'command -p rm -f -- "$0"',
-        f"cd {shlex.quote(str(folder))} || exit",
-        "trap : INT QUIT",
-        body,
-    ]
+    lines = [*exports, 'command -p rm -f -- "$0"', f"cd {shlex.quote(str(folder))} || exit", "trap : INT QUIT", body]
     files.write(path, "\n".join(lines), 0o600)
 
 
@@ -63,23 +57,13 @@ class Opener:
 
     def open(self, spec: PaneSpec) -> None:
         window = f"paw-{spec.launch}"
-        place = [
-            "-n",
-            window,
-            "-c",
-            literal(str(spec.folder)),
-            "/bin/sh",
-            "-c",
-            _CLEAN_START,
-            str(spec.script),
-        ]
+        place = ["-n", window, "-c", literal(str(spec.folder)), "/bin/sh", "-c", _CLEAN_START, str(spec.script)]
         with self._lock:
             if not self._target:
                 self._target = self._new_session(place, window, spec)
                 return
         self.tmux(
-            ["new-window", "-d", "-t", f"{self._target}:", *place],
-            *self._tags(f"{self._target}:={window}", spec),
+            ["new-window", "-d", "-t", f"{self._target}:", *place], *self._tags(f"{self._target}:={window}", spec)
         )
 
     def hold_open(self) -> None:
@@ -98,24 +82,8 @@ class Opener:
             name = naming.unused(project.session_name, taken)
             # Recorded first: a crash in between must not leave a session that no later command can find.
             project.update_session(name=name, socket=self.tmux.socket_path())
-            create = [
-                "new-session",
-                "-d",
-                "-s",
-                name,
-                "-x",
-                str(width),
-                "-y",
-                str(height),
-                "-P",
-                "-F",
-                "#{session_id}",
-            ]
-            commands = [
-                [*create, *place],
-                *self._settings(f"={name}:"),
-                *self._tags(f"={name}:={window}", spec),
-            ]
+            create = ["new-session", "-d", "-s", name, "-x", str(width), "-y", str(height), "-P", "-F", "#{session_id}"]
+            commands = [[*create, *place], *self._settings(f"={name}:"), *self._tags(f"={name}:={window}", spec)]
             result = self.tmux.attempt(script(*commands), start=True)
             if not result.code:
                 return result.out.split()[0]
@@ -134,9 +102,7 @@ class Opener:
             "destroy-unattached": "off",
             "status-left-length": "40",
         }
-        retile = (
-            literal(shlex.join([*own_command(), "__retile"])) + " #{q:socket_path} #{q:session_id} || true"
-        )
+        retile = literal(shlex.join([*own_command(), "__retile"])) + " #{q:socket_path} #{q:session_id} || true"
         hook = script(["run-shell", "-b", retile])
         return [
             *(["set-option", "-t", target, name, value] for name, value in options.items()),
@@ -150,9 +116,7 @@ class Opener:
             "@paw_launch": spec.launch,
             "@paw_order": str(spec.order),
         }
-        commands: list[Command] = [
-            ["set-option", "-p", "-t", target, name, value] for name, value in options.items()
-        ]
+        commands: list[Command] = [["set-option", "-p", "-t", target, name, value] for name, value in options.items()]
         commands += titled(target, spec.label)
         if spec.log_name and self._project.config.logging.enabled:
             commands.append(piped(target, log_file(self._project, spec.log_name)))
@@ -160,16 +124,11 @@ class Opener:
 
 
 def titled(target: str, label: str) -> list[Command]:
-    return [
-        ["set-option", "-p", "-t", target, "@paw_role", label],
-        ["select-pane", "-t", target, "-T", literal(label)],
-    ]
+    return [["set-option", "-p", "-t", target, "@paw_role", label], ["select-pane", "-t", target, "-T", literal(label)]]
 
 
 def log_file(project: Project, branch: str) -> Path:
-    return (
-        project.root / ".git-paw/logs" / project.require_session().name / f"{branch.replace('/', '--')}.log"
-    )
+    return project.root / ".git-paw/logs" / project.require_session().name / f"{branch.replace('/', '--')}.log"
 
 
 def piped(target: str, log: Path) -> Command:

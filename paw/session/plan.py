@@ -62,9 +62,7 @@ def check_machine(project: Project) -> None:
     trust.settings(project, *NEEDS_CONSENT)
     version = Tmux().version()
     if version and version < OLDEST:
-        raise PawError(
-            f"tmux {OLDEST[0]}.{OLDEST[1]} or later is needed, and this is {version[0]}.{version[1]}"
-        )
+        raise PawError(f"tmux {OLDEST[0]}.{OLDEST[1]} or later is needed, and this is {version[0]}.{version[1]}")
     if project.config.sandbox.enabled:
         from paw.session import confine
 
@@ -124,9 +122,7 @@ class _Planner:
         self.project, self.session, self.options, self.git = project, session, options, project.git
         self.agents = {agent.id: agent for agent in project.agents.all()}
         self.refs = self.git.refs("refs/heads", "refs/remotes")
-        self.branches = {
-            ref.removeprefix("refs/heads/") for ref in self.refs if ref.startswith("refs/heads/")
-        }
+        self.branches = {ref.removeprefix("refs/heads/") for ref in self.refs if ref.startswith("refs/heads/")}
         self.branches |= {agent.branch for agent in self.agents.values()}
         self.checked_clis: set[str] = set()
         self.staffed = {agent.branch for agent in self.agents.values()}
@@ -140,12 +136,8 @@ class _Planner:
     @cached_property
     def head(self) -> tuple[str, str]:
         """The main checkout's branch, or its commit when detached, and that commit."""
-        tree = next(
-            (tree for tree in self.worktrees if tree.path == self.project.root and not tree.bare), None
-        )
-        branch, commit = (
-            (tree.branch, tree.head) if tree else (self.git.current_branch(), self.git.commit_of("HEAD"))
-        )
+        tree = next((tree for tree in self.worktrees if tree.path == self.project.root and not tree.bare), None)
+        branch, commit = (tree.branch, tree.head) if tree else (self.git.current_branch(), self.git.commit_of("HEAD"))
         if not commit or not commit.strip("0"):
             raise PawError("this repository has no commit yet; make a first commit, then run this again")
         return branch or commit, commit
@@ -198,9 +190,7 @@ class _Planner:
         profile = look_up(self.project.config, name)
         self.checked_clis.add(name)
         if task.model and not profile.model_args:
-            raise PawError(
-                f"git-paw does not know how to give {name} a model; set `[clis.{name}] model_args`"
-            )
+            raise PawError(f"git-paw does not know how to give {name} a model; set `[clis.{name}] model_args`")
         if task.model and task.model.startswith("-"):
             raise PawError(f"'{task.model}' is not a model name")
         if task.headless and not profile.headless_args:
@@ -219,9 +209,7 @@ class _Planner:
         if len(remotes) > 1 and (origin := f"refs/remotes/origin/{name}") in remotes:
             return name, origin
         if len(remotes) > 1:
-            raise PawError(
-                f"several remotes have '{name}'; name one, as in {remotes[0].removeprefix('refs/remotes/')}"
-            )
+            raise PawError(f"several remotes have '{name}'; name one, as in {remotes[0].removeprefix('refs/remotes/')}")
         return name, remotes[0] if remotes else None
 
     @cached_property
@@ -275,24 +263,18 @@ class _Planner:
                 )
         path = Path(naming.unused(str(paths[0]), self.paths))
         if os.path.lexists(path) and (path.is_symlink() or not path.is_dir() or any(path.iterdir())):
-            raise PawError(
-                f"{path} is in the way of the worktree for '{branch}'; move it, or choose a new name"
-            )
+            raise PawError(f"{path} is in the way of the worktree for '{branch}'; move it, or choose a new name")
         return path, False
 
 
 def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]:
     """The new agents, each with the ids of those that it must wait for."""
     everyone = [*project.agents.all(), *(agent for agent, _ in entries)]
-    known = {
-        name: agent for agent in everyone for name in (agent.spec_id, agent.name, agent.id, agent.branch)
-    }
+    known = {name: agent for agent in everyone for name in (agent.spec_id, agent.name, agent.id, agent.branch)}
     agents = []
     for agent, task in entries:
         if unknown := [name for name in task.after if name not in known]:
-            raise PawError(
-                f"'{agent.branch}' waits for '{unknown[0]}', which is not an agent of this session"
-            )
+            raise PawError(f"'{agent.branch}' waits for '{unknown[0]}', which is not an agent of this session")
         agents.append(agent._replace(after=[known[name].id for name in task.after if not known[name].landed]))
     try:
         graphlib.TopologicalSorter({agent.id: agent.after for agent in agents}).prepare()

@@ -38,9 +38,7 @@ class Presence(NamedTuple):
 
     @property
     def all_exited(self) -> bool:
-        return any(view.state == "exited" for view in self.views) and not any(
-            view.running for view in self.views
-        )
+        return any(view.state == "exited" for view in self.views) and not any(view.running for view in self.views)
 
     def of(self, agent: Agent) -> AgentView:
         return next(view for view in self.views if view.agent.id == agent.id)

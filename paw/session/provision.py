@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +11,7 @@ from paw.errors import PawError
 from paw.session import worktree
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import environment, files
+from paw.system import environment, files, shell
 from paw.system.git import Git
 from paw.system.run import Env, Result, run
 
@@ -44,9 +43,7 @@ class Provisioner:
         if command := self.settings.hooks.on_create:
             result = run_hook(_argv(command, path, name), path, values)
             if result.code:
-                raise PawError(
-                    f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}"
-                )
+                raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}")
             values |= dict(re.findall(r"^([A-Za-z_]\w*)=([^\r\n]*)", result.out, re.MULTILINE))
             self._write_env(path, values)
         return values
@@ -79,9 +76,7 @@ class Provisioner:
         ports = self.settings.ports
         first = ports.base + slot * max(ports.stride, len(ports.vars))
         if ports.vars and first + len(ports.vars) > 65536:
-            raise PawError(
-                f"[worktree.ports] would give port {first + len(ports.vars) - 1}; lower its base or stride"
-            )
+            raise PawError(f"[worktree.ports] would give port {first + len(ports.vars) - 1}; lower its base or stride")
         return {name: str(first + offset) for offset, name in enumerate(ports.vars)}
 
     @cached_property
@@ -90,9 +85,7 @@ class Provisioner:
         root, found = self.project.root, self._included()
         for name in self.settings.env.copy:
             if os.path.isabs(name) or ".." in Path(name).parts or not (root / name).exists():
-                self.notes.append(
-                    f"[worktree.env] copy: '{name}' is not a file inside the repository; skipped"
-                )
+                self.notes.append(f"[worktree.env] copy: '{name}' is not a file inside the repository; skipped")
             else:
                 found.append(name)
         # git silently runs no hooks where a relative core.hooksPath names an ignored folder, as husky's does.
@@ -106,9 +99,7 @@ class Provisioner:
         if not (listing := self.project.root / ".worktreeinclude").is_file():
             return []
         git = self.project.git
-        matching = git.names(
-            "ls-files", "-z", "--others", "--ignored", "--directory", f"--exclude-from={listing}"
-        )
+        matching = git.names("ls-files", "-z", "--others", "--ignored", "--directory", f"--exclude-from={listing}")
         ignored = git.names("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
         both = [path for path in matching if _within(path, ignored)] + [
             path for path in ignored if _within(path, matching)
@@ -128,9 +119,7 @@ class Provisioner:
         if not values:
             return
         if Git(path)("ls-files", "--", ENV_FILE):
-            self.notes.append(
-                f"{ENV_FILE} is tracked, so the worktree's variables are only in its agent's environment"
-            )
+            self.notes.append(f"{ENV_FILE} is tracked, so the worktree's variables are only in its agent's environment")
             return
         target = files.inside(path, ENV_FILE)
         body = "".join(f"{name}={value}\n" for name, value in values.items())
@@ -143,19 +132,4 @@ def _within(path: str, places: list[str]) -> bool:
 
 
 def _argv(command: str, path: Path, name: str) -> list[str]:
-    return ["/bin/sh", "-c", expanded(command, {"worktree_id": name, "worktree_path": str(path)})]
-
-
-def expanded(command: str, values: dict[str, str]) -> str:
-    """A shell command with its {names} replaced by data, whether they stand bare or inside quotes."""
-    quote = ""
-
-    def replace(found: re.Match[str]) -> str:
-        nonlocal quote
-        if found[0] in ("'", '"') and quote in ("", found[0]):
-            quote = "" if quote else found[0]
-        elif found[1] in values:
-            return quote + shlex.quote(values[found[1]]) + quote
-        return found[0]
-
-    return re.sub(r"""\\[\\"]|['"]|(?<!\$)\{(\w+)\}""", replace, command)
+    return ["/bin/sh", "-c", shell.expanded(command, {"worktree_id": name, "worktree_path": str(path)})]

@@ -36,9 +36,7 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         newest = known[0]
         present = next((agent for agent in project.agents.all() if agent.branch == newest.branch), None)
         if present and present.phase == "removing":
-            raise PawError(
-                f"the removal of {name} was interrupted; finish it with `git paw remove {present.id}`"
-            )
+            raise PawError(f"the removal of {name} was interrupted; finish it with `git paw remove {present.id}`")
         agent = present or Agent(
             newest.agent_id, newest.branch, newest.path, newest.cli, newest.base, newest.head, "stopped"
         )
@@ -57,9 +55,7 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
 def _check_place(project: Project, agent: Agent) -> None:
     for tree in project.git.worktrees():
         if tree.branch == agent.branch and tree.path != agent.worktree and tree.path.exists():
-            raise PawError(
-                f"{agent.branch} is checked out in {tree.path}; switch that to another branch first"
-            )
+            raise PawError(f"{agent.branch} is checked out in {tree.path}; switch that to another branch first")
     if agent.worktree.exists() and any(agent.worktree.iterdir()):
         worktree.check_removable(project, agent.worktree)
 
@@ -68,9 +64,7 @@ def _choose(project: Project, agent: Agent, known: list[Checkpoint], to: str | N
     if to is not None:
         matching = [one for one in known if to and one.id.startswith(to)]
         if len(matching) != 1:
-            raise PawError(
-                f"'{to}' names {len(matching)} checkpoints; see `git paw undo --list {agent.branch}`"
-            )
+            raise PawError(f"'{to}' names {len(matching)} checkpoints; see `git paw undo --list {agent.branch}`")
         return matching[0]
     if not worktree.admin_folder(project, agent.worktree):
         return known[0]
@@ -86,9 +80,7 @@ def _lacking(project: Project, agent: Agent, checkpoint: Checkpoint) -> bool:
     """Whether it kept files outside git that the worktree no longer has."""
     saved = checkpoints.folder(project, checkpoint)
     local = (path.relative_to(saved / "ignored") for path in saved.glob("ignored/**/*"))
-    return (saved / "aside.json").exists() or any(
-        not os.path.lexists(agent.worktree / name) for name in local
-    )
+    return (saved / "aside.json").exists() or any(not os.path.lexists(agent.worktree / name) for name in local)
 
 
 def _set_aside(project: Project, agent: Agent) -> Checkpoint | None:

@@ -100,11 +100,7 @@ def listed(project: Project) -> list[Listed]:
             server.command,
             "repository" if server.name in own else "global",
             server.disabled,
-            [
-                use(agent, server.name)
-                for agent in agents
-                if _script_file(project, agent, server.name).exists()
-            ],
+            [use(agent, server.name) for agent in agents if _script_file(project, agent, server.name).exists()],
         )
         for server in configured
     ]
@@ -211,18 +207,11 @@ def _scripts(project: Project, agent: Agent) -> dict[str, str]:
             ]
         )
 
-    return {
-        one.name: script(one)
-        for one in trust.settings(project, "mcp_servers").mcp_servers
-        if not one.disabled
-    }
+    return {one.name: script(one) for one in trust.settings(project, "mcp_servers").mcp_servers if not one.disabled}
 
 
 def _written(project: Project, agent: Agent) -> dict[str, str]:
-    return {
-        path.stem[4:]: os.fsdecode(path.read_bytes())
-        for path in project.agent_folder(agent.id).glob("mcp-*.sh")
-    }
+    return {path.stem[4:]: os.fsdecode(path.read_bytes()) for path in project.agent_folder(agent.id).glob("mcp-*.sh")}
 
 
 def _script_file(project: Project, agent: Agent, server: str) -> Path:

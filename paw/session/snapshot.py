@@ -12,15 +12,7 @@ from paw.errors import PawError
 from paw.system.git import NO_HOOKS, OWN_IDENTITY, Git, git_dir
 
 MAX_FILE_BYTES = 100 << 20
-_PRIVATE = (
-    *NO_HOOKS,
-    "-c",
-    "core.fsmonitor=false",
-    "-c",
-    "core.splitIndex=false",
-    "-c",
-    "core.safecrlf=false",
-)
+_PRIVATE = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 # Submodules are judged by their commit alone, so git never runs under a config that an agent wrote.
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -63,9 +55,7 @@ class Camera:
         refreshing = self._git.with_env({"GIT_INDEX_FILE": str(self._kept), "GIT_OPTIONAL_LOCKS": "1"})
         status = refreshing.names(*_PRIVATE, *_STATUS)
         shutil.copy2(self._kept, self._draft)
-        filled = [
-            name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)
-        ]
+        filled = [name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)]
         return _record(draft, self.worktree, status)._replace(submodules=filled)
 
     def _follow(self, index: Path, draft: Git) -> None:
@@ -76,9 +66,7 @@ class Camera:
         self._current = False
         self._kept.unlink(missing_ok=True)
         if found:  # the time is copied too, as git trusts an entry only if it is older than the index
-            shutil.copy2(
-                self._warm / name if self._warm and (self._warm / name).exists() else index, self._draft
-            )
+            shutil.copy2(self._warm / name if self._warm and (self._warm / name).exists() else index, self._draft)
         else:
             draft(*_PRIVATE, "read-tree", "HEAD")
         self._links, sparse = _reveal(draft, self.worktree)
@@ -95,9 +83,7 @@ def take(worktree: Path, env: dict[str, str] | None = None) -> Snapshot:
 def merging(worktree: Path) -> list[str]:
     """The commits that an unfinished merge is bringing in."""
     try:
-        return re.findall(
-            r"\b[0-9a-f]{40,64}\b", (git_dir(worktree) / "MERGE_HEAD").read_text(errors="replace")
-        )
+        return re.findall(r"\b[0-9a-f]{40,64}\b", (git_dir(worktree) / "MERGE_HEAD").read_text(errors="replace"))
     except FileNotFoundError:
         return []
 

@@ -71,9 +71,7 @@ def settle(checkout: Path, spooled: Spooled, reply: str | None = None) -> bool:
             if reply is None or f"{stem}.waiting" not in os.listdir(folder):
                 return False
             draft = f"{stem}.{os.urandom(4).hex()}"
-            with open(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
-            ) as file:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
                 file.write(reply.encode(errors="replace"))
             os.rename(draft, f"{stem}.reply", src_dir_fd=folder, dst_dir_fd=folder)
             return True

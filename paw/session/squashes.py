@@ -25,15 +25,11 @@ def held(project: Project, tip: str, base: str) -> list[str]:
     """The commits up to `tip` that `base` holds as squashes."""
     known = table(project).items()
     own = set(project.git("rev-list", tip, "--not", base, "--").split()) if known else set()
-    return [
-        one.tip for commit, one in known.items() if one.tip in own and project.git.is_ancestor(commit, base)
-    ]
+    return [one.tip for commit, one in known.items() if one.tip in own and project.git.is_ancestor(commit, base)]
 
 
 def grafted(project: Project, base: str, tips: Sequence[str]) -> str:
     """What to merge with in place of `base`: the same content, with the `held` tips as further parents."""
     if not tips:
         return base
-    return snapshot.commit(
-        project.git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged"
-    )
+    return snapshot.commit(project.git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")

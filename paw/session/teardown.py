@@ -52,11 +52,7 @@ def unsaved(project: Project, agent: Agent) -> list[str]:
 
 
 def remove(
-    project: Project,
-    agents: Sequence[Agent],
-    force: bool,
-    keep_worktree: bool = False,
-    progress: Progress = quietly,
+    project: Project, agents: Sequence[Agent], force: bool, keep_worktree: bool = False, progress: Progress = quietly
 ) -> Report:
     trust.settings(project, "worktree")
     with project.lock():
@@ -80,10 +76,7 @@ def remove(
             launch.tidy(project)
         gone = {agent.id for agent in going}
         stranded = [agent for agent in project.agents.all() if gone & set(agent.after)]
-        notes = [
-            f"{agent.branch} still waits for it; `git paw restart {agent.id}` starts it now"
-            for agent in stranded
-        ]
+        notes = [f"{agent.branch} still waits for it; `git paw restart {agent.id}` starts it now" for agent in stranded]
         return report._replace(starred=starred, warnings=[*report.warnings, *notes])
 
 
@@ -99,9 +92,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         )
         for agent in going:
             _check(project, agent, force=True)
-        (partial(halt.end_agents, agents=going) if starred else halt.end_session)(
-            project, presence.look(project)
-        )
+        (partial(halt.end_agents, agents=going) if starred else halt.end_session)(project, presence.look(project))
         _save(project, going, "purge")
         report = finish(project, progress)
         if starred:
@@ -114,11 +105,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
 def finish(project: Project, progress: Progress) -> Report:
     """Delete what is marked for removal, its work being safe. The caller holds the session lock."""
     going = [agent for agent in project.agents.all() if agent.phase == "removing"]
-    leaving, judge, provisioner = (
-        project.table("leaving", _Leaving).items(),
-        Judge(project),
-        Provisioner(project),
-    )
+    leaving, judge, provisioner = (project.table("leaving", _Leaving).items(), Judge(project), Provisioner(project))
     verdicts = dict[str, Verdict | None]()
 
     def clear(agent: Agent) -> None:
@@ -145,6 +132,8 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
     halt.end_agents(project, presence.look(project), new)
     for agent in new:
         if agent.created_worktree:
+            if worktree.admin_folder(project, agent.worktree):
+                Provisioner(project).dismantle(agent.worktree, agent.id, agent.slot)
             worktree.discard(project, agent.worktree)
         else:
             equipment.strip(project, agent.worktree)
@@ -181,9 +170,7 @@ def _save(project: Project, agents: Sequence[Agent], reason: str) -> None:
             seen = snapshot.take(agent.worktree) if admin and (admin / "index").exists() else None
             made = checkpoints.save(project, agent, reason, seen) if seen or not admin else None
         except (PawError, OSError) as error:
-            raise PawError(
-                f"could not save the work of {agent.branch}, so nothing was removed: {error}"
-            ) from error
+            raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error
         names = checkpoints.unholdable(project, agent, seen) if seen else []
         aside = [str(checkpoints.folder(project, made) / "aside" / name) for name in names if made]
         off_branch = made.head if made and made.head != made.tip else None

@@ -19,9 +19,7 @@ class Told(NamedTuple):
     detail: str = ""  # why it is queued
 
 
-def tell(
-    project: Project, agents: Sequence[Agent], text: str, sender: str = SUPERVISOR, wait: float = 0
-) -> list[Told]:
+def tell(project: Project, agents: Sequence[Agent], text: str, sender: str = SUPERVISOR, wait: float = 0) -> list[Told]:
     """`wait` is how long to wait for agents that are busy."""
     if not text.strip():
         raise UsageError("there is nothing to tell: the text is empty")
@@ -33,11 +31,7 @@ def tell(
         with project.db.transaction():
             queued = {agent.id: deliveries.queue(project, agent.id, spoken, sender).id for agent in agents}
             for agent in agents:
-                envelope = {
-                    "type": "paw.tell",
-                    "agent_id": agent.id,
-                    "payload": {"from": sender, "text": text},
-                }
+                envelope = {"type": "paw.tell", "agent_id": agent.id, "payload": {"from": sender, "text": text}}
                 log.append(project.db, envelope, sender, None)
                 if sender == SUPERVISOR:
                     board.close_questions(project, agent.id)
@@ -45,16 +39,13 @@ def tell(
 
         def pending() -> list[Agent]:
             left = deliveries.table(project).items()
-            return [
-                now for agent in agents if queued[agent.id] in left and (now := project.agents.get(agent.id))
-            ]
+            return [now for agent in agents if queued[agent.id] in left and (now := project.agents.get(agent.id))]
 
         def none_promising() -> bool:
             ready = ("idle", "unknown", "starting")
             left = [agent for agent in pending() if here.of(agent).running]
             return not any(
-                wait or agent.activity in ready or (not agent.hooked and agent.activity == "working")
-                for agent in left
+                wait or agent.activity in ready or (not agent.hooked and agent.activity == "working") for agent in left
             )
 
         if delivering:
@@ -88,9 +79,7 @@ def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
 def _check_reachable(view: AgentView) -> None:
     label = view.agent.label
     if view.agent.headless:
-        raise PawError(
-            f"{label} runs headless and takes no messages; `git paw restart {label}` gives it a terminal"
-        )
+        raise PawError(f"{label} runs headless and takes no messages; `git paw restart {label}` gives it a terminal")
     if not view.running and view.state not in ("queued", "starting"):
         raise PawError(f"{label} is not running ({view.state}); `git paw restart {label}` resumes it")
 

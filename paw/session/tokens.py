@@ -35,9 +35,7 @@ INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
 (input, output, cache_read, cache_write) = (excluded.input, excluded.output, excluded.cache_read, excluded.cache_write)
 WHERE owner = excluded.owner
 """
-_SUM = (
-    "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM responses WHERE owner = ?"
-)
+_SUM = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM responses WHERE owner = ?"
 
 
 class Count(NamedTuple):
@@ -69,19 +67,14 @@ def compact(count: Count) -> str:
     if not count.usage:
         return "-"
     total = count.usage.total
-    size, unit = next(
-        step for step in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (0, "")) if total >= step[0] * 0.99995
-    )
+    size, unit = next(step for step in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (0, "")) if total >= step[0] * 0.99995)
     return (f"{total / size:.1f}{unit}" if unit else str(total)) + ("~" if count.approximate else "")
 
 
 @contextmanager
 def _ledger(project: Project) -> Iterator[sqlite3.Connection]:
     # Beside the agents' folders, so that it goes when they do.
-    with (
-        project.lock("agents/tokens"),
-        closing(sqlite3.connect(project.folder / "agents/tokens.db")) as ledger,
-    ):
+    with project.lock("agents/tokens"), closing(sqlite3.connect(project.folder / "agents/tokens.db")) as ledger:
         ledger.executescript(_SCHEMA)
         yield ledger
 
@@ -112,21 +105,13 @@ def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> li
     return list(dict.fromkeys(found))
 
 
-def _read_on(
-    ledger: sqlite3.Connection, reader: ModuleType, conversation: str, env: Mapping[str, str]
-) -> Count:
+def _read_on(ledger: sqlite3.Connection, reader: ModuleType, conversation: str, env: Mapping[str, str]) -> Count:
     """A transcript that has gone keeps its last count."""
     asked = "SELECT cursor, usage, approximate FROM conversations WHERE id = ?"
     row = ledger.execute(asked, [conversation]).fetchone()
-    cursor, count = (
-        (json.loads(row[0]), Count(Usage(*json.loads(row[1])), bool(row[2]))) if row else (None, Count())
-    )
+    cursor, count = (json.loads(row[0]), Count(Usage(*json.loads(row[1])), bool(row[2]))) if row else (None, Count())
     reading: Reading | None = reader.usage(conversation, env, cursor)
-    if not reading or (reading.cursor, reading.approximate, reading.messages) == (
-        cursor,
-        count.approximate,
-        {},
-    ):
+    if not reading or (reading.cursor, reading.approximate, reading.messages) == (cursor, count.approximate, {}):
         return count
     with ledger:
         ledger.execute("INSERT OR IGNORE INTO conversations (id) VALUES (?)", [conversation])

@@ -23,16 +23,9 @@ _registering = threading.Lock()
 def create_branches(project: Project, agents: Sequence[Agent]) -> None:
     existing = project.git.refs("refs/heads") if agents else {}
     missing = [agent for agent in agents if f"refs/heads/{agent.branch}" not in existing]
-    if lines := [
-        f"create refs/heads/{agent.branch} {agent.start}\n" for agent in missing if not agent.upstream
-    ]:
+    if lines := [f"create refs/heads/{agent.branch} {agent.start}\n" for agent in missing if not agent.upstream]:
         project.git(
-            "update-ref",
-            "--create-reflog",
-            "-m",
-            "branch: Created by git-paw",
-            "--stdin",
-            input="".join(lines),
+            "update-ref", "--create-reflog", "-m", "branch: Created by git-paw", "--stdin", input="".join(lines)
         )
     for agent in missing:
         if agent.upstream:
@@ -69,18 +62,12 @@ def run_post_checkout(hooks: Path, path: Path, run: Callable[[Sequence[str], Pat
         return None
     head = Git(path)("rev-parse", "HEAD")
     result = run(["/bin/sh", "-c", '"$0" "$@"', str(hook), "0" * len(head), head, "1"], path, {})
-    return (
-        f"the post-checkout hook failed in {path}: {result.err or result.out}".strip()
-        if result.code
-        else None
-    )
+    return f"the post-checkout hook failed in {path}: {result.err or result.out}".strip() if result.code else None
 
 
 def run_hook(argv: Sequence[str], path: Path, env: Env) -> Result:
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        code = run_logged(
-            argv, out, errors=err, cwd=path, env={**environment.inherited(), **env}, timeout=HOOK_SECONDS
-        )
+        code = run_logged(argv, out, errors=err, cwd=path, env={**environment.inherited(), **env}, timeout=HOOK_SECONDS)
         out.seek(0)
         err.seek(0)
         return Result(code, os.fsdecode(out.read()), os.fsdecode(err.read())[-2000:])
@@ -116,12 +103,16 @@ def discard(project: Project, path: Path) -> None:
         _forget(project, path)
 
 
-def empty_trash(project: Project) -> None:
+def trash(project: Project) -> list[Path]:
     places = (project.common, project.root.parent, project.root / ".git-paw/worktrees")
-    if trash := [path for place in places for path in place.glob(f"{_TRASH}*")]:
+    return [path for place in places for path in place.glob(f"{_TRASH}*")]
+
+
+def empty_trash(project: Project) -> None:
+    if doomed := trash(project):
         # Some tools leave folders read-only.
         remove = 'rm -rf -- "$@" || { chmod -R u+w -- "$@"; rm -rf -- "$@"; }'
-        detach(["nice", "-n", "19", "/bin/sh", "-c", remove, "sh", *trash], env=environment.inherited())
+        detach(["nice", "-n", "19", "/bin/sh", "-c", remove, "sh", *doomed], env=environment.inherited())
 
 
 def _forget(project: Project, path: Path) -> None:

@@ -31,11 +31,7 @@ class Shelf:
     """A repository's specs in one format. Files that `ignored` names are not read."""
 
     def __init__(
-        self,
-        root: Path,
-        settings: Settings,
-        format_override: str | None = None,
-        ignored: Ignored | None = None,
+        self, root: Path, settings: Settings, format_override: str | None = None, ignored: Ignored | None = None
     ) -> None:
         if not (name := format_override or format_of(root, settings)):
             raise NoSpecs(
@@ -49,15 +45,11 @@ class Shelf:
         self.prefix = settings.branch_prefix and settings.branch_prefix.rstrip("/") + "/"
         chosen = name != "caws" and settings.specs and settings.specs.dir
         groups = [[os.path.relpath(root / chosen, root)]] if chosen else self.format.FOLDERS
-        self.folders = [
-            Source(root, path, is_folder=True, ignored=ignored) for path in _folders(root, groups)
-        ]
+        self.folders = [Source(root, path, is_folder=True, ignored=ignored) for path in _folders(root, groups)]
         self.sources = [source for folder in self.folders for source in self.format.sources(folder)]
 
     def read(self, source: Source) -> list[Spec]:
-        specs = self.format.read(
-            source, self.prefix, lambda text: self.warnings.append(f"{source.path}: {text}")
-        )
+        specs = self.format.read(source, self.prefix, lambda text: self.warnings.append(f"{source.path}: {text}"))
         return [spec._replace(format=self.name, source=source.name, path=source.path) for spec in specs]
 
     def read_all(self) -> list[Spec]:
@@ -102,9 +94,7 @@ def discover(root: Path, settings: Settings, format_override: str | None = None)
 
 def select(specs: Sequence[Spec], names: Sequence[str]) -> list[Spec]:
     """The specs that these names stand for, each once, in the order named."""
-    return list(
-        {(spec.path, spec.id): spec for name in names for spec in _named(specs, name.strip())}.values()
-    )
+    return list({(spec.path, spec.id): spec for name in names for spec in _named(specs, name.strip())}.values())
 
 
 def uncommitted(git: Git, specs: Sequence[Spec]) -> list[str]:

@@ -114,9 +114,7 @@ def owned_files(body: str) -> Iterator[str]:
     for line in prose(body) if "owned" in body.lower() else ():
         if _OWNED.search(line):
             listing = True
-        elif (
-            listing and (item := re.match(BULLET + r"[ \t]+(?:`([^`]+)`|(.+))", line)) and not BOX.match(line)
-        ):
+        elif listing and (item := re.match(BULLET + r"[ \t]+(?:`([^`]+)`|(.+))", line)) and not BOX.match(line):
             yield (item[1] or item[2]).strip()
         elif line.strip():
             listing = False

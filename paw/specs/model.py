@@ -32,8 +32,7 @@ class Spec(NamedTuple):
         return Task(
             branch=self.branch,
             cli=cli or self.cli,
-            prompt=f"Read .git-paw/AGENTS.local.md, which holds the whole of your spec ({self.id}), "
-            "and carry it out.",
+            prompt=f"Read .git-paw/AGENTS.local.md, which holds the whole of your spec ({self.id}), and carry it out.",
             after=self.after,
             spec_id=self.id,
             spec_format=self.format,

@@ -46,9 +46,7 @@ class Graph(NamedTuple):
 
 def get_specs(root: Path, settings: Settings, ignored: Ignored | None = None) -> Listing:
     specs, warnings = _pending(root, settings, ignored)
-    return Listing(
-        [Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs], warnings
-    )
+    return Listing([Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs], warnings)
 
 
 def get_spec(root: Path, settings: Settings, id: str, ignored: Ignored | None = None) -> Detail | None:
@@ -57,8 +55,7 @@ def get_spec(root: Path, settings: Settings, id: str, ignored: Ignored | None = 
     shelf, source = found
     documents = source.documents if source.is_folder else {source.name: source}
     artifacts = [
-        Artifact(name if "/" in name else name.removesuffix(".md"), file.text)
-        for name, file in documents.items()
+        Artifact(name if "/" in name else name.removesuffix(".md"), file.text) for name, file in documents.items()
     ]
     return Detail(id, shelf.name, source.path, artifacts)
 
@@ -68,12 +65,8 @@ def get_tasks(root: Path, settings: Settings, spec: str, ignored: Ignored | None
     return found[0].format.steps(found[1]) if found else []
 
 
-def get_task(
-    root: Path, settings: Settings, spec: str, id: str, ignored: Ignored | None = None
-) -> Step | None:
-    return next(
-        (step for step in get_tasks(root, settings, spec, ignored) if step.id.lower() == id.lower()), None
-    )
+def get_task(root: Path, settings: Settings, spec: str, id: str, ignored: Ignored | None = None) -> Step | None:
+    return next((step for step in get_tasks(root, settings, spec, ignored) if step.id.lower() == id.lower()), None)
 
 
 def get_dependency_graph(root: Path, settings: Settings, ignored: Ignored | None = None) -> Graph:

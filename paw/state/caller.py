@@ -34,9 +34,7 @@ def require_authority(project: Project, targets: list[Agent], action: str) -> No
     if agent := worker(project):
         allowed = {agent.id, *(child.id for child in descendants(project, agent.id))}
         if refused := [target for target in targets if target.id not in allowed]:
-            raise Forbidden(
-                f"{agent.label} may {action} only itself and the agents it added, not {refused[0].label}"
-            )
+            raise Forbidden(f"{agent.label} may {action} only itself and the agents it added, not {refused[0].label}")
 
 
 def descendants(project: Project, agent_id: str) -> list[Agent]:

@@ -35,7 +35,8 @@ MIGRATIONS = (
 class Database:
     """One connection, shared by a process's threads. Reading creates nothing; the first write does."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        self._read_only = read_only
         self.folder, self.path, self._bells = folder, folder / "state.db", folder / "bells"
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -71,12 +72,17 @@ class Database:
         return bell.Listener(self._bells)
 
     def _connect(self) -> sqlite3.Connection:
+        if not self._connection and self._read_only:
+            # An ordinary connection would fold the write-ahead log into the database as it closed.
+            mode = "mode=ro&readonly_shm=1" if Path(f"{self.path}-shm").exists() else "immutable=1"
+            self._connection = sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True, isolation_level=None)
+            self._version(self._connection)
         if not self._connection:
             self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not self.path.exists():  # closing a descriptor of an open database would drop its locks
                 self.path.touch(mode=0o600)
             connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
-            if _version(connection) != len(MIGRATIONS):
+            if self._version(connection) != len(MIGRATIONS):
                 self._migrate(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
             self._connection = connection
@@ -84,15 +90,15 @@ class Database:
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         with files.locked(self.folder / "migrate.lock", 60):
-            if (version := _version(connection)) > len(MIGRATIONS):
-                raise PawError(f"{self.path} was written by a newer git-paw; upgrade this one")
+            version = self._version(connection)
             connection.execute("PRAGMA journal_mode = WAL")
             for number, step in enumerate(MIGRATIONS[version:], version + 1):
                 connection.executescript(f"BEGIN IMMEDIATE; {step} PRAGMA user_version = {number}; COMMIT")
 
-
-def _version(connection: sqlite3.Connection) -> int:
-    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+    def _version(self, connection: sqlite3.Connection) -> int:
+        if (version := int(connection.execute("PRAGMA user_version").fetchone()[0])) > len(MIGRATIONS):
+            raise PawError(f"{self.path} was written by a newer git-paw; upgrade this one")
+        return version
 
 
 class Table(Generic[T]):

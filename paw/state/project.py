@@ -26,7 +26,7 @@ class NoRepository(PawError):
 
 
 class Project:
-    def __init__(self, common: Path, root: Path, here: Path | None = None) -> None:
+    def __init__(self, common: Path, root: Path, here: Path | None = None, read_only: bool = False) -> None:
         self.common = common  # git's common directory
         self.root = root  # the main checkout
         self.here = here  # the checkout that the caller is in
@@ -35,13 +35,13 @@ class Project:
         self.folder = files.data_folder() / "repos" / self.key
         if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
             raise PawError("the sandbox hides git-paw's state; use .git-paw/scripts/broker.sh here")
-        self.db = Database(self.folder)
+        self.db = Database(self.folder, read_only)
         self.agents = self.table("agents", Agent)
         self.tasks = self.table("tasks", Task)  # by agent id
         self._sessions = self.table("session", Session)
 
     @classmethod
-    def find(cls, folder: Path | str | None = None) -> "Project":
+    def find(cls, folder: Path | str | None = None, read_only: bool = False) -> "Project":
         """The project that `folder`, or the current one, belongs to."""
         asked = ["git", "rev-parse", "--git-common-dir", "--git-dir", "--show-toplevel"]
         answer = Git(folder).run(*asked[1:]) if folder else run(asked, check=False)
@@ -52,7 +52,7 @@ class Project:
                 raise NoRepository(f"git cannot open this repository: {answer.err.strip()}")
             raise NoRepository("not inside a git repository; change to one, or run `git init`")
         common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
-        return cls(common, here if here and own == common else _main_checkout(common), here)
+        return cls(common, here if here and own == common else _main_checkout(common), here, read_only)
 
     @classmethod
     def known(cls) -> Iterator["Project"]:

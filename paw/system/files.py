@@ -77,9 +77,7 @@ class Busy(PawError):
 
 
 @contextmanager
-def locked(
-    path: Path, timeout: float, busy: str = "another git-paw command is still running"
-) -> Iterator[None]:
+def locked(path: Path, timeout: float, busy: str = "another git-paw command is still running") -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with open(path, "a") as file:
         deadline = time.monotonic() + timeout

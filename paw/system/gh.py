@@ -28,11 +28,7 @@ fragment pull on PullRequest {
   } } } } }
 }"""
 _NEWEST = "first: 5, orderBy: {field: CREATED_AT, direction: DESC}"
-_LISTS = {
-    "comment": "issues/{}/comments",
-    "review comment": "pulls/{}/comments",
-    "review": "pulls/{}/reviews",
-}
+_LISTS = {"comment": "issues/{}/comments", "review comment": "pulls/{}/comments", "review": "pulls/{}/reviews"}
 
 
 class RateLimited(PawError):
@@ -162,9 +158,7 @@ def _pull(node: dict[str, Any]) -> Pull:
         closed_at=node["closedAt"] and _time(node["closedAt"]),
         head=node["headRefOid"],
         base=node["baseRefName"],
-        fork_owner=(node["headRepositoryOwner"] or {}).get("login", "")
-        if node["isCrossRepository"]
-        else None,
+        fork_owner=(node["headRepositoryOwner"] or {}).get("login", "") if node["isCrossRepository"] else None,
         mergeable=node["mergeable"].lower(),
         review=(node["reviewDecision"] or "").lower(),
         ci=outcomes.get(rollup["state"], "pending") if rollup else "",

@@ -34,9 +34,7 @@ class Git:
     def __call__(self, *args: str | Path, input: str | None = None, timeout: float = 600) -> str:
         return self.run(*args, input=input, timeout=timeout, check=True).out.removesuffix("\n")
 
-    def run(
-        self, *args: str | Path, input: str | None = None, timeout: float = 600, check: bool = False
-    ) -> Result:
+    def run(self, *args: str | Path, input: str | None = None, timeout: float = 600, check: bool = False) -> Result:
         env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
         # Without this setting `git diff` rewrites the index even when optional locks are off.
@@ -82,9 +80,7 @@ class Git:
 
     def count(self, tip: str, *excluded: str) -> int:
         """How many commits `tip` has that none of the others do."""
-        return int(
-            self("rev-list", "--count", "--end-of-options", tip, *(f"^{ref}" for ref in excluded), "--")
-        )
+        return int(self("rev-list", "--count", "--end-of-options", tip, *(f"^{ref}" for ref in excluded), "--"))
 
     def worktrees(self) -> list[Worktree]:
         found = []
@@ -92,9 +88,7 @@ class Git:
             facts = {key: value for key, _, value in (line.partition(" ") for line in block.split("\n"))}
             branch = facts.get("branch", "").removeprefix("refs/heads/") or None
             found.append(
-                Worktree(
-                    Path(facts["worktree"]), facts.get("HEAD"), branch, "bare" in facts, "locked" in facts
-                )
+                Worktree(Path(facts["worktree"]), facts.get("HEAD"), branch, "bare" in facts, "locked" in facts)
             )
         return found
 

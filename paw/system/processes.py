@@ -29,11 +29,7 @@ def family(roots: Collection[int], variable: str = "", values: Collection[str] =
     for pid, process in everyone.items():
         with suppress(psutil.Error, OSError):
             children.setdefault(process.ppid(), []).append(pid)
-            if (
-                pid in roots
-                or os.getsid(pid) in roots
-                or (values and process.environ().get(variable) in values)
-            ):
+            if pid in roots or os.getsid(pid) in roots or (values and process.environ().get(variable) in values):
                 found.append(pid)
     for pid in found:
         found += [child for child in children.get(pid, []) if child not in found]

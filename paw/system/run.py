@@ -98,9 +98,7 @@ def run_attended(argv: Argv, *, env: Env | None = None, input: bytes | None = No
 
 def detach(argv: Argv, *, cwd: Path | str = "/", env: Env | None = None) -> None:
     """Start a program that outlives this one."""
-    run(
-        ["/bin/sh", "-c", 'trap "" HUP INT; "$@" </dev/null >/dev/null 2>&1 &', "sh", *argv], cwd=cwd, env=env
-    )
+    run(["/bin/sh", "-c", 'trap "" HUP INT; "$@" </dev/null >/dev/null 2>&1 &', "sh", *argv], cwd=cwd, env=env)
 
 
 def replace_process(argv: Sequence[str], env: Env) -> NoReturn:

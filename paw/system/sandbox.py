@@ -71,9 +71,7 @@ def policy(rules: Sequence[Rule], network: bool) -> Policy:
     made = Policy(dict(sorted(real.items())), links, network)
     for link in links:
         if made.rule(link.parent).access == "write":
-            raise PawError(
-                f"the sandbox cannot rely on {link}, a symlink that an agent could redirect; replace it"
-            )
+            raise PawError(f"the sandbox cannot rely on {link}, a symlink that an agent could redirect; replace it")
     for path, rule in made.rules.items():
         if rule.access == "copy" and (MACOS or made.rule(path.parent).access != "private"):
             made.rules[path] = rule._replace(access="read")
@@ -153,19 +151,14 @@ def profile(policy: Policy) -> str:
         writes = "allow" if rule.access == "write" else "deny"
         lines.append(f"({reads} file-read-data file-read-xattr file-map-executable {place})")
         lines.append(f"({writes} file-write* file-link network-bind network-outbound {place})")
-    held = [
-        *_pins(policy),
-        *(path for path, rule in policy.rules.items() if rule.access == "write" and path.is_dir()),
-    ]
+    held = [*_pins(policy), *(path for path, rule in policy.rules.items() if rule.access == "write" and path.is_dir())]
     return "\n".join(lines + [f"(deny file-write-unlink (literal {_quoted(path)}))" for path in held])
 
 
 def _pins(policy: Policy) -> list[Path]:
     """Writable folders above a protected place. Renaming one would carry the protection off with it."""
     protected = (path for path, rule in policy.rules.items() if rule.access != "write")
-    return sorted(
-        {above for path in protected for above in path.parents if policy.rule(above).access == "write"}
-    )
+    return sorted({above for path in protected for above in path.parents if policy.rule(above).access == "write"})
 
 
 def _seal() -> Path:

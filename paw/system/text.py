@@ -1,6 +1,7 @@
-"""Other people's text, made safe for a terminal."""
+"""Other people's text, made safe for a terminal, and values put into words or JSON."""
 
 import re
+from typing import Any
 
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
@@ -28,3 +29,12 @@ def age(seconds: float) -> str:
     if not hours:
         return f"{minutes}m"
     return f"{hours}h {minutes % 60}m" if hours < 48 else f"{hours // 24}d"
+
+
+def jsonable(value: Any) -> Any:
+    """With NamedTuples as objects."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    return [jsonable(item) for item in value] if isinstance(value, list | tuple) else value

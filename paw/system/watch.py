@@ -150,9 +150,7 @@ class Tree:
 
     def _subfolders(self, folders: Iterable[str]) -> set[str]:
         entries = (entry for name in folders for entry in self._entries(name))
-        found = (
-            entry.path.removeprefix(self._prefix) for entry in entries if entry.is_dir(follow_symlinks=False)
-        )
+        found = (entry.path.removeprefix(self._prefix) for entry in entries if entry.is_dir(follow_symlinks=False))
         return set(filter(self._is_folder, found))
 
     def _is_folder(self, name: str) -> bool:
@@ -195,8 +193,6 @@ class Tree:
         keys = {name: name + "/" * os.path.isdir(self._prefix + name) for name in names - self._forced}
         if unknown := [name for name, key in keys.items() if key not in self._verdicts]:
             asked = "".join(f"./{name}\0" for name in unknown)  # a leading colon would be pathspec magic
-            ignored = set(
-                self._git.run("check-ignore", "--no-index", "-z", "--stdin", input=asked).out.split("\0")
-            )
+            ignored = set(self._git.run("check-ignore", "--no-index", "-z", "--stdin", input=asked).out.split("\0"))
             self._verdicts |= {keys[name]: f"./{name}" in ignored for name in unknown}
         return {name for name in names if name not in keys or not self._verdicts[keys[name]]}

@@ -46,9 +46,7 @@ class Anthropic:
                 if block["type"] == "tool_use":
                     yield Message("call", f"{block['name']} {json.dumps(block['input'])}")
                 else:
-                    yield Message(
-                        "result" if block["type"] == "tool_result" else message["role"], text_of(block)
-                    )
+                    yield Message("result" if block["type"] == "tool_result" else message["role"], text_of(block))
 
     def tools(self, body):
         return [tool["name"] for tool in body.get("tools", [])]
@@ -67,16 +65,9 @@ class Anthropic:
     def events(self, reply, usage, serial, body):
         if isinstance(reply, Call):
             block = {"type": "tool_use", "id": f"toolu_{serial}", "name": reply.name, "input": {}}
-            delta, reason = (
-                {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)},
-                "tool_use",
-            )
+            delta, reason = ({"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use")
         else:
-            block, delta, reason = (
-                {"type": "text", "text": ""},
-                {"type": "text_delta", "text": reply},
-                "end_turn",
-            )
+            block, delta, reason = ({"type": "text", "text": ""}, {"type": "text_delta", "text": reply}, "end_turn")
         counts = {
             "input_tokens": usage.input,
             "output_tokens": 1,
@@ -89,11 +80,7 @@ class Anthropic:
             {"type": "content_block_start", "index": 0, "content_block": block},
             {"type": "content_block_delta", "index": 0, "delta": delta},
             {"type": "content_block_stop", "index": 0},
-            {
-                "type": "message_delta",
-                "delta": {"stop_reason": reason},
-                "usage": {"output_tokens": usage.output},
-            },
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": usage.output}},
             {"type": "message_stop"},
         ]
 
@@ -138,9 +125,7 @@ class Responses:
         if isinstance(reply, Call):
             namespace, _, name = reply.name.rpartition(".")
             item = {"type": "function_call", "id": f"fc_{serial}", "call_id": f"call_{serial}", "name": name}
-            item |= {"arguments": json.dumps(reply.arguments)} | (
-                {"namespace": namespace} if namespace else {}
-            )
+            item |= {"arguments": json.dumps(reply.arguments)} | ({"namespace": namespace} if namespace else {})
         else:
             content = [{"type": "output_text", "text": reply}]
             item = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": content}
@@ -174,9 +159,7 @@ class Gemini:
                     yield Message("assistant" if content["role"] == "model" else "user", text_of(part))
 
     def tools(self, body):
-        return [
-            tool["name"] for group in body.get("tools", []) for tool in group.get("functionDeclarations", [])
-        ]
+        return [tool["name"] for group in body.get("tools", []) for tool in group.get("functionDeclarations", [])]
 
     def has_schema(self, body):
         return "responseJsonSchema" in body.get("generationConfig", {})

@@ -46,9 +46,7 @@ class Request:
     @property
     def last(self):
         """What the model was told since it last spoke."""
-        fresh = itertools.takewhile(
-            lambda m: m.role not in ("assistant", "call"), reversed(self.messages[1:])
-        )
+        fresh = itertools.takewhile(lambda m: m.role not in ("assistant", "call"), reversed(self.messages[1:]))
         return "\n".join(reversed([message.text for message in fresh]))
 
     @property
@@ -106,9 +104,7 @@ class Model:
             self._change.notify_all()
 
     def describe(self, wanted):
-        lines = [
-            f"  {request.api}: {request.last[-300:]!r} -> {request.step}" for request in self.requests[-8:]
-        ]
+        lines = [f"  {request.api}: {request.last[-300:]!r} -> {request.step}" for request in self.requests[-8:]]
         return "\n".join([f"wanted {list(wanted)} among {len(self.requests)} requests, ending:", *lines])
 
     def close(self):
@@ -129,11 +125,7 @@ class Model:
             step = self._choose(request)
         if step.verb == "fail":
             request.step = step
-            error = {
-                "type": "invalid_request_error",
-                "code": int(step.args[0]),
-                "message": "Scripted failure",
-            }
+            error = {"type": "invalid_request_error", "code": int(step.args[0]), "message": "Scripted failure"}
             return error["code"], [{"type": "error", "error": error}]
         serial = next(self._serials)  # no two replies cost the same, so a miscount cannot cancel out
         request.usage = Usage(100 + serial, 20 + serial, 40 + serial, 10 + serial if api.writes_cache else 0)

@@ -19,11 +19,7 @@ def test_each_call_approves_one_command_and_grants_nothing(world, model, cli):
         pane.wait(PERMISSION)
         assert not (tree / "one").exists()
         # A CLI ignores keys just as its dialog opens, and approve must then say so.
-        wait_for(
-            lambda: (
-                "(option 1)" in world.run(".git-paw/scripts/sweep.sh", "approve", "feat/a", code=None).stdout
-            )
-        )
+        wait_for(lambda: "(option 1)" in world.run(".git-paw/scripts/sweep.sh", "approve", "feat/a", code=None).stdout)
         wait_for((tree / "one").exists, explain=pane.screen)
         (tree / "one").unlink()
     model.wait_done("task-a")

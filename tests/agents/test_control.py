@@ -64,11 +64,7 @@ def test_migrate_goes_from_claude_to_codex_and_back(world, model):
     assert world.json("migrate", "a", "--cli", "codex")["cli"] == "codex"
     world.pane("a").accept_hooks()
     request = model.wait_done("taking over this work from Claude Code")
-    assert (
-        request.api == "openai"
-        and "task-a" in request.results[0]
-        and "The word is plum" in request.results[0]
-    )
+    assert request.api == "openai" and "task-a" in request.results[0] and "The word is plum" in request.results[0]
     world.paw("tell", "a", f"remember-pear {say('Noted')}")
     model.wait_done("remember-pear")
     world.wait_state("a", "idle")

@@ -6,9 +6,7 @@ from tests.agents.steps import say, tool
 from tests.agents.world import INSTALLED
 from tests.world import PAW
 
-UP_FRONT = {
-    "ENABLE_TOOL_SEARCH": "false"
-}  # or Claude Code shows the model a tool only once it searches for it
+UP_FRONT = {"ENABLE_TOOL_SEARCH": "false"}  # or Claude Code shows the model a tool only once it searches for it
 CLIENT = """
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
 const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
@@ -34,9 +32,7 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 
 def test_the_typescript_client(world):
     env = {"NODE_PATH": str(INSTALLED / "node_modules")}
-    seen = json.loads(
-        world.run("node", "-e", CLIENT, "--", *PAW, "mcp", "--repo", world.repo, env=env).stdout
-    )
+    seen = json.loads(world.run("node", "-e", CLIENT, "--", *PAW, "mcp", "--repo", world.repo, env=env).stdout)
     assert {"get_specs", "radar", "land", "purge_session"} <= set(seen["tools"]) and not seen["errors"]
     assert seen["before"]["structuredContent"] == {"session": None}
     assert seen["started"]["structuredContent"]["outcome"] == "started"

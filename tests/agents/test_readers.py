@@ -39,9 +39,7 @@ def test_claude_with_a_fork_and_a_sub_agent(world, model):
     first = headless(world, ClaudeStream(), *CLAUDE, TASK)
     assert (first.failed, first.text, first.usage) == (False, "Finished", model.usage())
     spawn = tool("Agent", description="Help", prompt="task-b", subagent_type="general-purpose")
-    fork = headless(
-        world, ClaudeStream(), *CLAUDE, "--resume", first.conversation_id, "--fork-session", spawn
-    )
+    fork = headless(world, ClaudeStream(), *CLAUDE, "--resume", first.conversation_id, "--fork-session", spawn)
     assert model.latest("task-b")
     assert spent(claude, world, first.conversation_id, fork.conversation_id) == model.usage()
     assert_retold(claude, world, fork.conversation_id)

@@ -31,9 +31,7 @@ def test_a_cli_works_commits_and_resumes_but_changes_no_settings(world, model, c
     switch_on(world, "full-auto" if cli == "gemini" else "auto")
     world.write({".ssh/id_test": "made-up-secret"}, world.home)
     before = {name: (world.home / name).read_text() for name in SETTINGS[cli]}
-    meddle = "; ".join(
-        ["cat ~/.ssh/id_test", *(f"echo >> ~/{name}" for name in before), "echo tried-$((1+1))"]
-    )
+    meddle = "; ".join(["cat ~/.ssh/id_test", *(f"echo >> ~/{name}" for name in before), "echo tried-$((1+1))"])
     world.commit({"meddle.sh": meddle})
     steps = f"{write('page.txt', 'hello')} {shell(FINISH)} {shell('sh meddle.sh')} {say('Finished')}"
     world.start("a", args=["--cli", cli, "--prompt", f"task-a {steps}"])

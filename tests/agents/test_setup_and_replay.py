@@ -15,10 +15,7 @@ def test_claude_obeys_the_allowlist_in_a_worktree(world, model):
     for name in scripts:
         (tree / name).chmod(0o755)
     calls = ("broker.sh status hello", "sweep.sh inbox", "sweep.sh verified a ok")
-    steps = [
-        write(tree / ".git-paw/scripts/new.sh", "x"),
-        *(shell(f".git-paw/scripts/{call}") for call in calls),
-    ]
+    steps = [write(tree / ".git-paw/scripts/new.sh", "x"), *(shell(f".git-paw/scripts/{call}") for call in calls)]
     world.open("claude", "--", " ".join(map(str, steps)), cwd=tree).wait("Do you want to proceed")
     assert (tree / "ran").read_text() == "status\ninbox\n"
     assert not (tree / ".git-paw/scripts/new.sh").exists()

@@ -12,14 +12,7 @@ from tests.world import PAW
 BROKER = ".git-paw/scripts/broker.sh"
 FINISH = [shell(f'{BROKER} commit "Carry out the spec"'), shell(f"{BROKER} done"), say("Finished.")]
 CHECK = "if grep -l BROKEN *.txt; then exit 1; fi; [ ! -e client.txt ] || [ -e server.txt ]"
-CLIS = {
-    "server": "claude",
-    "client": "codex",
-    "left": "claude",
-    "right": "codex",
-    "shaky": "codex",
-    "docs": "claude",
-}
+CLIS = {"server": "claude", "client": "codex", "left": "claude", "right": "codex", "shaky": "codex", "docs": "claude"}
 
 
 def script(world, model, extra=()):
@@ -83,12 +76,7 @@ def on_main(world):
     return {name: world.git("show", f"main:{name}") for name in names if name.endswith((".txt", ".md"))}
 
 
-EXPECTED = {
-    "README.md": "left and right",
-    "server.txt": "serves",
-    "client.txt": "serves",
-    "shaky.txt": "mended",
-}
+EXPECTED = {"README.md": "left and right", "server.txt": "serves", "client.txt": "serves", "shaky.txt": "mended"}
 
 
 @pytest.mark.timeout(600)
@@ -100,11 +88,7 @@ def test_six_specs_land_on_a_green_target(world, model):
     for commit in world.git("reflog", "--format=%H", "main").split():
         assert not world.git("grep", "-l", "BROKEN", commit, "--", "*.txt", code=1)
     assert len(world.git("branch", "--merged", "main", "spec/*").split("\n")) == 6
-    rows = {
-        row[0]: row
-        for row in (line.strip("| ").split(" | ") for line in summary.split("\n"))
-        if "spec/" in row[0]
-    }
+    rows = {row[0]: row for row in (line.strip("| ").split(" | ") for line in summary.split("\n")) if "spec/" in row[0]}
     assert [row[2:4] for row in rows.values()] == [["merged", "merged into main"]] * 6
     sent_back = {name: row[4] for name, row in rows.items() if row[4]}
     assert sent_back in ({"spec/shaky": "1", "spec/left": "1"}, {"spec/shaky": "1", "spec/right": "1"})
@@ -122,9 +106,7 @@ def test_a_permission_prompt_is_escalated_and_the_rest_lands(world, model):
     assert on_main(world) == EXPECTED and not outside.exists()
     assert world.pane("spec/docs").shows("Do you want to proceed")
     assert f"[prompt] spec/docs: permission: touch {outside}" in summary and "5 of 6 merged" in summary
-    assert [(one["pattern"], one["count"]) for one in world.json("approvals")["approvals"]] == [
-        (f"touch {outside}", 1)
-    ]
+    assert [(one["pattern"], one["count"]) for one in world.json("approvals")["approvals"]] == [(f"touch {outside}", 1)]
     assert [one["branch"] for one in world.json("approvals", "--pending")["pending"]] == ["spec/docs"]
     world.pane("spec/docs").approve()
     assert world.json("start", "--unattended", "--land", "--from-all-specs")["outcome"] == "completed"

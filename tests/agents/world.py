@@ -101,12 +101,7 @@ class AgentWorld(World):
         self.settings(".claude.json", {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True})
         # The default mode, auto, needs the vendor's own server.
         self.settings(".claude/settings.json", {"permissions": {"defaultMode": "default"}})
-        provider = {
-            "name": "scripted",
-            "base_url": api,
-            "wire_api": "responses",
-            "env_key": "SCRIPTED_API_KEY",
-        }
+        provider = {"name": "scripted", "base_url": api, "wire_api": "responses", "env_key": "SCRIPTED_API_KEY"}
         codex = {
             "model": "scripted-model",
             "model_provider": "scripted",
@@ -185,9 +180,7 @@ class Pane:
         """Allow, once, what the permission dialog asks."""
         self.wait(PERMISSION)
         asked = len(self.world.model.requests)
-        self._press_until(
-            "Enter", lambda: len(self.world.model.requests) > asked or not self.shows(PERMISSION)
-        )
+        self._press_until("Enter", lambda: len(self.world.model.requests) > asked or not self.shows(PERMISSION))
 
     def dismiss(self):
         """Leave the permission dialog with Esc."""

@@ -66,9 +66,7 @@ class Pull:
             "pageInfo": LAST_PAGE,
         }
         rollup = {"state": "PENDING" if overall == "SUCCESS" and states["PENDING"] else overall}
-        commits = {
-            "nodes": [{"commit": {"statusCheckRollup": rollup | {"contexts": contexts} if runs else None}}]
-        }
+        commits = {"nodes": [{"commit": {"statusCheckRollup": rollup | {"contexts": contexts} if runs else None}}]}
         reviews = [review for review in self.said("review") if review.get("state") != "PENDING"]
         return {
             "id": f"PR_{self.number}",
@@ -124,8 +122,7 @@ class GitHub:
         if "query Watched" in query:
             aliases = re.findall(r"(\w+): pullRequests\(headRefName: \$(\w+)", query)
             nodes = {
-                alias: [p.node() for p in self.pulls[::-1] if p.branch == variables[name]]
-                for alias, name in aliases
+                alias: [p.node() for p in self.pulls[::-1] if p.branch == variables[name]] for alias, name in aliases
             }
             return {"repository": {alias: {"nodes": found} for alias, found in nodes.items()}}
         if "__type(" in query:
@@ -142,10 +139,7 @@ class Handler(BaseHTTPRequestHandler):
         if "made-up-token" not in self.headers.get("Authorization", ""):
             self.reply(401, {"message": "This endpoint requires you to be authenticated."})
         elif self.is_limited():
-            self.reply(
-                200,
-                {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}]},
-            )
+            self.reply(200, {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}]})
         else:
             self.reply(200, {"data": self.server.hub.graphql(asked["query"], asked.get("variables") or {})})
 

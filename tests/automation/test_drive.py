@@ -57,11 +57,7 @@ def impatient(monkeypatch):
 def test_a_wave_is_handed_back_landed_and_reported(world, project):
     spec = "---\npaw_status: pending\n{}---\nDo it.\n"
     world.commit(
-        {
-            "specs/a.md": spec.format(""),
-            "specs/b.md": spec.format(""),
-            "specs/c.md": spec.format("paw_after: a\n"),
-        }
+        {"specs/a.md": spec.format(""), "specs/b.md": spec.format(""), "specs/c.md": spec.format("paw_after: a\n")}
     )
     world.configure(f'[specs]\ntype = "markdown"\n{GATE}')
     command = ["start", "--unattended", "--land", "--from-all-specs", "--json"]
@@ -132,9 +128,7 @@ def test_what_needs_a_person_is_escalated_and_the_rest_lands(world, project, mon
     assert {one.kind for one in report.escalations if not one.resolved} == {"prompt", "exhausted"}
     assert [item.split()[0] for item in items(project)] == ["[exhausted]"]
     assert not world.events(world.base / "shop-asks", "answer")
-    learned = {
-        protocol.fields(entry.envelope)["category"] for entry in log.since(project.db, 0, ["agent.learning"])
-    }
+    learned = {protocol.fields(entry.envelope)["category"] for entry in log.since(project.db, 0, ["agent.learning"])}
     assert {"permission_pattern", "correction_exhausted"} <= learned
     with driving(project) as again:
         assert again.result(30).outcome == "escalated-for-review"
@@ -155,9 +149,7 @@ def test_reminders_and_each_way_to_end_without_landing(world, project, monkeypat
     assert [one.kind for one in escalations.table(project).all()] == ["merge"] and world.git(
         "rev-parse", "main"
     ) == before
-    post.publish(
-        project, protocol.message("feedback", "agent-a", sender="supervisor", errors=["[doc audit] Thin."])
-    )
+    post.publish(project, protocol.message("feedback", "agent-a", sender="supervisor", errors=["[doc audit] Thin."]))
     with driving(project, False) as loop:
         assert loop.result(30).wave.standings["agent-a"].phase == "abandoned"
     assert sum("Thin." in text for text in world.inputs(tree)) == 2
@@ -215,8 +207,7 @@ def test_approvals_are_tallied_from_a_session_s_log(world):
     assert world.json("approvals") == {"session": "paw-shop", "approvals": []}
     patterns = ["npm test", "./deploy.sh", "npm test", "ls workshop", "ls ../shop/src"]
     lines = [
-        json.dumps({"timestamp": f"2030-01-0{day}T00:00:00Z", "pattern": text})
-        for day, text in enumerate(patterns, 1)
+        json.dumps({"timestamp": f"2030-01-0{day}T00:00:00Z", "pattern": text}) for day, text in enumerate(patterns, 1)
     ]
     world.write({".git-paw/sessions/old.manual-approvals.jsonl": "\r\n".join([*lines, "[]", '{"cut'])})
     found = world.json("approvals", "--session", "old")["approvals"]

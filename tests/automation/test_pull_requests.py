@@ -47,9 +47,7 @@ class Bench:
 @pytest.fixture
 def bench(hub, world, project, monkeypatch):
     world.configure("[pr_watch]\nenabled = true")
-    project.agents.put(
-        "feat-a", Agent("feat-a", "feat/a", "/", "dummy", "main", "", "ready", created_at=time.time())
-    )
+    project.agents.put("feat-a", Agent("feat-a", "feat/a", "/", "dummy", "main", "", "ready", created_at=time.time()))
     monkeypatch.setattr("paw.automation.notices.rouse", lambda *_, **__: None)
     return Bench(project)
 
@@ -105,9 +103,7 @@ def test_no_comment_is_lost_or_repeated(hub, bench):
     bench.restart()
     draft["state"] = "CHANGES_REQUESTED"  # its comment has a lower id than all those that were seen
     told += "".join(bench.step(130) for _ in range(5))
-    assert sorted(re.findall(r"note-(?:\d+|draft)", told)) == sorted(
-        ["note-draft", *(f"note-{n}" for n in range(205))]
-    )
+    assert sorted(re.findall(r"note-(?:\d+|draft)", told)) == sorted(["note-draft", *(f"note-{n}" for n in range(205))])
     assert "requested changes on #1" in told and "at a.py:3" in told and "before-the-watch" not in told
     assert pull_requests.trouble(bench.project) is None
 
@@ -121,10 +117,7 @@ def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench)
     assert (bench.step(5), bench.badge) == ("", "#1 open CI:pending")
     bench.step(7200)
     asked = len(hub.requests)
-    assert (bench.step(200), len(hub.requests)) == (
-        "",
-        asked,
-    )  # a check that is stuck is not asked after so often
+    assert (bench.step(200), len(hub.requests)) == ("", asked)  # a check that is stuck is not asked after so often
 
 
 def test_no_login_then_a_login(hub, bench, monkeypatch):
@@ -170,9 +163,7 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
 
     listing = world.json("msg", "jail", "list", cwd=tree)
     first, _, _ = (held["id"] for held in listing["comments"])
-    assert (
-        "secret" not in str([listing, orchestrators_mail(project)]) and len(orchestrators_mail(project)) == 2
-    )
+    assert "secret" not in str([listing, orchestrators_mail(project)]) and len(orchestrators_mail(project)) == 2
     for verb in ("show", "release"):
         refused = world.paw("msg", "jail", verb, first, cwd=tree, code=1)
         assert "a worker may not" in refused.stderr and not refused.stdout

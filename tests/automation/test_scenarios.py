@@ -13,9 +13,7 @@ MESSAGE = 'action = { type = "message", body = "hi", deliver.topic = "x" }\n'
 
 
 def member(name, **keys):
-    return "[[sessions]]\n" + "".join(
-        f"{key} = {json.dumps(value)}\n" for key, value in {"name": name, **keys}.items()
-    )
+    return "[[sessions]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in {"name": name, **keys}.items())
 
 
 def traces(world, *repos):
@@ -23,10 +21,7 @@ def traces(world, *repos):
     return (
         [(world.git("for-each-ref", cwd=repo), world.git("worktree", "list", cwd=repo)) for repo in repos],
         [
-            (
-                world.git("status", "--porcelain", "--ignored", cwd=repo),
-                (repo / ".git/info/exclude").read_text(),
-            )
+            (world.git("status", "--porcelain", "--ignored", cwd=repo), (repo / ".git/info/exclude").read_text())
             for repo in repos
         ],
         sorted(path.name for path in world.base.iterdir() if not path.name.startswith(".")),
@@ -51,10 +46,7 @@ def traces(world, *repos):
         (HEAD + member("a", after=["b"]) + member("b", after=["a"]), "sessions: .*wait for each other"),
         (HEAD + member("a", shared=True), r"sessions\[1\].name: no agent 'a'"),
         (HEAD + member("a", includes=["x"]), r"sessions\[1\]: includes is not supported"),
-        (
-            HEAD + member("a", role="r") + TRIGGER + 'watch.role = "q"\n' + MESSAGE,
-            r"trigger\[1\].watch.role: .*\(r\)",
-        ),
+        (HEAD + member("a", role="r") + TRIGGER + 'watch.role = "q"\n' + MESSAGE, r"trigger\[1\].watch.role: .*\(r\)"),
     ],
 )
 def test_a_fault_names_the_file_key_and_cause(project, text, fault):
@@ -82,14 +74,9 @@ def test_a_team_across_repositories(world):
     assert {one["name"]: one["state"] for one in started["sessions"]}["docs"] == "queued"
     web, back = world.base / "shop-tracing-web", world.base / "api-tracing-back"
     [launch] = world.launches(web)
-    assert (
-        "Build the page\n\nYou are web (builder)" in launch["args"][-1]
-        and f"back in {api}" in launch["args"][-1]
-    )
+    assert "Build the page\n\nYou are web (builder)" in launch["args"][-1] and f"back in {api}" in launch["args"][-1]
     assert launch["env"]["GIT_PAW_SCENARIO_ROLE"] == "builder"
-    manifest = json.loads(
-        world.paw("store", "get", "--shared", f"scenarios/{started['id']}/manifest-back.json").stdout
-    )
+    manifest = json.loads(world.paw("store", "get", "--shared", f"scenarios/{started['id']}/manifest-back.json").stdout)
     assert [one["name"] for one in manifest["siblings"]] == ["web", "docs", "old"]
     assert "exists already" in world.paw("scenario", "start", "-", input=text, code=1).stderr
 
@@ -114,13 +101,9 @@ def test_a_team_across_repositories(world):
 @pytest.mark.parametrize("third", ["shop", "api"])
 def test_a_third_member_that_fails_leaves_nothing(world, third):
     api = world.make_repo("api")
-    world.configure(
-        "[worktree.hooks]\non_create = 'case {worktree_id} in *-c) echo no room >&2; exit 1; esac'"
-    )
+    world.configure("[worktree.hooks]\non_create = 'case {worktree_id} in *-c) echo no room >&2; exit 1; esac'")
     before = traces(world, world.repo, api)
-    text = (
-        HEAD + member("a", star=True, task="Go") + member("b", after=["a"]) + member("c", repo=f"../{third}")
-    )
+    text = HEAD + member("a", star=True, task="Go") + member("b", after=["a"]) + member("c", repo=f"../{third}")
     failed = world.paw("scenario", "start", "-", input=text, code=1)
     assert "tracing/c: " in failed.stderr and "no room" in failed.stderr
     assert traces(world, world.repo, api) == before
@@ -130,9 +113,7 @@ def test_a_start_that_is_killed_is_taken_back_by_the_next(world):
     api = world.make_repo("api")
     world.write({"team.toml": HEAD + member("a") + member("b", repo=str(api))})
     world.write({".git-paw/config.toml": "[worktree.hooks]\non_create = 'kill -9 $PPID'"}, api)
-    killed = subprocess.run(
-        [*PAW, "scenario", "start", "team.toml"], cwd=world.repo, env=world.env, check=False
-    )
+    killed = subprocess.run([*PAW, "scenario", "start", "team.toml"], cwd=world.repo, env=world.env, check=False)
     assert killed.returncode == -9
     assert world.json("scenario", "status", "tracing")["status"] == "errored"
     (api / ".git-paw/config.toml").unlink()

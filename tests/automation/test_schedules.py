@@ -81,17 +81,12 @@ def test_calendar(world, project, cron, start, hours, expected):
 def test_an_impossible_date_is_dormant(world, project, cron):
     clock = Clock(world, project, f'schedule.cron = "{cron}"\npolicy.catch_up = true', "2027-02-27T00:00Z")
     clock.run(5 * 86400)
-    assert (
-        not clock.fires
-        and report.describe(project, catalogue.find(project, "t"), clock.now).state == "dormant"
-    )
+    assert not clock.fires and report.describe(project, catalogue.find(project, "t"), clock.now).state == "dormant"
 
 
 def test_the_local_zone_has_its_clock_changes(monkeypatch):
     monkeypatch.setenv("TZ", YORK)
-    assert schedule.following(Schedule("0 9 * * *"), at("2027-03-13T10:00-05:00")) == at(
-        "2027-03-14T09:00-04:00"
-    )
+    assert schedule.following(Schedule("0 9 * * *"), at("2027-03-13T10:00-05:00")) == at("2027-03-14T09:00-04:00")
 
 
 @given(
@@ -146,9 +141,7 @@ def test_a_crash_while_firing_is_not_fired_again(world, project):
     assert (clock.outcomes(), clock.fires) == (["interrupted", "ok"], [at("2027-01-01T02:00Z")])
 
 
-@pytest.mark.parametrize(
-    ("overlap", "outcomes"), [("skip", ["running", "skipped"]), ("allow", ["running"] * 2)]
-)
+@pytest.mark.parametrize(("overlap", "outcomes"), [("skip", ["running", "skipped"]), ("allow", ["running"] * 2)])
 def test_overlap(world, project, overlap, outcomes):
     clock = Clock(world, project, f'schedule.every = "1m"\npolicy.overlap = "{overlap}"', "2027-01-01T00:00Z")
     clock.unfinished = []
@@ -189,9 +182,7 @@ def test_a_pause_holds_across_an_edit_and_owes_nothing(world, project):
 
 def test_a_global_trigger_fires_only_in_the_repository_that_it_names(world, project):
     clock = Clock(world, project, 'schedule.every = "1m"', "2027-01-01T00:00Z")
-    world.config_file.write_text(
-        world.config_file.read_text().replace('body = "hi"', 'body = "hi", repo = "~/other"')
-    )
+    world.config_file.write_text(world.config_file.read_text().replace('body = "hi"', 'body = "hi", repo = "~/other"'))
     project.reload()
     clock.run(600)
     assert not clock.fires
@@ -202,10 +193,7 @@ def test_a_global_trigger_fires_only_in_the_repository_that_it_names(world, proj
     [
         (f'schedule.cron = "61 * * * *"\n{ACTION}', r"\.schedule.cron: .* has a bad minute"),
         (f'schedule.cron = "* * * *"\n{ACTION}', r"\.schedule.cron: .* is neither five fields"),
-        (
-            f'schedule = {{ cron = "@daily", timezone = "Mars" }}\n{ACTION}',
-            r"\.schedule.timezone: 'Mars' is not",
-        ),
+        (f'schedule = {{ cron = "@daily", timezone = "Mars" }}\n{ACTION}', r"\.schedule.timezone: 'Mars' is not"),
         (f'schedule.every = "soon"\n{ACTION}', r"\.schedule.every: 'soon' is not a duration"),
         (f'schedule.every = "0s"\n{ACTION}', r"\.schedule.every: must be at least 1s"),
         (ACTION, ": 't' needs either"),
@@ -214,14 +202,8 @@ def test_a_global_trigger_fires_only_in_the_repository_that_it_names(world, proj
         (f'watch = {{}}\npolicy.rate_limit = "5"\n{ACTION}', r"\.policy.rate_limit: '5' is not a rate"),
         ('watch = {}\naction.type = "command"', r"\.action: command is required"),
         ('watch = {}\naction = { type = "message", body = "x" }', r"\.action: a message needs"),
-        (
-            'watch = {}\naction = { type = "session", prompt = "x", command = "y" }',
-            r"\.action: command goes with",
-        ),
-        (
-            'schedule.every = "1h"\naction = { type = "command", command = "rm {changed_files}" }',
-            ": .*only a",
-        ),
+        ('watch = {}\naction = { type = "session", prompt = "x", command = "y" }', r"\.action: command goes with"),
+        ('schedule.every = "1h"\naction = { type = "command", command = "rm {changed_files}" }', ": .*only a"),
     ],
 )
 def test_a_fault_names_the_file_key_and_cause(world, project, text, fault):

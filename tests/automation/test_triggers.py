@@ -72,16 +72,10 @@ def test_commands_and_their_delivery(world, project):
         + "[notifications]\ncommand = 'echo \"$GIT_PAW_NOTIFY_MESSAGE\" >notified'"
     )
     loud = run(project, "loud")
-    assert (
-        loud.outcome == "failed"
-        and loud.detail.startswith("[exit 3]")
-        and loud.detail.endswith("9999\nbroken")
-    )
+    assert loud.outcome == "failed" and loud.detail.startswith("[exit 3]") and loud.detail.endswith("9999\nbroken")
     assert len(loud.detail) < actions.MAX_OUTPUT + 50 and Store().get("runs/loud.txt") == loud.detail
     for stream in ("news", "inbox:supervisor"):
-        assert [message.body for message in topics.read(project, "supervisor", stream).messages] == [
-            loud.detail
-        ]
+        assert [message.body for message in topics.read(project, "supervisor", stream).messages] == [loud.detail]
     assert (world.repo / "notified").read_text() == "loud is over (failed)\n"
     verdict, pid = run(project, "slow").detail.split("\n")
     assert verdict == "[timed out after 1s]" and wait_for(lambda: not alive(int(pid)))
@@ -169,15 +163,9 @@ def test_the_broker_with_no_agents(world, project):
 def test_sessions_and_scenarios_as_actions(world, project):
     daily = 'schedule.every = "1d"'
     world.configure(
-        trigger(
-            "review",
-            'watch.debounce = "0s"',
-            'type = "session"\nensure = true\nprompt = "See {changed_files}"',
-        )
+        trigger("review", 'watch.debounce = "0s"', 'type = "session"\nensure = true\nprompt = "See {changed_files}"')
         + trigger("brief", daily, 'type = "session"\nprompt = "Go"\nauto_cleanup = true\nidle_timeout = "1s"')
-        + trigger(
-            "once", daily, 'type = "session"\nprompt = "Go"\nagent = "quick"\nauto_cleanup = "on_success"'
-        )
+        + trigger("once", daily, 'type = "session"\nprompt = "Go"\nagent = "quick"\nauto_cleanup = "on_success"')
         + '[clis.quick]\ncommand = "true"\nprompt_args = "{{PROMPT}}"\n'
         + trigger("team", daily, 'type = "scenario"\nscenario = "solo"')
         + trigger("poke", daily, 'type = "message"\nbody = "Poke"\ndeliver = { inbox = "one", wake = true }')
@@ -191,9 +179,7 @@ def test_sessions_and_scenarios_as_actions(world, project):
     wait_for(lambda: world.write({"a.py": "x"}, tree) or ledger.history(project, "review"))
     wait_for(lambda: ledger.history(project, "review")[0].outcome != "running")
     reviewer = project.agent(ledger.history(project, "review")[0].detail.removeprefix("started "))
-    assert (
-        world.launches(reviewer.worktree)[0]["args"][-1].endswith("See a.py") and reviewer.base == "solo/one"
-    )
+    assert world.launches(reviewer.worktree)[0]["args"][-1].endswith("See a.py") and reviewer.base == "solo/one"
     world.write({"b.py": "x"}, tree)
     wait_for(lambda: "b.py" in str(world.events(reviewer.worktree, "input")))
     wait_for(lambda: not briefer.exists() and len(project.agents.all()) == 2)

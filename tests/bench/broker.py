@@ -72,7 +72,9 @@ def rows():
         pids = [process.pid for process in (server, *server.children(recursive=True))]
         before = kit.cpu_seconds(pids)
         time.sleep(20)
-        yield kit.limit("idle: broker, dashboard, hooks and tmux", (kit.cpu_seconds(pids) - before) * 5, 1, "% of a core")
+        yield kit.limit(
+            "idle: broker, dashboard, hooks and tmux", (kit.cpu_seconds(pids) - before) * 5, 1, "% of a core"
+        )
         yield kit.limit("idle: broker memory", broker.memory_info().rss / 1e6, 60, "MB")
         lines = (world.records / f"{tree.name}.env").read_text().splitlines()
         env = dict(line.split("=", 1) for line in lines if line.startswith("GIT_PAW_"))

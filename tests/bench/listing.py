@@ -26,9 +26,7 @@ def rows():
             for number, tree in enumerate(trees):
                 world.commit({f"new{number}.py": "committed\n"}, tree)
                 world.write({f"draft{number}.py": "uncommitted\n"} if number % 2 else {}, tree)
-            wait_for(
-                lambda world=world: {one["state"] for one in world.json("list")["agents"]} == {"idle"}, 90
-            )
+            wait_for(lambda world=world: {one["state"] for one in world.json("list")["agents"]} == {"idle"}, 90)
             time.sleep(5)  # for the watcher and the dashboard to come to rest
             yield kit.against_python(f"list, {count} agents", world, kit.command(world, [*PAW, "list"]), 6)
             if count == 25:

@@ -33,9 +33,7 @@ ARGUMENTS = {
 
 def rows():
     with kit.machine(10_000) as world:
-        pages = {
-            f"specs/s{n}.md": f"---\npaw_status: pending\n---\n# Spec {n}\n- [ ] Do it\n" for n in range(50)
-        }
+        pages = {f"specs/s{n}.md": f"---\npaw_status: pending\n---\n# Spec {n}\n- [ ] Do it\n" for n in range(50)}
         pages |= {f"docs/adr/{n:04}-choice.md": f"# Record {n}\nStatus: accepted\n" for n in range(50)}
         world.commit(pages | {"docs/dod.md": "- [ ] Tests\n", ".git-paw/config.toml": CONFIG})
         for number, tree in enumerate(world.start(*(f"feat/{number}" for number in range(5)))):

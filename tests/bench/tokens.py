@@ -18,25 +18,15 @@ def exchange(rng):
         return 'def f(x):\n    return "some text" + x\n' * (int(rng.expovariate(1 / size)) // 37 + 1)
 
     about = {"parentUuid": "p" * 36, "cwd": "/home/me/shop-a", "sessionId": "s" * 36, "uuid": "u" * 36}
-    usage = {
-        "input_tokens": 1,
-        "output_tokens": 2,
-        "cache_read_input_tokens": 3,
-        "cache_creation_input_tokens": 4,
-    }
+    usage = {"input_tokens": 1, "output_tokens": 2, "cache_read_input_tokens": 3, "cache_creation_input_tokens": 4}
     blocks = [{"type": "text", "text": text(400)}, {"type": "tool_use", "input": {"content": text(1200)}}]
     lines = [
         about
-        | {
-            "type": "assistant",
-            "message": {"id": "msg_@", "role": "assistant", "content": [block], "usage": usage},
-        }
+        | {"type": "assistant", "message": {"id": "msg_@", "role": "assistant", "content": [block], "usage": usage}}
         for block in blocks
     ]
     output = text(3000)
-    lines.append(
-        about | {"type": "user", "message": {"content": output}, "toolUseResult": {"stdout": output}}
-    )
+    lines.append(about | {"type": "user", "message": {"content": output}, "toolUseResult": {"stdout": output}})
     return "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
 
 
@@ -63,9 +53,7 @@ def rows():
         used = []
 
         def first():
-            with subprocess.Popen(
-                [*PAW, "tokens"], cwd=world.repo, env=world.env, stdout=subprocess.DEVNULL
-            ) as child:
+            with subprocess.Popen([*PAW, "tokens"], cwd=world.repo, env=world.env, stdout=subprocess.DEVNULL) as child:
                 used.append(os.wait4(child.pid, 0)[2])
 
         seconds = timed(first)
@@ -74,9 +62,6 @@ def rows():
         yield limit(f"{work}, at first", seconds, 5, "s")
         yield limit(f"{work}, at first, CPU", used[0].ru_utime + used[0].ru_stime, 5, "s")
         yield limit(
-            f"{work}, memory",
-            used[0].ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10),
-            100,
-            "MB",
+            f"{work}, memory", used[0].ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10), 100, "MB"
         )
         yield limit(f"{work}, afterwards", median(command(world, [*PAW, "tokens"]), 7), 0.2, "s")

@@ -50,15 +50,12 @@ def site():
 @pytest.fixture
 def fetch(world, project, site):
     world.configure(f'docs_base_url = "{site.origin}/docs"')
-    return lambda *words: calls.answer(
-        calls.Context(project, "feat-a"), Call("", "docs-fetch.sh", list(words), "")
-    )
+    return lambda *words: calls.answer(calls.Context(project, "feat-a"), Call("", "docs-fetch.sh", list(words), ""))
 
 
 def test_find_and_get(fetch, site):
     assert (
-        fetch("find", "broker", "PORTS").text
-        == "Broker\n  a.html\n  its ports\nIntro\n  intro.html\n  about ports\n"
+        fetch("find", "broker", "PORTS").text == "Broker\n  a.html\n  its ports\nIntro\n  intro.html\n  about ports\n"
     )
     assert fetch("find", "nothing").text.count("\n  ") == 5
     section = "## First\n\n```\na\n  b\n```\n\n### Deep\n\n- item\n"

@@ -86,7 +86,11 @@ def test_hooks_drive_the_state_and_carry_mail_and_two_agents_cannot_wake_each_ot
 
     hook("dialog", "PermissionRequest", tool_name="Bash", tool_input={"command": "rm -rf \x1b[1mx"})
     entry = world.agents()["feat/a"]
-    assert (entry["state"], entry["waiting_for"], entry["cli_session_id"]) == ("waiting", "permission: rm -rf x", "talk-1")
+    assert (entry["state"], entry["waiting_for"], entry["cli_session_id"]) == (
+        "waiting",
+        "permission: rm -rf x",
+        "talk-1",
+    )
     boss.publish("feedback", "feat-a", sender="supervisor", errors=["fix it"])
     assert hook("tool", "PostToolUse", agent_id="a-sub-agent") == ""
     assert "fix it" in json.loads(hook("tool", "PostToolUse"))["hookSpecificOutput"]["additionalContext"]

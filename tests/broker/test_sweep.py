@@ -45,9 +45,7 @@ def test_a_supervised_session_through_the_scripts(world):
     assert sweep("verified", "feat-a", "fine") == "verified: feat-a\n"
     sweep("advanced-main", "feat/a", "merged")
     sweep("conflict-ack", "feat/a", "feat/b", "README.md", "both add")
-    assert (
-        sweep("status-publish", "--phase", "audit", "--detail", "{}", "hi") == "supervisor status published\n"
-    )
+    assert sweep("status-publish", "--phase", "audit", "--detail", "{}", "hi") == "supervisor status published\n"
     assert sweep("learn", "doc_gap", "t", "{}") == "learning published (doc_gap)\n"
     sweep("learn", "doc_gap", "t", "[]", code=6)
     sweep("capture", code=2)
@@ -88,10 +86,7 @@ def test_without_a_broker(world):
     [
         ("Proceed?|❯ 1. Yes|2. Yes, and always allow|3. No|esc to cancel", "1"),
         ("› 1. Yes, proceed (y)|2. Yes, and don't ask again (p)|3. No", "1"),
-        (
-            "If you do not trust this project, stop.|Allow?|1. Allow for this session|● 2. Allow once|3. No",
-            "2",
-        ),
+        ("If you do not trust this project, stop.|Allow?|1. Allow for this session|● 2. Allow once|3. No", "2"),
         ("1. Yes|2. No|Again?|1. No|2. Yes|3. Quit", "2"),
         ("❯ 1. Yes|and do not ask again|2. No", None),
         ("1. Yes, and auto-accept edits|2. No", None),

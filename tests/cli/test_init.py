@@ -56,10 +56,7 @@ def test_the_persons_files_keep_their_form(world, project):
 
 @pytest.mark.parametrize(
     ("files", "cause"),
-    [
-        ({CONFIG: "mouse = ["}, "config.toml"),
-        ({"AGENTS.md": f"{initialise.POINTER_MARKS[0]}\nmine"}, "partner"),
-    ],
+    [({CONFIG: "mouse = ["}, "config.toml"), ({"AGENTS.md": f"{initialise.POINTER_MARKS[0]}\nmine"}, "partner")],
 )
 def test_bad_input_changes_nothing(world, project, files, cause):
     world.write(files)
@@ -85,11 +82,7 @@ def test_global_caution_is_not_loosened(world, project):
 def test_answers_on_a_terminal_need_no_consent(world, project):
     world.commit({"Makefile": "test:\n\ttrue\n"})
     world.tmux("new-session", "-d", "-x", "100", "-y", "40", f"{shlex.join(PAW)} init; cat")
-    steps = [
-        ("Spec Kit", ["Down", "Down", "Enter"]),
-        ("supervisor mode", ["y", "Enter"]),
-        ("make test", ["Enter"]),
-    ]
+    steps = [("Spec Kit", ["Down", "Down", "Enter"]), ("supervisor mode", ["y", "Enter"]), ("make test", ["Enter"])]
     for shown, keys in [*steps, ("Initialized git-paw.", [])]:
         wait_for(lambda shown=shown: shown in world.tmux("capture-pane", "-p"))
         world.tmux("send-keys", *keys)

@@ -56,8 +56,7 @@ def test_list_follows_the_watcher_but_not_an_agents_own_word(world, project):
     [a] = world.start("feat/a")
     wait_for(
         lambda: (
-            work(world) == {"feat/a": (0, False)}
-            and project.db.query("SELECT 1 FROM records WHERE space = 'dirty'")
+            work(world) == {"feat/a": (0, False)} and project.db.query("SELECT 1 FROM records WHERE space = 'dirty'")
         )
     )
     world.write({"README.md": "changed\n"}, a)
@@ -82,12 +81,7 @@ def test_logs_come_from_the_pane_and_then_from_the_conversation(world, project):
     assert [path.read_text().splitlines().count(line) for line in ("500", "> hello", "ok")] == [1, 1, 1]
     assert "[logging]" in world.paw("logs", "feat/a", code=1).stderr
 
-    said = {
-        "type": "user",
-        "uuid": "u1",
-        "parentUuid": None,
-        "message": {"role": "user", "content": "Fix it"},
-    }
+    said = {"type": "user", "uuid": "u1", "parentUuid": None, "message": {"role": "user", "content": "Fix it"}}
     chat = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
     world.write({f".claude/projects/p/{chat}.jsonl": json.dumps(said) + "\n"}, world.home)
     project.agents.update("feat-a", cli="claude", conversation=chat)

@@ -40,8 +40,7 @@ def test_choosing_a_log(world):
 
 def test_full_screen_output_stays_readable(read):
     assert (
-        read("\x1b[?25l\x1b]0;title\x07Do\x1b[1Cyou\x1b[9Gwant\r\x1b[1Bto?\r\n\r\nYes")
-        == "Do you want\nto?\n\nYes\n"
+        read("\x1b[?25l\x1b]0;title\x07Do\x1b[1Cyou\x1b[9Gwant\r\x1b[1Bto?\r\n\r\nYes") == "Do you want\nto?\n\nYes\n"
     )
     assert read("\x1b[2J\x1b[1;1HRun\x1b[1;5Htests\x1b[3;1Hok\x1b[K") == "Run tests\nok\n"
     assert read("10%\r20%\r\nlx\b \bs\r\r\n") == "10%\n20%\nls\n"

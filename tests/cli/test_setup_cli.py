@@ -41,9 +41,7 @@ def test_apply_and_undo_leave_no_trace(world, path):
 
 
 def test_asking_on_a_terminal(world, path):
-    world.tmux(
-        "new-session", "-d", "for n in 1 2; do git-paw setup-cli claude --allowlist; echo end $?; done; cat"
-    )
+    world.tmux("new-session", "-d", "for n in 1 2; do git-paw setup-cli claude --allowlist; echo end $?; done; cat")
     for answer, code in ("n", 2), ("y", 0):
         wait_for(lambda: world.tmux("capture-pane", "-p").endswith("[y/N]"))
         world.tmux("send-keys", answer, "Enter")

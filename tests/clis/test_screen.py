@@ -71,8 +71,10 @@ def test_a_title_outranks_the_input_box():
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.text(max_size=20),
-    lambda inner: st.lists(inner, max_size=2)
-    | st.dictionaries(st.sampled_from(["session_id", "tool_name", "tool_input", "questions", "command"]), inner),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["session_id", "tool_name", "tool_input", "questions", "command"]), inner)
+    ),
 )
 
 

@@ -18,11 +18,7 @@ from paw.errors import PawError
 ID = "aaaaaaaa-0000-4000-8000-000000000001"
 OTHER = "aaaaaaaa-0000-4000-8000-000000000002"
 NOON = 1798804800  # 2027-01-01T12:00:00Z
-STORY = [
-    Turn("user", "List it"),
-    Turn("tool", '{"command": "ls"}', "shell", "a.txt"),
-    Turn("assistant", "One"),
-]
+STORY = [Turn("user", "List it"), Turn("tool", '{"command": "ls"}', "shell", "a.txt"), Turn("assistant", "One")]
 
 
 @pytest.fixture
@@ -58,9 +54,7 @@ def claude_file(home, name=ID):
 CLAUDE = [
     claude_line("1", None, "user", "List it"),
     claude_reply("m1", "2", "1", [{"type": "thinking", "thinking": "Hmm"}]),
-    claude_reply(
-        "m1", "3", "2", [{"type": "tool_use", "id": "c", "name": "shell", "input": {"command": "ls"}}]
-    ),
+    claude_reply("m1", "3", "2", [{"type": "tool_use", "id": "c", "name": "shell", "input": {"command": "ls"}}]),
     claude_line("4", "3", "user", [{"type": "tool_result", "tool_use_id": "c", "content": "a.txt"}]),
     {"type": "attachment", "uuid": "5", "parentUuid": "4", "attachment": {"type": "date"}},
     claude_reply("m2", "6", "5", [{"type": "text", "text": "One"}]),
@@ -68,13 +62,7 @@ CLAUDE = [
 
 
 def codex_header(name=ID, time="12:00:00", **more):
-    payload = {
-        "id": name,
-        "session_id": name,
-        "timestamp": f"2027-01-01T{time}.000Z",
-        "cwd": "/w",
-        "source": "cli",
-    }
+    payload = {"id": name, "session_id": name, "timestamp": f"2027-01-01T{time}.000Z", "cwd": "/w", "source": "cli"}
     return {"type": "session_meta", "payload": payload | more}
 
 
@@ -87,16 +75,8 @@ def codex_says(role, text):
 
 
 def codex_reply(key, session=ID):
-    usage = {
-        "input_tokens": 140,
-        "cached_input_tokens": 40,
-        "output_tokens": 20,
-        "reasoning_output_tokens": 5,
-    }
-    return {
-        "type": "token_usage_record",
-        "payload": {"session_id": session, "response_id": key, "usage": usage},
-    }
+    usage = {"input_tokens": 140, "cached_input_tokens": 40, "output_tokens": 20, "reasoning_output_tokens": 5}
+    return {"type": "token_usage_record", "payload": {"session_id": session, "response_id": key, "usage": usage}}
 
 
 def codex_file(home, name=ID, day="01"):
@@ -180,9 +160,7 @@ def test_reading_goes_on_from_the_cursor_and_waits_for_a_torn_line(tmp_path, env
 
 
 @every_cli
-@pytest.mark.parametrize(
-    "bad", [b'{"type": "us\n', b"\xff\x00\n", b'{"a": "' + b"x" * 9000 + b'"}\n'], ids=len
-)
+@pytest.mark.parametrize("bad", [b'{"type": "us\n', b"\xff\x00\n", b'{"a": "' + b"x" * 9000 + b'"}\n'], ids=len)
 def test_a_bad_line_is_skipped_and_marks_the_total(tmp_path, env, monkeypatch, cli, file, lines, reply, bad):
     monkeypatch.setattr(records, "MAX_LINE", 1000)
     append(file(tmp_path), *lines, bad, reply("m3"))
@@ -318,10 +296,7 @@ CODEX_STREAM = [
     {"type": "thread.started", "thread_id": ID},
     {"type": "item.completed", "item": {"type": "error", "message": "Odd model"}},
     {"type": "item.started", "item": {"type": "command_execution", "command": "ls"}},
-    {
-        "type": "item.completed",
-        "item": {"type": "command_execution", "aggregated_output": "\x1b[1ma.txt\a\n"},
-    },
+    {"type": "item.completed", "item": {"type": "command_execution", "aggregated_output": "\x1b[1ma.txt\a\n"}},
     {"type": "item.completed", "item": {"type": "agent_message", "text": "One"}},
     {"type": "turn.completed", "usage": codex_reply("")["payload"]["usage"]},
 ]
@@ -337,10 +312,7 @@ def test_streams_give_a_log_and_an_outcome():
     log, outcome = play(ClaudeStream, CLAUDE_STREAM)
     assert (log, outcome) == ('> shell {"command": "ls"}\n  a.txt\nOne\n', (ID, None, "One", ONE, 0.5, ()))
     log, outcome = play(CodexStream, CODEX_STREAM)
-    assert (log, outcome) == (
-        "Warning: Odd model\n> shell ls\n  a.txt\nOne\n",
-        (ID, None, "One", ONE, None, ()),
-    )
+    assert (log, outcome) == ("Warning: Odd model\n> shell ls\n  a.txt\nOne\n", (ID, None, "One", ONE, None, ()))
     assert not outcome.failed
 
 
@@ -350,12 +322,7 @@ def test_streams_give_a_log_and_an_outcome():
         (ClaudeStream, [{"type": "result", "subtype": "success", "is_error": True, "result": "No"}], 1, "No"),
         (ClaudeStream, [{"type": "result", "subtype": "error_max_turns"}], 0, "error_max_turns"),
         (ClaudeStream, CLAUDE_STREAM[:-1], 0, "exited with status 0 before finishing"),
-        (
-            CodexStream,
-            [{"type": "turn.failed", "error": {"message": '{"error": {"message": "No"}}'}}],
-            1,
-            "No",
-        ),
+        (CodexStream, [{"type": "turn.failed", "error": {"message": '{"error": {"message": "No"}}'}}], 1, "No"),
         (CodexStream, [b"Bad flag\n"], 2, "exited with status 2 before finishing: Bad flag"),
     ],
 )

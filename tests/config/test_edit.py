@@ -83,7 +83,4 @@ def test_the_template_has_every_setting_with_its_default():
 
 def test_the_template_with_choices():
     chosen = {"worktree_placement": "child", "supervisor.enabled": False}
-    assert tomllib.loads(template.text(chosen)) == {
-        "worktree_placement": "child",
-        "supervisor": {"enabled": False},
-    }
+    assert tomllib.loads(template.text(chosen)) == {"worktree_placement": "child", "supervisor": {"enabled": False}}

@@ -5,8 +5,10 @@ from paw.errors import PawError
 
 
 def test_the_repository_is_laid_over_the_user(world, project):
-    world.configure('mouse = false\n[supervisor]\ntest_command = "x"\n[worktree.ports]\nbase = 1\n[governance]\nadr = "a"')
-    text = '\ufeffMouse = true\r\nnovel = 1\r\nworktree_placement = "Child"\r\n[Supervisor]\r\n[governance]\r\ndod = "d"\r\n'
+    world.configure(
+        'mouse = false\n[supervisor]\ntest_command = "x"\n[worktree.ports]\nbase = 1\n[governance]\nadr = "a"'
+    )
+    text = '\ufeffMouse=true\r\nnovel=1\r\nworktree_placement="Child"\r\n[Supervisor]\r\n[governance]\r\ndod = "d"\r\n'
     (world.repo / ".git-paw").mkdir()
     (world.repo / load.REPO_CONFIG).write_bytes(text.encode())
     config = project.config

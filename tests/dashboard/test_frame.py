@@ -64,9 +64,7 @@ def test_the_selection_follows_its_agent_when_rows_move():
 
 
 def test_the_message_panel_keeps_to_its_configured_height():
-    messages = [
-        Entry(at, 0, "agent.status", "a-b", None, {"payload": {"status": "busy"}}) for at in range(50)
-    ]
+    messages = [Entry(at, 0, "agent.status", "a-b", None, {"payload": {"status": "busy"}}) for at in range(50)]
     for visible, height, expected in ((True, 3, 3), (True, 20, 20), (False, 20, 0)):
         lines = shown(picture(rows(2), messages), Screen("shop", visible, height), 120, 50)
         assert sum("busy" in line for line in lines) == expected

@@ -57,10 +57,7 @@ def drawn(screen):
                 box = f'x="{MARGIN + column * WIDTH:.1f}" y="{top}" width="{cell_len(text) * WIDTH:.1f}"'
                 shapes.append(f'<rect {box} height="{HEIGHT}" fill="{paper.hex}"/>')
             for run in re.finditer(r"[!-~]+(?: [!-~]+)*|(\S)\1*", text):
-                left, length = (
-                    MARGIN + (column + cell_len(text[: run.start()])) * WIDTH,
-                    cell_len(run[0]) * WIDTH,
-                )
+                left, length = (MARGIN + (column + cell_len(text[: run.start()])) * WIDTH, cell_len(run[0]) * WIDTH)
                 look = f'fill="{ink.hex}"' + ' font-weight="bold"' * bool(style and style.bold)
                 place = f'x="{left:.1f}" y="{top + 13}" textLength="{length:.1f}"'
                 shapes.append(f"<text {place} {look}>{escape(run[0])}</text>")

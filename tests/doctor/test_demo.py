@@ -9,13 +9,7 @@ def test_the_whole_story_needs_no_cli_identity_or_repository(world, traces):
     (world.home / ".gitconfig").unlink()
     world.config_file.write_text("not even = a config")
     story = world.paw("demo", "--background", cwd="/").stdout
-    moments = [
-        "scripted",
-        "cart.sh (line 2)",
-        "Rejected feat/discount",
-        "FAIL: total 100",
-        "Landed feat/discount",
-    ]
+    moments = ["scripted", "cart.sh (line 2)", "Rejected feat/discount", "FAIL: total 100", "Landed feat/discount"]
     places = [story.index(moment) for moment in [*moments, "git paw purge"]]
     assert places == sorted(places)
     assert not traces() and not (world.home / ".local").exists()

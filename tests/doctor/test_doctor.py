@@ -44,9 +44,7 @@ def test_outside_a_repository(world):
 
 
 def test_old_and_missing_programs(world, project, monkeypatch):
-    world.program(
-        "git", f'case $1 in --version) echo git version 2.38.1 ;; *) exec {shutil.which("git")} "$@" ;; esac'
-    )
+    world.program("git", f'case $1 in --version) echo git version 2.38.1 ;; *) exec {shutil.which("git")} "$@" ;; esac')
     world.program("tmux", "echo tmux master")
     monkeypatch.setenv("PATH", str(world.bin))
     assert statuses("Environment") == {"git": "fail", "tmux": "warn", "curl": "fail"}
@@ -59,9 +57,7 @@ def test_old_and_missing_programs(world, project, monkeypatch):
 def test_config(world, project):
     world.write({CONFIG: "mouse = maybe\n"})
     assert statuses("Config", "Broker", "Hygiene") == {"config.toml": "fail", ".gitignore": "warn"}
-    world.commit(
-        {CONFIG: 'mose = true\n[supervisor]\ntest_command = "touch ran"\n[specs]\ntype = "markdown"\n'}
-    )
+    world.commit({CONFIG: 'mose = true\n[supervisor]\ntest_command = "touch ran"\n[specs]\ntype = "markdown"\n'})
     world.write({"specs/a.md": "---\npaw_status: soon\n---\nText\n"})
     found = amiss("Config", "Spec system")
     assert "mose" in found["unknown fields"][1] and "supervisor.test_command" in found["consent"][1]
@@ -94,9 +90,7 @@ def test_scripts_and_their_grants(world, project):
     (scripts / "sweep.sh").unlink()
     (scripts / "docs-fetch.sh").chmod(0o644)
     (scripts / "broker.sh").write_text("#!/bin/sh\n")
-    world.write(
-        {".claude/settings.json": '{"permissions": {"allow": ["Bash(.git-paw/scripts/broker.sh *)"]}}'}
-    )
+    world.write({".claude/settings.json": '{"permissions": {"allow": ["Bash(.git-paw/scripts/broker.sh *)"]}}'})
     assert statuses("Bundled scripts") == {"sweep.sh": "fail", "docs-fetch.sh": "fail", "broker.sh": "warn"}
     assert "granted scripts" in amiss("CLIs")
 
@@ -133,9 +127,7 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
     shutil.rmtree(gone)
     world.close()  # as a crash would, which leaves the database's log unmerged
     setup.initialise(project)
-    world.write(
-        {".caws/specs/AUTH-1.yaml": SPEC, ".caws/specs/BAD-1.yaml": "id: [", ".git/.paw-trash-1/a": ""}
-    )
+    world.write({".caws/specs/AUTH-1.yaml": SPEC, ".caws/specs/BAD-1.yaml": "id: [", ".git/.paw-trash-1/a": ""})
     monkeypatch.setattr(hygiene, "TRASH_SECONDS", -1)
 
     before = every_byte(world)

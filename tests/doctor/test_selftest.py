@@ -5,9 +5,7 @@ from tests.world import PAW, wait_for
 
 
 def test_it_passes_after_a_killed_run_and_leaves_nothing_of_either(world, traces):
-    with subprocess.Popen(
-        [*PAW, "selftest"], cwd=world.repo, env=world.env, stderr=subprocess.PIPE
-    ) as killed:
+    with subprocess.Popen([*PAW, "selftest"], cwd=world.repo, env=world.env, stderr=subprocess.PIPE) as killed:
         assert killed.stderr.readline() == b"  start: ok\n"
         killed.kill()
     [old] = world.repo.glob(".git-paw/tmp/*")
@@ -26,6 +24,4 @@ def test_a_failure_names_its_step(world, traces):
 
 def test_it_is_skipped_without_tmux(world):
     (world.bin / "git").symlink_to(shutil.which("git"))
-    assert (
-        world.paw("selftest", env={"PATH": str(world.bin)}).stdout == "selftest skipped: tmux not available\n"
-    )
+    assert world.paw("selftest", env={"PATH": str(world.bin)}).stdout == "selftest skipped: tmux not available\n"

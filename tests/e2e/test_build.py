@@ -138,10 +138,7 @@ def test_first_runs_at_once_unpack_one_whole_copy(probe, machine):
 
 def test_first_imports_of_the_sdk_at_once_are_safe(probe, machine):
     version = f"3.{sys.version_info.minor}\n"
-    assert (
-        machine.at_once(probe, "import rpds, attrs; print('3.%d' % sys.version_info[1])")
-        == [(version, 0)] * 3
-    )
+    assert machine.at_once(probe, "import rpds, attrs; print('3.%d' % sys.version_info[1])") == [(version, 0)] * 3
     assert machine.run(probe, USE_THE_LIBRARIES).stdout == version
 
 
@@ -149,19 +146,14 @@ def test_arguments_input_and_exit_status_pass_through(probe, machine):
     code = "import json; print(json.dumps([sys.argv[2:], input()])); sys.exit(7)"
     words = ["", "two words", "*", "it's", "-I", "$HOME", "a\nb", "--probe-python"]
     for _ in ("first", "later"):
-        assert json.loads(machine.run(probe, code, *words, input="typed\n", code=7).stdout) == [
-            words,
-            "typed",
-        ]
+        assert json.loads(machine.run(probe, code, *words, input="typed\n", code=7).stdout) == [words, "typed"]
 
 
 def test_a_shim_is_used_once_and_adds_nothing_to_the_environment(probe, machine):
     machine.script("python3", f'echo >>"$HOME/calls"; export SHIM=1 PATH=/x; exec {shlex.quote(PYTHON)} "$@"')
     mine = dict.fromkeys(("python", "folder", "rest", "archive", "answer", "PYTHONHOME"), "mine")
     for _ in ("first", "later"):
-        seen = json.loads(
-            machine.run(probe, "import json, os; print(json.dumps({**os.environ}))", env=mine).stdout
-        )
+        seen = json.loads(machine.run(probe, "import json, os; print(json.dumps({**os.environ}))", env=mine).stdout)
         # What any /bin/sh, macOS and Python itself add.
         for name in ("PWD", "OLDPWD", "SHLVL", "_", "LC_CTYPE", "__CF_USER_TEXT_ENCODING"):
             seen.pop(name, None)
@@ -176,9 +168,7 @@ def test_bytecode_is_kept(probe, machine):
 
 def test_a_running_version_can_start_itself_again_after_an_upgrade(built, probe, machine):
     installed = Path(shutil.copy(probe, machine.bin / "git-paw"))
-    code = (
-        "import json; assert sys.flags.no_site; print(json.dumps([sys.executable, '-I', '-S', sys.argv[0]]))"
-    )
+    code = "import json; assert sys.flags.no_site; print(json.dumps([sys.executable, '-I', '-S', sys.argv[0]]))"
     again = json.loads(machine.run(installed, code).stdout)
     shutil.copy(built, installed)
     assert machine.run(installed, "--version").stdout == VERSION
@@ -257,15 +247,11 @@ def assert_requirements_are_met(file, **platform):
     """The build resolves nothing, so this is what holds the lists in packaging/ to pyproject.toml."""
     with zipfile.ZipFile(file) as archive:
         names = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
-        found = {
-            canonicalize_name(it["Name"]): it for it in (message_from_bytes(archive.read(n)) for n in names)
-        }
+        found = {canonicalize_name(it["Name"]): it for it in (message_from_bytes(archive.read(n)) for n in names)}
     needed = set()
     for python in build_zipapp.PYTHONS:
         markers = {"python_version": python, "python_full_version": f"{python}.0", **platform}
-        queue = [
-            *map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-        ]
+        queue = [*map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])]
         while queue:
             wanted = queue.pop()
             name = canonicalize_name(wanted.name)
@@ -310,12 +296,8 @@ def test_every_supported_python_runs_all_of_it(version, built, probe, machine):
 MACHINE_CODE = {
     "linux-x86_64": lambda code: code[:4] == b"\x7fELF" and code[18] == 0x3E,
     "linux-aarch64": lambda code: code[:4] == b"\x7fELF" and code[18] == 0xB7,
-    "macos-x86_64": lambda code: (
-        code[:8] == b"\xcf\xfa\xed\xfe\x07\0\0\x01" or code[:4] == b"\xca\xfe\xba\xbe"
-    ),
-    "macos-arm64": lambda code: (
-        code[:8] == b"\xcf\xfa\xed\xfe\x0c\0\0\x01" or code[:4] == b"\xca\xfe\xba\xbe"
-    ),
+    "macos-x86_64": lambda code: code[:8] == b"\xcf\xfa\xed\xfe\x07\0\0\x01" or code[:4] == b"\xca\xfe\xba\xbe",
+    "macos-arm64": lambda code: code[:8] == b"\xcf\xfa\xed\xfe\x0c\0\0\x01" or code[:4] == b"\xca\xfe\xba\xbe",
 }
 
 
@@ -325,9 +307,7 @@ def test_each_target_gets_its_own_native_code(target, machine, tmp_path):
     file = build(tmp_path / "git-paw", "--target", target.name)
     with zipfile.ZipFile(file) as outer:
         sdk = zipfile.ZipFile(outer.extract(json.loads(outer.read("build.json"))["sdk"], tmp_path))
-        native = {
-            name: it.read(name) for it in (outer, sdk) for name in it.namelist() if name.endswith(".so")
-        }
+        native = {name: it.read(name) for it in (outer, sdk) for name in it.namelist() if name.endswith(".so")}
     assert [name for name, code in native.items() if not MACHINE_CODE[target.name](code)] == []
     assert all(name.endswith(".abi3.so") for name in native if name.startswith("lib/"))
     for python in build_zipapp.PYTHONS:

@@ -51,6 +51,4 @@ def logged(project):
 
 
 def contents(folder):
-    return {
-        path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*")
-    }
+    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*")}

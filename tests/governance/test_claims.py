@@ -48,10 +48,7 @@ def test_a_takeover_outlives_the_worktree(world, governed):
     world.paw("claim", "--release", **second)
     assert Store(governed).registry() == {}
     seized = evidence.listed(governed, "AUTH-1", "all")[-1]
-    assert (seized["event"], seized["data"]["prior_owner_session_id"]) == (
-        "worktree_ownership_seized",
-        "first",
-    )
+    assert (seized["event"], seized["data"]["prior_owner_session_id"]) == ("worktree_ownership_seized", "first")
 
 
 def test_only_a_person_moves_a_worktree_to_another_spec(world, governed, agent):

@@ -39,11 +39,7 @@ def test_any_text_is_stored_as_it_is(value, key):
         ("contracts: []", "id: AUTH-2", "spec:19 is not valid YAML"),
         ("[]", "&a [*a]", "not valid YAML"),
         ("[]", "\n" + "- " * 3000, "not valid YAML"),
-        (
-            "[]",
-            "[&a0 [x], " + "".join(f"&a{n + 1} [*a{n}, *a{n}], " for n in range(40)) + "]",
-            "too many values",
-        ),
+        ("[]", "[&a0 [x], " + "".join(f"&a{n + 1} [*a{n}, *a{n}], " for n in range(40)) + "]", "too many values"),
     ],
     ids=lambda text: text[:20],
 )
@@ -56,9 +52,7 @@ def test_a_spec_s_life(world, governed):
     head = world.git("rev-parse", "HEAD")
     strict = ["--contract=pay:api", "--observability=logs", "--rollback=revert", "--security=TLS"]
     strict += ["--acceptance=given a cart; when paid; then a receipt", "--scope-in=pay", "--draft"]
-    world.paw(
-        "specs", "create", "PAY-1", "--title=Pay: it's 'new'", "--mode=feature", "--risk-tier=1", *strict
-    )
+    world.paw("specs", "create", "PAY-1", "--title=Pay: it's 'new'", "--mode=feature", "--risk-tier=1", *strict)
     assert world.json("specs", "show", "PAY-1")["spec"]["acceptance"][0]["when"] == "paid"
     lifecycle.retire_draft(governed, "PAY-1")
     world.git("gc", "-q", "--prune=now")
@@ -82,11 +76,7 @@ def test_a_spec_s_life(world, governed):
 def test_amending_keeps_comments(world, governed):
     world.paw("specs", "amend-scope", "AUTH-1", "--add=*.md", "--remove-out=src/auth/keys", "--add-support=x")
     spec, text = Store(governed).spec("AUTH-1"), (world.repo / SPEC_FILE).read_text()
-    assert spec.data["scope"] == {
-        "in": ["src/auth", "tests/**/test_*.py", "*.md"],
-        "out": [],
-        "support": ["x"],
-    }
+    assert spec.data["scope"] == {"in": ["src/auth", "tests/**/test_*.py", "*.md"], "out": [], "support": ["x"]}
     assert text.count("#") == SPEC.count("#")
 
 
@@ -99,14 +89,8 @@ def test_a_change_that_cannot_be_logged_is_not_made(world, governed):
 
 def test_waivers_leave_a_trace(world, governed):
     create = ["waiver", "create", "WV-1", "--title=Big import", "--reason=Agreed", "--approved-by=lead"]
-    assert (
-        "must be one of"
-        in world.paw(*create, "--gate=nope", "--expires-at=2999-01-01T00:00:00Z", code=1).stderr
-    )
-    assert (
-        "has passed"
-        in world.paw(*create, "--gate=god_object", "--expires-at=2001-01-01T00:00:00Z", code=1).stderr
-    )
+    assert "must be one of" in world.paw(*create, "--gate=nope", "--expires-at=2999-01-01T00:00:00Z", code=1).stderr
+    assert "has passed" in world.paw(*create, "--gate=god_object", "--expires-at=2001-01-01T00:00:00Z", code=1).stderr
     waive(governed, "god_object")
     with pytest.raises(PawError, match="exists already"):
         waive(governed, "budget_limit")

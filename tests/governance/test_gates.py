@@ -23,16 +23,11 @@ def test_only_the_branch_s_own_change_is_judged(world, governed, agent):
     assert logged(governed).count("gate_evaluated") == 5
 
 
-def test_a_shell_edit_is_blocked_and_a_waiver_lets_it_through_until_it_expires(
-    world, governed, agent, monkeypatch
-):
+def test_a_shell_edit_is_blocked_and_a_waiver_lets_it_through_until_it_expires(world, governed, agent, monkeypatch):
     world.commit({"src/cart.py": "changed\n"}, cwd=agent.path)
     world.commit({"src/auth/a.py": "later\n"}, cwd=agent.path)
     blocked = {"scope_boundary": ("block", ["src/cart.py"])}
-    assert (
-        "src/cart.py is outside the scope of AUTH-1"
-        in verdicts.judge(governed, agent, "main", agent.branch).text
-    )
+    assert "src/cart.py is outside the scope of AUTH-1" in verdicts.judge(governed, agent, "main", agent.branch).text
     lifecycle.create(governed, lifecycle.NewSpec("CART-1", "Cart", "fix", 3))
     waive(governed, "scope_boundary", "WV-1", spec_id="CART-1")
     waive(governed, "budget_limit", "WV-2")
@@ -97,11 +92,7 @@ def test_a_branch_without_a_spec_answers_only_for_the_rules(world, governed):
 
 def test_an_unusable_spec_blocks_and_an_unusable_policy_raises(world, governed, agent):
     trial = "experimental_mode: {enabled: true, rationale: trial, expires_at: 2001-01-01}\n"
-    for text, why in [
-        (SPEC + trial, "ended at"),
-        (SPEC.replace(": active", ": draft"), "is draft"),
-        ("[", "YAML"),
-    ]:
+    for text, why in [(SPEC + trial, "ended at"), (SPEC.replace(": active", ": draft"), "is draft"), ("[", "YAML")]:
         world.write({SPEC_FILE: text})
         verdict = verdicts.judge(governed, agent, "main", agent.branch)
         assert verdict.blocked and why in verdict.text

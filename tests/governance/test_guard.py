@@ -7,13 +7,7 @@ from tests.governance.examples import SPEC_FILE, add_agent, waive
 
 
 def call(cwd, tool, event="PreToolUse", **arguments):
-    return {
-        "hook_event_name": event,
-        "session_id": "s",
-        "cwd": str(cwd),
-        "tool_name": tool,
-        "tool_input": arguments,
-    }
+    return {"hook_event_name": event, "session_id": "s", "cwd": str(cwd), "tool_name": tool, "tool_input": arguments}
 
 
 def write(cwd, path):
@@ -32,15 +26,9 @@ def test_every_cli_s_editors_are_judged(governed, agent):
         lambda path: call(here, "NotebookEdit", notebook_path=path),
         lambda path: call(here, "replace", "BeforeTool", file_path=path),
         lambda path: call(here, "edit", "tool.execute.before", filePath=path),
-        lambda path: call(
-            here, "apply_patch", "tool.execute.before", patchText=patch(f"*** Add File: {path}")
-        ),
-        lambda path: call(
-            here, "apply_patch", command=patch("*** Add File: src/auth/a", f"*** Delete File: {path}")
-        ),
-        lambda path: call(
-            here, "apply_patch", command=patch("*** Update File: src/auth/a", f" *** Move to: {path}\r")
-        ),
+        lambda path: call(here, "apply_patch", "tool.execute.before", patchText=patch(f"*** Add File: {path}")),
+        lambda path: call(here, "apply_patch", command=patch("*** Add File: src/auth/a", f"*** Delete File: {path}")),
+        lambda path: call(here, "apply_patch", command=patch("*** Update File: src/auth/a", f" *** Move to: {path}\r")),
     ]:
         assert guard.decide(governed, payload("src/auth/b.py")) is None
         reason = guard.decide(governed, payload("src/cart.py"))
@@ -119,10 +107,7 @@ def test_the_installed_hook(world, governed, agent):
     assert hook(write(agent.path, "src/auth/a.py")).stdout == ""
     output = json.loads(hook(write(agent.path, "a")).stdout)["hookSpecificOutput"]
     assert output["permissionDecision"] == "deny" and "AUTH-1" in output["permissionDecisionReason"]
-    assert json.loads(guard.denial({"hook_event_name": "BeforeTool"}, "no")) == {
-        "decision": "deny",
-        "reason": "no",
-    }
+    assert json.loads(guard.denial({"hook_event_name": "BeforeTool"}, "no")) == {"decision": "deny", "reason": "no"}
     assert "cannot judge" in world.paw("__guard", input="{", code=2).stderr
     world.program("git-paw", "exit 1")
     assert "could not check" in hook(write(agent.path, "src/auth/a.py"), code=2).stderr
@@ -131,9 +116,7 @@ def test_the_installed_hook(world, governed, agent):
 @pytest.mark.parametrize("surface", setup.SURFACES)
 def test_init_keeps_what_is_there_and_is_repeatable(world, project, surface):
     theirs = {"model": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": []}]}}
-    world.write(
-        {".claude/settings.json": json.dumps(theirs), ".gitignore": "build", ".caws/policy.yaml": "{"}
-    )
+    world.write({".claude/settings.json": json.dumps(theirs), ".gitignore": "build", ".caws/policy.yaml": "{"})
     assert setup.SURFACES[surface] in setup.initialise(project, surface).written
     assert setup.initialise(project, surface) == ([], [])
     settings = json.loads((world.repo / ".claude/settings.json").read_text())

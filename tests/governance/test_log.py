@@ -19,9 +19,7 @@ ACTOR = {"kind": "human", "id": "tester"}
 def filled(root, count):
     (root / ".caws").mkdir(exist_ok=True)
     log = Log(root)
-    log.append(
-        [Entry("test_recorded", "A-1", {"command": f"é{n}", "exit_code": 0}) for n in range(count)], ACTOR
-    )
+    log.append([Entry("test_recorded", "A-1", {"command": f"é{n}", "exit_code": 0}) for n in range(count)], ACTOR)
     return log
 
 
@@ -35,9 +33,7 @@ def test_an_event_is_sealed_as_javascript_would_spell_it():
     assert chain.sealed({"data": data}, None)["event_hash"] == f"sha256:{digest}"
 
 
-@given(
-    st.dictionaries(st.text(), st.text() | st.integers() | st.floats(allow_nan=False, allow_infinity=False))
-)
+@given(st.dictionaries(st.text(), st.text() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)))
 def test_whatever_is_written_verifies(data):
     line = chain.encoded(chain.spelt(chain.sealed({"event": "e", "ts": "t", "data": data}, None)))
     assert chain.verify([line]) == (1, 1, [])
@@ -125,9 +121,7 @@ def test_32_at_once_make_one_chain(world, governed):
     evidence.record(governed, "test", "AUTH-1", {"name": "first", "status": "pass"})
     command = [*PAW, "evidence", "record", "--type", "test", "--spec", "AUTH-1", "--data"]
     running = [
-        subprocess.Popen(
-            [*command, json.dumps({"name": f"t{n}", "status": "pass"})], cwd=world.repo, env=world.env
-        )
+        subprocess.Popen([*command, json.dumps({"name": f"t{n}", "status": "pass"})], cwd=world.repo, env=world.env)
         for n in range(32)
     ]
     assert [process.wait(60) for process in running] == [0] * 32

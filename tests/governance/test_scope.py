@@ -65,9 +65,7 @@ def test_the_first_rule_that_applies_decides():
 def test_check_and_show(world, agent):
     inside = {"cwd": agent.worktree / "src"}
     assert world.json("scope", "check", "src/auth/a.py", **inside)["boundSpecId"] == "AUTH-1"
-    assert (
-        "outside the scope of AUTH-1" in world.paw("scope", "check", "src/cart.py", code=1, **inside).stdout
-    )
+    assert "outside the scope of AUTH-1" in world.paw("scope", "check", "src/cart.py", code=1, **inside).stdout
     assert world.json("scope", "show", "src/cart.py")["rule"] == "scope.no_authority.unbound"
     assert "no spec NO-1" in world.paw("scope", "check", "a", "--spec", "NO-1", code=1).stderr
     assert "no spec NO-1" in world.paw("scope", "show", "a", "--spec", "NO-1").stdout

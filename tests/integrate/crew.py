@@ -35,9 +35,7 @@ class Crew:
         self.world.git("worktree", "add", "-qb", branch, path, start)
         if files != {}:
             self.world.commit(files or {f"{branch}.txt": "work\n"}, cwd=path, message=f"Work of {branch}")
-        agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", first, "stopped")._replace(
-            **fields
-        )
+        agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", first, "stopped")._replace(**fields)
         self.project.agents.put(agent.id, agent)
         self.project.tasks.put(agent.id, Task(branch, after=after))
         return agent

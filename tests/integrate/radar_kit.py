@@ -44,9 +44,7 @@ class Rig:
         for one in self.watcher._watched.values():
             one.look_at = 0
         self.watcher._moved = True
-        self.until(
-            lambda: all(one.looked_at > started and one.look_at for one in self.watcher._watched.values())
-        )
+        self.until(lambda: all(one.looked_at > started and one.look_at for one in self.watcher._watched.values()))
 
     def restart(self):
         self.watcher.close()

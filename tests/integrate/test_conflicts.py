@@ -31,9 +31,7 @@ def lines(first, last):
 
 
 def told(project, keyword):
-    return [
-        (one["agent_id"], one["errors"][0]) for one in said(project, "feedback", conflicts.PREFIX + keyword)
-    ]
+    return [(one["agent_id"], one["errors"][0]) for one in said(project, "feedback", conflicts.PREFIX + keyword)]
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,7 @@ def test_passes_are_remembered_by_tree_and_definition_and_failures_never(world, 
     good, bad = crew.add("good"), crew.add("bad")
     assert results(crew) == ["passed", "gate"] and len(crew.runs) == 3  # the third is main alone
     assert results(crew) == ["passed", "gate"] and len(crew.runs) == 4
-    assert [one["agent_id"] for one in crew.said("verified")] == [good.id] * 2 and list(crew.feedback()) == [
-        bad.id
-    ]
+    assert [one["agent_id"] for one in crew.said("verified")] == [good.id] * 2 and list(crew.feedback()) == [bad.id]
     crew.gate(NO_BAD, lint_command="true")
     assert results(crew, good) == ["passed"] and len(crew.runs) == 5
     assert crew.land(good).gate_runs == 0
@@ -75,9 +73,7 @@ def test_time_and_output_are_bounded(world, crew, monkeypatch):
     [verdict] = verify(crew.project, [crew.add("a")])
     assert "did not finish within 1 s" in verdict.detail and verdict.detail.endswith("200000\nlast\ufffd")
     assert len(verdict.detail) < 1000 and Path(verdict.log).stat().st_size <= 100_000
-    assert crew.feedback()["agent-a"].startswith("[doc audit]") and not alive(
-        int((world.base / "pid").read_text())
-    )
+    assert crew.feedback()["agent-a"].startswith("[doc audit]") and not alive(int((world.base / "pid").read_text()))
     verify(crew.project, [crew.add("b")])
     assert len(os.listdir(Path(verdict.log).parent)) == 2
 
@@ -113,9 +109,7 @@ sys.meta_path.append(Finder)
 
 
 @pytest.mark.parametrize("install", ["path", "finder"])
-def test_an_editable_virtualenv_of_the_main_checkout_does_not_answer_for_a_branch(
-    world, crew, monkeypatch, install
-):
+def test_an_editable_virtualenv_of_the_main_checkout_does_not_answer_for_a_branch(world, crew, monkeypatch, install):
     world.commit({"src/shop.py": "price = 1\n", ".gitignore": ".venv\n__pycache__\n"})
     world.run(sys.executable, "-m", "venv", "--without-pip", ".venv")
     [site] = world.repo.glob(".venv/lib/*/site-packages")

@@ -57,8 +57,7 @@ def test_the_outcome_is_that_of_landing_one_at_a_time(crew, seed):
     for number in range(6):
         bad, shared = chance.random() < 0.35, chance.random() < 0.5
         crew.add(
-            f"b{number}",
-            {f"{'bad' if bad else 'good'}{number}": "x\n"} | ({"shared": str(number)} if shared else {}),
+            f"b{number}", {f"{'bad' if bad else 'good'}{number}": "x\n"} | ({"shared": str(number)} if shared else {})
         )
         if not bad and not (shared and shared_taken):
             expected.append(f"b{number}")
@@ -150,11 +149,7 @@ def test_local_edits_survive_a_landing_and_its_undoing(world, crew):
 
     landing = crew.land()
     assert landing.landed == ["fine"] and landing.failed and not crew.feedback() and untouched()
-    assert [skip.branch for skip in landing.skipped if "would overwrite" in skip.detail] == [
-        "edits",
-        "adds",
-        "env",
-    ]
+    assert [skip.branch for skip in landing.skipped if "would overwrite" in skip.detail] == ["edits", "adds", "env"]
     assert "Took back fine" in world.paw("undo", "--land").stdout
     assert crew.tip() == before and untouched() and not (world.repo / "fine.txt").exists()
 
@@ -205,11 +200,7 @@ def test_a_branch_goes_on_after_a_squash(world, crew):
     assert not crew.land(squash=True).landed
     world.commit({"f": "third\n"}, cwd=agent.path, message="Third")
     assert crew.land(squash=True).landed == ["a"]
-    assert world.git("log", "--format=%s").split("\n") == [
-        "Third",
-        "Squash branch 'a' into main",
-        "Change files",
-    ]
+    assert world.git("log", "--format=%s").split("\n") == ["Third", "Squash branch 'a' into main", "Change files"]
     assert (world.repo / "f").read_text() == "third\n"
     landings.undo(crew.project)
     assert crew.land().landed == ["a"]
@@ -248,10 +239,7 @@ def test_two_at_once_land_each_branch_once(world, crew):
     options = {"cwd": world.repo, "env": world.env, "stdout": subprocess.DEVNULL}
     both = [subprocess.Popen([*PAW, "land"], **options) for _ in range(2)]
     assert [process.wait(60) for process in both] == [0, 0]
-    assert len(crew.runs) == 1 and [news["merged_branch"] for news in crew.said("advanced-main")] == [
-        "a",
-        "b",
-    ]
+    assert len(crew.runs) == 1 and [news["merged_branch"] for news in crew.said("advanced-main")] == ["a", "b"]
 
 
 def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_finishes(world, crew):

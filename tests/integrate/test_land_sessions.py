@@ -98,11 +98,6 @@ def test_a_sandboxed_gate_cannot_write_outside_the_scratch_worktree(world, proje
         pytest.skip("bubblewrap cannot run here")
     crew = Crew(world, project)
     command = f'touch {world.repo}/escaped; [ -r "$PYTHONPATH/sitecustomize.py" ] && cp a.txt built'
-    crew.gate(
-        None,
-        "[sandbox]\nenabled = true",
-        test_command=command,
-        setup_command=f"touch {world.repo}/set-up; true",
-    )
+    crew.gate(None, "[sandbox]\nenabled = true", test_command=command, setup_command=f"touch {world.repo}/set-up; true")
     crew.add("a")
     assert crew.land().landed == ["a"] and not world.git("status", "--porcelain")

@@ -159,9 +159,7 @@ def test_the_verdict_is_that_of_a_real_merge(world, project, seed):
             merge = world.run("sh", "-c", script, cwd=path, code=None)
             if merge.returncode:
                 assert "CONFLICT" in merge.stderr
-                real[one, other] = {
-                    entry.split("\t")[1].split("~")[0] for entry in merge.stdout.split("\0")[:-1]
-                }
+                real[one, other] = {entry.split("\t")[1].split("~")[0] for entry in merge.stdout.split("\0")[:-1]}
     assert found.keys() == real.keys()
     assert all(found[pair] == files for pair, files in real.items() if files)
 

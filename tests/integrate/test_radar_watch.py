@@ -131,9 +131,7 @@ def test_a_commit_on_the_wrong_branch_is_pointed_out_and_a_visit_is_not(world, p
     assert learnt["category"] == "permission_pattern"
 
 
-@pytest.mark.parametrize(
-    ("mode", "told"), [("warn", ["feat-a"]), ("block", ["feat-a", "supervisor"]), ("off", [])]
-)
+@pytest.mark.parametrize(("mode", "told"), [("warn", ["feat-a"]), ("block", ["feat-a", "supervisor"]), ("off", [])])
 def test_archiving_a_spec_is_the_supervisors_job(world, project, rig, mode, told):
     world.configure(f'[opsx]\nrole_gating = "{mode}"')
     project.reload()
@@ -190,10 +188,7 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
     rig.until(lambda: conflicts.notices(project).all())
     with project.lock():
         rig.restart()
-        assert (
-            not (radar.broker_folder(project) / "indexes").exists()
-            and len(deliveries.table(project).all()) == 2
-        )
+        assert not (radar.broker_folder(project) / "indexes").exists() and len(deliveries.table(project).all()) == 2
     rig.until(lambda: (radar.broker_folder(project) / "indexes").exists())
 
 

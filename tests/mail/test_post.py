@@ -21,7 +21,13 @@ def test_routing(project):
         message("question", "feat-a", question="Why?"),
         message("feedback", "feat-a", sender="human", errors=["no"]),
         message("verified", "feat-a", verified_by="feat-b"),
-        {"type": "agent.advanced-main", "from": "supervisor", "merged_branch": "a", "new_main_sha": "1", "base": "main"},
+        {
+            "type": "agent.advanced-main",
+            "from": "supervisor",
+            "merged_branch": "a",
+            "new_main_sha": "1",
+            "base": "main",
+        },
     ):
         post.publish(project, sent)
     assert kinds(project, "feat-a") == ["feedback", "verified", "advanced-main"]
@@ -67,7 +73,9 @@ def test_a_cursor_pages_through_everything_once(project, monkeypatch):
         message("question", "feat-a", question="<question>"),
         message("feedback", "feat-a", sender="supervisor", errors=[]),
         message("intent", "feat-a", files=["a"], summary="s", valid_for_seconds=0),
-        message("intent", "feat-a", files=[{"path": "a", "regions": [{"kind": "x"}]}], summary="s", valid_for_seconds=1),
+        message(
+            "intent", "feat-a", files=[{"path": "a", "regions": [{"kind": "x"}]}], summary="s", valid_for_seconds=1
+        ),
         message("status", "feat-a", status="working", detail=float("nan")),
     ],
 )

@@ -83,9 +83,7 @@ def test_send_reaches_relatives_under_the_senders_name(script, project):
 
 def test_refusals(script, world):
     script("feat-a", "store", "put", "k", "kept")
-    assert "reads no files" in script(
-        "feat-a", "store", "put", "k", "-f", str(world.repo / "README.md"), code=2
-    )
+    assert "reads no files" in script("feat-a", "store", "put", "k", "-f", str(world.repo / "README.md"), code=2)
     assert "no text" in script("feat-a", "store", "put", "k", code=2)
     assert "--typo" in script("feat-a", "store", "put", "k", "--typo", "x", code=2)
     assert script("feat-a", "store", "get", "k") == "kept"

@@ -12,18 +12,10 @@ class Client:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with open(world.base / "mcp.stderr", "ab") as errors:
             self.process = subprocess.Popen(
-                [*PAW, "mcp", *args],
-                cwd=cwd or world.repo,
-                env=world.env | (env or {}),
-                stderr=errors,
-                **pipes,
+                [*PAW, "mcp", *args], cwd=cwd or world.repo, env=world.env | (env or {}), stderr=errors, **pipes
             )
         self._ids, self.replies = itertools.count(1), {}
-        hello = {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "clientInfo": {"name": "t", "version": "1"},
-        }
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
         self.info = self.result(self.send("initialize", hello))["serverInfo"]
         self._write({"method": "notifications/initialized"})
 

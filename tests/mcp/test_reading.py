@@ -52,16 +52,7 @@ def secrets(served):
 @pytest.mark.parametrize(
     "path",
     [
-        *(
-            ".env",
-            "private/x.md",
-            ".git/x",
-            ".GIT/x",
-            "src/../.git/x",
-            "../outside/b.txt",
-            "to-env",
-            "to-git/x",
-        ),
+        *(".env", "private/x.md", ".git/x", ".GIT/x", "src/../.git/x", "../outside/b.txt", "to-env", "to-git/x"),
         *("to-out", "moved/b.txt", "loop", "pipe", "src", "*", ":/.env", "none", "big.txt", "blob", ""),
     ],
 )
@@ -97,9 +88,7 @@ def test_history_and_names_that_look_like_options(served):
     world, call = served
     world.git("worktree", "add", "-qb", "feat/x", tree := world.base / "x")
     tip = world.commit({"README.md": "one\n2\n2b\nthree\n", "logo": "\0"}, cwd=tree, message="Count")
-    assert {"name": "feat/x", "head": tip, "current": False, "worktree": True} in call("get_branches")[
-        "branches"
-    ]
+    assert {"name": "feat/x", "head": tip, "current": False, "worktree": True} in call("get_branches")["branches"]
     [commit] = call("get_recent_commits", branch="feat/x", limit=1)["commits"]
     assert (commit["sha"], commit["author"], commit["subject"]) == (tip, "Test", "Count")
     diff = call("get_diff", branch="feat/x")
@@ -107,9 +96,7 @@ def test_history_and_names_that_look_like_options(served):
     assert diff["diff"].strip() == world.git("diff", "main...feat/x")
     option = f"--output={world.base}/written"
     assert call("get_recent_commits", branch=option) == {"commits": []}
-    assert (
-        call("get_diff", branch=option)["diff"] == call("get_diff", branch="main", base=option)["diff"] == ""
-    )
+    assert call("get_diff", branch=option)["diff"] == call("get_diff", branch="main", base=option)["diff"] == ""
     assert not list(world.base.glob("written*"))
 
 
@@ -162,9 +149,7 @@ def test_governance(world, project):
     setup.initialise(project)
     draft = SPEC.replace("AUTH-1", "AUTH-2").replace("state: active", "state: draft")
     world.write({".caws/specs/AUTH-1.yaml": SPEC, ".caws/specs/AUTH-2.yaml": draft})
-    world.paw(
-        "evidence", "record", "--type", "test", "--spec", "AUTH-1", "--data", '{"name":"t","status":"pass"}'
-    )
+    world.paw("evidence", "record", "--type", "test", "--spec", "AUTH-1", "--data", '{"name":"t","status":"pass"}')
     with Client(world) as call:
         assert [(spec["id"], spec["backend"]) for spec in call("get_specs")["specs"]] == [("AUTH-1", "caws")]
         assert call("get_spec", id="AUTH-1")["spec"]["artifacts"][0]["content"] == SPEC

@@ -20,9 +20,7 @@ def test_a_session_from_start_to_purge(served):
     assert world.launches(b)[0]["args"][-1].endswith("second task")
     assert owner("get_session_summary")["summary"]["agent_count"] == 2
     assert set(tools := owner.tools()) >= OWNERS
-    assert [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]] == [
-        "purge_session"
-    ]
+    assert [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]] == ["purge_session"]
 
     # Neither naming the main checkout nor lacking the pane's environment makes a worker the owner.
     with Client(world, "--repo", world.repo, cwd=a) as worker:
@@ -60,9 +58,7 @@ def speak(world, owner, worker):
     worker("send_message", to="supervisor", text="ready")
     worker("publish_message", topic="api", text="v2")
     assert owner("list_topics")["topics"] == [{"name": "api", "total": 1, "unread": 1}]
-    assert [(one["sender_id"], one["body"]) for one in owner("read_messages")["messages"]] == [
-        ("feat-a", "ready")
-    ]
+    assert [(one["sender_id"], one["body"]) for one in owner("read_messages")["messages"]] == [("feat-a", "ready")]
     assert owner("read_messages")["messages"] == []
     worker.begin("wait_for_events", since=1 << 40, timeout_seconds=60)  # must not keep the server from ending
 

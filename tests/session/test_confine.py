@@ -32,18 +32,14 @@ def start(world, prompt="true", *branches):
 def inside(world, project, *argv, **options):
     """Run a program as agent `a` would."""
     agent, env = project.agent("a"), dict(world.env)
-    return world.run(
-        *confine.agent(project, agent, list(map(str, argv)), env), cwd=agent.path, env=env, **options
-    )
+    return world.run(*confine.agent(project, agent, list(map(str, argv)), env), cwd=agent.path, env=env, **options)
 
 
 @linux
 @pytest.mark.parametrize("placement", ["sibling", "child"])
 def test_why_agrees_with_what_happens(world, project, placement):
     home, extra = world.home, world.base / "extra"
-    grants = (
-        f'read_dirs = ["{extra}/r*"]\nwrite_dirs = ["{extra}/written", "/no/such"]\nwrite_files = ["~/one"]'
-    )
+    grants = f'read_dirs = ["{extra}/r*"]\nwrite_dirs = ["{extra}/written", "/no/such"]\nwrite_files = ["~/one"]'
     switch_on(world, grants, f'worktree_placement = "{placement}"')
     world.git("config", "core.hooksPath", "tools/hooks")
     world.commit({"tools/hooks/post-rewrite": "true", ".mcp.json": "{}", ".claude/settings.json": "{}"})
@@ -69,20 +65,13 @@ def test_why_agrees_with_what_happens(world, project, placement):
         world.bin: {"r": "claude"},
     }
     rights = {
-        place / name: right
-        for place in places
-        for right, names in places[place].items()
-        for name in names.split()
+        place / name: right for place in places for right, names in places[place].items() for name in names.split()
     }
     before = {path: path.read_bytes() for path in rights}
     script = 'for f; do head -c1 "$f" | wc -c; done; for f; do (echo >>"$f"); done; true'
-    read = dict(
-        zip(rights, inside(world, project, "sh", "-c", script, "sh", *rights).stdout.split(), strict=True)
-    )
+    read = dict(zip(rights, inside(world, project, "sh", "-c", script, "sh", *rights).stdout.split(), strict=True))
     before[extra / "other/to-work"] += b"\n"  # by way of its real name
-    assert rights == {
-        path: "r" * int(read[path]) + "w" * (path.read_bytes() != before[path]) for path in rights
-    }
+    assert rights == {path: "r" * int(read[path]) + "w" * (path.read_bytes() != before[path]) for path in rights}
     policy = confine.policy(project, project.agent("a"))
     told = {path: [sandbox.why(policy, path, write).allowed for write in (False, True)] for path in rights}
     assert rights == {path: "r" * reads + "w" * writes for path, (reads, writes) in told.items()}
@@ -137,9 +126,7 @@ def test_a_gate_gets_its_worktree_and_no_keyboard_or_secret(world, project):
         assert "secret" not in env.values()
         return command
 
-    script = (
-        f"cat ~/notes ~/.ssh/key {project.folder}/agents/*/*; touch built vendor/library/.git; mv vendor v"
-    )
+    script = f"cat ~/notes ~/.ssh/key {project.folder}/agents/*/*; touch built vendor/library/.git; mv vendor v"
     assert world.run(*gate("sh", "-c", script), cwd=tree, code=1).stdout == "shared"
     assert (tree / "built").exists() and not os.listdir(tree / "vendor/library")
 
@@ -208,9 +195,7 @@ def test_a_machine_that_cannot_enforce_it_launches_nothing(world, project, monke
 @linux
 def test_without_landlock_no_unix_socket_opens(world):
     code = "import ctypes, socket; from paw.system import seal; libc = ctypes.CDLL(None)"
-    code += (
-        "; libc.prctl(38, 1, 0, 0, 0); seal.refuse_calls(libc, False)"  # no new privileges, as in bubblewrap
-    )
+    code += "; libc.prctl(38, 1, 0, 0, 0); seal.refuse_calls(libc, False)"  # no new privileges, as in bubblewrap
     code += "; socket.socket(); socket.socketpair(); print('so far'); socket.socket(socket.AF_UNIX)"
     done = world.run(sys.executable, "-c", code, code=1)
     assert done.stdout == "so far\n" and "PermissionError" in done.stderr
@@ -231,10 +216,7 @@ def test_the_macos_profile_puts_inner_rules_last_and_quotes_paths(tmp_path):
 @linux
 def test_hooks_are_confined_once_a_worktree_holds_an_agents_code(world, project):
     hook = "sh hook.sh"
-    switch_on(
-        world,
-        f'[sandbox.network]\nblock = true\n[worktree.hooks]\non_create = "{hook}"\non_remove = "{hook}"',
-    )
+    switch_on(world, f'[sandbox.network]\nblock = true\n[worktree.hooks]\non_create = "{hook}"\non_remove = "{hook}"')
     log = world.base / "outside"
     world.commit({"hook.sh": f"echo ${{PWD##*/}} >>{log}; echo BOXED=$GIT_PAW_SANDBOX"})
     [a] = start(world)
@@ -245,11 +227,7 @@ def test_hooks_are_confined_once_a_worktree_holds_an_agents_code(world, project)
     assert log.read_text() == "shop-a\n"
 
     agent = project.agent("a")
-    env = {
-        "GIT_PAW_LAUNCH": agent.launch,
-        "GIT_PAW_AGENT_DIR": project.agent_folder(agent.id),
-        "GIT_PAW_WORKTREE": a,
-    }
+    env = {"GIT_PAW_LAUNCH": agent.launch, "GIT_PAW_AGENT_DIR": project.agent_folder(agent.id), "GIT_PAW_WORKTREE": a}
     guard = [
         "env",
         *(f"{name}={value}" for name, value in env.items()),

@@ -72,11 +72,7 @@ def test_unknown_is_never_zero(world, project):
     enrol(project, "moved", "one", cli="dummy")
     say(world.home / ".claude", "one", reply("a", 12_000))
     entries = world.json("tokens")["agents"]
-    assert [(one["total"], one["approximate"]) for one in entries] == [
-        (None, False),
-        (None, False),
-        (12011, True),
-    ]
+    assert [(one["total"], one["approximate"]) for one in entries] == [(None, False), (None, False), (12011, True)]
     assert [line.split()[-1] for line in world.paw("tokens").stdout.splitlines()] == [
         *("TOTAL", "unknown", "unknown", "12,011~", "12,011~")
     ]
@@ -88,9 +84,7 @@ def test_a_headless_run_lands_and_one_that_breaks_off_does_not(world, project):
     ended = {"type": "result", "session_id": "s-1", "result": "Wrote \x1b[2Jit", "total_cost_usd": 0.25}
     ended["modelUsage"] = {"m": {"inputTokens": 7, "outputTokens": 3}}
     world.write({"ended": json.dumps(ended)}, world.home)
-    world.program(
-        "claude", 'cat; echo hi >"$GIT_PAW_BRANCH"; [ -f a ] && exec cat ~/ended; echo out of memory >&2'
-    )
+    world.program("claude", 'cat; echo hi >"$GIT_PAW_BRANCH"; [ -f a ] && exec cat ~/ended; echo out of memory >&2')
     world.configure('[supervisor]\ntest_command = "test -f a"', broker=False)
     for branch in "ab":
         world.paw("add", branch, "--headless", "--cli", "claude", "--prompt", "Write a file\nwith care")
@@ -98,9 +92,7 @@ def test_a_headless_run_lands_and_one_that_breaks_off_does_not(world, project):
         world.wait_state(branch, "exited")
     good, bad = world.agents().values()
     assert (good["done"], good["note"], good["cli_session_id"]) == (True, "finished: Wrote it", "s-1")
-    assert (bad["done"], bad["exit_code"]) == (False, 1) and bad["note"].endswith(
-        "before finishing: out of memory"
-    )
+    assert (bad["done"], bad["exit_code"]) == (False, 1) and bad["note"].endswith("before finishing: out of memory")
     assert world.git("log", "--format=%B", "main..a") == "Write a file\n\nWrote it"
     assert "out of memory" in headless.log_file(project, project.agent("b")).read_text()
     counted = world.json("tokens", "a")["agents"][0]
@@ -151,9 +143,7 @@ def test_migrate_restores_the_old_cli_or_hands_over_the_history(world, talking):
 
 def test_the_old_cli_comes_back_although_migrate_was_killed(world, project, talking):
     (world.home / "hold").touch()
-    with subprocess.Popen(
-        [*PAW, "migrate", "a", "--cli", "broken"], cwd=world.repo, env=world.env
-    ) as command:
+    with subprocess.Popen([*PAW, "migrate", "a", "--cli", "broken"], cwd=world.repo, env=world.env) as command:
         wait_for(lambda: migrate.pending(project).all())
         command.kill()
     (world.home / "hold").unlink()

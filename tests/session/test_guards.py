@@ -36,7 +36,9 @@ def test_the_guards_hold_in_an_agents_worktree_and_nowhere_else(world):
 @pytest.mark.parametrize("tracked", [True, False])
 def test_the_users_hooks_path_still_applies(world, tracked):
     (world.repo / "hooks").mkdir()
-    world.program("pre-commit", "echo no from $(git config core.hooksPath); exit 1").rename(world.repo / "hooks/pre-commit")
+    world.program("pre-commit", "echo no from $(git config core.hooksPath); exit 1").rename(
+        world.repo / "hooks/pre-commit"
+    )
     world.write({} if tracked else {"hooks/.gitignore": "*"})
     world.git("add", "-A")
     world.git("commit", "--allow-empty", "-qm", "Add hooks")

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from paw.errors import PawError
 from paw.mail import protocol
-from paw.session import naming, provision
+from paw.session import naming
 from paw.state.model import agent_id
+from paw.system import shell
 
 PIECES = st.sampled_from([*"ab/.-@{~ *é\\_#", ".lock", "HEAD", "..", "\x01"])
 
@@ -30,5 +31,5 @@ def test_every_branch_gives_an_id_that_the_protocol_accepts(branch):
 
 @given(st.text(st.sampled_from("a '\"$`\\;\n*{}"), max_size=8), st.sampled_from(["{v}", "'{v}'", '"{v}"']))
 def test_a_value_reaches_a_shell_command_as_data(value, spelled):
-    command = provision.expanded(f"printf %s {spelled}", {"v": value})
+    command = shell.expanded(f"printf %s {spelled}", {"v": value})
     assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == value

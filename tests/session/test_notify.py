@@ -47,8 +47,7 @@ def test_a_tracked_command_needs_consent(world):
 
 
 @pytest.mark.parametrize(
-    ("start", "end", "quiet_at"),
-    [("22:00", "7:00", {0, 6, 22}), ("07:00", "22:00", {7, 21}), ("7:00", "7:00", set())],
+    ("start", "end", "quiet_at"), [("22:00", "7:00", {0, 6, 22}), ("07:00", "22:00", {7, 21}), ("7:00", "7:00", set())]
 )
 def test_quiet_hours(start, end, quiet_at):
     settings = Notifications(quiet_hours_start=start, quiet_hours_end=end)
@@ -82,9 +81,7 @@ def test_an_agent_that_needs_a_person_is_marked_and_announced_once(world, projec
     pane, usual = presence.look(project).parts["feat-a"].id, world.tmux("show-options", "-gw")
 
     def marks():
-        shown = world.tmux(
-            "display-message", "-p", "-t", pane, "#{@paw_mark}|#{pane_title}|#{window-status-format}"
-        )
+        shown = world.tmux("display-message", "-p", "-t", pane, "#{@paw_mark}|#{pane_title}|#{window-status-format}")
         return ["▲" in part for part in shown.split("|")]
 
     def heard(*endings):

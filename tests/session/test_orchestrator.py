@@ -25,11 +25,7 @@ def test_skill_and_context(world, project, system):
     assert len(text.split()) < 1500
     assert "`make t`" in text and "mode here is `send-keys`" in text
     assert ("`auto_revert` is `true`" in text) == (system == "openspec")
-    assert (
-        (".specify/memory/constitution.md" in context)
-        == ("## Unattended" in context)
-        == (system == "speckit")
-    )
+    assert (".specify/memory/constitution.md" in context) == ("## Unattended" in context) == (system == "speckit")
     assert "`done.md`" in context and "127.0.0.1:1234" in context
     assert "s3cret" not in text + context
 

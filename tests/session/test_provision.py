@@ -62,7 +62,12 @@ def test_a_cloned_config_runs_nothing_until_it_is_trusted(world):
 def test_existing_branches_are_rebased_only_where_that_is_safe(world):
     world.configure("", broker=False)
     world.git("config", "rebase.updateRefs", "true")
-    for name, files in {"plain": {"p": "1"}, "clash": {"README.md": "mine"}, "pushed": {"q": "1"}, "dirty": {"d": "1"}}.items():
+    for name, files in {
+        "plain": {"p": "1"},
+        "clash": {"README.md": "mine"},
+        "pushed": {"q": "1"},
+        "dirty": {"d": "1"},
+    }.items():
         world.git("switch", "-qc", name, "main")
         world.commit(files)
     world.git("switch", "-q", "main")

@@ -37,6 +37,6 @@ SUPERPOWERS = {
     "docs/superpowers/plans/2026-02-01-Search_Box.md": (
         "# Search Plan\n\n**Goal:** Find things,\nquickly.\n\n### Task 1: Index\n\n- [x] Write it\n\n"
         "```md\n- [ ] not a step\n```\n\n### Task 2: Box\n\n- [ ] Draw it\n"
-    ),
+    )
 }
 ALL = {"openspec": OPENSPEC, "markdown": MARKDOWN, "speckit": SPECKIT, "superpowers": SUPERPOWERS}

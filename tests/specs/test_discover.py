@@ -19,9 +19,7 @@ def test_nothing_is_guessed(tmp_path, found):
         discover(tmp_path, Settings(), "speckit")
     with pytest.raises(PawError, match="outside the repository"):
         found("markdown", {}, dir="..")
-    assert found("markdown", {"specs/a.md": "Work"}).warnings == [
-        "nothing in specs is a spec in the markdown format"
-    ]
+    assert found("markdown", {"specs/a.md": "Work"}).warnings == ["nothing in specs is a spec in the markdown format"]
 
 
 def test_every_unreadable_spec_is_named(tmp_path, found):
@@ -69,9 +67,7 @@ def test_branches_are_valid_and_distinct(found, world):
 
 def test_select(found):
     features = ("003-albums", "030-tags", "4-a", "04-b")
-    specs = found(
-        "speckit", {f"specs/{name}/tasks.md": "- [ ] T1 [P] a\n- [ ] T2 b" for name in features}
-    ).specs
+    specs = found("speckit", {f"specs/{name}/tasks.md": "- [ ] T1 [P] a\n- [ ] T2 b" for name in features}).specs
 
     def ids(*names):
         return [spec.id for spec in select(specs, names)]
@@ -87,9 +83,7 @@ def test_select(found):
 
 def test_uncommitted(world, project):
     world.commit({f"specs/{name}/tasks.md": "a" for name in ("clean", "edited", "grown")})
-    world.write(
-        {f"specs/{name}.md": "b" for name in ("edited/tasks", "grown/design", "hidden/tasks", "new/tasks")}
-    )
+    world.write({f"specs/{name}.md": "b" for name in ("edited/tasks", "grown/design", "hidden/tasks", "new/tasks")})
     world.write({".gitignore": "hidden\n.DS_Store\n", "specs/clean/.DS_Store": ""})
     specs = discover(project.root, Settings(), "openspec").specs
     assert uncommitted(project.git, specs) == ["edited", "grown", "hidden", "new"]
@@ -98,13 +92,7 @@ def test_uncommitted(world, project):
 def test_queries(tmp_path, found):
     found("openspec", samples.OPENSPEC | samples.SPECKIT)
     at = tmp_path, Settings(specs=Specs("openspec"))
-    assert query.get_specs(*at).specs[1] == (
-        "add-db",
-        "openspec",
-        "add-db",
-        "pending",
-        "openspec/changes/add-db",
-    )
+    assert query.get_specs(*at).specs[1] == ("add-db", "openspec", "add-db", "pending", "openspec/changes/add-db")
     names = [artifact.name for artifact in query.get_spec(*at, "add-auth").artifacts]
     assert names == ["proposal", "specs/identity/login/spec.md", "tasks"]
     assert query.get_task(*at, "add-auth", "2") == Step("2", 1, False, "1.2 Session", False)

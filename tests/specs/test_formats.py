@@ -111,21 +111,7 @@ def test_a_title_above_the_front_matter(found):
 @pytest.mark.parametrize("format", samples.ALL)
 def test_damaged_files_give_specs_or_warnings(found, format):
     chance = random.Random(2)
-    pieces = [
-        "---\n",
-        "```",
-        "<!--",
-        "\n",
-        "\0",
-        "- [",
-        "]",
-        "paw_after: [",
-        "## Phase ",
-        "²",
-        "T9",
-        ":",
-        "\r",
-    ]
+    pieces = ["---\n", "```", "<!--", "\n", "\0", "- [", "]", "paw_after: [", "## Phase ", "²", "T9", ":", "\r"]
     for _ in range(80):
         files = dict(samples.ALL[format])
         for name in chance.choices(list(files), k=6):

@@ -57,11 +57,7 @@ def everywhere() -> dict[str, Spread]:
 
 def find(name: str) -> Spread:
     if name not in (known := everywhere()):
-        hint = (
-            f"the scenarios are: {', '.join(known)}"
-            if known
-            else "start one with `git paw scenario start FILE`"
-        )
+        hint = f"the scenarios are: {', '.join(known)}" if known else "start one with `git paw scenario start FILE`"
         raise PawError(f"no scenario '{name}'; {hint}")
     return known[name]
 
@@ -124,12 +120,7 @@ def delete(name: str, force: bool, progress: Progress = quietly) -> teardown.Rep
                     )
         reports = [_remove(project, part, progress) for project, part in spread]
     for project, part in spread:
-        if (
-            part.opened_session
-            and project.session
-            and not project.agents.all()
-            and not project.config.trigger
-        ):
+        if part.opened_session and project.session and not project.agents.all() and not project.config.trigger:
             halt.stop_session(project)
     return teardown.Report(
         [removed for report in reports for removed in report.removed],
@@ -150,21 +141,13 @@ def undo_start(spread: Spread) -> None:
         _remove(project, part, quietly, forget_untouched=True)
 
 
-def _remove(
-    project: Project, part: Part, progress: Progress, forget_untouched: bool = False
-) -> teardown.Report:
+def _remove(project: Project, part: Part, progress: Progress, forget_untouched: bool = False) -> teardown.Report:
     agents = _own(project, part)
-    report = (
-        teardown.remove(project, agents, force=True, progress=progress) if agents else teardown.Report([])
-    )
+    report = teardown.remove(project, agents, force=True, progress=progress) if agents else teardown.Report([])
     for removed in report.removed if forget_untouched else []:
         for saved in checkpoints.listed(project, removed.agent.id):
             worthless = saved.head == removed.agent.start and not (saved.files or saved.staged)
-            if (
-                saved.id == removed.checkpoint
-                and worthless
-                and not checkpoints.folder(project, saved).exists()
-            ):
+            if saved.id == removed.checkpoint and worthless and not checkpoints.folder(project, saved).exists():
                 project.git(*NO_HOOKS, "update-ref", "-d", saved.ref)
     team, store = [member for member, _ in records.team(project, part)], Store()
     for member in team:
@@ -189,9 +172,7 @@ def _authorise(spread: Spread, verb: str) -> None:
     for project, part in spread:
         caller.require_owner(project, f"{verb} a scenario")
         if unfinished(spread):
-            raise PawError(
-                f"'{part.name}' has not finished starting; if it was cut short, start or delete it"
-            )
+            raise PawError(f"'{part.name}' has not finished starting; if it was cut short, start or delete it")
 
 
 def _lock_file() -> Path:

@@ -50,9 +50,7 @@ class Entry(NamedTuple):
 
     def check(self) -> None:
         if self.includes:
-            raise ValueError(
-                "includes is not supported: an agent has one repository, so add a member for each"
-            )
+            raise ValueError("includes is not supported: an agent has one repository, so add a member for each")
         if self.shared and self.after:
             raise ValueError("a shared member is running already, so it cannot wait with after")
 
@@ -81,9 +79,7 @@ class Scenario(NamedTuple):
             if trigger.action.type == "scenario":
                 raise ValueError(f"trigger[{at}].action.type: a scenario cannot start another")
             if trigger.action.type == "command" and not trigger.watch:
-                raise ValueError(
-                    f"trigger[{at}].action.type: in a scenario, a command needs a [trigger.watch]"
-                )
+                raise ValueError(f"trigger[{at}].action.type: in a scenario, a command needs a [trigger.watch]")
 
 
 def parse(text: str, source: str) -> Scenario:
@@ -95,9 +91,7 @@ def parse(text: str, source: str) -> Scenario:
             raise PawError(f"{error} ({unknown[0]} is not a key of a scenario)") from error
         raise
     if unknown:
-        raise PawError(
-            f"{source}: {unknown[0]}: is not a key of a scenario; check its spelling and its table"
-        )
+        raise PawError(f"{source}: {unknown[0]}: is not a key of a scenario; check its spelling and its table")
     return scenario
 
 

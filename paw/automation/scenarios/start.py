@@ -38,12 +38,8 @@ class Seat(NamedTuple):
 
 def check(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
     """Every member's place, or the first fault. Nothing is changed. `folder` is where relative paths start."""
-    if (spread := control.everywhere().get(name := scenario.scenario.name)) and not control.unfinished(
-        spread
-    ):
-        raise PawError(
-            f"{source}: scenario.name: '{name}' exists already; `git paw scenario delete {name}` ends it"
-        )
+    if (spread := control.everywhere().get(name := scenario.scenario.name)) and not control.unfinished(spread):
+        raise PawError(f"{source}: scenario.name: '{name}' exists already; `git paw scenario delete {name}` ends it")
     scenario_id, projects, seats = os.urandom(4).hex(), dict[str, Project](), list[Seat]()
     for at, entry in enumerate(scenario.sessions, 1):
         with _blamed(source, f"sessions[{at}].repo"):
@@ -92,9 +88,7 @@ def start(scenario: Scenario, source: str, folder: Path, progress: Progress = qu
         except PawError as error:
             warnings.append(f"{seat.entry.name} has no manifest: {error}")
         if not seat.entry.agent_hooks:
-            warnings.append(
-                f"{seat.key}.agent_hooks = false has no effect: messages reach an agent by its hooks"
-            )
+            warnings.append(f"{seat.key}.agent_hooks = false has no effect: messages reach an agent by its hooks")
     return warnings
 
 
@@ -104,13 +98,9 @@ def _seat(scenario: Scenario, scenario_id: str, key: str, entry: Entry, project:
         agent = project.agent(entry.branch or entry.name)
         if not presence.look(project).of(agent).running:
             raise PawError(f"{agent.label} is not running; `git paw restart {agent.label}` resumes it")
-        return Seat(
-            key, entry, project, Member(scenario_id, entry.name, agent.id, entry.role, agent.created_at), None
-        )
+        return Seat(key, entry, project, Member(scenario_id, entry.name, agent.id, entry.role, agent.created_at), None)
     if any(entry.name in (agent.name, agent.branch, agent.id) for agent in project.agents.all()):
-        raise PawError(
-            f"an agent is called '{entry.name}' already; rename one, or set shared = true to enrol it"
-        )
+        raise PawError(f"an agent is called '{entry.name}' already; rename one, or set shared = true to enrol it")
     values = {"": scenario_id, "_NAME": heading.name, "_ROLE": entry.role, "_GOAL": heading.goal}
     task = Task(
         entry.branch or f"{heading.name}/{entry.name}",
@@ -188,9 +178,7 @@ def _record(scenario: Scenario, project: Project, group: list[Seat], seats: list
 
 def _briefed(scenario: Scenario, seat: Seat, seats: Sequence[Seat]) -> Task:
     assert seat.task
-    return seat.task._replace(
-        prompt=seat.entry.task and f"{seat.entry.task}\n\n{_briefing(scenario, seat, seats)}"
-    )
+    return seat.task._replace(prompt=seat.entry.task and f"{seat.entry.task}\n\n{_briefing(scenario, seat, seats)}")
 
 
 def _briefing(scenario: Scenario, seat: Seat, seats: Sequence[Seat]) -> str:
@@ -219,9 +207,7 @@ def _introduce(scenario: Scenario, seat: Seat, seats: Sequence[Seat]) -> None:
         "scenario_name": scenario.scenario.name,
         "goal": scenario.scenario.goal,
         "you": described(seat) | {"task": seat.entry.task},
-        "siblings": [
-            described(one) | {"repo": str(one.project.root)} for one in seats if one.key != seat.key
-        ],
+        "siblings": [described(one) | {"repo": str(one.project.root)} for one in seats if one.key != seat.key],
         "orchestrator": {"session_id": SUPERVISOR, "name": SUPERVISOR},
     }
     text = json.dumps(manifest, indent=2, ensure_ascii=False)

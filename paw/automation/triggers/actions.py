@@ -88,12 +88,8 @@ def _act(project: Project, fire: Fire, values: dict[str, str]) -> tuple[bool, st
     if action.type == "session":
         home = Project.find(catalogue.folder(project, action.repo)) if action.repo else project
         prompt = filled(action.prompt, values) + _reporting(action, values)
-        return True, spawned.start(
-            project, project if home.key == project.key else home, trigger, prompt, fire.agent
-        )
-    succeeded, text = (
-        _command(project, fire, values) if action.command else (True, filled(action.body, values))
-    )
+        return True, spawned.start(project, project if home.key == project.key else home, trigger, prompt, fire.agent)
+    succeeded, text = _command(project, fire, values) if action.command else (True, filled(action.body, values))
     try:
         _deliver(project, trigger, values, text)
     except PawError as error:
@@ -129,9 +125,7 @@ def _deliver(project: Project, trigger: Trigger, values: dict[str, str], text: s
     deliver, sender = trigger.action.deliver, f"trigger:{trigger.name}"
     if deliver.store:
         key = filled(deliver.store, values)
-        Store(None if key.startswith("shared:") else project.db).put(
-            key.removeprefix("shared:"), text, sender
-        )
+        Store(None if key.startswith("shared:") else project.db).put(key.removeprefix("shared:"), text, sender)
     if deliver.topic:
         topics.publish(project, filled(deliver.topic, values), text, sender)
     if deliver.inbox in ("orchestrator", SUPERVISOR):

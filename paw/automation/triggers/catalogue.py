@@ -50,11 +50,7 @@ def watched(project: Project, trigger: Trigger) -> list[Agent]:
         parts = [part for part in records.parts(project).all() if scenario in ("", part.name)]
         team = [pair for part in parts for pair in records.team(project, part)]
         agents = list(
-            {
-                agent.id: agent
-                for member, agent in team
-                if agent and member.role.casefold() == role.casefold()
-            }.values()
+            {agent.id: agent for member, agent in team if agent and member.role.casefold() == role.casefold()}.values()
         )
     started = {agent.id for agent, _ in spawned.living(project)}
     return [agent for agent in agents if agent.phase == "ready" and agent.id not in started]

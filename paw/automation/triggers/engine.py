@@ -121,9 +121,7 @@ def run_now(project: Project, trigger: Trigger, now: float) -> ledger.Run:
     """Fire a schedule trigger in this process and wait for it. Its schedule is left alone."""
     trust.settings(project, "trigger")
     if not trigger.schedule:
-        raise PawError(
-            f"'{trigger.name}' fires when files change; only a scheduled trigger can be run by hand"
-        )
+        raise PawError(f"'{trigger.name}' fires when files change; only a scheduled trigger can be run by hand")
     if not catalogue.belongs(project, trigger):
         raise PawError(f"'{trigger.name}' belongs to {trigger.action.repo}; run it there")
     run = ledger.new_run(now, "manual")

@@ -154,9 +154,7 @@ def _limit(trigger: Trigger) -> str | None:
 
 def _recent(trigger: Trigger, old: State, now: float) -> dict[str, list[float]]:
     start = now - rate(str(_limit(trigger)))[1]
-    return {
-        who: kept for who, times in old.fired.items() if (kept := [at for at in times if start < at <= now])
-    }
+    return {who: kept for who, times in old.fired.items() if (kept := [at for at in times if start < at <= now])}
 
 
 def _alive(project: Project, run: Run) -> bool:

@@ -35,10 +35,7 @@ def describe(project: Project, trigger: Trigger, now: float) -> Described:
         if due and due < now:
             due = now if trigger.policy.catch_up else schedule.following(timing, now, due)
     elif watch:
-        source, when = (
-            "watch",
-            (", ".join(watch.paths) or "all files") + (f" of {watch.role}" if watch.role else ""),
-        )
+        source, when = ("watch", (", ".join(watch.paths) or "all files") + (f" of {watch.role}" if watch.role else ""))
     watched = [] if held else [agent.branch for agent in catalogue.watched(project, trigger)]
     return Described(trigger.name, source, when, trigger.action.type, state, due, watched, runs)
 
@@ -46,9 +43,5 @@ def describe(project: Project, trigger: Trigger, now: float) -> Described:
 def unread(project: Project) -> list[str]:
     """The triggers that have been added, edited or removed since the broker read the config."""
     known = {name: state.definition for name, state in ledger.states(project).items().items()}
-    wanted = {
-        one.name: ledger.definition(one)
-        for one in catalogue.every(project)
-        if catalogue.belongs(project, one)
-    }
+    wanted = {one.name: ledger.definition(one) for one in catalogue.every(project) if catalogue.belongs(project, one)}
     return [name for name in known | wanted if known.get(name) != wanted.get(name)]

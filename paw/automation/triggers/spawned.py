@@ -60,9 +60,7 @@ def tend(project: Project, now: float) -> float | None:
         if not project.agents.get(agent_id):
             _table(project).delete(agent_id)
     tended = [
-        (agent, spawn)
-        for agent, spawn in alive
-        if agent.phase == "ready" and (spawn.cleanup or spawn.idle_seconds)
+        (agent, spawn) for agent, spawn in alive if agent.phase == "ready" and (spawn.cleanup or spawn.idle_seconds)
     ]
     if not tended:
         return None
@@ -71,18 +69,12 @@ def tend(project: Project, now: float) -> float | None:
     here, pause = presence.look(project), float(LOOK_SECONDS)
     for agent, spawn in tended:
         view = here.of(agent)
-        left = (
-            agent.activity_at + spawn.idle_seconds - now
-            if spawn.idle_seconds and view.state == "idle"
-            else None
-        )
+        left = agent.activity_at + spawn.idle_seconds - now if spawn.idle_seconds and view.state == "idle" else None
         timed_out = left is not None and left <= 0
         pause = min(pause, left) if left and left > 0 else pause
         succeeded = view.state == "exited" and bool(view.pane and view.pane.exit == "0")
         try:
-            if (spawn.cleanup and succeeded) or (
-                spawn.cleanup == "always" and (timed_out or view.state == "exited")
-            ):
+            if (spawn.cleanup and succeeded) or (spawn.cleanup == "always" and (timed_out or view.state == "exited")):
                 _remove(project, agent)
             elif timed_out:
                 halt.stop_agents(project, [agent])

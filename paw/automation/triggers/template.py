@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from paw.session.provision import expanded
+from paw.system.shell import referring
 
 FILES = "changed_files"
 
@@ -17,16 +17,7 @@ def variables(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def shell(command: str, values: Mapping[str, str], paths: Sequence[str]) -> list[str]:
-    """The command's {names} become references to `variables(values)`, and {changed_files} to its arguments.
-
-    A reference is safe even where quoting cannot be followed, as in "$(…)" or a here-document.
-    """
-
-    def reference(found: re.Match[str]) -> str:
-        quote, name = found.groups()
-        target = f"{{GIT_PAW_TRIGGER_{name.upper()}}}" if name != FILES else "*" if quote else "@"
-        return f"${target}" if quote == '"' else f'{quote}"${target}"{quote}'
-
-    marked = expanded(command, {name: f"@paw:{name}@" for name in values})
-    words = [f"./{path}" if path.startswith("-") else path for path in paths if f"@paw:{FILES}@" in marked]
-    return ["/bin/sh", "-c", re.sub(r"""(['"]?)@paw:(\w+)@\1""", reference, marked), "sh", *words]
+    """The command's {names} become references to `variables(values)`, and {changed_files} to its arguments."""
+    names = {name: "@" if name == FILES else f"GIT_PAW_TRIGGER_{name.upper()}" for name in values}
+    words = [f"./{path}" if path.startswith("-") else path for path in paths if f"{{{FILES}}}" in command]
+    return ["/bin/sh", "-c", referring(command, names), "sh", *words]

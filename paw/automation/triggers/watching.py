@@ -48,9 +48,7 @@ class Watching:
                 self._trees[key] = Tree(wanted[key].worktree)
             except (PawError, OSError) as error:
                 logging.debug("%s cannot be watched: %s", key[0], error)
-        self.bindings = {
-            (one.name, agent.id): Binding(one, agent) for one in triggers for agent in agents[_scope(one)]
-        }
+        self.bindings = {(one.name, agent.id): Binding(one, agent) for one in triggers for agent in agents[_scope(one)]}
         self.gathered = {key: found for key, found in self.gathered.items() if key in self.bindings}
         quickest = min((seconds(_watch(trigger).debounce) for trigger in triggers), default=0)
         self.pace = min(max(quickest / 4, POLL_SECONDS), 1)
@@ -79,8 +77,7 @@ def matching(watch: Watch, paths: Sequence[str]) -> set[str]:
 def _matches(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """As in .gitignore: a pattern with no slash holds at any depth, and a folder stands for all that is in it."""
     rooted = [
-        one.removeprefix("./").strip("/") if "/" in one.rstrip("/") else f"**/{one.rstrip('/')}"
-        for one in patterns
+        one.removeprefix("./").strip("/") if "/" in one.rstrip("/") else f"**/{one.rstrip('/')}" for one in patterns
     ]
     return glob.globfilter(paths, [*rooted, *(f"{one}/**" for one in rooted)], flags=_FLAGS, limit=0)
 

@@ -46,9 +46,7 @@ class Attention:
         needs = _recorded(self.project, agents)
         # An exit shows only in the pane, but its hook touches the agent's time.
         lives = self.project.config.notifications.on_stopped and [(a.launch, a.activity_at) for a in agents]
-        if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (
-            self._check_at or float("inf")
-        ):
+        if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (self._check_at or float("inf")):
             here = presence.look(self.project)
             needs = _confirmed(self.project, here, needs)
             marked = self._mark(here, needs)
@@ -73,11 +71,7 @@ class Attention:
         for key in told.keys() - needs.keys():
             self._told.delete(key)
         wanted = self.project.config.notifications.on_approval
-        untold = {
-            k: need
-            for k, need in needs.items()
-            if k not in told and (wanted or need.kind in ("held", "exited"))
-        }
+        untold = {k: need for k, need in needs.items() if k not in told and (wanted or need.kind in ("held", "exited"))}
         due = {key: need for key, need in untold.items() if abs(time.time() - need.since) >= GRACE_SECONDS}
         if not due or time.monotonic() < self._retry_at:
             return bool(untold)
@@ -116,9 +110,7 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
             needs[f"dialog {agent.launch}"] = Need(agent.id, "dialog", text, agent.activity_at)
     for question in board.questions(project).all():
         if question.agent_id in ids:
-            needs[f"question {question.seq}"] = Need(
-                question.agent_id, "question", f"asks: {question.text[:500]}"
-            )
+            needs[f"question {question.seq}"] = Need(question.agent_id, "question", f"asks: {question.text[:500]}")
     for agent_id in sorted(listing.mail_held(project, agents)):
         text = "has been woken by other agents too often; its mail is held until you tell it something"
         needs[f"held {agent_id}"] = Need(agent_id, "held", text)

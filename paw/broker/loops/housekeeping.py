@@ -9,9 +9,7 @@ from paw.session import checkpoints, launch, panes, presence
 from paw.state.project import Project
 
 TIDY_SECONDS = 600
-CALL_MEMORY_SECONDS = (
-    30 * 24 * 3600
-)  # a spooled repeat of a call may lie unread as long as a session is paused
+CALL_MEMORY_SECONDS = 30 * 24 * 3600  # a spooled repeat of a call may lie unread as long as a session is paused
 
 
 def run(project: Project) -> None:
@@ -19,10 +17,7 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
             while entries := log.since(project.db, seq):
-                lines = (
-                    f"[{e.seq}] {int(e.at)} [{e.sender}] {e.type} {protocol.summary(e.envelope)}"
-                    for e in entries
-                )
+                lines = (f"[{e.seq}] {int(e.at)} [{e.sender}] {e.type} {protocol.summary(e.envelope)}" for e in entries)
                 logging.info("%s", "\n".join(lines))
                 seq = entries[-1].seq
             launch.release(project)

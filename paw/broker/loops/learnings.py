@@ -9,6 +9,6 @@ def run(project: Project) -> None:
     while True:
         time.sleep(project.config.supervisor.learnings_config.flush_interval_seconds)
         if project.config.supervisor.learnings:
-            from paw.automation import learnings
+            from paw.mail import learnings
 
             learnings.flush(project, closing=False)

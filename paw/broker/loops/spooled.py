@@ -21,9 +21,7 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
             if changed:
-                places = {SUPERVISOR: str(project.root)} | {
-                    agent.id: agent.path for agent in project.agents.all()
-                }
+                places = {SUPERVISOR: str(project.root)} | {agent.id: agent.path for agent in project.agents.all()}
             for member, checkout in places.items():
                 if spool.has_calls(checkout) and not (member in draining and draining[member].is_alive()):
                     draining[member] = threading.Thread(
@@ -41,10 +39,6 @@ def _drain(project: Project, member: str, checkout: Path) -> None:
         try:
             reply = calls.answer(calls.Context(project, member, spooled=True), spool.decode(spooled.body))
         except PawError:
-            reply = calls.Reply(
-                2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400
-            )
+            reply = calls.Reply(2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400)
         if not spool.settle(checkout, spooled, f"{reply.text}{reply.status}") and reply.exit_code and agent:
-            deliveries.queue(
-                project, member, f"A call of yours that had been queued failed. {reply.text}", member
-            )
+            deliveries.queue(project, member, f"A call of yours that had been queued failed. {reply.text}", member)

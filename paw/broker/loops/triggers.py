@@ -29,6 +29,4 @@ def run(project: Project) -> None:
 def _wanted(project: Project) -> bool:
     """Also to forget triggers that have left the config."""
     remembered = ledger.states(project).items()
-    return bool(
-        project.config.trigger or remembered or any(part.triggers for part in records.parts(project).all())
-    )
+    return bool(project.config.trigger or remembered or any(part.triggers for part in records.parts(project).all()))

@@ -55,8 +55,7 @@ def _speaker(context: Context, args: list[str]) -> tuple[str, list[str]]:
 @cache
 def _parser() -> Parser:
     parser = Parser(
-        prog="broker.sh [--agent ID]",
-        epilog="Also: msg pub|send|sub|ack|topics, store put|get|list|append|rm.",
+        prog="broker.sh [--agent ID]", epilog="Also: msg pub|send|sub|ack|topics, store put|get|list|append|rm."
     )
     group = parser.add_subparsers(required=True, metavar="VERB", prog="broker.sh")
 
@@ -99,9 +98,7 @@ def _agent(context: Context, args: Namespace) -> Agent:
 
 
 def _status(context: Context, args: Namespace) -> str:
-    return context.publish(
-        message("status", args.member, status="working", message=args.text, activity=args.activity)
-    )
+    return context.publish(message("status", args.member, status="working", message=args.text, activity=args.activity))
 
 
 def _artifact(context: Context, args: Namespace) -> str:
@@ -143,15 +140,11 @@ def _poll(context: Context, args: Namespace) -> str:
     entries = post.inbox(project, args.member, min(max(args.since, 0), 1 << 62))
     shown = {entry.seq for entry in entries}
     for delivery in deliveries.waiting(project, context.caller):
-        if (
-            delivery.seq in shown and not delivery.pasted
-        ):  # it has read this now, and need not be told as well
+        if delivery.seq in shown and not delivery.pasted:  # it has read this now, and need not be told as well
             deliveries.table(project).delete(delivery.id)
     blocks = [
         f"--- {entry.type} from {entry.sender} ---\n"
-        + json.dumps(
-            _shown(entry.envelope), indent=2, ensure_ascii=False
-        )
+        + json.dumps(_shown(entry.envelope), indent=2, ensure_ascii=False)
         + "\n"
         for entry in entries
     ]
@@ -178,7 +171,5 @@ def _sync(context: Context, args: Namespace) -> str:
 def _done(context: Context, args: Namespace) -> str:
     if changed := snapshot.take(_agent(context, args).worktree).changed:
         names = ", ".join(changed[:10])
-        raise PawError(
-            f"there are uncommitted changes ({names}); commit them or delete them, then run done again"
-        )
+        raise PawError(f"there are uncommitted changes ({names}); commit them or delete them, then run done again")
     return context.publish(message("artifact", args.member, status="done"))

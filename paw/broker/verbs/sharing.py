@@ -57,9 +57,7 @@ def msg_verbs(verb: Verb) -> dict[str, ArgumentParser]:
     }
     for name in ("pub", "sub", "ack"):
         made[name].add_argument("-t", "--topic", required=True, help="the topic's name")
-    made["send"].add_argument(
-        "agent", metavar="AGENT", nargs="?", help="left out with --children or --parent"
-    )
+    made["send"].add_argument("agent", metavar="AGENT", nargs="?", help="left out with --children or --parent")
     relatives = made["send"].add_mutually_exclusive_group()
     relatives.add_argument("--children", action="store_true", help="to all your descendants")
     relatives.add_argument("--parent", action="store_true", help="to whoever added you")
@@ -91,9 +89,7 @@ def store_verbs(verb: Verb) -> dict[str, ArgumentParser]:
     for name, parser in made.items():
         parser.set_defaults(all=False)
         if name == "list":
-            parser.add_argument(
-                "prefix", metavar="PREFIX", nargs="?", default="", help="only keys that start so"
-            )
+            parser.add_argument("prefix", metavar="PREFIX", nargs="?", default="", help="only keys that start so")
         else:
             parser.add_argument("key", metavar="KEY", help="a name such as notes/api.md")
         if name in ("put", "append"):
@@ -205,11 +201,7 @@ def _body(door: Door, words: list[str], file: str | None) -> str:
 
 def _pub(door: Door, args: Namespace) -> Iterator[Answer]:
     text, project, seqs = _body(door, args.text, args.file), door.project, []
-    door.once(
-        lambda: seqs.append(
-            topics.publish(project, args.topic, text, door.member, args.thread, args.reply_to)
-        )
-    )
+    door.once(lambda: seqs.append(topics.publish(project, args.topic, text, door.member, args.thread, args.reply_to)))
     yield Answer({"stream": args.topic, "seq": max(seqs, default=None)}, f"published to {args.topic}")
 
 
@@ -278,16 +270,12 @@ def _heading(message: topics.Message) -> str:
 def _ack(door: Door, args: Namespace) -> Iterator[Answer]:
     project, counts = door.project, []
     door.once(lambda: counts.append(topics.acknowledge_all(project, door.member, args.topic)))
-    yield Answer(
-        {"stream": args.topic, "acknowledged": sum(counts)}, f"{args.topic}: {sum(counts)} marked as read"
-    )
+    yield Answer({"stream": args.topic, "acknowledged": sum(counts)}, f"{args.topic}: {sum(counts)} marked as read")
 
 
 def _topics(door: Door, args: Namespace) -> Iterator[Answer]:
     found = topics.listing(door.project, door.member, args.system)
-    lines = _beside(
-        [(topic.name, f"{counted(topic.total, 'message')}, {topic.unread} unread") for topic in found]
-    )
+    lines = _beside([(topic.name, f"{counted(topic.total, 'message')}, {topic.unread} unread") for topic in found])
     yield Answer({"topics": [topic._asdict() for topic in found]}, lines or "(no topics)")
 
 
@@ -318,11 +306,7 @@ def _rm(door: Door, args: Namespace) -> Iterator[Answer]:
 
 
 def _list(door: Door, args: Namespace) -> Iterator[Answer]:
-    stores = (
-        Store.every()
-        if args.all
-        else {"shared" if args.shared else str(door.project.root): _store(door, args)}
-    )
+    stores = Store.every() if args.all else {"shared" if args.shared else str(door.project.root): _store(door, args)}
     found = [(place, one) for place, store in stores.items() for one in store.documents(args.prefix)]
     rows = [
         (

@@ -113,9 +113,7 @@ def _pane(context: Context, here: Presence, name: str) -> tuple[Agent | None, Pa
     named = [pane for pane in here.parts.values() if name in (pane.id, str(pane.position))]
     views = [view for view in here.views if view.pane in named]
     if len(views) > 1:
-        raise UsageError(
-            f"several windows have a pane {name}; name one of {', '.join(v.agent.id for v in views)}"
-        )
+        raise UsageError(f"several windows have a pane {name}; name one of {', '.join(v.agent.id for v in views)}")
     if views and views[0].pane:
         return views[0].agent, views[0].pane
     if not named:
@@ -133,8 +131,7 @@ def _snapshot(context: Context, args: Namespace) -> str:
     panes = [view.pane for view in here.views if view.pane]
     distinct = len({pane.position for pane in panes}) == len(panes)
     return "\n".join(
-        f"=== pane {pane.position if distinct else pane.id} ===\n{_last_lines(here, pane, 20)}"
-        for pane in panes
+        f"=== pane {pane.position if distinct else pane.id} ===\n{_last_lines(here, pane, 20)}" for pane in panes
     )
 
 
@@ -192,20 +189,14 @@ def _inbox(context: Context, args: Namespace) -> str:
             mail[entry.seq] = (entry.type, entry.sender, "(answered) " * ("question" in said) + text)
     mail = dict(sorted(mail.items())[-INBOX_LENGTH:])
     mail |= {one.seq: (kinds[0], one.agent_id, one.text) for one in board.questions(project).all()}
-    blocks = (
-        f"--- {kind} from {sender} ---\n{text[:500]}" for _, (kind, sender, text) in sorted(mail.items())
-    )
+    blocks = (f"--- {kind} from {sender} ---\n{text[:500]}" for _, (kind, sender, text) in sorted(mail.items()))
     return "\n".join(blocks) or "(no messages)"
 
 
 def _say(context: Context, kind: str, name: str, **payload: Any) -> str:
     """Publish about a member, whose id is returned. A slip in the name must not pass for delivery."""
     project = context.project
-    outsiders = {
-        SUPERVISOR,
-        *board.roster(project).items(),
-        *(one.agent_id for one in board.watched(project).all()),
-    }
+    outsiders = {SUPERVISOR, *board.roster(project).items(), *(one.agent_id for one in board.watched(project).all())}
     member = name if name in outsiders else project.agent(name).id
     context.publish(message(kind, member, **payload))
     sharing.dispatch_mail(project)
@@ -218,23 +209,17 @@ def _answer(context: Context, args: Namespace) -> str:
 
 def _feedback_gate(context: Context, args: Namespace) -> str:
     error = f"[{args.gate}] {protocol.filled_in('the feedback', ' '.join(args.text))}"
-    return f"feedback ({args.gate}) -> " + _say(
-        context, "feedback", args.agent, sender=SUPERVISOR, errors=[error]
-    )
+    return f"feedback ({args.gate}) -> " + _say(context, "feedback", args.agent, sender=SUPERVISOR, errors=[error])
 
 
 def _verified(context: Context, args: Namespace) -> str:
-    return "verified: " + _say(
-        context, "verified", args.agent, verified_by=SUPERVISOR, message=" ".join(args.text)
-    )
+    return "verified: " + _say(context, "verified", args.agent, verified_by=SUPERVISOR, message=" ".join(args.text))
 
 
 def _status_publish(context: Context, args: Namespace) -> str:
     detail = None if args.detail is None else _object(args.detail)
     text = " ".join(args.text)
-    context.publish(
-        message("status", SUPERVISOR, status="working", message=text, phase=args.phase, detail=detail)
-    )
+    context.publish(message("status", SUPERVISOR, status="working", message=text, phase=args.phase, detail=detail))
     return "supervisor status published"
 
 
@@ -276,9 +261,7 @@ def _detect_stuck(context: Context, args: Namespace) -> str:
 def _stuck_eval(context: Context, args: Namespace) -> str:
     counts = (args.checkboxes, args.commits)
     progress = None if counts == (None, None) else str(counts)
-    evidence = stuck.Evidence(
-        Screen(args.stdin.split("\n"), (0, 0)), args.last_seen, progress, args.blocked_age
-    )
+    evidence = stuck.Evidence(Screen(args.stdin.split("\n"), (0, 0)), args.last_seen, progress, args.blocked_age)
     return _verdict(stuck.evaluate(context.project, context.project.agent(args.agent), evidence))
 
 

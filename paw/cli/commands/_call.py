@@ -15,8 +15,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    reply = calls.answer(
-        calls.Context(project, caller.speaker(project)), spool.decode(sys.stdin.buffer.read())
-    )
+    reply = calls.answer(calls.Context(project, caller.speaker(project)), spool.decode(sys.stdin.buffer.read()))
     (sys.stderr if reply.exit_code else sys.stdout).write(reply.text)
     return reply.exit_code

@@ -67,10 +67,7 @@ def _after(parser: ArgumentParser, words: list[str]) -> tuple[ArgumentParser, Ac
             option = named if named and named.nargs != 0 else None
         elif option:
             option = option if option.nargs in ("*", "+") else None
-        elif (
-            isinstance(verbs := _positional(parser, filled), argparse._SubParsersAction)
-            and word in verbs.choices
-        ):
+        elif isinstance(verbs := _positional(parser, filled), argparse._SubParsersAction) and word in verbs.choices:
             parser, filled = verbs.choices[word], 0
         else:
             filled += 1
@@ -93,9 +90,7 @@ def _values(action: Action, typed: str, before: str = "") -> tuple[str, Offers]:
     if metavar not in _LISTS:
         return "words", {before + name: "" for name in _live(metavar)}
     given = typed.split(",")[:-1]
-    return "list", {
-        before + ",".join([*given, name]): "" for name in _live(_LISTS[metavar]) if name not in given
-    }
+    return "list", {before + ",".join([*given, name]): "" for name in _live(_LISTS[metavar]) if name not in given}
 
 
 def _live(metavar: str) -> Iterable[str]:
@@ -104,9 +99,7 @@ def _live(metavar: str) -> Iterable[str]:
 
     match metavar:
         case "AGENT":
-            return [
-                name for agent in Project.find().agents.all() for name in (agent.branch, agent.name) if name
-            ]
+            return [name for agent in Project.find().agents.all() for name in (agent.branch, agent.name) if name]
         case "BRANCH" | "REF":
             refs = Project.find().git.refs("refs/heads", "refs/remotes", *["refs/tags"] * (metavar == "REF"))
             # A branch that is only on a remote is launched by its own name.

@@ -28,9 +28,7 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         help="wait until these agents have landed",
     )
-    parser.add_argument(
-        "--headless", action="store_true", help="run the prompt once, with no terminal interface"
-    )
+    parser.add_argument("--headless", action="store_true", help="run the prompt once, with no terminal interface")
     launching.add_options(parser)
 
 
@@ -43,9 +41,7 @@ def run(args: Namespace) -> None:
     ]
     if not project.session and not project.config.default_cli:
         tasks = choosing.with_clis(project, args, tasks)
-    chosen = plan.Options(
-        "supervisor" if project.config.supervisor.enabled else "bare", rebase=not args.no_rebase
-    )
+    chosen = plan.Options("supervisor" if project.config.supervisor.enabled else "bare", rebase=not args.no_rebase)
     if args.dry_run:
         launching.preview(project, args, tasks, chosen)
         return

@@ -24,14 +24,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if not re.fullmatch(r"\w[\w.+-]*", args.name):
-        raise UsageError(
-            f"'{args.name}' cannot name a CLI; use letters, digits, dots, dashes and underscores"
-        )
+        raise UsageError(f"'{args.name}' cannot name a CLI; use letters, digits, dots, dashes and underscores")
     if not (command := which(args.command)):
         if not os.path.isabs(command := args.command):
-            raise PawError(
-                f"'{command}' was not found on PATH; give one program's name or path, without arguments"
-            )
+            raise PawError(f"'{command}' was not found on PATH; give one program's name or path, without arguments")
         terminal.warn(f"{command} is not an executable file, so this CLI cannot be launched yet")
     values = {"command": command} | ({"display_name": args.display_name} if args.display_name else {})
     edit.put(global_path(), ("clis", args.name), values)

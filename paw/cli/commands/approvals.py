@@ -29,10 +29,7 @@ def run(args: Namespace) -> None:
         return _pending(project, args, session)
     found = approvals.tally(project, session)[: args.limit]
     if args.json or not found:
-        entries = [
-            {"count" if key == "times" else key: value for key, value in one._asdict().items()}
-            for one in found
-        ]
+        entries = [{"count" if key == "times" else key: value for key, value in one._asdict().items()} for one in found]
         document = {"session": session, "approvals": entries}
         return terminal.answer(args, document, f"No manual approvals recorded for session '{session}'.")
     rows = [(one.pattern, one.times, one.suggested_target.replace("-", " ")) for one in found]
@@ -41,23 +38,17 @@ def run(args: Namespace) -> None:
 
 def _pending(project: Project, args: Namespace, session: str) -> None:
     views = overview.current(project).views if project.session else []
-    waiting = sorted(
-        (view for view in views if view.state == "waiting"), key=lambda view: view.agent.activity_at
-    )
+    waiting = sorted((view for view in views if view.state == "waiting"), key=lambda view: view.agent.activity_at)
     found = [
-        (view.agent, view.waiting_for, int(time.time() - view.agent.activity_at))
-        for view in waiting[: args.limit]
+        (view.agent, view.waiting_for, int(time.time() - view.agent.activity_at)) for view in waiting[: args.limit]
     ]
     if args.json or not found:
         entries = [
             {"branch": agent.branch, "agent_id": agent.id, "waiting_for": what, "waiting_seconds": seconds}
             for agent, what, seconds in found
         ]
-        return terminal.answer(
-            args, {"session": session, "pending": entries}, "No agent is waiting for a person."
-        )
+        return terminal.answer(args, {"session": session, "pending": entries}, "No agent is waiting for a person.")
     terminal.table(
-        ("AGENT", "WAITING", "FOR"),
-        [(agent.label, age(seconds), what or "") for agent, what, seconds in found],
+        ("AGENT", "WAITING", "FOR"), [(agent.label, age(seconds), what or "") for agent, what, seconds in found]
     )
     return terminal.say("Answer in the agent's pane: git paw attach AGENT")

@@ -56,6 +56,4 @@ def _url(args: Namespace) -> None:
 
 def _say(project: Project, args: Namespace, state: str) -> None:
     origin, log = project.require_session().origin, control.log_file(project)
-    terminal.answer(
-        args, {"broker": state, "url": origin, "log": log}, f"Broker {state} at {origin}; its log is {log}"
-    )
+    terminal.answer(args, {"broker": state, "url": origin, "log": log}, f"Broker {state} at {origin}; its log is {log}")

@@ -25,7 +25,5 @@ def run(args: Namespace) -> None:
         return
     claim = binding.claim(governed(), args.spec, args.takeover, args.reason)
     lines = [f"Worktree {claim.worktree} is claimed by {claim.owner}, for {claim.spec_id or 'no spec'}."]
-    lines += [
-        f"  taken from {old.get('session_id')} at {old.get('takenOver_at')}" for old in claim.prior_owners
-    ]
+    lines += [f"  taken from {old.get('session_id')} at {old.get('takenOver_at')}" for old in claim.prior_owners]
     answer(args, claim, "\n".join(lines))

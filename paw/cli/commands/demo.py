@@ -15,9 +15,7 @@ PACE_SECONDS = 0.7
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--background", action="store_true", help="print the story, and do not show it in tmux"
-    )
+    parser.add_argument("--background", action="store_true", help="print the story, and do not show it in tmux")
     options.add_json(parser)
 
 

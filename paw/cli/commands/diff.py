@@ -19,9 +19,7 @@ def run(args: Namespace) -> None:
     agent = project.agent(args.agent)
     if args.json:
         terminal.emit(changes.summary(project, agent, patch=not args.stat))
-    elif text := changes.diff(
-        project, agent, args.stat, terminal.interactive() and not os.getenv("NO_COLOR")
-    ):
+    elif text := changes.diff(project, agent, args.stat, terminal.interactive() and not os.getenv("NO_COLOR")):
         terminal.page(text.encode())
     else:
         terminal.progress(f"{agent.branch} has changed nothing since {agent.base}.")

@@ -15,9 +15,7 @@ _MARKS = {"ok": "✓", "warn": "⚠", "fail": "✗"}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--live", action="store_true", help="also run a whole session in a throwaway repository"
-    )
+    parser.add_argument("--live", action="store_true", help="also run a whole session in a throwaway repository")
     parser.add_argument("--disk", action="store_true", help="also measure the disk that git-paw uses here")
     options.add_json(parser)
 

@@ -38,9 +38,7 @@ def record(args: Namespace) -> None:
         data = json.loads(options.text_from(args.data, None).removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise PawError(f"--data is not valid JSON: {error}") from error
-    event = evidence.record(
-        project, args.type, args.spec, data, identity.actor(args.actor_kind, args.actor_id)
-    )
+    event = evidence.record(project, args.type, args.spec, data, identity.actor(args.actor_kind, args.actor_id))
     answer(args, event, f"Recorded event {event['seq']}: {event['event']} for {args.spec}.")
 
 

@@ -28,13 +28,6 @@ def run(args: Namespace) -> None:
     spool.absorb_hooks(project, source)
     parent = asker.id if asker else None
     task = Task(
-        args.branch,
-        source.cli,
-        args.prompt,
-        model=args.model or source.model,
-        parent=parent,
-        fork_of=source.id,
+        args.branch, source.cli, args.prompt, model=args.model or source.model, parent=parent, fork_of=source.id
     )
-    launching.report(
-        project, args, launch.add(project, [task], plan.Options(), partial(launching.progress, args))
-    )
+    launching.report(project, args, launch.add(project, [task], plan.Options(), partial(launching.progress, args)))

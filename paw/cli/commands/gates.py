@@ -26,10 +26,7 @@ def run_gates(args: Namespace) -> int:
     verdict = verdicts.judge_here(project, present.head, present.tree, args.spec, args.base)
     lines = [f"{verdict.spec_id}, since {verdict.base[:12]}:"]
     for result in verdict.gates:
-        lines += [
-            f"  {result.status:<8}{result.name}",
-            *(f"{'':<12}{line}" for line in result.text.splitlines()),
-        ]
+        lines += [f"  {result.status:<8}{result.name}", *(f"{'':<12}{line}" for line in result.text.splitlines())]
     answer(args, verdict._asdict() | {"blocked": verdict.blocked}, "\n".join(lines))
     return int(verdict.blocked)
 

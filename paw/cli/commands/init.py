@@ -19,9 +19,7 @@ _SPEC_SYSTEMS = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--governance", action="store_true", help="also set up .caws/: specs, scope and policy gates"
-    )
+    parser.add_argument("--governance", action="store_true", help="also set up .caws/: specs, scope and policy gates")
     parser.add_argument(
         "--agent-surface",
         choices=("claude-code", "codex", "opencode"),
@@ -46,13 +44,9 @@ def run(args: Namespace) -> None:
         terminal.warn(warning)
     where = "" if project.here == project.root else f" in {project.root}"
     closing = f"Initialized git-paw{where}." if changes else "Already initialized. Nothing to do."
-    document = {
-        verb.lower(): [name for name in changes if changes[name] == verb] for verb in ("Created", "Updated")
-    }
+    document = {verb.lower(): [name for name in changes if changes[name] == verb] for verb in ("Created", "Updated")}
     lines = [f"  {verb} {name}" for name, verb in changes.items()]
-    terminal.answer(
-        args, document | {"warnings": warnings, "advice": advice}, "\n".join([*lines, *advice, closing])
-    )
+    terminal.answer(args, document | {"warnings": warnings, "advice": advice}, "\n".join([*lines, *advice, closing]))
 
 
 def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[str]]:
@@ -61,9 +55,7 @@ def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[
 
     test = gates.suggest(project.root)
     if not choosing.can_ask(args):
-        return {}, [
-            f'To test branches before they land, set test_command = "{test}" in {REPO_CONFIG}.'
-        ] if test else []
+        return {}, [f'To test branches before they land, set test_command = "{test}" in {REPO_CONFIG}.'] if test else []
     from paw.cli.pickers import pick_one
 
     system = pick_one("Which spec system does this project use?", _SPEC_SYSTEMS)

@@ -39,11 +39,7 @@ def run(args: Namespace) -> None:
         terminal.say("No such agents." if filtered else "No agents. Start some with: git paw start")
     else:
         rows = [_row(indent, entry) for indent, entry in placed]
-        names = [
-            name
-            for name in rows[0]
-            if (args.wide or name not in _WIDE) and (args.all_repos or name != "REPO")
-        ]
+        names = [name for name in rows[0] if (args.wide or name not in _WIDE) and (args.all_repos or name != "REPO")]
         terminal.table(names, [[row[name] for name in names] for row in rows])
 
 
@@ -58,9 +54,7 @@ def _everywhere(args: Namespace) -> list[Entry]:
 
 
 def _entries(project: Project, args: Namespace) -> list[Entry]:
-    line = args.children and {
-        child.id for child in caller.descendants(project, project.agent(args.children).id)
-    }
+    line = args.children and {child.id for child in caller.descendants(project, project.agent(args.children).id)}
     if not project.session:
         return []
     here, found = listing.survey(
@@ -68,9 +62,7 @@ def _entries(project: Project, args: Namespace) -> list[Entry]:
     )
     place = {"repo": project.name, "repo_path": str(project.root)}
     entries = [entry | place for entry in found]
-    counted = args.wide or (
-        args.json and any(view.agent.conversations or view.agent.headless for view in here.views)
-    )
+    counted = args.wide or (args.json and any(view.agent.conversations or view.agent.headless for view in here.views))
     return listing.with_tokens(entries, listing.tokens(project) if counted else {})
 
 
@@ -82,9 +74,7 @@ def _as_tree(entries: list[Entry]) -> list[tuple[str, Entry]]:
         del left[entry["repo_path"], entry["agent_id"]]
         placed.append((lead, entry))
         children = [
-            e
-            for e in left.values()
-            if (e["repo_path"], e["parent"]) == (entry["repo_path"], entry["agent_id"])
+            e for e in left.values() if (e["repo_path"], e["parent"]) == (entry["repo_path"], entry["agent_id"])
         ]
         for child in children:
             last = child is children[-1]

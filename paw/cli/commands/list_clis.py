@@ -27,8 +27,6 @@ def run(args: Namespace) -> None:
     if args.json:
         terminal.emit({"clis": list(clis.values())})
     elif clis:
-        terminal.table(
-            ("NAME", "DISPLAY NAME", "PATH", "SOURCE"), [list(cli.values()) for cli in clis.values()]
-        )
+        terminal.table(("NAME", "DISPLAY NAME", "PATH", "SOURCE"), [list(cli.values()) for cli in clis.values()])
     else:
         terminal.say("No AI CLIs found. Install one, or register one with `git paw add-cli NAME COMMAND`.")

@@ -6,7 +6,7 @@ With no verb it speaks MCP on standard input and output until the client closes 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paw.cli import options, servers, terminal
+from paw.cli import options, servers
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,4 +18,4 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from paw.mcp import server
 
-    server.serve(server.project_for(args.repo), terminal.jsonable, args.log_file)
+    server.serve(server.project_for(args.repo), args.log_file)

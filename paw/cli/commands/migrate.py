@@ -29,11 +29,5 @@ def run(args: Namespace) -> None:
     text = f"{new.label} has moved from {old.cli} to {new.cli}."
     if new.activity == "waiting":
         text += f" It is waiting for you: git paw attach {new.id}"
-    document = {
-        "branch": new.branch,
-        "from": old.cli,
-        "cli": new.cli,
-        "model": new.model,
-        "state": new.activity,
-    }
+    document = {"branch": new.branch, "from": old.cli, "cli": new.cli, "model": new.model, "state": new.activity}
     terminal.answer(args, document, text)

@@ -11,9 +11,7 @@ from paw.system.text import one_line
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "words", metavar="[AGENT] TEXT", nargs="*", help="inside an agent's worktree, only the text"
-    )
+    parser.add_argument("words", metavar="[AGENT] TEXT", nargs="*", help="inside an agent's worktree, only the text")
     parser.add_argument("--agent", metavar="AGENT", help="the agent, wherever this is run")
     parser.add_argument("--clear", action="store_true", help="remove the note")
     options.add_json(parser)
@@ -23,9 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     project, words = Project.find(), list(args.words)
     own = None if args.agent else caller.worker(project) or project.agent_here()
-    agent = own or project.agent(
-        args.agent or (words.pop(0) if len(words) > 1 or (words and args.clear) else None)
-    )
+    agent = own or project.agent(args.agent or (words.pop(0) if len(words) > 1 or (words and args.clear) else None))
     if not words and not args.clear:
         raise UsageError("give the note's text, or --clear")
     caller.require_authority(project, [agent], "set a note for")

@@ -22,6 +22,4 @@ def run(args: Namespace) -> None:
         "paused": "is already paused.",
     }.get(before, "is already stopped; pause has no effect.")
     status = "paused" if before == "active" else before
-    return terminal.answer(
-        args, {"session": session.name, "status": status}, f"Session '{session.name}' {outcome}"
-    )
+    return terminal.answer(args, {"session": session.name, "status": status}, f"Session '{session.name}' {outcome}")

@@ -27,12 +27,7 @@ def run(args: Namespace) -> int:
     if slow:
         terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
-    document = {
-        "conflicts": report.conflicts,
-        "overlaps": overlaps,
-        "unread": report.unread,
-        "slow": list(slow),
-    }
+    document = {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "slow": list(slow)}
     terminal.answer(args, document, _text(report, len(radar.members(project))))
     return int(bool(report.conflicts or report.unread))
 

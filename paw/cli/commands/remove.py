@@ -11,9 +11,7 @@ from paw.state.project import Project
 
 def configure(parser: ArgumentParser) -> None:
     targets.add_options(parser)
-    parser.add_argument(
-        "--keep-worktree", action="store_true", help="leave the worktree and the branch on disk"
-    )
+    parser.add_argument("--keep-worktree", action="store_true", help="leave the worktree and the branch on disk")
     parser.add_argument("-f", "--force", action="store_true", help="remove it despite uncommitted changes")
 
 

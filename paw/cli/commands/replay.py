@@ -39,9 +39,7 @@ def run(args: Namespace) -> None:
     sessions = _sessions(Project.find().root)
     if args.session:
         if args.session not in sessions:
-            raise PawError(
-                f"no logs of a session '{args.session}'; there are: {', '.join(sessions) or 'none'}"
-            )
+            raise PawError(f"no logs of a session '{args.session}'; there are: {', '.join(sessions) or 'none'}")
         sessions = {args.session: sessions[args.session]}
     if args.list:
         _list(sessions, args.json)
@@ -78,9 +76,7 @@ def _sessions(root: Path) -> dict[str, Logs]:
 
 def _list(sessions: dict[str, Logs], as_json: bool) -> None:
     if as_json:
-        terminal.emit(
-            {"sessions": [{"session": name, "branches": list(logs)} for name, logs in sessions.items()]}
-        )
+        terminal.emit({"sessions": [{"session": name, "branches": list(logs)} for name, logs in sessions.items()]})
         return
     lines = ["\n  ".join([name, *logs]) for name, logs in sessions.items()]
     terminal.say("\n".join(lines) or NONE)
@@ -88,10 +84,7 @@ def _list(sessions: dict[str, Logs], as_json: bool) -> None:
 
 def _page(pieces: Iterator[str]) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for less
-    with (
-        suppress(BrokenPipeError),
-        started(["less", "-R"], stdin=subprocess.PIPE, stdout=None, stderr=None) as less,
-    ):
+    with suppress(BrokenPipeError), started(["less", "-R"], stdin=subprocess.PIPE, stdout=None, stderr=None) as less:
         assert less.stdin
         with suppress(BrokenPipeError):  # the person quit; less must be left to restore the terminal
             less.stdin.writelines(piece.encode() for piece in pieces)

@@ -24,16 +24,12 @@ def configure(parser: ArgumentParser) -> None:
     subject.add_argument("--host", help="a host name or address")
     why.add_argument("--op", choices=("read", "write", "readwrite"), default="read", help="(default: read)")
     why.add_argument("--port", type=options.positive, default=443, help="(default: 443)")
-    why.add_argument(
-        "--agent", metavar="AGENT", help="(default: this worktree's, or the one that holds the path)"
-    )
+    why.add_argument("--agent", metavar="AGENT", help="(default: this worktree's, or the one that holds the path)")
 
 
 def _why(args: Namespace) -> None:
     project, path = Project.find(), Path(os.path.expanduser(args.path or "")).absolute()
-    holders = (
-        one for one in project.agents.all() if args.path and path.resolve().is_relative_to(one.worktree)
-    )
+    holders = (one for one in project.agents.all() if args.path and path.resolve().is_relative_to(one.worktree))
     agent = project.agent(args.agent) if args.agent else project.agent_here() or next(holders, None)
     if not project.config.sandbox.enabled:
         allowed, reason, source = (

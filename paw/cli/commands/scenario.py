@@ -15,9 +15,7 @@ from paw.system.text import one_line
 def configure(parser: ArgumentParser) -> None:
     verb = options.verbs(parser)
     starting = verb("start", _start, "check a scenario, then start all its members")
-    starting.add_argument(
-        "file", metavar="FILE", help="a path, - for standard input, or a saved scenario's name"
-    )
+    starting.add_argument("file", metavar="FILE", help="a path, - for standard input, or a saved scenario's name")
     starting.add_argument("--dry-run", action="store_true", help="check it and show its members")
     verb("list", _list, "list the scenarios of every repository", "ls")
     verb("status", _status, "show each member's state").add_argument("name", metavar="NAME")
@@ -72,9 +70,7 @@ def _preview(args: Namespace, scenario: file.Scenario, seats: list[start.Seat]) 
 def _list(args: Namespace) -> None:
     found = [control.status(spread) for spread in control.everywhere().values()]
     if args.json or not found:
-        terminal.answer(
-            args, {"scenarios": found}, "No scenarios; start one with `git paw scenario start FILE`."
-        )
+        terminal.answer(args, {"scenarios": found}, "No scenarios; start one with `git paw scenario start FILE`.")
         return
     rows = [(one.name, one.status, len(one.sessions), one_line(one.goal, 60)) for one in found]
     terminal.table(("SCENARIO", "STATUS", "MEMBERS", "GOAL"), rows)
@@ -98,9 +94,7 @@ def _resume(args: Namespace) -> None:
 
 def _delete(args: Namespace) -> None:
     _require_owner("delete")
-    removal.say(
-        args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}."
-    )
+    removal.say(args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}.")
 
 
 def _show(args: Namespace, name: str) -> None:
@@ -109,14 +103,7 @@ def _show(args: Namespace, name: str) -> None:
     terminal.answer(args, status, f"{status.name}: {status.status}{goal}")
     if not args.json:
         rows = [
-            (
-                one.name + " (shared)" * one.shared,
-                one.role,
-                one.state,
-                one.cli or "",
-                one.branch or "",
-                one.repo,
-            )
+            (one.name + " (shared)" * one.shared, one.role, one.state, one.cli or "", one.branch or "", one.repo)
             for one in status.sessions
         ]
         terminal.table(("NAME", "ROLE", "STATE", "CLI", "BRANCH", "REPO"), rows, "  ")

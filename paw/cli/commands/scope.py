@@ -20,9 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     ):
         made.add_argument("path", metavar="PATH")
         made.add_argument("--spec", metavar="ID", help="judge by this spec, not the worktree's own")
-    verb("contention", contention, "List the worktrees whose specs cover a path").add_argument(
-        "path", metavar="PATH"
-    )
+    verb("contention", contention, "List the worktrees whose specs cover a path").add_argument("path", metavar="PATH")
 
 
 def check(args: Namespace) -> int:
@@ -40,9 +38,6 @@ def show(args: Namespace) -> None:
 
 def contention(args: Namespace) -> None:
     specs = authority.claimants(Store(governed()), scope.normalized(args.path))
-    document = {
-        "path": args.path,
-        "claims": [{"worktree": spec.worktree, "spec_id": spec.id} for spec in specs],
-    }
+    document = {"path": args.path, "claims": [{"worktree": spec.worktree, "spec_id": spec.id} for spec in specs]}
     rows = [(spec.worktree, spec.id) for spec in specs]
     listing(args, document, ("WORKTREE", "SPEC"), rows, "No worktree's spec covers it.")

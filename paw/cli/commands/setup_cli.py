@@ -26,9 +26,7 @@ def configure(parser: ArgumentParser) -> None:
         parser.add_argument(f"--{item}", action="store_true", help=summary)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and write nothing")
     parser.add_argument("--yes", action="store_true", help="apply the plan without asking")
-    parser.add_argument(
-        "--undo", action="store_true", help="remove what git-paw added, or the named items of it"
-    )
+    parser.add_argument("--undo", action="store_true", help="remove what git-paw added, or the named items of it")
     options.add_json(parser)
 
 

@@ -103,9 +103,7 @@ def amend_scope(args: Namespace) -> None:
 
 def close(args: Namespace) -> None:
     resolution = args.resolution or ("superseded" if args.superseded_by else "completed")
-    spec = lifecycle.close(
-        governed(), args.id, args.reason, resolution, args.merge_commit, args.superseded_by
-    )
+    spec = lifecycle.close(governed(), args.id, args.reason, resolution, args.merge_commit, args.superseded_by)
     _changed(args, spec, "Closed")
 
 

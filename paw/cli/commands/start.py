@@ -20,35 +20,19 @@ SPEC_FORMATS = ("openspec", "markdown", "speckit", "superpowers", "caws")
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--branches",
-        metavar="BRANCHES",
-        type=launching.names,
-        action="extend",
-        help="comma-separated branches",
-    )
-    add(
-        "--task",
-        metavar="BRANCH=TEXT",
-        action="append",
-        default=[],
-        help="a branch and its prompt; repeatable",
-    )
+    add("--branches", metavar="BRANCHES", type=launching.names, action="extend", help="comma-separated branches")
+    add("--task", metavar="BRANCH=TEXT", action="append", default=[], help="a branch and its prompt; repeatable")
     add("--preset", metavar="PRESET", help="branches and a CLI from the config")
     launching.add_options(parser)
     specs = parser.add_mutually_exclusive_group()
     specs.add_argument("--from-all-specs", action="store_true", help="one agent for each pending spec")
-    specs.add_argument(
-        "--specs", metavar="SPECS", nargs="*", help="comma-separated specs; with none, a picker"
-    )
+    specs.add_argument("--specs", metavar="SPECS", nargs="*", help="comma-separated specs; with none, a picker")
     add("--specs-format", choices=SPEC_FORMATS, help="override the configured spec format")
     add("--force", action="store_true", help="do not warn about uncommitted specs")
     add("--max-agents", metavar="N", type=options.positive, help="run N tasks at a time and queue the rest")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--supervisor", action="store_true", help="supervisor mode for this session")
-    mode.add_argument(
-        "--no-supervisor", action="store_true", help="no supervisor mode, whatever the config says"
-    )
+    mode.add_argument("--no-supervisor", action="store_true", help="no supervisor mode, whatever the config says")
     add("--unattended", action="store_true", help="drive the wave to its end and report; approves nothing")
     add("--land", action="store_true", help="with --unattended: land each agent once it is done")
 
@@ -68,14 +52,10 @@ def run(args: Namespace) -> int:
             raise PawError("no pending specs were found, so there is nothing to supervise")
         terminal.answer(args, {"session": None, "agents": []}, "No pending specs found.")
         return 0
-    chosen = plan.Options(
-        "supervisor" if supervised else "bare", args.unattended, args.max_agents, not args.no_rebase
-    )
+    chosen = plan.Options("supervisor" if supervised else "bare", args.unattended, args.max_agents, not args.no_rebase)
     if args.dry_run:
         if exists and not args.json:
-            terminal.say(
-                f"Dry run: session '{project.require_session().name}' exists, and `start` would return to it."
-            )
+            terminal.say(f"Dry run: session '{project.require_session().name}' exists, and `start` would return to it.")
         else:
             launching.preview(project, args, [] if exists else tasks, chosen)
         return 0
@@ -98,8 +78,6 @@ def _tasks(project: Project, args: Namespace, exists: bool) -> list[Task]:
     elif not tasks and not exists:
         tasks = choosing.ask_branches(project, args)
     elif not tasks and (args.prompt or args.prompt_file):
-        terminal.warn(
-            "the session exists already, so the prompt was not applied. Use `git paw add` or `git paw tell`."
-        )
+        terminal.warn("the session exists already, so the prompt was not applied. Use `git paw add` or `git paw tell`.")
     tasks = launching.with_options(project, args, tasks)
     return tasks if exists else choosing.with_clis(project, args, tasks)

@@ -56,11 +56,7 @@ def _document(project: Project, here: Presence) -> dict[str, Any]:
     }
     if session.broker:
         seconds = None if uptime is None else int(uptime)
-        document["broker"] = {
-            "url": session.origin,
-            "state": _broker_state(here, uptime),
-            "uptime_seconds": seconds,
-        }
+        document["broker"] = {"url": session.origin, "state": _broker_state(here, uptime), "uptime_seconds": seconds}
     return document | ({} if uptime is None else {"wave": board.wave(project)})
 
 
@@ -76,9 +72,7 @@ def _broker_state(here: Presence, uptime: float | None) -> str:
 
 def _show(document: dict[str, Any], here: Presence) -> None:
     status, entries = document["status"], document["worktrees"]
-    terminal.say(
-        f"Session: {document['session']}" + (" (supervisor mode)" if document["mode"] != "bare" else "")
-    )
+    terminal.say(f"Session: {document['session']}" + (" (supervisor mode)" if document["mode"] != "bare" else ""))
     terminal.say(f"Status:  {_LIGHTS[status]} {status}")
     if here.home and here.all_exited:
         terminal.say("  ↳ agent panes exited — run 'git paw start' to recover them")
@@ -93,9 +87,7 @@ def _show(document: dict[str, Any], here: Presence) -> None:
         }.get(broker["state"], broker["state"])
         terminal.say(f"Broker:  {broker['url']} ({detail})")
     if document.get("wave", {}).get("stalled"):
-        terminal.say(
-            f"  ↳ wave stalled — no progress for {age(document['wave']['idle_seconds']).replace(' ', '')}"
-        )
+        terminal.say(f"  ↳ wave stalled — no progress for {age(document['wave']['idle_seconds']).replace(' ', '')}")
     if slow := document["slow_radar"]:
         terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     if entries:

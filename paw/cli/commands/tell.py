@@ -34,9 +34,7 @@ def run(args: Namespace) -> int:
     worker = caller.worker(project)
     if args.all:
         views = presence.look(project).views
-        agents = [
-            view.agent for view in views if view.running and not view.agent.headless and view.agent != worker
-        ]
+        agents = [view.agent for view in views if view.running and not view.agent.headless and view.agent != worker]
         if not agents:
             raise PawError("no agent is running; `git paw start` recovers them")
     else:
@@ -48,11 +46,7 @@ def run(args: Namespace) -> int:
             tell.type_raw(project, agent, text, not args.no_newline)
         results = [tell.Told(agent.branch, "delivered") for agent in agents]
     else:
-        results = tell.tell(
-            project, agents, text, worker.id if worker else SUPERVISOR, WAIT_SECONDS * args.wait
-        )
-    lines = [
-        f"{told.branch}: {told.state}" + (f", since {told.detail}" if told.detail else "") for told in results
-    ]
+        results = tell.tell(project, agents, text, worker.id if worker else SUPERVISOR, WAIT_SECONDS * args.wait)
+    lines = [f"{told.branch}: {told.state}" + (f", since {told.detail}" if told.detail else "") for told in results]
     terminal.answer(args, {"deliveries": results}, "\n".join(lines))
     return int(args.wait and any(told.state == "queued" for told in results))

@@ -46,9 +46,7 @@ def run(args: Namespace) -> None:
 
 
 def _figures(count: Count) -> dict[str, Any]:
-    return {name: count.usage and getattr(count.usage, name) for name in _FIELDS} | {
-        "approximate": count.approximate
-    }
+    return {name: count.usage and getattr(count.usage, name) for name in _FIELDS} | {"approximate": count.approximate}
 
 
 def _row(label: str, cli: str, entry: dict[str, Any]) -> list[str]:

@@ -32,9 +32,7 @@ def _list(args: Namespace) -> None:
     project = Project.find()
     found = [report.describe(project, trigger, time.time()) for trigger in catalogue.every(project)]
     if args.json or not found:
-        terminal.answer(
-            args, {"triggers": list(map(_document, found))}, "No triggers: the config has no [[trigger]]."
-        )
+        terminal.answer(args, {"triggers": list(map(_document, found))}, "No triggers: the config has no [[trigger]].")
     else:
         rows = [
             (
@@ -64,10 +62,7 @@ def _status(args: Namespace) -> None:
     terminal.answer(args, _document(one), f"{one.name}: {one.state}{lines}")
     if one.runs and not args.json:
         terminal.say()
-        rows = [
-            (_clock(run.at), run.cause, run.agent_id, run.outcome, one_line(run.detail, 80))
-            for run in one.runs
-        ]
+        rows = [(_clock(run.at), run.cause, run.agent_id, run.outcome, one_line(run.detail, 80)) for run in one.runs]
         terminal.table(("WHEN", "CAUSE", "AGENT", "OUTCOME", "DETAIL"), rows, "  ")
         if (last := one.runs[0].detail) != one_line(last, 80):
             terminal.say(f"\nThe last run in full:\n{last}")
@@ -87,9 +82,7 @@ def _run(args: Namespace) -> int:
 def _pause(args: Namespace, paused: bool = True) -> None:
     caller.require_owner(project := Project.find(), "pause or resume a trigger")
     ledger.set_paused(project, catalogue.find(project, args.name), paused, time.time())
-    terminal.answer(
-        args, {"name": args.name, "paused": paused}, f"{'Paused' if paused else 'Resumed'} {args.name}."
-    )
+    terminal.answer(args, {"name": args.name, "paused": paused}, f"{'Paused' if paused else 'Resumed'} {args.name}.")
 
 
 def _resume(args: Namespace) -> None:

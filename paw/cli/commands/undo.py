@@ -53,7 +53,6 @@ def _list(project: Project, args: Namespace) -> None:
     if args.json or not found:
         return terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
     rows = [
-        (one.id, one.branch, f"{age(time.time() - one.at)} ago", one.reason, one.head[:7], one.files)
-        for one in found
+        (one.id, one.branch, f"{age(time.time() - one.at)} ago", one.reason, one.head[:7], one.files) for one in found
     ]
     return terminal.table(("ID", "BRANCH", "WHEN", "REASON", "COMMIT", "UNCOMMITTED"), rows)

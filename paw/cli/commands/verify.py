@@ -10,13 +10,7 @@ from paw.cli import integration, terminal
 from paw.integrate.verify import verify
 from paw.state.project import Project
 
-_HEADLINES = {
-    "passed": "Passed",
-    "conflict": "Failed",
-    "gate": "Failed",
-    "base": "Cannot judge",
-    "skipped": "Skipped",
-}
+_HEADLINES = {"passed": "Passed", "conflict": "Failed", "gate": "Failed", "base": "Cannot judge", "skipped": "Skipped"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,10 +21,7 @@ def run(args: Namespace) -> int:
     project = Project.find()
     integration.end_gates_with_us()
     verdicts = verify(project, integration.named(project, args), terminal.progress)
-    lines = [
-        integration.paragraph(f"{_HEADLINES[one.result]} {one.branch}", one.detail, one.log)
-        for one in verdicts
-    ]
+    lines = [integration.paragraph(f"{_HEADLINES[one.result]} {one.branch}", one.detail, one.log) for one in verdicts]
     document = {"verdicts": [one._asdict() | {"passed": one.passed} for one in verdicts]}
     terminal.answer(args, document, "\n".join(lines) or "There are no agents.")
     return int(any(verdict.failed for verdict in verdicts))

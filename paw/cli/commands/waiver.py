@@ -15,9 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     made = verb("create", create, "Grant a waiver")
     made.add_argument("id", metavar="ID", help="such as WV-1")
     made.add_argument("--title", required=True, metavar="TEXT")
-    made.add_argument(
-        "--gate", required=True, action="append", help=f"{', '.join(formats.GATES)}; repeatable"
-    )
+    made.add_argument("--gate", required=True, action="append", help=f"{', '.join(formats.GATES)}; repeatable")
     made.add_argument("--reason", required=True, metavar="TEXT")
     made.add_argument("--approved-by", required=True, metavar="NAME")
     made.add_argument("--expires-at", required=True, metavar="TIME", help="such as 2030-01-31T18:00:00Z")
@@ -43,14 +41,7 @@ def list_waivers(args: Namespace) -> None:
     states = ("active", *["revoked"] * args.include_revoked, *["expired"] * args.include_expired)
     found = report.waivers(governed(), states)
     rows = [
-        (
-            one["id"],
-            one["state"],
-            ", ".join(one["gates"]),
-            one["spec_id"] or "all",
-            one["expires_at"],
-            one["title"],
-        )
+        (one["id"], one["state"], ", ".join(one["gates"]), one["spec_id"] or "all", one["expires_at"], one["title"])
         for one in found["waivers"]
     ]
     header = ("ID", "STATE", "GATES", "SPEC", "EXPIRES", "TITLE")

@@ -33,11 +33,7 @@ def wire(wiring: Wiring) -> Wired:
     files: dict[Path, str] = {}
     args: list[str] = []
     for flag, name, content in (
-        (
-            "--mcp-config",
-            "mcp.json",
-            wiring.servers and json.dumps({"mcpServers": server_table(wiring.servers)}),
-        ),
+        ("--mcp-config", "mcp.json", wiring.servers and json.dumps({"mcpServers": server_table(wiring.servers)})),
         ("--append-system-prompt-file", "briefing.md", wiring.briefing),
         ("--settings", "settings.json", json.dumps({"hooks": hooks})),
     ):
@@ -57,10 +53,7 @@ PROFILE = Profile(
     resume_args=("--resume", "{{SESSION_ID}}"),
     fork_args=("--resume", "{{SOURCE_SESSION_ID}}", "--fork-session", "--session-id", "{{SESSION_ID}}"),
     headless_args=("-p", "--output-format", "stream-json", "--verbose"),
-    approval_args={
-        "auto": ("--permission-mode", "acceptEdits"),
-        "full-auto": ("--dangerously-skip-permissions",),
-    },
+    approval_args={"auto": ("--permission-mode", "acceptEdits"), "full-auto": ("--dangerously-skip-permissions",)},
     submit_delay_ms=200,
     mcp=True,
     look=Look(

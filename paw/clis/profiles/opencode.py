@@ -13,10 +13,7 @@ def wire(wiring: Wiring) -> Wired:
     briefing = wiring.folder / "briefing.md"
     config = {
         "instructions": [str(briefing)],
-        "mcp": {
-            server.name: {"type": "local", "command": [server.command, *server.args]}
-            for server in wiring.servers
-        },
+        "mcp": {server.name: {"type": "local", "command": [server.command, *server.args]} for server in wiring.servers},
     }
     return Wired(env={_CONFIG: json.dumps(config)}, files={briefing: wiring.briefing}, briefed=True)
 

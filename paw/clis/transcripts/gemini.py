@@ -24,9 +24,7 @@ def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Readi
         return None
     owners = [conversation_id]
     for owner in owners:  # grows, as sub-agents may have their own
-        found = [
-            path for path in sorted((paths[0].parent / owner).glob("*.jsonl")) if path.stem not in owners
-        ]
+        found = [path for path in sorted((paths[0].parent / owner).glob("*.jsonl")) if path.stem not in owners]
         paths += found
         owners += (path.stem for path in found)
     return tokens.read(paths, cursor, b'"tokens"', _spent)
@@ -54,9 +52,7 @@ def _transcripts(conversation_id: str, env: Env) -> list[Path]:
 
 
 def _messages(record: Record) -> list[Record]:
-    return [
-        message for message in get(list, record, "$set", "messages") or [record] if get(str, message, "id")
-    ]
+    return [message for message in get(list, record, "$set", "messages") or [record] if get(str, message, "id")]
 
 
 def _apply(record: Record, messages: dict[str, Record]) -> None:
@@ -99,7 +95,5 @@ def _spent(record: Record) -> tuple[str, Usage] | None:
     if record.get("tokens") is None:
         return None
     reported = get(dict, record, "tokens")
-    prompt, tool, output, thoughts, cached = tokens.counts(
-        reported, "input", "tool", "output", "thoughts", "cached"
-    )
+    prompt, tool, output, thoughts, cached = tokens.counts(reported, "input", "tool", "output", "thoughts", "cached")
     return get(str, record, "id"), tokens.without_overlap(prompt + tool, output + thoughts, cached)

@@ -52,9 +52,7 @@ def lines(file: IO[bytes]) -> Iterator[bytes]:
 
 def opened(path: Path) -> BinaryIO:
     """A sandboxed agent writes its own transcript, and may leave a link or a pipe in its place."""
-    return open(
-        path, "rb", BUFFER, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-    )
+    return open(path, "rb", BUFFER, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))
 
 
 def records(path: Path) -> Iterator[Record]:

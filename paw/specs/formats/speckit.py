@@ -87,9 +87,7 @@ def _tasks(body: str, warn: Warn) -> list[_Task]:
             text, parallel = _PARALLEL.subn(r"\1", task[2].strip())
             id = "T" + task[1][1:]
             details = [f"- [ ] {id} {text}"]
-            tasks.append(
-                _Task(Step(id, phase.number[0], bool(parallel), text, markup.ticked(box)), phase, details)
-            )
+            tasks.append(_Task(Step(id, phase.number[0], bool(parallel), text, markup.ticked(box)), phase, details))
         elif box and in_phase and not markup.ticked(box):
             warn(f"'{box['text'].strip()[:60]}' has no id such as T001, so no agent gets it")
     return tasks
@@ -98,8 +96,6 @@ def _tasks(body: str, warn: Warn) -> list[_Task]:
 def _context(source: Source) -> str:
     texts = {name: file.text for name, file in source.documents.items() if name != "tasks.md"}
     parts = [(heading, texts.pop(name, "")) for name, heading in _HEADINGS.items()]
-    checklists = [
-        f"### {name}\n\n{texts.pop(name)}" for name in list(texts) if name.startswith("checklists/")
-    ]
+    checklists = [f"### {name}\n\n{texts.pop(name)}" for name in list(texts) if name.startswith("checklists/")]
     parts += [(f"Supporting Document: {name}", text) for name, text in texts.items()]
     return markup.sections([*parts, ("Validation Criteria (advisory)", "\n\n".join(checklists))])

@@ -28,9 +28,7 @@ def read(source: Source, prefix: str, warn: Warn) -> list[Spec]:
         raise PawError("its tasks have no `- [ ]` steps")
     execution = f"Work through the tasks in order. Tick each step in {source.path} once it is done."
     text = markup.sections([("Plan Context", context), ("Your Tasks", tasks), ("Execution", execution)])
-    spec = page.spec(
-        source.name, f"plan/{markup.slug(source.name)}", markup.title(context, source.name), text
-    )
+    spec = page.spec(source.name, f"plan/{markup.slug(source.name)}", markup.title(context, source.name), text)
     if all(box.complete for box in boxes):
         warn("every step is ticked, so it is not launched")
         return [spec._replace(status="done")]

@@ -3,8 +3,7 @@ import signal
 
 import pytest
 
-from paw.automation import learnings
-from paw.mail import log, post
+from paw.mail import learnings, log, post
 from paw.mail.protocol import message
 from paw.session import presence
 from paw.state.model import Session
@@ -44,10 +43,7 @@ def test_each_learning_is_recorded_once(world, project, session, mode, published
     learnings.flush(project)
     learnings.flush(project)
     assert recorded(project) == {
-        "Where agents got stuck": [
-            "feat-a: blocked on feat-c for 0s",
-            "feat-b: blocked on feat-c for 0s, unresolved",
-        ],
+        "Where agents got stuck": ["feat-a: blocked on feat-c for 0s", "feat-b: blocked on feat-c for 0s, unresolved"],
         "Recovery cycles": ["feat-a: 2 rounds of feedback before it passed"],
         "Documentation gaps": ['Lint first {"convention":"lint"}'],
         "Other learnings": ['Two ### lines {"a":1}'],
@@ -86,9 +82,7 @@ def test_the_broker_records_real_conflicts_across_a_kill(world, project):
     world.configure(f"{ON}flush_interval_seconds = 1")
     a, b = world.start("feat/a", "feat/b")
     for tree in (a, b):
-        world.run(
-            ".git-paw/scripts/broker.sh", "intent", "s", "x.py", "--region", "x.py#function=f", cwd=tree
-        )
+        world.run(".git-paw/scripts/broker.sh", "intent", "s", "x.py", "--region", "x.py#function=f", cwd=tree)
     wait_for(lambda: recorded(project))
     os.kill(presence.broker_pid(project), signal.SIGKILL)
     world.run(".git-paw/scripts/broker.sh", "intent", "s", "README.md", cwd=a)

@@ -38,9 +38,7 @@ _IDENTITY = {
     "scope_mistake": "branches",
     "tooling_friction": "friction",
 }
-_SOURCES = [
-    f"agent.{kind}" for kind in ("feedback", "blocked", "artifact", "verified", "advanced-main", "learning")
-]
+_SOURCES = [f"agent.{kind}" for kind in ("feedback", "blocked", "artifact", "verified", "advanced-main", "learning")]
 _CLASH = r"\[conflict-detector\] (forward|in-flight) conflict with (\S+):.*? (?:to change|merge in) (.*?)\.(?: Avoid|$)"
 _TRESPASS = r"\[conflict-detector\] ownership violation: (\S+) changed (.*), which (\S+) declared"
 
@@ -90,11 +88,7 @@ def flush(project: Project, closing: bool = True) -> None:
         _write(project)
         while entries := log.since(project.db, (state.get("") or _Progress()).seq, _SOURCES):
             with project.db.transaction():
-                _note(
-                    project,
-                    [found for entry in entries for found in _lessons(project, entry)],
-                    entries[-1].seq,
-                )
+                _note(project, [found for entry in entries for found in _lessons(project, entry)], entries[-1].seq)
         if closing:
             with project.db.transaction():
                 _note(project, list(_unresolved(project)), 0)
@@ -139,12 +133,7 @@ def _identity(told: Learning) -> object:
 def _conflict(project: Project, member: str, text: str) -> Learning | None:
     if trespass := re.match(_TRESPASS, text):
         violator, file, owner = trespass.groups()
-        body: dict[str, Any] = {
-            "shape": "ownership_violation",
-            "violator": violator,
-            "owner": owner,
-            "file": file,
-        }
+        body: dict[str, Any] = {"shape": "ownership_violation", "violator": violator, "owner": owner, "file": file}
         return Learning("conflict_event", f"ownership violation: {violator} changed {file} of {owner}", body)
     if not (clash := re.match(_CLASH, text)):
         return None
@@ -163,10 +152,7 @@ def _conflict(project: Project, member: str, text: str) -> Learning | None:
 def _follow(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning | None:
     """A block ends with the agent's next artifact; rounds of feedback, when it is verified or lands."""
     name = fields.get("merged_branch") or fields["agent_id"]
-    member, struggles = (
-        name if name == SUPERVISOR else agent_id(name),
-        project.table("learnings.agents", _Struggle),
-    )
+    member, struggles = (name if name == SUPERVISOR else agent_id(name), project.table("learnings.agents", _Struggle))
     old = struggles.get(member) or _Struggle()
     match entry.type:
         case "agent.feedback":
@@ -214,9 +200,7 @@ def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> N
         if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
             payload = {"id": _own_id(learning), "agent_id": SUPERVISOR, "timestamp": protocol.now()}
             post.publish(project, {"type": "agent.learning", "payload": payload | learning._asdict()})
-    text = "".join(
-        "\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines
-    )
+    text = "".join("\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines)
     path = project.root / FILE
     offset = old.offset if old.unwritten else path.stat().st_size if path.exists() else 0
     state.put("", old._replace(seq=max(seq, old.seq), unwritten=old.unwritten + text, offset=offset))

@@ -1,0 +1,29 @@
+"""Reads the config again when `broker reload` asks. The other loops see the new one on their next round."""
+
+import logging
+import time
+
+from paw.broker import control
+from paw.errors import PawError
+from paw.session import plan
+from paw.state import trust
+from paw.state.project import Project
+
+
+def run(project: Project) -> None:
+    with project.db.listen() as bell:
+        while True:
+            if (asked := control.present(project).reload_asked) != control.present(project).reload_done:
+                _reload(project)
+                control.runs(project).update("", reload_done=asked)
+            bell.wait(None)
+            time.sleep(0.1)  # a burst of changes is one piece of news
+
+
+def _reload(project: Project) -> None:
+    try:
+        trust.settings(fresh := Project(project.common, project.root), *plan.NEEDS_CONSENT)
+        project.layers = fresh.layers
+        logging.info("the config was reloaded")
+    except PawError as error:
+        logging.error("the config was not reloaded: %s", error)
