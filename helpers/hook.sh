@@ -7,7 +7,7 @@ case $0 in */*) paw_scripts=${0%/*} ;; *) paw_scripts=. ;; esac
 
 [ -n "$GIT_PAW_LAUNCH" ] || exit 0
 set -- "$1" "$GIT_PAW_LAUNCH"
-paw_read_input
+paw_input=$(cat)
 
 case $1 in
 guard) # Only exit status 2 blocks an edit, so every failure has to end in that.

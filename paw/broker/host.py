@@ -3,7 +3,6 @@
 import logging
 import os
 import pkgutil
-import signal
 import sys
 import threading
 import time
@@ -11,18 +10,14 @@ from contextlib import suppress
 from importlib import import_module
 from logging.handlers import RotatingFileHandler
 
-from waitress.server import create_server
-
 from paw.broker import app, control, loops
+from paw.broker.server import Server
 from paw.errors import PawError
 from paw.mail import board
-from paw.session import address, plan, services, spool
+from paw.session import address, plan, services
 from paw.state import trust
-from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
 from paw.system import files
-
-THREADS = 2 * MAX_AGENTS + 14  # every idle agent holds one in a long poll, and may have a hook under way too
 
 
 def serve(project: Project) -> None:
@@ -40,19 +35,9 @@ def serve(project: Project) -> None:
             session = project.require_session()
             listener = address.listening_socket(session.bind, session.port)
         address.advertise(project, session)
-        server = create_server(
-            app.Broker(project),
-            sockets=[listener],
-            threads=THREADS,
-            max_request_body_size=spool.MAX_BYTES,
-            inbuf_overflow=spool.MAX_BYTES,
-            channel_request_lookahead=1,  # which lets a long poll notice that its client has gone
-            channel_timeout=3600,
-            connection_limit=200,
-            asyncore_loop_timeout=30,
-            asyncore_use_poll=True,
-            ident="git-paw",
-        )
+        server = Server(app.Broker(project), listener)
+        project.db.tune_for_load()
+        sys.setswitchinterval(0.001)  # or a loop with a backlog holds up each step of a request for 5 ms
         # This lock is the sign that the broker is up, so it is taken last.
         with files.locked(project.folder / "broker.lock", 10):
             control.record_start(project)
@@ -61,7 +46,6 @@ def serve(project: Project) -> None:
             for module in pkgutil.iter_modules(loops.__path__):
                 threading.Thread(target=_keep_running, args=(project, module.name), daemon=True).start()
             server.run()
-    sys.exit(128 + signal.SIGINT)  # waitress returns on Ctrl+C, which is no reason to stay down
 
 
 def _keep_running(project: Project, name: str) -> None:
@@ -85,5 +69,6 @@ def _start_logging(project: Project) -> None:
         logging.StreamHandler(),
     ]
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=handlers)
+    handlers[1].addFilter(lambda record: record.name != "messages")  # the window is for faults
     for noisy in ("waitress.queue", "watchfiles"):
         logging.getLogger(noisy).setLevel(logging.ERROR)

@@ -25,7 +25,9 @@ def dispatch(argv: list[str]) -> int:
     if "--agent-mode" in argv[:1]:
         os.environ["GIT_PAW_AGENT_MODE"], argv = "1", argv[1:]
     try:
-        return _run(argv)
+        status = _run(argv)
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         terminal.warn("cancelled")
         return 2

@@ -127,8 +127,7 @@ def attach(project: Project, agent: Agent | None) -> None:
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
     tmux, session_id = here.tmux, here.home.session_id
-    inside = tmux.holds_caller()
-    layout.retile(tmux, session_id, layout.client_size(tmux, None) if inside else layout.terminal_size(), True)
+    layout.retile(tmux, session_id, layout.caller_size(tmux), only_if_resized=True)
     if agent and (pane := here.parts.get(agent.id)):
         tmux(*layout.focusing(pane))
     panes.enter(tmux, session_id)

@@ -21,6 +21,7 @@ NEWS_SECONDS = 0.25  # between readings of the database, however often it change
 START_SECONDS = 30.0  # how long new worktrees wait for a launch that is still checking others out
 AUDIT_SECONDS = 60.0  # between looks at one worktree after another, for what raises no event
 RETRY_SECONDS = 10.0
+LIVELY_SECONDS, CALM_SECONDS = 3.0, 0.4  # once nothing has changed for the first, events are collected at the second
 ROUND_SECONDS = 0.2  # of looks, before what they found is passed on
 REST = 2  # a worktree that keeps changing is left alone for this many times what a look at it took
 MAX_STORE_BYTES = 64 << 20  # beyond twice what the present work needs
@@ -89,7 +90,10 @@ class Watcher:
         if looked and now >= self._weigh_at:
             self._weigh(now)
         self._checkpoint()
-        return 0 if any(one.look_at <= now for one in self._watched.values()) else watch.POLL_SECONDS
+        if any(one.look_at <= now for one in self._watched.values()):
+            return 0
+        lively = any(one.look_at < math.inf or now - one.looked_at < LIVELY_SECONDS for one in self._watched.values())
+        return watch.POLL_SECONDS if lively else CALM_SECONDS
 
     def close(self) -> None:
         for one in self._watched.values():

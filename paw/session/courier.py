@@ -22,7 +22,8 @@ from paw.system import processes
 from paw.system.run import run
 from paw.system.tmux import Pane, Tmux
 
-BRISK_SECONDS, CALM_SECONDS = 0.3, 2.0  # between looks at the screens
+# Between looks at the screens: while something is under way, when all is still, and when hooks will say if not.
+BRISK_SECONDS, CALM_SECONDS, HOOKED_SECONDS = 0.3, 3.0, 10.0
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
 LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
 MAX_ARGUMENT_BYTES = 100_000
@@ -69,7 +70,9 @@ class Courier:
             if not errand or not errand.is_alive():
                 self._errands[view.agent.id] = threading.Thread(target=self._errand, args=(here, view), daemon=True)
                 self._errands[view.agent.id].start()
-        return BRISK_SECONDS if waiting or self.observer.restless(here) else CALM_SECONDS
+        if waiting or self.observer.restless(here):
+            return BRISK_SECONDS
+        return HOOKED_SECONDS if all(view.agent.hooked for view in here.views if view.running) else CALM_SECONDS
 
     def _errand(self, here: Presence, view: AgentView) -> None:
         agent, pane = self.project.agents.get(view.agent.id), view.pane

@@ -32,8 +32,8 @@ def stop_session(project: Project) -> bool:
 
 def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
     with project.lock():
-        end_agents(project, presence.look(project), agents)
-        launch.tidy(project)
+        end_agents(project, here := presence.look(project), agents)
+        launch.tidy(project, here.session_id)
 
 
 def end_session(project: Project, here: Presence) -> None:

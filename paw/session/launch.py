@@ -31,6 +31,7 @@ from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
 from paw.system.run import in_parallel, own_command
+from paw.system.tmux import Tmux
 
 Progress = Callable[[str], None]
 
@@ -163,7 +164,7 @@ def converge(project: Project, agents: Sequence[Agent], progress: Progress, atom
     if project.session:
         services.ensure(project, here, run.opener)
         run.opener.let_go()
-        tidy(project, layout.terminal_size() if not here.home else None)
+        tidy(project, run.opener.session_id, layout.terminal_size() if not here.home else None)
     if run.failures:
         others = "" if atomic or len(run.failures) == len(agents) else "\nThe other agents are running."
         raise PawError("\n".join(filter(None, run.failures.values())) + others)
@@ -171,12 +172,12 @@ def converge(project: Project, agents: Sequence[Agent], progress: Progress, atom
     return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
 
 
-def tidy(project: Project, size: layout.Size | None = None) -> None:
-    """Re-tile, and say who is where."""
-    here = presence.look(project)
-    if here.home:
-        layout.retile(here.tmux, here.home.session_id, size)
-    equipment.publish_roster(project, presence.look(project))
+def tidy(project: Project, session_id: str | None, size: layout.Size | None = None) -> None:
+    """Re-tile the tmux session, and say who is where."""
+    session = project.require_session()
+    tmux = Tmux(session.socket)
+    tiled = layout.retile(tmux, session_id, size) if session_id else []
+    equipment.publish_roster(project, presence.assemble(project, session, tmux, tiled))
 
 
 class _Run:

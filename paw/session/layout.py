@@ -5,16 +5,18 @@ All that it needs is kept in tmux options, so tmux's own hook can call it when a
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 
 from paw.session.presence import BROKER, DASHBOARD
-from paw.system.tmux import Command, Pane, Tmux, literal, script
+from paw.system.tmux import LIST_PANES, Command, Pane, Tmux, literal, parse_panes, script
 
 Size = tuple[int, int]
 DETACHED = (480, 140)
 MIN_WIDTH, MIN_HEIGHT, MAX_COLUMNS = 60, 15, 5
 MIN_DASHBOARD = 9
+_CLIENT = "client #{client_width} #{client_height}"
 # A CLI overwrites the pane's title, so the label comes from our own options.
 _BORDER = " #{pane_index}: #{?@paw_role,#{@paw_role},#{pane_title}} #{?@paw_mark,#[reverse] #{@paw_mark} #[default],}"
 
@@ -27,12 +29,14 @@ def terminal_size() -> Size | None:
     return None
 
 
-def client_size(tmux: Tmux, target: str | None) -> Size | None:
-    """The same for a client of this session; with None, for the client that the caller is in."""
-    shape = "#{client_width} #{client_height}"
-    asked = ["list-clients", "-t", target, "-F", shape] if target else ["display-message", "-p", shape]
-    numbers = [int(word) for word in tmux.run(*asked).out.split("\n")[0].split()]
-    return (numbers[0], numbers[1] - 1) if len(numbers) == 2 and numbers[1] > 1 else None
+def caller_size(tmux: Tmux) -> Size | None:
+    """The same, or from inside tmux the room in the caller's client."""
+    return _room(tmux.run("display-message", "-p", _CLIENT).out) if tmux.holds_caller() else terminal_size()
+
+
+def _room(listing: str) -> Size | None:
+    found = re.search(r"(?m)^client (\d+) (\d\d+|[2-9])$", listing)
+    return (int(found[1]), int(found[2]) - 1) if found else None
 
 
 def windows_for(agents: int, dashboard: bool, size: Size, mode: str) -> list[int]:
@@ -45,15 +49,16 @@ def windows_for(agents: int, dashboard: bool, size: Size, mode: str) -> list[int
     return counts + _shares(rest, math.ceil(rest / usual))
 
 
-def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resized: bool = False) -> None:
-    """`size` is used when no client is attached; without either, the last size stays."""
-    panes = [pane for pane in tmux.panes() if pane.session_id == session_id]
-    if not panes:
-        return
+def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resized: bool = False) -> list[Pane]:
+    """`size` is used when no client is attached; without either, the last size stays. Returns the server's panes."""
+    listing = tmux.run(*LIST_PANES, ";", "list-clients", "-t", session_id, "-F", _CLIENT).out
+    every = parse_panes(listing)
+    if not (panes := [pane for pane in every if pane.session_id == session_id]):
+        return every
     mode, _, last = panes[0].tiling.partition(" ")
-    width, height = size = client_size(tmux, session_id) or size or _parsed(last) or DETACHED
+    width, height = size = _room(listing) or size or _parsed(last) or DETACHED
     if only_if_resized and size == _parsed(last):
-        return
+        return every
     ours = sorted((pane for pane in panes if pane.part not in ("", BROKER)), key=lambda pane: pane.order)
     dashboard = bool(ours) and ours[0].part == DASHBOARD
     counts = windows_for(len(ours) - dashboard, dashboard, size, mode)
@@ -74,7 +79,7 @@ def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resize
         ["set-option", "-t", session_id, "default-size", f"{width}x{height}"],
     ]
     # One line each: a pane that has just closed must not keep the others from their places.
-    tmux.attempt("\n".join(script(command) for command in commands))
+    return parse_panes(tmux.attempt("\n".join(script(command) for command in [*commands, LIST_PANES])).out)
 
 
 def focusing(pane: Pane) -> list[Command]:

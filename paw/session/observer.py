@@ -57,7 +57,7 @@ class Observer:
         for view in here.views:
             if view.running and view.pane and not view.agent.headless:
                 sight = self.sights.get(view.pane.launch)
-                moving = sight and not view.agent.hooked and sight.at - sight.since < BLIND_SECONDS
+                moving = sight and time.time() - max(sight.since, view.agent.activity_at) < BLIND_SECONDS
                 if moving or view.agent.activity in ("starting", "working", "waiting"):
                     return True
         return False

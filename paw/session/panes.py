@@ -51,7 +51,7 @@ class Opener:
 
     def __init__(self, project: Project, presence: Presence) -> None:
         self._project, self._lock = project, threading.Lock()
-        self._target = presence.home and presence.home.session_id
+        self.session_id = presence.session_id
         self._spare = ""
         self.tmux = presence.tmux if presence.home else Tmux()
 
@@ -59,17 +59,17 @@ class Opener:
         window = f"paw-{spec.launch}"
         place = ["-n", window, "-c", literal(str(spec.folder)), "/bin/sh", "-c", _CLEAN_START, str(spec.script)]
         with self._lock:
-            if not self._target:
-                self._target = self._new_session(place, window, spec)
+            if not self.session_id:
+                self.session_id = self._new_session(place, window, spec)
                 return
         self.tmux(
-            ["new-window", "-d", "-t", f"{self._target}:", *place], *self._tags(f"{self._target}:={window}", spec)
+            ["new-window", "-d", "-t", f"{self.session_id}:", *place], *self._tags(f"{self.session_id}:={window}", spec)
         )
 
     def hold_open(self) -> None:
         """Keep the session alive while its only panes are being replaced."""
         self._spare = self.tmux(
-            ["new-window", "-d", "-P", "-F", "#{pane_id}", "-t", f"{self._target}:", "sleep", "600"]
+            ["new-window", "-d", "-P", "-F", "#{pane_id}", "-t", f"{self.session_id}:", "sleep", "600"]
         )
 
     def let_go(self) -> None:

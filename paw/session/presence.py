@@ -37,6 +37,10 @@ class Presence(NamedTuple):
         return "stopped" if self.all_exited else self.session.status
 
     @property
+    def session_id(self) -> str | None:
+        return self.home.session_id if self.home else None
+
+    @property
     def all_exited(self) -> bool:
         return any(view.state == "exited" for view in self.views) and not any(view.running for view in self.views)
 

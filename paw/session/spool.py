@@ -44,8 +44,9 @@ def decode(body: bytes) -> Call:
 
 
 def has_calls(checkout: str) -> bool:
+    folder = f"{checkout}/.git-paw/spool"
     try:
-        return any(name.endswith((".call", ".hook")) for name in os.listdir(f"{checkout}/.git-paw/spool"))
+        return os.access(folder, os.F_OK) and any(name.endswith((".call", ".hook")) for name in os.listdir(folder))
     except OSError:
         return False
 

@@ -73,7 +73,7 @@ def remove(
             _save(project, going, "remove")
             report = finish(project, progress)
         if project.session:
-            launch.tidy(project)
+            launch.tidy(project, presence.look(project).session_id)
         gone = {agent.id for agent in going}
         stranded = [agent for agent in project.agents.all() if gone & set(agent.after)]
         notes = [f"{agent.branch} still waits for it; `git paw restart {agent.id}` starts it now" for agent in stranded]
@@ -96,7 +96,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         _save(project, going, "purge")
         report = finish(project, progress)
         if starred:
-            launch.tidy(project)
+            launch.tidy(project, presence.look(project).session_id)
         elif project.session:
             _close(project)
         return report._replace(starred=starred)

@@ -3,8 +3,9 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -39,6 +40,7 @@ class Database:
         self._read_only = read_only
         self.folder, self.path, self._bells = folder, folder / "state.db", folder / "bells"
         self._lock = threading.RLock()
+        self._ring: Callable[[], None] = partial(bell.ring, self._bells)
         self._connection: sqlite3.Connection | None = None
 
     def query(self, sql: str, *values: object) -> list[Any]:
@@ -65,7 +67,12 @@ class Database:
                 yield
             changed = connection.total_changes != before
         if changed:
-            bell.ring(self._bells)
+            self._ring()
+
+    def tune_for_load(self) -> None:
+        """For the broker: a burst of changes rings once, and the write-ahead log is folded in less often."""
+        self._ring = bell.coalescing(self._bells)
+        self.query("PRAGMA wal_autocheckpoint = 8000")
 
     def listen(self) -> bell.Listener:
         """Hears of each change, by any process."""
@@ -146,6 +153,14 @@ class Table(Generic[T]):
         self._db.execute("DELETE FROM records WHERE space = ?", self._space)
 
     def _decode(self, text: str) -> T:
-        stored = json.loads(text)
-        value: T = self._shape(**{name: stored[name] for name in self._shape._fields if name in stored})
+        value: T = (_remembered if len(text) < 4096 else _decoded)(self._shape, text)
         return value
+
+
+def _decoded(shape: Any, text: str) -> Any:
+    stored = json.loads(text)
+    return shape(**{name: stored[name] for name in shape._fields if name in stored})
+
+
+# The broker's loops read the same unchanged agents again and again. So never change a list in a record in place.
+_remembered = lru_cache(maxsize=512)(_decoded)

@@ -6,6 +6,7 @@ Each listener keeps a FIFO in one folder, and ringing writes a byte to each.
 import errno
 import os
 import select
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,20 @@ def ring(folder: Path) -> None:
         for name in os.listdir(folder):
             if not name.startswith("."):
                 _knock(f"{folder}/{name}")
+
+
+def coalescing(folder: Path, gap: float = 0.02) -> Callable[[], None]:
+    """A way to ring that costs its caller nothing, and sounds at most once in `gap` seconds."""
+    wanted = threading.Event()
+
+    def ringer() -> None:
+        while wanted.wait():
+            wanted.clear()
+            ring(folder)
+            time.sleep(gap)
+
+    threading.Thread(target=ringer, daemon=True).start()
+    return wanted.set
 
 
 def _knock(path: str) -> None:

@@ -6,6 +6,7 @@ A script has no size limit, keeps values out of the process list, and runs many 
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, NoReturn
 
 from paw.errors import PawError
@@ -78,9 +79,11 @@ class Tmux:
             raise PawError(f"tmux could not list its panes: {result.err.strip()}")
         return parse_panes(result.out)
 
-    def version(self) -> tuple[int, ...] | None:
+    @staticmethod
+    @cache
+    def version() -> tuple[int, ...] | None:
         """None for a development build, which carries no number."""
-        found = re.search(r"(\d+)\.(\d+)", self.run("-V").out)
+        found = re.search(r"(\d+)\.(\d+)", Tmux().run("-V").out)
         return tuple(map(int, found.groups())) if found else None
 
     def socket_path(self) -> str:

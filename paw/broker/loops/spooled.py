@@ -11,8 +11,8 @@ from paw.session import spool
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
-# Listing 26 folders costs less than keeping watches on folders that `git clean` may remove.
-EVERY_SECONDS = 0.25
+# Looking into 26 folders costs less than keeping watches on folders that `git clean` may remove.
+BRISK_SECONDS, CALM_SECONDS = 0.1, 1.0  # while an agent is at work, and otherwise
 
 
 def run(project: Project) -> None:
@@ -21,15 +21,17 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
             if changed:
-                places = {SUPERVISOR: str(project.root)} | {agent.id: agent.path for agent in project.agents.all()}
+                agents = project.agents.all()
+                places = {SUPERVISOR: str(project.root)} | {agent.id: agent.path for agent in agents}
+                at_work = any(agent.launch and agent.activity in ("working", "waiting") for agent in agents)
+                time.sleep(BRISK_SECONDS)  # a burst of changes is one piece of news
             for member, checkout in places.items():
                 if spool.has_calls(checkout) and not (member in draining and draining[member].is_alive()):
                     draining[member] = threading.Thread(
                         target=_drain, args=(project, member, Path(checkout)), daemon=True
                     )
                     draining[member].start()
-            time.sleep(EVERY_SECONDS)
-            changed = bell.wait(0)
+            changed = bell.wait(BRISK_SECONDS if at_work else CALM_SECONDS)
 
 
 def _drain(project: Project, member: str, checkout: Path) -> None:

@@ -31,5 +31,5 @@ def run(args: Namespace) -> None:
         here = presence.look(project)
         if pane := here.parts.get(agent.id):
             here.tmux(*panes.titled(pane.id, name))
-            launch.tidy(project)
+            launch.tidy(project, here.session_id)
     terminal.answer(args, {"branch": agent.branch, "name": name}, f"{agent.branch} now goes by {name}.")
