@@ -6,13 +6,12 @@ import paw
 
 
 def main() -> int:
-    if sys.argv[1:] in (["--version"], ["-V"], ["version"]):
-        print(f"git-paw {paw.__version__}")
-        return 0
-    import os
+    if sys.argv[1:] not in (["--version"], ["-V"], ["version"]):
+        import os
 
-    from paw.cli.dispatch import dispatch
+        from paw.cli.dispatch import dispatch
 
-    status = dispatch(sys.argv[1:])
-    # Everything is written and closed by now, and taking the interpreter apart would only keep the caller waiting.
-    os._exit(status)
+        # All is written by the time that returns, and taking the interpreter apart would keep the caller waiting.
+        os._exit(dispatch(sys.argv[1:]))
+    print(f"git-paw {paw.__version__}")
+    return 0
