@@ -7,14 +7,14 @@ from paw.integrate import land as landing
 from paw.integrate import verify as verifying
 from paw.integrate.radar import scan
 from paw.mcp.checkout import MAX_BYTES
-from paw.mcp.tool import Answer, owner_writes, reads
+from paw.mcp.tool import Answer, owner_runs_gates, reads
 from paw.state.model import Agent
 from paw.state.project import Project
 
 
 @reads
 def get_conflicts(project: Project) -> Answer:
-    """What the broker has warned agents of: intents that meet (forward), and work that does not merge (in_flight)."""
+    """What the broker has warned agents of: intents that meet, work that does not merge, and edits of owned files."""
     notices = conflicts.notices(project).items()
     return {
         "conflicts": [
@@ -45,14 +45,14 @@ def get_changes(project: Project, agent: str | None = None, patch: bool = True) 
     return found._asdict() | {"diff": text and text[:MAX_BYTES], "truncated": len(text or "") > MAX_BYTES}
 
 
-@owner_writes
+@owner_runs_gates
 def verify(project: Project, agents: list[str] | None = None) -> Answer:
     """Run the gates on these agents' commits, or on all, merged with their base. A failure goes back to its agent."""
     verdicts = verifying.verify(project, _named(project, agents), logging.info)
     return {"verdicts": [verdict._asdict() | {"passed": verdict.passed} for verdict in verdicts]}
 
 
-@owner_writes
+@owner_runs_gates
 def land(
     project: Project,
     agents: list[str] | None = None,

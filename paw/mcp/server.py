@@ -1,4 +1,4 @@
-"""Serves the tools on standard input and output, each call in a thread of its own."""
+"""Serves the tools on standard input and output, with calls running side by side."""
 
 import inspect
 import json
@@ -19,6 +19,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 import paw
 from paw.errors import Forbidden, PawError
 from paw.mcp import code, coordination, documents, governance, integration, lifecycle, messages
+from paw.mcp.foreground import Foreground
 from paw.mcp.tool import Tool
 from paw.state import caller
 from paw.state.project import Project
@@ -42,14 +43,15 @@ def serve(project: Project, log_file: Path | None = None) -> None:
     ]
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
     server = MCPServer(project.config.mcp.name, version=paw.__version__, log_level=None, subscriptions=False)
-    for tool in (tools := offered(project)):
+    tools, foreground = offered(project), Foreground()
+    for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")
-        server.add_tool(_handler(project, tool), annotations=hints, structured_output=False)
+        server.add_tool(_handler(project, tool, foreground), annotations=hints, structured_output=False)
     logging.info("serving %d tools for %s", len(tools), project.here or project.root)
     # The client is an AI, even one that passes on none of its environment.
     os.environ["GIT_PAW_AGENT_MODE"] = "1"
     try:
-        server.run()
+        foreground.attend(server.run)
     finally:
         del os.environ["GIT_PAW_AGENT_MODE"]  # or a failure would be printed as JSON, on the client's stream
 
@@ -78,7 +80,7 @@ def _require_owner(project: Project) -> None:
         raise Forbidden("this tool runs only in the main checkout")
 
 
-def _handler(served: Project, tool: Tool) -> Callable[..., Any]:
+def _handler(served: Project, tool: Tool, foreground: Foreground) -> Callable[..., Any]:
     name = tool.run.__name__
 
     def answer(arguments: dict[str, Any]) -> CallToolResult:
@@ -87,7 +89,9 @@ def _handler(served: Project, tool: Tool) -> Callable[..., Any]:
         try:
             if tool.owner_only:
                 _require_owner(project)
-            document = jsonable(tool.run(project, **arguments))
+            work = partial(tool.run, project, **arguments)
+            gated = tool.runs_gates and not arguments.get("dry_run")
+            document = jsonable(foreground.call(work) if gated else work())
         except (PawError, OSError, ValueError) as error:  # the last is for a NUL in an argument
             raise ToolError(_unicode(str(error))) from error
         text = _unicode(json.dumps(document, ensure_ascii=False, default=str))

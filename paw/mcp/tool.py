@@ -11,6 +11,7 @@ class Tool(NamedTuple):
     run: Function
     effect: Literal["reads", "writes", "destroys"]
     owner_only: bool = False
+    runs_gates: bool = False
 
 
 def reads(run: Function) -> Tool:
@@ -23,6 +24,10 @@ def writes(run: Function) -> Tool:
 
 def owner_writes(run: Function) -> Tool:
     return Tool(run, "writes", owner_only=True)
+
+
+def owner_runs_gates(run: Function) -> Tool:
+    return Tool(run, "writes", owner_only=True, runs_gates=True)
 
 
 def owner_destroys(run: Function) -> Tool:

@@ -16,7 +16,7 @@ from paw.mail import topics
 from paw.mail.store import Store
 from paw.session import presence
 from paw.state.model import Agent
-from tests.world import alive, wait_for
+from tests.world import PAW, alive, wait_for
 
 
 def trigger(name, source, action):
@@ -191,3 +191,13 @@ def test_sessions_and_scenarios_as_actions(world, project):
     world.paw("stop", "one")
     assert run(project, "poke").outcome == "ok"
     assert world.inputs(tree) == ["[git-paw] Message from trigger:poke: Poke"]
+
+
+def test_a_command_run_by_hand_ends_with_its_caller(world):
+    record = world.base / "command.pid"
+    world.configure(command("slow", f"echo $$ >{record}; exec sleep 60"))
+    with subprocess.Popen([*PAW, "trigger", "run", "slow"], cwd=world.repo, env=world.env) as caller:
+        pid = int(wait_for(lambda: record.exists() and record.read_text()))
+        caller.terminate()
+    wait_for(lambda: not alive(pid), 5)
+    assert world.json("trigger", "status", "slow")["runs"][0]["outcome"] == "interrupted"

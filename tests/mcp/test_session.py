@@ -1,7 +1,10 @@
+import signal
 from pathlib import Path
 
+import pytest
+
 from tests.mcp.client import Client
-from tests.world import wait_for
+from tests.world import alive, wait_for
 
 OWNERS = {
     *("start_session", "pause_session", "stop_session", "purge_session", "add_agent"),
@@ -86,3 +89,20 @@ def test_a_worktree_without_an_agent_is_not_the_owner(served):
     with Client(world, cwd=tree) as call:
         assert not OWNERS & set(call.tools())
         assert "no agent to speak as" in call.error("publish_message", topic="api", text="hello")
+
+
+@pytest.mark.parametrize(("tool", "ending"), [("verify", signal.SIGTERM), ("land", signal.SIGINT)])
+def test_a_gate_ends_with_the_server(world, tool, ending):
+    gate = world.base / "gate.pid"
+    world.configure(f'[supervisor]\ntest_command = "echo $$ >{gate}; exec sleep 60"', broker=False)
+    [tree] = world.start("feat/a")
+    world.commit({"a.txt": "a\n"}, tree)
+    before, owner = world.git("rev-parse", "main"), Client(world)
+    with owner.process as server:
+        owner.begin(tool, agents=["feat/a"])
+        pid = int(wait_for(lambda: gate.exists() and gate.read_text()))
+        assert owner("land", agents=["feat/a"], dry_run=True)["landed"] == ["feat/a"]
+        server.send_signal(ending)
+        assert server.wait(10) == 2 and server.stdout.read() == b""
+    wait_for(lambda: not alive(pid), 5)
+    assert world.git("rev-parse", "main") == before

@@ -16,6 +16,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from paw.cli import integration
     from paw.mcp import server
 
+    integration.end_gates_with_us()
     server.serve(server.project_for(args.repo), args.log_file)

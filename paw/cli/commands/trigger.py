@@ -71,7 +71,9 @@ def _status(args: Namespace) -> None:
 
 def _run(args: Namespace) -> int:
     from paw.automation.triggers import engine
+    from paw.cli import integration
 
+    integration.end_gates_with_us()  # a trigger's command has a session of its own too
     caller.require_owner(project := Project.find(), "run a trigger")
     run = engine.run_now(project, catalogue.find(project, args.name), time.time())
     document = {"name": args.name, **run._asdict(), "at": _stamp(run.at)}
