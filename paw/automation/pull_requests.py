@@ -6,11 +6,12 @@ What has been seen and what has yet to be told are saved in one transaction, so 
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from paw.automation import jail, notices
+from paw.automation.pull_news import CALM, URGENT, Watch, advanced, quoted, wanted
 from paw.config.automation import PrWatch, seconds
 from paw.errors import PawError
 from paw.mail import board
@@ -18,36 +19,13 @@ from paw.state import trust
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system.gh import Check, Comment, GitHub, Pull, RateLimited
-from paw.system.text import one_line, plain
+from paw.system.gh import Comment, GitHub, Pull, RateLimited
 
 LOOK_SECONDS = 5  # between looks for a push
 HURRY_SECONDS = 120  # after a push or a turn, when a pull request or a check is likely to appear
 STUCK_SECONDS = 600  # after this long with no change, a pending check is looked at less and less often
 LONGEST_PAUSE = 900
 MOST_NOTICES, NOTICE_WINDOW = 5, 1800
-MAX_BODY = 4000
-_URGENT = ("ci failed", "conflict")  # these wake an agent however often it has been woken
-_CALM = ("ci passed", "ended")  # these are no reason to resume a stopped agent
-_VERDICTS = {"approved": "approved", "changes_requested": "requested changes on"}
-
-
-class Watch(NamedTuple):
-    born: float  # its agent's, which tells it from a later agent of the same branch
-    since: float  # comments from before the watch began are not news
-    number: int = 0
-    head: str = ""
-    ci: str = ""
-    failed_head: str = ""  # the commit whose failure is known, until the checks pass
-    failures: Sequence[str] = ()
-    conflicted: bool = False
-    ended: bool = False
-    checks_mark: str = ""
-    comments_mark: str = ""
-    seen: Sequence[str] = ()  # not a highest id: a review's comments get theirs long before they are published
-    untold: Mapping[str, str] = {}  # by subject, so that later news takes the place of what it outdates
-    told_at: Sequence[float] = ()
-    told: int = 0  # about this head
 
 
 class Trouble(NamedTuple):
@@ -190,7 +168,7 @@ class Watcher:
             self.watches.update(agent.id, since=0)  # all that is said on a pull request yet to come is news
             return
         if pull.number != watch.number:
-            said = {key: text for key, text in watch.untold.items() if key not in _URGENT + _CALM}
+            said = {key: text for key, text in watch.untold.items() if key not in URGENT + CALM}
             watch = Watch(watch.born, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen)
         asks_checks = pull.ci == "fail" and not pull.closed_at and pull.checks_mark != watch.checks_mark
         checks = github.checks(pull.number) if asks_checks else None
@@ -208,11 +186,11 @@ class Watcher:
         seen, untold = dict.fromkeys(watch.seen), dict(watch.untold)
         for comment in comments:
             key = f"{comment.kind} {comment.id}"
-            if key not in seen and comment.at >= watch.since and _wanted(settings, comment):
+            if key not in seen and comment.at >= watch.since and wanted(settings, comment):
                 if jail.trusted(settings, comment):
-                    untold[key] = _quoted(pull, comment)
+                    untold[key] = quoted(pull, comment)
                 else:
-                    jail.hold(self.project, agent.id, pull.number, comment, _quoted(pull, comment))
+                    jail.hold(self.project, agent.id, pull.number, comment, quoted(pull, comment))
             seen[key] = None
         return watch._replace(seen=list(seen), untold=untold, comments_mark=pull.comments_mark)
 
@@ -225,77 +203,16 @@ class Watcher:
                 recent = [at for at in watch.told_at if 0 <= now - at < NOTICE_WINDOW]
                 if len(recent) >= MOST_NOTICES or (recent and now - recent[-1] < seconds(settings.debounce)):
                     return
-                batch = sorted(watch.untold, key=lambda key: key not in _URGENT)[: notices.BATCH]
-                wakes = batch[0] in _URGENT or watch.told < settings.max_notifications_per_pr
+                batch = sorted(watch.untold, key=lambda key: key not in URGENT)[: notices.BATCH]
+                wakes = batch[0] in URGENT or watch.told < settings.max_notifications_per_pr
                 notices.post(project, jail.SENDER, agent_id, "\n\n".join(watch.untold[key] for key in batch), wakes)
                 rest = {key: text for key, text in watch.untold.items() if key not in batch}
                 self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
-            if wakes and not watch.ended and set(batch) - set(_CALM):
+            if wakes and not watch.ended and set(batch) - set(CALM):
                 notices.rouse(project, [agent_id], resume=True)
         except PawError as error:
             logging.warning("news of its pull request waits for %s: %s", agent_id, error)
 
 
-def advanced(settings: PrWatch, watch: Watch, pull: Pull, checks: Sequence[Check] | None) -> Watch:
-    """The watch, with the news of the checks, conflicts and end of its pull request."""
-    name, ended, untold = f"Pull request #{pull.number}", bool(pull.closed_at), dict(watch.untold)
-    ci = watch.ci if pull.checks_mark == watch.checks_mark and not watch.ended else pull.ci
-    failed_head, failures = watch.failed_head, watch.failures
-    if checks is not None:  # GitHub's summary also counts cancelled runs, and runs that have been repeated
-        buckets = {check.bucket for check in checks}
-        ci = next((bucket for bucket in ("fail", "pending") if bucket in buckets), "pass")
-        failing = {check.name: check.link for check in checks if check.bucket == "fail"}
-        if failing and (pull.head != failed_head or failing.keys() - failures):
-            failed_head, failures = pull.head, list(failing)
-            lines = "".join(f"\n- {one_line(check)} {link}" for check, link in list(failing.items())[:20])
-            if settings.notify_ci_failures:
-                untold["ci failed"] = f"{name} fails its checks at {pull.head[:7]}. Fix them and push.{lines}"
-    if ci == "fail" or ended:
-        untold.pop("ci passed", None)
-    if ended or ci == "pass" or pull.head != failed_head:
-        unheard = untold.pop("ci failed", None)
-        if ci == "pass" and failed_head and not (ended or unheard) and settings.notify_ci_recovery:
-            untold["ci passed"] = f"{name} passes its checks again."
-        failed_head = "" if ci == "pass" or unheard else failed_head
-    known = {"conflicting": True, "mergeable": False}  # GitHub works it out only after it has been asked
-    conflicted = not ended and known.get(pull.mergeable, watch.conflicted)
-    if not conflicted:
-        untold.pop("conflict", None)
-    elif not watch.conflicted and settings.notify_merge_conflicts:
-        untold["conflict"] = f"{name} conflicts with {pull.base}. Resolve the conflicts and push."
-    if not ended:
-        untold.pop("ended", None)
-    elif not watch.ended and settings.notify_pr_lifecycle:
-        untold["ended"] = f"{name} was {pull.state}."
-    return watch._replace(
-        head=pull.head,
-        ci="" if ended else ci,
-        failed_head=failed_head,
-        failures=failures,
-        conflicted=conflicted,
-        ended=ended,
-        checks_mark="" if ended else pull.checks_mark,
-        untold=untold,
-        told=watch.told if pull.head == watch.head else 0,
-    )
-
-
 def _troubles(project: Project) -> Table[Trouble]:
     return project.table("pr_watch.trouble", Trouble)
-
-
-def _wanted(settings: PrWatch, comment: Comment) -> bool:
-    if comment.verdict in _VERDICTS:
-        return settings.notify_review_decisions
-    wanted = settings.notify_pr_comments if comment.kind == "comment" else settings.notify_review_comments
-    return wanted and bool(comment.body.strip())
-
-
-def _quoted(pull: Pull, comment: Comment) -> str:
-    """Every line is marked as a quotation, so that none can pass for git-paw's or the person's."""
-    body = plain(comment.body.replace("\r\n", "\n")).strip()
-    lines = [f"> {line}" for line in body[:MAX_BODY].splitlines()]
-    place = f", at {one_line(comment.place)}" if comment.place else ""
-    did = _VERDICTS.get(comment.verdict, "commented on")
-    more = ["(It goes on at the link.)"] if len(body) > MAX_BODY else []
-    return "\n".join([f"@{comment.author} {did} #{pull.number}{place} ({comment.url})", *lines, *more])

@@ -102,6 +102,9 @@ class Wave:
             elif standing.phase in LIVE and correction.cycles >= self.limits.escalate_after_cycles:
                 yield Concern(agent, "not-converging", f"its work has gone back to it {correction.cycles} times")
 
+    def within(self, phases: Sequence[str]) -> list[Standing]:
+        return [standing for standing in self.standings.values() if standing.phase in phases]
+
     def is_merged(self, standing: Standing) -> bool:
         agent, tip, head = standing.agent, standing.tip, standing.head
         if not tip:

@@ -106,7 +106,7 @@ def resume(spread: Spread) -> None:
         records.parts(project).update(part.name, phase="running")
 
 
-def delete(name: str, force: bool, progress: Progress = quietly) -> teardown.Report:
+def delete(name: str, force: bool, progress: Progress) -> teardown.Report:
     """Its work is checkpointed, and a branch with commits of its own is kept."""
     with locked():
         spread = find(name)

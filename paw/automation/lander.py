@@ -1,0 +1,99 @@
+"""Lands a wave's finished work, sends back what fails, and gives up on what does not converge."""
+
+from collections.abc import Callable, Sequence
+
+from paw.automation import escalations
+from paw.automation.wave import Setback, Standing, Wave
+from paw.errors import PawError
+from paw.integrate import rejections
+from paw.integrate.land import Landing, Options, land
+from paw.integrate.rejections import Rejection
+from paw.session.launch import Progress
+from paw.state.model import Agent
+from paw.system.text import one_line
+
+_RED = "already fails the gates"
+
+
+class Lander:
+    """`meanwhile` is called several times a second as a gate runs."""
+
+    def __init__(self, wave: Wave, progress: Progress, meanwhile: Callable[[], None]) -> None:
+        self.project, self.wave, self.progress, self.gate_runs = wave.project, wave, progress, 0
+        self._options = Options(only_done=True, hand_back=False, meanwhile=meanwhile)
+        self._rejected: dict[str, Rejection] = {}  # the latest, by agent id
+        self._held_at: dict[str, str] = {}  # by agent id: where its base stood
+
+    def due(self) -> list[Standing]:
+        """The finished work of one base, if any of it is worth trying."""
+        finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.done_tip == one.tip]
+        fresh = [one for one in finished if one.phase == "ready" or self._held_at.get(one.agent.id) != one.head]
+        return [one for one in finished if fresh and one.agent.base == fresh[0].agent.base]
+
+    def reconsider(self) -> None:
+        """A held branch is tried again when its base moves, and after this unless that costs a gate run."""
+        red = {name for name, setback in self.wave.setbacks.items() if _RED in setback.detail}
+        self._held_at = {name: head for name, head in self._held_at.items() if name in red}
+
+    def land(self, batch: Sequence[Standing]) -> bool:
+        """Says whether any of it got further, by landing or by going back to its agent."""
+        said = {one.agent.id: self.wave.corrections.of(one.agent.id).done_seq for one in batch}
+        held = {one.agent.branch: why for one in batch if (why := self._builds_on(one))}
+        for one in batch:
+            self.wave.setbacks.pop(one.agent.id, None)
+        try:
+            agents = [one.agent for one in batch if one.agent.branch not in held]
+            held |= self._take(land(self.project, agents, self._options, self.progress), said)
+        except (PawError, OSError) as error:
+            held = {one.agent.branch: str(error) for one in batch}
+        for one in batch:
+            if why := held.get(one.agent.branch):
+                self.wave.setbacks[one.agent.id] = Setback("held", why, one.tip, said[one.agent.id])
+                self._held_at[one.agent.id] = one.head
+        return not all(held.get(one.agent.branch) for one in batch)
+
+    def _builds_on(self, one: Standing) -> str | None:
+        """Landing it would bring in what was turned away."""
+        under = [
+            rejection.branch
+            for name, rejection in self._rejected.items()
+            if name != one.agent.id
+            and self.wave.standings[name].phase != "merged"
+            and self.project.git.is_ancestor(rejection.tip, str(one.tip))
+        ]
+        return f"it builds on {rejections.listed(under)}, which did not land" if under else None
+
+    def _take(self, landing: Landing, said: dict[str, int]) -> dict[str, str]:
+        """Returns why each branch that was held back was."""
+        self.gate_runs += landing.gate_runs
+        for warning in landing.warnings:
+            self.progress(f"warning: {warning}")
+        self.wave.corrections.catch_up()
+        held = {skip.branch: skip.detail for skip in landing.skipped if skip.held}
+        if failure := landing.target_failure:
+            held = dict.fromkeys(held, f"{landing.target} {_RED}: {failure.text}")
+        for rejection in landing.rejected:
+            self._rejected[rejection.agent_id] = rejection
+            if complaint := self._send_back(rejection, said[rejection.agent_id]):
+                held[rejection.branch] = complaint
+        return held
+
+    def _send_back(self, rejection: Rejection, said: int) -> str | None:
+        corrections, agent = self.wave.corrections, self.project.agents.get(rejection.agent_id)
+        if not agent or (corrections.of(agent.id).done_seq != said and agent.done_tip != rejection.tip):
+            return None  # it has finished a newer commit meanwhile
+        spent = corrections.of(agent.id).cycles >= self.wave.limits.max_cycles
+        if spent and not corrections.is_free(agent.id, rejection.tag):
+            self.give_up(agent, rejection.tip, rejection.detail)
+            return None
+        return rejections.hand_back(self.project, rejection)
+
+    def give_up(self, agent: Agent, tip: str | None, why: str) -> None:
+        correction = self.wave.corrections.of(agent.id)
+        detail = f"still failing after {correction.cycles} corrections: {why}"
+        abandon = self.wave.limits.on_exhausted == "abandon"
+        self.wave.setbacks[agent.id] = Setback(
+            "abandoned" if abandon else "exhausted", detail, tip, correction.done_seq
+        )
+        facts = {"agent_id": agent.id, "cycles": correction.cycles, "last_error": one_line(why)}
+        escalations.learn(self.project, agent, "correction_exhausted", f"{agent.branch} did not converge", facts)
