@@ -1,6 +1,6 @@
-"""What the governance commands share: finding a governed project, and printing a result either way."""
+"""What the governance commands share: finding a governed project, and listing as a table or as JSON."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Sequence
 
 from paw.cli import terminal
@@ -23,13 +23,6 @@ def governed() -> Project:
     return project
 
 
-def answer(args: Namespace, document: object, text: str) -> None:
-    if args.json:
-        terminal.emit(document)
-    else:
-        terminal.say(text)
-
-
 def listing(
     args: Namespace,
     document: object,
@@ -41,10 +34,6 @@ def listing(
     for problem in problems:
         terminal.warn(f"skipped {problem}")
     if args.json or not rows:
-        answer(args, document, empty)
+        terminal.answer(args, document, empty)
     else:
         terminal.table(header, rows)
-
-
-def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
-    parser.add_argument(flag, metavar=metavar, action="append", default=[], help=f"{summary}; repeatable")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from paw.errors import PawError
-from paw.governance import authority, scope
+from paw.governance import authority, gates, scope
 from paw.governance.formats import Spec
 from paw.governance.schema import Data
 from paw.governance.store import Store
@@ -146,7 +146,6 @@ def _against_unbound(store: Store, path: str) -> str | None:
 
 def _excused(store: Store, spec: Spec | None) -> bool:
     """Whether the scope gate would let the change land all the same."""
-    spec_id, now = spec.id if spec else None, time.time()
-    return store.policy().modes["scope_boundary"] != "block" or any(
-        waiver.covers("scope_boundary", spec_id, now) for waiver in store.waivers()[0]
-    )
+    if store.policy().modes["scope_boundary"] != "block":
+        return True
+    return bool(gates.waiving("scope_boundary", spec, store.waivers()[0], time.time()))

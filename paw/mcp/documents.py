@@ -10,6 +10,7 @@ from paw.mcp.code import commit_of
 from paw.mcp.tool import Answer, reads
 from paw.session import skill
 from paw.specs import markup, query
+from paw.specs.discover import Shelf
 from paw.state.project import Project
 
 _STATUS = re.compile(r"(?im)^[ \t#*_-]*status[*_]*[ \t]*(?::[*_ \t]*|\n\s*)[\"']?(\w[^\n\"'*]*)")
@@ -18,31 +19,31 @@ _STATUS = re.compile(r"(?im)^[ \t#*_-]*status[*_]*[ \t]*(?::[*_ \t]*|\n\s*)[\"']
 @reads
 def get_specs(project: Project) -> Answer:
     """The pending specs. `warnings` names those that could not be read."""
-    return query.get_specs(project.root, project.config, Checkout(project.root).ignored)._asdict()
+    return query.get_specs(_shelf(project))._asdict()
 
 
 @reads
 def get_spec(project: Project, id: str) -> Answer:
     """A spec, with the text of each of its files."""
-    return {"spec": query.get_spec(project.root, project.config, id, Checkout(project.root).ignored)}
+    return {"spec": query.get_spec(_shelf(project), id)}
 
 
 @reads
 def get_tasks(project: Project, spec: str) -> Answer:
     """A spec's tasks, and which of them are complete."""
-    return {"tasks": query.get_tasks(project.root, project.config, spec, Checkout(project.root).ignored)}
+    return {"tasks": query.get_tasks(_shelf(project), spec)}
 
 
 @reads
 def get_task(project: Project, spec: str, id: str | int) -> Answer:
     """One task of a spec, by the id that get_tasks gives it."""
-    return {"task": query.get_task(project.root, project.config, spec, str(id), Checkout(project.root).ignored)}
+    return {"task": query.get_task(_shelf(project), spec, str(id))}
 
 
 @reads
 def get_dependency_graph(project: Project) -> Answer:
     """The pending specs as nodes, with an edge from each to those that it mentions or waits for."""
-    return query.get_dependency_graph(project.root, project.config, Checkout(project.root).ignored)._asdict()
+    return query.get_dependency_graph(_shelf(project))._asdict()
 
 
 @reads
@@ -132,13 +133,16 @@ def get_doc(project: Project, path: str) -> Answer:
     try:
         if not folder:
             raise Withheld("no documentation folder is set; set `docs` under [governance]")
-        if not PurePath(name := checkout.relative(os.path.join(folder, path))).is_relative_to(
-            checkout.relative(folder)
-        ):
+        name = checkout.relative(os.path.join(folder, path))
+        if not PurePath(name).is_relative_to(checkout.relative(folder)):
             raise Withheld(f"{path} leads outside the documentation folder")
         return {"content": checkout.text(name)}
     except PawError as error:
         return {"content": None, "message": str(error)}
+
+
+def _shelf(project: Project) -> Shelf | None:
+    return query.opened(project.root, project.config, Checkout(project.root).ignored)
 
 
 def _configured(project: Project, path: str | None) -> str | None:

@@ -44,15 +44,22 @@ class Graph(NamedTuple):
     edges: list[dict[str, str]]  # "from" depends on "to"
 
 
-def get_specs(root: Path, settings: Settings, ignored: Ignored | None = None) -> Listing:
-    specs, warnings = _pending(root, settings, ignored)
+def opened(root: Path, settings: Settings, ignored: Ignored | None = None) -> Shelf | None:
+    """What the questions below are asked of."""
+    try:
+        return Shelf(root, settings, ignored=ignored)
+    except NoSpecs:
+        return None
+
+
+def get_specs(shelf: Shelf | None) -> Listing:
+    specs, warnings = _pending(shelf)
     return Listing([Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs], warnings)
 
 
-def get_spec(root: Path, settings: Settings, id: str, ignored: Ignored | None = None) -> Detail | None:
-    if not (found := _find(root, settings, id, ignored)):
+def get_spec(shelf: Shelf | None, id: str) -> Detail | None:
+    if not shelf or not (source := _find(shelf, id)):
         return None
-    shelf, source = found
     documents = source.documents if source.is_folder else {source.name: source}
     artifacts = [
         Artifact(name if "/" in name else name.removesuffix(".md"), file.text) for name, file in documents.items()
@@ -60,17 +67,16 @@ def get_spec(root: Path, settings: Settings, id: str, ignored: Ignored | None = 
     return Detail(id, shelf.name, source.path, artifacts)
 
 
-def get_tasks(root: Path, settings: Settings, spec: str, ignored: Ignored | None = None) -> list[Step]:
-    found = _find(root, settings, spec, ignored)
-    return found[0].format.steps(found[1]) if found else []
+def get_tasks(shelf: Shelf | None, spec: str) -> list[Step]:
+    return shelf.format.steps(source) if shelf and (source := _find(shelf, spec)) else []
 
 
-def get_task(root: Path, settings: Settings, spec: str, id: str, ignored: Ignored | None = None) -> Step | None:
-    return next((step for step in get_tasks(root, settings, spec, ignored) if step.id.lower() == id.lower()), None)
+def get_task(shelf: Shelf | None, spec: str, id: str) -> Step | None:
+    return next((step for step in get_tasks(shelf, spec) if step.id.lower() == id.lower()), None)
 
 
-def get_dependency_graph(root: Path, settings: Settings, ignored: Ignored | None = None) -> Graph:
-    specs, _ = _pending(root, settings, ignored)
+def get_dependency_graph(shelf: Shelf | None) -> Graph:
+    specs, _ = _pending(shelf)
     edges = [
         {"from": spec.id, "to": other}
         for spec in specs
@@ -90,24 +96,15 @@ def constitution(root: Path, settings: Settings, format_override: str | None = N
     return next((str(path) for path in paths if (root / path).is_file()), None)
 
 
-def _shelf(root: Path, settings: Settings, ignored: Ignored | None) -> Shelf | None:
-    try:
-        return Shelf(root, settings, ignored=ignored)
-    except NoSpecs:
-        return None
-
-
-def _pending(root: Path, settings: Settings, ignored: Ignored | None) -> tuple[list[Spec], list[str]]:
-    if not (shelf := _shelf(root, settings, ignored)):
+def _pending(shelf: Shelf | None) -> tuple[list[Spec], list[str]]:
+    if not shelf:
         return [], []
     return [spec for spec in shelf.read_all() if spec.status == "pending"], shelf.warnings
 
 
-def _find(root: Path, settings: Settings, id: str, ignored: Ignored | None) -> tuple[Shelf, Source] | None:
+def _find(shelf: Shelf, id: str) -> Source | None:
     """The file or folder of this name, which costs no reading, or else the one that holds this id."""
-    if not (shelf := _shelf(root, settings, ignored)):
-        return None
     if source := next((source for source in shelf.sources if source.name == id), None):
-        return shelf, source
+        return source
     paths = [spec.path for spec in shelf.read_all() if spec.id == id]
-    return next(((shelf, source) for source in shelf.sources if source.path in paths), None)
+    return next((source for source in shelf.sources if source.path in paths), None)

@@ -92,19 +92,25 @@ def test_uncommitted(world, project):
 def test_queries(tmp_path, found):
     found("openspec", samples.OPENSPEC | samples.SPECKIT)
     at = tmp_path, Settings(specs=Specs("openspec"))
-    assert query.get_specs(*at).specs[1] == ("add-db", "openspec", "add-db", "pending", "openspec/changes/add-db")
-    names = [artifact.name for artifact in query.get_spec(*at, "add-auth").artifacts]
+    assert query.get_specs(query.opened(*at)).specs[1] == (
+        "add-db",
+        "openspec",
+        "add-db",
+        "pending",
+        "openspec/changes/add-db",
+    )
+    names = [artifact.name for artifact in query.get_spec(query.opened(*at), "add-auth").artifacts]
     assert names == ["proposal", "specs/identity/login/spec.md", "tasks"]
-    assert query.get_task(*at, "add-auth", "2") == Step("2", 1, False, "1.2 Session", False)
-    assert [edge["to"] for edge in query.get_dependency_graph(*at).edges] == ["add-db", "old-work"]
-    assert query.get_spec(*at, "../changes") is query.constitution(*at) is None
+    assert query.get_task(query.opened(*at), "add-auth", "2") == Step("2", 1, False, "1.2 Session", False)
+    assert [edge["to"] for edge in query.get_dependency_graph(query.opened(*at)).edges] == ["add-db", "old-work"]
+    assert query.get_spec(query.opened(*at), "../changes") is query.constitution(*at) is None
 
     at = tmp_path, Settings(specs=Specs("speckit"))
-    assert [step.phase for step in query.get_tasks(*at, "003-albums-T002")] == [1, 2, 2, 2, 2, 3]
-    assert query.get_task(*at, "003-albums", "T004") == Step("T004", 2, True, "Photo model", True)
+    assert [step.phase for step in query.get_tasks(query.opened(*at), "003-albums-T002")] == [1, 2, 2, 2, 2, 3]
+    assert query.get_task(query.opened(*at), "003-albums", "T004") == Step("T004", 2, True, "Photo model", True)
     assert query.constitution(*at) == ".specify/memory/constitution.md"
     assert query.constitution(tmp_path, at[1]._replace(governance=Governance(constitution="c.md"))) == "c.md"
 
     at = tmp_path, Settings()
-    assert query.get_specs(*at) == query.get_dependency_graph(*at) == ([], [])
-    assert query.get_tasks(*at, "add-auth") == []
+    assert query.get_specs(query.opened(*at)) == query.get_dependency_graph(query.opened(*at)) == ([], [])
+    assert query.get_tasks(query.opened(*at), "add-auth") == []

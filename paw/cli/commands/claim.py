@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
-from paw.cli.governance import answer, governed
+from paw.cli import options, terminal
+from paw.cli.governance import governed
 from paw.errors import UsageError
 from paw.governance import binding
 
@@ -21,9 +21,9 @@ def run(args: Namespace) -> None:
         if args.spec or args.takeover:
             raise UsageError("--release goes with neither --spec nor --takeover")
         name = binding.give_up(governed())
-        answer(args, {"released": name}, f"Released worktree {name}.")
+        terminal.answer(args, {"released": name}, f"Released worktree {name}.")
         return
     claim = binding.claim(governed(), args.spec, args.takeover, args.reason)
     lines = [f"Worktree {claim.worktree} is claimed by {claim.owner}, for {claim.spec_id or 'no spec'}."]
     lines += [f"  taken from {old.get('session_id')} at {old.get('takenOver_at')}" for old in claim.prior_owners]
-    answer(args, claim, "\n".join(lines))
+    terminal.answer(args, claim, "\n".join(lines))

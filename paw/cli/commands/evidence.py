@@ -9,8 +9,8 @@ Examples of --data:
 import json
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
-from paw.cli.governance import answer, governed, listing
+from paw.cli import options, terminal
+from paw.cli.governance import governed, listing
 from paw.errors import PawError
 from paw.governance import evidence, identity
 from paw.governance.log import Log
@@ -39,7 +39,7 @@ def record(args: Namespace) -> None:
     except (ValueError, RecursionError) as error:
         raise PawError(f"--data is not valid JSON: {error}") from error
     event = evidence.record(project, args.type, args.spec, data, identity.actor(args.actor_kind, args.actor_id))
-    answer(args, event, f"Recorded event {event['seq']}: {event['event']} for {args.spec}.")
+    terminal.answer(args, event, f"Recorded event {event['seq']}: {event['event']} for {args.spec}.")
 
 
 def list_evidence(args: Namespace) -> None:
@@ -54,7 +54,7 @@ def list_evidence(args: Namespace) -> None:
 def verify(args: Namespace) -> int:
     health = Log(governed().root).health()
     lines = health.problems or [f"The chain is intact: {counted(health.events, 'event')}."]
-    answer(args, health, "\n".join([*lines, *filter(None, [health.replaced])]))
+    terminal.answer(args, health, "\n".join([*lines, *filter(None, [health.replaced])]))
     return int(bool(health.problems))
 
 

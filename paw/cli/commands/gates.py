@@ -5,8 +5,8 @@ The change is everything since the base: commits, edits and untracked files.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
-from paw.cli.governance import answer, governed, listing
+from paw.cli import options, terminal
+from paw.cli.governance import governed, listing
 from paw.governance import verdicts
 from paw.governance.store import Store
 from paw.session import snapshot
@@ -27,7 +27,7 @@ def run_gates(args: Namespace) -> int:
     lines = [f"{verdict.spec_id}, since {verdict.base[:12]}:"]
     for result in verdict.gates:
         lines += [f"  {result.status:<8}{result.name}", *(f"{'':<12}{line}" for line in result.text.splitlines())]
-    answer(args, verdict._asdict() | {"blocked": verdict.blocked}, "\n".join(lines))
+    terminal.answer(args, verdict._asdict() | {"blocked": verdict.blocked}, "\n".join(lines))
     return int(verdict.blocked)
 
 

@@ -5,8 +5,8 @@ Paths are given from the repository's root, and need not exist.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
-from paw.cli.governance import Ungoverned, answer, governed, listing
+from paw.cli import options, terminal
+from paw.cli.governance import Ungoverned, governed, listing
 from paw.governance import authority, scope
 from paw.governance.schema import Malformed, Missing
 from paw.governance.store import Store
@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def check(args: Namespace) -> int:
     found = authority.explain(governed(), args.path, args.spec)
-    answer(args, found, f"{found.decision}: {found.message} [{found.rule}]")
+    terminal.answer(args, found, f"{found.decision}: {found.message} [{found.rule}]")
     return int(found.decision != "admit")
 
 
@@ -33,7 +33,7 @@ def show(args: Namespace) -> None:
     try:
         check(args)
     except (Missing, Malformed, Ungoverned) as error:
-        answer(args, {"decision": "error", "path": args.path, "message": str(error)}, f"no decision: {error}")
+        terminal.answer(args, {"decision": "error", "path": args.path, "message": str(error)}, f"no decision: {error}")
 
 
 def contention(args: Namespace) -> None:

@@ -6,8 +6,8 @@ Changes are made in the main checkout's .caws/specs/, and are not committed.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paw.cli import options
-from paw.cli.governance import add_repeated, answer, governed, listing
+from paw.cli import options, terminal
+from paw.cli.governance import governed, listing
 from paw.errors import PawError
 from paw.governance import formats, lifecycle, report, yamltext
 from paw.governance.formats import Spec
@@ -32,8 +32,8 @@ def configure(parser: ArgumentParser) -> None:
     on_spec("activate", activate, "Make a draft active")
     made = on_spec("amend-scope", amend_scope, "Change what a spec may touch")
     for part, suffix in _PARTS.items():
-        add_repeated(made, f"--add{suffix}", "PATH", f"add to scope.{part}")
-        add_repeated(made, f"--remove{suffix}", "PATH", f"remove from scope.{part}")
+        _add_repeated(made, f"--add{suffix}", "PATH", f"add to scope.{part}")
+        _add_repeated(made, f"--remove{suffix}", "PATH", f"remove from scope.{part}")
     made.add_argument("--reason", metavar="TEXT")
     made = on_spec("close", close, "Close an active spec that has no worktree")
     made.add_argument("--reason", metavar="TEXT")
@@ -53,14 +53,14 @@ def _configure_create(parser: ArgumentParser) -> None:
     parser.add_argument("--title", required=True, metavar="TEXT")
     parser.add_argument("--mode", required=True, choices=formats.MODES)
     parser.add_argument("--risk-tier", required=True, type=int, choices=(1, 2, 3), help="1 is the strictest")
-    add_repeated(parser, "--scope-in", "PATH", "a file, folder or glob that may be changed")
-    add_repeated(parser, "--scope-out", "PATH", "a file or folder that may not")
-    add_repeated(parser, "--acceptance", "TEXT", "'given A; when B; then C'")
-    add_repeated(parser, "--contract", "NAME:TYPE[:PATH]", "tiers 1 and 2 need one, except for a chore")
-    add_repeated(parser, "--module", "NAME", "a module that the change affects")
-    add_repeated(parser, "--invariant", "TEXT", "what must stay true")
+    _add_repeated(parser, "--scope-in", "PATH", "a file, folder or glob that may be changed")
+    _add_repeated(parser, "--scope-out", "PATH", "a file or folder that may not")
+    _add_repeated(parser, "--acceptance", "TEXT", "'given A; when B; then C'")
+    _add_repeated(parser, "--contract", "NAME:TYPE[:PATH]", "tiers 1 and 2 need one, except for a chore")
+    _add_repeated(parser, "--module", "NAME", "a module that the change affects")
+    _add_repeated(parser, "--invariant", "TEXT", "what must stay true")
     for flag in ("--observability", "--rollback", "--security"):
-        add_repeated(parser, flag, "TEXT", "tier 1 needs one")
+        _add_repeated(parser, flag, "TEXT", "tier 1 needs one")
     parser.add_argument("--draft", action="store_true", help="leave it a draft rather than active")
 
 
@@ -79,12 +79,12 @@ def list_specs(args: Namespace) -> None:
 
 def show(args: Namespace) -> None:
     found = report.spec(governed(), args.id)
-    answer(args, found, found["text"].rstrip())
+    terminal.answer(args, found, found["text"].rstrip())
 
 
 def validate(args: Namespace) -> None:
     spec = formats.spec_from(yamltext.parse(files.read_text(Path(args.file)), args.file), args.file)
-    answer(args, report.spec_summary(spec), f"{spec.id} is valid.")
+    terminal.answer(args, report.spec_summary(spec), f"{spec.id} is valid.")
 
 
 def activate(args: Namespace) -> None:
@@ -124,7 +124,7 @@ def recover(args: Namespace) -> None:
     if args.out:
         with open(args.out, "xb") as file:
             file.write(text.encode())
-    answer(args, {"id": args.id, "text": text}, f"Wrote {args.out}." if args.out else text.rstrip())
+    terminal.answer(args, {"id": args.id, "text": text}, f"Wrote {args.out}." if args.out else text.rstrip())
 
 
 def restore(args: Namespace) -> None:
@@ -132,8 +132,12 @@ def restore(args: Namespace) -> None:
         _changed(args, lifecycle.restore(governed(), args.id, args.state), "Restored")
     else:
         lifecycle.recover(governed(), args.id)
-        answer(args, {"id": args.id, "applied": False}, f"--apply would restore {args.id} as {args.state}.")
+        terminal.answer(args, {"id": args.id, "applied": False}, f"--apply would restore {args.id} as {args.state}.")
 
 
 def _changed(args: Namespace, spec: Spec, done: str) -> None:
-    answer(args, report.spec_summary(spec), f"{done} {spec.id} ({spec.file}, not committed).")
+    terminal.answer(args, report.spec_summary(spec), f"{done} {spec.id} ({spec.file}, not committed).")
+
+
+def _add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
+    parser.add_argument(flag, metavar=metavar, action="append", default=[], help=f"{summary}; repeatable")

@@ -5,8 +5,8 @@ A waiver hides every violation of the gates that it names, until it expires or i
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
-from paw.cli.governance import answer, governed, listing
+from paw.cli import options, terminal
+from paw.cli.governance import governed, listing
 from paw.governance import formats, report, waivers
 
 
@@ -34,7 +34,7 @@ def create(args: Namespace) -> None:
     terms = {key: getattr(args, key) for key in ("title", "reason", "approved_by", "expires_at")}
     waiver = waivers.create(governed(), args.id, gates=args.gate, spec_id=args.spec, **terms)
     what = f"{', '.join(waiver.gates)} for {waiver.spec_id or 'every spec'}"
-    answer(args, report.waiver_summary(waiver), f"{waiver.id} waives {what} until {waiver.expires_at}.")
+    terminal.answer(args, report.waiver_summary(waiver), f"{waiver.id} waives {what} until {waiver.expires_at}.")
 
 
 def list_waivers(args: Namespace) -> None:
@@ -52,9 +52,9 @@ def show(args: Namespace) -> None:
     found = report.waiver(governed(), args.id)
     shown = found | {"gates": ", ".join(found["gates"]), "status": None, "revocation": None}
     shown |= {key.replace("reason", "revoked_for"): text for key, text in (found["revocation"] or {}).items()}
-    answer(args, found, "\n".join(f"{key + ':':<13}{value}" for key, value in shown.items() if value))
+    terminal.answer(args, found, "\n".join(f"{key + ':':<13}{value}" for key, value in shown.items() if value))
 
 
 def revoke(args: Namespace) -> None:
     waiver = waivers.revoke(governed(), args.id, args.revoked_by, args.reason)
-    answer(args, report.waiver_summary(waiver), f"Revoked {waiver.id}.")
+    terminal.answer(args, report.waiver_summary(waiver), f"Revoked {waiver.id}.")
