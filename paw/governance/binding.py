@@ -1,4 +1,4 @@
-"""Binding a worktree to a spec and to one session, for the launcher and for `claim`."""
+"""Binding a worktree to a spec, as its agent is launched, and unbinding it."""
 
 import os
 import re
@@ -7,15 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.errors import Forbidden, PawError, UsageError
+from paw.errors import PawError
 from paw.governance import authority, identity
-from paw.governance.formats import moment, stamp
+from paw.governance.formats import stamp
 from paw.governance.schema import Data, Malformed, Missing
-from paw.governance.store import AGENTS, Draft, Store
+from paw.governance.store import Draft, Store
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import Git
-from paw.system.text import age
 
 
 class Launchable(NamedTuple):
@@ -25,15 +23,6 @@ class Launchable(NamedTuple):
     branch: str
     file: str  # from the root of the main checkout
     worktree: str | None  # where it is being worked on already
-
-
-class Claim(NamedTuple):
-    worktree: str
-    path: str
-    spec_id: str | None
-    owner: str | None
-    last_heartbeat: str | None
-    prior_owners: list[Data]
 
 
 def launchable(project: Project) -> tuple[list[Launchable], list[str]]:
@@ -73,8 +62,8 @@ def bind(project: Project, agent: Agent) -> None:
         if name and store.spec(spec_id, archived=True).lifecycle_state != "active":
             return
         owner = identity.session_of(agent.id)
-        name = name or _register(draft, entries, agent.worktree, agent.branch, agent.base, owner)
-        _bind(store, draft, entries, name, spec_id)
+        name = name or register(draft, entries, agent.worktree, agent.branch, agent.base, owner)
+        attach(store, draft, entries, name, spec_id)
         draft.register(entries)
 
 
@@ -107,73 +96,7 @@ def forget(store: Store, draft: Draft, entries: dict[str, Data], name: str) -> N
     )
 
 
-def claim(project: Project, spec_id: str | None = None, takeover: bool = False, reason: str = "") -> Claim:
-    """Take or confirm the caller's worktree, and with `spec_id` bind it. Another's claim never lapses."""
-    store, here, own = Store(project), linked_worktree(project), identity.session()
-    agent, git = authority.agent_at(project, here), Git(here)
-    with store.changing() as draft:
-        entries = store.registry()
-        name, entry = authority.entry_at(store, entries, here)
-        present = authority.spec_id_at(store, here)
-        if spec_id and present not in (None, spec_id):
-            _require_person()
-        if not name:
-            if not (spec_id := spec_id or present):
-                raise UsageError("this worktree has no spec; bind one with `git paw claim --spec ID`")
-            base = agent.base if agent else project.git.current_branch() or "HEAD"
-            first = identity.session_of(agent.id) if agent else own
-            name = _register(draft, entries, here, git.current_branch() or here.name, base, first)
-            entry = entries[name]
-        owner = entry.get("owner", {}).get("session_id")
-        # The person may bind a spec for their agent, which goes on owning its worktree.
-        for_agent = spec_id and agent and owner == identity.session_of(agent.id)["session_id"]
-        foreign = owner not in (None, own["session_id"])
-        if foreign and not takeover and not (for_agent and "GIT_PAW_AGENT_ID" not in os.environ):
-            seen = moment(entry.get("last_heartbeat"))
-            since = f", last seen {age(time.time() - seen)} ago" if seen else ""
-            raise PawError(f"worktree {name} is claimed by {owner}{since}; `git paw claim --takeover` takes it")
-        if spec_id:
-            _bind(store, draft, entries, name, spec_id)
-        if foreign and takeover:
-            _seize(draft, name, entry, entry.get("specId") or present, own, reason)
-        if takeover or not foreign:
-            entry |= {"owner": own, "last_heartbeat": stamp(time.time())}
-            seen_now = own | {"last_active": entry["last_heartbeat"], "bound_worktree": name}
-            seen_now |= {"bound_spec_id": entry["specId"]} if "specId" in entry else {}
-            draft.register(store.registry(AGENTS) | {own["session_id"]: seen_now}, AGENTS)
-        draft.register(entries)
-    return described(store, name, entry)
-
-
-def give_up(project: Project) -> str:
-    """Unbind the caller's worktree. Returns its name."""
-    here = linked_worktree(project)
-    identity.require_owner(project, "release its own binding")
-    if name := release_at(project, here):
-        return name
-    raise PawError("this worktree is not claimed")
-
-
-def linked_worktree(project: Project) -> Path:
-    if project.here is None or project.here == project.root:
-        raise UsageError("a claim is on a linked worktree, not the main checkout; run this inside one")
-    return project.here
-
-
-def described(store: Store, name: str, entry: Data) -> Claim:
-    return Claim(
-        *(name, authority.folder_of(store, name, entry), entry.get("specId")),
-        *(entry.get("owner", {}).get("session_id"), entry.get("last_heartbeat"), entry.get("prior_owners", [])),
-    )
-
-
-def _require_person() -> None:
-    """A person may, even in an agent's worktree: it is the only place from which to say it."""
-    if identity.actor()["kind"] != "human":
-        raise Forbidden("an agent may not move its worktree to another spec; ask the owner to")
-
-
-def _register(draft: Draft, entries: dict[str, Data], path: Path, branch: str, base: str, owner: Data) -> str:
+def register(draft: Draft, entries: dict[str, Data], path: Path, branch: str, base: str, owner: Data) -> str:
     name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", branch).strip("-") or "worktree"
     for number in range(2, len(entries) + 2):
         name = f"{stem}-{number}" if name in entries else name
@@ -184,7 +107,7 @@ def _register(draft: Draft, entries: dict[str, Data], path: Path, branch: str, b
     return name
 
 
-def _bind(store: Store, draft: Draft, entries: dict[str, Data], name: str, spec_id: str) -> None:
+def attach(store: Store, draft: Draft, entries: dict[str, Data], name: str, spec_id: str) -> None:
     spec, entry = store.spec(spec_id), entries[name]
     if spec.lifecycle_state != "active":
         raise PawError(f"{spec_id} is {spec.lifecycle_state}; only an active spec can be given a worktree")
@@ -205,19 +128,3 @@ def _unbind(store: Store, draft: Draft, entry: Data, name: str) -> None:
     with suppress(Missing, Malformed):  # a broken spec must not keep a worktree from being removed
         if "specId" in entry and (spec := store.spec(entry["specId"])).worktree == name:
             draft.edit(spec, worktree=None)
-
-
-def _seize(draft: Draft, name: str, entry: Data, spec_id: str | None, own: Data, reason: str) -> None:
-    if not spec_id:
-        raise PawError("a takeover is logged under a spec, and this worktree has none; add --spec ID")
-    former = entry["owner"] | ({"last_seen": entry["last_heartbeat"]} if "last_heartbeat" in entry else {})
-    entry.setdefault("prior_owners", []).append(former | {"takenOver_at": stamp(time.time())})
-    draft.record(
-        "worktree_ownership_seized",
-        spec_id,
-        worktree_name=name,
-        prior_owner_session_id=former["session_id"],
-        prior_owner_platform=former.get("platform"),
-        new_owner_session_id=own["session_id"],
-        reason=reason.strip() or "claim --takeover",
-    )

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from paw.governance import authority, binding, diagnosis, formats, log
-from paw.governance.binding import Claim
+from paw.governance import authority, claims, diagnosis, formats, log
+from paw.governance.claims import Claim
 from paw.governance.diagnosis import Finding, Snapshot
 from paw.governance.formats import Spec, Waiver
 from paw.governance.schema import Data, Malformed, Missing
@@ -43,7 +43,7 @@ def status(project: Project) -> Status:
     store, now = Store(project, observing=True), time.time()
     snapshot = _snapshot(store, STATUS_LOG_BYTES)
     entries, health = snapshot.worktrees or {}, snapshot.log
-    worktrees = {name: binding.described(store, name, entry) for name, entry in entries.items()}
+    worktrees = {name: claims.described(store, name, entry) for name, entry in entries.items()}
     states = Counter(spec.lifecycle_state for spec in snapshot.specs)
     return Status(
         policy="ok" if snapshot.policy else "malformed" if "policy" in dict(snapshot.malformed) else "missing",

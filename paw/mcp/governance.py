@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from paw.governance import authority, evidence, report
+from paw.governance import answers, evidence, report
 from paw.mcp.tool import Answer, reads
 from paw.state.project import Project
 
@@ -38,7 +38,7 @@ def get_governed_spec(project: Project, id: str) -> Answer:
 @reads
 def check_scope(project: Project, path: str, spec: str | None = None) -> Answer:
     """Whether a path, given from the root, may be edited under this worktree's spec or the named one."""
-    return authority.explain(project, path, spec)._asdict()
+    return answers.explain(project, path, spec)._asdict()
 
 
 @reads

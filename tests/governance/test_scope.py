@@ -1,6 +1,6 @@
 import pytest
 
-from paw.governance import authority, formats, scope, setup, yamltext
+from paw.governance import answers, formats, scope, setup, yamltext
 from paw.governance.schema import Malformed
 from tests.governance.examples import SPEC, SPEC_FILE, add_agent
 
@@ -72,10 +72,10 @@ def test_check_and_show(world, agent):
 
 
 def test_the_main_checkout_finds_the_one_spec_that_covers_a_path(world, governed, agent):
-    assert authority.explain(governed, "src/auth/a.py").boundSpecId == "AUTH-1"
+    assert answers.explain(governed, "src/auth/a.py").boundSpecId == "AUTH-1"
     world.write({SPEC_FILE.replace("1", "2"): SPEC.replace("AUTH-1", "AUTH-2")})
     add_agent(world, governed, "AUTH-2")
-    assert authority.explain(governed, "src/auth/a.py").rule == "scope.no_authority.ambiguous_binding"
+    assert answers.explain(governed, "src/auth/a.py").rule == "scope.no_authority.ambiguous_binding"
 
 
 def test_without_governance_nothing_is_made(world):

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import options, terminal
 from paw.cli.governance import governed
 from paw.errors import UsageError
-from paw.governance import binding
+from paw.governance import claims
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,10 +20,10 @@ def run(args: Namespace) -> None:
     if args.release:
         if args.spec or args.takeover:
             raise UsageError("--release goes with neither --spec nor --takeover")
-        name = binding.give_up(governed())
+        name = claims.give_up(governed())
         terminal.answer(args, {"released": name}, f"Released worktree {name}.")
         return
-    claim = binding.claim(governed(), args.spec, args.takeover, args.reason)
+    claim = claims.claim(governed(), args.spec, args.takeover, args.reason)
     lines = [f"Worktree {claim.worktree} is claimed by {claim.owner}, for {claim.spec_id or 'no spec'}."]
     lines += [f"  taken from {old.get('session_id')} at {old.get('takenOver_at')}" for old in claim.prior_owners]
     terminal.answer(args, claim, "\n".join(lines))

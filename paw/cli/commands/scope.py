@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.cli.governance import Ungoverned, governed, listing
-from paw.governance import authority, scope
+from paw.governance import answers, authority, scope
 from paw.governance.schema import Malformed, Missing
 from paw.governance.store import Store
 
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def check(args: Namespace) -> int:
-    found = authority.explain(governed(), args.path, args.spec)
+    found = answers.explain(governed(), args.path, args.spec)
     terminal.answer(args, found, f"{found.decision}: {found.message} [{found.rule}]")
     return int(found.decision != "admit")
 
