@@ -3,6 +3,7 @@
 It wakes on the database's bell. It approves nothing, and it waits for no reply.
 """
 
+import os
 import time
 from typing import Literal, NamedTuple, NoReturn
 
@@ -209,7 +210,8 @@ class _Loop:
         raise _Over("stuck" if self.wave.within(["stuck"]) else "escalated-for-review", "what is left needs a person")
 
     def _end_if_silent(self) -> None:
-        if 0 < (window := self.settings.no_progress_window_seconds) <= time.time() - self.progress_at:
+        window = int(os.environ.get("GIT_PAW_DRIVE_HEARTBEAT_MS", 0)) / 1000 or self.settings.no_progress_window_seconds
+        if 0 < window <= time.time() - self.progress_at:
             raise _Over("heartbeat", f"nothing has advanced for {age(window)}")
         if window:
             self.look_at = min(self.look_at, self.progress_at + window)

@@ -10,7 +10,7 @@ from paw.integrate.land import Landing, Options, land
 from paw.integrate.rejections import Rejection
 from paw.session.launch import Progress
 from paw.state.model import Agent
-from paw.system.text import one_line
+from paw.system.text import listed, one_line
 
 _RED = "already fails the gates"
 
@@ -61,7 +61,7 @@ class Lander:
             and self.wave.standings[name].phase != "merged"
             and self.project.git.is_ancestor(rejection.tip, str(one.tip))
         ]
-        return f"it builds on {rejections.listed(under)}, which did not land" if under else None
+        return f"it builds on {listed(under)}, which did not land" if under else None
 
     def _take(self, landing: Landing, said: dict[str, int]) -> dict[str, str]:
         """Returns why each branch that was held back was."""

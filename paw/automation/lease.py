@@ -26,4 +26,4 @@ def held(project: Project) -> Iterator[None]:
 
 
 def holder(project: Project) -> int | None:
-    return files.lock_holder(project.folder / "drive.lock")
+    return project.holder("drive")

@@ -81,7 +81,7 @@ HIDDEN = {
     "__demo-agent": "Play a scripted agent",
     "__complete": "Complete a command line",
 }
-ALIASES = {"new": "add", "ls": "list", "rm": "remove"}
+ALIASES = {"new": "add", "ls": "list", "rm": "remove", "resume": "start"}
 
 
 def module_of(command: str) -> str:

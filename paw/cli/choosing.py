@@ -8,6 +8,8 @@ from paw.errors import PawError, UsageError
 from paw.state.model import Task
 from paw.state.project import Project
 
+SUPERVISOR_MEANS = "In supervisor mode, an AI session of your own directs the agents instead of you."
+
 
 def named_tasks(project: Project, args: Namespace) -> list[Task]:
     """What the options name. `--task` may give a prompt to a branch that another option named."""
@@ -90,4 +92,7 @@ def supervised(project: Project, args: Namespace) -> bool:
         return not args.no_supervisor
     if (configured := project.config.supervisor.enabled) is not None:
         return configured
-    return not args.dry_run and can_ask(args) and terminal.confirm("Start in supervisor mode?")
+    if args.dry_run or not can_ask(args):
+        return False
+    terminal.say(SUPERVISOR_MEANS)
+    return terminal.confirm("Start in supervisor mode?")

@@ -7,11 +7,15 @@ import io
 import os
 import signal
 import sys
+from itertools import takewhile
+from typing import NoReturn
 
+import paw
 from paw.cli import catalogue, terminal
 from paw.errors import PawError, UsageError
 from paw.system.environment import agent_mode
 
+_MEANT = {"merge": ["land"], "kill": ["stop"], "delete": ["remove"], "type": ["tell"], "send": ["tell"]}
 _CLOSING = ("stop", "restart", "remove", "purge", "migrate", "land")
 
 
@@ -19,11 +23,6 @@ def dispatch(argv: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
-    # Left unhandled, this would end a command half way through closing the pane that it was typed in.
-    if argv[:1] and catalogue.ALIASES.get(argv[0], argv[0]) in _CLOSING:
-        signal.signal(signal.SIGHUP, lambda *_: terminal.mute())
-    if "--agent-mode" in argv[:1]:
-        os.environ["GIT_PAW_AGENT_MODE"], argv = "1", argv[1:]
     try:
         status = _run(argv)
         sys.stdout.flush()
@@ -44,7 +43,7 @@ def dispatch(argv: list[str]) -> int:
 def parser_for(command: str) -> argparse.ArgumentParser:
     """The command's parser; `run` among its defaults is the function to call."""
     module = importlib.import_module(catalogue.module_of(command))
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"git paw {command}",
         description=(catalogue.COMMANDS | catalogue.HIDDEN)[command] + ".",
         epilog=module.__doc__.partition("\n\n")[2] if module.__doc__ else None,
@@ -56,23 +55,32 @@ def parser_for(command: str) -> argparse.ArgumentParser:
     return parser
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; `{self.prog} -h` shows the options")
+
+
 class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
-        super().__init__(prog, width=100)  # asking for the width would import shutil on every run
+        super().__init__(prog, width=79)  # asking for the width would import shutil on every run
 
 
 def _run(argv: list[str]) -> int:
+    if "--agent-mode" in takewhile("--".__ne__, argv):
+        os.environ["GIT_PAW_AGENT_MODE"] = "1"
+        argv.remove("--agent-mode")
+    if argv[:1] in (["-V"], ["--version"]):
+        print(f"git-paw {paw.__version__}")
+        return 0
     if argv[:1] in (["-h"], ["--help"]):
         argv = ["help", *argv[1:]]
     elif argv[:1] == ["--json"] and len(argv) > 1:
         argv = [*argv[1:], "--json"]
-    elif not argv or argv[0].startswith("-"):
+    if not argv or argv[0].startswith("-"):
         argv = ["start", *argv]
     command, rest = resolve(argv[0]), argv[1:]
-    options = rest[: rest.index("--")] if "--" in rest else rest
-    if "--agent-mode" in options:
-        os.environ["GIT_PAW_AGENT_MODE"] = "1"
-        rest.remove("--agent-mode")
+    if command in _CLOSING:  # or it would end half way through closing the pane that it was typed in
+        signal.signal(signal.SIGHUP, lambda *_: terminal.mute())
     gc.disable()  # importing makes many objects and no garbage
     parser = parser_for(command)
     # Options may stand between a command's words, as in `tell a --raw hello`.
@@ -88,7 +96,7 @@ def resolve(name: str) -> str:
     if command not in catalogue.COMMANDS and command not in catalogue.HIDDEN:
         import difflib
 
-        close = difflib.get_close_matches(name, catalogue.COMMANDS, 1)
+        close = _MEANT.get(name) or difflib.get_close_matches(name, catalogue.COMMANDS, 1)
         hint = f"did you mean `git paw {close[0]}`?" if close else "`git paw help` lists them"
         raise UsageError(f"'{name}' is not a command; {hint}")
     return command

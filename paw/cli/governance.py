@@ -18,7 +18,7 @@ def governed() -> Project:
         project = Project.find()
     except NoRepository as error:
         raise UsageError(str(error)) from error
-    if not (project.root / ".caws").is_dir():
+    if not project.governed:
         raise Ungoverned("this repository has no .caws/ folder; run `git paw init --governance`")
     return project
 

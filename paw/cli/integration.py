@@ -7,10 +7,9 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import options, terminal
 from paw.integrate import landings
 from paw.integrate.land import Landing
-from paw.integrate.rejections import listed
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.text import counted
+from paw.system.text import counted, listed
 
 
 def add_agents(parser: ArgumentParser, otherwise: str) -> None:
@@ -19,7 +18,7 @@ def add_agents(parser: ArgumentParser, otherwise: str) -> None:
 
 
 def named(project: Project, args: Namespace) -> list[Agent] | None:
-    return list({agent.id: agent for agent in map(project.agent, args.agents)}.values()) or None
+    return project.agents_named(args.agents) or None
 
 
 def end_gates_with_us() -> None:
@@ -46,6 +45,8 @@ def described(landing: Landing) -> str:
         lines.append(paragraph(f"{landing.target} fails by itself, so no agent is to blame", red.text, red.log))
     afterwards = {"Rebased": landing.refreshed, "Started": landing.started, "Removed": landing.removed}
     lines += [f"{verb} {', '.join(branches)}" for verb, branches in afterwards.items() if branches]
+    if landing.rejected and not landing.dry_run:
+        lines.append("Each rejection has gone to its agent; run `git paw land` again once it is mended.")
     if landing.dry_run:
         lines.append("Dry run: no gate command ran, and nothing changed.")
     elif landing.landed:

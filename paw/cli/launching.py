@@ -7,6 +7,7 @@ from paw.cli import options, terminal
 from paw.errors import PawError
 from paw.session import layout, panes, plan, presence
 from paw.session.launch import Outcome
+from paw.session.presence import DASHBOARD
 from paw.state import caller
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -108,27 +109,28 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
 
         if project.config.supervisor.agent_approval != "full-auto" and setup.would_spare_prompts(project):
             terminal.say(
-                "Claude Code will ask before each helper call; `git paw setup-cli claude --allowlist` stops that."
+                "Claude Code will ask before each helper call. To stop that:\n  git paw setup-cli claude --allowlist"
             )
 
 
-def enter(project: Project, args: Namespace, agent: Agent | None) -> None:
-    """Attach, where there is a person who wants to."""
+def enter(project: Project, args: Namespace, launched: Sequence[Agent]) -> None:
+    """Attach, where there is a person who wants to: at the one agent just launched, or at the dashboard of several."""
     if args.json:
         return
     if args.background or not terminal.interactive():
         terminal.say("Attach with: git paw attach")
     else:
-        attach(project, agent)
+        attach(project, DASHBOARD if len(launched) > 1 else next((agent.id for agent in launched), ""))
 
 
-def attach(project: Project, agent: Agent | None) -> None:
+def attach(project: Project, part: str) -> None:
+    """`part` names the pane to go to, if there is one."""
     here = presence.look(project)
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
     tmux, session_id = here.tmux, here.home.session_id
     layout.retile(tmux, session_id, layout.caller_size(tmux), only_if_resized=True)
-    if agent and (pane := here.parts.get(agent.id)):
+    if pane := here.parts.get(part):
         tmux(*layout.focusing(pane))
     panes.enter(tmux, session_id)
 

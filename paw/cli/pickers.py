@@ -45,6 +45,7 @@ class _Picker(Generic[T]):
         self, message: str, choices: Mapping[str, T], many: bool, new: Callable[[str], T] | None = None
     ) -> None:
         self.message, self.choices, self.many, self.new = one_line(message).rstrip(":"), choices, many, new
+        self.heading = self.message if self.message.endswith("?") else f"{self.message}:"
         self.ticked: list[str] = []
         self._filter("")
 
@@ -69,9 +70,10 @@ class _Picker(Generic[T]):
                 raise UsageError("cancelled") from None
             finally:
                 print("\r" + screen.clear_eos, end="", flush=True)
-        if not (labels := self.ticked or self.rows[self.at : self.at + 1]):
+        highlighted = self.rows[self.at : self.at + 1] if self.typed or not self.ticked else []
+        if not (labels := list(dict.fromkeys([*self.ticked, *highlighted]))):
             raise UsageError("nothing was selected")
-        terminal.say(f"{self.message}: {', '.join(map(one_line, labels))}")
+        terminal.say(f"{self.heading} {', '.join(map(one_line, labels))}")
         return [self.new(label) if self.new and self._is_new(label) else self.choices[label] for label in labels]
 
     def _is_new(self, label: str) -> bool:
@@ -119,7 +121,7 @@ class _Picker(Generic[T]):
         ticking = f"{len(self.ticked)} ticked · space ticks · " if self.many else ""
         typing = "type to filter or add" if self.new else "type to filter"
         lines.append(screen.dim(f"  {place} · {ticking}{typing} · enter · esc"))
-        question = screen.truncate(f"{screen.bold(self.message)}: {self.typed}", width)
+        question = screen.truncate(f"{screen.bold(self.heading)} {self.typed}", width)
         below = "".join(f"\n{screen.truncate(line, width)}{screen.normal}" for line in lines)
         # The question comes last, which leaves the cursor where the person types.
         sys.stdout.write(f"\r{screen.clear_eos}{below}{screen.move_up(len(lines))}\r{question}")

@@ -2,15 +2,10 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
 
 from paw.cli import terminal
 from paw.session.teardown import Removed, Report
-from paw.system.text import counted
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+from paw.system.text import counted, listed
 
 
 def say(args: Namespace, report: Report, headline: str) -> None:

@@ -53,7 +53,7 @@ def answer(args: Namespace, document: object, text: str) -> None:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Aligned columns. One that is empty in every row is left out."""
+    """Aligned columns. One that is empty in every row is left out, and on a terminal the last is cut to fit."""
     cells = [[" ".join(plain(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
     shown = [column for column in zip(*cells, strict=True) if any(column[1:]) or not rows]
     padded = [
@@ -61,8 +61,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str =
         for column in shown
         for widest in [max(map(_width, column))]
     ]
+    room = os.get_terminal_size(1).columns if os.isatty(1) else 0
     for line in zip(*padded, strict=True):
-        print((indent + "  ".join(line)).rstrip())
+        text, fixed = (indent + "  ".join(line)).rstrip(), len(indent + "  ".join(line[:-1]))
+        print(text[: room - 1] + "…" if fixed + 12 < room < len(text) else text)
 
 
 def _width(text: str) -> int:

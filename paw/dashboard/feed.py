@@ -14,7 +14,6 @@ from paw.session import listing, presence, services
 from paw.session.presence import BROKER, Presence
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system import files
 from paw.system.bell import Listener
 
 REST_SECONDS, LONGEST_REST_SECONDS = 0.4, 1.0  # between two pictures, however often the bell rings
@@ -77,7 +76,7 @@ class Feed:
                 self._changed()
             self._rest(time.monotonic() - started)
             # A change is recorded before it is made, so one more look follows the last ring.
-            unsettled = rung or self.trouble or files.lock_holder(self.project.folder / "session.lock")
+            unsettled = rung or self.trouble or self.project.holder()
             rung = self._bell.wait(REST_SECONDS) if unsettled else self._await_news()
         self.ended = True
         self._changed()

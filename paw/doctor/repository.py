@@ -125,7 +125,7 @@ def _identity(session: Session) -> dict[str, object]:
 
 
 def governance(project: Project) -> Iterator[Check]:
-    if not (project.root / ".caws").is_dir():
+    if not project.governed:
         return
     from paw.governance import report
 

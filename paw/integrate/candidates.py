@@ -1,6 +1,7 @@
 """Which branches a landing takes, where to, and in what order."""
 
 import graphlib
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from paw.session import presence, snapshot
 from paw.session.presence import AgentView
 from paw.state.model import Agent, Task, agent_id
 from paw.state.project import Project
+from paw.system.git import Git
 from paw.system.run import in_parallel
 from paw.system.text import counted
 
@@ -40,18 +42,27 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> 
         agent, tip = view.agent, refs.get(f"refs/heads/{view.agent.branch}", "")
         if why := _not_ready(view, tip, named is not None, only_done, agent.id in asking):
             choice.skipped.append(Skipped(agent.branch, why, named is not None and not only_done))
+        elif name := _unpublished_submodule(project, agent, tip):
+            detail = f"it points {name} at a commit that only its own worktree has; push that commit first"
+            choice.skipped.append(Skipped(agent.branch, detail, True))
         else:
             ready.append((agent, tip))
     unsaved: dict[str, str] = {}
     in_parallel([partial(_note_unsaved, agent, unsaved) for agent, _ in ready if not only_done])
     for agent, tip in ready:
         if agent.id in unsaved and named is None:
-            choice.skipped.append(Skipped(agent.branch, f"it has {unsaved[agent.id]}"))
+            choice.skipped.append(Skipped(agent.branch, f"it has {unsaved[agent.id]}\n{_commit_hint(agent)}"))
             continue
         if agent.id in unsaved:
-            choice.warnings.append(f"{agent.branch} has {unsaved[agent.id]}; only its commits land")
+            choice.warnings.append(
+                f"{agent.branch} has {unsaved[agent.id]}; only its commits land. {_commit_hint(agent)}"
+            )
         choice.tips.append((agent, tip))
     return choice
+
+
+def _commit_hint(agent: Agent) -> str:
+    return f'To have it commit: git paw tell {agent.id} "Commit your work"'
 
 
 def _not_ready(view: AgentView, tip: str, named: bool, only_done: bool, asking: bool) -> str | None:
@@ -68,6 +79,19 @@ def _not_ready(view: AgentView, tip: str, named: bool, only_done: bool, asking: 
     if view.state in ("idle", "exited", "stopped", "landed"):
         return None
     return f"its state is {view.state}, and it has not said that it is done; name it to land it"
+
+
+def _unpublished_submodule(project: Project, agent: Agent, tip: str) -> str | None:
+    if not (agent.worktree / ".gitmodules").exists():
+        return None
+    changes = project.git.ask(
+        "diff", "--raw", "-z", "--no-abbrev", "--no-renames", f"{project.base_ref(agent)}...{tip}"
+    )
+    for commit, name in re.findall(r" 160000 \w+ (\w+) \w\0([^\0]*)", changes or ""):
+        asked = ("rev-list", "-1", commit, "--not", "--remotes")
+        if (agent.worktree / name / ".git").exists() and Git(agent.worktree / name).ask(*asked):
+            return str(name)
+    return None
 
 
 def _note_unsaved(agent: Agent, unsaved: dict[str, str]) -> None:

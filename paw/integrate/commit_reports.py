@@ -51,6 +51,8 @@ def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None
         if done and row:
             board.roster(project).update(agent.id, status=row.status, status_at=row.status_at)
         project.agents.update(agent.id, done_tip=now.done_tip if done else None, landed=now.landed and not unlanded)
+        if now.rejected and now.rejected[0] != tip:
+            project.agents.update(agent.id, rejected=())
         if old != tip:
             board.progressed(project)
 

@@ -22,7 +22,7 @@ from paw.mail.protocol import message
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
-from paw.system.text import age, plain
+from paw.system.text import age, listed, plain
 
 PREFIX = "[conflict-detector] "
 MAX_NAMED = 10  # files in one message
@@ -114,7 +114,7 @@ class _Round:
             if key in self.told and self.told[key].intents == intents:
                 continue
             notice = Notice(pair, list(met), self.now, intents=intents)
-            where = _listed([regions.describe(path, at) for path, at in met.items()])
+            where = listed([regions.describe(path, at) for path, at in met.items()], MAX_NAMED)
             with self._saying():
                 _take_back(self.project, key, notice)
                 for member, peer in (pair, pair[::-1]):
@@ -173,11 +173,11 @@ class _Round:
         ours, theirs = self.claims.get(one, {}), self.claims.get(other, {})
         apart = (ours.keys() & theirs.keys() & set(files)) - regions.shared(ours, theirs).keys()
         for member, peer in ((one, other), (other, one)) if apart else ():
-            text = f"shared file, additive with {peer}: you declared separate regions of {_listed(sorted(apart))}."
+            text = f"shared file, additive with {peer}: you declared separate regions of {listed(sorted(apart), MAX_NAMED)}."
             self._tell(member, key, f"{text} Whoever lands second keeps both sides.")
         if asked := _unacknowledged(self.project, notice.parties, [file for file in files if file not in apart]):
             lasted = age(self.now - notice.since)
-            text = f"in-flight conflict between {one} and {other} in {_listed(asked)} has stood for {lasted}."
+            text = f"in-flight conflict between {one} and {other} in {listed(asked, MAX_NAMED)} has stood for {lasted}."
             notice = self._ask(notice, f"{text} Who should give way?")
         return notice._replace(settled=sorted({*notice.settled, *files}))
 
@@ -200,7 +200,7 @@ class _Round:
 
 
 def _warning(found: Finding, side: int) -> str:
-    where = _listed([place.describe(side) for place in found.own_places])
+    where = listed([place.describe(side) for place in found.own_places], MAX_NAMED)
     if len(found.agents) == 1:
         return (
             f"base conflict with {found.branches[1]}: your work no longer merges with it in {where}. Commit, then "
@@ -213,12 +213,7 @@ def _warning(found: Finding, side: int) -> str:
 
 
 def _violation(member: str, owner: str, files: Sequence[str]) -> str:
-    return f"ownership violation: {member} changed {_listed(files)}, which {owner} declared in its intent."
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - MAX_NAMED
-    return ", ".join(names[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return f"ownership violation: {member} changed {listed(files, MAX_NAMED)}, which {owner} declared in its intent."
 
 
 def _take_back(project: Project, key: str, notice: Notice) -> None:

@@ -11,7 +11,7 @@ from paw.errors import PawError
 from paw.integrate import candidates, gates, landings, merge, rejections, scratch
 from paw.integrate.candidates import Skipped
 from paw.integrate.merge import Conflict, Step, Work
-from paw.integrate.rejections import Rejection, listed
+from paw.integrate.rejections import Rejection
 from paw.integrate.target import Moved, Target
 from paw.mail import deliveries
 from paw.session import launch, presence, queue, rebase, services, teardown
@@ -19,6 +19,7 @@ from paw.session.launch import Progress, quietly
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system.text import listed
 
 ATTEMPTS = 5  # at a target that keeps moving
 
@@ -223,7 +224,7 @@ def _refresh(project: Project, landing: Landing, warnings: list[str]) -> list[st
     """Rebase the agents that are idle, and that nothing is about to wake."""
     refreshed, rejected = [], {rejection.branch for rejection in landing.rejected}
     for view in presence.look(project).views:
-        agent = project.agent(view.agent.id)
+        agent = project.fresh(view.agent)
         idle = view.state == agent.activity == "idle" and not deliveries.waiting(project, agent.id)
         if not idle or agent.base != landing.target or agent.branch in rejected:
             continue

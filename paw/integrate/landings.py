@@ -17,6 +17,7 @@ from paw.state import caller
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
+from paw.system.text import listed
 
 MAX_LANDINGS, MAX_SQUASHES = 20, 2000  # that are remembered
 
@@ -46,7 +47,7 @@ def _records(project: Project) -> Table[Record]:
 
 
 def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
-    if not merge.governed(project):
+    if not project.governed:
         return []
     from paw.governance import landing
 
@@ -83,8 +84,7 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
         target, branches = Target(project, record.target), [branch for _, branch, *_ in record.members]
         if target.head != record.new:
             raise PawError(
-                f"{target.name} has moved since {rejections.listed(branches)} landed at {record.new[:7]}; "
-                "use `git revert` instead"
+                f"{target.name} has moved since {listed(branches)} landed at {record.new[:7]}; use `git revert` instead"
             )
         undoing = record._replace(stage="undoing")
         _recorded(project, undoing, lambda: target.move(record.old, "git paw undo --land", forward=False))
@@ -92,7 +92,7 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
     holding = project.git(
         "for-each-ref", "--format=%(refname:short)", "--contains", first, "refs/heads", "refs/remotes"
     )
-    warnings = [f"the landing is still part of {rejections.listed(holding.split())}"] if holding else []
+    warnings = [f"the landing is still part of {listed(holding.split())}"] if holding else []
     return Undone(record.target, record.old, record.new, branches, warnings)
 
 
@@ -141,7 +141,7 @@ def _present(project: Project, record: Record) -> dict[str, Agent]:
 
 def _finish(project: Project, record: Record) -> None:
     agents, tips = _present(project, record), project.git.refs("refs/heads")
-    if merge.governed(project):
+    if project.governed:
         from paw.governance import landing
 
         for _, branch, _, commit in record.members:

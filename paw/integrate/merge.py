@@ -50,15 +50,11 @@ def step(project: Project, onto: str, work: Work) -> Step | Conflict:
     tree, *files = result.out.split("\0")
     if result.code:
         return Conflict(sorted(set(filter(None, files))))
-    if governed(project):
+    if project.governed:
         from paw.governance import landing
 
         tree = landing.closed_tree(project, work.agent, tree)
     return Step(work, tree, snapshot.commit(git, tree, [ours, work.tip], f"Trial merge of {work.agent.branch}"))
-
-
-def governed(project: Project) -> bool:
-    return (project.root / ".caws").is_dir()
 
 
 def check_identity(project: Project) -> None:

@@ -15,7 +15,7 @@ from paw.mail.protocol import message
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system import files, watch
+from paw.system import watch
 
 NEWS_SECONDS = 0.25  # between readings of the database, however often it changes
 START_SECONDS = 30.0  # how long new worktrees wait for a launch that is still checking others out
@@ -119,7 +119,7 @@ class Watcher:
             self._stale |= (agent.branch, agent.base, agent.landed) != (old.branch, old.base, old.landed)
             self._moved |= agent.done_tip != old.done_tip
         new = [agent for agent in agents.values() if agent.id not in self._watched]
-        if new and files.lock_holder(project.folder / "session.lock") and now < self._patient_until:
+        if new and project.holder() and now < self._patient_until:
             self._news, self._patient_until = True, min(self._patient_until, now + START_SECONDS)
         else:
             self._patient_until = math.inf

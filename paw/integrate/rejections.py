@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from paw.errors import PawError
-from paw.integrate import gates, merge
+from paw.integrate import gates
 from paw.integrate.merge import Conflict, Work
 from paw.mail import deliveries, post, protocol
 from paw.session import squashes
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
+from paw.system.text import listed
 
 _QUEUE_TAG = "rejection"
 _SCRIPT = ".git-paw/scripts/broker.sh"
@@ -25,10 +26,6 @@ class Rejection(NamedTuple):
     tag: str  # the kind of gate, as in `[testing]`
     advice: str
     log: str | None = None
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[str] = ()) -> Rejection:
@@ -49,7 +46,7 @@ def for_failure(work: Work, target: str, failure: gates.Failure, beside: Sequenc
 
 def by_policy(project: Project, work: Work, head: str, notes: list[str], record: bool = True) -> Rejection | None:
     """The verdict of the policy gates, where there is governance. What only warns is added to `notes`."""
-    if not merge.governed(project) or not project.git.ask("merge-base", head, work.tip):
+    if not project.governed or not project.git.ask("merge-base", head, work.tip):
         return None
     from paw.governance import verdicts
 
@@ -70,6 +67,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
         with project.db.transaction():
             withdraw(project, rejection.agent_id)
             post.publish(project, message, tag=_QUEUE_TAG)
+            project.agents.update(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
     except PawError as error:
         return f"{rejection.branch} was not told: {error}"
     return None
@@ -77,6 +75,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
 
 def withdraw(project: Project, agent_id: str) -> None:
     deliveries.withdraw(project, agent_id, _QUEUE_TAG)
+    project.agents.update(agent_id, rejected=())
 
 
 def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> None:

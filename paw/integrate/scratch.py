@@ -33,7 +33,7 @@ class _State(NamedTuple):
 @contextmanager
 def turn(project: Project, lock: str, progress: Progress) -> Iterator[None]:
     """Hold a lock that another command may keep for as long as its gates run."""
-    if holder := files.lock_holder(project.folder / f"{lock}.lock"):
+    if holder := project.holder(lock):
         progress(f"Waiting for process {holder}, which is verifying or landing…")
     with project.lock(lock, WAIT_SECONDS):
         yield
@@ -106,7 +106,7 @@ class Scratch:
         worktree.discard(project, self.path)
         shutil.rmtree(self.path, ignore_errors=True)
         worktree.empty_trash(project)
-        worktree.create(project, self.path, base)
+        worktree.create(project, self.path, base, whole=True)
         variables = provisioner.prepare(self.path, NAME, slot)
         for note in provisioner.notes:
             self.progress(note)

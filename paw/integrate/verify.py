@@ -38,7 +38,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "verify")
     runner = gates.Runner(project, gates.configured(project), progress)
-    if not runner.gates and not merge.governed(project):
+    if not runner.gates and not project.governed:
         raise gates.Ungated
     red: dict[str, gates.Failure | None] = {}  # by base commit
     verdicts = [_verify(project, agent, runner, red) for agent in (project.agents.all() if agents is None else agents)]

@@ -34,6 +34,26 @@ class Delivery(NamedTuple):
     pasted: str = ""  # the launch in whose input box it already stands
 
 
+class Carried(NamedTuple):
+    """The last message that a hook's call took, in case the reply never reached the hook."""
+
+    call_id: str
+    text: str  # empty once the hook has reported that its call failed
+
+
+def carried(project: Project) -> Table[Carried]:
+    """By agent id."""
+    return project.table("carried", Carried)
+
+
+def call_failed(project: Project, agent_id: str, call_id: str) -> None:
+    """Queue again what that call took, or keep it from taking anything if it has yet to be served."""
+    with project.db.transaction():
+        if (last := carried(project).get(agent_id)) and last.call_id == call_id and last.text:
+            queue(project, agent_id, last.text.removeprefix(PREFIX))
+        carried(project).put(agent_id, Carried(call_id, ""))
+
+
 def table(project: Project) -> Table[Delivery]:
     return project.table("deliveries", Delivery)
 

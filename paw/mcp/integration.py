@@ -8,7 +8,6 @@ from paw.integrate import verify as verifying
 from paw.integrate.radar import scan
 from paw.mcp.checkout import MAX_BYTES
 from paw.mcp.tool import Answer, owner_runs_gates, reads
-from paw.state.model import Agent
 from paw.state.project import Project
 
 
@@ -48,7 +47,7 @@ def get_changes(project: Project, agent: str | None = None, patch: bool = True) 
 @owner_runs_gates
 def verify(project: Project, agents: list[str] | None = None) -> Answer:
     """Run the gates on these agents' commits, or on all, merged with their base. A failure goes back to its agent."""
-    verdicts = verifying.verify(project, _named(project, agents), logging.info)
+    verdicts = verifying.verify(project, None if agents is None else project.agents_named(agents), logging.info)
     return {"verdicts": [verdict._asdict() | {"passed": verdict.passed} for verdict in verdicts]}
 
 
@@ -63,8 +62,6 @@ def land(
 ) -> Answer:
     """Merge these agents' branches, or all that are ready, if they pass the gates together. Nothing is pushed."""
     options = landing.Options(into=into, squash=squash, remove=remove, dry_run=dry_run)
-    return landing.land(project, _named(project, agents), options, logging.info)._asdict()
-
-
-def _named(project: Project, names: list[str] | None) -> list[Agent] | None:
-    return None if names is None else list({agent.id: agent for agent in map(project.agent, names)}.values())
+    return landing.land(
+        project, None if agents is None else project.agents_named(agents), options, logging.info
+    )._asdict()

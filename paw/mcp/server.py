@@ -64,7 +64,7 @@ def offered(project: Project) -> list[Tool]:
         code,
         lifecycle,
         integration,
-        *([governance] if (project.root / ".caws").is_dir() else []),
+        *([governance] if project.governed else []),
     ]
     tools = [value for module in modules for value in vars(module).values() if isinstance(value, Tool)]
     try:

@@ -18,12 +18,13 @@ from paw.session import equipment, snapshot, worktree
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import NO_HOOKS, Git
+from paw.system.git import NO_HOOKS, Git, git_dir
 
 PREFIX = "refs/paw/checkpoints/"
 KEEP_SECONDS = 14 * 24 * 3600
 TURN = "turn"  # the reason of a routine checkpoint, which destroys nothing
 MAX_TURNS = 100  # of those, for each agent
+_DEPTHS = (".git", "*/.git", "*/*/.git")  # where a repository is looked for in an ignored folder
 
 
 class Checkpoint(NamedTuple):
@@ -41,6 +42,7 @@ class Checkpoint(NamedTuple):
     files: int  # how many differed from HEAD
     cli: str = ""
     name: str | None = None
+    autostashes: Sequence[str] = ()
 
     @property
     def ref(self) -> str:
@@ -60,7 +62,7 @@ def save(project: Project, agent: Agent, reason: str, seen: Snapshot | None = No
     staged = seen.staged and snapshot.commit(git, seen.staged, [seen.head], "Staged changes")
     made = Checkpoint(
         *(os.urandom(4).hex(), seen.tree, time.time(), reason, agent.id, agent.branch, agent.path, agent.base),
-        *(seen.head, tip, staged, len(seen.changed), agent.cli, agent.name),
+        *(seen.head, tip, staged, len(seen.changed), agent.cli, agent.name, autostashes(agent)),
     )
     if reason != TURN:
         for name in local_files(agent, seen):
@@ -69,9 +71,19 @@ def save(project: Project, agent: Agent, reason: str, seen: Snapshot | None = No
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(agent.worktree / name, target, follow_symlinks=False)
     message = f"git-paw checkpoint of {agent.branch} ({reason})\n\n{json.dumps(made._asdict())}\n"
-    commit = snapshot.commit(git, seen.tree, [ref for ref in (seen.head, tip, staged) if ref], message)
+    commit = snapshot.commit(
+        git, seen.tree, [ref for ref in (seen.head, tip, staged, *made.autostashes) if ref], message
+    )
     git(*NO_HOOKS, "update-ref", made.ref, commit)
     return made
+
+
+def autostashes(agent: Agent) -> list[str]:
+    """Edits that an unfinished rebase or merge has put away, and that no ref holds."""
+    if not (agent.worktree / ".git").exists():
+        return []
+    names = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
+    return [path.read_text().strip() for name in names if (path := git_dir(agent.worktree) / name).is_file()]
 
 
 def local_files(agent: Agent, seen: Snapshot) -> list[str]:
@@ -84,18 +96,27 @@ def local_files(agent: Agent, seen: Snapshot) -> list[str]:
 def unholdable(project: Project, agent: Agent, seen: Snapshot) -> list[str]:
     """What would be lost with the worktree, checkpoint or not."""
     huge = [name for name in seen.ignored if snapshot.size(agent.worktree / name) > snapshot.MAX_FILE_BYTES]
-    busy = [name for name in seen.submodules if project.config.sandbox.enabled or _has_work(agent.worktree / name)]
+    links = (link for name in seen.ignored_folders for depth in _DEPTHS for link in (agent.worktree / name).glob(depth))
+    buried = [str(link.parent.relative_to(agent.worktree)) for link in links if link.parent.resolve() == link.parent]
+    buried = [name for name in buried if not any(name.startswith(f"{other}/") for other in buried)]
+    busy = [
+        name
+        for name in (*seen.submodules, *buried)
+        if project.config.sandbox.enabled or _has_work(agent.worktree / name)
+    ]
     return [*seen.unheld, *huge, *busy]
 
 
-def move_aside(project: Project, agent: Agent, checkpoint: Checkpoint, names: Sequence[str]) -> Path:
+def move_aside(
+    project: Project, agent: Agent, checkpoint: Checkpoint, names: Sequence[str], leaving: bool = False
+) -> Path:
     """These are never expired: `undo` moves them back, or the person deletes them."""
     aside = folder(project, checkpoint) / "aside"
     for name in names:
         (aside / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(agent.worktree / name, aside / name)
     admin = worktree.admin_folder(project, agent.worktree)
-    if names and admin and (admin / "modules").is_dir():  # where submodules keep their commits
+    if leaving and admin and (admin / "modules").is_dir():  # where submodules keep their commits
         shutil.move(admin / "modules", aside.with_name("modules"))
     if names:
         aside.with_name("aside.json").write_text(json.dumps(list(names)))

@@ -1,5 +1,6 @@
 """Builds the command line and environment of one launch of one agent, and records that launch."""
 
+import json
 import os
 import shlex
 import time
@@ -15,6 +16,7 @@ from paw.system import environment, files
 from paw.system.run import own_command
 
 MAX_PROMPT_BYTES = 120_000  # Linux takes 131,071 in one argument
+_HELD = "environment.json"
 _HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 # When the CLI ends, the pane is marked first, so that nothing more is typed into it, and input that is
 # already on its way is thrown away before a shell can run it.
@@ -24,7 +26,7 @@ tmux set-option -p -t "$TMUX_PANE" @paw_exit "$status"
 sh "$GIT_PAW_HOOK" exit </dev/null >/dev/null 2>&1
 stty -icanon min 0 time 0; cat >/dev/null; stty sane
 printf '\\n[git-paw] The CLI exited with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_AGENT_ID"
-unset GIT_PAW_AGENT_ID
+unset GIT_PAW_AGENT_ID GIT_PAW_LAUNCH
 [ -z "$GIT_PAW_CONFINED" ] || cd / # a shell's prompt and start-up files may run what is in a folder
 exec "${SHELL:-/bin/sh}"
 """
@@ -39,11 +41,13 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     boot = briefing.boot_block(session, agent, profile.mcp)
     prompt = task.prompt if opening.owed_prompt else ""
     headless = agent.headless and bool(prompt)
-    governed = (project.root / ".caws").is_dir()
+    governed = project.governed
     wakeable = session.broker and not headless
     wired = profile.wire(Wiring(folder, agent.worktree, env, boot, governed, wakeable, servers.of(project, agent)))
     for path, content in wired.files.items():
         files.write(path if path.parent == folder else files.inside(agent.worktree, str(path)), content, 0o600)
+    if opening.owed_prompt and not prompt and boot and session.mode == "supervisor" and not wired.briefed:
+        prompt = "Your task will follow as a message; wait for it."
     if prompt and boot and not wired.briefed:
         prompt = f"{boot}\n\n{prompt}"
     held = session.status == "paused" or wired.holds_prompt or (opening.has_history and not profile.prompts_on_resume)
@@ -78,6 +82,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             agent.id,
             phase="ready",
             launch=launch,
+            failure="",
             launched_at=time.time(),
             prompted=True,
             headless=headless,
@@ -88,9 +93,15 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             activity_at=time.time(),
             **conversation.noted(agent, opening.conversation),
         )
+    (folder / _HELD).unlink(missing_ok=True)
     if not on_line:
         (folder / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
     return PaneSpec(agent.id, agent.label, script, agent.worktree, launch, agent.created_at, agent.branch)
+
+
+def hold_environment(project: Project, agent: Agent) -> None:
+    """A queued agent gets the environment of whoever asked for it, not of whoever launches it."""
+    files.write(project.agent_folder(agent.id) / _HELD, json.dumps(environment.inherited()), 0o600)
 
 
 def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) -> None:
@@ -102,7 +113,8 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
     # Its conversations are where it left them, whatever the shell that recovers it says.
-    env = {**environment.inherited(), **agent.homes, **task.env}
+    held = project.agent_folder(agent.id) / _HELD
+    env = {**(json.loads(held.read_text()) if held.exists() else environment.inherited()), **agent.homes, **task.env}
     env |= {
         "GIT_PAW_REPO": project.key,
         "GIT_PAW_AGENT_ID": agent.id,

@@ -81,7 +81,7 @@ class Courier:
         profile, sight = (registry.profile(self.project.config, agent.cli), self.observer.sights.get(pane.launch))
         # Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then.
         loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
-        if loading and time.time() - agent.launched_at < LOADING_SECONDS:
+        if loading and time.time() - agent.launched_at < LOADING_SECONDS and sight and sight.reading.shows == "prompt":
             return
         batch = deliveries.due(agent, deliveries.waiting(self.project, agent.id), "idle")
         # A first prompt or a slash command has to come from the keyboard.
@@ -113,6 +113,8 @@ class Courier:
 
     def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
         first = handing.batch[0]
+        if processes.lends_terminal(pane.pid, pane.tty):
+            return False
         if first.pasted != pane.launch:
             return not sight.reading.draft and typist.submit(tmux, pane, profile, handing)
         if not sight.reading.draft:

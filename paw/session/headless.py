@@ -73,7 +73,7 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
             if (told := stream.conversation_id) != known and re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII):
                 known = told
                 with project.db.transaction():
-                    project.agents.update(agent.id, **conversation.noted(project.agent(agent.id), known))
+                    project.agents.update(agent.id, **conversation.noted(project.fresh(agent), known))
         return process.wait()
 
 

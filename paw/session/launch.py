@@ -31,6 +31,7 @@ from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
 from paw.system.run import in_parallel, own_command
+from paw.system.text import counted
 from paw.system.tmux import Tmux
 
 Progress = Callable[[str], None]
@@ -52,6 +53,7 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
     plan.check_machine(project)
     with project.lock():
         _finish_removals(project, progress)
+        _forget_vanished(project, progress)
         if not project.session:
             if not tasks:
                 raise PawError("no session to return to; name the branches, as in `git paw start --branches a,b`")
@@ -83,7 +85,7 @@ def restart(project: Project, agents: Sequence[Agent], progress: Progress = quie
     plan.check_machine(project)
     with project.lock():
         _finish_removals(project, progress)
-        return converge(project, [project.agent(agent.id) for agent in agents], progress)
+        return converge(project, [project.fresh(agent) for agent in agents], progress)
 
 
 def release(project: Project, progress: Progress = quietly) -> Outcome | None:
@@ -111,7 +113,7 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
     revived = []
     if not fresh:
         here = presence.look(project)
-        interrupted = [view.agent for view in here.views if view.agent.phase == "creating"]
+        interrupted = [view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.failure]
         revived = interrupted if here.home else _to_revive(here, insist=False)
     with project.db.transaction():
         project.open_session(made.session)
@@ -120,8 +122,10 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
             project.tasks.put(agent.id, task)
             project.table("kept.bases", plan.Base).put(agent.branch, plan.Base(agent.base))
     queued = [agent for agent, _ in made.entries if agent.phase == "queued"]
+    for agent in queued:
+        command.hold_environment(project, agent)
     starting = [agent for agent, _ in made.entries if agent.phase != "queued"]
-    outcome = converge(project, revived + starting, progress, options.atomic)
+    outcome = converge(project, revived + starting, progress, starting + queued, options.atomic)
     return outcome._replace(action="started" if fresh else "added", agents=outcome.agents + queued)
 
 
@@ -131,8 +135,19 @@ def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
     idle = [view for view in idle if not (view.agent.headless and view.agent.turns)]
     lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.landed]
     if any(view.running for view in here.views):
-        return [view.agent for view in lost if not view.pane]
+        return [view.agent for view in lost if not view.pane and not view.agent.failure]
     return [view.agent for view in lost or (idle if insist else [])]
+
+
+def _forget_vanished(project: Project, progress: Progress) -> None:
+    """Drop agents with neither a branch nor a worktree, as when the repository was cloned anew at this path."""
+    launched = [agent for agent in project.agents.all() if agent.phase in ("ready", "stopped")]
+    homeless = [agent for agent in launched if not worktree.admin_folder(project, agent.worktree)]
+    if gone := [agent for agent in homeless if not project.git.tip(agent.branch)]:
+        from paw.session import teardown
+
+        progress(f"Forgetting {', '.join(agent.branch for agent in gone)}, of which this repository has nothing left.")
+        teardown.roll_back(project, gone)
 
 
 def _finish_removals(project: Project, progress: Progress) -> None:
@@ -147,8 +162,13 @@ def _finish_removals(project: Project, progress: Progress) -> None:
         migrate.recover(project, progress)
 
 
-def converge(project: Project, agents: Sequence[Agent], progress: Progress, atomic: bool = False) -> Outcome:
-    """Give each of these agents a worktree and a freshly launched CLI. The caller holds the session lock."""
+def converge(
+    project: Project, agents: Sequence[Agent], progress: Progress, new: Sequence[Agent] = (), atomic: bool = False
+) -> Outcome:
+    """Give each of these agents a worktree and a freshly launched CLI. The caller holds the session lock.
+
+    Of those that fail, the `new` are taken out again; the others keep their work and their task, for another try.
+    """
     for name in {agent.cli for agent in agents}:
         registry.require(project.config, name)
     here = presence.look(project)
@@ -160,7 +180,10 @@ def converge(project: Project, agents: Sequence[Agent], progress: Progress, atom
     if run.failures:
         from paw.session import teardown
 
-        teardown.roll_back(project, [agent for agent in agents if atomic or agent.id in run.failures])
+        for agent_id, failure in run.failures.items():
+            project.agents.update(agent_id, failure=failure.partition(": ")[2] or "the launch was cut short")
+        nothing_runs = not run.opener.session_id
+        teardown.roll_back(project, [agent for agent in new if atomic or nothing_runs or agent.id in run.failures])
     if project.session:
         services.ensure(project, here, run.opener)
         run.opener.let_go()
@@ -195,7 +218,7 @@ class _Run:
         except (PawError, OSError) as error:
             if not agents:
                 raise
-            self.failures = {agent.id: "" for agent in agents} | {agents[0].id: str(error)}
+            self.failures = {agent.id: "" for agent in agents} | {agents[0].id: f"{agents[0].branch}: {error}"}
             return
         stages = [[self._furnish], [self._open]] if atomic else [[self._furnish, self._open]]
         for steps in stages:
@@ -221,9 +244,12 @@ class _Run:
             self._clear(stale)
         for agent in agents:
             if agent.phase == "queued":  # it starts from its base as that stands now
-                start = project.git.commit_of(project.base_ref(agent)) if agent.created_branch else agent.start
-                project.agents.update(agent.id, phase="creating", after=[], start=start)
-        unmade = [found for agent in agents if (found := project.agent(agent.id)).phase == "creating"]
+                ours = agent.created_branch and not project.git.tip(agent.branch)
+                start = project.git.commit_of(project.base_ref(agent)) if ours else agent.start
+                project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=ours)
+        unmade = [found for agent in agents if (found := project.fresh(agent)).phase == "creating"]
+        if unmade:
+            self.progress(f"Checking out {counted(len(unmade), 'worktree')}…")
         worktree.create_branches(project, unmade)
 
     def _clear(self, agents: Sequence[Agent]) -> None:
@@ -238,7 +264,7 @@ class _Run:
     def _attempt(self, agent: Agent, steps: Sequence[Callable[[Agent, Task], None]]) -> None:
         try:
             for step in steps:
-                step(self.project.agent(agent.id), self.project.tasks.get(agent.id) or Task(agent.branch))
+                step(self.project.fresh(agent), self.project.tasks.get(agent.id) or Task(agent.branch))
         except (PawError, OSError) as error:
             self.failures[agent.id] = f"{agent.branch}: {error}"
 

@@ -48,14 +48,14 @@ def migrate(project: Project, agent: Agent, cli: str, model: str | None, progres
     _check_target(project, cli, model)
     with project.lock():
         recover(project, progress)
-        spool.absorb_hooks(project, project.agent(agent.id))
-        agent = project.agent(agent.id)
+        spool.absorb_hooks(project, project.fresh(agent))
+        agent = project.fresh(agent)
         if agent.cli == cli:
             raise PawError(f"{agent.label} already runs {cli}; name another CLI")
         agent, prompt = _write_history(project, agent)
         _switch(project, agent, cli, model, prompt)
         try:
-            launch.converge(project, [project.agent(agent.id)], progress)
+            launch.converge(project, [project.fresh(agent)], progress)
             failure = _failure(project, agent.id)
         except (PawError, OSError) as error:
             failure = str(error)
@@ -68,7 +68,7 @@ def migrate(project: Project, agent: Agent, cli: str, model: str | None, progres
                 f"{cli} did not start ({failure}); {agent.label} is back on {agent.cli}, in its conversation"
             )
         pending(project).delete(agent.id)
-        return project.agent(agent.id)
+        return project.fresh(agent)
 
 
 def recover(project: Project, progress: Progress = quietly) -> None:

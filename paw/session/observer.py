@@ -110,15 +110,15 @@ def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
 def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: float) -> bool:
     if still_for < STILL_SECONDS:
         return False
-    if look.footer_lines:  # a CLI that we know is ready only when we see its input box
-        return reading.shows != "nothing"
+    from paw.system import processes
+
+    if look.footer_lines:  # a CLI that we know is ready when we see its input box, unless a plain script has its name
+        return reading.shows != "nothing" or processes.reads_lines(pane.pid, pane.tty)
     if reading.marked:
         return True
     patience = int(os.environ.get("GIT_PAW_READINESS_TIMEOUT_MS", 30_000)) / 1000
     if look.needs_marker and agent.activity in ("starting", "waiting") and still_for < patience:
         return False
-    from paw.system import processes
-
     reads = processes.reads_terminal(pane.pid, pane.tty)
     return still_for >= BLIND_SECONDS if reads is None else reads
 

@@ -7,6 +7,7 @@ from paw.mail import board, deliveries
 from paw.session import presence
 from paw.session.presence import AgentView, Presence
 from paw.state.project import Project
+from paw.system.text import one_line
 
 # Those that need a person come first.
 URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starting", "queued", "stopped", "landed")
@@ -51,6 +52,8 @@ def entries(project: Project, views: list[AgentView]) -> list[dict[str, Any]]:
             "cli_session_id": agent.conversation,
             "note": agent.note or None,
             "done": bool(agent.done_tip),
+            "rejected": agent.rejected[1] if agent.rejected and not agent.landed else None,
+            "failure": agent.failure or None,
             "after": list(agent.after),
             "parent": agent.parent,
             "starred": agent.starred,
@@ -65,13 +68,15 @@ def entries(project: Project, views: list[AgentView]) -> list[dict[str, Any]]:
 
 def remark(entry: dict[str, Any]) -> str:
     """What a person should know about one of those entries, in a few words."""
-    parts = [
-        entry["waiting_for"],
+    parts: list[Any] = [
         entry["conflicts"] and f"conflicts with {', '.join(entry['conflicts'])}",
+        entry["waiting_for"],
+        entry["failure"] and f"could not start (`git paw restart` tries again): {one_line(entry['failure'])}",
+        entry["rejected"] and f"rejected ({entry['rejected']})",
         entry["state"] == "queued" and entry["after"] and f"after {', '.join(entry['after'])}",
         entry["exit_code"] and f"exit status {entry['exit_code']}",
         entry["queued_messages"] and f"{entry['queued_messages']} queued",
-        entry["done"] and entry["state"] != "landed" and "done",
+        entry["done"] and entry["state"] != "landed" and not entry["rejected"] and "done",
         entry["note"],
     ]
     return "; ".join(filter(None, parts))

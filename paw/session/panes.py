@@ -57,7 +57,9 @@ class Opener:
 
     def open(self, spec: PaneSpec) -> None:
         window = f"paw-{spec.launch}"
-        place = ["-n", window, "-c", literal(str(spec.folder)), "/bin/sh", "-c", _CLEAN_START, str(spec.script)]
+        # The first pane's folder becomes that of every window that the person opens; its script moves on by itself.
+        folder = spec.folder if self.session_id else self._project.root
+        place = ["-n", window, "-c", literal(str(folder)), "/bin/sh", "-c", _CLEAN_START, str(spec.script)]
         with self._lock:
             if not self.session_id:
                 self.session_id = self._new_session(place, window, spec)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from paw.mail import board
 from paw.state.model import Agent, Session
 from paw.state.project import Project
-from paw.system import files
 from paw.system.tmux import Pane, Tmux
 
 BROKER, DASHBOARD = "broker", "dashboard"  # the panes that hold no agent
@@ -71,14 +70,14 @@ def assemble(project: Project, session: Session, tmux: Tmux, panes: list[Pane]) 
 
 
 def broker_pid(project: Project) -> int | None:
-    return files.lock_holder(project.folder / "broker.lock")
+    return project.holder("broker")
 
 
 def _state(agent: Agent, pane: Pane | None, session_alive: bool) -> str:
     if agent.phase == "queued":
         return "queued"
     if agent.phase == "creating":
-        return "starting" if session_alive else "stopped"
+        return "starting" if session_alive and not agent.failure else "stopped"
     if not (agent.worktree / ".git").exists():
         return "missing"
     if not pane:

@@ -44,4 +44,4 @@ def finished(agent: Agent) -> bool:
 
 
 def _occupies(agent: Agent) -> bool:
-    return agent.phase in ("creating", "ready") and not finished(agent)
+    return agent.phase in ("creating", "ready") and not finished(agent) and not agent.failure

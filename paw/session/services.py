@@ -14,8 +14,8 @@ from paw.system import environment
 from paw.system.files import Busy
 from paw.system.run import detach, own_command
 
-# The broker exits 0 when it is no longer wanted, and 1 for a fault that retrying at once would not mend.
-_REVIVE = "while :; do {}; case $? in 0) exit ;; 1) sleep 3 ;; esac; done"
+# The broker exits 0 when it is no longer wanted, and comes back at once only if a signal ended it.
+_REVIVE = "while :; do {}; case $? in 0) exit ;; 13? | 14?) ;; *) sleep 3 ;; esac; done"
 
 
 def wanted(session: Session) -> bool:

@@ -30,6 +30,7 @@ class Snapshot(NamedTuple):
     ignored: Sequence[str]  # ignored files that are not inside an ignored folder
     unheld: Sequence[str]  # what a commit cannot hold: nested repositories and huge files
     submodules: Sequence[str]  # those that have something in them
+    ignored_folders: Sequence[str] = ()
 
 
 class Camera:
@@ -108,7 +109,7 @@ def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:
 
 def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:
     facts, changed, ignored, unheld = {}, list[str](), list[str](), list[str]()
-    any_staged, gone, present = False, list[str](), list[str]()
+    any_staged, gone, present, folders = False, list[str](), list[str](), list[str]()
     for entry in status:
         if entry[0] == "#":
             key, _, value = entry[2:].partition(" ")
@@ -117,7 +118,7 @@ def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:
         path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
         any_staged |= entry[0] == "1" and entry[2] != "."
         if entry[0] == "!":
-            ignored += [] if path.endswith("/") else [path]
+            (folders if path.endswith("/") else ignored).append(path)
         elif path.endswith("/") or size(worktree / path) > MAX_FILE_BYTES:
             unheld.append(path.rstrip("/"))
         else:
@@ -137,7 +138,7 @@ def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:
                 git(*_PRIVATE, "update-index", *flags, "-z", "--stdin", input="\0".join(paths) + "\0")
         tree = git(*_PRIVATE, "write-tree")
     on = None if branch == "(detached)" else branch
-    return Snapshot(head, on, tree, staged, sorted(set(changed)), ignored, unheld, ())
+    return Snapshot(head, on, tree, staged, sorted(set(changed)), ignored, unheld, (), folders)
 
 
 def size(path: Path) -> int:

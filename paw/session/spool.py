@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from paw.clis import hooks
 from paw.errors import UsageError
+from paw.mail import deliveries
 from paw.session import activity
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -87,6 +88,8 @@ def absorb_hooks(project: Project, agent: Agent) -> None:
         with suppress(UsageError, ValueError):
             call = decode(spooled.body)
             verb, launch = call.args
+            if verb in ("tool", "stop"):
+                deliveries.call_failed(project, agent.id, call.id)
             activity.hear(project, agent.id, launch, verb, hooks.read(call.stdin), spooled.at)
         settle(agent.worktree, spooled)
 

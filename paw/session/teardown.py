@@ -45,10 +45,10 @@ class _Leaving(NamedTuple):
 
 def unsaved(project: Project, agent: Agent) -> list[str]:
     """The uncommitted work in an agent's worktree."""
-    if not agent.worktree.exists() or agent.phase in ("queued", "creating", "removing"):
+    if agent.phase == "removing" or not worktree.checked_out(project, agent.worktree):
         return []
     seen = snapshot.take(agent.worktree)
-    return [*seen.changed, *checkpoints.unholdable(project, agent, seen)]
+    return [*_uncommitted(agent, seen), *checkpoints.unholdable(project, agent, seen)]
 
 
 def remove(
@@ -93,6 +93,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         for agent in going:
             _check(project, agent, force=True)
         (partial(halt.end_agents, agents=going) if starred else halt.end_session)(project, presence.look(project))
+        progress("Saving each agent's work…")
         _save(project, going, "purge")
         report = finish(project, progress)
         if starred:
@@ -109,8 +110,11 @@ def finish(project: Project, progress: Progress) -> Report:
     verdicts = dict[str, Verdict | None]()
 
     def clear(agent: Agent) -> None:
-        provisioner.dismantle(agent.worktree, agent.id, agent.slot)
+        if worktree.admin_folder(project, agent.worktree):
+            provisioner.dismantle(agent.worktree, agent.id, agent.slot)
         worktree.discard(project, agent.worktree)
+        if agent.prompted and agent.worktree.exists():
+            provisioner.notes.append(f"{agent.path} is no longer a worktree of this repository, so it was left alone")
         verdicts[agent.id] = judge.verdict(agent)
         progress(f"  {agent.branch}: worktree removed")
 
@@ -127,26 +131,31 @@ def finish(project: Project, progress: Progress) -> Report:
 
 
 def roll_back(project: Project, agents: Sequence[Agent]) -> None:
-    """Undo the making of agents that never ran. The caller holds the session lock."""
-    new = [agent for agent in agents if agent.phase in ("creating", "queued") and not agent.prompted]
-    halt.end_agents(project, presence.look(project), new)
-    for agent in new:
-        if agent.created_worktree:
-            if worktree.admin_folder(project, agent.worktree):
-                Provisioner(project).dismantle(agent.worktree, agent.id, agent.slot)
+    """Take out agents that can have no work, since this very command made them or nothing of them is left.
+
+    The caller holds the session lock.
+    """
+    halt.end_agents(project, presence.look(project), agents)
+    for agent in agents:
+        if worktree.admin_folder(project, agent.worktree) and agent.created_worktree:
+            Provisioner(project).dismantle(agent.worktree, agent.id, agent.slot)
             worktree.discard(project, agent.worktree)
-        else:
+        elif worktree.admin_folder(project, agent.worktree):
             equipment.strip(project, agent.worktree)
-        if agent.created_branch and project.git.tip(agent.branch) == project.agent(agent.id).start:
+        if agent.created_branch and project.git.tip(agent.branch) == project.fresh(agent).start:
             project.git.run("branch", "-D", "--", agent.branch)
         _drop(project, agent)
     worktree.empty_trash(project)
-    if all(agent.phase == "queued" for agent in project.agents.all()) and not presence.look(project).parts:
+    if not project.agents.all() and not presence.look(project).parts:
         _close(project)
 
 
+def _uncommitted(agent: Agent, seen: snapshot.Snapshot) -> list[str]:
+    return [*seen.changed, *(f"(the autostash {commit[:7]})" for commit in checkpoints.autostashes(agent))]
+
+
 def _check(project: Project, agent: Agent, force: bool) -> None:
-    if agent.phase not in ("queued", "creating"):
+    if worktree.checked_out(project, agent.worktree):
         worktree.check_removable(project, agent.worktree)
     if not force and (names := unsaved(project, agent)):
         more = f"\n  …and {len(names) - 20} more" if len(names) > 20 else ""
@@ -167,17 +176,17 @@ def _save(project: Project, agents: Sequence[Agent], reason: str) -> None:
     def save(agent: Agent) -> None:
         admin = worktree.admin_folder(project, agent.worktree)
         try:
-            seen = snapshot.take(agent.worktree) if admin and (admin / "index").exists() else None
+            seen = snapshot.take(agent.worktree) if worktree.checked_out(project, agent.worktree) else None
             made = checkpoints.save(project, agent, reason, seen) if seen or not admin else None
         except (PawError, OSError) as error:
             raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error
         names = checkpoints.unholdable(project, agent, seen) if seen else []
         aside = [str(checkpoints.folder(project, made) / "aside" / name) for name in names if made]
         off_branch = made.head if made and made.head != made.tip else None
-        changed = seen.changed if seen else ()
+        changed = _uncommitted(agent, seen) if seen else []
         records[agent.id] = _Leaving(made and made.id, changed, aside, off_branch, reason == "purge")
         if made and names:
-            moves.append(partial(checkpoints.move_aside, project, agent, made, names))
+            moves.append(partial(checkpoints.move_aside, project, agent, made, names, leaving=True))
 
     in_parallel([partial(save, agent) for agent in agents if agent.phase != "removing"])
     in_parallel(moves)
@@ -200,7 +209,7 @@ def _drop(project: Project, agent: Agent) -> None:
     from paw.session import tokens
 
     tokens.before_removal(project, agent)
-    if (project.root / ".caws").is_dir():
+    if project.governed:
         from paw.governance import binding
 
         binding.release(project, agent)

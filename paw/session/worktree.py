@@ -32,10 +32,13 @@ def create_branches(project: Project, agents: Sequence[Agent]) -> None:
             project.git("branch", "--track", "--", agent.branch, agent.upstream)
 
 
-def create(project: Project, path: Path, branch: str) -> bool:
-    """Register the worktree and check it out. False if that had been done already."""
+def create(project: Project, path: Path, branch: str, whole: bool = False) -> bool:
+    """Register the worktree and check it out, as sparsely as the main checkout unless `whole`.
+
+    False if that had been done already.
+    """
     admin = admin_folder(project, path)
-    if admin and (admin / "index").exists():
+    if checked_out(project, path):
         return False
     if path.is_relative_to(project.root / ".git-paw"):
         files.write(path.parent / ".gitignore", "*\n")
@@ -47,6 +50,8 @@ def create(project: Project, path: Path, branch: str) -> bool:
             project.git("worktree", "add", "--quiet", "--no-checkout", "--", path, branch)
         else:
             (admin / "index.lock").unlink(missing_ok=True)
+    if whole:
+        (git_dir(path) / "info/sparse-checkout").unlink(missing_ok=True)
     Git(path)("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", timeout=3600)
     return True
 
@@ -81,6 +86,12 @@ def admin_folder(project: Project, path: Path) -> Path | None:
     return admin if admin.parent == project.common / "worktrees" and admin.is_dir() else None
 
 
+def checked_out(project: Project, path: Path) -> bool:
+    """git writes the index last."""
+    admin = admin_folder(project, path)
+    return bool(admin and (admin / "index").exists())
+
+
 def check_removable(project: Project, path: Path) -> None:
     if not path.exists():
         return
@@ -104,7 +115,7 @@ def discard(project: Project, path: Path) -> None:
 
 
 def trash(project: Project) -> list[Path]:
-    places = (project.common, project.root.parent, project.root / ".git-paw/worktrees")
+    places = (project.common, project.root.parent, project.root / ".git-paw/worktrees", project.folder / "scratch")
     return [path for place in places for path in place.glob(f"{_TRASH}*")]
 
 

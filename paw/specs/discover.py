@@ -14,6 +14,7 @@ from paw.specs import markup
 from paw.specs.model import Format, Spec
 from paw.specs.source import Ignored, Source
 from paw.system.git import Git
+from paw.system.text import listed
 
 MAX_LISTED = 30
 
@@ -132,13 +133,8 @@ def _named(specs: Sequence[Spec], name: str) -> list[Spec]:
     if not found and name.isdecimal():
         found = [spec for spec in specs if re.match(rf"0*{name.lstrip('0')}(?<=\d)(?!\d)", spec.id)]
     if len(paths := list(dict.fromkeys(spec.path for spec in found))) > 1:
-        raise PawError(f"the spec name '{name}' is ambiguous; it could be {_listed(paths)}")
+        raise PawError(f"the spec name '{name}' is ambiguous; it could be {listed(paths, MAX_LISTED)}")
     if found := found or [spec for spec in specs if spec.id.startswith(f"{name}-")]:
         return found
     ids = sorted((spec.id for spec in specs), key=lambda id: name.lower() not in id.lower())
-    raise PawError(f"no pending spec is named '{name}'; the pending specs are: {_listed(ids) or 'none'}")
-
-
-def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(names[:MAX_LISTED]) + rest
+    raise PawError(f"no pending spec is named '{name}'; the pending specs are: {listed(ids, MAX_LISTED) or 'none'}")

@@ -26,7 +26,8 @@ def speaker(project: Project) -> str:
 def require_owner(project: Project, action: str) -> None:
     """Refuse all but the person or the orchestrator, outside every agent's worktree."""
     if speaker(project) != SUPERVISOR or "GIT_PAW_AGENT_ID" in os.environ:
-        raise Forbidden(f"a worker may not {action}; run this from the main checkout")
+        here = "" if "GIT_PAW_AGENT_ID" in os.environ else ", and this is a worker's worktree"
+        raise Forbidden(f"a worker may not {action}{here}; run this from the main checkout, {project.root}")
 
 
 def require_authority(project: Project, targets: list[Agent], action: str) -> None:

@@ -61,6 +61,7 @@ class Agent(NamedTuple):
     headless: bool = False
     spec_id: str | None = None
     # The present launch.
+    failure: str = ""  # why it could not be made
     launch: str | None = None
     launched_at: float = 0.0
     prompted: bool = False  # its first prompt has been handed to a CLI
@@ -75,6 +76,7 @@ class Agent(NamedTuple):
     turns: int = 0  # how many times it has finished working
     relays: int = 0  # wake-ups by other agents since a person last spoke to it
     landed: bool = False  # its work has landed, and it has committed nothing since
+    rejected: Sequence[str] = ()  # a commit of its that could not land, and the kind of check that said so
     # What it says of itself.
     note: str = ""
     note_at: float = 0.0

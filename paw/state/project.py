@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -114,6 +114,14 @@ class Project:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return files.locked(self.folder / f"{name}.lock", timeout)
 
+    def holder(self, name: str = "session") -> int | None:
+        """The process that holds that lock, if one does."""
+        return files.lock_holder(self.folder / f"{name}.lock")
+
+    @property
+    def governed(self) -> bool:
+        return (self.root / ".caws").is_dir()
+
     def agent_folder(self, agent_id: str) -> Path:
         """For files that belong to an agent and that it must not be able to change."""
         return self.folder / "agents" / agent_id
@@ -131,6 +139,15 @@ class Project:
         if not agents:
             raise PawError(f"no agent '{name}': this repository has no agents; run `git paw start`")
         raise PawError(f"no agent '{name}'; the agents are: {', '.join(agent.label for agent in agents)}")
+
+    def agents_named(self, names: Iterable[str]) -> list[Agent]:
+        return list({agent.id: agent for agent in map(self.agent, names)}.values())
+
+    def fresh(self, agent: Agent) -> Agent:
+        """The same agent as it is recorded now."""
+        if found := self.agents.get(agent.id):
+            return found
+        raise PawError(f"{agent.label} has been removed")
 
     def agent_here(self) -> Agent | None:
         return next((agent for agent in self.agents.all() if agent.worktree == self.here), None)

@@ -23,7 +23,7 @@ def config_folder() -> Path:
 
 
 def data_folder() -> Path:
-    return user_folder("XDG_DATA_HOME", ".local/share")
+    return user_folder("XDG_DATA_HOME", ".local/share").resolve()  # as git records a worktree in it
 
 
 def read_text(path: Path) -> str:

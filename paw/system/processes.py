@@ -13,8 +13,10 @@ from typing import BinaryIO
 import psutil
 
 GRACE_SECONDS = 3
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
+_BORROWERS = ("vi", "vim", "nvim", "nano", "emacs", "hx", "micro", "less", "more", "man", "ssh", "sudo")
 # Where Linux parks a process that waits for its terminal, alone or among other descriptors.
-_READING = ("wait_woken", "n_tty_read", "do_select", "do_poll", "poll_schedule", "ep_poll", "do_epoll")
+_READING, _POLLING = ("wait_woken", "n_tty_read"), ("do_select", "do_poll", "poll_schedule", "ep_poll", "do_epoll")
 
 
 def family(roots: Collection[int], variable: str = "", values: Collection[str] = ()) -> list[psutil.Process]:
@@ -78,13 +80,31 @@ def _opened(tty: str) -> BinaryIO:
     return open(os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", buffering=0)
 
 
-def reads_terminal(pid: int, tty: str) -> bool | None:
+def reads_terminal(pid: int, tty: str, places: tuple[str, ...] = _READING + _POLLING) -> bool | None:
     """Whether the pane's program is waiting for input; None where the system does not say."""
     with suppress(OSError, termios.error, psutil.Error):
         if not line_buffered(tty):
             return True
         children = psutil.Process(pid).children(recursive=True)
-        places = [Path(f"/proc/{child.pid}/wchan").read_text() for child in children]
-        if set(places) != {"0"}:
-            return any(place.startswith(_READING) for place in places)
+        found = [Path(f"/proc/{child.pid}/wchan").read_text() for child in children]
+        if set(found) != {"0"}:
+            return any(place.startswith(places) for place in found)
     return None
+
+
+def lends_terminal(pid: int, tty: str) -> bool:
+    """Whether the pane's CLI has handed the terminal to a shell, an editor or a pager."""
+    with suppress(psutil.Error, OSError):
+        for cli in psutil.Process(pid).children():
+            for child in cli.children(recursive=True):
+                job = child.name() in _SHELLS and os.getpgid(child.pid) == child.pid
+                if (job or child.name() in _BORROWERS) and child.terminal() == tty:
+                    return True
+    return False
+
+
+def reads_lines(pid: int, tty: str) -> bool:
+    """Whether it waits for a line and for nothing else, as no full-screen program does even while it starts."""
+    with suppress(OSError, termios.error):
+        return bool(reads_terminal(pid, tty, _READING)) and line_buffered(tty)
+    return False

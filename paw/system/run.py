@@ -120,7 +120,7 @@ def which(program: str, path: str | None = None) -> str | None:
     return found and os.path.abspath(found)
 
 
-def in_parallel(jobs: Sequence[Callable[[], object]], workers: int | None = None) -> None:
+def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:
     """Run jobs that mostly wait on programs. Each gets its turn; the first failure is raised at the end."""
     import threading
 
@@ -135,7 +135,7 @@ def in_parallel(jobs: Sequence[Callable[[], object]], workers: int | None = None
                 except Exception as failure:
                     failures.append(failure)
 
-    count = min(len(jobs), workers or (os.cpu_count() or 1) + 2)
+    count = min(len(jobs), (os.cpu_count() or 1) + 2)
     threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]
     for thread in threads:
         thread.start()

@@ -190,7 +190,9 @@ def test_sessions_and_scenarios_as_actions(world, project):
     assert "a worker may not" in world.paw("trigger", "pause", "poke", cwd=tree, code=1).stderr
     world.paw("stop", "one")
     assert run(project, "poke").outcome == "ok"
-    assert world.inputs(tree) == ["[git-paw] Message from trigger:poke: Poke"]
+    assert world.inputs(tree) == [
+        "[git-paw] Message from scenario: You are one in the scenario solo.\n\n[git-paw] Message from trigger:poke: Poke"
+    ]
 
 
 def test_a_command_run_by_hand_ends_with_its_caller(world):

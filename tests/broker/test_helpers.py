@@ -93,6 +93,11 @@ def test_hooks_drive_the_state_and_carry_mail_and_two_agents_cannot_wake_each_ot
     )
     boss.publish("feedback", "feat-a", sender="supervisor", errors=["fix it"])
     assert hook("tool", "PostToolUse", agent_id="a-sub-agent") == ""
+    # This curl loses the reply, as when the broker answers too late.
+    lossy = world.program("curl", 'PATH=${PATH#*:}; curl "$@" >/dev/null; exit 28')
+    assert hook("tool", "PostToolUse") == ""
+    lossy.unlink()
+    wait_for(lambda: world.agents()["feat/a"]["queued_messages"])
     assert "fix it" in json.loads(hook("tool", "PostToolUse"))["hookSpecificOutput"]["additionalContext"]
     peer = type(boss)(world.launches(world.base / "shop-feat-b")[0]["env"]["GIT_PAW_BROKER_URL"])
     handed = 0

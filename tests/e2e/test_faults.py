@@ -116,7 +116,7 @@ class Run:
     def check(self):
         world = self.world
         kept = {path.name for path in world.base.glob("shop-*/*")}
-        kept |= set(world.git("log", "--all", "-m", "--format=", "--name-only").split())
+        kept |= set(world.git("log", "--single-worktree", "--all", "-m", "--format=", "--name-only").split())
         assert self.work <= kept, "work was lost"
         for record in world.records.iterdir():
             heard = [word for word in record.read_text().split() if word.startswith("for:")]

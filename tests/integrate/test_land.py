@@ -282,3 +282,26 @@ def test_a_gate_does_not_outlive_a_killed_land_for_long(world, crew, how):
     assert crew.files() == set() and alive(int(record.read_text())) == (how == signal.SIGKILL)
     crew.gate(NO_BAD)
     assert crew.land().landed == ["a"] and not alive(int(record.read_text()))
+
+
+def test_a_sparse_checkout_hides_nothing_from_the_gates(world):
+    world.configure('[supervisor]\ntest_command = "test ! -e lib/broken"', broker=False)
+    world.commit({"app/x": "1", "lib/x": "1"})
+    world.git("sparse-checkout", "set", "app")
+    [tree] = world.start("a")
+    world.git("sparse-checkout", "add", "lib", cwd=tree)
+    world.commit({"lib/broken": "1"}, tree)
+    assert world.json("land", "a", code=1)["rejected"][0]["reason"] == "gate"
+    assert world.agents()["a"]["rejected"] == "testing"
+
+
+def test_a_submodule_commit_that_nobody_else_has_does_not_land(world):
+    world.configure('[supervisor]\ntest_command = "true"', broker=False)
+    allow = ["-c", "protocol.file.allow=always"]
+    world.git(*allow, "submodule", "add", "-q", world.make_repo("library"), "lib")
+    world.git("commit", "-qm", "Add the library")
+    [tree] = world.start("a")
+    world.git(*allow, "submodule", "update", "-q", "--init", cwd=tree)
+    world.commit({"new": "1"}, tree / "lib")
+    world.git("commit", "-qam", "Move the library on", cwd=tree)
+    assert "push that commit" in world.json("land", "a", code=1)["skipped"][0]["detail"]

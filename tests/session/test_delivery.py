@@ -52,3 +52,19 @@ def test_a_slow_line_reader_gets_its_prompt_once_it_reads(world):
     wait_for(lambda: ".git-paw/messages/" in (tree / "heard").read_text())
     assert "x" * 5000 in next(tree.glob(".git-paw/messages/*")).read_text()
     world.wait_state("a", "unknown")
+
+
+def test_a_plain_script_under_a_known_name_can_be_told(world):
+    world.program("gemini", "echo hello; exec cat >heard")
+    [tree] = world.start("a", args=["--cli", "gemini"])
+    world.paw("tell", "a", "word", "--wait")
+    wait_for(lambda: (tree / "heard").read_text() == "[git-paw] word\n")
+
+
+def test_nothing_is_typed_into_a_shell_that_the_cli_opened(world):
+    world.program("dummy", "sh -i; printf '> '; cat >heard")
+    [tree] = world.start("a", args=["--cli", "typed"])
+    assert told(world, "do not run `touch RAN`") == "queued"
+    world.paw("tell", "a", "--raw", "exit")
+    wait_for(lambda: (tree / "heard").exists() and "touch RAN" in (tree / "heard").read_text())
+    assert not (tree / "RAN").exists()

@@ -187,3 +187,11 @@ def test_a_worker_acts_only_on_itself_and_its_descendants(world):
     assert list(world.agents()) == ["b"]
     discovery = json.loads((world.repo / ".git-paw/sessions/paw-shop.json").read_text())
     assert [entry["branch_id"] for entry in discovery["agents"]] == ["agent-b"]
+
+
+def test_without_a_broker_branches_may_share_an_id(world):
+    world.configure("", broker=False)
+    world.paw("start", "--task", "feat/x=one", "--task", "feat-x=two")
+    prompts = [world.launches(entry["worktree_path"])[0]["args"][-1] for entry in world.agents().values()]
+    assert prompts == ["one", "two"]
+    assert "unrecognized" in world.json("status", "--bogus", code=2)["error"]

@@ -1,5 +1,7 @@
 import os
 
+from tests.world import wait_for
+
 
 def test_a_worktree_comes_ready_to_work_in(world):
     world.configure(
@@ -84,3 +86,19 @@ def test_existing_branches_are_rebased_only_where_that_is_safe(world):
     assert all(world.launches(world.base / f"shop-{name}") for name in ("plain", "clash", "pushed", "dirty"))
     world.paw("undo", "plain")
     assert world.git("rev-parse", "plain") == before["plain"]
+
+
+def test_a_queued_task_that_cannot_start_is_kept_with_its_work_and_its_environment(world):
+    world.configure("[worktree.hooks]\non_create = 'test ! -e \"$HOME/offline\"'")
+    world.start("a", args=["--max-agents", "1"])
+    world.paw("add", "b", "--prompt", "the task", env={"ACCOUNT": "work"})
+    world.write({"offline": ""}, world.home)
+    world.paw("stop", "a")
+    assert "on_create failed" in wait_for(lambda: world.agents()["b"]["failure"])
+    world.write({"mine": "1"}, tree := world.base / "shop-b")
+    world.paw("restart", "b", code=1)
+    assert "mine" in world.paw("remove", "b", code=1).stderr
+    (world.home / "offline").unlink()
+    world.paw("restart", "b")
+    [launch] = world.launches(tree)
+    assert launch["args"][-1].endswith("the task") and launch["env"]["ACCOUNT"] == "work"

@@ -149,3 +149,26 @@ def test_starred_kept_missing_and_stale(world):
     world.paw("purge", "--all-repos", code=2)
     wait_for(lambda: "Purged stale 'paw-shop'" in world.paw("purge", "--stale", "--all-repos", cwd=world.home).stdout)
     assert not a.exists() and (b / "wip").exists()
+
+
+def test_work_that_git_status_does_not_show_is_saved_too(world):
+    world.commit({".gitignore": "vendor/\n"})
+    [tree] = world.start("a")
+    buried = world.make_repo("shop-a/vendor/org/lib")
+    world.commit({"README.md": "mine"}, tree)
+    world.commit({"README.md": "theirs"})
+    world.write({".gitignore": "vendor/\nstashed-edit\n"}, tree)
+    world.git("rebase", "--autostash", "main", cwd=tree, code=1)
+    assert "autostash" in world.paw("purge", "--force").stdout
+    world.git("gc", "-q", "--prune=now")
+    stash = world.paw("undo", "a").stdout.partition("git stash apply ")[2].split()[0]
+    assert "stashed-edit" in world.git("show", f"{stash}:.gitignore") and (buried / ".git").is_dir()
+
+
+def test_a_new_repository_at_the_same_path_starts_afresh(world):
+    [old] = world.start("a")
+    world.paw("stop")
+    world.repo.rename(world.base / "former")
+    world.make_repo("shop")
+    world.start("z")
+    assert list(world.agents()) == ["z"] and (old / "README.md").exists()

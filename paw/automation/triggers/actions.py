@@ -23,7 +23,7 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.run import TimedOut, run_logged
-from paw.system.text import one_line, plain
+from paw.system.text import listed, one_line, plain
 
 MAX_OUTPUT = 4096
 MAX_COMMANDS = 4  # at once; the rest wait their turn
@@ -66,11 +66,10 @@ def _values(fire: Fire) -> dict[str, str]:
     values = {"name": fire.trigger.name, "date": str(now.date()), "datetime": now.isoformat()}
     values["fire_time"] = due.isoformat()
     if fire.agent:
-        more = f" and {len(fire.paths) - MAX_NAMED} more" if len(fire.paths) > MAX_NAMED else ""
         values |= {
             "session_name": fire.agent.label,
             "worktree_path": fire.agent.path,
-            "changed_files": ", ".join(map(one_line, fire.paths[:MAX_NAMED])) + more,
+            "changed_files": listed([one_line(path) for path in fire.paths], MAX_NAMED),
             "change_count": str(len(fire.paths)),
         }
     return values

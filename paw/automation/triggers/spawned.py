@@ -11,7 +11,6 @@ from paw.session import halt, launch, naming, plan, presence
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
-from paw.system import files
 
 CLEANUP_IDLE = "1m"
 LOOK_SECONDS = 30
@@ -64,7 +63,7 @@ def tend(project: Project, now: float) -> float | None:
     ]
     if not tended:
         return None
-    if files.lock_holder(project.folder / "session.lock"):  # waiting for it would hold up the schedules
+    if project.holder():  # waiting for it would hold up the schedules
         return 1
     here, pause = presence.look(project), float(LOOK_SECONDS)
     for agent, spawn in tended:

@@ -55,11 +55,15 @@ def _wait(context: Context, launch: str) -> str:
 
 
 def _take(context: Context, agent: Agent, moment: Moment) -> str:
+    carried = deliveries.carried(context.project)
+    if (last := carried.get(agent.id)) and last.call_id == context.call_id:
+        return last.text  # it is asking again, so it never heard the answer
     with deliveries.handing(context.project, agent, moment) as handing:
-        if not handing:
+        if not handing or context.hung_up():
             return ""
         text = handing.text(MAX_REPLY_BYTES)
         with context.project.db.transaction():
             handing.taken()
+            carried.put(agent.id, deliveries.Carried(context.call_id, text))
             activity.change(context.project, agent, "working")
         return text

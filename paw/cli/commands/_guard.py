@@ -20,7 +20,7 @@ def run(args: Namespace) -> int:
     try:
         # Claude Code's working directory follows its shell, even out of the repository.
         project = Project.find(os.environ.get("CLAUDE_PROJECT_DIR"))
-        if (project.root / ".caws").is_dir():
+        if project.governed:
             _judge(project)
     except Exception as error:
         terminal.progress(f"git-paw cannot judge this edit, so it is blocked: {error}")

@@ -48,4 +48,4 @@ def run(args: Namespace) -> None:
     outcome = launch.add(project, tasks, chosen, partial(launching.progress, args))
     launching.report(project, args, outcome)
     if outcome.action == "started" and not args.headless:
-        launching.enter(project, args, outcome.agents[0])
+        launching.enter(project, args, outcome.agents)

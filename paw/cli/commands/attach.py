@@ -30,4 +30,4 @@ def run(args: Namespace) -> None:
             f"{view.agent.label}  {view.state}  {view.waiting_for or view.agent.note}": view.agent for view in views
         }
         agent = pick_one("Go to which agent?", choices)
-    launching.attach(project, agent)
+    launching.attach(project, agent.id if agent else "")

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import targets, terminal
 from paw.errors import PawError
 from paw.state.project import Project
-from paw.system import files
 
 YIELD_SECONDS = 3
 
@@ -23,7 +22,7 @@ def run(args: Namespace) -> None:
     targets.require_whole_session(project, "steer")
     # Loading blessed and asking git would take a core from the launch that opened this pane.
     deadline = time.monotonic() + YIELD_SECONDS
-    while files.lock_holder(project.folder / "session.lock") and time.monotonic() < deadline:
+    while project.holder() and time.monotonic() < deadline:
         print("git-paw dashboard", end="\r", flush=True)
         time.sleep(0.15)
     from paw.dashboard import app

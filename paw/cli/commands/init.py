@@ -42,6 +42,8 @@ def run(args: Namespace) -> None:
     changes |= governed
     for warning in warnings:
         terminal.warn(warning)
+    if changes.get(REPO_CONFIG) == "Created":
+        advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore; then run `git paw start`.")
     where = "" if project.here == project.root else f" in {project.root}"
     closing = f"Initialized git-paw{where}." if changes else "Already initialized. Nothing to do."
     document = {verb.lower(): [name for name in changes if changes[name] == verb] for verb in ("Created", "Updated")}
@@ -60,6 +62,7 @@ def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[
 
     system = pick_one("Which spec system does this project use?", _SPEC_SYSTEMS)
     chosen: dict[str, object] = {"specs.type": system} if system else {}
+    terminal.say(choosing.SUPERVISOR_MEANS)
     chosen["supervisor.enabled"] = terminal.confirm("Enable supervisor mode by default?")
     if test and terminal.confirm(f"Test branches with `{test}` before they land?", default=True):
         chosen["supervisor.test_command"] = test

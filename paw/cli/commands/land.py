@@ -28,13 +28,17 @@ def run(args: Namespace) -> int:
     agents = integration.named(project, args)
     options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run)
     integration.end_gates_with_us()
+    if terminal.interactive() and not args.json:
+        terminal.progress("Looking at the agents' work…")
     try:
         landing = land(project, agents, options, terminal.progress)
     except Ungated as error:
         if args.json or not terminal.interactive():
             raise
         if not terminal.confirm("No gate is configured (`[supervisor] test_command`). Land untested?"):
-            raise UsageError("nothing landed") from error
+            raise UsageError(
+                "nothing landed; set `[supervisor] test_command` in .git-paw/config.toml, which `git paw init` writes"
+            ) from error
         landing = land(project, agents, options._replace(no_gates=True), terminal.progress)
     for warning in landing.warnings:
         terminal.warn(warning)

@@ -13,11 +13,11 @@ from paw.session import launch, presence, teardown
 from paw.session.branches import Judge
 from paw.state.project import Project
 from paw.system.run import in_parallel
-from paw.system.text import counted
+from paw.system.text import counted, listed
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("-f", "--force", action="store_true", help="do not ask; the checkpoint is still made")
+    parser.add_argument("-f", "-y", "--force", action="store_true", help="do not ask; the checkpoint is still made")
     parser.add_argument("--stale", action="store_true", help="only if the tmux session has vanished")
     parser.add_argument("--all-repos", action="store_true", help="with --stale: in every repository")
     options.add_json(parser)
@@ -49,9 +49,10 @@ def _agreed(project: Project, args: Namespace) -> bool:
         if (verdict := judge.verdict(agent)) and not verdict.delete:
             terminal.say(f"Will keep branch {agent.branch} ({verdict.detail})")
         if names := teardown.unsaved(project, agent):
-            terminal.say(f"Will checkpoint the uncommitted work of {agent.branch}: {removal.listed(names)}")
+            terminal.say(f"Will checkpoint the uncommitted work of {agent.branch}: {listed(names)}")
 
     in_parallel([partial(describe, at) for at in range(len(agents))])
+    terminal.say("For 14 days, `git paw undo BRANCH` brings any of them back.")
     return terminal.confirm(f"End the session and remove {counted(len(agents), 'worktree')}?")
 
 

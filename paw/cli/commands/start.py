@@ -64,8 +64,12 @@ def run(args: Namespace) -> int:
         from paw.cli import waves
 
         return waves.drive(project, args, begin)
-    launching.report(project, args, outcome := begin())
-    launching.enter(project, args, outcome.agents[0] if outcome.agents else None)
+    try:
+        launching.report(project, args, outcome := begin())
+    except KeyboardInterrupt:
+        raise UsageError("cancelled; `git paw start` finishes the launch, and `git paw purge` takes it back") from None
+    args.background |= bool(outcome.unapplied)  # tmux would cover the warning
+    launching.enter(project, args, outcome.agents)
     return 0
 
 

@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
             _show(document, here)
     elif not args.json:
         terminal.say("No session for this repo. Start one with: git paw start")
-    if (project.root / ".caws").is_dir():
+    if project.governed:
         from paw.governance import report
 
         document["governance"] = report.status(project)

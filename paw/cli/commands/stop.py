@@ -9,6 +9,7 @@ from paw.state.project import Project
 
 def configure(parser: ArgumentParser) -> None:
     targets.add_options(parser)
+    parser.add_argument("-f", "--force", action="store_true", help="do not ask, which is also the default")
 
 
 def run(args: Namespace) -> None:

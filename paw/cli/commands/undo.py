@@ -12,7 +12,7 @@ from paw.errors import UsageError
 from paw.session import checkpoints, restore
 from paw.state import caller
 from paw.state.project import Project
-from paw.system.text import age
+from paw.system.text import age, listed
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +33,8 @@ def run(args: Namespace) -> None:
 
         return integration.undo_landing(project, args)
     if not args.agent:
-        raise UsageError("name the agent to restore; `git paw undo --list` shows the checkpoints")
+        names = listed(list(dict.fromkeys(one.branch for one in checkpoints.listed(project)))) or "none"
+        raise UsageError(f"name the branch to restore, as in `git paw undo BRANCH`; those with checkpoints: {names}")
     if caller.worker(project):
         caller.require_authority(project, [project.agent(args.agent)], "undo")
     checkpoint, before, in_session = restore.undo(project, args.agent, args.to)
@@ -41,6 +42,7 @@ def run(args: Namespace) -> None:
     lines = [
         f"Restored {checkpoint.branch} in {checkpoint.path} from checkpoint {checkpoint.id} ({checkpoint.reason}).",
         before and in_session and f"To take this back: git paw undo {name} --to {before.id}",
+        *(f"To get back the edits that git had stashed: git stash apply {one}" for one in checkpoint.autostashes),
         not in_session and f"To put an agent on it: git paw add {name}",
     ]
     return terminal.answer(
