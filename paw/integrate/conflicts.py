@@ -173,7 +173,8 @@ class _Round:
         ours, theirs = self.claims.get(one, {}), self.claims.get(other, {})
         apart = (ours.keys() & theirs.keys() & set(files)) - regions.shared(ours, theirs).keys()
         for member, peer in ((one, other), (other, one)) if apart else ():
-            text = f"shared file, additive with {peer}: you declared separate regions of {listed(sorted(apart), MAX_NAMED)}."
+            where = listed(sorted(apart), MAX_NAMED)
+            text = f"shared file, additive with {peer}: you declared separate regions of {where}."
             self._tell(member, key, f"{text} Whoever lands second keeps both sides.")
         if asked := _unacknowledged(self.project, notice.parties, [file for file in files if file not in apart]):
             lasted = age(self.now - notice.since)

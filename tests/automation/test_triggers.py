@@ -191,7 +191,8 @@ def test_sessions_and_scenarios_as_actions(world, project):
     world.paw("stop", "one")
     assert run(project, "poke").outcome == "ok"
     assert world.inputs(tree) == [
-        "[git-paw] Message from scenario: You are one in the scenario solo.\n\n[git-paw] Message from trigger:poke: Poke"
+        "[git-paw] Message from scenario: You are one in the scenario solo.\n\n"
+        "[git-paw] Message from trigger:poke: Poke"
     ]
 
 
