@@ -1,9 +1,15 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
 from tests.world import World
+
+# A run started with `&` or nohup ignores these, and so would every program that a test means to interrupt.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -27,6 +27,7 @@ def serve(project: Project) -> None:
         if not session or not services.wanted(session):
             return
         trust.settings(project, *plan.NEEDS_CONSENT)
+        os.environ.pop(services.ARENAS, None)  # it is not for the programs that the broker starts
         _start_logging(project)
         try:
             listener = address.listening_socket(session.bind, session.port)

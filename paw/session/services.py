@@ -16,6 +16,7 @@ from paw.system.run import detach, own_command
 
 # The broker exits 0 when it is no longer wanted, and comes back at once only if a signal ended it.
 _REVIVE = "while :; do {}; case $? in 0) exit ;; 13? | 14?) ;; *) sleep 3 ;; esac; done"
+ARENAS = "MALLOC_ARENA_MAX"  # glibc would otherwise spend 10 MB on heaps for the broker's many threads
 
 
 def wanted(session: Session) -> bool:
@@ -41,7 +42,7 @@ def ensure(project: Project, presence: Presence, opener: Opener) -> None:
         _summon_courier(project)
         return
     commands = {
-        BROKER: wanted(session) and _REVIVE.format(shlex.join([*own_command(), "__broker"])),
+        BROKER: wanted(session) and _REVIVE.format(f"{ARENAS}=1 " + shlex.join([*own_command(), "__broker"])),
         DASHBOARD: "exec " + shlex.join([*own_command(), "dashboard"]),
     }
     for part, body in commands.items():
