@@ -43,7 +43,7 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
 def becoming(agent: Agent, activity: Activity, waiting_for: str | None = None, at: float = 0) -> dict[str, object]:
     """The changes that put an agent in this state."""
     if activity == agent.activity == "working":
-        return {}
+        return {"waiting_for": None}
     return {
         "activity": activity,
         "waiting_for": waiting_for if activity == "waiting" else None,
@@ -56,4 +56,8 @@ def change(project: Project, seen: Agent, activity: Activity, waiting_for: str |
     """Put an agent in this state, unless a hook has spoken since it was `seen`."""
     with project.db.transaction():
         if (agent := project.agents.get(seen.id)) and agent.activity_at == seen.activity_at:
-            project.agents.update(agent.id, **becoming(agent, activity, waiting_for))
+            changes = becoming(agent, activity, waiting_for)
+            # A dialog may be drawn well after its hook, whose account of it is the better one.
+            if agent.hooked and agent.waiting_for and activity in ("working", "waiting"):
+                changes["waiting_for"] = agent.waiting_for
+            project.agents.update(agent.id, **changes)
