@@ -4,6 +4,7 @@ The large one has 100,000 files in place of 10,000, a million messages and a 1 G
 must read every file may grow tenfold with them; the rest may not grow much at all.
 """
 
+import os
 from contextlib import ExitStack
 from functools import partial
 
@@ -57,6 +58,7 @@ def measure(files, messages, log_bytes):
             log.writelines([b"a line of output, as a CLI prints one\r\n" * 25_000] * (log_bytes // 1_000_000))
         world.paw("broker", "start")
         world.paw("verify", "a")  # makes the scratch worktree
+        os.sync()  # or the disk would still be writing all that
         return {(name, growth): kit.median(action, 3) for name, growth, action in actions(world, tree, stack)}
 
 
