@@ -22,7 +22,8 @@ GATE = 'test -z "$(git ls-files "bad-*")" && git rev-parse "HEAD^{tree}" >>"$HOM
 class Run:
     def __init__(self, world, seed, can_fill):
         self.world, self.random, self.can_fill = world, random.Random(seed), can_fill
-        self.serial, self.work, self.acknowledged, self.history = 0, set(), set(), []
+        self.serial, self.work, self.history, self.agents = 0, set(), [], []
+        self.reported, self.told = set(), {}  # what was acknowledged: by the broker, and by `tell` for each agent
         world.configure(f"[supervisor]\ntest_command = '{GATE}'")
         # It keeps its record on the ordinary disk, so that a full one cannot hide what it was told.
         world.program("dummy", 'exec >>"$DUMMY_RECORDS/${PWD##*/}"; echo "$*"; printf "> " >&2; exec cat')
@@ -35,11 +36,11 @@ class Run:
     def trees(self):
         """The worktrees in which an agent has started."""
         started = [self.world.base / record.name for record in sorted(self.world.records.iterdir())]
-        present = {entry["worktree_path"] for entry in self.world.agents().values() if entry["pane_id"]}
+        present = {entry["worktree_path"] for entry in self.agents if entry["pane_id"]}
         return [tree for tree in started if str(tree) in present and tree.exists()]
 
     def paw(self, *args):
-        """Run a command: usually to its end, but it may be killed, or find the disk full."""
+        """Run a command: usually to its end, but it may be killed, or find the disk full. True if it succeeded."""
         fault = self.random.choices(["none", "kill", "full"], [5, 4, self.can_fill])[0]
         patience = self.random.uniform(0.05, 0.45) if fault == "kill" else 120
         with self.disk(full=fault == "full"):
@@ -52,6 +53,7 @@ class Run:
         self.history.append((fault, args, command.returncode, errors))
         assert "Traceback" not in errors and "unexpected" not in errors
         assert fault == "kill" or command.returncode >= 0, "it hung"
+        return not command.returncode
 
     @contextmanager
     def disk(self, full):
@@ -70,28 +72,33 @@ class Run:
         tree = self.random.choice(trees) if trees else None
         branch = tree and tree.name.removeprefix("shop-")
         anytime = ["start", "add", "add", "pause", "stop", "purge", "kill tmux"]
-        needs_agent = ["edit", "commit", "report", "tell", "land", "land", "remove", "restart", "kill broker"]
-        action = self.random.choice(anytime + needs_agent * 2 if tree else ["start", "add"])
+        usual = ["edit", "commit", "report", "tell", "tell", "land", "land", "remove", "restart", "kill broker"]
+        rare = ["fork", "undo", "undo --land"]
+        action = self.random.choice(anytime + usual * 2 + rare if tree else ["start", "add"])
         self.history.append(action)
-        if tree and action in ("edit", "commit", "land", "remove", "purge"):
+        if tree and action in ("edit", "commit", "land", "remove", "purge", "undo"):
             self.change(tree, commit=action in ("commit", "land") or self.random.random() < 0.3)
         match action:
-            case "start" | "add":
-                new = self.name("agent")
-                self.paw(*(["start", "--branches", new] if action == "start" else ["add", new]), "-p", f"for:{new}:0")
+            case "start" | "add" | "fork":
+                new, lead = self.name("agent"), {"start": ["--branches"], "add": [], "fork": [branch]}[action]
+                self.paw(action, *lead, new, "-p", f"for:{new}:0")
             case "tell":
-                self.paw("tell", branch, f"for:{branch}:{self.name('word')}")
+                if self.paw("tell", branch, word := f"for:{branch}:{self.name('word')}"):
+                    self.told[word] = tree
             case "report":
                 text = self.name("report")
                 done = self.world.run(".git-paw/scripts/broker.sh", "status", text, cwd=tree, code=None)
-                self.acknowledged |= {text} if not done.returncode and not done.stderr else set()
-            case "land" | "restart":
+                self.reported |= {text} if not done.returncode and not done.stderr else set()
+            case "land":
+                self.paw(action, branch, *self.random.choice([[], [], ["--squash"], ["--remove"]]))
+                self.told = {word: at for word, at in self.told.items() if at != tree}
+            case "restart" | "undo":
                 self.paw(action, branch)
             case "remove" | "purge":
                 self.paw(action, *([branch] if action == "remove" else []), "--force")
-                self.acknowledged.clear()  # the log goes with the session, and either may finish a purge
-            case "pause" | "stop":
-                self.paw(action)
+                self.reported, self.told = set(), {}  # both go with the session, and either may finish a purge
+            case "pause" | "stop" | "undo --land":
+                self.paw(*action.split())
             case "kill tmux" | "kill broker":
                 self.kill("tmux" if action == "kill tmux" else "__broker")
 
@@ -113,8 +120,18 @@ class Run:
                 if word in (argv := process.cmdline())[:1] + argv[-1:]:
                     process.kill()
 
+    def stored(self, query):
+        with closing(sqlite3.connect(next(self.world.home.glob("**/state.db")), timeout=30)) as db:
+            return "".join(row[0] for row in db.execute(query))
+
+    def unheard(self):
+        queued = self.stored("SELECT value FROM records WHERE space = 'deliveries'")
+        heard = {word for record in self.world.records.iterdir() for word in record.read_text().split()}
+        return [word for word in self.told if word not in heard and f'{word}"' not in queued]
+
     def check(self):
         world = self.world
+        self.agents = list(world.agents().values())
         kept = {path.name for path in world.base.glob("shop-*/*")}
         kept |= set(world.git("log", "--single-worktree", "--all", "-m", "--format=", "--name-only").split())
         assert self.work <= kept, "work was lost"
@@ -123,10 +140,13 @@ class Run:
             assert all(word.startswith(f"for:{record.name.removeprefix('shop-')}:") for word in heard)
             assert len(heard) == len(set(heard)), "a prompt arrived twice"
         assert world.git("rev-parse", "main^{tree}") in (world.home / "passed").read_text(), "main is ungated"
-        if self.acknowledged and world.json("status")["session"]:
-            with closing(sqlite3.connect(next(world.home.glob("**/state.db")), timeout=30)) as db:
-                logged = "".join(row[0] for row in db.execute("SELECT envelope FROM messages"))
-            assert all(logged.count(f'"{text}"') == 1 for text in self.acknowledged), "a message was lost"
+        if self.reported and self.agents:
+            logged = self.stored("SELECT envelope FROM messages")
+            assert all(logged.count(f'"{text}"') == 1 for text in self.reported), "a message was lost"
+        if self.told:
+            wait_for(lambda: not self.unheard(), 10, lambda: f"these prompts were lost: {self.unheard()}")
+        owned = {entry["worktree_path"] for entry in self.agents}
+        assert set(map(str, world.base.glob("shop-*"))) <= owned, "a worktree belongs to no agent"
 
     def finish(self):
         world = self.world
