@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import UsageError
-from paw.mail import protocol
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
+from paw.system.text import stamp
 
 
 class Pattern(NamedTuple):
@@ -28,7 +28,7 @@ def log_file(project: Project, session: str) -> Path:
 
 def record(project: Project, agent: Agent, pattern: str) -> Pattern:
     """Returns what is now known of the pattern."""
-    session, now = project.require_session().name, protocol.now()
+    session, now = project.require_session().name, stamp()
     known = next((one for one in tally(project, session) if one.pattern == pattern), None)
     path = log_file(project, session)
     path.parent.mkdir(parents=True, exist_ok=True)

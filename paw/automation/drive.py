@@ -13,8 +13,8 @@ from paw.automation.wave import LIVE, STALLED, Standing, Wave
 from paw.errors import PawError
 from paw.integrate import gates, landings, merge, scratch
 from paw.mail import board, deliveries, post, protocol
+from paw.progress import Progress
 from paw.session import presence, queue
-from paw.session.launch import Progress
 from paw.session.presence import Presence
 from paw.state import caller
 from paw.state.model import SUPERVISOR
@@ -57,7 +57,7 @@ def check(project: Project, landing: bool) -> None:
             f"the session '{session.name}' was started without supervisor mode, so it cannot be driven "
             "unattended; finish it and run `git paw purge` first"
         )
-    if not (session.broker if session else project.config.broker.enabled):
+    if not project.brokered:
         raise PawError("--unattended hears from the agents through the broker; set `[broker] enabled = true`")
     if landing:
         project.git.require(merge.OLDEST_GIT, "--land")

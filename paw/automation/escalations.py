@@ -10,7 +10,7 @@ from paw.mail import board, post, protocol
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system.text import one_line
+from paw.system.text import one_line, stamp
 
 MAX_KEPT = 1000
 
@@ -61,7 +61,7 @@ def leave(project: Project) -> None:
 
 def learn(project: Project, agent: Agent, category: str, title: str, body: Mapping[str, object]) -> None:
     if project.config.supervisor.learnings:
-        facts = {"id": os.urandom(8).hex(), "agent_id": agent.id, "timestamp": protocol.now()}
+        facts = {"id": os.urandom(8).hex(), "agent_id": agent.id, "timestamp": stamp()}
         payload = facts | {"category": category, "title": title, "body": dict(body)}
         post.publish(project, {"type": "agent.learning", "payload": payload})
 

@@ -8,7 +8,7 @@ from paw.errors import PawError
 from paw.integrate import rejections
 from paw.integrate.land import Landing, Options, land
 from paw.integrate.rejections import Rejection
-from paw.session.launch import Progress
+from paw.progress import Progress
 from paw.state.model import Agent
 from paw.system.text import listed, one_line
 

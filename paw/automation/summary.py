@@ -12,12 +12,12 @@ from paw.automation.wave import Standing, Wave
 from paw.clis.transcripts.tokens import Usage, add_up
 from paw.errors import PawError
 from paw.integrate import merge
-from paw.mail import board, protocol
+from paw.mail import board
 from paw.session import teardown, tokens
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system import files
-from paw.system.text import age, counted, one_line
+from paw.system.text import age, counted, one_line, stamp
 
 FILE = ".git-paw/session-summary.md"
 HEADER = ("Branch", "CLI", "Phase", "Per git", "Sent back", "Tokens", "Detail")
@@ -65,7 +65,7 @@ class Report(NamedTuple):
 def conclude(project: Project, session: str, ending: Ending) -> Report:
     """The file is written unless the session was purged."""
     with project.lock():  # a stop or purge that ended the loop finishes first
-        spent = tokens.totals(project)
+        spent = {name: count.usage for name, count in tokens.counts(project).items()}
         lines = [_line(project, ending.wave, one, spent.get(name)) for name, one in ending.wave.standings.items()]
         known, row = list(filter(None, spent.values())), board.roster(project).get(SUPERVISOR)
         logs = (project.folder / "logs", approvals.log_file(project, session))
@@ -114,7 +114,7 @@ def _markdown(report: Report) -> str:
     rows = [HEADER, ["---"] * len(HEADER), *([_text(cell) for cell in line.cells] for line in report.agents)]
     parts = [
         f"# Session summary: {report.session}",
-        f"Outcome at {protocol.now()}: **{report.outcome}**. {report.headline}",
+        f"Outcome at {stamp()}: **{report.outcome}**. {report.headline}",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
         "## Escalations",
         "\n".join(f"- {_text(described(one))}" for one in report.escalations) or "None.",

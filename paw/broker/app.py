@@ -22,7 +22,6 @@ from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
 T = TypeVar("T")
-MAX_WAIT_SECONDS = 60
 
 
 class Broker:
@@ -128,15 +127,7 @@ class Broker:
 
     def _polled(self, read: Callable[[], list[T]]) -> list[T]:
         """With `wait`, hold the request until there is something to read."""
-        wait = min(_number("wait"), MAX_WAIT_SECONDS)
-        if (found := read()) or not wait:
-            return found
-        deadline, hung_up = time.monotonic() + wait, _hung_up()
-        with self.project.db.listen() as bell:
-            while not (found := read()) and time.monotonic() < deadline and not hung_up():
-                if bell.wait(min(deadline - time.monotonic(), 5)) and not read():
-                    time.sleep(0.05)  # that was someone else's mail, and a burst of it need not wake us each time
-        return found
+        return self.project.db.until(read, min(_number("wait"), post.MAX_WAIT_SECONDS), _hung_up())
 
 
 def _translating(route: Callable[..., T]) -> Callable[..., T | bytes]:

@@ -30,7 +30,7 @@ class Context(NamedTuple):
     caller: str  # an agent's id, or SUPERVISOR
     call_id: str = ""
     hung_up: Callable[[], bool] = lambda: False
-    spooled: bool = False  # its helper waits only a few seconds for the reply
+    patience: float = post.MAX_WAIT_SECONDS  # how long it may wait for news
 
     def once(self, effect: Callable[[], object]) -> None:
         """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.progress import quietly
 from paw.session import presence
 from paw.state.database import Table
 from paw.state.project import Project
@@ -36,9 +37,8 @@ def uptime(project: Project) -> float | None:
 
 
 def await_up(project: Project) -> None:
-    with project.db.listen() as bell:
-        if not bell.until(lambda: presence.broker_pid(project), START_SECONDS):
-            raise PawError("the broker did not start; its window in the tmux session shows why")
+    if not project.db.until(lambda: presence.broker_pid(project), START_SECONDS):
+        raise PawError("the broker did not start; its window in the tmux session shows why")
 
 
 def start(project: Project) -> None:
@@ -46,8 +46,7 @@ def start(project: Project) -> None:
     from paw.session import launch, plan, services
 
     plan.check_machine(project)
-    session = project.session
-    if not (session.broker if session else project.config.broker.enabled):
+    if not project.brokered:
         raise PawError(
             "the broker is off; remove `[broker] enabled = false`, and purge any session that began without it"
         )
@@ -57,7 +56,7 @@ def start(project: Project) -> None:
         if presence.look(project).home:
             services.revive(project)
         else:
-            launch.converge(project, [], launch.quietly)
+            launch.converge(project, [], quietly)
     await_up(project)
 
 
@@ -78,12 +77,9 @@ def reload(project: Project) -> None:
     if presence.BROKER not in presence.look(project).parts:
         raise PawError("the broker is not running; run `git paw broker start`")
     await_up(project)
-    with project.db.listen() as bell:
-        runs(project).update("", reload_asked=(asked := time.time()))
-        if not bell.until(
-            lambda: max(present(project).reload_done, present(project).started_at) >= asked, START_SECONDS
-        ):
-            raise PawError(f"the broker did not answer; see {log_file(project)}")
+    runs(project).update("", reload_asked=(asked := time.time()))
+    if not project.db.until(lambda: max((run := present(project)).reload_done, run.started_at) >= asked, START_SECONDS):
+        raise PawError(f"the broker did not answer; see {log_file(project)}")
 
 
 def present(project: Project) -> Run:

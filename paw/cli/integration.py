@@ -1,6 +1,5 @@
 """What `verify`, `land`, `undo --land` and the drive loop say about gates and landings."""
 
-import signal
 import textwrap
 from argparse import ArgumentParser, Namespace
 
@@ -19,13 +18,6 @@ def add_agents(parser: ArgumentParser, otherwise: str) -> None:
 
 def named(project: Project, args: Namespace) -> list[Agent] | None:
     return project.agents_named(args.agents) or None
-
-
-def end_gates_with_us() -> None:
-    """A gate runs in a session of its own, so it ends with this command only if that unwinds."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
 
 
 def paragraph(headline: str, detail: str = "", log: str | None = None) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
-from paw.broker.verbs.sharing import Action, Verb
+from paw.broker.sharing.door import Action, Verb
 from paw.cli import terminal
 from paw.errors import PawError, UsageError
 from paw.state import caller
@@ -58,6 +58,4 @@ class _CommandLine:
             raise PawError(f"the text is not UTF-8 (byte {error.start}); only text can be kept") from error
 
     def until(self, condition: Callable[[], object]) -> None:
-        with self.project.db.listen() as bell:
-            while not bell.until(condition, 3600):
-                pass
+        self.project.db.until(condition, float("inf"))

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from paw.automation import drive as loop
 from paw.automation import lease, summary
-from paw.cli import integration, launching, terminal
+from paw.cli import launching, terminal
 from paw.session.launch import Outcome
 from paw.state.project import Project
+from paw.system.run import unwind_on_signals
 
 _EXIT_CODES = {"completed": 0, "interrupted": 2}
 
@@ -27,7 +28,7 @@ def drive(project: Project, args: Namespace, begin: Callable[[], Outcome]) -> in
                 terminal.warn(warning)
         else:
             launching.report(project, args, outcome)
-        integration.end_gates_with_us()
+        unwind_on_signals()
         signal.signal(signal.SIGHUP, lambda *_: terminal.mute())  # it needs no terminal
         progress(
             f"Driving the wave{' and landing what is done' if args.land else ''}. Ctrl-C leaves the agents running."

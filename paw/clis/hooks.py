@@ -21,15 +21,18 @@ def read(payload: str) -> Report:
         data = _table(json.loads(payload))
     except (ValueError, RecursionError):
         return Report()
-    conversation = _text(data, "session_id")
     return Report(
         event=_text(data, "hook_event_name"),
-        # It becomes an argument and part of a file name.
-        conversation=conversation if re.fullmatch(r"\w[\w-]{0,99}", conversation, re.ASCII) else None,
+        conversation=conversation_id(_text(data, "session_id")),
         prompt=_text(data, "prompt"),
         request=_request(data),
         from_subagent=bool(data.get("agent_id")),
     )
+
+
+def conversation_id(told: str | None) -> str | None:
+    """None unless it is fit to become an argument and part of a file name."""
+    return told if re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII) else None
 
 
 def _request(data: dict[str, Any]) -> str:

@@ -8,8 +8,10 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from paw.config.automation import McpServer
+from paw.errors import PawError
 
 Words = Sequence[str]
+Env = Mapping[str, str]
 # The same text in every launch, since Codex asks for a review whenever a hook's command changes.
 HOOK_COMMAND = 'sh "$GIT_PAW_HOOK"'
 
@@ -57,6 +59,22 @@ class Wired(NamedTuple):
     briefed: bool = False  # the briefing need not go in front of the prompt
 
 
+class Home(NamedTuple):
+    """Where a CLI keeps what. A sandbox lets it keep conversations and its login, and change no settings.
+
+    Whatever else it writes in its folders, such as the shell snapshots that it later runs, is thrown away.
+    """
+
+    folders: Sequence[Path] = ()
+    conversations: Sequence[Path] = ()
+    logins: Sequence[Path] = ()  # a refreshed token replaces the old one, so it must be kept
+    settings: Sequence[Path] = ()
+    rewritten: Sequence[Path] = ()  # settings that it must be able to save, and so gets a copy of
+    programs: Sequence[Path] = ()  # folders among its conversations from which it runs things
+    project_folder: str = ""  # its settings in a checkout
+    project_files: Sequence[str] = ()
+
+
 def _unwired(_: Wiring) -> Wired:
     return Wired()
 
@@ -83,15 +101,32 @@ class Profile(NamedTuple):
     hand_over: Callable[[str, str], dict[str, Any]] | None = None  # a hook's reply, from its event and a text
     rewakes: bool = False  # a background hook can start a turn
     transcript_format: str | None = None
+    home: Callable[[Path, Env], Home] = lambda worktree, env: Home()
 
     @property
     def transcripts(self) -> ModuleType | None:
         return import_module(f"paw.clis.transcripts.{self.transcript_format}") if self.transcript_format else None
 
+    def check_model(self, model: str | None) -> None:
+        if model and not self.model_args:
+            raise PawError(
+                f"git-paw does not know how to give {self.name} a model; set `[clis.{self.name}] model_args`"
+            )
+        if model and model.startswith("-"):
+            raise PawError(f"'{model}' is not a model name")
+
 
 def filled(args: Words, **values: str) -> list[str]:
     """The arguments with their {{NAME}}s replaced. A value is never itself searched for names."""
     return [re.sub(r"\{\{(\w+)\}\}", lambda name: values.get(name[1], name[0]), arg) for arg in args]
+
+
+def user_home(env: Env) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def matching(folder: Path, patterns: str) -> list[Path]:
+    return [path for pattern in patterns.split() for path in folder.glob(pattern)]
 
 
 def hook(verb: str, matcher: str | None = None, **options: object) -> dict[str, Any]:

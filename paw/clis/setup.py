@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from paw.clis import registry
+from paw.clis.profiles.claude import own_folder
 from paw.errors import PawError, UsageError
 from paw.state import caller
 from paw.state.project import Project
@@ -106,11 +107,11 @@ def apply(project: Project, plan: Plan) -> None:
         entries = list(dict.fromkeys([*record.entries, *plan.add]))
         _save(project, Record(entries, sorted(made)))  # first, so that a crash leaves nothing unrecorded
         if plan.exclude:
-            _exclude(project, f"/{SETTINGS}")
+            project.exclude(_EXCLUDED, f"/{SETTINGS}")
         if plan.add or plan.remove:
             _write(plan, settings, made)
         if not plan.path.exists():
-            _exclude(project, "")
+            project.exclude(_EXCLUDED, "")
         left = [entry for entry in entries if entry not in (*plan.remove, *plan.forget)]
         _save(project, Record(left, sorted(made)))
 
@@ -192,7 +193,7 @@ def _entries(settings: Json) -> list[Entry]:
 
 def _in_force(project: Project) -> list[tuple[Path, Json]]:
     """The readable ones among the settings files that Claude Code takes rules from."""
-    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    home = own_folder(os.environ)
     found = []
     for path in (project.root / SETTINGS, project.root / ".claude/settings.json", home / "settings.json"):
         with suppress(PawError, OSError):
@@ -234,13 +235,6 @@ def _write(plan: Plan, settings: Json, made: Collection[str]) -> None:
     plan.path.unlink()
     if "folder" in made and not any(plan.path.parent.iterdir()):
         plan.path.parent.rmdir()
-
-
-def _exclude(project: Project, line: str) -> None:
-    path = (project.common / "info/exclude").resolve()
-    before = os.fsdecode(path.read_bytes()) if path.exists() else ""
-    if (after := files.with_block(before, *_EXCLUDED, line)) != before:
-        files.write(path, after)
 
 
 def _record_path(project: Project) -> Path:

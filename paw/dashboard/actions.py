@@ -9,7 +9,7 @@ from paw.dashboard.jobs import Jobs, Outcome
 from paw.dashboard.screen import Page, Prompt, Screen
 from paw.errors import PawError
 from paw.mail import board, post, protocol
-from paw.session import layout, listing, presence, services, tell
+from paw.session import deliverer, layout, phrasing, presence, tell
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.text import one_line
@@ -37,7 +37,7 @@ class Actions:
             here.tmux.run("switch-client", "-t", pane.session_id)
 
     def describe(self, row: Row) -> None:
-        lines = listing.described(self.project, row.entry) if row.entry else row.remark.split("\n")
+        lines = phrasing.described(self.project, row.entry) if row.entry else row.remark.split("\n")
         self.screen.page = Page(row.label, [*map(Span, lines)])
 
     def tell(self, row: Row) -> None:
@@ -67,7 +67,7 @@ class Actions:
                 publish()
                 for key, other in others.items():
                     questions.put(key, other)
-            services.summon(self.project, presence.look(self.project))
+            deliverer.ensure(self.project)
             return "queued for it" if row.agent else "published"
 
         self._ask_text(f"Answer {row.label}", work, question.text)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.mail import board, log
-from paw.session import listing, presence, services
+from paw.session import listing, phrasing, presence, services
 from paw.session.presence import BROKER, Presence
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -164,7 +164,7 @@ def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> 
     for entry in entries:
         agent = agents[entry["agent_id"]]
         own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
-        facts = (entry["state"], listing.remark(entry), entry["state_since"], entry["needs_person"])
+        facts = (entry["state"], phrasing.remark(entry), entry["state_since"], entry["needs_person"])
         ours.append(Row(agent.id, agent.label, *facts, agent.cli, entry, agent, own))
     reviews = [
         Row(key, question.agent_id, "review", question.text, question.at, True, questions={key: question})

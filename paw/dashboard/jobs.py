@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import IO, NamedTuple
 
 from paw.state.project import Project
+from paw.system import files
 from paw.system.run import own_command, run_logged
 
 MAX_OUTPUT_BYTES = 2 << 20
@@ -81,7 +82,4 @@ class Jobs:
 
 
 def _last_line(output: IO[bytes] | None) -> str:
-    if not output:
-        return ""
-    end = os.pread(output.fileno(), 400, max(os.fstat(output.fileno()).st_size - 400, 0))
-    return end.decode(errors="replace").strip().rpartition("\n")[2]
+    return files.tail(output, 400).decode(errors="replace").strip().rpartition("\n")[2] if output else ""

@@ -9,7 +9,7 @@ from paw.clis import registry, setup
 from paw.config.settings import Settings
 from paw.doctor.check import Check
 from paw.errors import PawError
-from paw.integrate import gates, merge
+from paw.integrate import gates, merge, suggestion
 from paw.session import confine, equipment
 from paw.state import trust
 from paw.state.project import Project
@@ -86,7 +86,7 @@ def supervisor(project: Project) -> Iterator[Check]:
     keys = [f"{name}_command" for name in gates.TAGS]
     commands = {key: command for key in keys if (command := (getattr(settings, key) or "").strip())}
     if not commands.keys() - {"setup_command"}:
-        remedy = f'Set `test_command = "{gates.suggest(project.root) or "..."}"` under [supervisor].'
+        remedy = f'Set `test_command = "{suggestion.test_command(project.root) or "..."}"` under [supervisor].'
         yield Check("gates", "warn", "no gate is configured, so `land` has nothing to test with", remedy)
     for key, command in commands.items():
         yield _gate(project, key, command, key != "setup_command" and "setup_command" in commands)

@@ -5,7 +5,6 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.governance import authority, identity
@@ -14,30 +13,6 @@ from paw.governance.schema import Data, Malformed, Missing
 from paw.governance.store import Draft, Store
 from paw.state.model import Agent
 from paw.state.project import Project
-
-
-class Launchable(NamedTuple):
-    id: str
-    title: str
-    text: str
-    branch: str
-    file: str  # from the root of the main checkout
-    worktree: str | None  # where it is being worked on already
-
-
-def launchable(project: Project) -> tuple[list[Launchable], list[str]]:
-    """The active specs, and what is wrong with each file that is not a valid spec."""
-    store, prefix = Store(project), project.config.branch_prefix
-    prefix += "/" if prefix and not prefix.endswith("/") else ""
-    entries, (specs, problems) = store.registry(), store.specs()
-    return [
-        Launchable(
-            *(spec.id, spec.title, store.text(spec.file).removeprefix("\ufeff"), prefix + spec.id, spec.file),
-            next(iter(holders(store, entries, spec.id).values()), None),
-        )
-        for spec in specs
-        if spec.lifecycle_state == "active"
-    ], problems
 
 
 def holders(store: Store, entries: dict[str, Data], spec_id: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ from paw.integrate.radar_merge import Store
 from paw.session import snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system.git import INERT
 from paw.system.text import plain
 
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--submodule=short")
@@ -64,7 +65,7 @@ def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
         else:
             raise PawError(f"{agent.branch} has no worktree and no commits yet")
         fork = project.git.ask("merge-base", "--end-of-options", project.base_ref(agent), *heads) or agent.start
-        command = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
+        command = (*INERT, "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
         yield lambda *flags: store.git.run(*command, *flags, fork, tree, check=True).out
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from paw.integrate import radar
 from paw.integrate.radar import Refs
-from paw.mail import board, deliveries, post, protocol
+from paw.mail import board, deliveries, post
 from paw.mail.board import Reported
 from paw.mail.protocol import message
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.git import Git
+from paw.system.text import stamp
 
 MAX_COMMITS = 20  # announced for one move of a tip; the newest
 MAX_FILES = 1000  # in one message
@@ -142,6 +143,6 @@ def _learn(project: Project, agent: Agent, pattern: str, facts: Mapping[str, obj
         "category": "permission_pattern",
         "title": f"{agent.id}: {pattern}",
         "body": {"pattern": pattern, "agent_id": agent.id, **facts},
-        "timestamp": protocol.now(),
+        "timestamp": stamp(),
     }
     post.publish(project, {"type": "agent.learning", "payload": payload})

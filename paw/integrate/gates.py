@@ -1,9 +1,7 @@
 """The configured gate commands, and running them on a commit."""
 
 import hashlib
-import json
 import os
-import re
 import signal
 import subprocess
 import time
@@ -14,10 +12,10 @@ from typing import IO, NamedTuple
 
 from paw.errors import UsageError
 from paw.integrate.scratch import Scratch
-from paw.session.launch import Progress
+from paw.progress import Progress
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import shell
+from paw.system import files, shell
 from paw.system.run import started
 from paw.system.text import age, one_line, plain
 
@@ -71,32 +69,6 @@ def configured(project: Project) -> list[Gate]:
     settings = trust.settings(project, "supervisor", "worktree", "sandbox").supervisor
     gates = [Gate(name, command) for name in TAGS if (command := getattr(settings, f"{name}_command") or "").strip()]
     return gates if any(gate.name != "setup" for gate in gates) else []
-
-
-def suggest(root: Path) -> str | None:
-    """The command that tests this project, where that is obvious."""
-
-    def holds(name: str, pattern: str = "") -> bool:
-        path = root / name
-        return path.is_file() and bool(re.search(pattern, path.read_text("utf-8-sig", "replace"), re.MULTILINE))
-
-    def first(choices: dict[str, str], otherwise: str | None = None) -> str | None:
-        return next((command for name, command in choices.items() if (root / name).is_file()), otherwise)
-
-    if holds("Makefile", r"^test\s*:(?!=)"):
-        return "make test"
-    if holds("justfile", r"^test\b.*:(?!=)") or holds("Justfile", r"^test\b.*:(?!=)"):
-        return "just test"
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]:
-            return first(
-                {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}, "npm test"
-            )
-    mentions = (holds(name, "pytest") for name in ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt"))
-    if any(mentions) or holds("pytest.ini") or holds("conftest.py") or any(root.glob("tests/test_*.py")):
-        return first({"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}, "pytest")
-    others = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "gradlew": "./gradlew test"}
-    return first(others | {"mvnw": "./mvnw test", "pom.xml": "mvn test", "mix.exs": "mix test"})
 
 
 class Runner:
@@ -166,7 +138,7 @@ class Runner:
 
     def _tail(self, log: IO[bytes], gate: Gate) -> str:
         """Without the scratch worktree's path, which would send an agent to edit the wrong files."""
-        output = _end(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
+        output = files.tail(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
         lines = [plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]]
         return "\n".join(lines).replace(f"{self.scratch.path}/", "")[-TAIL_BYTES:]
 
@@ -191,12 +163,8 @@ def _new_log(project: Project, tree: str) -> Path:
     return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{tree[:7]}-{os.urandom(2).hex()}.log"
 
 
-def _end(log: IO[bytes], size: int) -> bytes:
-    return os.pread(log.fileno(), size, max(os.fstat(log.fileno()).st_size - size, 0))
-
-
 def _trim(log: IO[bytes]) -> None:
     if os.fstat(log.fileno()).st_size > MAX_LOG_BYTES:
-        kept = _end(log, MAX_LOG_BYTES // 2)
+        kept = files.tail(log, MAX_LOG_BYTES // 2)
         log.truncate(0)
         log.write(b"[earlier output dropped]\n" + kept)

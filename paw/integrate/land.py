@@ -14,8 +14,8 @@ from paw.integrate.merge import Conflict, Step, Work
 from paw.integrate.rejections import Rejection
 from paw.integrate.target import Moved, Target
 from paw.mail import deliveries
-from paw.session import launch, presence, queue, rebase, services, teardown
-from paw.session.launch import Progress, quietly
+from paw.progress import Progress, quietly
+from paw.session import deliverer, launch, presence, queue, rebase, teardown
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -195,7 +195,7 @@ def _follow_up(project: Project, landing: Landing, options: Options, progress: P
 
     def hand_back() -> list[str]:
         complaints = [rejections.hand_back(project, rejection) for rejection in landing.rejected]
-        services.summon(project, presence.look(project))
+        deliverer.ensure(project)
         return list(filter(None, complaints))
 
     def remove(branch: str) -> list[str]:

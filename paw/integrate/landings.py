@@ -11,8 +11,8 @@ from paw.integrate import merge, rejections, scratch
 from paw.integrate.merge import Step
 from paw.integrate.target import Target
 from paw.mail import post
+from paw.progress import Progress, quietly
 from paw.session import queue, squashes
-from paw.session.launch import Progress, quietly
 from paw.state import caller
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent

@@ -8,11 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.system.git import Git
+from paw.system.git import INERT, Git
 
 Span = tuple[int, int]  # first and last line
 Pair = tuple[str, str]
-_INERT = ("-c", "core.fsmonitor=false")
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n?)*)", re.MULTILINE)
 
 
@@ -63,7 +62,7 @@ class Store:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._merges]:
             asked = "".join(f"{one} {other}\n" for one, other in new)
             words = self.git.names(
-                *_INERT, "merge-tree", "--stdin", "--messages", "--allow-unrelated-histories", input=asked
+                *INERT, "merge-tree", "--stdin", "--messages", "--allow-unrelated-histories", input=asked
             )
             words.reverse()
             self._merges |= {pair: _next_merge(words) for pair in new}
@@ -93,7 +92,7 @@ class Store:
     def _read_hunks(self, old: str, new: str) -> list[_Hunk]:
         exact = ("-U0", "--inter-hunk-context=0", "--histogram", "--no-color", "--no-ext-diff", "--no-textconv")
         found = []
-        for at, taken, to, given, text in _HUNK.findall(self.git(*_INERT, "diff", *exact, old, new) + "\n"):
+        for at, taken, to, given, text in _HUNK.findall(self.git(*INERT, "diff", *exact, old, new) + "\n"):
             removed, added, first = int(taken or 1), int(given or 1), max(int(to), 1)
             start = int(at) - bool(removed)
             found.append(_Hunk(start, start + removed, hash(text), (first, first + max(added - 1, 0))))
@@ -101,7 +100,7 @@ class Store:
 
     def _differing(self, one: str, other: str) -> frozenset[str]:
         listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-        return frozenset(self.git.names(*_INERT, *listing, one, other))
+        return frozenset(self.git.names(*INERT, *listing, one, other))
 
 
 def _next_merge(words: list[str]) -> Merge:

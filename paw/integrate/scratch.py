@@ -8,18 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.progress import Progress
 from paw.session import worktree
-from paw.session.launch import Progress
 from paw.session.provision import Provisioner
 from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
 from paw.system import environment, files
-from paw.system.git import NO_HOOKS, Git, git_dir
+from paw.system.git import INERT, Git, git_dir
 
 NAME = "gates"
 WAIT_SECONDS = 6 * 3600
 _MARK = "GIT_PAW_GATE"  # in the environment of all that a gate starts
-_INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false")
 
 
 class _State(NamedTuple):
@@ -61,7 +60,7 @@ class Scratch:
 
     def restore(self, commit: str) -> None:
         """Take back what the last command did to tracked files, so that the next judges the commit itself."""
-        self.git(*_INERT, "checkout", "--quiet", "--force", "--detach", commit, "--", timeout=3600)
+        self.git(*INERT, "checkout", "--quiet", "--force", "--detach", commit, "--", timeout=3600)
 
     def environment(self) -> dict[str, str]:
         """The caller's, with whatever pointed into a checkout pointing here instead."""
@@ -110,7 +109,7 @@ class Scratch:
         variables = provisioner.prepare(self.path, NAME, slot)
         for note in provisioner.notes:
             self.progress(note)
-        local = self.git.names(*_INERT, "ls-files", "-z", "--others", "--directory", "--exclude-standard")
+        local = self.git.names(*INERT, "ls-files", "-z", "--others", "--directory", "--exclude-standard")
         self._states.put(NAME, state := _State(recipe(), slot, variables, local))
         return state
 
@@ -129,7 +128,7 @@ class Scratch:
             if cache.resolve().is_relative_to(self.path):
                 shutil.rmtree(cache, ignore_errors=True)
         self.restore(commit)
-        self.git(*_INERT, "clean", "-ffdq", "--", ".", *(f":(exclude,literal){name}" for name in state.local))
+        self.git(*INERT, "clean", "-ffdq", "--", ".", *(f":(exclude,literal){name}" for name in state.local))
 
 
 def _copied(provisioner: Provisioner) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from paw.integrate import gates, merge, rejections
 from paw.integrate.merge import Conflict, Work
 from paw.integrate.rejections import Rejection
-from paw.session import presence, services
-from paw.session.launch import Progress, quietly
+from paw.progress import Progress, quietly
+from paw.session import deliverer
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -43,7 +43,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
     red: dict[str, gates.Failure | None] = {}  # by base commit
     verdicts = [_verify(project, agent, runner, red) for agent in (project.agents.all() if agents is None else agents)]
     if any(verdict.failed for verdict in verdicts):
-        services.summon(project, presence.look(project))
+        deliverer.ensure(project)
     return verdicts
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
@@ -88,6 +88,13 @@ def withdraw(project: Project, agent_id: str, tag: str | None = None) -> None:
     """Take back an agent's deliveries that have this tag, or all of them."""
     for delivery in waiting(project, agent_id):
         if tag in (None, delivery.tag):
+            table(project).delete(delivery.id)
+
+
+def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None:
+    """An agent that has fetched these messages itself need not be told them as well."""
+    for delivery in waiting(project, agent_id):
+        if delivery.seq in seqs and not delivery.pasted:
             table(project).delete(delivery.id)
 
 

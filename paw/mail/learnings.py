@@ -15,7 +15,7 @@ from paw.mail.log import Entry
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
 from paw.system import files
-from paw.system.text import age, counted, one_line
+from paw.system.text import age, counted, one_line, stamp
 
 FILE = ".git-paw/session-learnings.md"
 HEADINGS = {
@@ -187,7 +187,7 @@ def _blocked(member: str, struggle: _Struggle, until: float, resolved: bool) -> 
 def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> None:
     """Store the text that the file is owed, and publish what was computed."""
     state = project.table("learnings", _Progress)
-    old = state.get("") or _Progress(heading=f"## Session Learnings — {protocol.now()}")
+    old = state.get("") or _Progress(heading=f"## Session Learnings — {stamp()}")
     bullets: dict[str, list[str]] = {heading: [] for heading in (*HEADINGS.values(), OTHER)}
     for learning, computed in lessons:
         facts = (
@@ -198,7 +198,7 @@ def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> N
         line = f"- {one_line(learning.title, 1000)} {one_line(facts, 4000)}".rstrip()
         bullets[HEADINGS.get(learning.category, OTHER)].append(line)
         if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
-            payload = {"id": _own_id(learning), "agent_id": SUPERVISOR, "timestamp": protocol.now()}
+            payload = {"id": _own_id(learning), "agent_id": SUPERVISOR, "timestamp": stamp()}
             post.publish(project, {"type": "agent.learning", "payload": payload | learning._asdict()})
     text = "".join("\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines)
     path = project.root / FILE

@@ -11,6 +11,7 @@ from paw.mail.log import EVERYONE, Entry, Envelope
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
 
+MAX_WAIT_SECONDS = 60  # of a long poll
 _SETTLED = ("done", "verified", "blocked", "committed")  # these yield only to each other
 
 
@@ -77,6 +78,14 @@ def events_page(project: Project, entries: list[Entry], seq: int) -> dict[str, A
         "last_seq": log.cursor(entries, seq),
         "epoch": int(session.created_at * 1000) if session else 0,
     }
+
+
+def await_events(project: Project, seq: int, seconds: float, abandoned: Callable[[], object]) -> dict[str, Any]:
+    """The next page, once there is one, and how the wave stands. Without a session there is nothing to wait for."""
+    if not project.session or project.session.status == "stopped":
+        return events_page(project, events(project, seq), seq) | {"wave": None, "no_session": True}
+    entries = project.db.until(lambda: events(project, seq), min(seconds, MAX_WAIT_SECONDS), abandoned)
+    return events_page(project, entries, seq) | {"wave": board.wave(project)}
 
 
 def _member(name: str) -> str:

@@ -2,14 +2,13 @@
 
 import json
 import re
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from paw.errors import UsageError
 from paw.mail.log import EVERYONE, Envelope
 from paw.state.model import SUPERVISOR
-from paw.system.text import one_line
+from paw.system.text import one_line, stamp
 
 Check = Callable[[str, Any], Any]  # takes a field's name and value, and returns the value to keep
 MAX_NESTING = 32
@@ -76,7 +75,7 @@ def _json(field: str, value: Any, depth: int = 0) -> Any:
 
 def _timestamp(field: str, value: Any) -> str:
     if value is None:
-        return now()
+        return stamp()
     if not re.fullmatch(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)", _string(field, value)):
         raise Invalid(f"{field} must be an RFC 3339 time")
     return str(value)
@@ -213,7 +212,3 @@ def summary(envelope: Envelope) -> str:
     values = [found[name] for name in (*telling, "merged_branch", "branch_id") if found.get(name)]
     parts = ["; ".join(value) if isinstance(value, list) else str(value) for value in values]
     return one_line(": ".join(parts or [json.dumps(envelope.get("payload", ""))]), 300)
-
-
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -3,7 +3,6 @@
 Totals and threads are kept current as messages arrive, so that nothing here scans the log.
 """
 
-import time
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from paw.mail import board, deliveries, log
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
-from paw.system.text import one_line
+from paw.system.text import one_line, stamp
 
 TYPE = "paw.msg"
 INBOX, SYSTEM = "inbox:", "_system."
@@ -126,10 +125,7 @@ def acknowledge(project: Project, reader: str, messages: Sequence[Message], thre
         count = old.read + sum(not old.passed(message) for message in messages)
         ahead = {name: reached for name, reached in threads.items() if reached > seq}
         _positions(project, reader).put(stream, _Position(seq, count, ahead))
-        shown = {message.seq for message in messages}
-        for delivery in deliveries.waiting(project, reader):
-            if delivery.seq in shown and not delivery.pasted:  # it need not be told as well
-                deliveries.table(project).delete(delivery.id)
+        deliveries.read_already(project, reader, {message.seq for message in messages})
 
 
 def acknowledge_all(project: Project, reader: str, stream: str) -> int:
@@ -206,7 +202,7 @@ def _message(entry: log.Entry) -> Message:
         sender_name=sent["name"],
         thread_id=sent["thread"],
         reply_to=sent["reply_to"],
-        created_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(entry.at)),
+        created_at=stamp(entry.at),
     )
 
 

@@ -1,24 +1,21 @@
 """Tools that read the session and speak in it, always as the server's own agent."""
 
-import time
 from collections import Counter
 from typing import Annotated, Any
 
 import anyio.from_thread
 from pydantic import Field
 
-from paw.broker.verbs.sharing import dispatch_mail
 from paw.errors import Forbidden
 from paw.mail import board, learnings, post
 from paw.mail.protocol import message
 from paw.mcp.tool import Answer, owner_writes, reads, writes
-from paw.session import overview, presence
+from paw.session import deliverer, overview, presence
 from paw.session import tell as telling
 from paw.state import caller
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
 
-MAX_WAIT_SECONDS = 60
 _REGIONS = {
     "function": "fn:{name}",
     "class": "class:{name}",
@@ -80,14 +77,7 @@ def get_learnings(project: Project) -> Answer:
 @reads
 def wait_for_events(project: Project, since: Seq = 0, timeout_seconds: float = 30) -> Answer:
     """The session's events after `since`, waiting up to 60 s for one. Pass `last_seq` to the next call."""
-    if not project.session or project.session.status == "stopped":
-        return post.events_page(project, post.events(project, since), since) | {"wave": None, "no_session": True}
-    deadline = time.monotonic() + min(timeout_seconds, MAX_WAIT_SECONDS)
-    with project.db.listen() as bell:
-        while not (entries := post.events(project, since)) and (left := deadline - time.monotonic()) > 0:
-            bell.wait(min(left, 1))
-            anyio.from_thread.check_cancelled()
-    return post.events_page(project, entries, since) | {"wave": board.wave(project)}
+    return post.await_events(project, since, timeout_seconds, anyio.from_thread.check_cancelled)
 
 
 @writes
@@ -147,7 +137,7 @@ def _publish(project: Project, kind: str, about: str | None = None, **payload: A
     project.require_session()
     member = speaker(project)
     post.publish(project, message(kind, project.agent(about).id if about else member, **payload), member)
-    dispatch_mail(project)
+    deliverer.ensure(project)
     return {"published": True}
 
 

@@ -1,9 +1,9 @@
 """Tools for free-text messages: to one member, who is told, or on a topic, which readers pull."""
 
-from paw.broker.verbs.sharing import dispatch_mail
 from paw.mail import topics
 from paw.mcp.coordination import Seq, speaker
 from paw.mcp.tool import Answer, reads, writes
+from paw.session import deliverer
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -14,7 +14,7 @@ def send_message(project: Project, to: str, text: str, thread: str | None = None
     project.require_session()
     recipient = to if to == SUPERVISOR else project.agent(to).id
     seq = topics.send(project, recipient, text, speaker(project), thread)
-    dispatch_mail(project)
+    deliverer.ensure(project)
     return {"agent_id": recipient, "seq": seq}
 
 

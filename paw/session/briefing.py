@@ -1,7 +1,7 @@
 """What an agent is told about its situation: a short boot block, and a sidecar file with the rest."""
 
 from paw.session import skill
-from paw.session.equipment import SIDECAR
+from paw.session.equipment import POINTER_MARKS, SIDECAR
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
 from paw.system import files
@@ -47,7 +47,7 @@ def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) 
     shared = agent.worktree / "AGENTS.md"
     own = shared.is_file() and shared.resolve().is_relative_to(agent.worktree)
     text = shared.read_text(encoding="utf-8-sig", errors="replace") if own else ""
-    text = files.with_block(text, "<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->", "")
+    text = files.with_block(text, *POINTER_MARKS, "")
     block = "\n\n".join(["<!-- git-paw:start -->", *parts, "<!-- git-paw:end -->\n"])
     files.write(files.inside(agent.worktree, SIDECAR), f"{text.rstrip()}\n\n{block}".lstrip())
     return warnings

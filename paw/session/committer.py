@@ -12,9 +12,8 @@ from paw.session import checkpoints, snapshot, squashes
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import NO_HOOKS, Git, git_dir
+from paw.system.git import INERT, Git, git_dir
 
-_INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
@@ -26,8 +25,8 @@ def commit(project: Project, agent: Agent, message: str) -> str:
             return "Nothing to commit."
         if marked := [name for name in _unmerged(git) if _has_markers(agent, name)]:
             raise PawError(f"there are still conflict markers in {', '.join(marked)}; resolve them first")
-        git(*_INERT, "read-tree", "--reset", seen.tree)
-        git(*_INERT, "commit", "--quiet", "--no-verify", "--allow-empty", "--file=-", input=message)
+        git(*INERT, "read-tree", "--reset", seen.tree)
+        git(*INERT, "commit", "--quiet", "--no-verify", "--allow-empty", "--file=-", input=message)
     # The chain of stand-ins is only in the pane's environment, so this finds the user's own hooks.
     hooks = agent.worktree / git("rev-parse", "--git-path", "hooks")
     lines = [f"Committed {git('rev-parse', '--short', 'HEAD')} on {agent.branch}."]
@@ -48,7 +47,7 @@ def sync(project: Project, agent: Agent) -> str:
         base = project.base_ref(agent)
         base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
         merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
-        result = git.run(*_INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
+        result = git.run(*INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
         if conflicted := _unmerged(git):
             return f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
         if result.code:
@@ -64,7 +63,7 @@ def _on_own_branch(agent: Agent) -> Snapshot:
 
 
 def _unmerged(git: Git) -> list[str]:
-    return sorted({entry.partition("\t")[2] for entry in git.names(*_INERT, "ls-files", "-z", "--unmerged")})
+    return sorted({entry.partition("\t")[2] for entry in git.names(*INERT, "ls-files", "-z", "--unmerged")})
 
 
 def _has_markers(agent: Agent, name: str) -> bool:

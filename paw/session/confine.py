@@ -65,7 +65,7 @@ def gate(project: Project, worktree: Path, argv: Sequence[str], env: dict[str, s
 def policy(project: Project, agent: Agent | None) -> Policy:
     """What an agent gets at its next launch; with none, what holds for all."""
     task = agent and project.tasks.get(agent.id)
-    env = {**os.environ, **(agent.homes if agent else {}), **(task.env if task else {})}
+    env = {**(agent.environment if agent else os.environ), **(task.env if task else {})}
     return (_grants(project, agent, env) if agent else Grants(project, env)).policy()
 
 

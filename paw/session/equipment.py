@@ -16,7 +16,7 @@ from paw.system import files
 
 SCRIPTS = ("_paw_common.sh", "broker.sh", "sweep.sh", "docs-fetch.sh")
 SIDECAR = ".git-paw/AGENTS.local.md"
-_MARKS = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
+POINTER_MARKS = ("<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->")  # in AGENTS.md
 _REPORTS = "session-*.md"
 # What a session puts in a checkout's .git-paw folder, beside the scripts.
 RUNTIME = ("AGENTS.local.md", "broker.curl", "messages", "sessions", "spool")
@@ -49,11 +49,10 @@ def equip(project: Project, checkout: Path, member: str) -> None:
 
 
 def hide(project: Project) -> None:
-    """Add git-paw's block to info/exclude, which every worktree shares."""
     patterns = [f"/.git-paw/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", _REPORTS)]
     if project.config.worktree.ports.vars or project.config.worktree.hooks.on_create:
         patterns.append(f"/{ENV_FILE}")
-    _exclude(project, "\n".join(patterns))
+    project.exclude(files.MANAGED, "\n".join(patterns))
 
 
 def publish_roster(project: Project, presence: Presence) -> None:
@@ -94,11 +93,4 @@ def strip(project: Project, checkout: Path) -> None:
 
 def unhide(project: Project) -> None:
     """The reports that a session leaves for the person stay out of their commits."""
-    _exclude(project, f"/.git-paw/{_REPORTS}" if any(project.root.glob(f".git-paw/{_REPORTS}")) else "")
-
-
-def _exclude(project: Project, body: str) -> None:
-    path = project.common / "info/exclude"
-    text = os.fsdecode(path.read_bytes()) if path.exists() else ""
-    if (changed := files.with_block(text, *_MARKS, body)) != text:
-        files.write(path.resolve(), changed)
+    project.exclude(files.MANAGED, f"/.git-paw/{_REPORTS}" if any(project.root.glob(f".git-paw/{_REPORTS}")) else "")

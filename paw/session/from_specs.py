@@ -17,12 +17,9 @@ class Chosen(NamedTuple):
 def pending(project: Project, format_override: str | None = None) -> discover.Discovery:
     config = project.config
     if (format_override or discover.format_of(project.root, config)) == "caws":  # claims decide what is free
-        from paw.governance import binding
+        from paw.specs.formats import caws
 
-        found, problems = binding.launchable(project)
-        specs = [Spec(one.id, one.branch, one.title, one.text, format="caws", path=one.file) for one in found]
-        problems += [f"{one.id} is being worked on in {one.worktree}" for one in found if one.worktree]
-        return discover.Discovery([spec for spec, one in zip(specs, found, strict=True) if not one.worktree], problems)
+        return discover.Discovery(*caws.unclaimed(project, discover.branch_prefix(config)))
     return discover.discover(project.root, config, format_override)
 
 

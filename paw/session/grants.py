@@ -5,14 +5,15 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from paw.clis import homes, registry
+from paw.clis import registry
+from paw.clis.profile import Home
 from paw.errors import PawError
 from paw.session import servers
 from paw.state import trust
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files, sandbox, toolchain
-from paw.system.git import Git
+from paw.system.git import INERT, Git
 from paw.system.sandbox import Access, Policy, Rule
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/tty", "/dev/random", "/dev/urandom")
@@ -47,7 +48,7 @@ class Grants:
             return
         self.add("write", "this is its worktree", [worktree])
         self.add("read", "this tells git where the repository is", [worktree / ".git"])
-        listed = Git(worktree).run("-c", "core.fsmonitor=false", "ls-files", "-z", "--stage").out.split("\0")
+        listed = Git(worktree).run(*INERT, "ls-files", "-z", "--stage").out.split("\0")
         for module in (worktree / entry.partition("\t")[2] for entry in listed if entry.startswith("160000 ")):
             pointer = module / ".git" if os.path.lexists(module / ".git") else module
             self.add("read", "this tells git where a submodule is", [pointer], make=pointer == module)
@@ -113,8 +114,8 @@ class Grants:
             path.touch(mode=0o600)
         return policy
 
-    def _cli_home(self, agent: Agent) -> homes.Home:
-        return homes.of(registry.profile(self.project.config, agent.cli), agent.worktree, self.env)
+    def _cli_home(self, agent: Agent) -> Home:
+        return registry.profile(self.project.config, agent.cli).home(agent.worktree, self.env)
 
     def _add_machine(self) -> None:
         self.add("read", "this is part of the system", toolchain.SYSTEM)

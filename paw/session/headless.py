@@ -1,13 +1,12 @@
 """Runs an agent's CLI once, with nobody at the keyboard, and keeps what came of it."""
 
 import json
-import re
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from paw.clis import registry, streams
+from paw.clis import hooks, registry, streams
 from paw.clis.streams import Outcome, Stream
 from paw.clis.transcripts.records import lines
 from paw.clis.transcripts.tokens import Usage
@@ -69,8 +68,7 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
         assert process.stdout
         for line in lines(process.stdout):
             say(stream.feed(line))
-            # The id becomes an argument and part of a file name.
-            if (told := stream.conversation_id) != known and re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII):
+            if (told := hooks.conversation_id(stream.conversation_id)) and told != known:
                 known = told
                 with project.db.transaction():
                     project.agents.update(agent.id, **conversation.noted(project.fresh(agent), known))

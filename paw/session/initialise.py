@@ -18,7 +18,6 @@ IGNORED = tuple(
     f".git-paw/{name}"
     for name in ("logs/", "tmp/", "worktrees/", "skills/", "session-summary.md", "session-learnings.md")
 )
-POINTER_MARKS = ("<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->")
 _POINTER = f"""\
 ## git-paw
 
@@ -93,7 +92,7 @@ def _upgrade(project: Project) -> tuple[bool, list[str]]:
 
 def _with_pointer(path: Path) -> str | None:
     """The file's new text, if it needs one."""
-    text, (start, end) = files.read_text(path) if path.exists() else "", POINTER_MARKS
+    text, (start, end) = files.read_text(path) if path.exists() else "", equipment.POINTER_MARKS
     if text.count(start) != text.count(end) or text.find(start) > text.find(end):
         raise PawError(f"{path} has a `{start}` or `{end}` line without its partner; remove it or restore the other")
     spaced = text if start in text or not text or text.endswith("\n\n") else text.removesuffix("\n") + "\n\n"

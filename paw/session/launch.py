@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from paw.clis import registry
 from paw.errors import PawError
+from paw.progress import Progress, quietly
 from paw.session import (
     address,
     briefing,
@@ -34,18 +35,12 @@ from paw.system.run import in_parallel, own_command
 from paw.system.text import counted
 from paw.system.tmux import Tmux
 
-Progress = Callable[[str], None]
-
 
 class Outcome(NamedTuple):
     action: Literal["started", "added", "attached", "resumed", "recovered"]
     agents: list[Agent]  # those that were launched or queued
     unapplied: Sequence[Task] = ()  # asked of a session that existed already
     warnings: Sequence[str] = ()
-
-
-def quietly(_: str) -> None:
-    pass
 
 
 def start(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
@@ -80,12 +75,12 @@ def add(project: Project, tasks: Sequence[Task], options: Options, progress: Pro
         return _extend(project, tasks, options, progress)
 
 
-def restart(project: Project, agents: Sequence[Agent], progress: Progress = quietly) -> Outcome:
+def restart(project: Project, agents: Sequence[Agent]) -> Outcome:
     """End these agents' CLIs if they run, and launch them again. A queued one stops waiting."""
     plan.check_machine(project)
     with project.lock():
-        _finish_removals(project, progress)
-        return converge(project, [project.fresh(agent) for agent in agents], progress)
+        _finish_removals(project, quietly)
+        return converge(project, [project.fresh(agent) for agent in agents], quietly)
 
 
 def release(project: Project, progress: Progress = quietly) -> Outcome | None:
@@ -156,7 +151,7 @@ def _finish_removals(project: Project, progress: Progress) -> None:
 
         progress("Finishing an interrupted removal…")
         teardown.finish(project, progress)
-    if project.db.query("SELECT 1 FROM records WHERE space = 'migrations'"):
+    if project.db.holds("migrations"):
         from paw.session import migrate
 
         migrate.recover(project, progress)

@@ -15,7 +15,6 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
 from paw.system.run import in_parallel
-from paw.system.text import age, one_line
 
 Entry = dict[str, Any]
 DOUBT_SECONDS = 5  # how long git's answer stands where the last report disagrees with it
@@ -91,79 +90,8 @@ def mail_held(project: Project, agents: Sequence[Agent]) -> set[str]:
     }
 
 
-def remark(entry: Entry) -> str:
-    """The overview's remark, behind whatever else a person is needed for."""
-    unshown = entry["questions"] and entry["waiting_for"] != f"question: {entry['questions'][-1]}"
-    parts = [
-        unshown and f"question: {entry['questions'][-1]}",
-        entry["mail_held"] and "mail held until you tell it something",
-        str(entry["phase"]).startswith("stuck-") and entry["phase"],
-        entry["reported"] in ("blocked", "verified")
-        and entry["state"] not in ("working", "landed")
-        and entry["reported"],
-        overview.remark(entry),
-    ]
-    return "; ".join(str(part) for part in parts if part)
-
-
-def work(entry: Entry) -> str:
-    """Such as `2 ahead, dirty`."""
-    return ", ".join(filter(None, [entry["ahead"] and f"{entry['ahead']} ahead", entry["dirty"] and "dirty"]))
-
-
-def pull_request(entry: Entry) -> str:
-    return str(board.PullRequest(**entry["pr"])) if entry["pr"] else ""
-
-
-def described(project: Project, entry: Entry) -> list[str]:
-    """All that is known of one agent, as a person would read it."""
-    now = time.time()
-    clashes = [
-        f"{other}: {', '.join(collision.files)}"
-        for collision in board.collisions(project).all()
-        if entry["branch"] in collision.branches
-        for other in collision.branches
-        if other != entry["branch"]
-    ]
-    asking = str(entry["waiting_for"]).startswith("question: ")
-    shown = {
-        "Branch": entry["branch"],
-        "Name": entry["name"],
-        "Id": entry["agent_id"],
-        "State": f"{entry['state']} ({age(now - entry['state_since'])})",
-        "Waiting for": not asking and entry["waiting_for"],
-        "Question": "\n".join(entry["questions"]),
-        "Note": entry["note"],
-        "Done": entry["done"] and "it has said so",
-        "Reported": ", ".join(filter(None, [entry["reported"], entry["phase"]])),
-        "Exit status": entry["exit_code"],
-        "Mail": entry["queued_messages"] and f"{entry['queued_messages']} queued" + ", held" * entry["mail_held"],
-        "Base": entry["base"],
-        "Work": work(entry) or (entry["dirty"] is False and "no changes"),
-        "Conflicts": "\n".join(clashes),
-        "PR": entry["pr"] and f"{pull_request(entry)} {entry['pr']['review']} {entry['pr']['url']}",
-        "Worktree": entry["worktree_path"],
-        "CLI": entry["cli"] + ", headless" * entry["headless"],
-        "Model": entry["model"],
-        "Session": entry["cli_session_id"],
-        "Tokens": entry.get("tokens") and f"{entry['tokens']:,}" + "~" * entry["tokens_approximate"],
-        "Pane": entry["pane_id"],
-        "Parent": entry["parent"],
-        "After": ", ".join(entry["after"]),
-        "Starred": entry["starred"] and "yes",
-        "Created": f"{age(now - entry['created_at'])} ago",
-        "Task": (task := project.tasks.get(entry["agent_id"])) and one_line(task.prompt, 600),
-    }
-    return [
-        f"{'' if number else name + ':':<13}{line}"
-        for name, value in shown.items()
-        if value
-        for number, line in enumerate(str(value).split("\n"))
-    ]
-
-
 def tokens(project: Project) -> dict[str, Spent]:
-    """By agent id, where it is known. This reads on in the transcripts, so it is no part of `entries`."""
+    """By agent id, where it is known. This reads on in the transcripts, so it is no part of `survey`."""
     from paw.session.tokens import compact, counts
 
     return {

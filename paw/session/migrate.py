@@ -13,9 +13,9 @@ from paw.clis import registry
 from paw.clis.transcripts import history
 from paw.errors import PawError
 from paw.mail import deliveries
+from paw.progress import Progress, quietly
 from paw.session import conversation, halt, launch, overview, panes, plan, presence, spool, tokens
 from paw.session.equipment import SIDECAR
-from paw.session.launch import Progress, quietly
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -45,7 +45,7 @@ def pending(project: Project) -> Table[Before]:
 def migrate(project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly) -> Agent:
     """Raises, with the agent as it was, if the new CLI does not start."""
     plan.check_machine(project)
-    _check_target(project, cli, model)
+    registry.require(project.config, cli).check_model(model)
     with project.lock():
         recover(project, progress)
         spool.absorb_hooks(project, project.fresh(agent))
@@ -82,17 +82,9 @@ def recover(project: Project, progress: Progress = quietly) -> None:
         pending(project).delete(agent_id)
 
 
-def _check_target(project: Project, cli: str, model: str | None) -> None:
-    profile = registry.require(project.config, cli)
-    if model and not profile.model_args:
-        raise PawError(f"git-paw does not know how to give {cli} a model; set `[clis.{cli}] model_args`")
-    if model and model.startswith("-"):
-        raise PawError(f"'{model}' is not a model name")
-
-
 def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
     """Returns the agent, with its conversation known, and the prompt that points the new CLI to that."""
-    profile, env = registry.profile(project.config, agent.cli), {**os.environ, **agent.homes}
+    profile, env = registry.profile(project.config, agent.cli), agent.environment
     if not (reader := profile.transcripts):
         raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
     if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():

@@ -1,7 +1,6 @@
 """An agent's output without attaching: from its log, its pane, or the conversation that its CLI kept."""
 
 import os
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -133,16 +132,11 @@ def _bytes(path: Path, start: int, end: int) -> bytes:
 
 
 def _lines(raw: bytes) -> list[str]:
-    if not raw:
-        return []
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(raw)
-        file.flush()
-        return "".join(recording.readable([Path(file.name)])).splitlines()
+    return "".join(recording.readable([raw])).splitlines()
 
 
 def _conversation(project: Project, agent: Agent) -> list[str]:
-    profile, env = registry.profile(project.config, agent.cli), {**os.environ, **agent.homes}
+    profile, env = registry.profile(project.config, agent.cli), agent.environment
     if not profile.transcripts or not (saved := conversation.resumable(agent, profile, env)):
         return []
     lines = []

@@ -67,7 +67,7 @@ def check_machine(project: Project) -> None:
         from paw.session import confine
 
         confine.check(project)
-    if project.config.broker.enabled and not which("curl"):
+    if project.brokered and not which("curl"):
         raise PawError("curl was not found on PATH; install it, or set `[broker] enabled = false`")
 
 
@@ -189,10 +189,7 @@ class _Planner:
         look_up = registry.profile if name in self.checked_clis else registry.require
         profile = look_up(self.project.config, name)
         self.checked_clis.add(name)
-        if task.model and not profile.model_args:
-            raise PawError(f"git-paw does not know how to give {name} a model; set `[clis.{name}] model_args`")
-        if task.model and task.model.startswith("-"):
-            raise PawError(f"'{task.model}' is not a model name")
+        profile.check_model(task.model)
         if task.headless and not profile.headless_args:
             raise PawError(f"{name} cannot run headless; use claude or codex, or leave out --headless")
         if task.headless and not task.prompt:

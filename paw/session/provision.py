@@ -16,7 +16,6 @@ from paw.system.git import Git
 from paw.system.run import Env, Result, run
 
 ENV_FILE = ".env.local"
-_MARKS = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
 # Copy-on-write where the file system has it; both fall back to a plain copy.
 _COPY = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-Rp", "--reflink=auto"]
 
@@ -124,7 +123,7 @@ class Provisioner:
         target = files.inside(path, ENV_FILE)
         body = "".join(f"{name}={value}\n" for name, value in values.items())
         text = files.read_text(target) if target.exists() else ""
-        files.write(target, files.with_block(text, *_MARKS, body), 0o600)
+        files.write(target, files.with_block(text, *files.MANAGED, body), 0o600)
 
 
 def _within(path: str, places: list[str]) -> bool:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from paw.config.automation import McpServer
 from paw.errors import PawError
 from paw.mail import deliveries
+from paw.progress import quietly
 from paw.state import trust
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -144,7 +145,7 @@ def restart_idle(project: Project, observer: "Observer") -> None:
         plan.check_machine(fresh := Project(project.common, project.root))
         with project.lock():
             if ready := _idle(project, observer):
-                launch.converge(fresh, ready, launch.quietly)
+                launch.converge(fresh, ready, quietly)
 
 
 def _idle(project: Project, observer: "Observer") -> list[Agent]:
@@ -224,8 +225,7 @@ def _mark(agent: Agent, server: str) -> str:
 
 def _tail(path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - MAX_LOG_BYTES, 0))
-        return file.read()
+        return files.tail(file, MAX_LOG_BYTES)
 
 
 def _owed(project: Project) -> Table[_Owed]:

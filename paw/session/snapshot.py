@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.system.git import NO_HOOKS, OWN_IDENTITY, Git, git_dir
+from paw.system.git import INERT, OWN_IDENTITY, Git, git_dir
 
 MAX_FILE_BYTES = 100 << 20
-_PRIVATE = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+_PRIVATE = (*INERT, "-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 # Submodules are judged by their commit alone, so git never runs under a config that an agent wrote.
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.mail import board, deliveries
+from paw.progress import Progress, quietly
 from paw.session import address, checkpoints, equipment, halt, launch, presence, snapshot, worktree
 from paw.session.branches import Judge, Verdict
-from paw.session.launch import Progress, quietly
 from paw.session.provision import Provisioner
 from paw.state import trust
 from paw.state.model import MAX_AGENTS, Agent
@@ -57,10 +57,7 @@ def remove(
     trust.settings(project, "worktree")
     with project.lock():
         agents = [found for agent in agents if (found := project.agents.get(agent.id))]
-        starred, going = (
-            [agent for agent in agents if agent.starred],
-            [agent for agent in agents if not agent.starred],
-        )
+        starred, going = _by_star(agents)
         for agent in [] if keep_worktree else going:
             _check(project, agent, force)
         halt.end_agents(project, presence.look(project), going)
@@ -86,10 +83,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         if not project.session:
             return Report([])
         agents = project.agents.all()
-        starred, going = (
-            [agent for agent in agents if agent.starred],
-            [agent for agent in agents if not agent.starred],
-        )
+        starred, going = _by_star(agents)
         for agent in going:
             _check(project, agent, force=True)
         (partial(halt.end_agents, agents=going) if starred else halt.end_session)(project, presence.look(project))
@@ -148,6 +142,10 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
     worktree.empty_trash(project)
     if not project.agents.all() and not presence.look(project).parts:
         _close(project)
+
+
+def _by_star(agents: Sequence[Agent]) -> tuple[list[Agent], list[Agent]]:
+    return [agent for agent in agents if agent.starred], [agent for agent in agents if not agent.starred]
 
 
 def _uncommitted(agent: Agent, seen: snapshot.Snapshot) -> list[str]:

@@ -27,29 +27,28 @@ def tell(project: Project, agents: Sequence[Agent], text: str, sender: str = SUP
     for view in map(here.of, agents):
         _check_reachable(view)
     spoken = text if sender == SUPERVISOR else f"Message from {sender}: {text}"
-    with project.db.listen() as bell:
-        with project.db.transaction():
-            queued = {agent.id: deliveries.queue(project, agent.id, spoken, sender).id for agent in agents}
-            for agent in agents:
-                envelope = {"type": "paw.tell", "agent_id": agent.id, "payload": {"from": sender, "text": text}}
-                log.append(project.db, envelope, sender, None)
-                if sender == SUPERVISOR:
-                    board.close_questions(project, agent.id)
-        delivering = services.summon(project, here)
+    with project.db.transaction():
+        queued = {agent.id: deliveries.queue(project, agent.id, spoken, sender).id for agent in agents}
+        for agent in agents:
+            envelope = {"type": "paw.tell", "agent_id": agent.id, "payload": {"from": sender, "text": text}}
+            log.append(project.db, envelope, sender, None)
+            if sender == SUPERVISOR:
+                board.close_questions(project, agent.id)
+    delivering = services.summon(project, here)
 
-        def pending() -> list[Agent]:
-            left = deliveries.table(project).items()
-            return [now for agent in agents if queued[agent.id] in left and (now := project.agents.get(agent.id))]
+    def pending() -> list[Agent]:
+        left = deliveries.table(project).items()
+        return [now for agent in agents if queued[agent.id] in left and (now := project.agents.get(agent.id))]
 
-        def none_promising() -> bool:
-            ready = ("idle", "unknown", "starting")
-            left = [agent for agent in pending() if here.of(agent).running]
-            return not any(
-                wait or agent.activity in ready or (not agent.hooked and agent.activity == "working") for agent in left
-            )
+    def none_promising() -> bool:
+        ready = ("idle", "unknown", "starting")
+        left = [agent for agent in pending() if here.of(agent).running]
+        return not any(
+            wait or agent.activity in ready or (not agent.hooked and agent.activity == "working") for agent in left
+        )
 
-        if delivering:
-            bell.until(none_promising, wait or PATIENCE_SECONDS)
+    if delivering:
+        project.db.until(none_promising, wait or PATIENCE_SECONDS)
     late = {agent.id: agent for agent in pending()}
     return [
         Told(agent.branch, "queued", _reason(here, late[agent.id]))

@@ -6,7 +6,6 @@ takes seconds, and must neither hold up the session's nor ring its bell.
 """
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -43,13 +42,8 @@ class Count(NamedTuple):
     approximate: bool = False  # there was more, which could not be read
 
 
-def totals(project: Project) -> dict[str, Usage | None]:
-    """By agent id; None where it is unknown."""
-    return {agent_id: count.usage for agent_id, count in counts(project).items()}
-
-
 def counts(project: Project) -> dict[str, Count]:
-    """The totals, each with whether it is approximate."""
+    """By agent id."""
     if not (agents := project.agents.all()):
         return {}
     with _ledger(project) as ledger:
@@ -80,7 +74,7 @@ def _ledger(project: Project) -> Iterator[sqlite3.Connection]:
 
 
 def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
-    env, parts = {**os.environ, **agent.homes}, []
+    env, parts = agent.environment, []
     for cli, conversation in _conversations(project, agent, env):
         reader = registry.profile(project.config, cli).transcripts
         if reader and hasattr(reader, "usage") and conversation:

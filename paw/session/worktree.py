@@ -74,8 +74,7 @@ def run_hook(argv: Sequence[str], path: Path, env: Env) -> Result:
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         code = run_logged(argv, out, errors=err, cwd=path, env={**environment.inherited(), **env}, timeout=HOOK_SECONDS)
         out.seek(0)
-        err.seek(0)
-        return Result(code, os.fsdecode(out.read()), os.fsdecode(err.read())[-2000:])
+        return Result(code, os.fsdecode(out.read()), os.fsdecode(files.tail(err, 2000)))
 
 
 def admin_folder(project: Project, path: Path) -> Path | None:

@@ -43,7 +43,7 @@ class Shelf:
             raise PawError(f"'{name}' is not a spec format; the formats are {', '.join(formats())}")
         self.name, self.warnings = name, list[str]()
         self.format = cast(Format, importlib.import_module(f"paw.specs.formats.{name}"))
-        self.prefix = settings.branch_prefix and settings.branch_prefix.rstrip("/") + "/"
+        self.prefix = branch_prefix(settings)
         chosen = name != "caws" and settings.specs and settings.specs.dir
         groups = [[os.path.relpath(root / chosen, root)]] if chosen else self.format.FOLDERS
         self.folders = [Source(root, path, is_folder=True, ignored=ignored) for path in _folders(root, groups)]
@@ -70,6 +70,10 @@ def format_of(root: Path, settings: Settings) -> str | None:
     if settings.specs:
         return settings.specs.type
     return "caws" if (root / ".caws").is_dir() else None
+
+
+def branch_prefix(settings: Settings) -> str:
+    return settings.branch_prefix and settings.branch_prefix.rstrip("/") + "/"
 
 
 def formats() -> list[str]:

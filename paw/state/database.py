@@ -13,6 +13,7 @@ from paw.errors import PawError
 from paw.system import bell, files
 
 T = TypeVar("T", bound=tuple[Any, ...])
+V = TypeVar("V")
 
 # One script for each format version, applied in order. A released one is never edited.
 MIGRATIONS = (
@@ -77,6 +78,17 @@ class Database:
     def listen(self) -> bell.Listener:
         """Hears of each change, by any process."""
         return bell.Listener(self._bells)
+
+    def until(self, condition: Callable[[], V], timeout: float, abandoned: Callable[[], object] = bool) -> V:
+        """Wait for changes until the condition has a true value; see `Listener.until`."""
+        if (value := condition()) or timeout <= 0:
+            return value
+        with self.listen() as listener:
+            return listener.until(condition, timeout, abandoned)
+
+    def holds(self, space: str) -> bool:
+        """Whether a table has records, for callers that would rather not import its owner to find out."""
+        return bool(self.query("SELECT 1 FROM records WHERE space = ? LIMIT 1", space))
 
     def _connect(self) -> sqlite3.Connection:
         if not self._connection and self._read_only:

@@ -1,5 +1,6 @@
 """The values that carry the domain: a task, the agent that works on it, and their session."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -89,6 +90,11 @@ class Agent(NamedTuple):
     @property
     def label(self) -> str:
         return self.name or self.branch
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The one in which to look for its conversations."""
+        return {**os.environ, **self.homes}
 
 
 class Session(NamedTuple):

@@ -97,6 +97,11 @@ class Project:
     def session(self) -> Session | None:
         return self._sessions.get("")
 
+    @property
+    def brokered(self) -> bool:
+        """Whether the session has a broker, or the next one will."""
+        return session.broker if (session := self.session) else self.config.broker.enabled
+
     def require_session(self) -> Session:
         if session := self.session:
             return session
@@ -121,6 +126,13 @@ class Project:
     @property
     def governed(self) -> bool:
         return (self.root / ".caws").is_dir()
+
+    def exclude(self, marks: tuple[str, str], patterns: str) -> None:
+        """Set a marked block of info/exclude, which every worktree shares; with no patterns, take it out."""
+        path = (self.common / "info/exclude").resolve()
+        text = os.fsdecode(path.read_bytes()) if path.exists() else ""
+        if (changed := files.with_block(text, *marks, patterns)) != text:
+            files.write(path, changed)
 
     def agent_folder(self, agent_id: str) -> Path:
         """For files that belong to an agent and that it must not be able to change."""

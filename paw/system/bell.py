@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 T = TypeVar("T")
+GAP_SECONDS = 0.02
 
 
 def ring(folder: Path) -> None:
@@ -23,15 +24,15 @@ def ring(folder: Path) -> None:
                 _knock(f"{folder}/{name}")
 
 
-def coalescing(folder: Path, gap: float = 0.02) -> Callable[[], None]:
-    """A way to ring that costs its caller nothing, and sounds at most once in `gap` seconds."""
+def coalescing(folder: Path) -> Callable[[], None]:
+    """A way to ring that costs its caller nothing, and sounds at most once in GAP_SECONDS."""
     wanted = threading.Event()
 
     def ringer() -> None:
         while wanted.wait():
             wanted.clear()
             ring(folder)
-            time.sleep(gap)
+            time.sleep(GAP_SECONDS)
 
     threading.Thread(target=ringer, daemon=True).start()
     return wanted.set
@@ -68,18 +69,21 @@ class Listener:
         """Ring this listener alone."""
         _knock(str(self._path))
 
-    def wait(self, timeout: float | None) -> bool:
-        """Whether it was rung before the time ran out."""
+    def wait(self, timeout: float | None, gather: float = 0) -> bool:
+        """Whether it was rung before the time ran out. Rings within `gather` seconds of the first count as one."""
         if not select.select([self], [], [], None if timeout is None else max(timeout, 0))[0]:
             return False
+        if gather:
+            time.sleep(gather)
         os.read(self._descriptor, 1 << 16)
         return True
 
-    def until(self, condition: Callable[[], T], timeout: float) -> T:
-        """The first true value of the condition, or its last one."""
-        deadline = time.monotonic() + timeout
-        while not (value := condition()) and time.monotonic() < deadline:
-            self.wait(deadline - time.monotonic())
+    def until(self, condition: Callable[[], T], timeout: float, abandoned: Callable[[], object] = bool) -> T:
+        """The first true value of the condition, or its last one. `abandoned` is asked at least once a second."""
+        deadline, rung = time.monotonic() + timeout, False
+        while not (value := condition()) and (left := deadline - time.monotonic()) > 0 and not abandoned():
+            # That ring was someone else's news, and a burst of it need not wake us each time.
+            rung = self.wait(min(left, 1), GAP_SECONDS * rung)
         return value
 
     def __enter__(self) -> Self:

@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from paw.errors import PawError
+
+MANAGED = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
 
 
 def user_folder(variable: str, default: str) -> Path:
@@ -51,6 +54,11 @@ def write(path: Path, content: str | bytes, mode: int = 0o644) -> bool:
         draft.unlink(missing_ok=True)
         raise
     return True
+
+
+def tail(file: IO[bytes], size: int) -> bytes:
+    """The last bytes of a file that a program may still be writing; its position stays as it is."""
+    return os.pread(file.fileno(), size, max(os.fstat(file.fileno()).st_size - size, 0))
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -9,6 +9,8 @@ from paw.system.environment import GIT_LOCATION
 from paw.system.run import Env, Result, run
 
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+# For where an agent has written: git runs no program of the repository's, and none in a submodule.
+INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 # For git-paw's own bookkeeping commits, which must work where the user has set no identity.
 OWN_IDENTITY = {
     f"GIT_{role}_{part}": value

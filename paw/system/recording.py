@@ -4,7 +4,7 @@ Full-screen programs move the cursor where others print spaces and line breaks, 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from paw.system.text import plain
@@ -18,8 +18,8 @@ _MOVE = re.compile(r"\x1b\[(\d{0,5})(?:;(\d{0,5}))?([ABCEFGHdf])")
 _BREAKS = re.compile(f"{_BREAK}(?:[ ]*+{_BREAK})*+(?:[ ]*+\n)?")
 
 
-def readable(parts: Sequence[Path], color: bool = False) -> Iterator[str]:
-    """The files' text, with no escape sequence or control character but, if asked, colours."""
+def readable(pieces: Iterable[bytes], color: bool = False) -> Iterator[str]:
+    """The text, with no escape sequence or control character but, if asked, colours."""
     row = ""
 
     def moved(move: re.Match[str]) -> str:
@@ -33,7 +33,7 @@ def readable(parts: Sequence[Path], color: bool = False) -> Iterator[str]:
         return " " if row and row == was and int(column or 1) > 1 else _BREAK
 
     ended = True
-    for raw in _pieces(parts):
+    for raw in pieces:
         text = _COLOUR.sub(_KEPT + r"\1" if color else "", raw.decode(errors="replace").replace("\r\n", "\n"))
         if not text.replace("\n", "").replace("\t", "").replace(_KEPT, "").isprintable():
             text = _MOVE.sub(moved, text).replace("\r", _BREAK)
@@ -45,8 +45,8 @@ def readable(parts: Sequence[Path], color: bool = False) -> Iterator[str]:
     yield "\x1b[0m" * color + "\n" * (not ended)
 
 
-def _pieces(parts: Sequence[Path]) -> Iterator[bytes]:
-    """The bytes, cut only where no escape sequence or character is in progress."""
+def pieces_of(parts: Sequence[Path]) -> Iterator[bytes]:
+    """The files' bytes, cut only where no escape sequence or character is in progress."""
     rest = b""
     for path in parts:
         with open(path, "rb") as file:

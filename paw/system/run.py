@@ -56,6 +56,13 @@ def started(
             raise
 
 
+def unwind_on_signals() -> None:
+    """A program with a session of its own, such as a gate, ends with this one only if `started` gets to kill it."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
 def run(
     argv: Argv,
     *,

@@ -1,6 +1,7 @@
 """Other people's text, made safe for a terminal, and values put into words or JSON."""
 
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,11 @@ def age(seconds: float) -> str:
     if not hours:
         return f"{minutes}m"
     return f"{hours}h {minutes % 60}m" if hours < 48 else f"{hours // 24}d"
+
+
+def stamp(at: float | None = None) -> str:
+    """That time, or now, in RFC 3339."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 def jsonable(value: Any) -> Any:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.system.git import Git, git_dir
+from paw.system.git import INERT, Git, git_dir
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 10.0
@@ -182,7 +182,7 @@ class Tree:
     def _list_forced(self) -> None:
         """Files that are tracked although a pattern ignores them, and the folders that lead to them."""
         listing = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        names = self._git.names("-c", "core.fsmonitor=false", *listing)
+        names = self._git.names(*INERT, *listing)
         self._forced = {str(path) for name in names for path in (name, *Path(name).parents)}
         self._verdicts = {}
 

@@ -14,7 +14,7 @@ LOGS = ".git-paw/logs"
 def read(tmp_path):
     def read(raw, color=False):
         (tmp_path / "log").write_bytes(raw.encode())
-        return "".join(recording.readable([tmp_path / "log"], color))
+        return "".join(recording.readable(recording.pieces_of([tmp_path / "log"]), color))
 
     return read
 

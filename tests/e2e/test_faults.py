@@ -151,6 +151,7 @@ class Run:
     def finish(self):
         world = self.world
         world.paw("purge", "--force")
+        self.told = {}
         self.check()
         assert len(world.git("worktree", "list").splitlines()) == 1 and not list(world.base.glob("shop-*"))
         wait_for(lambda: not self.processes(), explain=lambda: [one.cmdline() for one in self.processes()])

@@ -5,21 +5,22 @@ import pytest
 from paw.errors import PawError
 from paw.governance import binding, evidence, landing, lifecycle, report
 from paw.governance.store import Store
+from paw.session import from_specs
 from tests.governance.examples import SPEC, SPEC_FILE, add_agent, contents, logged
 
 
 def test_active_specs_are_launchable(world, governed):
     lifecycle.create(governed, lifecycle.NewSpec("LATER-1", "Later", "fix", 3, draft=True))
     world.write({".caws/specs/bad.yaml": "id: ["})
-    [item], [problem] = binding.launchable(governed)
-    assert item == ("AUTH-1", "Let people sign in", SPEC, "spec/AUTH-1", SPEC_FILE, None)
+    [item], [problem] = from_specs.pending(governed)
+    assert (*item[:4], item.path) == ("AUTH-1", "spec/AUTH-1", "Let people sign in", SPEC, SPEC_FILE)
     assert "bad.yaml" in problem
 
 
 def test_bind_and_release_are_repeatable_and_leave_no_mark(world, governed, agent):
     binding.bind(governed, agent)
     assert Store(governed).spec("AUTH-1").worktree == "spec-AUTH-1"
-    assert binding.launchable(governed)[0][0].worktree == agent.path
+    assert from_specs.pending(governed) == ([], [f"AUTH-1 is being worked on in {agent.path}"])
     assert report.findings(governed) == []
     with pytest.raises(PawError, match="being worked on in"):
         add_agent(world, governed, "AUTH-1", "second")

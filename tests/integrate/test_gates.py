@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from paw.integrate import gates
+from paw.integrate import gates, suggestion
 from paw.integrate.verify import verify
 from paw.state import trust
 from tests.integrate.crew import NO_BAD, Crew
@@ -151,4 +151,4 @@ def test_a_path_into_the_main_checkout_leads_to_the_branch_s_copy(world, crew, m
 def test_the_obvious_test_command(tmp_path, files, command):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert gates.suggest(tmp_path) == command
+    assert suggestion.test_command(tmp_path) == command

@@ -55,7 +55,10 @@ def test_each_response_counts_once_for_the_agent_that_got_it(world, project):
     say(elsewhere, "four", reply("d", 9))
     tokens.before_removal(project, parent)
     project.agents.delete("parent")
-    assert tokens.totals(project) == {"fork": Usage(2, 12, 20), "away": Usage(1, 9, 10)}
+    assert {name: count.usage for name, count in tokens.counts(project).items()} == {
+        "fork": Usage(2, 12, 20),
+        "away": Usage(1, 9, 10),
+    }
 
     say(home, "three", reply("c", 8), reply("e", 1)[:30])
     assert tokens.counts(project)["fork"] == Count(Usage(2, 13, 20), approximate=True)

@@ -10,8 +10,8 @@ from paw.automation.scenarios.records import Part
 from paw.automation.triggers import ledger
 from paw.errors import PawError
 from paw.mail.store import Store
+from paw.progress import Progress, quietly
 from paw.session import checkpoints, halt, launch, presence, teardown
-from paw.session.launch import Progress, quietly
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project

@@ -16,8 +16,8 @@ from paw.config.automation import Trigger
 from paw.errors import PawError
 from paw.mail import topics
 from paw.mail.store import Store
+from paw.progress import Progress, quietly
 from paw.session import launch, plan, presence
-from paw.session.launch import Progress, quietly
 from paw.state import caller, trust
 from paw.state.model import SUPERVISOR, Task
 from paw.state.project import Project
@@ -56,7 +56,7 @@ def check(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
     for at, trigger in enumerate(scenario.trigger, 1):
         with _blamed(source, f"trigger[{at}]"):
             for project in _hosts(trigger, seats, folder):
-                if not (project.session.broker if project.session else project.config.broker.enabled):
+                if not project.brokered:
                     raise PawError(f"triggers run in the broker, which is off in {project.root}")
     return seats
 

@@ -1,7 +1,6 @@
 """Carries out one fire of a trigger, and delivers what comes of it."""
 
 import logging
-import os
 import shlex
 import tempfile
 import threading
@@ -21,7 +20,7 @@ from paw.mail.store import Store
 from paw.session import confine, notify
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system import environment
+from paw.system import environment, files
 from paw.system.run import TimedOut, run_logged
 from paw.system.text import listed, one_line, plain
 
@@ -111,9 +110,9 @@ def _command(project: Project, fire: Fire, values: dict[str, str]) -> tuple[bool
             verdict = f"exit {code}" if code else ""
         except TimedOut:
             verdict = f"timed out after {action.timeout}"
-        start = max(os.fstat(output.fileno()).st_size - MAX_OUTPUT, 0)
-        tail = plain(os.pread(output.fileno(), MAX_OUTPUT, start).decode(errors="replace")).rstrip()
-    lines = [verdict and f"[{verdict}]", "[earlier output is left out]" if start else "", tail]
+        end = files.tail(output, MAX_OUTPUT)
+    tail = plain(end.decode(errors="replace")).rstrip()
+    lines = [verdict and f"[{verdict}]", "[earlier output is left out]" * (len(end) == MAX_OUTPUT), tail]
     return not verdict, "\n".join(filter(None, lines))
 
 

@@ -28,8 +28,7 @@ def run(project: Project) -> None:
     attention = Attention(project)
     with project.db.listen() as bell:
         while True:
-            if bell.wait(attention.step()):
-                time.sleep(0.25)  # a burst of changes is one piece of news
+            bell.wait(attention.step(), gather=0.25)
 
 
 class Attention:

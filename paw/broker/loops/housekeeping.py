@@ -25,8 +25,7 @@ def run(project: Project) -> None:
             if time.monotonic() >= tidy_at:
                 tidy_at = time.monotonic() + TIDY_SECONDS
                 _tidy(project)
-            if bell.wait(tidy_at - time.monotonic()):
-                time.sleep(0.5)  # none of this is urgent, and a burst is cheaper in one go
+            bell.wait(tidy_at - time.monotonic(), gather=0.5)
 
 
 def _tidy(project: Project) -> None:

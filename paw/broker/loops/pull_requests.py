@@ -21,6 +21,5 @@ def run(project: Project) -> None:
 def _await_reload(project: Project, bell: Listener, seconds: float | None) -> None:
     """Return when the config has been reloaded, or when the time is up."""
     layers, until = project.layers, time.monotonic() + (seconds or 1e6)
-    while project.layers is layers and (left := until - time.monotonic()) > 0 and bell.wait(left):
-        if project.layers is layers:
-            time.sleep(min(left, 1))  # a burst of changes is one piece of news
+    while project.layers is layers and (left := until - time.monotonic()) > 0:
+        bell.wait(left, gather=min(left, 0.5))

@@ -1,7 +1,6 @@
 """Reads the config again when `broker reload` asks. The other loops see the new one on their next round."""
 
 import logging
-import time
 
 from paw.broker import control
 from paw.errors import PawError
@@ -16,8 +15,7 @@ def run(project: Project) -> None:
             if (asked := control.present(project).reload_asked) != control.present(project).reload_done:
                 _reload(project)
                 control.runs(project).update("", reload_done=asked)
-            bell.wait(None)
-            time.sleep(0.1)  # a burst of changes is one piece of news
+            bell.wait(None, gather=0.1)
 
 
 def _reload(project: Project) -> None:

@@ -22,5 +22,4 @@ def run(project: Project) -> None:
             if time.monotonic() >= trim_at:
                 trim_at = time.monotonic() + TRIM_SECONDS
                 servers.trim_logs(project)
-            if bell.wait(LOOK_SECONDS if waiting else TRIM_SECONDS):
-                time.sleep(1)  # a burst of changes is one piece of news
+            bell.wait(LOOK_SECONDS if waiting else TRIM_SECONDS, gather=1)

@@ -13,6 +13,7 @@ from paw.state.project import Project
 
 # Looking into 26 folders costs less than keeping watches on folders that `git clean` may remove.
 BRISK_SECONDS, CALM_SECONDS = 0.1, 1.0  # while an agent is at work, and otherwise
+PATIENCE_SECONDS = 5  # a helper that has left its call in a file gives up soon after this
 
 
 def run(project: Project) -> None:
@@ -39,7 +40,7 @@ def _drain(project: Project, member: str, checkout: Path) -> None:
         spool.absorb_hooks(project, agent)
     for spooled in spool.pending(checkout, ".call"):
         try:
-            reply = calls.answer(calls.Context(project, member, spooled=True), spool.decode(spooled.body))
+            reply = calls.answer(calls.Context(project, member, patience=PATIENCE_SECONDS), spool.decode(spooled.body))
         except PawError:
             reply = calls.Reply(2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400)
         if not spool.settle(checkout, spooled, f"{reply.text}{reply.status}") and reply.exit_code and agent:

@@ -13,8 +13,7 @@ CALM_SECONDS = 0.5  # a burst of changes is one piece of news
 def run(project: Project) -> None:
     with project.db.listen() as bell:
         while not _wanted(project):
-            if bell.wait(None) and not _wanted(project):
-                time.sleep(CALM_SECONDS)
+            bell.wait(None, gather=CALM_SECONDS)
         from paw.automation.triggers.engine import Engine
 
         with closing(Engine(project)) as engine:

@@ -23,9 +23,9 @@ _FREE_TEXT = ("status", "question", "note", "commit")
 def handle(context: Context, call: Call) -> str:
     member, words = _speaker(context, call.args)
     if words[:1] in (["msg"], ["store"]):
-        from paw.broker.verbs import sharing
+        from paw.broker.sharing import script
 
-        return sharing.handle(context, member, words, call.stdin)
+        return script.handle(context, member, words, call.stdin)
     if words[:1] == ["commit"] and words[1:2] == ["-m"]:
         del words[1]
     if (
@@ -139,9 +139,7 @@ def _poll(context: Context, args: Namespace) -> str:
     project = context.project
     entries = post.inbox(project, args.member, min(max(args.since, 0), 1 << 62))
     shown = {entry.seq for entry in entries}
-    for delivery in deliveries.waiting(project, context.caller):
-        if delivery.seq in shown and not delivery.pasted:  # it has read this now, and need not be told as well
-            deliveries.table(project).delete(delivery.id)
+    deliveries.read_already(project, context.caller, shown)
     blocks = [
         f"--- {entry.type} from {entry.sender} ---\n"
         + json.dumps(_shown(entry.envelope), indent=2, ensure_ascii=False)

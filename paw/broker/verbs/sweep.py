@@ -3,22 +3,22 @@
 import hashlib
 import json
 from argparse import Namespace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from paw.automation import stuck
 from paw.broker.calls import Context, Failed, Parser
-from paw.broker.verbs import sharing
+from paw.broker.sharing.door import whole_number
 from paw.clis.screen import Screen
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import board, log, post, protocol, topics
 from paw.mail.protocol import message
-from paw.session import allow_once, presence
+from paw.session import allow_once, deliverer, presence
 from paw.session.presence import Presence
 from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent
 from paw.system.git import Git
-from paw.system.text import plain
+from paw.system.text import plain, stamp
 from paw.system.tmux import Pane
 
 NO_SESSION, NOT_AN_OBJECT = 3, 6  # exit statuses
@@ -74,17 +74,17 @@ def _parser() -> Parser:
     publish.add_argument("--phase")
     publish.add_argument("--detail", metavar="JSON")
     judged = verb(_stuck_eval, "check one agent, from a capture on stdin", "agent")
-    judged.add_argument("last_seen", type=sharing.whole_number)
+    judged.add_argument("last_seen", type=whole_number)
     for name in ("checkboxes", "commits", "blocked_age"):
         judged.add_argument(name, nargs="?", type=_number_or_blank)
     events = verb(_events, "wait for messages after a sequence number")
-    events.add_argument("since", type=sharing.whole_number)
-    events.add_argument("wait", nargs="?", type=sharing.whole_number, default=30)
+    events.add_argument("since", type=whole_number)
+    events.add_argument("wait", nargs="?", type=whole_number, default=30)
     return parser
 
 
 def _number_or_blank(text: str) -> int | None:
-    return None if text in ("", "-", "-1") else sharing.whole_number(text)
+    return None if text in ("", "-", "-1") else whole_number(text)
 
 
 def _object(text: str) -> dict[str, Any]:
@@ -199,7 +199,7 @@ def _say(context: Context, kind: str, name: str, **payload: Any) -> str:
     outsiders = {SUPERVISOR, *board.roster(project).items(), *(one.agent_id for one in board.watched(project).all())}
     member = name if name in outsiders else project.agent(name).id
     context.publish(message(kind, member, **payload))
-    sharing.dispatch_mail(project)
+    deliverer.ensure(project)
     return member
 
 
@@ -248,7 +248,7 @@ def _conflict_ack(context: Context, args: Namespace) -> str:
 def _learn(context: Context, args: Namespace) -> str:
     learning = {"category": args.category, "title": args.title, "body": _object(args.json)}
     digest = hashlib.blake2s(json.dumps(learning, sort_keys=True).encode(), digest_size=8).hexdigest()
-    payload = {"id": digest, "agent_id": context.caller, "timestamp": protocol.now(), **learning}
+    payload = {"id": digest, "agent_id": context.caller, "timestamp": stamp(), **learning}
     context.publish({"type": "agent.learning", "payload": payload})
     return f"learning published ({args.category})"
 
@@ -274,9 +274,4 @@ def _verdict(finding: stuck.Finding) -> str:
 
 
 def _events(context: Context, args: Namespace) -> str:
-    project = context.project
-    read = partial(post.events, project, args.since)
-    if not project.session or project.session.status == "stopped":
-        return json.dumps(post.events_page(project, read(), args.since) | {"wave": None, "no_session": True})
-    entries = sharing.wait(context, read, args.wait)
-    return json.dumps(post.events_page(project, entries, args.since) | {"wave": board.wave(project)})
+    return json.dumps(post.await_events(context.project, args.since, min(args.wait, context.patience), context.hung_up))

@@ -53,9 +53,9 @@ def run(args: Namespace) -> None:
 
 def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[str]]:
     """The settings for a new config, and advice in place of what could not be asked."""
-    from paw.integrate import gates
+    from paw.integrate import suggestion
 
-    test = gates.suggest(project.root)
+    test = suggestion.test_command(project.root)
     if not choosing.can_ask(args):
         return {}, [f'To test branches before they land, set test_command = "{test}" in {REPO_CONFIG}.'] if test else []
     from paw.cli.pickers import pick_one

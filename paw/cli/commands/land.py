@@ -11,6 +11,7 @@ from paw.errors import UsageError
 from paw.integrate.gates import Ungated
 from paw.integrate.land import Options, land
 from paw.state.project import Project
+from paw.system.run import unwind_on_signals
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def run(args: Namespace) -> int:
     project = Project.find()
     agents = integration.named(project, args)
     options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run)
-    integration.end_gates_with_us()
+    unwind_on_signals()
     if terminal.interactive() and not args.json:
         terminal.progress("Looking at the agents' work…")
     try:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import PawError, UsageError
-from paw.session import listing
+from paw.session import listing, phrasing
 from paw.session.listing import Entry
 from paw.state import caller
 from paw.state.project import Project
@@ -94,10 +94,10 @@ def _row(indent: str, entry: Entry) -> dict[str, str]:
         "MODEL": entry["model"] or "",
         "STATE": entry["state"],
         "AGE": age(time.time() - entry["state_since"]),
-        "GIT": listing.work(entry),
+        "GIT": phrasing.work(entry),
         "BASE": entry["base"],
-        "PR": listing.pull_request(entry),
+        "PR": phrasing.pull_request(entry),
         "TOKENS": entry["tokens_text"],
         "WORKTREE": entry["worktree_path"],
-        "NOTE": one_line(listing.remark(entry)),
+        "NOTE": one_line(phrasing.remark(entry)),
     }

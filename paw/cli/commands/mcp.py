@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from paw.cli import options, servers
+from paw.system.run import unwind_on_signals
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,8 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from paw.cli import integration
     from paw.mcp import server
 
-    integration.end_gates_with_us()
+    unwind_on_signals()
     server.serve(server.project_for(args.repo), args.log_file)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from paw.broker.verbs.sharing import msg_verbs
+from paw.broker.sharing.messages import msg_verbs
 from paw.cli import jail, options, sharing
 
 

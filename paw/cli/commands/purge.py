@@ -9,7 +9,8 @@ from functools import partial
 
 from paw.cli import options, removal, targets, terminal
 from paw.errors import PawError, UsageError
-from paw.session import launch, presence, teardown
+from paw.progress import quietly
+from paw.session import presence, teardown
 from paw.session.branches import Judge
 from paw.state.project import Project
 from paw.system.run import in_parallel
@@ -34,7 +35,7 @@ def run(args: Namespace) -> None:
     targets.require_whole_session(project, "purge")
     if not args.force and not _agreed(project, args):
         return terminal.say("Nothing was purged.")
-    report = teardown.purge(project, terminal.progress if terminal.interactive() else launch.quietly)
+    report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
     headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
     return removal.say(args, report, headline)
 

@@ -50,7 +50,7 @@ def run(args: Namespace) -> None:
     wanted = args.branch.replace("--", "/")
     if not (parts := logs.get(wanted) or logs.get(wanted.removesuffix(".log"))):
         raise PawError(f"no log of '{args.branch}' in {session}; there are: {', '.join(logs)}")
-    pieces = recording.readable(parts, args.color)
+    pieces = recording.readable(recording.pieces_of(parts), args.color)
     if args.json:  # written as it is read, since it may not fit in memory
         sys.stdout.write(json.dumps({"session": session, "branch": args.branch, "text": ""})[:-2])
         sys.stdout.writelines(json.dumps(piece)[1:-1] for piece in pieces)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from paw.broker.verbs.sharing import store_verbs
+from paw.broker.sharing.documents import store_verbs
 from paw.cli import options, sharing
 
 

@@ -13,6 +13,7 @@ from paw.cli import options, terminal
 from paw.session import presence
 from paw.state import caller
 from paw.state.project import Project
+from paw.system.run import unwind_on_signals
 from paw.system.text import counted, one_line
 
 
@@ -71,9 +72,8 @@ def _status(args: Namespace) -> None:
 
 def _run(args: Namespace) -> int:
     from paw.automation.triggers import engine
-    from paw.cli import integration
 
-    integration.end_gates_with_us()  # a trigger's command has a session of its own too
+    unwind_on_signals()
     caller.require_owner(project := Project.find(), "run a trigger")
     run = engine.run_now(project, catalogue.find(project, args.name), time.time())
     document = {"name": args.name, **run._asdict(), "at": _stamp(run.at)}
@@ -95,11 +95,9 @@ def _warn_if_unfired(project: Project, found: list[report.Described]) -> None:
     if not presence.broker_pid(project):
         if any(one.state == "active" for one in found):
             terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
-        return
-    with project.db.listen() as bell:  # it may be reading them this moment
-        if not bell.until(lambda: not report.unread(project), 2):
-            names = ", ".join(report.unread(project))
-            terminal.warn(f"the broker has not read the changes to {names}; run `git paw broker reload`")
+    elif not project.db.until(lambda: not report.unread(project), 2):  # it may be reading them this moment
+        names = ", ".join(report.unread(project))
+        terminal.warn(f"the broker has not read the changes to {names}; run `git paw broker reload`")
 
 
 def _next(one: report.Described) -> str:

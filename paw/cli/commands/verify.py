@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import integration, terminal
 from paw.integrate.verify import verify
 from paw.state.project import Project
+from paw.system.run import unwind_on_signals
 
 _HEADLINES = {"passed": "Passed", "conflict": "Failed", "gate": "Failed", "base": "Cannot judge", "skipped": "Skipped"}
 
@@ -19,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    integration.end_gates_with_us()
+    unwind_on_signals()
     verdicts = verify(project, integration.named(project, args), terminal.progress)
     lines = [integration.paragraph(f"{_HEADLINES[one.result]} {one.branch}", one.detail, one.log) for one in verdicts]
     document = {"verdicts": [one._asdict() | {"passed": one.passed} for one in verdicts]}

@@ -1,10 +1,24 @@
 """Claude Code."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+from paw.clis.profile import (
+    Env,
+    Home,
+    Look,
+    Profile,
+    Wired,
+    Wiring,
+    added_context,
+    hook,
+    matching,
+    server_table,
+    user_home,
+)
+from paw.errors import PawError
 
 _REWAKE: dict[str, Any] = {
     "asyncRewake": True,
@@ -43,6 +57,29 @@ def wire(wiring: Wiring) -> Wired:
     return Wired(args, {_WAKE_LIMIT: wiring.env.get(_WAKE_LIMIT, "100")}, files, briefed=True)
 
 
+def own_folder(env: Env) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
+
+
+def home(worktree: Path, env: Env) -> Home:
+    folder = own_folder(env)
+    # Named as JavaScript would, for which a character beyond the first 65,536 is two.
+    name = re.sub(r"[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), str(worktree))
+    if len(name) > 200:  # Claude Code then ends the name with a hash of its own
+        raise PawError(f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in")
+    shared = "settings*.json keybindings.json *.md *.sh *.py *.js"
+    shared += " agents commands hooks output-styles plugins rules skills"
+    return Home(
+        folders=[folder],
+        conversations=[folder / "projects" / name],
+        logins=[folder / ".credentials.json"],
+        settings=matching(folder, shared),
+        rewritten=[Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env), ".claude.json")],
+        project_folder=".claude",
+        project_files=[".mcp.json"],
+    )
+
+
 PROFILE = Profile(
     name="claude",
     display_name="Claude Code",
@@ -66,4 +103,5 @@ PROFILE = Profile(
     hand_over=added_context,
     rewakes=True,
     transcript_format="claude",
+    home=home,
 )

@@ -4,7 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+from paw.clis.profile import (
+    Env,
+    Home,
+    Look,
+    Profile,
+    Wired,
+    Wiring,
+    added_context,
+    hook,
+    matching,
+    server_table,
+    user_home,
+)
 from paw.config import shape
 from paw.system import files
 
@@ -31,7 +43,7 @@ def wire(wiring: Wiring) -> Wired:
 
 def _own_instructions(wiring: Wiring) -> str:
     """The user's developer_instructions, which ours would otherwise replace."""
-    path = Path(wiring.env.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    path = own_folder(wiring.env) / "config.toml"
     table = shape.parse(files.read_text(path), str(path)) if path.is_file() else {}
     return str(table.get("developer_instructions", ""))
 
@@ -47,6 +59,22 @@ def _inline(value: Any) -> str:
 
 def hand_over(event: str, text: str) -> dict[str, Any]:
     return {"decision": "block", "reason": text} if event == "Stop" else added_context(event, text)
+
+
+def own_folder(env: Env) -> Path:
+    return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")
+
+
+def home(worktree: Path, env: Env) -> Home:
+    folder = own_folder(env)
+    return Home(
+        folders=[folder],
+        conversations=[folder / "sessions"],
+        logins=[folder / "auth.json"],
+        settings=matching(folder, "*.config.toml *.md hooks.json agents hooks plugins prompts rules skills"),
+        rewritten=[folder / "config.toml"],
+        project_folder=".codex",
+    )
 
 
 PROFILE = Profile(
@@ -78,4 +106,5 @@ PROFILE = Profile(
     wire=wire,
     hand_over=hand_over,
     transcript_format="codex",
+    home=home,
 )

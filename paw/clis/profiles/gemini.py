@@ -4,7 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from paw.clis.profile import Look, Profile, Wired, Wiring, added_context, hook, server_table
+from paw.clis.profile import (
+    Env,
+    Home,
+    Look,
+    Profile,
+    Wired,
+    Wiring,
+    added_context,
+    hook,
+    matching,
+    server_table,
+    user_home,
+)
 from paw.errors import PawError
 from paw.system import files
 
@@ -17,11 +29,11 @@ def wire(wiring: Wiring) -> Wired:
 
 def _will_ask_for_trust(wiring: Wiring) -> bool:
     """Gemini sends its prompt behind that dialog, and then restarts with the same arguments and fails."""
-    home = Path(wiring.env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
-    if "GEMINI_CLI_TRUST_WORKSPACE" in wiring.env or not (home / "settings.json").exists():
+    own = own_folder(wiring.env)
+    if "GEMINI_CLI_TRUST_WORKSPACE" in wiring.env or not (own / "settings.json").exists():
         return False  # with no settings it is not logged in yet, and sends nothing until it is
     try:
-        rules = json.loads(files.read_text(home / "trustedFolders.json")).items()
+        rules = json.loads(files.read_text(own / "trustedFolders.json")).items()
     except (PawError, ValueError, AttributeError):
         return True
     folders = (Path(path).parent if level == "TRUST_PARENT" else Path(path) for path, level in rules)
@@ -50,6 +62,23 @@ def hand_over(event: str, text: str) -> dict[str, Any]:
     return {"decision": "deny", "reason": text} if event == "AfterAgent" else added_context(event, text)
 
 
+def own_folder(env: Env) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or user_home(env), ".gemini")
+
+
+def home(worktree: Path, env: Env) -> Home:
+    folder = own_folder(env)
+    return Home(
+        folders=[folder],
+        conversations=[folder / "tmp"],
+        logins=[folder / "oauth_creds.json"],
+        settings=matching(folder, "*.md .env agents commands extensions hooks policies skills"),
+        rewritten=[path for path in matching(folder, "*.json") if path.name != "oauth_creds.json"],
+        programs=[folder / "tmp/bin"],
+        project_folder=".gemini",
+    )
+
+
 PROFILE = Profile(
     name="gemini",
     display_name="Gemini CLI",
@@ -75,4 +104,5 @@ PROFILE = Profile(
     wire=wire,
     hand_over=hand_over,
     transcript_format="gemini",
+    home=home,
 )

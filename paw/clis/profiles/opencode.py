@@ -1,8 +1,9 @@
 """opencode."""
 
 import json
+from pathlib import Path
 
-from paw.clis.profile import Look, Profile, Wired, Wiring
+from paw.clis.profile import Env, Home, Look, Profile, Wired, Wiring, matching, user_home
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
@@ -16,6 +17,23 @@ def wire(wiring: Wiring) -> Wired:
         "mcp": {server.name: {"type": "local", "command": [server.command, *server.args]} for server in wiring.servers},
     }
     return Wired(env={_CONFIG: json.dumps(config)}, files={briefing: wiring.briefing}, briefed=True)
+
+
+def own_folder(env: Env) -> Path:
+    return Path(env.get("XDG_DATA_HOME") or user_home(env) / ".local/share", "opencode")
+
+
+def home(worktree: Path, env: Env) -> Home:
+    data = own_folder(env)
+    config = Path(env.get("XDG_CONFIG_HOME") or user_home(env) / ".config", "opencode")
+    return Home(
+        folders=[config, data / "snapshot"],  # which holds git folders, each with a config
+        conversations=[data],
+        settings=matching(config, "*.json *.jsonc *.md agent* command* plugin* skill* tool*"),
+        programs=[data / "bin"],
+        # It does not start unless it can write in .opencode, if that exists.
+        project_files=["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
+    )
 
 
 PROFILE = Profile(
@@ -38,4 +56,5 @@ PROFILE = Profile(
     ),
     wire=wire,
     transcript_format="opencode",
+    home=home,
 )

@@ -4,9 +4,11 @@ import glob
 from collections.abc import Iterator
 from pathlib import Path
 
+from paw.clis.profile import Env
+from paw.clis.profiles.claude import own_folder
 from paw.clis.transcripts import tokens
 from paw.clis.transcripts.history import Turn, cut, tool_turn
-from paw.clis.transcripts.records import Env, Record, get, home, records, text_of
+from paw.clis.transcripts.records import Record, get, records, text_of
 from paw.clis.transcripts.tokens import Cursor, Reading, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -15,7 +17,7 @@ SYNTHETIC = "<synthetic>"  # the model named on what Claude Code says itself, su
 
 def find(conversation_id: str, env: Env) -> Path | None:
     # The folder is named after where the conversation began, which a moved worktree no longer tells.
-    projects = Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude", "projects")
+    projects = own_folder(env) / "projects"
     for name in sorted(glob.glob(f"*/{glob.escape(conversation_id)}.jsonl", root_dir=projects)):
         if any(map(_is_message, records(projects / name))):
             return projects / name

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
+from paw.clis.profile import Env
+from paw.clis.profiles.codex import own_folder
 from paw.clis.transcripts import tokens
 from paw.clis.transcripts.history import Turn, cut, tool_turn
-from paw.clis.transcripts.records import Env, Record, get, home, records, text_of
+from paw.clis.transcripts.records import Record, get, records, text_of
 from paw.clis.transcripts.tokens import Cursor, Reading, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -105,6 +107,6 @@ def _header(path: str | Path) -> Record:
 
 def _rollouts(env: Env) -> Iterator[str]:
     """Newest first, so that finding a recent one does not walk years of them."""
-    for folder, below, names in os.walk(Path(env.get("CODEX_HOME") or home(env) / ".codex", "sessions")):
+    for folder, below, names in os.walk(own_folder(env) / "sessions"):
         below.sort(reverse=True)
         yield from (f"{folder}/{name}" for name in sorted(names, reverse=True) if name.endswith(".jsonl"))

@@ -6,9 +6,11 @@ A file is a journal: a message is written again whenever it changes, and `$` rec
 import glob
 from pathlib import Path
 
+from paw.clis.profile import Env
+from paw.clis.profiles.gemini import own_folder
 from paw.clis.transcripts import tokens
 from paw.clis.transcripts.history import Turn, tool_turn
-from paw.clis.transcripts.records import Env, Record, get, home, records, text_of
+from paw.clis.transcripts.records import Record, get, records, text_of
 from paw.clis.transcripts.tokens import Cursor, Reading, Usage
 
 # Gemini resumes no conversation that holds only these, and writes the first before any prompt.
@@ -41,7 +43,7 @@ def turns(conversation_id: str, env: Env) -> list[Turn]:
 
 def _transcripts(conversation_id: str, env: Env) -> list[Path]:
     """The files of this conversation in which something was said, newest first."""
-    projects = Path(env.get("GEMINI_CLI_HOME") or home(env), ".gemini/tmp")
+    projects = own_folder(env) / "tmp"
     names = glob.glob(f"*/chats/session-*-{glob.escape(conversation_id[:8])}.jsonl", root_dir=projects)
     return [
         path

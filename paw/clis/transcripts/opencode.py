@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from paw.clis.profile import Env
+from paw.clis.profiles.opencode import own_folder
 from paw.clis.transcripts.history import Turn, tool_turn
-from paw.clis.transcripts.records import Env, get, home, parse
+from paw.clis.transcripts.records import get, parse
 
 
 def find(conversation_id: str, env: Env) -> Path | None:
@@ -44,7 +46,7 @@ def turns(conversation_id: str, env: Env) -> list[Turn]:
 
 
 def _database(env: Env) -> Path:
-    return Path(env.get("XDG_DATA_HOME") or home(env) / ".local/share", "opencode/opencode.db").absolute()
+    return own_folder(env).absolute() / "opencode.db"
 
 
 def _query(env: Env, sql: str, *values: object) -> list[Any]:

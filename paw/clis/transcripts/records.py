@@ -2,20 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, BinaryIO, TypeVar
 
 MAX_LINE = 16 * 2**20
 BUFFER = 2**18
 
-Env = Mapping[str, str]
 Record = dict[str, Any]
 T = TypeVar("T")
-
-
-def home(env: Env) -> Path:
-    return Path(env.get("HOME") or os.path.expanduser("~"))
 
 
 def parse(line: bytes | str) -> Record:
