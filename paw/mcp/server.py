@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
@@ -21,6 +20,7 @@ from paw.errors import Forbidden, PawError
 from paw.mcp import code, coordination, documents, governance, integration, lifecycle, messages
 from paw.mcp.foreground import Foreground
 from paw.mcp.tool import Tool
+from paw.mcp.transport import Server
 from paw.state import caller
 from paw.state.project import Project
 from paw.system.text import jsonable
@@ -42,7 +42,7 @@ def serve(project: Project, log_file: Path | None = None) -> None:
         *([logging.FileHandler(log_file, errors="replace")] if log_file else []),
     ]
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
-    server = MCPServer(project.config.mcp.name, version=paw.__version__, log_level=None, subscriptions=False)
+    server = Server(project.config.mcp.name, version=paw.__version__, log_level=None, subscriptions=False)
     tools, foreground = offered(project), Foreground()
     for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")

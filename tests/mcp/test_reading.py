@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -167,3 +168,14 @@ def test_governance(world, project):
 def test_a_server_that_cannot_start_says_why_off_the_stream(world):
     done = world.paw("mcp", "--log-file", "no/such/folder", code=1)
     assert done.stdout == "" and "no/such/folder" in done.stderr
+
+
+def test_calls_that_are_piped_in_are_answered(world):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    lines = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "list_files", "arguments": {}}},
+    ]
+    printed = world.paw("mcp", input="".join(json.dumps({"jsonrpc": "2.0", **line}) + "\n" for line in lines)).stdout
+    assert json.loads(printed.splitlines()[1])["result"]["structuredContent"] == {"files": ["README.md"]}
