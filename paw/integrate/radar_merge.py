@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.system.git import INERT, Git
+from paw.system.git import INERT, Git, setting
 
 Span = tuple[int, int]  # first and last line
 Pair = tuple[str, str]
@@ -43,7 +43,8 @@ class Store:
         self._objects = folder / "objects"
         (self._objects / "info").mkdir(parents=True)
         self.borrow(common)
-        self.env = {"GIT_OBJECT_DIRECTORY": str(self._objects)}
+        large = setting("lfs.storage", str(self._objects / "lfs"), int(os.environ.get("GIT_CONFIG_COUNT") or 0))
+        self.env = {"GIT_OBJECT_DIRECTORY": str(self._objects), **large}
         self.git = git.with_env(self.env)
         self._merges: dict[Pair, Merge] = {}
         self._hunks = lru_cache(512)(self._read_hunks)
@@ -55,7 +56,7 @@ class Store:
             file.write(os.fsencode(common / "objects") + b"\n")
 
     def size(self) -> int:
-        return sum(path.stat().st_blocks * 512 for path in self._objects.glob("*/*"))
+        return sum(path.stat().st_blocks * 512 for path in self._objects.rglob("*"))
 
     def merges(self, pairs: Sequence[Pair]) -> dict[Pair, Merge]:
         """Merge each pair of commits, in one run of git. Earlier results are reused."""

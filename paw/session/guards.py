@@ -8,7 +8,7 @@ from paw.session import equipment
 from paw.state.model import Agent, Session
 from paw.state.project import Project
 from paw.system import files
-from paw.system.git import git_dir
+from paw.system.git import git_dir, setting
 
 # With core.hooksPath ours, each of the user's hooks needs a stand-in that calls it.
 _ALWAYS = (
@@ -45,9 +45,7 @@ def variables(project: Project, session: Session, agent: Agent, env: dict[str, s
         at -= 1
     pattern = re.sub(r"([*?\[\\])", r"\\\1", str(git_dir(agent.worktree)))
     return {
-        "GIT_CONFIG_COUNT": str(at + 1),
-        f"GIT_CONFIG_KEY_{at}": f"includeIf.gitdir:{pattern}.path",
-        f"GIT_CONFIG_VALUE_{at}": config,
+        **setting(f"includeIf.gitdir:{pattern}.path", config, at),
         "GIT_PAW_CONFIG_ENTRY": str(at),
         "GIT_PAW_STRICT_BRANCH": "1" if project.config.supervisor.strict_branch_guard else "",
         "GIT_PAW_MAY_PUSH": "1" if session.mode == "bare" else "",

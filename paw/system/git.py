@@ -105,6 +105,11 @@ class Git:
             )
 
 
+def setting(key: str, value: str, at: int) -> dict[str, str]:
+    """The variables that give git this as the last of its GIT_CONFIG_COUNT settings, after `at` others."""
+    return {"GIT_CONFIG_COUNT": str(at + 1), f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+
+
 def git_dir(checkout: Path) -> Path:
     """A checkout's own git folder, read from its `.git` without starting git."""
     link = checkout / ".git"

@@ -172,3 +172,12 @@ def test_a_branch_that_goes_on_after_a_squash_does_not_conflict_with_its_base(wo
     world.commit({"README.md": "second\n"}, tree)
     assert world.json("radar")["conflicts"] == []
     assert "now holds all" in world.run(".git-paw/scripts/broker.sh", "sync", cwd=tree).stdout
+
+
+def test_looking_adds_nothing_to_the_lfs_store(world, project):
+    world.git("lfs", "install", "--skip-repo")
+    world.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+    for tree in enlist(world, project, "feat/a", "feat/b"):
+        world.write({"model.bin": tree.name}, tree)
+    assert verdict(project) == {("feat/a", "feat/b"): ["model.bin"]}
+    assert not list(project.common.glob("lfs/objects/*"))
