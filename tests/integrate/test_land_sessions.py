@@ -20,8 +20,11 @@ def test_an_awkward_path_a_trunk_and_a_checkout_that_is_elsewhere(world):
     decoy = world.git("rev-parse", "main")
     world.git("switch", "-qc", "trunk")
     world.commit({"trunk": "x\n"})
+    world.git("clone", "-q", "--bare", ".", origin := world.base / "origin.git")
+    world.git("remote", "add", "-f", "-m", "trunk", "origin", origin)
     [tree] = world.start("a")
     world.commit({"a": "x\n"}, cwd=tree)
+    assert [file["path"] for file in world.json("diff", "a")["files"]] == ["a"]
     world.git("switch", "-qc", "wip")
     wip = world.commit({"wip": "x\n"})
     for name in (world.repo.name, "wip"):

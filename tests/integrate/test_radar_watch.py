@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -193,10 +194,16 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
 
 
 def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, project):
+    files, commits = (5000, 200) if os.environ.get("GIT_PAW_THOROUGH") else (50, 40)
+    world.commit({f"src/{number}": f"{number}\n" for number in range(files)})
     a, b = world.start("feat/a", "feat/b")
     world.write({"README.md": "b\n"}, b)
     wait_for(lambda: board.reported(project).all())
-    world.run("sh", "-ec", "for n in $(seq 40); do echo $n >README.md; git commit -qam $n; done", cwd=a)
+    script = f"for n in $(seq {commits}); do echo $n >README.md; git commit -qam $n; done"
+    with subprocess.Popen(["sh", "-ec", script], cwd=a, env=world.env) as committing:
+        while committing.poll() is None:
+            world.paw("list")
+    assert committing.returncode == 0
     wait_for(lambda: board.reported(project).get("feat-a").tip == project.git.tip("feat/a"))
     wait_for(lambda: world.agents()["feat/b"]["conflicts"] == ["feat/a"])
     assert world.json("radar", code=1)["conflicts"][0]["files"] == ["README.md"]

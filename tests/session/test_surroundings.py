@@ -67,6 +67,19 @@ def test_fish_as_the_login_shell_and_a_prompt_too_long_for_an_argument(world):
     assert (tree / ".git-paw/messages/task.md").read_text() == "word " * 40_000
 
 
+def test_six_agents_from_a_tiny_terminal_whose_shell_is_slow_and_drops_input(world):
+    slow = "sleep 3; read -r -t 1 dropped\n"
+    world.write({".bashrc": slow, ".bash_profile": slow}, world.home)
+    command = "env -u TMUX git paw start --no-supervisor --cli dummy --branches a,b,c,d,e,f --prompt go"
+    terminal = ["-L", "terminal", "new-session", "-d", "-x", 40, "-y", 10, "-c", world.repo, *command.split()]
+    world.tmux(*terminal, env={"SHELL": shutil.which("bash")})
+    wait_for(lambda: world.tmux("list-clients", "-F", "#{client_width}", code=None) == "40")
+    for name in "abcdef":
+        world.wait_state(name, "idle")
+        assert [launch["args"][-1][-3:] for launch in world.launches(world.base / f"shop-{name}")] == ["\ngo"]
+    assert set(world.tmux("list-panes", "-a", "-F", "#{pane_width} #{window_panes}").split("\n")) == {"40 1"}
+
+
 def test_a_bare_repository_with_sibling_worktrees_is_one_project(world):
     home = world.base / "p"
     world.git("clone", "-q", "--bare", world.repo, home / ".bare")
@@ -102,10 +115,11 @@ def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
     files = [tree / name for tree in trees for name in ("detached", "deaf")]
     wait_for(lambda: all(file.exists() and file.read_text() for file in files))
     pids = [int(file.read_text()) for file in files]
+    outsider = int(world.tmux("new-session", "-dP", "-F", "#{pane_pid}", "-c", trees[0], "dummy"))
     world.paw("stop", "a")
     assert [alive(pid) for pid in pids] == [False, False, True, True]
     world.paw("stop")
-    assert not any(map(alive, pids))
+    assert not any(map(alive, pids)) and alive(outsider)
 
 
 def test_from_inside_tmux_the_client_goes_in_and_comes_back(world):
