@@ -71,6 +71,13 @@ def inbox(db: Database, owner: str, seq: int, joined: int = 0) -> list[Entry]:
     return [entry for entry in sorted(addressed(db, owner, seq) + broadcasts) if entry.seq <= newest][:PAGE]
 
 
+def expire(db: Database, kind: str, before: float) -> None:
+    """Drop a type's old entries, a page at a time so that no publisher waits long."""
+    oldest = "SELECT seq FROM messages WHERE type = ? ORDER BY seq LIMIT ?"
+    while db.execute(f"DELETE FROM messages WHERE seq IN ({oldest}) AND at < ?", kind, PAGE, before).rowcount == PAGE:
+        time.sleep(0.01)
+
+
 def cursor(entries: Sequence[Entry], seq: int) -> int:
     """Where to read on from. It never goes backwards."""
     return entries[-1].seq if entries else seq

@@ -95,3 +95,14 @@ def test_validation_refuses_or_is_stable(kind, payload):
     except Invalid:
         return
     assert protocol.validate(kept) == kept and "\n" not in protocol.summary(kept)
+
+
+def test_old_entries_of_one_type_expire_and_their_numbers_are_not_reused(project, monkeypatch):
+    monkeypatch.setattr(log, "PAGE", 2)
+    for kind in "aabaaaa":
+        log.append(project.db, {"type": kind}, "feat-a", None)
+    project.db.execute("UPDATE messages SET at = seq")
+    log.expire(project.db, "a", before=7)
+    assert [entry.seq for entry in log.since(project.db, 0)] == [3, 7]
+    log.expire(project.db, "a", before=8)
+    assert log.append(project.db, {"type": "a"}, "feat-a", None) == 8

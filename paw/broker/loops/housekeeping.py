@@ -9,6 +9,7 @@ from paw.session import checkpoints, launch, panes, presence
 from paw.state.project import Project
 
 TIDY_SECONDS = 600
+STATUS_SECONDS = 30 * 24 * 3600  # these are most of the log, and the board holds each member's latest
 CALL_MEMORY_SECONDS = 30 * 24 * 3600  # a spooled repeat of a call may lie unread as long as a session is paused
 
 
@@ -31,6 +32,7 @@ def run(project: Project) -> None:
 def _tidy(project: Project) -> None:
     checkpoints.expire(project)
     project.db.execute("DELETE FROM calls WHERE at < ?", time.time() - CALL_MEMORY_SECONDS)
+    log.expire(project.db, "agent.status", time.time() - STATUS_SECONDS)
     here = presence.look(project)
     for view in here.views:
         path = panes.log_file(project, view.agent.branch)
