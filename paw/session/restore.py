@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.session import checkpoints, equipment, halt, presence, snapshot, worktree
+from paw.session import checkpoints, equipment, halt, naming, presence, snapshot, worktree
 from paw.session.checkpoints import Checkpoint
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -37,8 +37,10 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         present = next((agent for agent in project.agents.all() if agent.branch == newest.branch), None)
         if present and present.phase == "removing":
             raise PawError(f"the removal of {name} was interrupted; finish it with `git paw remove {present.id}`")
+        # The repository may have been moved since.
+        path = newest.path if Path(newest.path).parent.exists() else naming.worktree_paths(project, newest.branch)[0]
         agent = present or Agent(
-            newest.agent_id, newest.branch, newest.path, newest.cli, newest.base, newest.head, "stopped"
+            newest.agent_id, newest.branch, str(path), newest.cli, newest.base, newest.head, "stopped"
         )
         _check_place(project, agent)
         chosen = _choose(project, agent, known, to)
@@ -49,7 +51,7 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         if present:
             project.agents.update(agent.id, done_tip=None, landed=False)
             equipment.equip(project, agent.worktree, agent.id)
-        return Restored(chosen, before, bool(present))
+        return Restored(chosen._replace(path=agent.path), before, bool(present))
 
 
 def _check_place(project: Project, agent: Agent) -> None:

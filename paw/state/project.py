@@ -1,8 +1,8 @@
 """A repository as git-paw sees it from any of its worktrees: its checkout, settings and state."""
 
-import hashlib
 import os
 import re
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paw.errors import PawError
+from paw.state import whereabouts
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
 from paw.system import files
@@ -26,13 +27,15 @@ class NoRepository(PawError):
 
 
 class Project:
-    def __init__(self, common: Path, root: Path, here: Path | None = None, read_only: bool = False) -> None:
+    def __init__(
+        self, common: Path, root: Path, here: Path | None = None, read_only: bool = False, key: str = ""
+    ) -> None:
         self.common = common  # git's common directory
         self.root = root  # the main checkout
         self.here = here  # the checkout that the caller is in
         self.git = Git(root)
-        self.key = hashlib.blake2s(os.fsencode(common), digest_size=8).hexdigest()
-        self.folder = files.data_folder() / "repos" / self.key
+        self.key = key or whereabouts.key_of(common)
+        self.folder = whereabouts.folder(self.key)
         if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
             raise PawError("the sandbox hides git-paw's state; use .git-paw/scripts/broker.sh here")
         self.db = Database(self.folder, read_only)
@@ -52,14 +55,17 @@ class Project:
                 raise NoRepository(f"git cannot open this repository: {answer.err.strip()}")
             raise NoRepository("not inside a git repository; change to one, or run `git init`")
         common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
-        return cls(common, here if here and own == common else _main_checkout(common), here, read_only)
+        project = cls(common, here if here and own == common else _main_checkout(common), here, read_only)
+        if not read_only and (old := whereabouts.last_seen(project.key)) and old.common != common:
+            project._follow_move(old.root)
+        return project
 
     @classmethod
     def known(cls) -> Iterator["Project"]:
         """Every project that has had a session, whether or not its folder still exists."""
         for pointer in sorted(files.data_folder().glob("repos/*/repository")):
-            common, root = os.fsdecode(pointer.read_bytes()).split("\0")
-            yield cls(Path(common), Path(root))
+            if place := whereabouts.last_seen(pointer.parent.name):
+                yield cls(place.common, place.root, key=pointer.parent.name)
 
     @property
     def name(self) -> str:
@@ -109,7 +115,11 @@ class Project:
 
     def open_session(self, session: Session) -> None:
         self._sessions.put("", session)
-        files.write(self.folder / "repository", f"{self.common}\0{self.root}")
+        self.register()
+
+    def register(self) -> None:
+        """Make it `known`, and able to find its state again after a move."""
+        whereabouts.record(self.key, whereabouts.Place(self.common, self.root))
 
     def update_session(self, **changes: object) -> None:
         self._sessions.update("", **changes)
@@ -170,6 +180,18 @@ class Project:
             if self.git.commit_of(ref):
                 return ref
         return agent.start
+
+    def _follow_move(self, old_root: Path) -> None:
+        """Link the worktrees up again, whether they came along or stayed. It may be repeated after a crash."""
+        for agent in self.agents.all():
+            moved = (self.root / os.path.relpath(agent.path, old_root)).resolve()
+            if not (agent.worktree / ".git").exists() and (moved.exists() or moved.is_relative_to(self.root)):
+                self.agents.update(agent.id, path=str(moved))
+        trees = [*(agent.worktree for agent in self.agents.all()), *self.folder.glob("scratch/*")]
+        self.git.run("worktree", "repair", *(tree for tree in trees if (tree / ".git").exists()))
+        self.register()
+        if (broker := self.holder("broker")) and broker != os.getpid():
+            os.kill(broker, signal.SIGTERM)  # its window starts it again, here
 
 
 def _main_checkout(common: Path) -> Path:

@@ -58,6 +58,10 @@ def _alive(process: psutil.Process) -> bool:
         return False
 
 
+def command_lines() -> list[str]:
+    return [" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"])]
+
+
 def environment_under(pid: int) -> dict[str, str]:
     """The environment of the program that a pane's shell is running."""
     with suppress(psutil.Error):

@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 
 import build_zipapp
 import paw
+from paw.system import files
 from tests.world import ROOT
 
 VERSION = f"git-paw {paw.__version__}\n"
@@ -125,6 +126,24 @@ def test_git_finds_it_through_a_symlink_and_it_launches_an_agent(built, world):
     (agent,) = json.loads(world.git("paw", "status", "--json"))["worktrees"]
     assert "say hello" in world.launches(agent["worktree_path"])[0]["args"][-1]
     assert not list(world.home.glob(".cache/git-paw/mcp-*/")), "the MCP SDK was unpacked though unused"
+
+
+def test_old_unpacked_builds_go_unless_something_uses_them(probe, machine):
+    machine.run(probe, "pass")
+    (own,), (sdk,) = machine.cache.glob("*/"), machine.cache.glob("*.zip")
+    for name in ("unused", "recent", "of-a-session", "running"):
+        for part in ("launch", "git-paw", "lib/lazy_sdk.py", f"../mcp-{name}/module.py", f"../mcp-{name}.zip"):
+            files.write(machine.cache / name / part, f"mcp-{name}.zip")
+    for name in ("unused", "of-a-session", "running", own.name):
+        os.utime(machine.cache / name / "launch", (0, 0))
+    data = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
+    files.write(machine.home / data / "git-paw/repos/k/scripts/git-paw", f"exec {machine.cache}/of-a-session/git-paw")
+    with subprocess.Popen(["sh", "-c", "read line", machine.cache / "running/git-paw"], stdin=subprocess.PIPE):
+        machine.run(probe, "from paw.system import builds; builds.prune()")
+    kept = {
+        form.format(name) for name in ("recent", "of-a-session", "running") for form in ("{}", "mcp-{}", "mcp-{}.zip")
+    }
+    assert set(os.listdir(machine.cache)) == {"lock", own.name, sdk.name, *kept}
 
 
 def test_first_runs_at_once_unpack_one_whole_copy(probe, machine):

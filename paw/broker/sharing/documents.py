@@ -29,18 +29,20 @@ def store_verbs(verb: Verb) -> dict[str, ArgumentParser]:
     return made
 
 
-def _store(door: Door, args: Namespace) -> Store:
+def _store(door: Door, args: Namespace, writing: bool = False) -> Store:
+    if writing and not args.shared:
+        door.project.register()
     return Store(None if args.shared else door.project.db)
 
 
 def _put(door: Door, args: Namespace) -> Iterator[Answer]:
-    text, store, author = text_of(door, args.text, args.file), _store(door, args), door.member
+    text, store, author = text_of(door, args.text, args.file), _store(door, args, writing=True), door.member
     door.once(lambda: store.put(args.key, text, author))
     yield Answer({"key": args.key}, f"stored {args.key}")
 
 
 def _append(door: Door, args: Namespace) -> Iterator[Answer]:
-    text, store, author = body(door, args.text, args.file), _store(door, args), door.member
+    text, store, author = body(door, args.text, args.file), _store(door, args, writing=True), door.member
     door.once(lambda: store.append(args.key, text, author))
     yield Answer({"key": args.key}, f"appended to {args.key}")
 
