@@ -64,15 +64,14 @@ def cpu_seconds(pids):
 
 @cache
 def _template(files):
-    """A packed repository, 20 files to a folder."""
+    """A packed repository to clone, 20 files to a folder."""
     folder = tempfile.TemporaryDirectory(prefix="paw-bench-")
     world = World(folder.name)
+    stream = ["commit refs/heads/main\ncommitter Test <test@example.invalid> now\ndata 9\nAdd files\nfrom main^0\n"]
     for number in range(files):
-        name = f"src/p{number // 400}/m{number // 20}/f{number}.py"
-        world.write({name: "".join(f"value_{number}_{line} = {line}\n" for line in range(40))})
-    world.git("add", "-A")
-    world.git("-c", "gc.auto=0", "commit", "-qm", "Add files")
-    world.git("gc", "-q")
+        text = "".join(f"value_{number}_{line} = {line}\n" for line in range(40))
+        stream.append(f"M 644 inline src/p{number // 400}/m{number // 20}/f{number}.py\ndata {len(text)}\n{text}")
+    world.git("fast-import", "--quiet", "--date-format=now", "--depth=0", input="".join(stream))
     world.close()
     return folder, world.repo
 
