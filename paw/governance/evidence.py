@@ -1,6 +1,6 @@
 """Typed evidence about a spec, recorded in the audit log and read back from it."""
 
-from collections import deque
+from itertools import islice
 
 from paw.errors import PawError
 from paw.governance import formats, identity
@@ -62,6 +62,6 @@ def listed(
     """Evidence events, oldest first; with `limit`, the newest so many. The kind `all` gives every event."""
     check(("all", *EVENTS), kind or "all", "the type of evidence")
     names = [EVENTS[kind]] if kind in EVENTS else list(EVENTS.values())
-    events = Log(project.root).events(spec_id or EVENTS.get(kind or "", ""))
+    events = Log(project.root).newest(spec_id or EVENTS.get(kind or "", ""))
     wanted = (event for event in events if kind == "all" or event["event"] in names)
-    return list(deque((event for event in wanted if spec_id in (None, event.get("spec_id"))), limit))
+    return list(islice((event for event in wanted if spec_id in (None, event.get("spec_id"))), limit))[::-1]

@@ -164,9 +164,9 @@ def _former(store: Store, spec_id: str) -> tuple[str, str, str]:
     """How a spec left, from which file, and its text."""
     if spec := next((spec for spec in store.specs(ARCHIVE)[0] if spec.id == spec_id), None):
         return "spec_archived", spec.file, store.text(spec.file)
-    logged = [event for event in store.log.events('"blob_sha"') if event.get("spec_id") == spec_id]
+    logged = [event for event in store.log.newest('"blob_sha"') if event.get("spec_id") == spec_id]
     left = [event for event in logged if event["event"] in ("spec_archived", "spec_retired")]
-    how, blob = (left[-1]["event"], left[-1]["data"].get("blob_sha")) if left else ("spec_retired", None)
+    how, blob = (left[0]["event"], left[0]["data"].get("blob_sha")) if left else ("spec_retired", None)
     found = store.project.git.run("cat-file", "blob", "--end-of-options", blob or f"refs/paw/retired/{spec_id}")
     if found.code:
         raise Missing(f"no spec {spec_id} was archived or retired")

@@ -20,6 +20,7 @@ from paw.system import files
 
 FILE, HEAD = ".caws/events.jsonl", ".caws/state/head.json"
 MAX_EVENT_BYTES = 4 << 20
+PIECE = 1 << 18
 
 
 class Entry(NamedTuple):
@@ -73,11 +74,16 @@ class Log:
                 files.write(self.root / HEAD, json.dumps(head))
         return events
 
-    def events(self, containing: str = "") -> Iterator[Data]:
-        """Oldest first. Lines without the given text are not even parsed."""
+    def newest(self, containing: str = "") -> Iterator[Data]:
+        """The events, newest first. Lines without the given text are not even parsed."""
         needle = containing.encode()
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
-            yield from filter(None, (chain.parsed(line) for line in file if needle in line))
+            end, rest = file.seek(0, os.SEEK_END), b""
+            while end:
+                start = max(end - PIECE, 0)
+                lines = (os.pread(file.fileno(), end - start, start) + rest).split(b"\n")
+                end, rest = start, lines.pop(0) if start else b""
+                yield from filter(None, (chain.parsed(line) for line in reversed(lines) if needle in line))
 
     def health(self, newest_bytes: int | None = None) -> Health:
         """Verify the whole chain, or only its end. Takes no lock and writes nothing."""
@@ -104,7 +110,10 @@ class Log:
 
     def _first(self) -> tuple[str, str]:
         """The hash and the name of the first event."""
-        return next(((event["event_hash"], event["event"]) for event in self.events()), ("", ""))
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            for event in filter(None, map(chain.parsed, file)):
+                return event["event_hash"], event["event"]
+        return "", ""
 
     def _head(self) -> Head | None:
         try:

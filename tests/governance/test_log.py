@@ -33,6 +33,12 @@ def test_an_event_is_sealed_as_javascript_would_spell_it():
     assert chain.sealed({"data": data}, None)["event_hash"] == f"sha256:{digest}"
 
 
+@pytest.mark.parametrize("piece", [1, 7, 500, 1 << 20])
+def test_reading_backwards_gives_every_event_whatever_the_piece(tmp_path, monkeypatch, piece):
+    monkeypatch.setattr("paw.governance.log.PIECE", piece)
+    assert [event["seq"] for event in filled(tmp_path, 5).newest()] == [5, 4, 3, 2, 1]
+
+
 @given(st.dictionaries(st.text(), st.text() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)))
 def test_whatever_is_written_verifies(data):
     line = chain.encoded(chain.spelt(chain.sealed({"event": "e", "ts": "t", "data": data}, None)))
