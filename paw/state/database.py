@@ -74,6 +74,7 @@ class Database:
         """For the broker: a burst of changes rings once, and the write-ahead log is folded in less often."""
         self._ring = bell.coalescing(self._bells)
         self.query("PRAGMA wal_autocheckpoint = 8000")
+        self.query("PRAGMA journal_size_limit = 67108864")  # or it would keep the size of its largest transaction
 
     def listen(self) -> bell.Listener:
         """Hears of each change, by any process."""

@@ -1,9 +1,11 @@
 """Helper calls, hooks, publishing and idle cost, with 25 idle agents waiting for mail."""
 
 import json
+import os
 import selectors
 import socket
 import sqlite3
+import statistics
 import time
 
 import psutil
@@ -19,7 +21,7 @@ printf '❯ '; cat >/dev/null"""
 STATUS = {"type": "agent.status", "agent_id": "load-1", "payload": {"status": "working", "message": "x" * 80}}
 
 
-def publishing(client, seconds=4, clients=8):
+def publishing(client, seconds=3, clients=8):
     """Publishes a second and the 99th percentile in ms, over connections that each wait for their answer."""
     body = json.dumps(STATUS)
     head = f"POST {client.parts.path}/publish HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
@@ -48,6 +50,7 @@ def fill_log(world, count):
         row = (time.time(), "agent.status", "load-1", None, json.dumps(STATUS))
         db.executemany("INSERT INTO messages (at, type, sender, recipient, envelope) VALUES (?,?,?,?,?)", [row] * count)
     db.close()
+    os.sync()  # or the disk would still be writing all that
 
 
 def busy_rows(world, tree, env, note):
@@ -55,7 +58,7 @@ def busy_rows(world, tree, env, note):
     yield kit.against_python(f"helper call{note}", world, helper, 1.5)
     hook = kit.command(world, ["sh", env["GIT_PAW_HOOK"], "stop"], tree, env, b'{"hook_event_name": "Stop"}')
     yield kit.against_python(f"hook{note}", world, hook, 1.5)
-    rate, p99 = publishing(owner(world))
+    rate, p99 = map(statistics.median, zip(*(publishing(owner(world)) for _ in range(3)), strict=True))
     yield kit.Row(f"publish, 8 clients{note}", f"{rate:,.0f} a second", "", "1,500", rate >= 1500)
     yield kit.limit(f"publish, 99th percentile{note}", p99, 10, "ms")
 

@@ -17,11 +17,11 @@ def run(project: Project) -> None:
     seq, tidy_at = log.head(project.db), time.monotonic() + TIDY_SECONDS
     with project.db.listen() as bell:
         while True:
-            while entries := log.since(project.db, seq, limit=200):
+            while entries := log.since(project.db, seq, limit=25):
                 lines = (f"[{e.seq}] {int(e.at)} [{e.sender}] {e.type} {protocol.summary(e.envelope)}" for e in entries)
                 logging.getLogger("messages").info("%s", "\n".join(lines))
                 seq = entries[-1].seq
-                time.sleep(0.005)  # requests come first
+                time.sleep(0.005)  # small pages and pauses: a request waits for whichever thread holds the GIL
             launch.release(project)
             if time.monotonic() >= tidy_at:
                 tidy_at = time.monotonic() + TIDY_SECONDS
