@@ -48,7 +48,7 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> 
         else:
             ready.append((agent, tip))
     unsaved: dict[str, str] = {}
-    in_parallel([partial(_note_unsaved, agent, unsaved) for agent, _ in ready if not only_done])
+    in_parallel([partial(_note_unsaved, project, agent, unsaved) for agent, _ in ready if not only_done])
     for agent, tip in ready:
         if agent.id in unsaved and named is None:
             choice.skipped.append(Skipped(agent.branch, f"it has {unsaved[agent.id]}\n{_commit_hint(agent)}"))
@@ -94,9 +94,9 @@ def _unpublished_submodule(project: Project, agent: Agent, tip: str) -> str | No
     return None
 
 
-def _note_unsaved(agent: Agent, unsaved: dict[str, str]) -> None:
+def _note_unsaved(project: Project, agent: Agent, unsaved: dict[str, str]) -> None:
     try:
-        if agent.worktree.exists() and (changed := snapshot.take(agent.worktree).changed):
+        if agent.worktree.exists() and (changed := snapshot.of(project, agent).changed):
             unsaved[agent.id] = counted(len(changed), "uncommitted change")
     except PawError as error:
         unsaved[agent.id] = f"a worktree that cannot be read ({error})"

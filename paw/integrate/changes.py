@@ -58,7 +58,7 @@ def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
     with tempfile.TemporaryDirectory(prefix="paw-diff-") as folder:
         store = Store(project.git, project.common, Path(folder))
         if agent.worktree.exists() and agent.phase != "creating":
-            seen = snapshot.take(agent.worktree, store.env)
+            seen = snapshot.of(project, agent, store.env)
             heads, tree = [seen.head, *snapshot.merging(agent.worktree)], seen.tree
         elif tip := project.git.tip(agent.branch):
             heads, tree = [tip], tip

@@ -80,11 +80,6 @@ def scan(project: Project) -> Report:
     return report
 
 
-def broker_folder(project: Project) -> Path:
-    """The broker's throwaway objects and indexes. They lie among the agents' files, and go when those do."""
-    return project.agent_folder(".radar")
-
-
 def require_git(project: Project) -> None:
     project.git.require((2, 39), "the radar")
 
@@ -161,7 +156,7 @@ class Radar:
     def forget(self, agent_id: str) -> None:
         for known in (self.sides, self.unread, self._cameras, self._grafts):
             known.pop(agent_id, None)
-        shutil.rmtree(self._folder / _indexes(agent_id), ignore_errors=True)
+        shutil.rmtree(snapshot.camera_folder(self._folder, agent_id), ignore_errors=True)
 
     def compare(self, agents: Sequence[Agent], refs: Refs) -> Report:
         work = {agent.id: found for agent in agents if (found := self._work(agent, refs))}
@@ -206,12 +201,12 @@ class Radar:
 
     def _side(self, agent: Agent) -> Side:
         if agent.id not in self._cameras:
-            place = _indexes(agent.id)
-            (self._folder / place).mkdir(parents=True, exist_ok=True)
+            own = snapshot.camera_folder(self._folder, agent.id)
+            own.mkdir(parents=True, exist_ok=True)
             if not agent.base:
                 self.store.borrow(_common(agent.worktree))
-            warm = broker_folder(self._project) / place
-            self._cameras[agent.id] = snapshot.Camera(agent.worktree, self._folder / place, self.store.env, warm)
+            warm = snapshot.camera_folder(snapshot.broker_folder(self._project), agent.id)
+            self._cameras[agent.id] = snapshot.Camera(agent.worktree, own, self.store.env, warm)
         seen, old = self._cameras[agent.id].take(), self.sides.get(agent.id)
         merging = snapshot.merging(agent.worktree)  # these count, or resolving a conflict would clear nothing
         if old and (old.seen.head, old.seen.tree, old.merging) == (seen.head, seen.tree, merging):
@@ -242,10 +237,6 @@ def _conflict(
 ) -> Finding:
     files = [place.file for place in places]
     return Finding(branches, files, ids, places, [file for file in files if file in inherited])
-
-
-def _indexes(agent_id: str) -> Path:
-    return Path("indexes", agent_id.replace("/", "_"))
 
 
 def _kind(clash: Clash) -> str:

@@ -12,6 +12,7 @@ from paw.integrate.radar import Radar, Refs, Report
 from paw.mail import board
 from paw.mail.post import publish
 from paw.mail.protocol import message
+from paw.session import snapshot
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -50,7 +51,7 @@ class _Watched:
 class Watcher:
     def __init__(self, project: Project) -> None:
         self._project, self._watched = project, dict[str, _Watched]()
-        self._radar = Radar(project, radar.broker_folder(project))
+        self._radar = Radar(project, snapshot.broker_folder(project))
         self._merges = False  # on an old git, everything else still works
         with _logged("conflicts will not be found"):
             radar.require_git(project)
@@ -237,7 +238,7 @@ class Watcher:
         self._floor = self._floor or size or 1
         if size > MAX_STORE_BYTES + 2 * self._floor:
             self._radar, self._floor, self._weigh_at = (
-                Radar(self._project, radar.broker_folder(self._project)),
+                Radar(self._project, snapshot.broker_folder(self._project)),
                 0,
                 now,
             )

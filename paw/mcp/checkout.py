@@ -1,7 +1,6 @@
 """The files that MCP may show: those that git lists, so none that is ignored, in `.git` or outside."""
 
 import os
-from functools import cached_property
 from pathlib import Path
 
 from paw.errors import PawError
@@ -18,6 +17,7 @@ class Withheld(PawError):
 class Checkout:
     def __init__(self, root: Path) -> None:
         self.root, self.git = root, Git(root, {"GIT_LITERAL_PATHSPECS": "1"})
+        self._listed: dict[str, set[str]] = {}
 
     def relative(self, path: str | None) -> str:
         """Where a path really leads, from the root."""
@@ -42,12 +42,11 @@ class Checkout:
         return {name: self._read(name) if self.relative(name) == name else self.text(name) for name in listed}
 
     def ignored(self, location: str) -> bool:
-        """For asking about many files, by their real paths."""
-        return location not in self._all
-
-    @cached_property
-    def _all(self) -> set[str]:
-        return {f"{self.root}/{name}" for name in self.git.names("ls-files", "-z", "-co", "--exclude-standard")}
+        """For asking about many files, by their real paths. git lists each top folder once."""
+        name = os.path.relpath(location, self.root)
+        if (top := name.partition("/")[0]) not in self._listed:
+            self._listed[top] = set(self.files(top))
+        return name not in self._listed[top]
 
     def _read(self, name: str) -> str:
         if not (path := self.root / name).is_file():

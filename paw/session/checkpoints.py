@@ -53,7 +53,7 @@ def save(project: Project, agent: Agent, reason: str, seen: Snapshot | None = No
     """None if there is neither a worktree nor a branch. `seen` spares a second look at the worktree."""
     git = project.git
     if not seen and worktree.admin_folder(project, agent.worktree):
-        seen = snapshot.take(agent.worktree)
+        seen = snapshot.of(project, agent)
     tip = seen.head if seen and seen.branch == agent.branch else git.tip(agent.branch)
     if not seen:
         if not tip:

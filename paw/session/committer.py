@@ -20,7 +20,7 @@ _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"
 def commit(project: Project, agent: Agent, message: str) -> str:
     """Commit all that has changed. Returns what to tell the agent."""
     with project.lock(f"agents/{agent.id}/commit", 120):
-        git, seen = Git(agent.worktree), _on_own_branch(agent)
+        git, seen = Git(agent.worktree), _on_own_branch(project, agent)
         if not seen.changed and not (git_dir(agent.worktree) / "MERGE_HEAD").exists():
             return "Nothing to commit."
         if marked := [name for name in _unmerged(git) if _has_markers(agent, name)]:
@@ -40,7 +40,7 @@ def commit(project: Project, agent: Agent, message: str) -> str:
 def sync(project: Project, agent: Agent) -> str:
     """Merge the agent's base into its branch, leaving any conflicts for it to resolve."""
     with project.lock(f"agents/{agent.id}/commit", 120):
-        git, seen = Git(agent.worktree), _on_own_branch(agent)
+        git, seen = Git(agent.worktree), _on_own_branch(project, agent)
         if seen.changed:
             raise PawError("you have uncommitted changes; commit them, then sync")
         checkpoints.save(project, agent, "sync", seen)
@@ -55,8 +55,8 @@ def sync(project: Project, agent: Agent) -> str:
         return f"{agent.branch} now holds all of {agent.base}."
 
 
-def _on_own_branch(agent: Agent) -> Snapshot:
-    seen = snapshot.take(agent.worktree)
+def _on_own_branch(project: Project, agent: Agent) -> Snapshot:
+    seen = snapshot.of(project, agent)
     if seen.branch != agent.branch:
         raise PawError(f"this worktree is on {seen.branch or 'no branch'}, not on {agent.branch}; switch back first")
     return seen

@@ -23,7 +23,7 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
             provisioner.notes.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
         project.agents.update(agent.id, rebase=False)
     if task.fork_of and agent.phase == "creating" and (source := project.agents.get(task.fork_of)):
-        _copy_work(source, agent)
+        _copy_work(project, source, agent)
     if made or agent.phase == "creating":
         variables = provisioner.prepare(agent.worktree, agent.id, agent.slot)
         project.tasks.update(agent.id, env={**variables, **task.env})
@@ -42,9 +42,9 @@ def _followed(project: Project, agent: Agent) -> bool:
     return False
 
 
-def _copy_work(source: Agent, agent: Agent) -> None:
+def _copy_work(project: Project, source: Agent, agent: Agent) -> None:
     from paw.session import snapshot
 
     git = Git(agent.worktree)
-    git("read-tree", "--reset", "-u", snapshot.take(source.worktree).tree)
+    git("read-tree", "--reset", "-u", snapshot.of(project, source).tree)
     git("read-tree", "--reset", "HEAD")

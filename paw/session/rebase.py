@@ -25,7 +25,7 @@ def onto_base(project: Project, agent: Agent, resuming: bool = False) -> str | N
         return None
     if git.count(tip, base) != int(git("rev-list", "--count", tip, "--not", base, "--remotes")):
         return "it has been pushed"
-    seen = snapshot.take(agent.worktree)
+    seen = snapshot.of(project, agent)
     if seen.branch != agent.branch:
         return "its worktree is on another branch"
     if seen.changed or seen.unheld:

@@ -70,7 +70,7 @@ def _choose(project: Project, agent: Agent, known: list[Checkpoint], to: str | N
         return matching[0]
     if not worktree.admin_folder(project, agent.worktree):
         return known[0]
-    now = snapshot.take(agent.worktree)
+    now = snapshot.of(project, agent)
     state = (now.head, project.git("rev-parse", now.tree))
     for checkpoint in known:
         if (checkpoint.head, checkpoint.tree) != state or _lacking(project, agent, checkpoint):
@@ -87,7 +87,7 @@ def _lacking(project: Project, agent: Agent, checkpoint: Checkpoint) -> bool:
 
 def _set_aside(project: Project, agent: Agent) -> Checkpoint | None:
     """Save what is there now. A huge file that git tracks is about to be overwritten, so it is moved."""
-    seen = snapshot.take(agent.worktree) if worktree.admin_folder(project, agent.worktree) else None
+    seen = snapshot.of(project, agent) if worktree.admin_folder(project, agent.worktree) else None
     before = checkpoints.save(project, agent, "undo", seen)
     if seen and before:
         huge = [name for name in seen.unheld if (agent.worktree / name).is_file()]

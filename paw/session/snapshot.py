@@ -2,13 +2,14 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.state.model import Agent
+from paw.state.project import Project
 from paw.system.git import INERT, OWN_IDENTITY, Git, git_dir
 
 MAX_FILE_BYTES = 100 << 20
@@ -55,7 +56,7 @@ class Camera:
         self._follow(git_dir(self.worktree) / "index", draft)
         refreshing = self._git.with_env({"GIT_INDEX_FILE": str(self._kept), "GIT_OPTIONAL_LOCKS": "1"})
         status = refreshing.names(*_PRIVATE, *_STATUS)
-        shutil.copy2(self._kept, self._draft)
+        _copy(self._kept, self._draft)
         filled = [name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)]
         return _record(draft, self.worktree, status)._replace(submodules=filled)
 
@@ -66,19 +67,31 @@ class Camera:
             return
         self._current = False
         self._kept.unlink(missing_ok=True)
-        if found:  # the time is copied too, as git trusts an entry only if it is older than the index
-            shutil.copy2(self._warm / name if self._warm and (self._warm / name).exists() else index, self._draft)
-        else:
+        if not (found and ((self._warm and _copy(self._warm / name, self._draft)) or _copy(index, self._draft))):
             draft(*_PRIVATE, "read-tree", "HEAD")
         self._links, sparse = _reveal(draft, self.worktree)
         self._kept = self._draft.replace(self._kept.with_name(name))
         self._current = not sparse  # a skipped file may appear at any time
 
 
-def take(worktree: Path, env: dict[str, str] | None = None) -> Snapshot:
+def take(worktree: Path, env: dict[str, str] | None = None, warm: Path | None = None) -> Snapshot:
     """`env` can send the new objects elsewhere, through GIT_OBJECT_DIRECTORY."""
     with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
-        return Camera(worktree, Path(folder), env).take()
+        return Camera(worktree, Path(folder), env, warm).take()
+
+
+def of(project: Project, agent: Agent, env: dict[str, str] | None = None) -> Snapshot:
+    """An agent's worktree, starting from the index that the broker has refreshed."""
+    return take(agent.worktree, env, camera_folder(broker_folder(project), agent.id))
+
+
+def broker_folder(project: Project) -> Path:
+    """The broker's throwaway objects and indexes. They lie among the agents' files, and go when those do."""
+    return project.agent_folder(".radar")
+
+
+def camera_folder(folder: Path, agent_id: str) -> Path:
+    return folder / "indexes" / agent_id.replace("/", "_")
 
 
 def merging(worktree: Path) -> list[str]:
@@ -92,6 +105,17 @@ def merging(worktree: Path) -> list[str]:
 def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
     arguments = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)
+
+
+def _copy(index: Path, target: Path) -> bool:
+    """With the time of the very file that was read, as git trusts an entry only if it is older than the index."""
+    try:
+        with open(index, "rb") as source:
+            target.write_bytes(source.read())
+            os.utime(target, ns=(os.fstat(source.fileno()).st_mtime_ns,) * 2)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:

@@ -48,7 +48,7 @@ def unsaved(project: Project, agent: Agent) -> list[str]:
     """The uncommitted work in an agent's worktree."""
     if agent.phase == "removing" or not worktree.checked_out(project, agent.worktree):
         return []
-    seen = snapshot.take(agent.worktree)
+    seen = snapshot.of(project, agent)
     return [*_uncommitted(agent, seen), *checkpoints.unholdable(project, agent, seen)]
 
 
@@ -175,7 +175,7 @@ def _save(project: Project, agents: Sequence[Agent], reason: str) -> None:
     def save(agent: Agent) -> None:
         admin = worktree.admin_folder(project, agent.worktree)
         try:
-            seen = snapshot.take(agent.worktree) if worktree.checked_out(project, agent.worktree) else None
+            seen = snapshot.of(project, agent) if worktree.checked_out(project, agent.worktree) else None
             made = checkpoints.save(project, agent, reason, seen) if seen or not admin else None
         except (PawError, OSError) as error:
             raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from paw.integrate import conflicts, radar, radar_watch, turns
+from paw.integrate import conflicts, radar_watch, turns
 from paw.mail import board, deliveries, post
 from paw.mail.protocol import message
-from paw.session import checkpoints
+from paw.session import checkpoints, snapshot
 from paw.system import watch
 from tests.integrate.radar_kit import Rig, enlist, said, text
 from tests.world import wait_for
@@ -169,7 +169,7 @@ def test_many_edits_bloat_neither_the_repository_nor_the_radars_store(world, pro
         rig.settle()
     assert len(checkpoints.listed(project)) == 1
     assert sum(path.stat().st_size for path in project.common.glob("objects/*/*")) < 150_000
-    assert sum(path.stat().st_size for path in radar.broker_folder(project).glob("objects/*/*")) < 700_000
+    assert sum(path.stat().st_size for path in snapshot.broker_folder(project).glob("objects/*/*")) < 700_000
 
 
 def test_without_watches_it_sweeps_and_says_so(world, project, rig, monkeypatch, caplog):
@@ -189,8 +189,8 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
     rig.until(lambda: conflicts.notices(project).all())
     with project.lock():
         rig.restart()
-        assert not (radar.broker_folder(project) / "indexes").exists() and len(deliveries.table(project).all()) == 2
-    rig.until(lambda: (radar.broker_folder(project) / "indexes").exists())
+        assert not (snapshot.broker_folder(project) / "indexes").exists() and len(deliveries.table(project).all()) == 2
+    rig.until(lambda: (snapshot.broker_folder(project) / "indexes").exists())
 
 
 def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, project):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from argparse import Namespace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from paw.automation import stuck
@@ -17,7 +17,8 @@ from paw.session import allow_once, deliverer, presence
 from paw.session.presence import Presence
 from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent
-from paw.system.git import Git
+from paw.system.git import INERT, Git
+from paw.system.run import in_parallel
 from paw.system.text import plain, stamp
 from paw.system.tmux import Pane
 
@@ -168,13 +169,14 @@ def _status(context: Context, args: Namespace) -> str:
 
 
 def _worktrees_status(context: Context, args: Namespace) -> str:
-    def line(agent: Agent) -> str:
-        if not (agent.worktree / ".git").exists():
-            return f"{agent.branch}: no worktree ({agent.path})"
-        asked = ("status", "--porcelain", "-z", "--no-renames", "-uall")
-        return f"{agent.branch}: {len(Git(agent.worktree).names(*asked))} uncommitted files ({agent.path})"
+    agents, found = context.project.agents.all(), dict[str, str]()
 
-    return "\n".join(map(line, context.project.agents.all()))
+    def count(agent: Agent) -> None:
+        names = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
+        found[agent.id] = f"{len(names)} uncommitted files"
+
+    in_parallel([partial(count, agent) for agent in agents if (agent.worktree / ".git").exists()])
+    return "\n".join(f"{agent.branch}: {found.get(agent.id, 'no worktree')} ({agent.path})" for agent in agents)
 
 
 def _inbox(context: Context, args: Namespace) -> str:
