@@ -1,6 +1,5 @@
 """What a drive loop leaves to a person. Each becomes a review item, which is closed when its cause goes."""
 
-import os
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from paw.mail import board, post, protocol
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system.text import one_line, stamp
+from paw.system.text import one_line
 
 MAX_KEPT = 1000
 
@@ -61,9 +60,7 @@ def leave(project: Project) -> None:
 
 def learn(project: Project, agent: Agent, category: str, title: str, body: Mapping[str, object]) -> None:
     if project.config.supervisor.learnings:
-        facts = {"id": os.urandom(8).hex(), "agent_id": agent.id, "timestamp": stamp()}
-        payload = facts | {"category": category, "title": title, "body": dict(body)}
-        post.publish(project, {"type": "agent.learning", "payload": payload})
+        post.publish(project, protocol.learning(agent.id, category, title, dict(body)))
 
 
 def _raise(project: Project, key: str, concern: Concern) -> Escalation:

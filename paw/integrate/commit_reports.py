@@ -1,19 +1,17 @@
 """Announces agents' commits by reading git, so it does not matter how or when they were made."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paw.integrate import radar
 from paw.integrate.radar import Refs
-from paw.mail import board, deliveries, post
+from paw.mail import board, deliveries, post, protocol
 from paw.mail.board import Reported
 from paw.mail.protocol import message
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.git import Git
-from paw.system.text import stamp
 
 MAX_COMMITS = 20  # announced for one move of a tip; the newest
 MAX_FILES = 1000  # in one message
@@ -137,12 +135,5 @@ def _feedback(project: Project, member: str, sender: str, text: str) -> None:
 
 
 def _learn(project: Project, agent: Agent, pattern: str, facts: Mapping[str, object]) -> None:
-    payload = {
-        "id": os.urandom(8).hex(),
-        "agent_id": agent.id,
-        "category": "permission_pattern",
-        "title": f"{agent.id}: {pattern}",
-        "body": {"pattern": pattern, "agent_id": agent.id, **facts},
-        "timestamp": stamp(),
-    }
-    post.publish(project, {"type": "agent.learning", "payload": payload})
+    body = {"pattern": pattern, "agent_id": agent.id, **facts}
+    post.publish(project, protocol.learning(agent.id, "permission_pattern", f"{agent.id}: {pattern}", body))

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.integrate import radar, regions
+from paw.integrate import regions
 from paw.integrate.radar import Finding, Report
 from paw.integrate.regions import Claims
 from paw.mail import board, deliveries, post
@@ -22,6 +22,7 @@ from paw.mail.protocol import message
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
+from paw.system import patterns
 from paw.system.text import age, listed, plain
 
 PREFIX = "[conflict-detector] "
@@ -85,7 +86,7 @@ class _Round:
     def __init__(self, project: Project, now: float) -> None:
         self.project, self.now, self.settings = project, now, project.config.supervisor.conflict
         self.told, self.standing = notices(project).items(), set[str]()
-        self.muted = radar.muter(project.config.radar.ignore)
+        self.muted = patterns.matcher(project.config.radar.ignore)
         live = board.live_intents(project)
         self.claims: dict[str, Claims] = {who: regions.claims(live[who].files) for who in sorted(live)}
         self.due = min((it.published_at + it.valid_for_seconds for it in live.values()), default=math.inf)

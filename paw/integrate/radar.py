@@ -18,6 +18,7 @@ from paw.session import snapshot, squashes
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import patterns
 from paw.system.git import Git, git_dir
 from paw.system.run import in_parallel
 
@@ -123,11 +124,6 @@ def record(project: Project, report: Report) -> None:
                 table.put(key, collision)
 
 
-def muter(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Whether `[radar] ignore` names a path. As in .gitignore, a pattern with no slash holds at any depth."""
-    return _compiled(tuple(patterns)) if patterns else lambda _: False
-
-
 class Radar:
     """Remembers each worktree's last look and each merge, so that a change costs only what it touches."""
 
@@ -164,7 +160,7 @@ class Radar:
         bases = {agent.id: self._base(agent, refs) for agent in active}
         active = [agent for agent in active if work[agent.id] != bases[agent.id]]
         self.store.keep({*work.values(), *bases.values()})
-        muted, conflicts, overlaps = muter(self._project.config.radar.ignore), [], []
+        muted, conflicts, overlaps = patterns.matcher(self._project.config.radar.ignore), [], []
 
         # An agent's own files are those that merging it would change in its base.
         own: dict[str, frozenset[str]] = {}
@@ -268,13 +264,3 @@ def _branch_at(checkout: Path, _stamp: int) -> str | None:
 @cache
 def _common(checkout: Path) -> Path:
     return (checkout / Git(checkout)("rev-parse", "--git-common-dir")).resolve()
-
-
-@cache
-def _compiled(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    from wcmatch import glob
-
-    stems = [pattern.rstrip("/") for pattern in patterns if pattern.strip("/")]
-    rooted = [stem.removeprefix("./").lstrip("/") if "/" in stem else f"**/{stem}" for stem in stems]
-    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
-    return glob.compile([*rooted, *(f"{stem}/**" for stem in rooted)], flags=flags).match

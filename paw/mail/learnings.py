@@ -198,8 +198,7 @@ def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> N
         line = f"- {one_line(learning.title, 1000)} {one_line(facts, 4000)}".rstrip()
         bullets[HEADINGS.get(learning.category, OTHER)].append(line)
         if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
-            payload = {"id": _own_id(learning), "agent_id": SUPERVISOR, "timestamp": stamp()}
-            post.publish(project, {"type": "agent.learning", "payload": payload | learning._asdict()})
+            post.publish(project, protocol.learning(SUPERVISOR, *learning, _own_id(learning)))
     text = "".join("\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines)
     path = project.root / FILE
     offset = old.offset if old.unwritten else path.stat().st_size if path.exists() else 0

@@ -1,6 +1,7 @@
 """The broker's wire format: each message type's fields, who speaks in it and whom it is for."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -198,6 +199,12 @@ def message(kind: str, agent_id: str, /, **payload: Any) -> Envelope:
     """A message of the usual layout. A keyword `sender` stands for the field `from`."""
     fields = {"from" if name == "sender" else name: value for name, value in payload.items()}
     return {"type": f"agent.{kind}", "agent_id": agent_id, "payload": fields}
+
+
+def learning(agent_id: str, category: str, title: str, body: Any, id: str = "") -> Envelope:
+    told = {"category": category, "title": title, "body": body}
+    payload = {"id": id or os.urandom(8).hex(), "agent_id": agent_id, "timestamp": stamp(), **told}
+    return {"type": "agent.learning", "payload": payload}
 
 
 def fields(envelope: Envelope) -> dict[str, Any]:

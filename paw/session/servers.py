@@ -4,7 +4,6 @@ There is no proxy between them, so a server is restarted by resuming the agents 
 """
 
 import os
-import re
 import shlex
 import time
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
+from paw.system.text import filled
 
 if TYPE_CHECKING:
     from paw.session.observer import Observer
@@ -194,16 +194,13 @@ def _running(marks: Sequence[str]) -> dict[str, tuple[int, float]]:
 def _scripts(project: Project, agent: Agent) -> dict[str, str]:
     values = {"session_id": agent.id, "session_name": agent.label, "worktree_path": agent.path}
 
-    def filled(text: str) -> str:
-        return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
-
     def script(server: McpServer) -> str:
-        argv = [os.path.expanduser(filled(server.command)), *map(filled, server.args)]
+        argv = [os.path.expanduser(filled(server.command, values)), *(filled(word, values) for word in server.args)]
         return "".join(
             [
                 f"command exec 2>>{shlex.quote(str(log_file(project, agent.id, server.name)))}\n",
                 f"export {_MARK}={shlex.quote(_mark(agent, server.name))}\n",
-                *(f"export {name}={shlex.quote(filled(value))}\n" for name, value in server.env.items()),
+                *(f"export {name}={shlex.quote(filled(value, values))}\n" for name, value in server.env.items()),
                 f"exec {shlex.join(argv)}\n",
             ]
         )

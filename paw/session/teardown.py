@@ -34,6 +34,10 @@ class Report(NamedTuple):
     warnings: Sequence[str] = ()
 
 
+def together(reports: Sequence[Report]) -> Report:
+    return Report._make([item for report in reports for item in report[at]] for at in range(len(Report._fields)))
+
+
 class _Leaving(NamedTuple):
     """Recorded with the phase `removing`, once the work is safe."""
 

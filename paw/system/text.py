@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
@@ -17,6 +17,11 @@ def plain(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(plain(text[: limit * 20]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def filled(text: str, values: Mapping[str, str]) -> str:
+    """With each {name} that has a value replaced. A value is never itself searched for names."""
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -122,11 +122,7 @@ def delete(name: str, force: bool, progress: Progress) -> teardown.Report:
     for project, part in spread:
         if part.opened_session and project.session and not project.agents.all() and not project.config.trigger:
             halt.stop_session(project)
-    return teardown.Report(
-        [removed for report in reports for removed in report.removed],
-        [agent for report in reports for agent in report.starred],
-        [warning for report in reports for warning in report.warnings],
-    )
+    return teardown.together(reports)
 
 
 def undo_start(spread: Spread) -> None:

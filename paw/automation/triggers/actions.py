@@ -12,7 +12,6 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.automation.triggers import catalogue, ledger, schedule, spawned, template
 from paw.automation.triggers.ledger import Run
-from paw.automation.triggers.template import filled
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
 from paw.mail import topics
@@ -22,7 +21,7 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system import environment, files
 from paw.system.run import TimedOut, run_logged
-from paw.system.text import listed, one_line, plain
+from paw.system.text import filled, listed, one_line, plain
 
 MAX_OUTPUT = 4096
 MAX_COMMANDS = 4  # at once; the rest wait their turn

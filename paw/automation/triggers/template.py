@@ -1,15 +1,10 @@
 """Fills the {names} of a trigger's texts. Agents choose file names, so no value is ever read as shell."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from paw.system.shell import referring
 
 FILES = "changed_files"
-
-
-def filled(text: str, values: Mapping[str, str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
 
 
 def variables(values: Mapping[str, str]) -> dict[str, str]:

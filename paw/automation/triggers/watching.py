@@ -4,16 +4,14 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wcmatch import glob
-
 from paw.automation.triggers import catalogue
 from paw.config.automation import Trigger, Watch, seconds
 from paw.errors import PawError
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import patterns
 from paw.system.watch import POLL_SECONDS, Tree
 
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 _EDITORS = ("*.sw[nopx]", "*~", ".#*", "#*#", "4913")
 
 
@@ -70,16 +68,8 @@ class Watching:
 
 
 def matching(watch: Watch, paths: Sequence[str]) -> set[str]:
-    found = set(_matches(paths, watch.paths) if watch.paths else paths)
-    return found - set(_matches(list(found), [*_EDITORS, *watch.ignore]))
-
-
-def _matches(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    """As in .gitignore: a pattern with no slash holds at any depth, and a folder stands for all that is in it."""
-    rooted = [
-        one.removeprefix("./").strip("/") if "/" in one.rstrip("/") else f"**/{one.rstrip('/')}" for one in patterns
-    ]
-    return glob.globfilter(paths, [*rooted, *(f"{one}/**" for one in rooted)], flags=_FLAGS, limit=0)
+    wanted, unwanted = patterns.matcher(watch.paths or ["*"]), patterns.matcher([*_EDITORS, *watch.ignore])
+    return {path for path in paths if wanted(path) and not unwanted(path)}
 
 
 def _watch(trigger: Trigger) -> Watch:

@@ -19,7 +19,7 @@ from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent
 from paw.system.git import INERT, Git
 from paw.system.run import in_parallel
-from paw.system.text import plain, stamp
+from paw.system.text import plain
 from paw.system.tmux import Pane
 
 NO_SESSION, NOT_AN_OBJECT = 3, 6  # exit statuses
@@ -250,8 +250,7 @@ def _conflict_ack(context: Context, args: Namespace) -> str:
 def _learn(context: Context, args: Namespace) -> str:
     learning = {"category": args.category, "title": args.title, "body": _object(args.json)}
     digest = hashlib.blake2s(json.dumps(learning, sort_keys=True).encode(), digest_size=8).hexdigest()
-    payload = {"id": digest, "agent_id": context.caller, "timestamp": stamp(), **learning}
-    context.publish({"type": "agent.learning", "payload": payload})
+    context.publish(protocol.learning(context.caller, **learning, id=digest))
     return f"learning published ({args.category})"
 
 

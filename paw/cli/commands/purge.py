@@ -64,10 +64,5 @@ def _purge_stale(args: Namespace) -> None:
             if project.session and presence.look(project).status == "stale":
                 stale.append(project)
     names = ", ".join(f"'{project.require_session().name}'" for project in stale)
-    reports = [teardown.purge(project) for project in stale]
-    merged = teardown.Report(
-        [removed for report in reports for removed in report.removed],
-        [agent for report in reports for agent in report.starred],
-        [warning for report in reports for warning in report.warnings],
-    )
-    removal.say(args, merged, f"Purged stale {names}." if stale else "No stale sessions to purge.")
+    report = teardown.together([teardown.purge(project) for project in stale])
+    removal.say(args, report, f"Purged stale {names}." if stale else "No stale sessions to purge.")
