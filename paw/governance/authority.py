@@ -12,7 +12,10 @@ from paw.state.project import Project
 
 
 def folder_of(store: Store, name: str, entry: Data) -> str:
-    return os.path.join(store.root, entry.get("path", f".caws/worktrees/{name}"))
+    if os.path.isdir(folder := os.path.join(store.root, entry.get("path", f".caws/worktrees/{name}"))):
+        return folder
+    moved = (agent.path for agent in store.project.agents.all() if agent.branch == entry.get("branch"))
+    return next(moved, folder)
 
 
 def entry_at(store: Store, entries: dict[str, Data], checkout: Path) -> tuple[str | None, Data]:

@@ -17,6 +17,13 @@ def test_active_specs_are_launchable(world, governed):
     assert "bad.yaml" in problem
 
 
+def test_a_binding_follows_a_worktree_that_has_moved(world, governed, agent):
+    world.git("worktree", "move", agent.path, moved := str(world.base / "elsewhere"))
+    governed.agents.update(agent.id, path=moved)
+    assert from_specs.pending(governed) == ([], [f"AUTH-1 is being worked on in {moved}"])
+    assert report.findings(governed) == []
+
+
 def test_bind_and_release_are_repeatable_and_leave_no_mark(world, governed, agent):
     binding.bind(governed, agent)
     assert Store(governed).spec("AUTH-1").worktree == "spec-AUTH-1"
