@@ -67,7 +67,7 @@ def specs(project: Project) -> Iterator[Check]:
 
 def broker(project: Project) -> Iterator[Check]:
     settings, session = project.config.broker, project.session
-    if not (session.broker if session else settings.enabled):
+    if not project.brokered:
         yield Check("broker", "ok", "switched off")
     elif session and presence.broker_pid(project):
         if _identity(session).get("git_paw"):

@@ -1,10 +1,10 @@
 """A whole session's life, with `cat` for a CLI, in a rig that is gone afterwards."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from paw.doctor import rig
 from paw.errors import PawError
+from paw.progress import Progress, quietly
 from paw.session import presence
 from paw.state.project import Project
 from paw.system import files
@@ -20,7 +20,7 @@ _STEPS = [
 ]
 
 
-def run(root: Path | None, progress: Callable[[str], None] = lambda _: None) -> bool:
+def run(root: Path | None, progress: Progress = quietly) -> bool:
     """False if it was skipped for want of tmux. `root` is the checkout that lends its .git-paw/tmp."""
     if not which("tmux"):
         return False
