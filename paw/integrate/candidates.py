@@ -96,7 +96,7 @@ def _unpublished_submodule(project: Project, agent: Agent, tip: str) -> str | No
 
 def _note_unsaved(project: Project, agent: Agent, unsaved: dict[str, str]) -> None:
     try:
-        if agent.worktree.exists() and (changed := snapshot.of(project, agent).changed):
+        if agent.worktree.exists() and (changed := snapshot.of(project, agent, hidden=False).changed):
             unsaved[agent.id] = counted(len(changed), "uncommitted change")
     except PawError as error:
         unsaved[agent.id] = f"a worktree that cannot be read ({error})"

@@ -43,7 +43,7 @@ def sync(project: Project, agent: Agent) -> str:
         git, seen = Git(agent.worktree), _on_own_branch(project, agent)
         if seen.changed:
             raise PawError("you have uncommitted changes; commit them, then sync")
-        checkpoints.save(project, agent, "sync", seen)
+        checkpoints.save(project, agent, "sync")
         base = project.base_ref(agent)
         base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
         merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
@@ -56,7 +56,7 @@ def sync(project: Project, agent: Agent) -> str:
 
 
 def _on_own_branch(project: Project, agent: Agent) -> Snapshot:
-    seen = snapshot.of(project, agent)
+    seen = snapshot.of(project, agent, hidden=False)
     if seen.branch != agent.branch:
         raise PawError(f"this worktree is on {seen.branch or 'no branch'}, not on {agent.branch}; switch back first")
     return seen

@@ -49,18 +49,19 @@ class Camera:
         self._kept, self._draft, self._current = folder / "index", folder / "draft", False
         self._links: list[str] = []
 
-    def take(self) -> Snapshot:
+    def take(self, hidden: bool = True) -> Snapshot:
+        """`hidden` includes the edits that assume-unchanged or skip-worktree keeps out of a commit."""
         if not (self.worktree / ".git").exists():
             raise PawError(f"{self.worktree} is not a worktree")
         draft = self._git.with_env({"GIT_INDEX_FILE": str(self._draft)})
-        self._follow(git_dir(self.worktree) / "index", draft)
+        self._follow(git_dir(self.worktree) / "index", draft, hidden)
         refreshing = self._git.with_env({"GIT_INDEX_FILE": str(self._kept), "GIT_OPTIONAL_LOCKS": "1"})
         status = refreshing.names(*_PRIVATE, *_STATUS)
         _copy(self._kept, self._draft)
         filled = [name for name in self._links if (path := self.worktree / name).is_dir() and os.listdir(path)]
         return _record(draft, self.worktree, status)._replace(submodules=filled)
 
-    def _follow(self, index: Path, draft: Git) -> None:
+    def _follow(self, index: Path, draft: Git, hidden: bool) -> None:
         found = index.stat() if index.exists() else None
         name = f"index-{found.st_ino}-{found.st_ctime_ns}-{found.st_size}" if found else "index"
         if found and self._current and name == self._kept.name:
@@ -69,20 +70,21 @@ class Camera:
         self._kept.unlink(missing_ok=True)
         if not (found and ((self._warm and _copy(self._warm / name, self._draft)) or _copy(index, self._draft))):
             draft(*_PRIVATE, "read-tree", "HEAD")
-        self._links, sparse = _reveal(draft, self.worktree)
-        self._kept = self._draft.replace(self._kept.with_name(name))
-        self._current = not sparse  # a skipped file may appear at any time
+        self._links, flagged = _reveal(draft, self.worktree) if hidden else ([], True)
+        # A skipped file may come or go at any time, and no other camera may take cleared flags for the real ones.
+        self._kept = self._draft.replace(self._kept.with_name("index" if flagged else name))
+        self._current = not flagged
 
 
-def take(worktree: Path, env: dict[str, str] | None = None, warm: Path | None = None) -> Snapshot:
+def take(worktree: Path, env: dict[str, str] | None = None, warm: Path | None = None, hidden: bool = True) -> Snapshot:
     """`env` can send the new objects elsewhere, through GIT_OBJECT_DIRECTORY."""
     with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
-        return Camera(worktree, Path(folder), env, warm).take()
+        return Camera(worktree, Path(folder), env, warm).take(hidden)
 
 
-def of(project: Project, agent: Agent, env: dict[str, str] | None = None) -> Snapshot:
+def of(project: Project, agent: Agent, env: dict[str, str] | None = None, hidden: bool = True) -> Snapshot:
     """An agent's worktree, starting from the index that the broker has refreshed."""
-    return take(agent.worktree, env, camera_folder(broker_folder(project), agent.id))
+    return take(agent.worktree, env, camera_folder(broker_folder(project), agent.id), hidden)
 
 
 def broker_folder(project: Project) -> Path:
@@ -119,7 +121,7 @@ def _copy(index: Path, target: Path) -> bool:
 
 
 def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:
-    """Clear the flags that make git overlook edits. Returns the submodules, and whether any file stays skipped."""
+    """Clear the flags that make git overlook edits. Returns the submodules, and whether there were flags."""
     listing = "\0" + git(*_PRIVATE, "ls-files", "-z", "-v", "--stage")
     flagged = re.findall(r"\0([a-zS]) [^\t]*\t([^\0]*)", listing)
     assumed = [path for tag, path in flagged if tag.islower()]
@@ -128,7 +130,7 @@ def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:
         if paths:
             git(*_PRIVATE, "update-index", flag, "-z", "--stdin", input="\0".join(paths) + "\0")
     links = re.findall(r"\0. 160000 [^\t]*\t([^\0]*)", listing)
-    return links, len(skipped) < sum(tag in "Ss" for tag, _ in flagged)
+    return links, bool(flagged)
 
 
 def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:

@@ -1,6 +1,8 @@
 import os
 
-from paw.session import snapshot
+from paw.integrate import radar
+from paw.session import committer, snapshot
+from tests.integrate.radar_kit import enlist
 
 
 def test_a_camera_follows_edits_staging_and_flags_that_hide_edits(world, project, tmp_path):
@@ -39,3 +41,17 @@ def test_no_hook_runs_and_git_stays_out_of_submodules(world, project):
     world.write({"new": ""})
     seen = snapshot.take(world.repo)
     assert (seen.changed, seen.submodules, ran.exists()) == (["new"], ["inner"], False)
+
+
+def test_hidden_edits_are_checkpointed_but_not_committed(world, project):
+    world.commit(dict.fromkeys(("assumed", "skipped", "dropped"), "old\n"))
+    [tree] = enlist(world, project, "a")
+    world.git("update-index", "--assume-unchanged", "assumed", cwd=tree)
+    world.git("update-index", "--skip-worktree", "skipped", "dropped", cwd=tree)
+    world.write(dict.fromkeys(("assumed", "skipped", "work"), "new\n"), tree)
+    agent = project.agent("a")
+    radar.Radar(project, snapshot.broker_folder(project)).look(agent)
+    (tree / "dropped").unlink()
+    assert snapshot.of(project, agent).changed == ["assumed", "skipped", "work"]
+    committer.commit(project, agent, "Work")
+    assert world.git("diff", "--name-only", "main", "a") == "work" and (tree / "skipped").read_text() == "new\n"

@@ -167,7 +167,7 @@ def _sync(context: Context, args: Namespace) -> str:
 
 
 def _done(context: Context, args: Namespace) -> str:
-    if changed := snapshot.of(context.project, _agent(context, args)).changed:
+    if changed := snapshot.of(context.project, _agent(context, args), hidden=False).changed:
         names = ", ".join(changed[:10])
         raise PawError(f"there are uncommitted changes ({names}); commit them or delete them, then run done again")
     return context.publish(message("artifact", args.member, status="done"))
