@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options
+from paw.cli import options, terminal
 from paw.state import caller
 from paw.state.model import Agent
-from paw.state.project import Project
+from paw.state.project import Project, Relocated
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -22,6 +22,18 @@ def chosen(project: Project, args: Namespace, action: str) -> list[Agent]:
     agents = children if args.children and not args.agent else [agent, *children]
     caller.require_authority(project, agents, action)
     return agents
+
+
+def project_anywhere() -> Project:
+    """The caller's project, whose session is taken along first if the repository has been renamed."""
+    try:
+        return Project.find()
+    except Relocated as moved:
+        from paw.session import relocation
+
+        require_whole_session(moved.project, "relink")
+        terminal.progress(f"Relinking the session, which was at {moved.old.root}…")
+        return relocation.follow(moved)
 
 
 def require_whole_session(project: Project, action: str) -> None:

@@ -63,7 +63,6 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
         known = {(task.branch, task.prompt) for task in project.tasks.all()}
         known |= {(branch, "") for branch, _ in known}
         project.update_session(status="active", broker_stopped=False)
-        project.register()
         outcome = converge(project, _to_revive(here), progress)
         return outcome._replace(action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known])
 

@@ -11,7 +11,7 @@ from paw.progress import Progress, quietly
 from paw.session import address, checkpoints, equipment, halt, launch, presence, snapshot, worktree
 from paw.session.branches import Judge, Verdict
 from paw.session.provision import Provisioner
-from paw.state import trust, whereabouts
+from paw.state import trust
 from paw.state.model import MAX_AGENTS, Agent
 from paw.state.project import Project
 from paw.system import builds
@@ -242,7 +242,5 @@ def _close(project: Project) -> None:
         project.db.execute("DELETE FROM calls")
     for name in ("agents", "git-hooks", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
-    if not project.db.holds("kept.store") and not any(project.folder.glob("saved/*")):
-        whereabouts.leave(project.common)
     worktree.empty_trash(project)
     builds.prune()

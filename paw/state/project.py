@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -24,6 +23,17 @@ if TYPE_CHECKING:
 
 class NoRepository(PawError):
     pass
+
+
+class Relocated(PawError):
+    """The repository has been moved from under its session."""
+
+    def __init__(self, project: "Project", old: whereabouts.Place) -> None:
+        self.project, self.old = project, old
+        super().__init__(
+            f"this repository was at {old.root} when its agents started. "
+            "`git paw start` relinks their worktrees and resumes them; `git paw stop` only relinks"
+        )
 
 
 class Project:
@@ -56,8 +66,12 @@ class Project:
             raise NoRepository("not inside a git repository; change to one, or run `git init`")
         common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
         project = cls(common, here if here and own == common else _main_checkout(common), here, read_only)
-        if not read_only and (old := whereabouts.last_seen(project.key)) and old.common != common:
-            project._follow_move(old.root)
+        if not read_only and (old := whereabouts.last_seen(project.key)):
+            moved = old.common != common or (old.root != project.root and not old.root.exists())
+            if moved and project.session:
+                raise Relocated(project, old)
+            if moved or not whereabouts.is_tagged(project.key, common):
+                project.register()
         return project
 
     @classmethod
@@ -180,18 +194,6 @@ class Project:
             if self.git.commit_of(ref):
                 return ref
         return agent.start
-
-    def _follow_move(self, old_root: Path) -> None:
-        """Link the worktrees up again, whether they came along or stayed. It may be repeated after a crash."""
-        for agent in self.agents.all():
-            moved = (self.root / os.path.relpath(agent.path, old_root)).resolve()
-            if not (agent.worktree / ".git").exists() and (moved.exists() or moved.is_relative_to(self.root)):
-                self.agents.update(agent.id, path=str(moved))
-        trees = [*(agent.worktree for agent in self.agents.all()), *self.folder.glob("scratch/*")]
-        self.git.run("worktree", "repair", *(tree for tree in trees if (tree / ".git").exists()))
-        self.register()
-        if (broker := self.holder("broker")) and broker != os.getpid():
-            os.kill(broker, signal.SIGTERM)  # its window starts it again, here
 
 
 def _main_checkout(common: Path) -> Path:

@@ -9,7 +9,7 @@ Examples:
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paw.cli import choosing, launching, options, terminal
+from paw.cli import choosing, launching, options, targets, terminal
 from paw.errors import PawError, UsageError
 from paw.session import launch, plan
 from paw.state.model import Task
@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
         raise UsageError("--unattended needs supervisor mode, so it cannot go with --no-supervisor")
     if args.land and not args.unattended:
         raise UsageError("--land goes with --unattended; to land now, run `git paw land`")
-    project = Project.find()
+    project = Project.find() if args.dry_run else targets.project_anywhere()
     plan.check_machine(project)
     exists = bool(project.agents.all())
     tasks = _tasks(project, args, exists)

@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
+    project = Project.find() if args.agent or args.children else targets.project_anywhere()
     if args.agent or args.children:
         halt.stop_agents(project, agents := targets.chosen(project, args, "stop"))
         lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.id}" for agent in agents]
