@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,7 @@ class Delivery(NamedTuple):
     tag: str = ""
     seq: int = 0  # of the message that it relays
     pasted: str = ""  # the launch in whose input box it already stands
+    sent: bool = False  # recorded just before the step that submits it, and taken back if that step fails
 
 
 class Carried(NamedTuple):
@@ -91,6 +92,13 @@ def withdraw(project: Project, agent_id: str, tag: str | None = None) -> None:
             table(project).delete(delivery.id)
 
 
+def drop_sent(project: Project, agent_id: str, launch: str | None) -> None:
+    """Forget what was sent and never recorded as taken. The input box of this launch can still show which it is."""
+    for delivery in waiting(project, agent_id):
+        if delivery.sent and delivery.pasted != launch:
+            table(project).delete(delivery.id)
+
+
 def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None:
     """An agent that has fetched these messages itself need not be told them as well."""
     for delivery in waiting(project, agent_id):
@@ -125,10 +133,23 @@ class Handing:
         text = "\n\n".join(item.text if item.own_turn else PREFIX + item.text for item in self.batch)
         return fitted(self._agent, text, limit, self.batch[0].id)
 
-    def pasted(self, launch: str) -> None:
+    def pasted(self, launch: str, sent: bool = False) -> None:
         with self._project.db.transaction():
             for delivery in self.batch:
-                table(self._project).update(delivery.id, pasted=launch)
+                table(self._project).update(delivery.id, pasted=launch, sent=sent)
+
+    def submit(self, step: Callable[[], bool], launch: str = "") -> bool:
+        """Take the last step, so that a crash or a full disk after it cannot lead to a repeat.
+
+        `launch` is given where the text stands in its input box.
+        """
+        self.pasted(launch, sent=True)
+        done = False
+        try:
+            return (done := step())
+        finally:
+            if not done:
+                self.pasted(launch)
 
     def taken(self) -> None:
         relayed = any(delivery.sender != SUPERVISOR for delivery in self.batch)
@@ -147,6 +168,7 @@ def handing(project: Project, agent: Agent, moment: Moment) -> Iterator[Handing 
         try:
             if batch:
                 stack.enter_context(files.locked(project.agent_folder(agent.id) / "delivery.lock", 0))
+                drop_sent(project, agent.id, agent.launch)
                 batch = due(agent, waiting(project, agent.id), moment)
         except files.Busy:
             batch = []

@@ -37,6 +37,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     profile, folder = registry.require(project.config, agent.cli), project.agent_folder(agent.id)
     launch = os.urandom(8).hex()
     env = _environment(project, session, agent, task, launch)
+    deliveries.drop_sent(project, agent.id, launch)
     opening = conversation.opening(project, agent, task, profile, env)
     boot = briefing.boot_block(session, agent, profile.mcp)
     prompt = task.prompt if opening.owed_prompt else ""

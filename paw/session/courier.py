@@ -4,9 +4,11 @@ A working agent is served by its own hooks instead; see broker/verbs/hook.py.
 """
 
 import logging
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from paw.clis import registry
 from paw.clis.profile import Profile, filled
@@ -100,7 +102,7 @@ class Courier:
                     with self.project.db.transaction():
                         handing.taken()
                         activity.change(self.project, agent, "working")
-        except (PawError, OSError) as error:
+        except (PawError, OSError, sqlite3.Error) as error:
             logging.warning("a message for %s stays queued: %s", agent.id, error)
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
@@ -109,7 +111,8 @@ class Courier:
             return False
         args = filled(profile.queue_args, SESSION_ID=agent.conversation, PROMPT=handing.text(MAX_ARGUMENT_BYTES))
         env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
-        return bool(env) and not run([profile.command, *args], cwd=agent.worktree, env=env, check=False).code
+        queuing = partial(run, [profile.command, *args], cwd=agent.worktree, env=env, check=False)
+        return bool(env) and handing.submit(lambda: not queuing().code)
 
     def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
         first = handing.batch[0]
@@ -122,7 +125,7 @@ class Courier:
         if first.id in self._retried:
             return False
         self._retried.add(first.id)
-        return typist.press_enter(tmux, pane, profile)
+        return typist.press_enter(tmux, pane, profile, handing)
 
 
 def stand_in(project: Project) -> None:

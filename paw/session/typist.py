@@ -43,12 +43,11 @@ def submit(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:
     paste(tmux, pane, text.rstrip("\n"))
     handing.pasted(pane.launch)
     if by_line:
-        paste(tmux, pane, "\n", bracketed=False)
-        return True
+        return handing.submit(lambda: _enter(tmux, pane), pane.launch)
     if profile.look.boxed:  # an input box that is only slow to fill must not pass for one that has been sent
         _until(lambda: not (seen := _see(tmux, pane, profile)) or seen.draft, 10)
     pause_after_paste(pane, profile)
-    return press_enter(tmux, pane, profile)
+    return press_enter(tmux, pane, profile, handing)
 
 
 def pause_after_paste(pane: Pane, profile: Profile) -> None:
@@ -57,14 +56,22 @@ def pause_after_paste(pane: Pane, profile: Profile) -> None:
     time.sleep(profile.submit_delay_ms / 1000)
 
 
-def press_enter(tmux: Tmux, pane: Pane, profile: Profile) -> bool:
+def press_enter(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:
     """Unless a dialog has opened meanwhile. True once the input line is seen to have emptied."""
     before = _see(tmux, pane, profile)
     # Our own text is the last thing on a scrolling screen, and may well look like a question.
     if not before or (profile.look.footer_lines and before.shows == "dialog"):
         return False
+
+    def emptied() -> bool:
+        return not (seen := _see(tmux, pane, profile)) or not seen.draft
+
+    return handing.submit(lambda: _enter(tmux, pane) and _until(emptied, CONFIRM_SECONDS), pane.launch)
+
+
+def _enter(tmux: Tmux, pane: Pane) -> bool:
     paste(tmux, pane, "\n", bracketed=False)
-    return _until(lambda: not (seen := _see(tmux, pane, profile)) or not seen.draft, CONFIRM_SECONDS)
+    return True
 
 
 def _see(tmux: Tmux, pane: Pane, profile: Profile) -> screen.Reading | None:

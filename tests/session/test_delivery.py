@@ -1,7 +1,11 @@
 """Typing into CLIs that have no hooks."""
 
+import sqlite3
+
 import pytest
 
+from paw.mail import deliveries
+from paw.session.courier import Courier
 from tests.world import wait_for
 
 
@@ -40,6 +44,21 @@ def test_a_message_is_one_whole_submission_and_spares_a_draft(world):
     assert told(world, "after copy mode") == "queued"
     world.tmux("send-keys", "-t", pane, "-X", "cancel")
     assert world.inputs(tree, 4)[3:] == ["[git-paw] after copy mode"]
+
+
+def test_a_prompt_whose_arrival_could_not_be_recorded_is_not_repeated(world, project, monkeypatch):
+    def fail(_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    world.configure("", broker=False)
+    [tree] = world.start("a", args=["--cli", "typed"])
+    deliveries.queue(project, "agent-a", "once")
+    monkeypatch.setattr(deliveries.Handing, "taken", fail)
+    courier = Courier(project)
+    wait_for(lambda: courier.step(True) and world.events(tree, "input"))
+    world.paw("restart", "a")
+    world.paw("tell", "a", "next", "--wait")
+    assert world.inputs(tree, 2) == ["[git-paw] once", "[git-paw] next"]
 
 
 def test_a_slow_line_reader_gets_its_prompt_once_it_reads(world):
