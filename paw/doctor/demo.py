@@ -37,7 +37,7 @@ class Audience(Protocol):
         """This agent, or the dashboard, is worth looking at now."""
 
     def linger(self, seconds: float) -> None:
-        """Time to read. Raises KeyboardInterrupt if they have left."""
+        """Time to read. Raises if they have left."""
 
 
 @contextmanager

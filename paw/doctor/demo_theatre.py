@@ -20,6 +20,10 @@ _NAME, _NARRATION_LINES = "demo", 7
 _HOLD = ["/bin/sh", "-c", "stty -echo -isig; printf '\\033[?25l'; exec cat >/dev/null"]
 
 
+class Left(Exception):
+    """The person has seen enough."""
+
+
 class Theatre:
     def __init__(self, project: Project, tmux: Tmux, client: "subprocess.Popen[bytes]", panes: list[str]) -> None:
         self._project, self._tmux, self._client = project, tmux, client
@@ -50,7 +54,7 @@ class Theatre:
         with suppress(subprocess.TimeoutExpired):
             if self._client.wait(seconds):
                 raise PawError("tmux could not keep this terminal; `git paw demo --background` needs none")
-            raise KeyboardInterrupt
+            raise Left
 
     def _add(self, text: str, style: str) -> None:
         """What does not fit is cut from the end, so that the scene's heading stays."""

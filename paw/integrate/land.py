@@ -82,7 +82,10 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     target = Target(project, name)
     every = [merge.work_of(project, agent, tip, target.head) for agent, tip in tips]
     works = [work for work in every if work.commits]
-    skipped += [Skipped(work.agent.branch, f"it has no commit that {name} lacks") for work in every if not work.commits]
+    for agent in (work.agent for work in every if not work.commits):
+        skipped.append(
+            Skipped(agent.branch, "it has landed already" if agent.landed else f"it has no commit that {name} lacks")
+        )
     if works and not options.dry_run:
         if not runner.gates and not options.no_gates:
             raise gates.Ungated(", or land untested with --no-gates")

@@ -40,5 +40,5 @@ def test_watched_from_inside_a_small_tmux_and_left_early(world, traces):
     shows("1/6", "Scripted demo agent")
     shows("2/6", "conflicts with feat/shipping", "1 conflict:")
     world.tmux("send-keys", "-t", "mine", "C-c")
-    shows("exit 2", " icanon")
+    shows("it has been removed", "exit 2", " icanon")
     assert not traces() and world.tmux("ls", "-F", "#S") == "mine"

@@ -19,9 +19,9 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> int:
     watched = not (args.background or args.json) and terminal.interactive() and _has_room()
-    reader = _Reader(quiet=args.json)
+    reader, status = _Reader(quiet=args.json), 0
     try:
         with demo.stage(PACE_SECONDS * watched) as rig:
             if watched:
@@ -29,6 +29,8 @@ def run(args: Namespace) -> None:
                     demo.Story(rig, theatre).tell()
             else:
                 demo.Story(rig, reader).tell()
+    except demo_theatre.Left:
+        status = 2
     except PawError as error:
         raise PawError(f"the demo stopped: {error}\n`git paw doctor` checks this machine.") from error
     width = max(len(command) for command, _ in demo.EVERY_DAY)
@@ -38,6 +40,7 @@ def run(args: Namespace) -> None:
         *(f"  {command:<{width}}  {purpose}" for command, purpose in demo.EVERY_DAY),
     ]
     terminal.answer(args, {"story": reader.lines}, "\n" * (not watched) + "\n".join(ending))
+    return status
 
 
 def _has_room() -> bool:

@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
     changes |= governed
     for warning in warnings:
         terminal.warn(warning)
-    if changes.get(REPO_CONFIG) == "Created":
+    if changes.get(REPO_CONFIG) == "Created" and not governed:
         advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore; then run `git paw start`.")
     where = "" if project.here == project.root else f" in {project.root}"
     closing = f"Initialized git-paw{where}." if changes else "Already initialized. Nothing to do."
