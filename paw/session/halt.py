@@ -37,15 +37,18 @@ def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
 
 
 def end_session(project: Project, here: Presence) -> None:
-    """The caller holds the session lock."""
+    """The caller holds the session lock. If it runs in the tmux session, that is only disowned, so it can finish."""
     project.update_session(status="stopped")
     _flush_learnings(project)
     address.retract(project)
     address.release_port(project, here.session)
-    panes.dismiss_clients(here)
+    if not (inside := panes.hosts_caller(here)):
+        panes.dismiss_clients(here)
     _end(project, here, [view.agent for view in here.views], list(here.parts))
-    if here.home:
-        here.tmux.run("kill-session", "-t", here.home.session_id)
+    if session_id := here.session_id:
+        here.tmux.run(
+            *(["set-option", "-u", "-t", session_id, "@paw_home"] if inside else ["kill-session", "-t", session_id])
+        )
 
 
 def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> None:

@@ -14,10 +14,10 @@ from paw.state.project import Project
 from paw.system import environment
 from paw.system.run import run, run_logged, which
 from paw.system.text import one_line
-from paw.system.tmux import Tmux, literal
+from paw.system.tmux import Tmux
 
 Priority = Literal["low", "normal", "high"]
-DUPLICATE_SECONDS, TIMEOUT_SECONDS, TMUX_MILLISECONDS = 30, 15, 8000
+DUPLICATE_SECONDS, TIMEOUT_SECONDS = 30, 15
 MAX_TITLE, MAX_MESSAGE = 100, 1000
 # Why a notification was not sent.
 DISABLED, DUPLICATE = "notifications are turned off", "the same one was just sent"
@@ -131,7 +131,5 @@ def _show_in_tmux(project: Project, notice: Notice) -> bool:
     """To every terminal of the server, since the person may be in another session."""
     tmux = Tmux(session.socket if (session := project.session) else None)
     clients = tmux.run("list-clients", "-F", "#{client_name}").out.splitlines()
-    text = literal(f" {notice.title}: {notice.message}").replace("%", "%%")
-    if clients:
-        tmux(*(["display-message", "-d", str(TMUX_MILLISECONDS), "-c", client, text] for client in clients))
+    tmux.announce(f"{notice.title}: {notice.message}", clients)
     return bool(clients)

@@ -152,18 +152,33 @@ def close(tmux: Tmux, panes: Sequence[Pane], launches: Sequence[str] = ()) -> No
     if roots or marks:
         processes.end(processes.family(roots, "GIT_PAW_LAUNCH", marks))
         processes.end(processes.family((), "GIT_PAW_LAUNCH", marks))  # what they started as they went
+    for pane in panes:
+        # The hang-up of the caller's own pane would kill a program that it ran next, so it is had now.
+        if pane.id == tmux.own_pane() and not pane.dead:
+            processes.end(processes.ancestor(pane.pid))
     if panes:
         tmux.attempt("\n".join(script(["kill-pane", "-t", pane.id]) for pane in panes))
 
 
-def dismiss_clients(presence: Presence) -> None:
-    """Send each client back to the session that it came from, or else detach it."""
+def hosts_caller(presence: Presence) -> bool:
+    """Whether the caller is in a pane that the person has opened in the session."""
+    panes = presence.tmux.panes() if (own := presence.tmux.own_pane()) else []
+    return any((pane.id, pane.session_id, pane.part) == (own, presence.session_id, "") for pane in panes)
+
+
+def dismiss_clients(presence: Presence, report: Path | None = None) -> None:
+    """Send each client back to the session that it came from, or else detach it. It is shown the report."""
     if presence.home:
         listing = ["-t", presence.home.session_id, "-F", "#{client_name} #{client_last_session}"]
         for line in presence.tmux.run("list-clients", *listing).out.splitlines():
             client, _, last = line.partition(" ")
-            leave = ["switch-client", "-l", "-c"] if last else ["detach-client", "-t"]
-            presence.tmux.run(*leave, client)
+            leave = ["switch-client", "-l", "-c", client] if last else ["detach-client", "-t", client]
+            if report and not last:
+                leave += ["-E", shlex.join(["cat", str(report)])]
+            presence.tmux.attempt(script(leave))
+            if report and last:
+                headline = report.read_text(errors="replace").strip().rpartition("\n")[2]
+                presence.tmux.announce(headline, [client])
 
 
 def enter(tmux: Tmux, session_id: str) -> NoReturn:

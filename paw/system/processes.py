@@ -39,6 +39,11 @@ def family(roots: Collection[int], variable: str = "", values: Collection[str] =
     return [everyone[pid] for pid in found if pid not in spared]
 
 
+def ancestor(pid: int) -> list[psutil.Process]:
+    """That process, if the caller descends from it."""
+    return [parent for parent in psutil.Process().parents() if parent.pid == pid]
+
+
 def end(processes: list[psutil.Process]) -> None:
     """Ask them to end, then make them. psutil checks start times, so a reused id is never signalled."""
     for signals, patience in (([signal.SIGHUP, signal.SIGTERM], GRACE_SECONDS), ([signal.SIGKILL], 2)):

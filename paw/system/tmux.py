@@ -94,6 +94,14 @@ class Tmux:
     def holds_caller(self) -> bool:
         return bool(os.environ.get("TMUX")) and Tmux().socket_path() == self.socket_path()
 
+    def own_pane(self) -> str | None:
+        return os.environ.get("TMUX_PANE") if self.holds_caller() else None
+
+    def announce(self, text: str, clients: Sequence[str]) -> None:
+        """In their status lines, for a few seconds or until a key is pressed."""
+        shown = literal(f" {text}").replace("%", "%%")
+        self.attempt("\n".join(script(["display-message", "-d", "8000", "-c", client, shown]) for client in clients))
+
     def attach(self, session_id: str) -> NoReturn:
         """Become a client of the session; from a pane of this server, move that client there."""
         env = environment.inherited()

@@ -122,6 +122,26 @@ def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
     assert not any(map(alive, pids)) and alive(outsider)
 
 
+@pytest.mark.parametrize("place", ["a window of the person's", "an agent's pane"])
+def test_purge_typed_inside_the_session_finishes(world, place):
+    world.configure("", broker=False)
+    [tree] = world.start("a", env={"SHELL": shutil.which("bash")})
+    outer = ["-L", "terminal"]
+    world.tmux(*outer, "new-session", "-d", "-c", world.repo, "env -u TMUX git paw attach; cat")
+    wait_for(lambda: world.tmux("list-clients"))
+    if place == "an agent's pane":
+        world.paw("tell", "a", "--raw", "/exit")
+        world.wait_state("a", "exited")
+        wait_for(lambda: "To resume it" in world.screen("a"))
+    else:
+        world.tmux("new-window", "-t", "paw-shop:", "bash")
+    world.tmux("send-keys", "-t", "paw-shop:", f"cd {world.repo}; git paw purge --force", "Enter")
+    wait_for(lambda: world.json("status") == {"session": None} and not world.tmux("ls", code=None))
+    assert not tree.exists()
+    if place != "an agent's pane":
+        wait_for(lambda: "Purged session 'paw-shop'" in world.tmux(*outer, "capture-pane", "-p"))
+
+
 def test_from_inside_tmux_the_client_goes_in_and_comes_back(world):
     """A second tmux server plays the terminal."""
     outer = ["-L", "terminal"]

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 
-from paw.cli import options, removal, targets, terminal
+from paw.cli import options, parting, removal, targets, terminal
 from paw.errors import PawError, UsageError
 from paw.progress import quietly
 from paw.session import presence, teardown
@@ -35,9 +35,10 @@ def run(args: Namespace) -> None:
     targets.require_whole_session(project, "purge")
     if not args.force and not _agreed(project, args):
         return terminal.say("Nothing was purged.")
-    report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
-    headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
-    return removal.say(args, report, headline)
+    with parting.closing_last(project):
+        report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
+        headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
+        return removal.say(args, report, headline)
 
 
 def _agreed(project: Project, args: Namespace) -> bool:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import targets, terminal
+from paw.cli import parting, targets, terminal
 from paw.session import halt
 from paw.state.project import Project
 
@@ -20,8 +20,9 @@ def run(args: Namespace) -> None:
         terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
     elif session := project.session:
         targets.require_whole_session(project, "stop")
-        outcome = "stopped; its worktrees stay" if halt.stop_session(project) else "is already stopped"
-        text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
-        terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
+        with parting.closing_last(project):
+            outcome = "stopped; its worktrees stay" if halt.stop_session(project) else "is already stopped"
+            text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
+            terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
     else:
         terminal.answer(args, {"session": None}, "No active session for this repo.")
