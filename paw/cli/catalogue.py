@@ -82,6 +82,7 @@ HIDDEN = {
     "__complete": "Complete a command line",
 }
 ALIASES = {"new": "add", "ls": "list", "rm": "remove", "resume": "start"}
+ALIASES |= {"n": "add", "a": "attach", "l": "logs", "t": "tell", "doc": "doctor"}
 
 
 def module_of(command: str) -> str:

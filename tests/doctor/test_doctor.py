@@ -131,7 +131,8 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
     monkeypatch.setattr(hygiene, "TRASH_SECONDS", -1)
 
     before = every_byte(world)
-    document = world.json("doctor", "--disk", "--live", code=1)
+    document = world.json("doc", "--disk", "--live", code=1)
+    assert document["disk_measured"]
     assert every_byte(world) == before
     checks = {(check["group"], check["name"]): check for check in document["checks"]}
     assert checks["Live smoke", "session lifecycle"]["status"] == "ok"

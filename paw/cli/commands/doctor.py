@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
         checks.append(check)
     counts, status = Counter(check.status for check in checks), report.worst(checks)
     summary = f"\n{counts['ok']} passed, {counted(counts['warn'], 'warning')}, {counts['fail']} failed."
-    terminal.answer(args, {"status": status, "checks": checks}, summary)
+    terminal.answer(args, {"status": status, "checks": checks, "disk_measured": args.disk}, summary)
     return int(status == "fail")
 
 
