@@ -47,8 +47,10 @@ class World:
         for folder in (self.home, self.bin, self.records):
             folder.mkdir(parents=True)
         self.sockets = tempfile.mkdtemp(prefix="paw", dir="/tmp")  # socket paths must be short
-        programs = (shutil.which(program) for program in ("git", "tmux", "curl"))
-        tools = dict.fromkeys([self.bin, *(Path(path).parent for path in programs if path), "/usr/bin", "/bin"])
+        # Their folders keep the order of PATH, so that each program is the one that the caller would get.
+        holders = {Path(path).parent for path in map(shutil.which, ("git", "tmux", "curl")) if path}
+        ordered = (folder for folder in map(Path, os.get_exec_path()) if folder in holders)
+        tools = dict.fromkeys([self.bin, *ordered, "/usr/bin", "/bin"])
         self.env = {
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / ".config"),
@@ -119,6 +121,13 @@ class World:
 
     def tmux(self, *args, **options):
         return self.run("tmux", "-u", *args, **options).stdout.rstrip("\n")
+
+    def terminal(self, command, width=80, height=24, **options):
+        """Run a shell command in a second tmux server, which plays the terminal. Returns a reader of its screen."""
+        sized = ["new-session", "-d", "cat", ";", "resize-window", "-x", width, "-y", height]  # 3.2 ignores new -x -y
+        self.tmux("-L", "terminal", *sized, **options)
+        self.tmux("-L", "terminal", "respawn-pane", "-k", "-c", self.repo, f"env -u TMUX {command}")
+        return lambda: self.tmux("-L", "terminal", "capture-pane", "-p")
 
     def paw(self, *args, **options):
         done = self.run(*PAW, *args, **options)

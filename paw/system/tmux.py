@@ -100,7 +100,9 @@ class Tmux:
     def announce(self, text: str, clients: Sequence[str]) -> None:
         """In their status lines, for a few seconds or until a key is pressed."""
         shown = literal(f" {text}").replace("%", "%%")
-        self.attempt("\n".join(script(["display-message", "-d", "8000", "-c", client, shown]) for client in clients))
+        # tmux 3.2 rejects a value for -c. Without it, the message goes to the client that was used last.
+        aims = [[] if self.version() == (3, 2) else ["-c", client] for client in clients]
+        self.attempt("\n".join(script(["display-message", "-d", "8000", *aim, shown]) for aim in aims))
 
     def attach(self, session_id: str) -> NoReturn:
         """Become a client of the session; from a pane of this server, move that client there."""

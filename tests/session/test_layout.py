@@ -16,7 +16,7 @@ def view_at(world, width, height):
     """Attach a plain tmux client of this size, and wait for the panes to follow."""
     world.run("tmux", "-L", "terminal", "kill-server", code=None)
     wait_for(lambda: not world.tmux("list-clients"))
-    world.tmux("-L", "terminal", "new-session", "-d", "-x", width, "-y", height, "env -u TMUX tmux attach")
+    world.terminal("tmux attach", width, height)
     wait_for(lambda: world.tmux("show", "-v", "@paw_tiling").endswith(f" {width}x{height - 1}"))
     return panes(world)
 

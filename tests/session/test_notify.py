@@ -68,10 +68,9 @@ def test_tmux_shows_the_text_as_it_is(world, project):
     world.configure('[notifications]\nbackend = "tmux"')
     world.tmux("new-session", "-d", "-s", "inner", "cat")
     assert notify.send(project, ODD).reason == notify.UNSEEN
-    world.tmux("new-session", "-d", "-s", "outer", "-x", "120", "env -u TMUX tmux attach -t inner")
+    screen = world.terminal("tmux attach -t inner", 120)
     wait_for(lambda: world.tmux("list-clients"))
     assert notify.send(project, ODD).backend == "tmux"
-    screen = lambda: world.tmux("capture-pane", "-p", "-t", "outer")  # noqa: E731
     wait_for(lambda: f"git-paw: {ODD}" in screen(), 5, screen)
 
 

@@ -70,9 +70,8 @@ def test_fish_as_the_login_shell_and_a_prompt_too_long_for_an_argument(world):
 def test_six_agents_from_a_tiny_terminal_whose_shell_is_slow_and_drops_input(world):
     slow = "sleep 3; read -r -t 1 dropped\n"
     world.write({".bashrc": slow, ".bash_profile": slow}, world.home)
-    command = "env -u TMUX git paw start --no-supervisor --cli dummy --branches a,b,c,d,e,f --prompt go"
-    terminal = ["-L", "terminal", "new-session", "-d", "-x", 40, "-y", 10, "-c", world.repo, *command.split()]
-    world.tmux(*terminal, env={"SHELL": shutil.which("bash")})
+    command = "git paw start --no-supervisor --cli dummy --branches a,b,c,d,e,f --prompt go"
+    world.terminal(command, 40, 10, env={"SHELL": shutil.which("bash")})
     wait_for(lambda: world.tmux("list-clients", "-F", "#{client_width}", code=None) == "40")
     for name in "abcdef":
         world.wait_state(name, "idle")
@@ -126,8 +125,7 @@ def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
 def test_purge_typed_inside_the_session_finishes(world, place):
     world.configure("", broker=False)
     [tree] = world.start("a", env={"SHELL": shutil.which("bash")})
-    outer = ["-L", "terminal"]
-    world.tmux(*outer, "new-session", "-d", "-c", world.repo, "env -u TMUX git paw attach; cat")
+    screen = world.terminal("git paw attach; cat")
     wait_for(lambda: world.tmux("list-clients"))
     if place == "an agent's pane":
         world.paw("tell", "a", "--raw", "/exit")
@@ -139,14 +137,12 @@ def test_purge_typed_inside_the_session_finishes(world, place):
     wait_for(lambda: world.json("status") == {"session": None} and not world.tmux("ls", code=None))
     assert not tree.exists()
     if place != "an agent's pane":
-        wait_for(lambda: "Purged session 'paw-shop'" in world.tmux(*outer, "capture-pane", "-p"))
+        wait_for(lambda: "Purged session 'paw-shop'" in screen())
 
 
 def test_from_inside_tmux_the_client_goes_in_and_comes_back(world):
-    """A second tmux server plays the terminal."""
-    outer = ["-L", "terminal"]
     world.tmux("new-session", "-d", "-s", "home", "-x", 80, "-y", 23, "-c", world.repo, ";", "split-window", "-h")
-    world.tmux(*outer, "new-session", "-d", "-x", 80, "-y", 24, "env -u TMUX tmux attach -t home")
+    world.terminal("tmux attach -t home")
 
     def client():
         return world.tmux("list-clients", "-F", "#{client_session}")
