@@ -1,6 +1,7 @@
 """git, asked in ways that neither disturb a checkout nor mistake a name for an option or a tag."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,11 @@ from paw.errors import PawError
 from paw.system.environment import GIT_LOCATION
 from paw.system.run import Env, Result, run
 
-NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+_NO_HOOK_FILES = "core.hooksPath=/dev/null"
+# `Git.run` takes these arguments to mean all hooks, and also switches off those that git's config defines.
+NO_HOOKS = ("-c", _NO_HOOK_FILES)
+_FIRST_WITH_CONFIG_HOOKS = (2, 54)
+_EMPTY_VARIABLE = "GIT_PAW_EMPTY"
 # For where an agent has written: git runs no program of the repository's, and none in a submodule.
 INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 # For git-paw's own bookkeeping commits, which must work where the user has set no identity.
@@ -40,8 +45,23 @@ class Git:
         env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
         # Without this setting `git diff` rewrites the index even when optional locks are off.
-        argv = ["git", "-c", "diff.autoRefreshIndex=false", *args]
-        return run(argv, cwd=self.folder, env=env, input=input, timeout=timeout, check=check)
+        options = ["-c", "diff.autoRefreshIndex=false"]
+        if _NO_HOOK_FILES in args:
+            env[_EMPTY_VARIABLE] = ""
+            options += self._without_config_hooks()
+        return run(["git", *options, *args], cwd=self.folder, env=env, input=input, timeout=timeout, check=check)
+
+    def _without_config_hooks(self) -> list[str]:
+        """Return the options that detach each `hook.NAME` of git's config from its events.
+
+        core.hooksPath does not stop these hooks, and git has no switch for all of them. An empty
+        `hook.NAME.event` does, one by one. Unlike -c, --config-env takes a name that holds "=".
+        """
+        if self.version() < _FIRST_WITH_CONFIG_HOOKS:
+            return []
+        listing = self.run("config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$")
+        keys = listing.out.split("\0")[:-1]
+        return [f"--config-env={key}={_EMPTY_VARIABLE}" for key in dict.fromkeys(keys)]
 
     def with_env(self, env: Env) -> "Git":
         return Git(self.folder, {**self.env, **env})
@@ -95,7 +115,7 @@ class Git:
         return found
 
     def version(self) -> tuple[int, ...]:
-        return tuple(int(part) for part in self("version").split()[2].split(".")[:2])
+        return _version_on(self.env.get("PATH", os.environ.get("PATH", os.defpath)))
 
     def require(self, version: tuple[int, int], purpose: str) -> None:
         if (found := self.version()) < version:
@@ -103,6 +123,14 @@ class Git:
                 f"{purpose} needs git {version[0]}.{version[1]} or later, "
                 f"and this is {found[0]}.{found[1]}; upgrade git"
             )
+
+
+@cache
+def _version_on(search_path: str) -> tuple[int, ...]:
+    """Return the major and minor version of the git that this PATH finds."""
+    printed = run(["git", "version"], cwd="/", env={**os.environ, "PATH": search_path}).out
+    number = printed.split()[2]
+    return tuple(int(part) for part in number.split(".")[:2])
 
 
 def setting(key: str, value: str, at: int) -> dict[str, str]:

@@ -49,11 +49,19 @@ def started(
         try:
             yield process
         except BaseException as error:
-            with suppress(ProcessLookupError):
-                (os.killpg if group else os.kill)(process.pid, signal.SIGKILL)
+            if group:
+                kill_group(process.pid)
+            else:
+                process.kill()
             if isinstance(error, subprocess.TimeoutExpired):
                 raise TimedOut(f"{_name(argv)} did not finish within {error.timeout:g} s") from error
             raise
+
+
+def kill_group(leader: int, number: int = signal.SIGKILL) -> None:
+    """Signal what is left of a process group. macOS answers EPERM when that is nothing but zombies."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
 
 
 def unwind_on_signals() -> None:
