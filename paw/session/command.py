@@ -8,7 +8,7 @@ import time
 from paw.clis import registry
 from paw.clis.profile import Wiring, filled
 from paw.mail import deliveries
-from paw.session import briefing, conversation, guards, panes, servers
+from paw.session import briefing, conversation, guards, panes, servers, stash
 from paw.session.panes import PaneSpec
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
@@ -125,6 +125,7 @@ def _environment(project: Project, session: Session, agent: Agent, task: Task, l
         "GIT_PAW_HOOK": str(project.folder / "scripts/hook.sh"),
         "GIT_PAW_LAUNCH": launch,
     }
+    env |= stash.variables(project, env)
     if session.broker:
         env |= guards.variables(project, session, agent, env)
         env["GIT_PAW_BROKER_URL"] = session.url(agent.secret)

@@ -1,4 +1,4 @@
-"""Commits and merges for an agent whose sandbox keeps it out of the git directory.
+"""Commits for an agent whose sandbox keeps it out of the git directory.
 
 This runs outside that sandbox, so it runs nothing that the agent could have written: no hook, and no
 git inside a submodule.
@@ -8,7 +8,7 @@ import os
 import re
 
 from paw.errors import PawError
-from paw.session import checkpoints, snapshot, squashes
+from paw.session import snapshot
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -20,10 +20,10 @@ _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"
 def commit(project: Project, agent: Agent, message: str) -> str:
     """Commit all that has changed. Returns what to tell the agent."""
     with project.lock(f"agents/{agent.id}/commit", 120):
-        git, seen = Git(agent.worktree), _on_own_branch(project, agent)
+        git, seen = Git(agent.worktree), on_own_branch(project, agent)
         if not seen.changed and not (git_dir(agent.worktree) / "MERGE_HEAD").exists():
             return "Nothing to commit."
-        if marked := [name for name in _unmerged(git) if _has_markers(agent, name)]:
+        if marked := [name for name in unmerged(git) if _has_markers(agent, name)]:
             raise PawError(f"there are still conflict markers in {', '.join(marked)}; resolve them first")
         git(*INERT, "read-tree", "--reset", seen.tree)
         git(*INERT, "commit", "--quiet", "--no-verify", "--allow-empty", "--file=-", input=message)
@@ -37,32 +37,14 @@ def commit(project: Project, agent: Agent, message: str) -> str:
     return "\n".join(lines)
 
 
-def sync(project: Project, agent: Agent) -> str:
-    """Merge the agent's base into its branch, leaving any conflicts for it to resolve."""
-    with project.lock(f"agents/{agent.id}/commit", 120):
-        git, seen = Git(agent.worktree), _on_own_branch(project, agent)
-        if seen.changed:
-            raise PawError("you have uncommitted changes; commit them, then sync")
-        checkpoints.save(project, agent, "sync")
-        base = project.base_ref(agent)
-        base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
-        merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
-        result = git.run(*INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
-        if conflicted := _unmerged(git):
-            return f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
-        if result.code:
-            raise PawError(f"could not merge {agent.base}: {(result.err or result.out).strip()}")
-        return f"{agent.branch} now holds all of {agent.base}."
-
-
-def _on_own_branch(project: Project, agent: Agent) -> Snapshot:
+def on_own_branch(project: Project, agent: Agent) -> Snapshot:
     seen = snapshot.of(project, agent, hidden=False)
     if seen.branch != agent.branch:
         raise PawError(f"this worktree is on {seen.branch or 'no branch'}, not on {agent.branch}; switch back first")
     return seen
 
 
-def _unmerged(git: Git) -> list[str]:
+def unmerged(git: Git) -> list[str]:
     return sorted({entry.partition("\t")[2] for entry in git.names(*INERT, "ls-files", "-z", "--unmerged")})
 
 

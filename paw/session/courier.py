@@ -116,7 +116,7 @@ class Courier:
 
     def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
         first = handing.batch[0]
-        if processes.lends_terminal(pane.pid, pane.tty):
+        if processes.lends_terminal(pane.pid):
             return False
         if first.pasted != pane.launch:
             return not sight.reading.draft and typist.submit(tmux, pane, profile, handing)

@@ -48,6 +48,13 @@ def equip(project: Project, checkout: Path, member: str) -> None:
         link.symlink_to(target)
 
 
+def is_own(name: str) -> bool:
+    """Say whether this path in a worktree is one that git-paw writes there, and can write again."""
+    own = [f".git-paw/{entry}" for entry in RUNTIME]
+    own += [f".git-paw/scripts/{script}" for script in SCRIPTS]
+    return name in own
+
+
 def hide(project: Project) -> None:
     patterns = [f"/.git-paw/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", _REPORTS)]
     if project.config.worktree.ports.vars or project.config.worktree.hooks.on_create:

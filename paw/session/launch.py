@@ -23,6 +23,7 @@ from paw.session import (
     queue,
     services,
     spool,
+    stash,
     worktree,
 )
 from paw.session.plan import Options
@@ -233,6 +234,7 @@ class _Run:
         for name in ("hook.sh", "_paw_common.sh"):
             files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
         files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
+        stash.install(project)
         if self.session.broker and agents:
             guards.install(project, self.provisioner.hooks)
         if stale := [agent for agent in agents if agent.launch or agent.id in self.here.parts]:

@@ -1,9 +1,10 @@
 """Rebases an agent's branch in its own worktree, or leaves it exactly as it was."""
 
-from paw.session import checkpoints, snapshot
+from paw.errors import PawError
+from paw.session import checkpoints, committer, snapshot, squashes
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import NO_HOOKS, Git, git_dir
+from paw.system.git import INERT, NO_HOOKS, Git, git_dir
 
 # The user's settings must not make this move another branch, or stash, squash or resolve anything.
 _PLAIN = [
@@ -41,3 +42,21 @@ def onto_base(project: Project, agent: Agent, resuming: bool = False) -> str | N
     conflicted = git.names("diff", "--name-only", "-z", "--diff-filter=U")
     git.run("rebase", "--abort")
     return f"it would conflict in {', '.join(conflicted[:5])}" if conflicted else result.err.strip()
+
+
+def sync(project: Project, agent: Agent) -> str:
+    """Merge the agent's base into its branch, leaving any conflicts for it to resolve."""
+    with project.lock(f"agents/{agent.id}/commit", 120):
+        git, seen = Git(agent.worktree), committer.on_own_branch(project, agent)
+        if seen.changed:
+            raise PawError("you have uncommitted changes; commit them, then sync")
+        checkpoints.save(project, agent, "sync")
+        base = project.base_ref(agent)
+        base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
+        merge = ("merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-overwrite-ignore")
+        result = git.run(*INERT, *merge, "-m", f"Merge {agent.base} into {agent.branch}", base)
+        if conflicted := committer.unmerged(git):
+            return f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
+        if result.code:
+            raise PawError(f"could not merge {agent.base}: {(result.err or result.out).strip()}")
+        return f"{agent.branch} now holds all of {agent.base}."

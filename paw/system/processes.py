@@ -13,7 +13,7 @@ from typing import BinaryIO
 import psutil
 
 GRACE_SECONDS = 3
-_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "mksh", "ash", "csh", "tcsh", "nu", "elvish", "pwsh", "xonsh")
 _BORROWERS = ("vi", "vim", "nvim", "nano", "emacs", "hx", "micro", "less", "more", "man", "ssh", "sudo")
 # Where Linux parks a process that waits for its terminal, alone or among other descriptors.
 _READING, _POLLING = ("wait_woken", "n_tty_read"), ("do_select", "do_poll", "poll_schedule", "ep_poll", "do_epoll")
@@ -101,15 +101,25 @@ def reads_terminal(pid: int, tty: str, places: tuple[str, ...] = _READING + _POL
     return None
 
 
-def lends_terminal(pid: int, tty: str) -> bool:
-    """Whether the pane's CLI has handed the terminal to a shell, an editor or a pager."""
-    with suppress(psutil.Error, OSError):
-        for cli in psutil.Process(pid).children():
-            for child in cli.children(recursive=True):
-                job = child.name() in _SHELLS and os.getpgid(child.pid) == child.pid
-                if (job or child.name() in _BORROWERS) and child.terminal() == tty:
-                    return True
-    return False
+def lends_terminal(pid: int) -> bool:
+    """Say whether the pane's CLI has handed the terminal to a shell, an editor or a pager. In doubt, it has."""
+    try:
+        programs = psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return True
+    return any(_has_borrowed(program, pid) for program in programs)
+
+
+def _has_borrowed(program: psutil.Process, pane_pid: int) -> bool:
+    # A terminal belongs to a session. psutil's `terminal()` knows only the terminals that existed at its first call.
+    try:
+        if os.getsid(program.pid) != os.getsid(pane_pid):
+            return False
+        if program.name() in _SHELLS:
+            return os.getpgid(program.pid) == program.pid  # an interactive shell leads a group; a script does not
+        return program.name() in _BORROWERS
+    except (psutil.Error, OSError):  # it has just ended
+        return False
 
 
 def reads_lines(pid: int, tty: str) -> bool:

@@ -11,7 +11,7 @@ from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import deliveries, post, protocol
 from paw.mail.log import Envelope
 from paw.mail.protocol import message
-from paw.session import committer, snapshot
+from paw.session import committer, rebase, snapshot
 from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent, agent_id
 from paw.system.text import one_line, plain
@@ -163,7 +163,7 @@ def _commit(context: Context, args: Namespace) -> str:
 
 
 def _sync(context: Context, args: Namespace) -> str:
-    return committer.sync(context.project, _agent(context, args))
+    return rebase.sync(context.project, _agent(context, args))
 
 
 def _done(context: Context, args: Namespace) -> str:

@@ -1,0 +1,174 @@
+#!/bin/sh
+# Stands before git on an agent's PATH, and gives the agent's worktree a stash that nobody else sees.
+# git-paw writes this file; changes to it are lost.
+own=refs/worktree/stash
+
+real=
+remaining=$PATH:
+while [ -n "$remaining" ]; do
+    folder=${remaining%%:*}
+    remaining=${remaining#*:}
+    case $folder in */git-paw-bin) continue ;; esac
+    if [ -f "$folder/git" ] && [ -x "$folder/git" ]; then
+        real=$folder/git
+        break
+    fi
+done
+[ -n "$real" ] || { echo "git: command not found" >&2 && exit 127; }
+case $* in *stash*) ;; *) exec "$real" "$@" ;; esac
+
+# Split off git's own options, as in `git -C app stash`. `run` passes them on.
+options=
+remember() {
+    options="$options '$(printf '%s\n' "$1" | sed "s/'/'\\\\''/g")'"
+}
+run() {
+    eval "\"\$real\" $options \"\$@\""
+}
+while [ $# -gt 1 ]; do
+    case $1 in
+    -C | -c | --git-dir | --work-tree | --namespace | --config-env) remember "$1" && remember "$2" && shift 2 ;;
+    -*) remember "$1" && shift ;;
+    *) break ;;
+    esac
+done
+if [ "$(run rev-parse --show-toplevel 2>/dev/null)" != "${GIT_PAW_WORKTREE:-none}" ]; then
+    run "$@"
+    exit
+fi
+
+# gc drops old entries from every reflog but the shared stash's, so ours are dated far ahead.
+keep() {
+    (export GIT_COMMITTER_DATE='4070908800 +0000' && run update-ref --create-reflog -m "$2" "$own" "$1")
+}
+
+drop() {
+    run reflog delete --updateref --rewrite "$1" || return
+    [ -n "$(run log -g -1 --format=%H "$own" -- 2>/dev/null)" ] || run update-ref -d "$own"
+}
+
+shared_entries() {
+    run log -g --no-show-signature --format="$1" refs/stash -- 2>/dev/null
+}
+
+# Moves one commit from the shared stash to ours.
+take_over() {
+    shared_entries '%H %gs' | awk -v id="$1" '$1 == id { print NR - 1, substr($0, length(id) + 2); exit }' | {
+        read -r position message || exit 0
+        keep "$1" "$message" && run stash drop --quiet "refs/stash@{$position}"
+    }
+}
+
+# One agent at a time passes through the shared stash. The lock names its holder, in case that dies.
+lock_shared() {
+    lock=$(run rev-parse --path-format=absolute --git-common-dir)/git-paw-stash.lock
+    tries=0
+    until ln -s "$$" "$lock" 2>/dev/null; do
+        [ -w "${lock%/*}" ] || return 0 # in a sandbox, where git will say that it cannot stash
+        if [ $((tries += 1)) -gt 1200 ]; then
+            echo "git-paw: another agent's stash is still under way; if not, delete $lock" >&2
+            exit 1
+        fi
+        if holder=$(readlink "$lock") && ! kill -0 "$holder" 2>/dev/null && [ "$(readlink "$lock")" = "$holder" ]; then
+            rm -f "$lock"
+        fi
+        sleep 0.05
+    done
+    trap 'rm -f "$lock"' EXIT
+}
+
+# git itself puts an autostash on the shared stash when it does not apply, and says to pop it.
+take_over_autostashes() {
+    subject="On $(run symbolic-ref --quiet --short HEAD): autostash"
+    for id in $(shared_entries '%H %s' | subject=$subject awk 'substr($0, length($1) + 2) == ENVIRON["subject"] { print $1 }'); do
+        (lock_shared && take_over "$id")
+    done
+}
+
+# Runs a command that adds an entry, and takes that entry over.
+add_entry() {
+    lock_shared
+    before=$(run rev-parse --quiet --verify refs/stash)
+    export GIT_PAW_STASHING=1
+    run stash "$@"
+    status=$?
+    after=$(run rev-parse --quiet --verify refs/stash)
+    [ "$after" = "$before" ] || take_over "$after" || exit
+    exit "$status"
+}
+
+# Runs apply, pop, drop, show or branch on one of our entries: the one named, or the newest.
+use_entry() {
+    action=$1
+    shift
+    entry='' quiet='' branch=''
+    for word; do
+        shift
+        case $word in
+        -q | --quiet) quiet=1 && set -- "$@" "$word" ;;
+        -*) set -- "$@" "$word" ;;
+        *) if [ "$action" = branch ] && [ -z "$branch" ]; then branch=$word; else entry=$word; fi ;;
+        esac
+    done
+    case $entry in
+    '' | stash | "$own") entry="$own@{0}" ;;
+    [0-9] | [0-9][0-9] | [0-9][0-9][0-9]) entry="$own@{$entry}" ;;
+    esac
+    if ! id=$(run rev-parse --quiet --verify "$entry"); then
+        echo "No stash entries found." >&2
+        exit 1
+    fi
+    case $action in
+    apply | pop) run stash apply "$@" "$id" ;;
+    show) run stash show "$@" "$id" ;;
+    branch) run stash branch "$branch" "$id" ;;
+    esac || {
+        status=$?
+        [ "$action" != pop ] || echo "The stash entry is kept in case you need it again."
+        exit "$status"
+    }
+    case $action:$entry in
+    apply:* | show:*) ;;
+    *:"$own@{"*) drop "$entry" && { [ -n "$quiet" ] || echo "Dropped stash${entry#"$own"} ($id)"; } ;;
+    branch:*) ;;
+    *) echo "error: '$entry' is not a stash reference" >&2 && exit 1 ;;
+    esac
+}
+
+# Point names such as stash@{1} at our ref. Those after `--` or -m are paths and messages.
+verb=$1
+shift
+literal=
+previous=
+for word; do
+    shift
+    case $literal$previous:$verb:$word in
+    --:* | -m:* | --message:* | 1*) ;;
+    *:'stash@{'* | *:'refs/stash@{'*) word="$own@${word#*@}" ;;
+    *:refs/stash) word=$own ;;
+    *:'--source=stash'*) word=--source=$own${word#*stash} ;;
+    *:show:stash | *:show:stash[:^]* | *:checkout:stash | *:diff:stash)
+        ! run rev-parse --quiet --verify "$own" >/dev/null || word=$own${word#stash}
+        ;;
+    esac
+    [ "$word" != -- ] || literal=1
+    case $word in -m | --message) previous=$word ;; *) previous= ;; esac
+    set -- "$@" "$word"
+done
+if [ "$verb" != stash ]; then
+    run "$verb" "$@"
+    exit
+fi
+
+take_over_autostashes
+case $1 in
+-h | --help | create | export) run stash "$@" ;;
+list)
+    shift
+    run rev-parse --quiet --verify "$own" >/dev/null || exit 0
+    run log -g --first-parent --format='%gd: %gs' "$@" "$own" -- | sed 's,worktree/stash@{,stash@{,'
+    ;;
+clear) run update-ref -d "$own" ;;
+apply | pop | drop | show | branch) use_entry "$@" ;;
+*) add_entry "$@" ;;
+esac
