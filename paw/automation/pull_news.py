@@ -14,7 +14,7 @@ _VERDICTS = {"approved": "approved", "changes_requested": "requested changes on"
 
 
 class Watch(NamedTuple):
-    born: float  # its agent's, which tells it from a later agent of the same branch
+    uid: str  # its agent's, which tells it from a later agent of the same branch
     since: float  # comments from before the watch began are not news
     number: int = 0
     head: str = ""

@@ -151,8 +151,8 @@ class Watcher:
     def _enrol(self, agents: Sequence[Agent], now: float) -> None:
         project = self.project
         with project.db.transaction():
-            born = {agent.id: agent.created_at for agent in project.agents.all()}
-            gone = [key for key, watch in self.watches.items().items() if born.get(key) != watch.born]
+            uids = {agent.id: agent.uid for agent in project.agents.all()}
+            gone = [key for key, watch in self.watches.items().items() if uids.get(key) != watch.uid]
             for agent_id in gone:
                 self.watches.delete(agent_id)
             for held in jail.table(project).all() if gone else []:
@@ -160,7 +160,7 @@ class Watcher:
                     jail.table(project).delete(held.id)
             for agent in agents:
                 if not self.watches.get(agent.id):
-                    self.watches.put(agent.id, Watch(agent.created_at, int(now)))
+                    self.watches.put(agent.id, Watch(agent.uid, int(now)))
 
     def _follow(self, github: GitHub, agent: Agent, pull: Pull | None) -> None:
         project, watch = self.project, self.watches.get(agent.id)
@@ -169,7 +169,7 @@ class Watcher:
             return
         if pull.number != watch.number:
             said = {key: text for key, text in watch.untold.items() if key not in URGENT + CALM}
-            watch = Watch(watch.born, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen)
+            watch = Watch(watch.uid, watch.since, pull.number, untold=said, told_at=watch.told_at, seen=watch.seen)
         asks_checks = pull.ci == "fail" and not pull.closed_at and pull.checks_mark != watch.checks_mark
         checks = github.checks(pull.number) if asks_checks else None
         comments = github.comments(pull.number) if pull.comments_mark != watch.comments_mark else []

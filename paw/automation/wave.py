@@ -129,7 +129,7 @@ class Wave:
         if view.state == "waiting":
             return "waiting", view.waiting_for or "a dialog"
         if view.state in ("exited", "stopped", "missing"):
-            return ("exited", f"it is {view.state} and has not finished; `git paw restart {agent.id}` resumes it")
+            return ("exited", f"it is {view.state} and has not finished; `git paw restart {agent.argument}` resumes it")
         if (trouble := self._trouble(agent)) and trouble.kind != "context-bloat":
             return "stuck", f"{trouble.kind}: {trouble.text}"
         if correction.open:

@@ -44,6 +44,11 @@ class Stream(ABC):
         self._cost: float | None = None
         self._denied: list[str] = []
 
+    @property
+    def reported_error(self) -> str:
+        """Return the error with which the CLI itself said that its turn ended, if any."""
+        return _shown(self._error)
+
     def feed(self, line: bytes) -> str:
         """The line as whole lines of plain text, or none. One that is no event, as on stderr, is kept."""
         if event := parse(line):

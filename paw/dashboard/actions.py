@@ -44,7 +44,7 @@ class Actions:
         agent = _agent_of(row)
 
         def work(text: str) -> str:
-            (told,) = tell.tell(self.project, [self._still(agent)], text)
+            (told,) = tell.tell(self.project, [self.project.fresh(agent)], text)
             return told.state + (f", since {told.detail}" if told.detail else "")
 
         self._ask_text(f"Tell {row.label}", work)
@@ -57,7 +57,7 @@ class Actions:
 
         def work(text: str) -> str:
             if row.agent:
-                self._still(row.agent)
+                self.project.fresh(row.agent)
             about = one_line(question.text)
             message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=about)
             publish, questions = (post.prepared(self.project, message, SUPERVISOR), board.questions(self.project))
@@ -131,14 +131,7 @@ class Actions:
     def _run(self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None) -> None:
         title = f"{command} {agent.label}"
         if not self.jobs.is_running(title):
-            self.jobs.command(title, [command, *flags, "--", self._still(agent).branch], then or self._report)
-
-    def _still(self, agent: Agent) -> Agent:
-        """The agent as it is now, unless it has gone or another has taken its name."""
-        now = self.project.agents.get(agent.id)
-        if not now or now.created_at != agent.created_at:
-            raise PawError(f"{agent.label} has been removed")
-        return now
+            self.jobs.command(title, [command, *flags, "--", self.project.fresh(agent).branch], then or self._report)
 
     def _report(self, outcome: Outcome) -> None:
         self.last, lines = outcome, outcome.text.strip().split("\n")

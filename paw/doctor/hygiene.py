@@ -40,7 +40,9 @@ def session(project: Project) -> Iterator[Check]:
                 agent.branch, "warn", "its removal has not finished", "`git paw start` or `git paw purge` finishes it."
             )
         elif state == "missing":
-            remedy = f"`git paw restart {agent.id}` makes it again; `git paw remove {agent.id}` drops the agent."
+            remedy = (
+                f"`git paw restart {agent.argument}` makes it again; `git paw remove {agent.argument}` drops the agent."
+            )
             yield Check(agent.branch, "warn", f"its worktree {agent.path} is gone", remedy)
 
 

@@ -107,7 +107,7 @@ class Watcher:
         agents = {agent.id: agent for agent in radar.members(project)}
         for member, one in list(self._watched.items()):
             agent, old = agents.get(member), one.agent
-            if not agent or (agent.path, agent.created_at) != (old.path, old.created_at):
+            if not agent or (agent.path, agent.uid) != (old.path, old.uid):
                 self._watched.pop(member).close()
                 self._radar.forget(member)
                 self._stale = True

@@ -35,7 +35,7 @@ class Before(NamedTuple):
     agent: Mapping[str, Any]
     task: Mapping[str, Any]
     running: bool
-    created_at: float  # tells this agent from a later one with its id
+    uid: str  # tells this agent from a later one with its id
 
 
 def pending(project: Project) -> Table[Before]:
@@ -75,7 +75,7 @@ def recover(project: Project, progress: Progress = quietly) -> None:
     """Settle the migrations that a crash cut short. The caller holds the session lock."""
     for agent_id, before in pending(project).items().items():
         agent = project.agents.get(agent_id)
-        untried = agent and agent.created_at == before.created_at and agent.phase != "removing" and not agent.turns
+        untried = agent and agent.uid == before.uid and agent.phase != "removing" and not agent.turns
         if untried and _failure(project, agent_id):
             progress(f"Taking back the interrupted migration of {agent_id}…")
             _restore(project, agent_id, progress)
@@ -88,7 +88,7 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
     if not (reader := profile.transcripts):
         raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
     if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():
-        raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.id}` gives it one")
+        raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.argument}` gives it one")
     if not (saved := conversation.resumable(agent, profile, env)):
         raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
@@ -106,9 +106,7 @@ def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt:
     if agent.launch and not here.of(agent).pane:  # the launcher finds an old launch by its pane
         panes.close(here.tmux, [], [agent.launch])
     unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
-    before = Before(
-        {name: getattr(agent, name) for name in _OWN}, task._asdict(), here.of(agent).running, agent.created_at
-    )
+    before = Before({name: getattr(agent, name) for name in _OWN}, task._asdict(), here.of(agent).running, agent.uid)
     new = {"cli": cli, "model": model, "headless": False}
     with project.db.transaction():
         pending(project).put(agent.id, before)

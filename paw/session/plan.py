@@ -14,7 +14,7 @@ from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import address, naming, queue
 from paw.state import trust
-from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id
+from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
 from paw.system.tmux import OLDEST, Tmux
@@ -167,6 +167,7 @@ class _Planner:
             created_worktree=not reused,
             upstream=upstream,
             rebase=bool(existing) and self.options.rebase,
+            uid=new_uid(),
             created_at=time.time(),
             first_seq=self.first_seq,
             slot=next(self.free_slots),

@@ -217,7 +217,7 @@ def _script_file(project: Project, agent: Agent, server: str) -> Path:
 
 
 def _mark(agent: Agent, server: str) -> str:
-    return f"{agent.id}/{agent.created_at}/{server}"
+    return f"{agent.id}/{agent.uid}/{server}"
 
 
 def _tail(path: Path) -> bytes:

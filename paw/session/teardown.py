@@ -78,7 +78,9 @@ def remove(
             launch.tidy(project, presence.look(project).session_id)
         gone = {agent.id for agent in going}
         stranded = [agent for agent in project.agents.all() if gone & set(agent.after)]
-        notes = [f"{agent.branch} still waits for it; `git paw restart {agent.id}` starts it now" for agent in stranded]
+        notes = [
+            f"{agent.branch} still waits for it; `git paw restart {agent.argument}` starts it now" for agent in stranded
+        ]
         return report._replace(starred=starred, warnings=[*report.warnings, *notes])
 
 

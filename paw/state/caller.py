@@ -4,7 +4,7 @@ import os
 
 from paw.errors import Forbidden
 from paw.state.model import SUPERVISOR, Agent
-from paw.state.project import Project
+from paw.state.project import NoRepository, Project
 from paw.system.environment import run_by_agent
 
 
@@ -28,6 +28,22 @@ def require_owner(project: Project, action: str) -> None:
     if speaker(project) != SUPERVISOR or "GIT_PAW_AGENT_ID" in os.environ:
         here = "" if "GIT_PAW_AGENT_ID" in os.environ else ", and this is a worker's worktree"
         raise Forbidden(f"a worker may not {action}{here}; run this from the main checkout, {project.root}")
+
+
+def require_person(action: str) -> None:
+    """Refuse a worker of any repository. This guards what all repositories share, such as the global config."""
+    if "GIT_PAW_AGENT_ID" in os.environ or _at_work_in_a_worktree():
+        raise Forbidden(f"a worker may not {action}; ask the person to do it")
+
+
+def _at_work_in_a_worktree() -> bool:
+    """Say whether the caller is an AI in an agent's worktree."""
+    if not run_by_agent():
+        return False
+    try:
+        return Project.find(read_only=True).agent_here() is not None
+    except NoRepository:
+        return False
 
 
 def require_authority(project: Project, targets: list[Agent], action: str) -> None:

@@ -33,6 +33,16 @@ MIGRATIONS = (
     """,
 )
 
+# By space: the time of its agent's creation, which a record of git-paw 1.1 has in place of a uid.
+# It becomes the uid as the record is read, since a broker of that version may still be writing such records.
+_UID_WAS = {
+    "agents": "created_at",
+    "migrations": "created_at",
+    "pr_watch": "born",
+    "scenarios.members": "enrolled",
+    "triggers.spawned": "born",
+}
+
 
 class Database:
     """One connection, shared by a process's threads. Reading creates nothing; the first write does."""
@@ -166,12 +176,16 @@ class Table(Generic[T]):
         self._db.execute("DELETE FROM records WHERE space = ?", self._space)
 
     def _decode(self, text: str) -> T:
-        value: T = (_remembered if len(text) < 4096 else _decoded)(self._shape, text)
+        decode = _remembered if len(text) < 4096 else _decoded
+        value: T = decode(self._space, self._shape, text)
         return value
 
 
-def _decoded(shape: Any, text: str) -> Any:
+def _decoded(space: str, shape: Any, text: str) -> Any:
     stored = json.loads(text)
+    if space in _UID_WAS and "uid" not in stored:
+        created_at = stored.get(_UID_WAS[space])
+        stored["uid"] = str(created_at or "")
     return shape(**{name: stored[name] for name in shape._fields if name in stored})
 
 

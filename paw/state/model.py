@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,6 +14,7 @@ MAX_AGENTS = 25
 # What git-paw means to be true of an agent. Each is recorded before the work that makes it so.
 Phase = Literal["queued", "creating", "ready", "stopped", "removing"]
 Activity = Literal["starting", "working", "idle", "waiting", "unknown"]
+Interruption = Literal["api-error", "usage-limit", "reboot"]
 
 
 class Task(NamedTuple):
@@ -50,8 +53,9 @@ class Agent(NamedTuple):
     created_worktree: bool = True
     upstream: str | None = None  # the remote branch to track, for a branch that was only there
     rebase: bool = False  # to be rebased onto its base before its first launch
+    uid: str = ""  # tells it from every other agent that has had its id
     created_at: float = 0.0
-    first_seq: int = 0  # broadcasts up to here were sent before it existed
+    first_seq: int = 0  # messages up to here were sent before it existed
     slot: int = 0
     secret: str = ""
     name: str | None = None
@@ -73,7 +77,9 @@ class Agent(NamedTuple):
     activity: Activity = "starting"
     waiting_for: str | None = None
     activity_at: float = 0.0
-    halted: bool = False  # its last turn was interrupted
+    halted: bool = False  # its last turn was ended early, by the person or by an error
+    interrupted: Interruption | None = None  # what cut its last turn off, until it works again
+    interruption_detail: str = ""  # in its CLI's words
     turns: int = 0  # how many times it has finished working
     relays: int = 0  # wake-ups by other agents since a person last spoke to it
     landed: bool = False  # its work has landed, and it has committed nothing since
@@ -90,6 +96,11 @@ class Agent(NamedTuple):
     @property
     def label(self) -> str:
         return self.name or self.branch
+
+    @property
+    def argument(self) -> str:
+        """Return the word that names it in a command. Its id or name could be another agent's branch."""
+        return shlex.quote(self.branch)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -122,7 +133,17 @@ class Session(NamedTuple):
         return f"{self.origin}/{secret or self.secret}"
 
 
+def new_uid() -> str:
+    return os.urandom(8).hex()
+
+
 def agent_id(branch: str) -> str:
-    """The name by which the broker's protocol knows a branch."""
-    slug = re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-").lower() or "unnamed"
-    return slug if "-" in slug else f"agent-{slug}"
+    """Return the name by which the broker's protocol knows a branch. The protocol allows only a-z, 0-9 and -."""
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-").lower()
+    if not branch.isascii():
+        # The letters that were dropped may be all that tells two branches apart.
+        checksum = zlib.crc32(branch.encode(errors="surrogatepass"))
+        return f"{slug or 'agent'}-{checksum:08x}"
+    if "-" in slug:
+        return slug
+    return f"agent-{slug or 'unnamed'}"

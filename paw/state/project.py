@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paw.errors import PawError
-from paw.state import whereabouts
+from paw.state import names, whereabouts
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
 from paw.system import files
@@ -169,19 +169,15 @@ class Project:
             if found := self.agent_here():
                 return found
             raise PawError("name an agent, or run this inside an agent's worktree")
-        for field in ("branch", "id", "name"):
-            if found := next((agent for agent in agents if getattr(agent, field) == name), None):
-                return found
-        if not agents:
-            raise PawError(f"no agent '{name}': this repository has no agents; run `git paw start`")
-        raise PawError(f"no agent '{name}'; the agents are: {', '.join(agent.label for agent in agents)}")
+        return names.require(agents, name)
 
-    def agents_named(self, names: Iterable[str]) -> list[Agent]:
-        return list({agent.id: agent for agent in map(self.agent, names)}.values())
+    def agents_named(self, given: Iterable[str]) -> list[Agent]:
+        return list({agent.id: agent for agent in map(self.agent, given)}.values())
 
     def fresh(self, agent: Agent) -> Agent:
-        """The same agent as it is recorded now."""
-        if found := self.agents.get(agent.id):
+        """Return the same agent as it is recorded now, and never a later one that has its id."""
+        found = self.agents.get(agent.id)
+        if found and found.uid == agent.uid:
             return found
         raise PawError(f"{agent.label} has been removed")
 

@@ -125,8 +125,8 @@ class Model:
             step = self._choose(request)
         if step.verb == "fail":
             request.step = step
-            error = {"type": "invalid_request_error", "code": int(step.args[0]), "message": "Scripted failure"}
-            return error["code"], [{"type": "error", "error": error}]
+            status = int(step.args[0])
+            return status, [{"type": "error", "error": error_for(status, api)}]
         serial = next(self._serials)  # no two replies cost the same, so a miscount cannot cancel out
         request.usage = Usage(100 + serial, 20 + serial, 40 + serial, 10 + serial if api.writes_cache else 0)
         request.step = step
@@ -144,6 +144,17 @@ class Model:
         with self._change:
             self._held.add(name)
             self._change.wait_for(lambda: self._closed or name in self._released)
+
+
+def error_for(status, api):
+    """Build the error that this API sends with that status. A 429 is the account's usage limit."""
+    if status == 529:
+        return {"type": "overloaded_error", "code": status, "message": "Overloaded"}
+    if status == 429 and api.name == "openai":
+        return {"type": "usage_limit_reached", "plan_type": "plus", "message": "The usage limit has been reached"}
+    if status == 429:
+        return {"type": "rate_limit_error", "code": status, "message": "This request would exceed your account's limit"}
+    return {"type": "invalid_request_error", "code": status, "message": "Scripted failure"}
 
 
 def reply_to(step, api, tools):

@@ -67,7 +67,7 @@ def status(spread: Spread) -> Status:
     for project, part in spread:
         here = presence.look(project) if project.session else None
         for member, agent in records.team(project, part):
-            about = (member.name, member.role, str(project.root), bool(member.enrolled))
+            about = (member.name, member.role, str(project.root), bool(member.uid))
             if agent and here:
                 members.append(MemberStatus(*about, here.of(agent).state, agent.branch, agent.id, agent.cli))
             else:
@@ -161,7 +161,7 @@ def _remove(project: Project, part: Part, progress: Progress, forget_untouched: 
 
 
 def _own(project: Project, part: Part) -> list[Agent]:
-    return [agent for member, agent in records.team(project, part) if agent and not member.enrolled]
+    return [agent for member, agent in records.team(project, part) if agent and not member.uid]
 
 
 def _authorise(spread: Spread, verb: str) -> None:

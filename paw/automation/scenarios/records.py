@@ -24,7 +24,7 @@ class Member(NamedTuple):
     name: str
     agent_id: str
     role: str
-    enrolled: float | None = None  # for a shared member: when that agent was made
+    uid: str = ""  # only for a shared member: that of the agent which was enrolled
 
 
 def parts(project: Project) -> Table[Part]:
@@ -46,6 +46,7 @@ def team(project: Project, part: Part) -> list[tuple[Member, Agent | None]]:
     for member in members(project).all():
         if member.scenario == part.id:
             agent, task = project.agents.get(member.agent_id), project.tasks.get(member.agent_id)
-            same = agent and (agent.created_at == member.enrolled or (task and task.env.get(MARK) == part.id))
+            enrolled = agent and member.uid and agent.uid == member.uid
+            same = enrolled or (task and task.env.get(MARK) == part.id)
             found.append((member, agent if same else None))
     return found

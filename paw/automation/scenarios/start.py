@@ -97,8 +97,8 @@ def _seat(scenario: Scenario, scenario_id: str, key: str, entry: Entry, project:
     if entry.shared:
         agent = project.agent(entry.branch or entry.name)
         if not presence.look(project).of(agent).running:
-            raise PawError(f"{agent.label} is not running; `git paw restart {agent.label}` resumes it")
-        return Seat(key, entry, project, Member(scenario_id, entry.name, agent.id, entry.role, agent.created_at), None)
+            raise PawError(f"{agent.label} is not running; `git paw restart {agent.argument}` resumes it")
+        return Seat(key, entry, project, Member(scenario_id, entry.name, agent.id, entry.role, agent.uid), None)
     if any(entry.name in (agent.name, agent.branch, agent.id) for agent in project.agents.all()):
         raise PawError(f"an agent is called '{entry.name}' already; rename one, or set shared = true to enrol it")
     values = {"": scenario_id, "_NAME": heading.name, "_ROLE": entry.role, "_GOAL": heading.goal}

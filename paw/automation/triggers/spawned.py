@@ -17,7 +17,7 @@ LOOK_SECONDS = 30
 
 
 class Spawn(NamedTuple):
-    born: float
+    uid: str  # its agent's
     trigger: str
     watched: str  # the id of the agent whose changes it answers
     cleanup: str  # always, on_success or nothing
@@ -26,7 +26,7 @@ class Spawn(NamedTuple):
 
 def living(project: Project) -> list[tuple[Agent, Spawn]]:
     found = ((project.agents.get(agent_id), spawn) for agent_id, spawn in _table(project).items().items())
-    return [(agent, spawn) for agent, spawn in found if agent and agent.created_at == spawn.born]
+    return [(agent, spawn) for agent, spawn in found if agent and agent.uid == spawn.uid]
 
 
 def start(project: Project, home: Project, trigger: Trigger, prompt: str, watched: Agent | None) -> str:
@@ -46,9 +46,7 @@ def start(project: Project, home: Project, trigger: Trigger, prompt: str, watche
         task = Task(naming.unused(stem, taken), action.agent, prompt, base, action.model)
         launch.add(home, [task], plan.Options(atomic=True))
         agent = home.agent(task.branch)
-        _table(home).put(
-            agent.id, Spawn(agent.created_at, trigger.name, source, cleanup, seconds(idle) if idle else None)
-        )
+        _table(home).put(agent.id, Spawn(agent.uid, trigger.name, source, cleanup, seconds(idle) if idle else None))
     return f"started {agent.branch}"
 
 

@@ -33,12 +33,12 @@ class Watching:
         self.bindings: dict[tuple[str, str], Binding] = {}
         self.gathered: dict[tuple[str, str], Gathered] = {}
         self.pace = POLL_SECONDS
-        self._trees: dict[tuple[str, float], Tree] = {}
+        self._trees: dict[tuple[str, str], Tree] = {}
 
     def arrange(self, triggers: Sequence[Trigger]) -> None:
         scopes = {_scope(trigger): trigger for trigger in triggers}
         agents = {scope: catalogue.watched(self.project, trigger) for scope, trigger in scopes.items()}
-        wanted = {(agent.id, agent.created_at): agent for found in agents.values() for agent in found}
+        wanted = {(agent.id, agent.uid): agent for found in agents.values() for agent in found}
         for key in self._trees.keys() - wanted.keys():
             self._trees.pop(key).close()
         for key in wanted.keys() - self._trees.keys():

@@ -12,6 +12,7 @@ from paw.cli import options, terminal
 from paw.config import edit
 from paw.config.load import global_path
 from paw.errors import PawError, UsageError
+from paw.state import caller
 from paw.system.run import which
 
 
@@ -23,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    caller.require_person("change the global config")
     if not re.fullmatch(r"\w[\w.+-]*", args.name):
         raise UsageError(f"'{args.name}' cannot name a CLI; use letters, digits, dots, dashes and underscores")
     if not (command := which(args.command)):

@@ -20,7 +20,9 @@ def run(args: Namespace) -> None:
         raise PawError("no session is running for this repository; run `git paw start`")
     agent = project.agent(args.agent) if args.agent else None
     if agent and not here.of(agent).pane:
-        raise PawError(f"{agent.label} has no pane ({here.of(agent).state}); `git paw restart {agent.id}` launches it")
+        raise PawError(
+            f"{agent.label} has no pane ({here.of(agent).state}); `git paw restart {agent.argument}` launches it"
+        )
     if not terminal.interactive():
         raise PawError(f"attaching needs a person at a terminal; the tmux session is '{here.home.session}'")
     if args.pick and (views := [view for view in overview.by_urgency(here.views) if view.pane]):

@@ -48,6 +48,8 @@ def reset(args: Namespace) -> None:
         project = Project.find()
         caller.require_owner(project, "reset the repository's config")
         path = files.inside(project.root, REPO_CONFIG)
+    else:
+        caller.require_person("reset the global config")
     if path.exists() and not args.force:
         if args.json or not terminal.interactive():
             raise UsageError(f"{path} exists; pass --force to replace it")

@@ -6,6 +6,7 @@ from paw.cli import options, terminal
 from paw.config import edit
 from paw.config.load import REPO_CONFIG, global_path, load
 from paw.errors import PawError
+from paw.state import caller
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    caller.require_person("change the global config")
     settings = load(None).settings
     custom = [name for name, cli in settings.clis.items() if cli.command]
     if args.name not in custom:

@@ -43,6 +43,8 @@ def run(args: Namespace) -> int:
     if args.land and not args.unattended:
         raise UsageError("--land goes with --unattended; to land now, run `git paw land`")
     project = Project.find() if args.dry_run else targets.project_anywhere()
+    if not args.dry_run:
+        targets.require_whole_session(project, "start or resume")
     plan.check_machine(project)
     exists = bool(project.agents.all())
     tasks = _tasks(project, args, exists)

@@ -16,7 +16,7 @@ def run(args: Namespace) -> None:
     project = Project.find() if args.agent or args.children else targets.project_anywhere()
     if args.agent or args.children:
         halt.stop_agents(project, agents := targets.chosen(project, args, "stop"))
-        lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.id}" for agent in agents]
+        lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
         terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
     elif session := project.session:
         targets.require_whole_session(project, "stop")
