@@ -9,7 +9,9 @@ def sensitive(config: Config) -> dict[str, Any]:
     """Those settings, by dotted key, with the values that the repository gives them."""
     table = config.repo.table if config.repo else {}
     found = {
-        key: table[key] for key in ("sandbox", "pr_watch", "trigger", "mcp_servers", "docs_base_url") if table.get(key)
+        key: table[key]
+        for key in ("sandbox", "land", "pr_watch", "trigger", "mcp_servers", "docs_base_url")
+        if table.get(key)
     }
     found |= {f"clis.{name}": cli for name, cli in table.get("clis", {}).items()}
     for section, key in (("worktree", "hooks"), ("notifications", "command")):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from paw.config.automation import McpServer, PrWatch, Trigger
 from paw.config.clis import Cli
+from paw.config.land import Land
 from paw.config.sandbox import Sandbox
 from paw.config.shape import Count, Positive
 from paw.config.supervisor import Supervisor
@@ -153,6 +154,7 @@ class Settings(NamedTuple):
     opsx: Opsx = Opsx()
     worktree: Worktree = Worktree()
     supervisor: Supervisor = Supervisor()
+    land: Land = Land()
     radar: Radar = Radar()
     notifications: Notifications = Notifications()
     sandbox: Sandbox = Sandbox()

@@ -96,6 +96,9 @@ _TEMPLATE = """\
 # on_exhausted = "escalate"  # or abandon
 # gate_tags = ["testing", "regression", "spec audit", "doc audit", "security audit", "scope"]
 
+# [land]
+# keep = []  # patterns of ignored files that stay from one gate run to the next
+
 # [radar]
 # ignore = []  # patterns of files whose conflicts are not reported
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +15,8 @@ from paw.progress import Progress
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import files, shell
-from paw.system.run import started
+from paw.system.git import INERT
+from paw.system.run import kill_group, started
 from paw.system.text import age, one_line, plain
 
 # In the order in which they run, each with the tag of its feedback.
@@ -66,7 +66,7 @@ class Ungated(UsageError):
 
 def configured(project: Project) -> list[Gate]:
     """With the set-up command first; but that alone tests nothing, and counts as no gate."""
-    settings = trust.settings(project, "supervisor", "worktree", "sandbox").supervisor
+    settings = trust.settings(project, "supervisor", "worktree", "sandbox", "land").supervisor
     gates = [Gate(name, command) for name in TAGS if (command := getattr(settings, f"{name}_command") or "").strip()]
     return gates if any(gate.name != "setup" for gate in gates) else []
 
@@ -81,30 +81,53 @@ class Runner:
         self.scratch, self.runs = Scratch(project, progress), 0
         self._passes = project.table("passes", _Pass)
 
-    def check(self, label: str, commit: str, base: str, specs: Sequence[str] = ()) -> Failure | None:
-        """The first gate that fails on the commit. A pass is remembered, and a failure never is."""
+    def check(
+        self, label: str, commit: str, base: str, specs: Sequence[str] = (), *, fresh: bool = False
+    ) -> Failure | None:
+        """Return the first gate that fails on the commit. A pass is remembered, and a failure never is.
+
+        With `fresh`, the gates run even if they passed before.
+        """
         gates = [one for gate in self.gates for one in _for_specs(gate, specs)]
         if not gates:
             return None
         tree = self.project.git("rev-parse", f"{commit}^{{tree}}")
         key = hashlib.blake2s(ascii((tree, gates, self.project.config.sandbox.enabled)).encode()).hexdigest()
-        if self._passes.get(key):
+        if not fresh and self._passes.get(key):
             self.progress(f"Gates on {label}: passed before")
             return None
         with self.scratch.holding(commit, base):
             self.runs += 1
             self.progress(f"Gates on {label}:")
-            path = _new_log(self.project, tree)
-            with open(path, "a+b", buffering=0) as log:
-                for number, gate in enumerate(gates):
-                    if number:
-                        self.scratch.restore(commit)
-                    if how := self._run(gate, log):
-                        return Failure(gate, how, self._tail(log, gate), str(path))
+            if failure := self._run_all(gates, commit):
+                self._passes.delete(key)
+                return failure
         with self.project.db.transaction():
             self._passes.put(key, _Pass(time.time()))
             for old in list(self._passes.items())[:-MAX_PASSES]:
                 self._passes.delete(old)
+        return None
+
+    def run_extra(self, label: str, commit: str, base: str, extra: Gate, staged_on: str = "") -> Failure | None:
+        """Run one more command, such as a commit hook, as a gate would run: after the set-up command.
+
+        With `staged_on`, HEAD is that commit, and what `commit` changes from it is staged.
+        Nothing is remembered, and it does not count as a gate run.
+        """
+        setup = [gate for gate in self.gates if gate.name == "setup" and _SPEC not in gate.command]
+        with self.scratch.holding(commit, base):
+            self.progress(f"Checks on {label}:")
+            return self._run_all(setup, commit) or self._run_all([extra], commit, staged_on)
+
+    def _run_all(self, gates: Sequence[Gate], commit: str, staged_on: str = "") -> Failure | None:
+        path = _new_log(self.project, commit)
+        with open(path, "a+b", buffering=0) as log:
+            for gate in gates:
+                self.scratch.restore(commit)
+                if staged_on:
+                    self.scratch.git(*INERT, "update-ref", "--no-deref", "HEAD", staged_on)
+                if how := self._run(gate, log):
+                    return Failure(gate, how, self._tail(log, gate), str(path))
         return None
 
     def _run(self, gate: Gate, log: IO[bytes]) -> str | None:
@@ -133,7 +156,7 @@ class Runner:
                 self.progress(f"  {gate.name}: still running after {age(elapsed)}")
             if self.meanwhile:
                 self.meanwhile()
-        os.killpg(process.pid, signal.SIGKILL)
+        kill_group(process.pid)
         return f"did not finish within {limit} s (`[supervisor] gate_timeout_seconds`)"
 
     def _tail(self, log: IO[bytes], gate: Gate) -> str:
