@@ -82,8 +82,7 @@ class World:
 
     @property
     def config_file(self):
-        folder = "Library/Application Support" if sys.platform == "darwin" else ".config"
-        return self.home / folder / "git-paw/config.toml"
+        return self.home / ".config/git-paw/config.toml"
 
     def configure(self, toml, broker=True):
         """Write the global config. `dummy` takes its prompt as an argument; `typed` must be typed to."""

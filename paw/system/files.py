@@ -1,59 +1,136 @@
 """Files written whole or not at all, and locks that die with their process."""
 
 import fcntl
+import io
 import os
+import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from paw.errors import PawError
 
 MANAGED = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
+MAX_BYTES = 16 << 20  # of any one input, unless its reader sets a lower limit
+_MACOS_FOLDER = "Library/Application Support/git-paw"
 
 
-def user_folder(variable: str, default: str) -> Path:
-    if sys.platform == "darwin":
-        return Path.home() / "Library/Application Support/git-paw"
-    chosen = Path(os.environ.get(variable, ""))
-    return (chosen if chosen.is_absolute() else Path.home() / default) / "git-paw"
+class TooLarge(PawError):
+    """An input is past its limit."""
+
+    def __init__(self, source: object, limit: int) -> None:
+        size = f"{limit >> 20} MiB" if limit >= 1 << 20 else f"{limit >> 10} KiB"
+        super().__init__(f"{source} is larger than {size}, the most that git-paw reads; shorten it")
+
+
+def user_folder(variable: str, default: str, contents: tuple[str, ...]) -> Path:
+    """Find git-paw's folder under an XDG variable, or under the system's usual place.
+
+    On macOS the usual place stays in use while it holds some of `contents` and the variable's place holds none.
+    """
+    on_macos = sys.platform == "darwin"
+    usual = Path.home() / _MACOS_FOLDER if on_macos else Path.home() / default / "git-paw"
+    chosen = Path(os.environ.get(variable, ""), "git-paw")
+    if not chosen.is_absolute():
+        return usual
+    if on_macos and _holds_any(usual, contents) and not _holds_any(chosen, contents):
+        return usual
+    return chosen
+
+
+def _holds_any(folder: Path, names: tuple[str, ...]) -> bool:
+    return any((folder / name).exists() for name in names)
 
 
 def config_folder() -> Path:
-    return user_folder("XDG_CONFIG_HOME", ".config")
+    return user_folder("XDG_CONFIG_HOME", ".config", ("config.toml", "agent-skills"))
 
 
 def data_folder() -> Path:
-    return user_folder("XDG_DATA_HOME", ".local/share").resolve()  # as git records a worktree in it
+    folder = user_folder("XDG_DATA_HOME", ".local/share", ("repos", "shared"))
+    return folder.resolve()  # as git records a worktree in it
 
 
-def read_text(path: Path) -> str:
-    """A file that a person saved: UTF-8, with or without a BOM, and any line ending."""
+def read_limited(file: IO[bytes], source: object, limit: int = MAX_BYTES) -> bytes:
+    """Read a file or a pipe to its end, and refuse it as soon as it passes the limit."""
+    pieces = []
+    size = 0
+    while piece := file.read(1 << 16):
+        size += len(piece)
+        if size > limit:
+            raise TooLarge(source, limit)
+        pieces.append(piece)
+    return b"".join(pieces)
+
+
+def decode(data: bytes, source: object) -> str:
+    """Turn what a person saved into text: UTF-8, with or without a BOM, and any line ending."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise PawError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+        raise PawError(f"{source} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """Read a file that the person named or keeps. For a path under a checkout, use `checkouts.read_text`."""
+    try:
+        with open(path, "rb") as file:
+            data = read_limited(file, path, limit)
     except OSError as error:
         raise PawError(f"cannot read {path}: {error.strerror}") from error
+    return decode(data, path)
+
+
+def read_input(limit: int = MAX_BYTES) -> str:
+    """Read standard input as `read_text` reads a file."""
+    data = read_limited(sys.stdin.buffer, "standard input", limit)
+    return decode(data, "standard input")
 
 
 def write(path: Path, content: str | bytes, mode: int = 0o644) -> bool:
-    """Replace a file in one step, unless it already has this content. Says whether it changed."""
-    data = os.fsencode(content)
-    if path.is_file() and path.read_bytes() == data and path.stat().st_mode & 0o100 == mode & 0o100:
-        return False
+    """Replace a file in one step, unless it already has this content, and say whether it changed.
+
+    For a path under a checkout, use `checkouts.write`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    return replace(str(path), os.fsencode(content), mode)
+
+
+def replace(name: str, data: bytes, mode: int, folder: int | None = None) -> bool:
+    """Do the work of `write`. With `folder`, an open directory, the name is looked up in that."""
+    if _has(name, data, mode, folder):
+        return False
+    parent, base = os.path.split(name)
+    draft = os.path.join(parent, f".{base}.{os.urandom(4).hex()}")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with open(descriptor, "wb") as file:
             file.write(data)
-        draft.replace(path)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
         raise
     return True
+
+
+def _has(name: str, data: bytes, mode: int, folder: int | None) -> bool:
+    """Say whether a plain file holds this data, can be run if `mode` says so, and is private if `mode` says so."""
+    try:
+        facts = os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return False
+    if not stat.S_ISREG(facts.st_mode) or facts.st_size != len(data):
+        return False
+    if facts.st_mode & 0o100 != mode & 0o100:
+        return False
+    if facts.st_mode & 0o077 and not mode & 0o077:
+        return False
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        return file.read(len(data) + 1) == data
 
 
 def tail(file: IO[bytes], size: int) -> bytes:
@@ -61,12 +138,29 @@ def tail(file: IO[bytes], size: int) -> bytes:
     return os.pread(file.fileno(), size, max(os.fstat(file.fileno()).st_size - size, 0))
 
 
+class LeadsOutside(PawError):
+    """A path under a checkout leads out of it, or into git's own files."""
+
+
 def inside(folder: Path, name: str) -> Path:
-    """`folder/name`, refused if it would lead elsewhere, as a symlink in a cloned repository can."""
-    path = folder / name
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise PawError(f"{path} leads outside {folder}, so git-paw will not use it")
-    return path
+    """Return `folder/name`, unless it leads out of the folder or into `.git`, as a link in a clone can.
+
+    This is for a path that another program is given. git-paw itself reads and writes through `checkouts`.
+    """
+    real_parts(folder, name)
+    return folder / name
+
+
+def real_parts(folder: Path | str, name: str) -> list[str]:
+    """List the steps from `folder` to where `name` really is, once its links are followed."""
+    top = os.path.join(os.path.realpath(folder), "")
+    real = os.path.join(os.path.realpath(os.path.join(top, name)), "")
+    parts = real[len(top) :].split("/")[:-1]
+    if not real.startswith(top):
+        raise LeadsOutside(f"{Path(folder, name)} leads outside {folder}, so git-paw will not use it; remove the link")
+    if ".git" in map(str.lower, parts):
+        raise LeadsOutside(f"{Path(folder, name)} leads into .git, so git-paw will not use it; remove the link")
+    return parts
 
 
 def with_block(text: str, start: str, end: str, body: str) -> str:
