@@ -75,6 +75,16 @@ class Home(NamedTuple):
     project_files: Sequence[str] = ()
 
 
+class Enqueuing(NamedTuple):
+    """A message for a conversation that is open in a pane."""
+
+    command: str
+    worktree: Path
+    env: Env  # that of the running CLI
+    conversation: str
+    text: str
+
+
 def _unwired(_: Wiring) -> Wired:
     return Wired()
 
@@ -84,14 +94,16 @@ class Profile(NamedTuple):
     display_name: str
     command: str
     custom: bool = False
+    # Anyone on the machine can read a command line, so no built-in profile has prompt_args.
     prompt_args: Words = ()
+    prompt_on_stdin: bool = False  # it reads a first prompt from a pipe, and then turns to the terminal
     model_args: Words = ()
     session_id_args: Words = ()
     resume_args: Words = ()
     fork_args: Words = ()  # {{SOURCE_SESSION_ID}} or {{SOURCE_TRANSCRIPT}} is the conversation to copy
     prompts_on_resume: bool = True  # prompt_args may go with resume_args and fork_args
-    queue_args: Words = ()  # a separate command that hands {{PROMPT}} to the running CLI
-    headless_args: Words = ()
+    enqueue: Callable[[Enqueuing], bool] | None = None  # hands a message to the running CLI, without typing
+    headless_args: Words = ()  # with these it reads its prompt from a pipe
     approval_args: Mapping[str, Words] = {}
     submit_delay_ms: int = 500
     slash_commands: bool = True  # it may have a spec tool's commands, such as /opsx:apply

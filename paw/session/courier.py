@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 from paw.clis import registry
-from paw.clis.profile import Profile, filled
+from paw.clis.profile import Enqueuing, Profile
 from paw.errors import PawError
 from paw.mail import deliveries
 from paw.mail.deliveries import Delivery, Handing
@@ -28,7 +28,7 @@ from paw.system.tmux import Pane, Tmux
 BRISK_SECONDS, CALM_SECONDS, HOOKED_SECONDS = 0.3, 3.0, 10.0
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
 LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
-MAX_ARGUMENT_BYTES = 100_000
+MAX_QUEUE_BYTES = 100_000
 
 
 class Courier:
@@ -107,12 +107,11 @@ class Courier:
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
         # Codex holds its queue back after an interruption.
-        if not profile.queue_args or not agent.conversation or agent.halted or self.project.config.sandbox.enabled:
+        if not profile.enqueue or not agent.conversation or agent.halted or self.project.config.sandbox.enabled:
             return False
-        args = filled(profile.queue_args, SESSION_ID=agent.conversation, PROMPT=handing.text(MAX_ARGUMENT_BYTES))
         env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
-        queuing = partial(run, [profile.command, *args], cwd=agent.worktree, env=env, check=False)
-        return bool(env) and handing.submit(lambda: not queuing().code)
+        message = Enqueuing(profile.command, agent.worktree, env, agent.conversation, handing.text(MAX_QUEUE_BYTES))
+        return bool(env) and handing.submit(partial(profile.enqueue, message))
 
     def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
         first = handing.batch[0]

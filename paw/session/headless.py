@@ -62,9 +62,9 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
 
 
 def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream, say: Show) -> int:
-    """Returns the CLI's exit status."""
+    """Run the CLI, which inherits the pipe that holds its prompt, and return its exit status."""
     known = None
-    with started(argv, cwd=agent.worktree, stderr=subprocess.STDOUT) as process:
+    with started(argv, cwd=agent.worktree, stdin=None, stderr=subprocess.STDOUT) as process:
         assert process.stdout
         for line in lines(process.stdout):
             say(stream.feed(line))

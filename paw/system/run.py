@@ -89,6 +89,25 @@ def run(
     return result
 
 
+@contextmanager
+def exchange(argv: Argv, request: str, *, cwd: Path | str, env: Env, timeout: float = 60) -> Iterator[IO[bytes]]:
+    """Write to a server that stops when its input ends, and keep that open while the block reads the output."""
+    import threading
+
+    with started(argv, cwd=cwd, env=env, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, group=True) as process:
+        assert process.stdin and process.stdout
+        deadline = threading.Timer(timeout, kill_group, [process.pid])
+        deadline.daemon = True
+        deadline.start()
+        try:
+            process.stdin.write(request.encode())
+            process.stdin.flush()
+            yield process.stdout
+            process.communicate()
+        finally:
+            deadline.cancel()
+
+
 def run_logged(
     argv: Argv,
     log: IO[bytes],

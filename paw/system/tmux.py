@@ -70,8 +70,9 @@ class Tmux:
         return self.run(*(["start-server", ";"] if start else []), "source-file", "-", input=text + "\n")
 
     def run(self, *args: str, input: str | None = None) -> Result:
-        # The first call starts the server, which keeps this folder and environment for good.
-        return run([*self.argv, *args], cwd="/", env=environment.inherited(), input=input, check=False)
+        # A server that this call starts keeps this folder and environment for good.
+        env = environment.for_tmux_server() if "start-server" in args else environment.inherited()
+        return run([*self.argv, *args], cwd="/", env=env, input=input, check=False)
 
     def panes(self) -> list[Pane]:
         result = self.run(*LIST_PANES)

@@ -1,10 +1,12 @@
 """OpenAI Codex."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from paw.clis.profile import (
+    Enqueuing,
     Env,
     Home,
     Look,
@@ -19,6 +21,7 @@ from paw.clis.profile import (
 )
 from paw.config import shape
 from paw.system import files
+from paw.system.run import exchange
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -61,6 +64,28 @@ def hand_over(event: str, text: str) -> dict[str, Any]:
     return {"decision": "block", "reason": text} if event == "Stop" else added_context(event, text)
 
 
+def enqueue(message: Enqueuing) -> bool:
+    """Make the call that `codex queue` makes. That command would put the text in the process list."""
+    client = {"clientInfo": {"name": "git-paw", "version": "1"}, "capabilities": {"experimentalApi": True}}
+    submission = {
+        "threadId": message.conversation,
+        "clientUserMessageId": os.urandom(16).hex(),
+        "input": [{"type": "text", "text": message.text}],
+    }
+    calls = [
+        {"id": "hello", "method": "initialize", "params": client},
+        {"method": "initialized"},
+        {"id": "message", "method": "thread/queue/add", "params": submission},
+    ]
+    request = "".join(json.dumps(call) + "\n" for call in calls)
+    with exchange([message.command, "app-server"], request, cwd=message.worktree, env=message.env) as lines:
+        for line in lines:
+            reply = json.loads(line) if line.startswith(b"{") else {}
+            if reply.get("id") == "message":
+                return "result" in reply
+    return False
+
+
 def own_folder(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")
 
@@ -81,11 +106,10 @@ PROFILE = Profile(
     name="codex",
     display_name="OpenAI Codex",
     command="codex",
-    prompt_args=("--", "{{PROMPT}}"),
     model_args=("--model", "{{MODEL}}"),
     resume_args=("resume", "{{SESSION_ID}}", "-C", "{{WORKTREE}}"),
     fork_args=("fork", "{{SOURCE_SESSION_ID}}", "-C", "{{WORKTREE}}"),
-    queue_args=("queue", "--thread", "{{SESSION_ID}}", "--message", "{{PROMPT}}"),
+    enqueue=enqueue,
     headless_args=("exec", "--json"),
     approval_args={
         "auto": ("--sandbox", "workspace-write"),

@@ -83,7 +83,6 @@ PROFILE = Profile(
     name="gemini",
     display_name="Gemini CLI",
     command="gemini",
-    prompt_args=("--prompt-interactive={{PROMPT}}",),
     model_args=("--model", "{{MODEL}}"),
     session_id_args=("--session-id", "{{SESSION_ID}}"),
     resume_args=("--resume", "{{SESSION_ID}}"),

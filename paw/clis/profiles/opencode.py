@@ -40,7 +40,6 @@ PROFILE = Profile(
     name="opencode",
     display_name="opencode",
     command="opencode",
-    prompt_args=("--prompt={{PROMPT}}",),
     model_args=("--model", "{{MODEL}}"),
     resume_args=("--session", "{{SESSION_ID}}"),
     prompts_on_resume=False,
