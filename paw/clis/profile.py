@@ -94,6 +94,8 @@ class Profile(NamedTuple):
     display_name: str
     command: str
     custom: bool = False
+    package: str = ""  # its name on npm
+    oldest: tuple[int, ...] = ()  # the oldest version that this profile fits
     # Anyone on the machine can read a command line, so no built-in profile has prompt_args.
     prompt_args: Words = ()
     prompt_on_stdin: bool = False  # it reads a first prompt from a pipe, and then turns to the terminal
@@ -105,6 +107,8 @@ class Profile(NamedTuple):
     enqueue: Callable[[Enqueuing], bool] | None = None  # hands a message to the running CLI, without typing
     headless_args: Words = ()  # with these it reads its prompt from a pipe
     approval_args: Mapping[str, Words] = {}
+    # Whether its own settings, or those in one of these checkouts, say what the flags for `auto` would override.
+    has_own_mode: Callable[[Sequence[Path], Env], bool] = lambda checkouts, env: False
     submit_delay_ms: int = 500
     slash_commands: bool = True  # it may have a spec tool's commands, such as /opsx:apply
     mcp: bool = False  # brief it to use git-paw's MCP tools where it has them

@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from paw.clis import profiles
+from paw.clis import profiles, versions
 from paw.clis.profile import Profile
 from paw.config.clis import Cli, words
 from paw.config.settings import Settings
@@ -23,12 +23,15 @@ _BY_NAME = {
     "droid": "Droid",
     "pi": "Pi",
     "junie": "Junie",
-    "cursor": "Cursor Agent",
     "cursor-agent": "Cursor Agent",
     "copilot": "GitHub Copilot CLI",
     "cn": "cn",
     "kilo": "Kilo Code",
     "kimi": "Kimi",
+    "crush": "Crush",
+    "goose": "goose",
+    "kiro-cli": "Kiro CLI",
+    "auggie": "Auggie",
 }
 _FULL_AUTO = {"agy": ["--dangerously-skip-permissions"], "qwen": ["--yolo"]}
 _LOOK_KEYS = {
@@ -69,7 +72,10 @@ def require(settings: Settings, name: str) -> Profile:
     found = profile(settings, name)
     known = name in built_in() or name in settings.clis
     if known and (path := which(found.command)):
-        return found._replace(command=path)
+        found = found._replace(command=path)
+        if found.oldest and (problem := versions.too_old(found, versions.installed(found))):
+            raise PawError(f"{problem}. Upgrade it, or choose another CLI.")
+        return found
     others = ", ".join(other.name for other in available(settings)) or "none"
     problem = f"the CLI '{name}' needs `{found.command}`, which was not found" if known else f"unknown CLI '{name}'"
     raise PawError(f"{problem}. Available: {others}. Install it, or register one with `git paw add-cli`.")

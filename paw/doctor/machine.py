@@ -5,7 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from paw.clis import registry, setup
+from paw.clis import registry, setup, versions
+from paw.clis.profile import Profile
 from paw.config.settings import Settings
 from paw.doctor.check import Check
 from paw.errors import PawError
@@ -38,8 +39,11 @@ def _program(name: str, flag: str, oldest: tuple[int, ...], purpose: str) -> Che
 
 
 def clis(settings: Settings, project: Project | None) -> Iterator[Check]:
-    if names := [profile.name for profile in registry.available(settings)]:
+    available = registry.available(settings)
+    names = [profile.name for profile in available]
+    if names:
         yield Check("detected CLIs", "ok", ", ".join(names))
+        yield from (_cli_version(profile) for profile in available if profile.oldest)
     else:
         remedy = "Install one, or register yours with `git paw add-cli`. `git paw demo` needs none."
         yield Check("detected CLIs", "warn", "no AI CLI is on PATH", remedy)
@@ -57,6 +61,16 @@ def clis(settings: Settings, project: Project | None) -> Iterator[Check]:
         drifted = [name for name in equipment.SCRIPTS if _differs(project, name)]
         for found in setup.findings(project, drifted):
             yield Check(found.name, "warn", found.detail, f"{found.remedy[0].upper()}{found.remedy[1:]}.")
+
+
+def _cli_version(profile: Profile) -> Check:
+    version = versions.installed(profile) or versions.reported(profile)
+    if not version:
+        remedy = f"Make sure that it is {versions.shown(profile.oldest)} or later."
+        return Check(profile.name, "warn", f"{profile.command} gives no version number", remedy)
+    if problem := versions.too_old(profile, version):
+        return Check(profile.name, "fail", problem, f"Upgrade {profile.display_name}.")
+    return Check(profile.name, "ok", versions.shown(version))
 
 
 def scripts(project: Project) -> Iterator[Check]:

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shlex
 import time
+from collections.abc import Mapping, Sequence
 
 from paw.clis import registry
-from paw.clis.profile import Wiring, filled
+from paw.clis.profile import Profile, Wiring, filled
 from paw.mail import deliveries
-from paw.session import briefing, conversation, guards, panes, servers, stash
+from paw.session import approval, briefing, conversation, guards, panes, servers, stash
 from paw.session.panes import PaneSpec
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
@@ -33,52 +35,52 @@ exec "${SHELL:-/bin/sh}"
 
 
 def prepare(project: Project, session: Session, agent: Agent, task: Task) -> PaneSpec:
-    """Everything short of opening the pane."""
-    profile, folder = registry.require(project.config, agent.cli), project.agent_folder(agent.id)
+    """Do everything short of opening the pane."""
+    profile = registry.require(project.config, agent.cli)
+    folder = project.agent_folder(agent.id)
     launch = os.urandom(8).hex()
     env = _environment(project, session, agent, task, launch)
+    homes = {name: env[name] for name in _HOMES if name in env}
     deliveries.drop_sent(project, agent.id, launch)
     opening = conversation.opening(project, agent, task, profile, env)
+    headless = agent.headless and opening.owed_prompt and bool(task.prompt)
     boot = briefing.boot_block(session, agent, profile.mcp)
-    prompt = task.prompt if opening.owed_prompt else ""
-    headless = agent.headless and bool(prompt)
-    governed = project.governed
     wakeable = session.broker and not headless
-    wired = profile.wire(Wiring(folder, agent.worktree, env, boot, governed, wakeable, servers.of(project, agent)))
+    wiring = Wiring(folder, agent.worktree, env, boot, project.governed, wakeable, servers.of(project, agent))
+    wired = profile.wire(wiring)
     for path, content in wired.files.items():
         files.write(path if path.parent == folder else files.inside(agent.worktree, str(path)), content, 0o600)
-    if opening.owed_prompt and not prompt and boot and session.mode == "supervisor" and not wired.briefed:
-        prompt = "Your task will follow as a message; wait for it."
-    if prompt and boot and not wired.briefed:
-        prompt = f"{boot}\n\n{prompt}"
+
+    prompt = ""
+    if opening.owed_prompt:
+        prompt = _first_prompt(session, task, "" if wired.briefed else boot)
     held = session.status == "paused" or wired.holds_prompt or (opening.has_history and not profile.prompts_on_resume)
-    on_line = bool(prompt and profile.prompt_args) and (headless or not held)
-    argv = [
-        profile.command,
-        *(profile.headless_args if headless else ()),
-        *opening.args,
-        *wired.args,
-        *profile.approval_args.get(project.config.supervisor.agent_approval, ()),
-        *(filled(profile.model_args, MODEL=agent.model) if agent.model else ()),
-    ]
-    if on_line:
+    takes_prompt = bool(profile.prompt_args or profile.prompt_on_stdin)
+    given_at_start = bool(prompt) and (headless or (takes_prompt and not held))
+
+    argv = _arguments(project, agent, profile, [*opening.args, *wired.args], env, headless)
+    if given_at_start and profile.prompt_args:
         argv += filled(profile.prompt_args, PROMPT=deliveries.fitted(agent, prompt, MAX_PROMPT_BYTES, "task"))
+    env |= wired.env
     if project.config.sandbox.enabled:
         from paw.session import confine
 
-        argv, env["GIT_PAW_CONFINED"] = confine.agent(project, agent, argv, env), "1"
+        argv = confine.agent(project, agent, argv, env)
+        env["GIT_PAW_CONFINED"] = "1"
     if headless:
         argv = [*own_command(), "__headless", agent.id, "--", *argv]
-    script = folder / (conversation.FIRST_SCRIPT if on_line else "launch.sh")
-    panes.write_script(script, agent.worktree, {**env, **wired.env}, f"{shlex.join(argv)}\n{_AFTERWARDS}")
+    line = shlex.join(argv)
+    if given_at_start and not profile.prompt_args:
+        # printf is built into the shell, so the text is on no command line.
+        line = f"printf %s {shlex.quote(prompt)} | {line}"
+    script = folder / (conversation.FIRST_SCRIPT if given_at_start else "launch.sh")
+    panes.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
+
     with project.db.transaction():
         if opening.owed_prompt:
-            _queue_opening(
-                project,
-                agent,
-                "" if on_line else prompt,
-                task.follow_up if profile.slash_commands and not headless else "",
-            )
+            typed = "" if given_at_start else _safe_to_type(prompt, profile)
+            follow_up = task.follow_up if profile.slash_commands and not headless else ""
+            _queue_opening(project, agent, typed, follow_up)
         project.agents.update(
             agent.id,
             phase="ready",
@@ -87,7 +89,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             launched_at=time.time(),
             prompted=True,
             headless=headless,
-            homes={**agent.homes, **{name: env[name] for name in _HOMES if name in env}},
+            homes={**agent.homes, **homes},
             hooked=False,
             activity="starting",
             waiting_for=None,
@@ -95,9 +97,42 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             **conversation.noted(agent, opening.conversation),
         )
     (folder / _HELD).unlink(missing_ok=True)
-    if not on_line:
+    if not given_at_start:
         (folder / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
     return PaneSpec(agent.id, agent.label, script, agent.worktree, launch, agent.created_at, agent.branch)
+
+
+def _first_prompt(session: Session, task: Task, boot: str) -> str:
+    """Return the task, after the boot block if the CLI has no other way to be given that."""
+    if not boot:
+        return task.prompt
+    if task.prompt:
+        return f"{boot}\n\n{task.prompt}"
+    if session.mode == "supervisor":
+        return f"{boot}\n\nYour task will follow as a message; wait for it."
+    return ""
+
+
+def _arguments(
+    project: Project, agent: Agent, profile: Profile, args: Sequence[str], env: Mapping[str, str], headless: bool
+) -> list[str]:
+    argv = [profile.command]
+    if headless:
+        argv += profile.headless_args
+    argv += args
+    argv += approval.arguments(project, profile, agent.worktree, env)
+    if agent.model:
+        argv += filled(profile.model_args, MODEL=agent.model)
+    return argv
+
+
+def _safe_to_type(prompt: str, profile: Profile) -> str:
+    """Return the prompt so that an input box takes it as text, and as neither a command nor a name to complete."""
+    if prompt.lstrip().startswith("!") or (prompt.lstrip().startswith("/") and not profile.slash_commands):
+        prompt = deliveries.PREFIX + prompt
+    if re.search(r"(^|\s)[@$]\S*\n*\Z", prompt):
+        prompt = prompt.rstrip("\n") + " "
+    return prompt
 
 
 def hold_environment(project: Project, agent: Agent) -> None:

@@ -21,7 +21,6 @@ from paw.session.presence import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import processes
-from paw.system.run import run
 from paw.system.tmux import Pane, Tmux
 
 # Between looks at the screens: while something is under way, when all is still, and when hooks will say if not.

@@ -30,14 +30,13 @@ _CONVERSATION = (
 # git exports these to hooks and aliases; they would tie every later git call to that one checkout.
 GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _TUNING = ("GIT_PAW_DEFAULT_PORT", "GIT_PAW_READINESS_TIMEOUT_MS")
-_LOGIN = frozenset(
-    """
-    HOME USER LOGNAME SHELL PATH TMPDIR TZ LANG LANGUAGE LOCALE_ARCHIVE LD_LIBRARY_PATH ZDOTDIR EDITOR VISUAL
-    TERM TERMINFO TERMINFO_DIRS COLORTERM TMUX TMUX_PANE TMUX_TMPDIR
-    DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS WSL_DISTRO_NAME WSL_INTEROP
-    SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS SSH_CONNECTION KRB5CCNAME
-    GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM GIT_PAW_DEFAULT_PORT
-    """.split()
+_LOGIN = (
+    *("HOME", "USER", "LOGNAME", "SHELL", "ZDOTDIR", "PATH", "LD_LIBRARY_PATH", "TMPDIR", "EDITOR", "VISUAL"),
+    *("TZ", "LANG", "LANGUAGE", "LOCALE_ARCHIVE", "TERM", "TERMINFO", "TERMINFO_DIRS", "COLORTERM"),
+    *("TMUX", "TMUX_PANE", "TMUX_TMPDIR", "WSL_DISTRO_NAME", "WSL_INTEROP"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
+    *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_ASKPASS", "SSH_CONNECTION", "KRB5CCNAME"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", *_TUNING),
 )
 _LOGIN_PREFIXES = ("LC_", "XDG_")
 
@@ -57,9 +56,7 @@ def for_tmux_server() -> dict[str, str]:
 
     A tmux server outlives the session that started it, and gives its environment to every later one.
     """
-    return {
-        name: value for name, value in inherited().items() if name in _LOGIN or name.startswith(_LOGIN_PREFIXES)
-    }
+    return {name: value for name, value in inherited().items() if name in _LOGIN or name.startswith(_LOGIN_PREFIXES)}
 
 
 def agent_mode() -> bool | None:

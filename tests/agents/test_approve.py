@@ -9,6 +9,7 @@ from tests.world import wait_for
 
 @pytest.mark.parametrize("cli", ["claude", "codex", "gemini"])
 def test_each_call_approves_one_command_and_grants_nothing(world, model, cli):
+    world.settings(".claude/settings.json", {"permissions": {"defaultMode": "default"}})
     world.configure('worktree_placement = "child"\n[supervisor]\nagent_approval = "manual"')
     command = shell("touch one", escalate=True)
     [tree] = world.start("feat/a", args=["--cli", cli, "--prompt", f"task-a {command} {command}"])

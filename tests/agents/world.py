@@ -81,6 +81,8 @@ class AgentWorld(World):
 
     def open(self, *argv, cwd=None, env=None, size=(120, 40)):
         """Run a program in a tmux session of its own, without git-paw. Its last screen stays."""
+        if argv[0] == "claude" and "--permission-mode" not in argv:
+            argv = ("claude", "--permission-mode", "manual", *argv[1:])  # the default needs the vendor's own server
         script = self.base / "tmp" / f"open-{len(list(self.base.glob('tmp/open-*')))}"
         words = ["env", *(f"{name}={value}" for name, value in (env or {}).items()), *map(str, argv)]
         script.write_text(f'tmux set -p -t "$TMUX_PANE" remain-on-exit on\nexec {shlex.join(words)}\n')
@@ -99,8 +101,7 @@ class AgentWorld(World):
     def _set_up_clis(self):
         api = f"{self.model.url}/v1"
         self.settings(".claude.json", {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True})
-        # The default mode, auto, needs the vendor's own server.
-        self.settings(".claude/settings.json", {"permissions": {"defaultMode": "default"}})
+        self.settings(".claude/settings.json", {})
         provider = {"name": "scripted", "base_url": api, "wire_api": "responses", "env_key": "SCRIPTED_API_KEY"}
         codex = {
             "model": "scripted-model",

@@ -21,7 +21,7 @@ PYTHON = os.path.realpath(sys.executable)
 
 def switch_on(world, toml="", top=""):
     """`claude` is a shell script here, which runs its prompt."""
-    world.program("claude", 'for last; do :; done; sh -c "$last"; printf "> "; exec cat')
+    world.program("claude", '[ -t 0 ] || sh -c "$(cat)"; printf "> "; exec cat </dev/tty')
     world.configure(f"{top}\n[sandbox]\nenabled = true\n{toml}")
 
 

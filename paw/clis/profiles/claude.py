@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from paw.clis import preferences
 from paw.clis.profile import (
     Env,
     Home,
@@ -28,6 +30,7 @@ _REWAKE: dict[str, Any] = {
 }
 # At the default of 8, the ninth message in quick succession would be held back. git-paw has a limit of its own.
 _WAKE_LIMIT = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
+_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -61,6 +64,15 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
 
 
+def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
+    paths = [own_folder(env) / "settings.json"]
+    for checkout in checkouts:
+        paths += [checkout / ".claude/settings.json", checkout / ".claude/settings.local.json"]
+    for folder in _MANAGED_FOLDERS:
+        paths += matching(Path(folder), "managed-settings.json managed-settings.d/*.json")
+    return any(preferences.value(path, "permissions", "defaultMode") for path in paths)
+
+
 def home(worktree: Path, env: Env) -> Home:
     folder = own_folder(env)
     # Named as JavaScript would, for which a character beyond the first 65,536 is two.
@@ -84,6 +96,8 @@ PROFILE = Profile(
     name="claude",
     display_name="Claude Code",
     command="claude",
+    package="@anthropic-ai/claude-code",
+    oldest=(2, 1, 200),
     prompt_on_stdin=True,
     model_args=("--model", "{{MODEL}}"),
     session_id_args=("--session-id", "{{SESSION_ID}}"),
@@ -91,6 +105,7 @@ PROFILE = Profile(
     fork_args=("--resume", "{{SOURCE_SESSION_ID}}", "--fork-session", "--session-id", "{{SESSION_ID}}"),
     headless_args=("-p", "--output-format", "stream-json", "--verbose"),
     approval_args={"auto": ("--permission-mode", "acceptEdits"), "full-auto": ("--dangerously-skip-permissions",)},
+    has_own_mode=has_own_mode,
     submit_delay_ms=200,
     mcp=True,
     look=Look(

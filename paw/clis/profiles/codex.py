@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from paw.clis import preferences
 from paw.clis.profile import (
     Enqueuing,
     Env,
@@ -90,6 +92,16 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")
 
 
+def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
+    """Look for what --sandbox would override. It leaves `approval_policy` as it is."""
+    folders = [own_folder(env), Path("/etc/codex"), *(checkout / ".codex" for checkout in checkouts)]
+    for folder in folders:
+        settings = preferences.load(folder / "config.toml") or {}
+        if settings.get("sandbox_mode", "workspace-write") != "workspace-write" or "default_permissions" in settings:
+            return True
+    return False
+
+
 def home(worktree: Path, env: Env) -> Home:
     folder = own_folder(env)
     return Home(
@@ -106,6 +118,8 @@ PROFILE = Profile(
     name="codex",
     display_name="OpenAI Codex",
     command="codex",
+    package="@openai/codex",
+    oldest=(0, 153, 4),
     model_args=("--model", "{{MODEL}}"),
     resume_args=("resume", "{{SESSION_ID}}", "-C", "{{WORKTREE}}"),
     fork_args=("fork", "{{SOURCE_SESSION_ID}}", "-C", "{{WORKTREE}}"),
@@ -115,6 +129,7 @@ PROFILE = Profile(
         "auto": ("--sandbox", "workspace-write"),
         "full-auto": ("--dangerously-bypass-approvals-and-sandbox",),
     },
+    has_own_mode=has_own_mode,
     submit_delay_ms=200,
     mcp=True,
     slash_commands=False,

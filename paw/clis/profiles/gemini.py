@@ -1,9 +1,11 @@
 """Google Gemini CLI."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from paw.clis import preferences
 from paw.clis.profile import (
     Env,
     Home,
@@ -21,6 +23,9 @@ from paw.errors import PawError
 from paw.system import files
 
 _OURS = "# Written by git-paw for this worktree alone.\n/settings.json\n/.gitignore\n"
+_SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
+_SYSTEM_VARIABLES = ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+_MODE_KEYS = (("general", "defaultApprovalMode"), ("tools", "approvalMode"))
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -66,6 +71,14 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or user_home(env), ".gemini")
 
 
+def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
+    paths = [own_folder(env) / "settings.json", *(checkout / ".gemini/settings.json" for checkout in checkouts)]
+    for folder in _SYSTEM_FOLDERS:
+        paths += matching(Path(folder), "settings.json system-defaults.json")
+    paths += [Path(env[name]) for name in _SYSTEM_VARIABLES if env.get(name)]
+    return any(preferences.value(path, *keys) for path in paths for keys in _MODE_KEYS)
+
+
 def home(worktree: Path, env: Env) -> Home:
     folder = own_folder(env)
     return Home(
@@ -83,12 +96,15 @@ PROFILE = Profile(
     name="gemini",
     display_name="Gemini CLI",
     command="gemini",
+    package="@google/gemini-cli",
+    oldest=(0, 43, 0),
     model_args=("--model", "{{MODEL}}"),
     session_id_args=("--session-id", "{{SESSION_ID}}"),
     resume_args=("--resume", "{{SESSION_ID}}"),
     fork_args=("--session-file", "{{SOURCE_TRANSCRIPT}}"),
     prompts_on_resume=False,  # it would be sent without the history, into a file that Gemini later deletes
     approval_args={"auto": ("--approval-mode", "auto_edit"), "full-auto": ("--yolo",)},
+    has_own_mode=has_own_mode,
     submit_delay_ms=400,
     look=Look(
         busy=("esc to cancel",),
