@@ -33,6 +33,7 @@ class Look(NamedTuple):
     footer_lines: int = 0  # how many of the last lines hold a dialog's markers; 0 for a CLI we do not know
     boxed: bool = False  # its input line starts with a sigil, wherever the cursor is
     placeholders: Words = ()
+    loaded: str = ""  # a pattern for its last lines, which shows only once no start-up dialog is left
     busy_title: str = ""
     dialog_title: str = ""
 

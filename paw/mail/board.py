@@ -90,7 +90,8 @@ def slow(project: Project) -> Table[Slow]:
 def slow_warning(branches: Sequence[str], reason: str) -> str:
     return (
         f"no file events for {', '.join(branches)} ({reason.rstrip('.')}), so the radar falls back to a slow sweep; "
-        "on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances"
+        "on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances; "
+        "on WSL, keep the repository off Windows drives"
     )
 
 

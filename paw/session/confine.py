@@ -35,7 +35,7 @@ def check(project: Project) -> None:
     trial = run(sandbox.command(Grants(project, os.environ).policy(), ["true"]), cwd="/", check=False)
     if trial.code:
         reason = trial.err.strip().rpartition("\n")[2]
-        raise PawError(f"the sandbox does not work on this machine ({reason}); see docs/sandbox.md")
+        raise PawError(f"the sandbox does not work on this machine ({reason}). {sandbox.remedy()}")
 
 
 def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, str]) -> list[str]:

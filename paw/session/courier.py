@@ -25,6 +25,7 @@ from paw.system.tmux import Pane, Tmux
 
 # Between looks at the screens: while something is under way, when all is still, and when hooks will say if not.
 BRISK_SECONDS, CALM_SECONDS, HOOKED_SECONDS = 0.3, 3.0, 10.0
+EAGER_SECONDS = 0.1  # between looks at a CLI that is loading, and whose first prompt is to be typed
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
 LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
 MAX_QUEUE_BYTES = 100_000
@@ -71,6 +72,8 @@ class Courier:
             if not errand or not errand.is_alive():
                 self._errands[view.agent.id] = threading.Thread(target=self._errand, args=(here, view), daemon=True)
                 self._errands[view.agent.id].start()
+        if any(_about_to_load(view.agent) for view in waiting):
+            return EAGER_SECONDS
         if waiting or self.observer.restless(here):
             return BRISK_SECONDS
         return HOOKED_SECONDS if all(view.agent.hooked for view in here.views if view.running) else CALM_SECONDS
@@ -126,10 +129,16 @@ class Courier:
         return typist.press_enter(tmux, pane, profile, handing)
 
 
+def _about_to_load(agent: Agent) -> bool:
+    new = not agent.turns and agent.activity in ("starting", "idle")
+    return new and time.time() - agent.launched_at < LOADING_SECONDS
+
+
 def stand_in(project: Project) -> None:
     """Deliver until nothing is left that can be delivered, or a broker takes over."""
     courier = Courier(project)
     with project.db.listen() as bell:
         while courier.has_work and project.session and not presence.broker_pid(project):
-            if courier.step(changed=True) > 0 and courier.has_work:
-                bell.wait(BRISK_SECONDS)
+            pause = courier.step(changed=True)
+            if pause > 0 and courier.has_work:
+                bell.wait(min(pause, BRISK_SECONDS))

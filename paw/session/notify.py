@@ -96,6 +96,9 @@ def _dispatch(project: Project, settings: Notifications, notice: Notice, env: Ma
     if backend != "tmux":
         try:
             run(_osascript(notice) if backend == "macos" else _notify_send(notice), timeout=TIMEOUT_SECONDS)
+            if backend == "macos" and settings.backend == "auto":
+                # osascript succeeds without showing anything unless Script Editor may send notifications.
+                _show_in_tmux(project, notice)
             return backend
         except PawError:
             if settings.backend != "auto":  # otherwise there is just no desktop, as over SSH

@@ -1,6 +1,7 @@
 """Reads agents' screens: for CLIs without hooks, and where hooks stay silent (Esc, errors, trust dialogs)."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -81,7 +82,8 @@ class Observer:
         else:
             look = registry.profile(self.project.config, agent.cli).look
             reading = screen.read(sight.screen, look, still=now - since >= STILL_SECONDS)
-            settled = _settled(agent, pane, look, reading, now - since)
+            settled = _just_loaded(agent, look, sight.screen, reading)
+            settled = settled or _settled(agent, pane, look, reading, now - since)
             sight = sight._replace(since=since, at=now, reading=reading, settled=settled)
         self.sights[pane.launch] = sight
         state = _verdict(agent, sight, now)
@@ -105,6 +107,17 @@ def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
             pane_id, column, row, in_mode, title = facts.split(" ", 4)
             sights[pane_id] = Sight(Screen(rows, (int(column), int(row)), title), in_mode != "0")
     return sights
+
+
+def _just_loaded(agent: Agent, look: Look, seen: Screen, reading: Reading) -> bool:
+    """Tell whether a new CLI has shown that it is ready, so that its first prompt need not wait for stillness."""
+    if agent.turns or agent.activity not in ("starting", "idle"):
+        return False
+    if reading.shows != "prompt" or reading.draft:
+        return False
+    if look.loaded:
+        return any(re.search(look.loaded, line) for line in seen.tail[-2:])
+    return agent.hooked
 
 
 def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: float) -> bool:

@@ -17,6 +17,7 @@ from paw.system.run import which
 Access = Literal["hidden", "private", "copy", "read", "write"]
 MACOS = sys.platform == "darwin"
 _KERNEL = (Path("/dev"), Path("/proc"))  # bubblewrap makes these afresh
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _MACOS_BASE = """\
 (version 1)
 (deny default)
@@ -101,6 +102,18 @@ def backend() -> str:
         return found
     needed = "/usr/bin/sandbox-exec" if MACOS else "bwrap; install the bubblewrap package"
     raise PawError(f"the sandbox needs {needed}, or set `[sandbox] enabled = false`")
+
+
+def remedy() -> str:
+    """Say what to do when the backend is installed and does not start."""
+    if not _APPARMOR_SWITCH.exists() or _APPARMOR_SWITCH.read_text().strip() != "1":
+        return "See docs/sandbox.md"
+    return (
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Load Ubuntu's profile for bubblewrap: "
+        "`sudo apt install apparmor-profiles"
+        " && sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/"
+        " && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`"
+    )
 
 
 def command(policy: Policy, argv: Sequence[str]) -> list[str]:

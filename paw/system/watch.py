@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.system import mounts
 from paw.system.git import INERT, Git, git_dir
 
 POLL_SECONDS = 0.1
@@ -54,8 +55,11 @@ class Events:
     def __init__(self, folders: Iterable[Path | str], recursive: bool = False) -> None:
         from watchfiles._rust_notify import RustNotify
 
+        names = [str(folder) for folder in folders]
+        if reason := mounts.why_silent(names):
+            raise Unwatchable(reason)
         try:
-            self._source = RustNotify([str(folder) for folder in folders], False, False, 0, recursive, False)
+            self._source = RustNotify(names, False, False, 0, recursive, False)
         except FileNotFoundError:
             raise
         except (OSError, RuntimeError, UnicodeError) as error:

@@ -9,7 +9,7 @@ from tests.governance.examples import SPEC, SPEC_FILE
 from tests.world import PAW, wait_for
 
 # Stands in for a CLI, and leaves its environment for the hook to be called with.
-RECORDING = 'env >"$DUMMY_RECORDS/draft"; mv "$DUMMY_RECORDS/draft" "$DUMMY_RECORDS/env"; exec cat >/dev/null'
+RECORDING = 'env >"$DUMMY_RECORDS/draft"; mv "$DUMMY_RECORDS/draft" "$DUMMY_RECORDS/env"; exec cat </dev/tty >/dev/null'
 EVIDENCE = {"command": "pytest", "exit_code": 0}
 RECORD = ["evidence", "record", "--type", "test", "--spec", "AUTH-1", "--data", json.dumps(EVIDENCE)]
 

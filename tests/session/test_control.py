@@ -19,7 +19,7 @@ while [ $# -gt 0 ]; do
 done
 mkdir -p ~/.claude/projects/p
 echo '{"type":"user","uuid":"1","message":{"content":"The word is plum"}}' >>~/.claude/projects/p/$id.jsonl
-exec cat
+exec cat </dev/tty
 """
 
 
@@ -87,7 +87,9 @@ def test_a_headless_run_lands_and_one_that_breaks_off_does_not(world, project):
     ended = {"type": "result", "session_id": "s-1", "result": "Wrote \x1b[2Jit", "total_cost_usd": 0.25}
     ended["modelUsage"] = {"m": {"inputTokens": 7, "outputTokens": 3}}
     world.write({"ended": json.dumps(ended)}, world.home)
-    world.program("claude", 'cat; echo hi >"$GIT_PAW_BRANCH"; [ -f a ] && exec cat ~/ended; echo out of memory >&2')
+    world.program(
+        "claude", 'cat >/dev/null; echo hi >"$GIT_PAW_BRANCH"; [ -f a ] && exec cat ~/ended; echo out of memory >&2'
+    )
     world.configure('[supervisor]\ntest_command = "test -f a"', broker=False)
     for branch in "ab":
         world.paw("add", branch, "--headless", "--cli", "claude", "--prompt", "Write a file\nwith care")

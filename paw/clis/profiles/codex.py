@@ -130,7 +130,7 @@ PROFILE = Profile(
         "full-auto": ("--dangerously-bypass-approvals-and-sandbox",),
     },
     has_own_mode=has_own_mode,
-    submit_delay_ms=200,
+    submit_delay_ms=50,
     mcp=True,
     slash_commands=False,
     look=Look(
@@ -139,6 +139,7 @@ PROFILE = Profile(
         footer_lines=3,
         boxed=True,
         placeholders=("Ask Codex to do anything",),
+        loaded=r"\S · [/~]",  # the model and the folder, in its status line
         busy_title="^[⠁-⣿]",
         dialog_title="Action Required",
     ),
