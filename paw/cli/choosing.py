@@ -34,14 +34,11 @@ def named_tasks(project: Project, args: Namespace) -> list[Task]:
 def spec_tasks(project: Project, args: Namespace, names: list[str] | None, force: bool = False) -> list[Task]:
     """`names` is None for every pending spec, and empty to ask."""
     from paw.session import from_specs
-    from paw.specs import discover
 
-    specs, warnings = from_specs.pending(project, args.specs_format)
+    specs, warnings = from_specs.pending(project, args.specs_format, names or ())
     for warning in warnings:
         terminal.warn(warning)
-    if names:
-        specs = discover.select(specs, names)
-    elif names is not None and specs:
+    if names == [] and specs:
         if not can_ask(args):
             raise UsageError("--specs with no names needs a terminal; name the specs, or use --from-all-specs")
         from paw.cli.pickers import pick_many

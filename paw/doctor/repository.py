@@ -11,7 +11,7 @@ from paw.doctor.check import Check, Status
 from paw.errors import PawError
 from paw.mail import board
 from paw.session import address, naming, presence, services
-from paw.specs import discover
+from paw.specs import discover, shelf
 from paw.state import trust
 from paw.state.model import Session
 from paw.state.project import Project
@@ -52,7 +52,7 @@ def config(project: Project) -> Iterator[Check]:
 
 
 def specs(project: Project) -> Iterator[Check]:
-    if not (name := discover.format_of(project.root, project.config)):
+    if not (name := shelf.format_of(project.root, project.config)):
         yield Check("spec system", "warn", "none is set", "To launch agents from specs, set `type` under [specs].")
         return
     try:

@@ -10,7 +10,7 @@ from paw.mcp.code import commit_of
 from paw.mcp.tool import Answer, reads
 from paw.session import skill
 from paw.specs import markup, query
-from paw.specs.discover import Shelf
+from paw.specs.shelf import Shelf
 from paw.state.project import Project
 
 _STATUS = re.compile(r"(?im)^[ \t#*_-]*status[*_]*[ \t]*(?::[*_ \t]*|\n\s*)[\"']?(\w[^\n\"'*]*)")

@@ -6,7 +6,6 @@ from paw.errors import UsageError
 from paw.mcp.tool import Answer, owner_destroys, owner_writes
 from paw.session import from_specs, halt, launch, plan, teardown
 from paw.session.equipment import SIDECAR
-from paw.specs import discover
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 
@@ -111,8 +110,8 @@ def purge_session(project: Project, confirm: bool) -> Answer:
 
 
 def _spec_tasks(project: Project, names: Sequence[str], cli: str | None) -> from_specs.Chosen:
-    specs, warnings = from_specs.pending(project)
-    chosen = from_specs.tasks(project, discover.select(specs, names) if names else specs, cli)
+    specs, warnings = from_specs.pending(project, names=names)
+    chosen = from_specs.tasks(project, specs, cli)
     return chosen._replace(warnings=warnings + chosen.warnings)
 
 

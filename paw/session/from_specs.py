@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.specs import discover
+from paw.specs import discover, shelf
 from paw.specs.model import Spec
 from paw.state.model import Task
 from paw.state.project import Project
@@ -14,13 +14,15 @@ class Chosen(NamedTuple):
     warnings: list[str]
 
 
-def pending(project: Project, format_override: str | None = None) -> discover.Discovery:
+def pending(project: Project, format_override: str | None = None, names: Sequence[str] = ()) -> discover.Discovery:
+    """Find the pending specs that `names` stand for, or all of them."""
     config = project.config
-    if (format_override or discover.format_of(project.root, config)) == "caws":  # claims decide what is free
+    if (format_override or shelf.format_of(project.root, config)) == "caws":  # claims decide what is free
         from paw.specs.formats import caws
 
-        return discover.Discovery(*caws.unclaimed(project, discover.branch_prefix(config)))
-    return discover.discover(project.root, config, format_override)
+        specs, problems = caws.unclaimed(project, shelf.branch_prefix(config))
+        return discover.choose(specs, problems, names)
+    return discover.discover(project.root, config, format_override, names)
 
 
 def tasks(project: Project, specs: Sequence[Spec], cli: str | None, force: bool = False) -> Chosen:

@@ -7,6 +7,15 @@ from paw.specs.source import Source
 from paw.state.model import Task
 
 Warn = Callable[[str], None]
+# "ticked" is finished by its checkboxes alone, which the person is told, since they may not have meant it.
+Status = Literal["draft", "pending", "in-progress", "ticked", "done"]
+
+
+class Problem(NamedTuple):
+    """Something wrong that was found while reading specs."""
+
+    source: str | None  # the name of the file or folder that it concerns, if it is known
+    text: str
 
 
 class Spec(NamedTuple):
@@ -16,7 +25,7 @@ class Spec(NamedTuple):
     branch: str
     title: str = ""
     text: str = ""
-    status: Literal["draft", "pending", "in-progress", "done"] = "pending"
+    status: Status = "pending"
     cli: str | None = None
     owned_files: Sequence[str] = ()
     after: Sequence[str] = ()  # as written; discovery turns the names of specs into their branches
@@ -27,8 +36,12 @@ class Spec(NamedTuple):
     source: str = ""  # the name of its file or folder
     path: str = ""  # of that, from the repository's root
 
+    @property
+    def finished(self) -> bool:
+        return self.status in ("ticked", "done")
+
     def task(self, cli: str | None = None) -> Task:
-        """The task of carrying it out, with this CLI or else the one that the spec names."""
+        """Make the task of carrying it out, with this CLI or else the one that the spec names."""
         return Task(
             branch=self.branch,
             cli=cli or self.cli,
@@ -57,9 +70,10 @@ class Format(Protocol):
     FOLDERS: Sequence[Sequence[str]]
 
     def sources(self, folder: Source) -> list[Source]:
-        """The files or folders in here that may be specs."""
+        """List the files or folders in here that may be specs."""
 
     def read(self, source: Source, prefix: str, warn: Warn) -> list[Spec]:
-        """Its specs, finished ones too. Raises PawError if it cannot be understood."""
+        """Return its specs, finished ones too. Raises PawError if it cannot be understood."""
 
-    def steps(self, source: Source) -> list[Step]: ...
+    def steps(self, source: Source) -> list[Step]:
+        """List its checkboxes, or what stands for them."""

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.config.settings import Settings
-from paw.specs.discover import NoSpecs, Shelf
+from paw.specs import discover
 from paw.specs.model import Spec, Step
+from paw.specs.shelf import NoSpecs, Shelf
 from paw.specs.source import Ignored, Source
 
 
@@ -45,7 +46,7 @@ class Graph(NamedTuple):
 
 
 def opened(root: Path, settings: Settings, ignored: Ignored | None = None) -> Shelf | None:
-    """What the questions below are asked of."""
+    """Open the shelf that the questions below are asked of, if the repository has one."""
     try:
         return Shelf(root, settings, ignored=ignored)
     except NoSpecs:
@@ -53,58 +54,78 @@ def opened(root: Path, settings: Settings, ignored: Ignored | None = None) -> Sh
 
 
 def get_specs(shelf: Shelf | None) -> Listing:
-    specs, warnings = _pending(shelf)
-    return Listing([Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs], warnings)
+    if not shelf:
+        return Listing([], [])
+    specs, warnings = discover.choose(shelf.read_all(), shelf.problems, names=())
+    summaries = [Summary(spec.id, spec.format, spec.title, spec.status, spec.path) for spec in specs]
+    return Listing(summaries, warnings)
 
 
 def get_spec(shelf: Shelf | None, id: str) -> Detail | None:
-    if not shelf or not (source := _find(shelf, id)):
+    source = _find(shelf, id) if shelf else None
+    if not shelf or not source:
         return None
     documents = source.documents if source.is_folder else {source.name: source}
-    artifacts = [
-        Artifact(name if "/" in name else name.removesuffix(".md"), file.text) for name, file in documents.items()
-    ]
+    artifacts = []
+    for name, file in documents.items():
+        shown = name if "/" in name else name.removesuffix(".md")
+        artifacts.append(Artifact(shown, file.text))
     return Detail(id, shelf.name, source.path, artifacts)
 
 
 def get_tasks(shelf: Shelf | None, spec: str) -> list[Step]:
-    return shelf.format.steps(source) if shelf and (source := _find(shelf, spec)) else []
+    source = _find(shelf, spec) if shelf else None
+    if not shelf or not source:
+        return []
+    return shelf.format.steps(source)
 
 
 def get_task(shelf: Shelf | None, spec: str, id: str) -> Step | None:
-    return next((step for step in get_tasks(shelf, spec) if step.id.lower() == id.lower()), None)
+    for step in get_tasks(shelf, spec):
+        if step.id.lower() == id.lower():
+            return step
+    return None
 
 
 def get_dependency_graph(shelf: Shelf | None) -> Graph:
-    specs, _ = _pending(shelf)
-    edges = [
-        {"from": spec.id, "to": other}
-        for spec in specs
-        for other in dict.fromkeys(map(str.strip, (*spec.links, *spec.after)))
-        if other != spec.id
-    ]
-    return Graph([Node(spec.id, spec.format) for spec in specs], edges)
+    graph = Graph([], [])
+    if not shelf:
+        return graph
+    for spec in shelf.read_all():
+        if spec.status == "pending":
+            graph.nodes.append(Node(spec.id, spec.format))
+            graph.edges.extend({"from": spec.id, "to": other} for other in _dependencies(spec))
+    return graph
 
 
 def constitution(root: Path, settings: Settings, format_override: str | None = None) -> str | None:
-    """The constitution's path from the root: the configured one, or else Spec Kit's if it exists."""
+    """Return the constitution's path from the root: the configured one, or else Spec Kit's if it exists."""
     specs = settings.specs
-    if settings.governance.constitution or (format_override or (specs and specs.type)) != "speckit":
+    is_speckit = (format_override or (specs and specs.type)) == "speckit"
+    if settings.governance.constitution or not is_speckit:
         return settings.governance.constitution
-    homes = [Path(specs.dir).parent] if specs and specs.dir else []
-    paths = (home / "memory/constitution.md" for home in (*homes, Path(".specify")))
-    return next((str(path) for path in paths if (root / path).is_file()), None)
+    homes = [Path(".specify")]
+    if specs and specs.dir:
+        homes.insert(0, Path(specs.dir).parent)
+    for home in homes:
+        path = home / "memory/constitution.md"
+        if (root / path).is_file():
+            return str(path)
+    return None
 
 
-def _pending(shelf: Shelf | None) -> tuple[list[Spec], list[str]]:
-    if not shelf:
-        return [], []
-    return [spec for spec in shelf.read_all() if spec.status == "pending"], shelf.warnings
+def _dependencies(spec: Spec) -> list[str]:
+    names = dict.fromkeys(name.strip() for name in (*spec.links, *spec.after))
+    return [name for name in names if name != spec.id]
 
 
 def _find(shelf: Shelf, id: str) -> Source | None:
-    """The file or folder of this name, which costs no reading, or else the one that holds this id."""
-    if source := next((source for source in shelf.sources if source.name == id), None):
-        return source
+    """Find the file or folder of this name, which costs no reading, or else the one that holds this id."""
+    for source in shelf.sources:
+        if source.name == id:
+            return source
     paths = [spec.path for spec in shelf.read_all() if spec.id == id]
-    return next((source for source in shelf.sources if source.path in paths), None)
+    for source in shelf.sources:
+        if source.path in paths:
+            return source
+    return None

@@ -9,7 +9,7 @@ OPENSPEC = {
         "Files owned:\n- `src/auth.py` (new)\n\n- src/login.py\n\n"
         "## 1. Login\n\n- [x] 1.1 Form\n- [ ] 1.2 Session\n"
     ),
-    "openspec/changes/add-db/tasks.md": "- [x] 1.1 Schema\n",
+    "openspec/changes/add-db/tasks.md": "- [ ] 1.1 Schema\n",
     "openspec/changes/archive/2026-01-05-old-work/tasks.md": "- [x] 1.1 Done\n",
 }
 MARKDOWN = {

@@ -5,7 +5,7 @@ import pytest
 from paw.config.settings import Governance, Settings, Specs
 from paw.errors import PawError
 from paw.specs import query
-from paw.specs.discover import discover, select, uncommitted
+from paw.specs.discover import choose, discover, uncommitted
 from paw.specs.model import Step
 from tests.specs import samples
 
@@ -70,7 +70,7 @@ def test_select(found):
     specs = found("speckit", {f"specs/{name}/tasks.md": "- [ ] T1 [P] a\n- [ ] T2 b" for name in features}).specs
 
     def ids(*names):
-        return [spec.id for spec in select(specs, names)]
+        return [spec.id for spec in choose(specs, [], names).specs]
 
     assert ids("3") == ids("003") == ids("003-albums") == ["003-albums-T1", "003-albums-phase-0"]
     assert ids("030-tags-phase", "30", "4-a-T1") == ["030-tags-phase-0", "030-tags-T1", "4-a-T1"]
@@ -114,3 +114,24 @@ def test_queries(tmp_path, found):
     at = tmp_path, Settings()
     assert query.get_specs(query.opened(*at)) == query.get_dependency_graph(query.opened(*at)) == ([], [])
     assert query.get_tasks(query.opened(*at), "add-auth") == []
+
+
+def test_only_the_named_specs_warnings_are_given(tmp_path, found):
+    checks = "".join(f"- [ ] check {n}\n" for n in range(20))
+    files = {
+        "specs/001-old/tasks.md": f"## Phase 1\n- [x] T001 a\n### Checks\n{checks}",
+        "specs/002-new/tasks.md": "## Phase 1\n- [ ] T001 a\n- [ ] lost",
+        "specs/003-idea/spec.md": "Later",
+    }
+    old, new, idea = found("speckit", files).warnings
+    assert old.endswith("nor 19 other open items")
+    assert discover(tmp_path, Settings(), "speckit", ["2"]).warnings == [new]
+    with pytest.raises(PawError, match=idea):
+        discover(tmp_path, Settings(), "speckit", ["003"])
+
+
+@pytest.mark.parametrize(("file", "reason"), [("tasks.md", "untick one"), ("proposal.md", "has no tasks")])
+def test_a_name_that_cannot_launch_does_not_stand_for_a_longer_one(tmp_path, found, file, reason):
+    found("openspec", {f"specs/auth/{file}": "- [x] a", "specs/auth-v2/tasks.md": "- [ ] a"})
+    with pytest.raises(PawError, match=reason):
+        discover(tmp_path, Settings(), "openspec", ["auth"])

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from paw.specs import markup
 from tests.specs import samples
 
 
@@ -14,7 +15,7 @@ def test_openspec(found):
     assert auth.text.startswith("# Tasks")
     assert "## Spec: identity/login\n\nUsers SHALL log in." in auth.text
     assert "Builds on" in auth.text
-    assert db.text == "- [x] 1.1 Schema"
+    assert db.text == "- [ ] 1.1 Schema"
     task = auth.task()
     assert (task.cli, task.follow_up, task.spec_text) == ("codex", "/opsx:apply add-auth", auth.text)
     assert ".git-paw/AGENTS.local.md" in task.prompt
@@ -73,7 +74,7 @@ def test_superpowers(found):
     assert re.findall("^## (.*)", plan.text, re.M) == ["Plan Context", "Your Tasks", "Execution"]
     assert "Find things,\nquickly." in plan.text
     assert "- [ ] not a step" in plan.text
-    assert warnings == ["docs/superpowers/plans/old.md: every step is ticked, so it is not launched"]
+    assert warnings == ["every task is ticked, so no agent is launched for docs/superpowers/plans/old.md"]
 
 
 HABITS = [
@@ -121,3 +122,85 @@ def test_damaged_files_give_specs_or_warnings(found, format):
         assert len({spec.branch for spec in specs}) == len(specs)
         assert all(spec.id and spec.text and "\0" not in spec.text for spec in specs)
         assert all(re.search("specs|changes|plans", warning) for warning in warnings)
+
+
+def test_a_ticked_change_is_neither_launched_nor_waited_for(found):
+    files = samples.OPENSPEC | {"openspec/changes/add-db/tasks.md": "- [x] a\n  - [X] b\n"}
+    files["openspec/changes/prose/tasks.md"] = "Do it all.\n"
+    files["openspec/changes/sub-task/tasks.md"] = "- [x] a\n  - [ ] b\n"
+    (auth, prose, sub_task), warnings = found("openspec", files)
+    assert (auth.after, prose.id, sub_task.id) == ((), "prose", "sub-task")
+    assert warnings == ["every task is ticked, so no agent is launched for openspec/changes/add-db"]
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        [template.format(number) for number in (1, 2, 3)]
+        for template in (
+            "## Fase {}: Base",
+            "## 阶段 {}：基础",
+            "## 第{}阶段",
+            "## Фаза {}: Основа",
+            "## Phase{}: Base",
+            "## 🚀 **Étape {}** - Base",
+            "## {}. Base",
+            "# Phase {}",
+            "### Fase {}",
+            "#### Phase {}",
+            "## Phase 3.{}",
+            "## Fase {}\n### Pruebas",
+            "## Fase 1\n### Fase 1.{}",
+        )
+    ]
+    + [
+        ["## 第一阶段", "## 第二阶段", "## 第三阶段"],
+        ["## Setup", "## Core", "## Polish"],
+        ["## Phase 2A", "## Phase 2B", "## Phase 3"],
+        ["## Phase I", "## Phase II", "## Phase III"],
+        ["## Fase 1", "## Fase 2", "## Fase final"],
+        ["## Phase 1", "## Story 1", "## Phase 2"],
+        ["## Setup", "## Python 3", "## Python 2"],
+    ],
+    ids=lambda headings: headings[1],
+)
+def test_phases_run_one_at_a_time_however_they_are_headed(found, headings):
+    ids = set()
+    for due in range(3):
+        text = "# Tasks: 001-shop\n\n## Format\n\n"
+        for number, heading in enumerate(headings):
+            mark = "x" if number < due else " "
+            text += f"{heading}\n\n- [{mark}] T{number}1 [P] a\n- [{mark}] T{number}2 b\n\n"
+        alone, rest = found("speckit", {"specs/f/tasks.md": text + "## Notes\n- [ ] think"}).specs
+        assert alone.id == f"f-T{due}1"
+        assert re.findall(r"T\d+", rest.text) == [f"T{due}2"]
+        ids.add(rest.id)
+    assert len(ids) == 3
+
+
+def test_phases_named_in_another_script_get_branches_of_their_own(found):
+    (spec,) = found("speckit", {"specs/f/tasks.md": "## 阶段 2：基础\n- [ ] T001创建"}).specs
+    assert (spec.id, spec.branch, spec.title) == ("f-phase-2", "phase/f-phase-2", "基础")
+
+
+def test_a_plan_in_another_language(found):
+    (plan,) = found("superpowers", {"docs/superpowers/plans/a.md": "# Plan\n### Tarea 1: Guía\n- [ ] Escribir"}).specs
+    assert "## Your Tasks\n\n### Tarea 1" in plan.text
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "```markdown\n- [ ] no\n```bash\nmake\n```\n- [ ] no\n```",
+        "````markdown\n```bash\n- [ ] no\n````",
+        "~~~\n```\n- [ ] no\n~~~",
+        "```python\ntext = '''\n    ```\n- [ ] no\n'''\n```",
+        "- ```sh\n  - [ ] no\n  ```",
+        "```html\n<!--\n- [ ] no\n```",
+        "<!--\n```\n- [ ] no\n-->",
+        "```python\nnever closed",
+    ],
+)
+def test_examples_hide_their_own_boxes_and_no_others(example):
+    text = f"- [ ] first\n{example}\n- [ ] second\n```bash\n- [ ] no\n```\n- [ ] third"
+    assert [step.description for step in markup.steps(text)] == ["first", "second", "third"]

@@ -4,11 +4,12 @@ from functools import lru_cache
 
 from paw.governance import binding, formats
 from paw.governance.store import Store
-from paw.specs.model import Spec, Step, Warn
+from paw.specs.model import Problem, Spec, Status, Step, Warn
 from paw.specs.source import Source
 from paw.state.project import Project
 
 FOLDERS = [[".caws/specs"]]
+_STATUSES: dict[str, Status] = {"draft": "draft", "active": "pending", "closed": "done", "archived": "done"}
 
 
 def sources(folder: Source) -> list[Source]:
@@ -19,13 +20,19 @@ def read(source: Source, prefix: str, warn: Warn) -> list[Spec]:
     return [_spec(_parsed(source.text, source.filename), source.text, prefix)]
 
 
-def unclaimed(project: Project, prefix: str) -> tuple[list[Spec], list[str]]:
-    """The active specs that no worktree is bound to, and why each other file is not launched."""
-    store, free = Store(project), []
-    entries, (found, problems) = store.registry(), store.specs()
-    for one in (one for one in found if one.lifecycle_state == "active"):
-        if folders := binding.holders(store, entries, one.id):
-            problems.append(f"{one.id} is being worked on in {min(folders.values())}")
+def unclaimed(project: Project, prefix: str) -> tuple[list[Spec], list[Problem]]:
+    """Return the active specs that no worktree is bound to, and why each other file is not launched."""
+    store = Store(project)
+    registry = store.registry()
+    found, unreadable = store.specs()
+    problems = [Problem(None, text) for text in unreadable]
+    free = []
+    for one in found:
+        if one.lifecycle_state != "active":
+            continue
+        folders = binding.holders(store, registry, one.id)
+        if folders:
+            problems.append(Problem(one.id, f"{one.id} is being worked on in {min(folders.values())}"))
         else:
             text = store.text(one.file).removeprefix("\ufeff")
             free.append(_spec(one, text, prefix)._replace(format="caws", path=one.file))
@@ -42,10 +49,7 @@ def steps(source: Source) -> list[Step]:
 
 
 def _spec(found: formats.Spec, text: str, prefix: str) -> Spec:
-    spec = Spec(found.id, prefix + found.id, found.title, text)
-    if found.lifecycle_state == "active":
-        return spec
-    return spec._replace(status="draft" if found.lifecycle_state == "draft" else "done")
+    return Spec(found.id, prefix + found.id, found.title, text, _STATUSES[found.lifecycle_state])
 
 
 @lru_cache(4096)

@@ -1,12 +1,14 @@
-"""OpenSpec: each change is a folder with a tasks.md, and one agent's work."""
+"""OpenSpec: each change is a folder with a tasks.md, and one agent's work until all its tasks are ticked."""
 
 import re
 
-from paw.specs import markup
+from paw.specs import branches, front_matter, markup
 from paw.specs.model import Spec, Step, Warn
 from paw.specs.source import Source
 
 FOLDERS = [["openspec/changes"], ["specs"]]
+_ARCHIVE_DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
+_WIKI_LINK = re.compile(r"\[\[([^\[\]\n]+)\]\]")
 
 
 def sources(folder: Source) -> list[Source]:
@@ -14,34 +16,37 @@ def sources(folder: Source) -> list[Source]:
     if folder.name == "openspec" and "changes" in inner:
         return sources(inner["changes"])
     archive = inner.pop("archive", None)
-    return [*inner.values(), *(archive.folders if archive else ())]
+    archived = archive.folders if archive else []
+    return [*inner.values(), *archived]
 
 
 def read(source: Source, prefix: str, warn: Warn) -> list[Spec]:
     if source.path.split("/")[-2] == "archive":
-        return [Spec(re.sub(r"^\d{4}-\d\d-\d\d-", "", source.name), "", status="done")]
-    tasks = markup.page(source.document("tasks.md").text, warn)
+        return [Spec(_ARCHIVE_DATE.sub("", source.name), "", status="done")]
+    tasks = front_matter.page(source.document("tasks.md").text, warn)
+    boxes = markup.steps(tasks.body)
+    if boxes and all(box.complete for box in boxes):
+        return [Spec(source.name, "", status="ticked")]
+
     others = {name: file.text for name, file in source.documents.items() if name != "tasks.md"}
+    supporting = markup.sections((_heading(name), others[name]) for name in sorted(others, key=_heading))
     proposal = others.get("proposal.md", "")
-    text = markup.sections((_heading(name), others[name]) for name in sorted(others, key=_heading))
     title = markup.title(proposal, source.name)
-    spec = tasks.spec(
-        source.name,
-        markup.branch_for(prefix, source.name),
-        source.name if title == "Proposal" else title,  # the heading of OpenSpec's template
-        f"{tasks.body}\n\n{text}".strip(),
+    if title == "Proposal":  # the heading of OpenSpec's template
+        title = source.name
+    text = f"{tasks.body}\n\n{supporting}".strip()
+    spec = tasks.spec(source.name, branches.for_id(prefix, source.name), title, text)
+    spec = spec._replace(
+        owned_files=tuple(markup.owned_files(tasks.body)),
+        links=_WIKI_LINK.findall(proposal),
+        follow_up=f"/opsx:apply {source.name}",
     )
-    return [
-        spec._replace(
-            owned_files=tuple(markup.owned_files(tasks.body)),
-            links=re.findall(r"\[\[([^\[\]\n]+)\]\]", proposal),
-            follow_up=f"/opsx:apply {source.name}",
-        )
-    ]
+    return [spec]
 
 
 def steps(source: Source) -> list[Step]:
-    return markup.steps(markup.page(source.document("tasks.md").text).body)
+    page = front_matter.page(source.document("tasks.md").text)
+    return markup.steps(page.body)
 
 
 def _heading(name: str) -> str:

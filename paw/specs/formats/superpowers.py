@@ -3,12 +3,13 @@
 import re
 
 from paw.errors import PawError
-from paw.specs import markup
+from paw.specs import branches, front_matter, markup
 from paw.specs.model import Spec, Step, Warn
 from paw.specs.source import Source
 
 FOLDERS = [["docs/superpowers/plans"]]
-_TASK = r"(?i)#{2,4}[ \t]+\**Task[ \t]+\d"
+_TASK_HEADING = r"(?i)#{2,4}[ \t]+\W*+Task[ \t]*\d"
+_TRANSLATED_TASK_HEADING = r"#{2,4}[ \t]+\W*+[^\W\d]++[ \t]*\d"  # any one word, then a number
 
 
 def sources(folder: Source) -> list[Source]:
@@ -16,24 +17,41 @@ def sources(folder: Source) -> list[Source]:
 
 
 def read(source: Source, prefix: str, warn: Warn) -> list[Spec]:
-    page = markup.page(source.text, warn)
-    first = next((at for at, line in enumerate(markup.prose(page.body)) if re.match(_TASK, line)), None)
-    if first is None:
+    page = front_matter.page(source.text, warn)
+    heading, first_task_line = _task_heading(page.body)
+    if first_task_line is None:
         if markup.steps(page.body):
             raise PawError("it has checkboxes but no `### Task N` heading")
         return []
     lines = page.body.split("\n")
-    context, tasks = "\n".join(lines[:first]), "\n".join(lines[first:])
-    if not (boxes := markup.steps(tasks)):
+    context = "\n".join(lines[:first_task_line])
+    tasks = "\n".join(lines[first_task_line:])
+    boxes = markup.steps(tasks)
+    if not boxes and heading == _TRANSLATED_TASK_HEADING:
+        return []  # a design or a report with numbered sections
+    if not boxes:
         raise PawError("its tasks have no `- [ ]` steps")
-    execution = f"Work through the tasks in order. Tick each step in {source.path} once it is done."
-    text = markup.sections([("Plan Context", context), ("Your Tasks", tasks), ("Execution", execution)])
-    spec = page.spec(source.name, f"plan/{markup.slug(source.name)}", markup.title(context, source.name), text)
+
+    advice = f"Work through the tasks in order. Tick each step in {source.path} once it is done."
+    text = markup.sections([("Plan Context", context), ("Your Tasks", tasks), ("Execution", advice)])
+    branch = f"plan/{branches.slug(source.name)}"
+    spec = page.spec(source.name, branch, markup.title(context, source.name), text)
     if all(box.complete for box in boxes):
-        warn("every step is ticked, so it is not launched")
-        return [spec._replace(status="done")]
+        return [spec._replace(status="ticked")]
     return [spec]
 
 
 def steps(source: Source) -> list[Step]:
-    return markup.steps(markup.page(source.text).body, _TASK)
+    body = front_matter.page(source.text).body
+    heading, _ = _task_heading(body)
+    return markup.steps(body, heading)
+
+
+def _task_heading(body: str) -> tuple[str, int | None]:
+    """Return the pattern of this plan's task headings, and the line of the first if it has one."""
+    lines = markup.prose(body)
+    for pattern in (_TASK_HEADING, _TRANSLATED_TASK_HEADING):
+        for line_number, line in enumerate(lines):
+            if re.match(pattern, line):
+                return pattern, line_number
+    return _TASK_HEADING, None
