@@ -12,6 +12,7 @@ from typing import NoReturn
 
 import paw
 from paw.cli import catalogue, terminal
+from paw.config import notices
 from paw.errors import PawError, UsageError
 from paw.system.environment import agent_mode
 
@@ -88,7 +89,11 @@ def _run(argv: list[str]) -> int:
     gc.freeze()
     gc.enable()
     args.json = args.json or bool(agent_mode())
-    return _with_consent(args)
+    if command in catalogue.COMMANDS:  # the others answer to programs
+        notices.listen(terminal.warn)
+    status = _with_consent(args)
+    notices.report_withheld()
+    return status
 
 
 def resolve(name: str) -> str:
@@ -109,7 +114,10 @@ def _with_consent(args: argparse.Namespace) -> int:
     except PawError as error:
         from paw.state import trust
 
-        if not isinstance(error, trust.Untrusted) or args.json or not terminal.interactive():
+        if not isinstance(error, trust.Untrusted):
+            notices.report_withheld()  # which may be the cause
+            raise
+        if args.json or not terminal.interactive():
             raise
         terminal.say("This repository's tracked config runs programs or widens permissions:")
         terminal.say(trust.describe(trust.pending(error.project)))

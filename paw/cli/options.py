@@ -5,7 +5,6 @@ Shell completion goes by metavar: AGENT, BRANCH, BRANCHES, REF, CLI, PRESET and 
 
 import argparse
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -54,4 +53,4 @@ def text_from(inline: str | None, file: str | None, what: str = "text") -> str:
         return inline
     if inline is None and file is None and os.isatty(0):
         raise UsageError(f"give the {what} as an argument, as a file or on standard input")
-    return sys.stdin.read()
+    return files.read_input()

@@ -1,9 +1,10 @@
-"""Reads the global and the repository config and lays one over the other."""
+"""Reads the global and the repository config, and lays what is allowed of the second over the first."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from paw.config import shape
+from paw.config import consent, notices, shape
 from paw.config.settings import Settings
 from paw.config.shape import Table
 from paw.system import files
@@ -11,6 +12,10 @@ from paw.system import files
 REPO_CONFIG = ".git-paw/config.toml"
 # The repository's table replaces these whole. Other tables merge by key, and named lists by name.
 _REPLACED = ("specs", "logging", "dashboard", "supervisor", "layout", "opsx", "broker")
+_NAMED_LISTS = ("trigger", "mcp_servers")
+
+Values = dict[str, Any]  # by dotted key
+Judge = Callable[[Values], Values]  # is given what is not harmless, and returns the part that lacks consent
 
 
 class Layer(NamedTuple):
@@ -20,50 +25,80 @@ class Layer(NamedTuple):
 
 
 class Config(NamedTuple):
-    settings: Settings
+    settings: Settings  # these never hold a withheld value
     user: Layer
     repo: Layer | None
+    withheld: Values  # what the repository sets without consent
 
 
 def global_path() -> Path:
     return files.config_folder() / "config.toml"
 
 
-def load(root: Path | None) -> Config:
-    """The settings in force in the checkout at `root`, or outside any repository."""
-    user = _layer(global_path())
-    repo = _layer(root / REPO_CONFIG) if root else None
-    table = _merged(user.table, repo.table) if repo else dict(user.table)
-    if "supervisor" in table:
-        table["supervisor"] = {"enabled": False} | table["supervisor"]
-    return Config(shape.build(Settings, table, f"{user.path} with {REPO_CONFIG}"), user, repo)
+def load(repo: Layer | None, judge: Judge = dict) -> Config:
+    """Read the global config, and work out the settings in force. Outside a repository, `repo` is None."""
+    path = global_path()
+    text = files.read_text(path, shape.MAX_BYTES) if path.exists() else ""
+    return combine(layer(path, text), repo, judge)
 
 
-def _layer(path: Path) -> Layer:
-    table = shape.parse(files.read_text(path), str(path)) if path.exists() else {}
+def layer(path: Path, text: str) -> Layer:
+    """Check one file alone, so that an error names the right one."""
+    table = shape.parse(text, str(path))
     unknown: list[str] = []
-    shape.build(Settings, table, str(path), unknown)  # each file alone, so that an error names the right one
+    shape.build(Settings, table, str(path), unknown)
+    if unknown:
+        from paw.config import spelling
+
+        notices.report(spelling.complaints(path, unknown))
     return Layer(path, _folded(table), unknown)
 
 
+def combine(user: Layer, repo: Layer | None, judge: Judge) -> Config:
+    """Lay the repository's table over the person's, less what lacks consent."""
+    repo_table = repo.table if repo else {}
+    table = _merged(user.table, repo_table)
+    sensitive = consent.sensitive(repo_table, user.table)
+    withheld = judge(_dotted(sensitive)) if sensitive else {}
+    if withheld:
+        keys = [key for key in sensitive if ".".join(key) in withheld]
+        table = consent.withhold(table, keys, user.table)
+    if "supervisor" in table:
+        table["supervisor"] = {"enabled": False} | table["supervisor"]
+    notices.note_withheld(list(withheld))
+    settings = shape.build(Settings, table, f"{user.path} with {REPO_CONFIG}")
+    return Config(settings, user, repo, withheld)
+
+
+def sensitive_values(config: Config) -> Values:
+    """Return all that the repository sets and that is not harmless, with or without consent."""
+    repo_table = config.repo.table if config.repo else {}
+    return _dotted(consent.sensitive(repo_table, config.user.table))
+
+
+def _dotted(values: dict[consent.Key, Any]) -> Values:
+    return {".".join(key): value for key, value in values.items()}
+
+
 def _folded(table: Table) -> Table:
-    """With the two levels of keys that merging and consent look at in lower case."""
-    return {
-        key.lower(): (
-            {name.lower(): item for name, item in value.items()}
-            if isinstance(value, dict) and key.lower() not in ("clis", "presets")
-            else value
-        )
-        for key, value in table.items()
-    }
+    """Put the two levels of keys that merging looks at in lower case."""
+    folded = {}
+    for name, value in table.items():
+        key = name.lower()
+        folded[key] = value
+        if isinstance(value, dict) and key not in ("clis", "presets"):
+            folded[key] = {inner.lower(): item for inner, item in value.items()}
+    return folded
 
 
 def _merged(under: Table, over: Table) -> Table:
     merged = dict(under)
     for key, value in over.items():
-        if key in under and key in ("trigger", "mcp_servers"):
-            merged[key] = list({_folded(item)["name"]: item for item in under[key] + value}.values())
-        elif isinstance(value, dict) and isinstance(under.get(key), dict) and (key not in _REPLACED or not value):
+        both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
+        if key in under and key in _NAMED_LISTS:
+            by_name = {_folded(item)["name"]: item for item in under[key] + value}
+            merged[key] = list(by_name.values())
+        elif both_tables and (key not in _REPLACED or not value):
             merged[key] = under[key] | value
         else:
             merged[key] = value

@@ -1,6 +1,7 @@
 """Every setting, with its type and default."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
 
@@ -167,5 +168,5 @@ class Settings(NamedTuple):
             ("trigger", [trigger.name for trigger in self.trigger]),
             ("mcp_servers", [server.name for server in self.mcp_servers]),
         ):
-            if repeated := [name for name in names if names.count(name) > 1]:
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{key}: the name {repeated[0]!r} is used twice")

@@ -6,14 +6,18 @@ A shape may define `check(self)` and raise ValueError there for what types canno
 import re
 import tomllib
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 from paw.errors import PawError
+from paw.system import files
 
 T = TypeVar("T")
 Table = dict[str, Any]
 MAX_BYTES = 1 << 20
+MAX_KEY_PARTS = 64  # tomllib's time and memory grow with the square of a key's parts
+_KEY_PART = r"""(?:[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_KEY_PARTS}}}"
 _NAMES = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -35,14 +39,18 @@ class Misfit(ValueError):
 
 
 def parse(text: str, source: str) -> Table:
+    """Read TOML text, unless it is past the limits."""
     if len(text) > MAX_BYTES:
-        raise PawError(f"{source} is larger than {MAX_BYTES >> 20} MiB")
+        raise files.TooLarge(source, MAX_BYTES)
+    if any(line.count(".") >= MAX_KEY_PARTS for line in text.split("\n")) and re.search(_DEEP_KEY, text):
+        raise PawError(f"{source} has a key of more than {MAX_KEY_PARTS} dotted parts; shorten it")
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         # Shown as a literal, the line gives away a no-break space or a curly quote.
         number = re.search(r"at line (\d+)", str(error))
-        line = f", in {text.split(chr(10))[int(number[1]) - 1][:80]!r}" if number else ""
+        lines = text.split("\n")
+        line = f", in {lines[int(number[1]) - 1][:80]!r}" if number else ""
         raise PawError(f"{source} is not valid TOML: {error}{line}") from error
 
 
@@ -60,6 +68,19 @@ def as_table(value: Any) -> Any:
         items = value.items() if isinstance(value, Mapping) else value._asdict().items()
         return {key: as_table(item) for key, item in items if item is not None}
     return [as_table(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def keys(kind: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """List every key and table under a shape, with its annotation. `*` stands for a name that people choose."""
+    if hasattr(kind, "_fields"):
+        for field in kind._fields:
+            yield (*above, field), kind.__annotations__[field]
+            yield from keys(kind.__annotations__[field], (*above, field))
+    elif get_origin(kind) is Mapping:
+        yield from keys(get_args(kind)[1], (*above, "*"))
+    else:
+        for inner in get_args(kind):
+            yield from keys(inner, above)
 
 
 def _value(kind: Any, value: Any, key: str, unknown: list[str]) -> Any:

@@ -8,7 +8,7 @@ from paw.errors import PawError
 from paw.governance import formats, identity, yamltext
 from paw.governance.store import AGENTS, POLICY, SPECS, WAIVERS, WORKTREES
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 SURFACES = {
     "claude-code": ".claude/settings.json",
@@ -60,7 +60,7 @@ def initialise(project: Project, surface: str | None = None) -> Outcome:
         raise PawError(f"{LEGACY} is in the old single-spec layout; move it to {SPECS}/<id>.yaml first")
     defaults = {POLICY: _default_policy(), WORKTREES: "{}\n", AGENTS: "{}\n"}
     texts = {file: text for file, text in defaults.items() if not os.path.lexists(root / file)}
-    ignore = os.fsdecode((root / ".gitignore").read_bytes()) if (root / ".gitignore").exists() else ""
+    ignore = os.fsdecode(checkouts.read(root, ".gitignore") or b"")
     if _BLOCK[1] not in ignore:
         body = "\n".join(f".caws/{name}" for name in _IGNORED.split())
         texts[".gitignore"] = files.with_block(ignore, *_BLOCK, body)
@@ -72,7 +72,8 @@ def initialise(project: Project, surface: str | None = None) -> Outcome:
         paths[folder].mkdir(parents=True, exist_ok=True)
     for file, text in texts.items():
         mode = paths[file].stat().st_mode & 0o777 if paths[file].exists() else 0o644
-        written += [file] if files.write(paths[file], text, mode) else []
+        if checkouts.write(root, file, text, mode, through_link=True):
+            written.append(file)
     advice = ["Commit these files: a worktree has only what is committed."] if written else []
     return Outcome(written, advice + ([_ADVICE[surface]] if surface in _ADVICE and written else []))
 
@@ -80,10 +81,10 @@ def initialise(project: Project, surface: str | None = None) -> Outcome:
 def _surface(project: Project, surface: str) -> dict[str, str]:
     if surface not in SURFACES:
         raise PawError(f"'{surface}' is not an agent surface; choose from {', '.join(SURFACES)}")
-    path = project.root / (file := SURFACES[surface])
+    file = SURFACES[surface]
     if surface == "opencode":
-        return {} if path.exists() else {file: _PLUGIN}
-    text = files.read_text(path) if path.exists() else ""
+        return {} if (project.root / file).exists() else {file: _PLUGIN}
+    text = checkouts.read_text(project.root, file) or ""
     if "git-paw __guard" in text:
         return {}
     try:

@@ -15,7 +15,7 @@ from paw.governance.formats import Policy, Spec, Waiver
 from paw.governance.log import Entry, Log
 from paw.governance.schema import TEXT, Data, Malformed, Missing, check
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 T = TypeVar("T", Spec, Waiver)
 POLICY, SPECS, WAIVERS = ".caws/policy.yaml", ".caws/specs", ".caws/waivers"
@@ -32,18 +32,17 @@ class Store:
         self._cache, self._observing = f"{project.folder}/yaml", observing
 
     def text(self, file: str) -> str:
-        """Exactly as saved, so that an edit can keep its BOM and line endings."""
+        """Read a file exactly as saved, so that an edit can keep its BOM and line endings."""
         try:
-            with open(f"{self.root}/{file}", "rb") as opened:
-                if os.fstat(opened.fileno()).st_size > MAX_BYTES:
-                    raise Malformed(f"{file} is larger than {MAX_BYTES >> 20} MiB")
-                return opened.read().decode()
-        except FileNotFoundError:
-            raise Missing(f"{file} is missing") from None
+            data = checkouts.read(self.root, file, MAX_BYTES)
+        except PawError as error:
+            raise Malformed(str(error).removeprefix(f"{self.root}/")) from error
+        if data is None:
+            raise Missing(f"{file} is missing")
+        try:
+            return data.decode()
         except UnicodeDecodeError as error:
             raise Malformed(f"{file} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
-        except OSError as error:
-            raise Malformed(f"cannot read {file}: {error.strerror}") from error
 
     def load(self, file: str, build: Callable[[Data, str], Any]) -> Any:
         return _built(self.text(file), file, build, self._cache, self._observing)
@@ -92,21 +91,17 @@ class Store:
         """One writer at a time. The draft's files and events are stored together or not at all."""
         with locks.held(self.root, "state"):
             yield (draft := Draft(self))
-            paths = {files.inside(self.root, file).resolve(): text for file, text in draft.texts.items()}
-            before = {path: path.read_bytes() if path.exists() else None for path in paths}
+            before = {file: checkouts.read(self.root, file) for file in draft.texts}
             try:
-                _put(paths)
+                _put(self.root, draft.texts)
                 if draft.entries:
                     self.log.append(draft.entries, identity.actor())
             except BaseException:
-                _put(before)
+                _put(self.root, before)
                 raise
 
     def _names(self, folder: str) -> list[str]:
-        try:
-            names = sorted(os.listdir(self.root / folder))
-        except FileNotFoundError:
-            return []
+        names = checkouts.names(self.root, folder)
         return [f"{folder}/{name}" for name in names if name.endswith((".yaml", ".yml")) and name[0] != "."]
 
     def _all(self, folder: str, build: Callable[[Data, str], T]) -> tuple[list[T], list[str]]:
@@ -160,13 +155,15 @@ class Draft:
         self.entries.append(Entry(event, spec_id, {key: item for key, item in data.items() if item is not None}))
 
 
-def _put(contents: Mapping[Path, str | bytes | None]) -> None:
-    """Deletions come last, so that a crash during a move leaves two copies rather than none."""
-    for path, content in sorted(contents.items(), key=lambda item: item[1] is None):
+def _put(root: Path, contents: Mapping[str, str | bytes | None]) -> None:
+    """Write files, and delete those given None. Deleting comes last, so that a crash in a move loses nothing."""
+    for file, content in contents.items():
+        if content is not None:
+            data = content.encode() if isinstance(content, str) else content
+            checkouts.write(root, file, data, through_link=True)
+    for file, content in contents.items():
         if content is None:
-            path.unlink(missing_ok=True)
-        else:
-            files.write(path, content.encode() if isinstance(content, str) else content)
+            checkouts.delete(root, file)
 
 
 @lru_cache(4)

@@ -3,16 +3,19 @@
 import io
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import RoundTripConstructor, SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
 
 from paw.governance.schema import Data, Malformed
 
-MAX_VALUES = 100_000  # aliases can make a small file into a huge value
+# Aliases can make a small file into a huge value, so each counts as all that it stands for.
+MAX_VALUES = 20_000
+MAX_CHARACTERS = 2 << 20
+MAX_DEPTH = 64
 _BOM = "\ufeff"
 
 
@@ -29,20 +32,55 @@ for _constructor in (_Plain, _Commented):  # the core schema has no dates
 
 
 def parse(text: str, source: str) -> Any:
-    """The document as JSON could hold it: every key is text."""
+    """Read a document as JSON could hold it: every key is text."""
+    body = text.removeprefix(_BOM)
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Plain
     try:
-        document = yaml.load(text.removeprefix(_BOM))
-        pieces = zip(range(MAX_VALUES), json.JSONEncoder().iterencode(document), strict=False)
-        if sum(1 for _ in pieces) == MAX_VALUES:
-            raise ValueError("it holds too many values")
-        return json.loads(json.dumps(document))
+        if "&" in body or len(body) > MAX_VALUES // 4:  # without anchors, a short text stays small
+            _check_size(body)
+        return json.loads(json.dumps(yaml.load(body)))
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        problem += "; the file holds no-break spaces, which are not blanks" * ("\xa0" in text)
-        raise Malformed(f"{source}{f':{mark.line + 1}' if mark else ''} is not valid YAML: {problem}") from error
+        if "\xa0" in text:
+            problem += "; the file holds no-break spaces, which are not blanks"
+        place = f"{source}:{mark.line + 1}" if mark else source
+        raise Malformed(f"{place} is not valid YAML: {problem}") from error
+
+
+class _Size(NamedTuple):
+    values: int
+    characters: int
+
+
+def _check_size(text: str) -> None:
+    """Measure the document with its aliases expanded, without building it, and stop at the first limit."""
+    total = _Size(0, 0)
+    anchored: dict[str, _Size] = {}
+    unclosed: list[tuple[str, _Size]] = []  # each open list or table: its anchor, and the total before it
+    for event in YAML(typ="safe", pure=True).parse(text):
+        added = _Size(0, 0)
+        if isinstance(event, events.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in unclosed):
+                raise ValueError(f"the alias *{event.anchor} is inside what it stands for")
+            added = anchored.get(event.anchor, added)
+        elif isinstance(event, events.ScalarEvent):
+            added = _Size(1, len(event.value))
+            anchored[event.anchor] = added
+        elif isinstance(event, events.CollectionStartEvent):
+            added = _Size(1, 0)
+            unclosed.append((event.anchor, total))
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            anchored[anchor] = _Size(total.values - before.values, total.characters - before.characters)
+        total = _Size(total.values + added.values, total.characters + added.characters)
+        if total.values > MAX_VALUES:
+            raise ValueError(f"it holds too many values; the limit is {MAX_VALUES:,}")
+        if total.characters > MAX_CHARACTERS:
+            raise ValueError(f"its aliases expand to more than {MAX_CHARACTERS >> 20} MiB")
+        if len(unclosed) > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
 
 
 def render(data: Data) -> str:

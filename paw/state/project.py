@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from paw.errors import PawError
-from paw.state import names, whereabouts
+from paw.state import consents, names, whereabouts
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
-from paw.system import files
+from paw.system import checkouts, files
 from paw.system.git import Git
 from paw.system.run import run
 
@@ -43,7 +43,7 @@ class Project:
         self.common = common  # git's common directory
         self.root = root  # the main checkout
         self.here = here  # the checkout that the caller is in
-        self.git = Git(root)
+        self.git = _in_git_folder(common) if root == common else Git(root)
         self.key = key or whereabouts.key_of(common)
         self.folder = whereabouts.folder(self.key)
         if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
@@ -70,7 +70,7 @@ class Project:
             moved = old.common != common or (old.root != project.root and not old.root.exists())
             if moved and project.session:
                 raise Relocated(project, old)
-            if moved or not whereabouts.is_tagged(project.key, common):
+            if moved or not whereabouts.is_recorded(project.key, common):
                 project.register()
         return project
 
@@ -78,8 +78,15 @@ class Project:
     def known(cls) -> Iterator["Project"]:
         """Every project that has had a session, whether or not its folder still exists."""
         for pointer in sorted(files.data_folder().glob("repos/*/repository")):
-            if place := whereabouts.last_seen(pointer.parent.name):
-                yield cls(place.common, place.root, key=pointer.parent.name)
+            key = pointer.parent.name
+            place = whereabouts.last_seen(key)
+            if not place:
+                continue
+            if place.common.exists() and whereabouts.key_of(place.common) != key:
+                # Another repository stands there now, and nothing done to this project may touch it.
+                nowhere = Path(f"{place.root} (replaced)")
+                place = whereabouts.Place(nowhere / ".git", nowhere)
+            yield cls(place.common, place.root, key=key)
 
     @property
     def name(self) -> str:
@@ -94,20 +101,54 @@ class Project:
 
     @cached_property
     def layers(self) -> "Config":
-        from paw.config.load import load
-
-        return load(self.root)
+        return self._read_config()
 
     @property
     def config(self) -> "Settings":
-        """The settings. Those that run programs are read through `trust.settings` instead."""
+        """The settings in force. What the repository sets without consent is not among them."""
         return self.layers.settings
 
     def reload(self) -> None:
         """Read the config files again. A bad one raises, and the present settings stay."""
-        from paw.config.load import load
+        self.layers = self._read_config()
 
-        self.layers = load(self.root)
+    def review_consent(self) -> None:
+        """Bring into force what has been consented to since the config was read."""
+        from paw.config import load
+
+        self.layers = load.combine(self.layers.user, self.layers.repo, self._unconsented)
+
+    def _read_config(self) -> "Config":
+        from paw.config import load, shape
+
+        text = self.read_text(load.REPO_CONFIG, shape.MAX_BYTES)
+        repo = load.layer(self.root / load.REPO_CONFIG, text or "")
+        return load.load(repo, self._unconsented)
+
+    def _unconsented(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Return those of the config's values that await consent. A file that git does not track needs none."""
+        from paw.config.load import REPO_CONFIG
+
+        waiting = consents.missing(self.db, values)
+        return waiting if waiting and self.tracks(REPO_CONFIG) else {}
+
+    def tracks(self, name: str) -> bool:
+        """Say whether a path in the main checkout came with the repository: itself, or by a link or submodule."""
+        steps = name.lower().split("/")
+        listing = self.git.run("ls-files", "-z", "--", f":(icase,literal){steps[0]}")
+        listed = set(listing.out.lower().split("\0"))
+        on_the_way = {"/".join(steps[:count]) for count in range(1, len(steps) + 1)}
+        return bool(listing.code or listed & on_the_way)
+
+    def read_text(self, name: str, limit: int = files.MAX_BYTES) -> str | None:
+        """Read a file of the main checkout, if it exists. Only a link that the person made may lead out of it."""
+        try:
+            return checkouts.read_text(self.root, name, limit)
+        except files.LeadsOutside:
+            if self.tracks(name):
+                raise
+        path = self.root / name
+        return files.read_text(path, limit) if path.is_file() else None
 
     def table(self, space: str, shape: type[T]) -> Table[T]:
         """Records that `purge` clears, unless their space starts with `kept.`."""
@@ -192,8 +233,13 @@ class Project:
         return agent.start
 
 
+def _in_git_folder(common: Path) -> Git:
+    """Name the folder to git, which under `safe.bareRepository = explicit` will not find it by itself."""
+    return Git(common, {"GIT_DIR": str(common)})
+
+
 def _main_checkout(common: Path) -> Path:
-    git = Git(common)
+    git = _in_git_folder(common)
     if git("rev-parse", "--is-bare-repository") == "false":
         named = git.ask("config", "core.worktree")  # a submodule's git folder lives in its parent's
         if named or common.name == ".git":

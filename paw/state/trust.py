@@ -1,19 +1,18 @@
-"""A cloned repository runs nothing unasked: its tracked config needs the person's consent."""
+"""Asks for and records the person's consent to a repository's tracked config.
 
-import json
-from typing import Any, NamedTuple
+`Project.config` never holds a value that lacks consent. A step that should stop rather than go on without
+such a value says so with `settings`.
+"""
 
-from paw.config import consent
+from typing import Any
+
+from paw.config import load
 from paw.config.load import REPO_CONFIG
 from paw.config.settings import Settings
 from paw.errors import PawError
-from paw.state import caller
+from paw.state import caller, consents
 from paw.state.project import Project
 from paw.system.text import plain
-
-
-class Consent(NamedTuple):
-    value: str
 
 
 class Untrusted(PawError):
@@ -26,43 +25,43 @@ class Untrusted(PawError):
 
 
 def settings(project: Project, *needed: str) -> Settings:
-    """The settings, provided that those under the needed dotted prefixes have consent."""
-    if _unconsented(project, needed) and _tracked(project):
+    """Return the settings, provided that none under the needed dotted prefixes awaits consent."""
+    if "sandbox".startswith(needed):
+        _check_sandbox_spelling(project)
+    if any(key.startswith(needed) for key in project.layers.withheld):
+        project.review_consent()  # another process may have recorded it since
+    if any(key.startswith(needed) for key in project.layers.withheld):
         raise Untrusted(project)
     return project.config
 
 
 def pending(project: Project) -> dict[str, Any]:
-    """Everything that awaits consent."""
-    waiting = _unconsented(project, ("",))
-    return waiting if waiting and _tracked(project) else {}
+    """Return everything that awaits consent."""
+    return project.layers.withheld
 
 
 def grant(project: Project) -> None:
+    """Record consent to the config as it was read."""
     caller.require_owner(project, "consent to a repository's config")
-    with project.db.transaction():
-        for key, value in consent.sensitive(project.layers).items():
-            project.table("kept.consent", Consent).put(key, Consent(_text(value)))
+    consents.record(project.db, load.sensitive_values(project.layers))
+    project.register()
+    project.review_consent()
 
 
 def describe(values: dict[str, Any]) -> str:
-    return "\n".join(plain(f"  {key} = {_text(value)}") for key, value in values.items())
+    """List settings for a person to read, one to a line."""
+    return "\n".join(plain(f"  {key} = {consents.as_text(value)}") for key, value in values.items())
 
 
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, default=str)
+def _check_sandbox_spelling(project: Project) -> None:
+    """Refuse a mistyped sandbox setting, which would leave an agent less confined than the person thinks."""
+    for layer in (project.layers.user, project.layers.repo):
+        if not layer or not layer.unknown:
+            continue
+        from paw.config import spelling
 
-
-def _unconsented(project: Project, prefixes: tuple[str, ...]) -> dict[str, Any]:
-    given = project.table("kept.consent", Consent)
-    return {
-        key: value
-        for key, value in consent.sensitive(project.layers).items()
-        if key.startswith(prefixes) and given.get(key) != Consent(_text(value))
-    }
-
-
-def _tracked(project: Project) -> bool:
-    # `.git-paw` itself is listed when it is a symlink or a submodule, which brings a config just as well.
-    listed = project.git.run("ls-files", "-z", "--", ":(icase).git-paw").out.lower().split("\0")
-    return bool({".git-paw", REPO_CONFIG} & set(listed))
+        for key in filter(spelling.is_about_sandbox, layer.unknown):
+            raise PawError(
+                f"{layer.path} sets {key}, which the sandbox cannot enforce; "
+                f"correct it (the nearest known key is {spelling.nearest(key)}) or remove it"
+            )

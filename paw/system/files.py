@@ -46,7 +46,7 @@ def _holds_any(folder: Path, names: tuple[str, ...]) -> bool:
 
 
 def config_folder() -> Path:
-    return user_folder("XDG_CONFIG_HOME", ".config", ("config.toml", "agent-skills"))
+    return user_folder("XDG_CONFIG_HOME", ".config", ("config.toml", "agent-skills", "scenarios"))
 
 
 def data_folder() -> Path:

@@ -74,11 +74,7 @@ def grant(args: Namespace) -> None:
 
 
 def _in_force() -> Settings:
-    config = configured.layers()
-    for layer in (config.user, config.repo):
-        if layer and layer.unknown:
-            terminal.warn(f"{layer.path} has unknown keys, which are ignored: {', '.join(layer.unknown)}")
-    return config.settings
+    return configured.layers().settings
 
 
 def _toml(settings: Settings) -> str:
