@@ -8,7 +8,7 @@ from typing import NamedTuple
 from paw.errors import UsageError
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 from paw.system.text import stamp
 
 
@@ -21,22 +21,22 @@ class Pattern(NamedTuple):
 
 
 def log_file(project: Project, session: str) -> Path:
+    return files.inside(project.root, _log_name(session))
+
+
+def _log_name(session: str) -> str:
     if "/" in session:
         raise UsageError(f"'{session}' is not the name of a session")
-    return files.inside(project.root, f".git-paw/sessions/{session}.manual-approvals.jsonl")
+    return f".git-paw/sessions/{session}.manual-approvals.jsonl"
 
 
 def record(project: Project, agent: Agent, pattern: str) -> Pattern:
     """Returns what is now known of the pattern."""
     session, now = project.require_session().name, stamp()
     known = next((one for one in tally(project, session) if one.pattern == pattern), None)
-    path = log_file(project, session)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(0o600)  # a command may hold a secret
-    with path.open("a") as file:
-        print(
-            json.dumps({"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}), file=file
-        )
+    entry = {"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}
+    with checkouts.open_file(project.root, _log_name(session), "ab", 0o600) as file:  # a command may hold a secret
+        file.write(json.dumps(entry).encode() + b"\n")
     if known:
         return known._replace(times=known.times + 1, last_seen=now)
     return Pattern(pattern, 1, _target(pattern, [project.name, agent.branch]), now, now)
@@ -44,8 +44,9 @@ def record(project: Project, agent: Agent, pattern: str) -> Pattern:
 
 def tally(project: Project, session: str) -> list[Pattern]:
     """The most frequent first."""
-    path, seen = log_file(project, session), dict[str, list[str]]()
-    for line in files.read_text(path).split("\n") if path.exists() else []:
+    seen: dict[str, list[str]] = {}
+    text = checkouts.read_text(project.root, _log_name(session)) or ""
+    for line in text.split("\n"):
         with suppress(ValueError, LookupError, TypeError):  # a crash may cut a line short
             entry = json.loads(line)
             pattern, moment = str(entry["pattern"]), str(entry["timestamp"])

@@ -16,7 +16,7 @@ from paw.mail import board
 from paw.session import teardown, tokens
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts
 from paw.system.text import age, counted, one_line, stamp
 
 FILE = ".git-paw/session-summary.md"
@@ -78,7 +78,7 @@ def conclude(project: Project, session: str, ending: Ending) -> Report:
             summary=str(project.root / FILE) if project.session else None,
         )
         if report.summary:
-            files.write(files.inside(project.root, FILE), _markdown(report))
+            checkouts.write(project.root, FILE, _markdown(report), 0o600)
     return report
 
 

@@ -5,7 +5,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import cached_property, partial
-from pathlib import Path
 
 from paw.broker.sharing.door import Action, Verb
 from paw.cli import terminal
@@ -13,6 +12,7 @@ from paw.errors import PawError, UsageError
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import NoRepository, Project
+from paw.system import files
 
 
 def adapted(verb: Callable[..., ArgumentParser]) -> Verb:
@@ -52,8 +52,13 @@ class _CommandLine:
     def read(self, file: str) -> str:
         if file == "-" and os.isatty(0):
             return ""
+        if file == "-":
+            data = files.read_limited(sys.stdin.buffer, "standard input")
+        else:
+            with open(file, "rb") as opened:
+                data = files.read_limited(opened, file)
         try:
-            return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode()
+            return data.decode()
         except UnicodeDecodeError as error:
             raise PawError(f"the text is not UTF-8 (byte {error.start}); only text can be kept") from error
 

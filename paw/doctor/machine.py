@@ -14,7 +14,7 @@ from paw.integrate import gates, merge, suggestion
 from paw.session import confine, equipment
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import tmux
+from paw.system import checkouts, tmux
 from paw.system.run import run, which
 
 
@@ -91,8 +91,11 @@ def _script(project: Project, name: str) -> Check:
 
 
 def _differs(project: Project, name: str) -> bool:
-    path = project.root / ".git-paw/scripts" / name
-    return path.is_file() and path.read_bytes() != equipment.helper(name).encode()
+    try:
+        content = checkouts.read(project.root, f".git-paw/scripts/{name}")
+    except PawError:
+        return True
+    return content not in (None, equipment.helper(name).encode())
 
 
 def supervisor(project: Project) -> Iterator[Check]:

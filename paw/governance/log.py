@@ -10,13 +10,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO, NamedTuple
 
 from paw.errors import PawError
 from paw.governance import chain, locks
 from paw.governance.formats import stamp
 from paw.governance.schema import Data, Malformed
-from paw.system import files
+from paw.system import checkouts
 
 FILE, HEAD = ".caws/events.jsonl", ".caws/state/head.json"
 MAX_EVENT_BYTES = 4 << 20
@@ -52,7 +52,7 @@ class Log:
         self.root, self.path = root, root / FILE
 
     def append(self, entries: Sequence[Entry], actor: Data) -> list[Data]:
-        with locks.held(self.root, "events.jsonl"), open(files.inside(self.root, FILE), "a+b") as file:
+        with locks.held(self.root, "events.jsonl"), checkouts.open_file(self.root, FILE, "a+b", 0o644) as file:
             last, events, lines = self._mended_tail(file), [], []
             for name, spec_id, data in entries:
                 body = {"event": name, "ts": stamp(time.time()), "actor": actor}
@@ -71,13 +71,13 @@ class Log:
             os.fsync(file.fileno())
             if sound and last:
                 head = Head(last["seq"], last["event_hash"], file.seek(0, os.SEEK_END), self._first()[0])
-                files.write(self.root / HEAD, json.dumps(head))
+                checkouts.write(self.root, HEAD, json.dumps(head))
         return events
 
     def newest(self, containing: str = "") -> Iterator[Data]:
         """The events, newest first. Lines without the given text are not even parsed."""
         needle = containing.encode()
-        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+        with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
             end, rest = file.seek(0, os.SEEK_END), b""
             while end:
                 start = max(end - PIECE, 0)
@@ -88,7 +88,7 @@ class Log:
     def health(self, newest_bytes: int | None = None) -> Health:
         """Verify the whole chain, or only its end. Takes no lock and writes nothing."""
         head, found, present = self._head(), chain.Chain(0, 0, []), False
-        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+        with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
             after = None
             if newest_bytes and (start := os.fstat(file.fileno()).st_size - newest_bytes) > 0:
                 file.seek(start)
@@ -105,26 +105,26 @@ class Log:
                 problems.append(f"the log ends at event {found.events}: events up to {head.seq} were removed")
             elif not problems:
                 problems.append(f"event {head.seq} is not the one that was written: the log's end was redone")
-        torn = sorted(f".caws/state/{path.name}" for path in (self.root / ".caws/state").glob("torn-*"))
+        torn = [f".caws/state/{name}" for name in checkouts.names(self.root, ".caws/state") if name.startswith("torn-")]
         return Health(self.path.exists(), found.events, found.checked, problems, replaced, torn)
 
     def _first(self) -> tuple[str, str]:
         """The hash and the name of the first event."""
-        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+        with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
             for event in filter(None, map(chain.parsed, file)):
                 return event["event_hash"], event["event"]
         return "", ""
 
     def _head(self) -> Head | None:
         try:
-            seq, seal, end, first = json.loads((self.root / HEAD).read_bytes())
+            seq, seal, end, first = json.loads(checkouts.read(self.root, HEAD) or b"")
             head = Head(int(seq), str(seal), int(end), str(first))
-        except (FileNotFoundError, ValueError, TypeError):
+        except (ValueError, TypeError):
             return None
         seal, name = self._first()
         return None if name == "chain_rotated" and seal != head.first else head
 
-    def _mended_tail(self, file: BinaryIO) -> Data | None:
+    def _mended_tail(self, file: IO[bytes]) -> Data | None:
         """The last event, with the file made to end just after its line."""
         size = file.seek(0, os.SEEK_END)
         start, line = _last_line(file, size)
@@ -145,19 +145,19 @@ class Log:
         return last
 
 
-def _before(file: BinaryIO, end: int) -> bytes:
+def _before(file: IO[bytes], end: int) -> bytes:
     """Enough to hold the hash with which a line ends."""
     return os.pread(file.fileno(), min(end, 100), max(end - 100, 0))
 
 
-def _holds(file: BinaryIO, head: Head) -> bool:
+def _holds(file: IO[bytes], head: Head) -> bool:
     if head.seal.encode() in _before(file, head.end):
         return True
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
         return whole.find(head.seal.encode()) >= 0
 
 
-def _last_line(file: BinaryIO, end: int) -> tuple[int, bytes]:
+def _last_line(file: IO[bytes], end: int) -> tuple[int, bytes]:
     """The last line before `end` that is not blank, and where it starts."""
     span = 1 << 12
     while True:

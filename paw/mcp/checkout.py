@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.system import files
+from paw.system import checkouts
 from paw.system.git import Git
 
 MAX_BYTES = 1 << 20
@@ -53,6 +53,7 @@ class Checkout:
             raise Withheld(f"{name} is not a file of the repository")
         if path.stat().st_size > MAX_BYTES:
             raise Withheld(f"{name} is larger than {MAX_BYTES >> 20} MiB")
-        if "\0" in (text := files.read_text(path)):
+        text = checkouts.read_text(self.root, name, MAX_BYTES) or ""
+        if "\0" in text:
             raise Withheld(f"{name} is not text")
         return text

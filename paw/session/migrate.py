@@ -19,7 +19,7 @@ from paw.session.equipment import SIDECAR
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts
 from paw.system.text import one_line
 
 START_SECONDS = 15  # a CLI that runs this long has started, whatever its screen shows
@@ -93,7 +93,7 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
         raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
     text = history.render(reader.turns(saved, env), profile.display_name)
-    files.write(files.inside(agent.worktree, name), text, 0o600)
+    checkouts.write(agent.worktree, name, text, 0o600)
     noted = project.agents.update(agent.id, **conversation.noted(agent, saved))
     return noted or agent, _PROMPT.format(source=profile.display_name, file=name)
 

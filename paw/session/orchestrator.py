@@ -1,11 +1,13 @@
 """What the orchestrator, the person's own AI session in the main checkout, is given to read."""
 
+import os
+
 from paw.session import skill
 from paw.session.equipment import SIDECAR
 from paw.specs import query
 from paw.state.model import Session
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 SKILLS = {name: f".git-paw/skills/{name}/SKILL.md" for name in ("orchestrator", "cli-setup")}
 _DOCUMENTS = {
@@ -28,7 +30,7 @@ and every permission prompt, for the person, and keep the other agents moving.""
 def export(project: Project) -> list[str]:
     """Write the skills and the session's context. Returns warnings."""
     _, warnings = write_skills(project)
-    files.write(files.inside(project.root, SIDECAR), context(project, project.require_session()))
+    checkouts.write(project.root, SIDECAR, context(project, project.require_session()), 0o600)
     return warnings
 
 
@@ -49,7 +51,7 @@ def write_skills(project: Project) -> tuple[dict[str, bool], list[str]]:
         warnings += [f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(body)]
         about = (found.description or f"git-paw's {name} skill").replace("'", "''")
         text = f"---\nname: {name}\ndescription: '{about}'\n---\n{body}"
-        changed[path] = files.write(files.inside(project.root, path), text)
+        changed[path] = checkouts.write(project.root, path, text)
     return changed, warnings
 
 
@@ -79,4 +81,16 @@ def _documents(project: Project) -> str:
     from_speckit = any(task.spec_format == "speckit" for task in project.tasks.all())
     constitution = query.constitution(project.root, project.config, "speckit" if from_speckit else None)
     paths = project.config.governance._replace(constitution=constitution)._asdict()
-    return "\n".join(f"- {title}: `{paths[key]}`" for key, title in _DOCUMENTS.items() if paths[key])
+    named = {title: paths[key] for key, title in _DOCUMENTS.items() if paths[key]}
+    return "\n".join(f"- {title}: `{path}`" for title, path in named.items() if _may_name(project, path))
+
+
+def _may_name(project: Project, path: str) -> bool:
+    """Say whether the orchestrator may be sent to read this. A clone may name only its own files."""
+    if path in project.layers.user.table.get("governance", {}).values() and path.startswith(("/", "~", "../")):
+        return True
+    try:
+        files.inside(project.root, os.path.expanduser(path))
+    except files.LeadsOutside:
+        return False
+    return True

@@ -181,7 +181,7 @@ class Busy(PawError):
 @contextmanager
 def locked(path: Path, timeout: float, busy: str = "another git-paw command is still running") -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with open(path, "a") as file:
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "a") as file:
         deadline = time.monotonic() + timeout
         while True:
             try:

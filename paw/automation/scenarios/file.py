@@ -96,7 +96,7 @@ def parse(text: str, source: str) -> Scenario:
 
 
 def read(path: Path) -> Scenario:
-    return parse(files.read_text(path), str(path))
+    return parse(files.read_text(path, shape.MAX_BYTES), str(path))
 
 
 def named(name: str) -> Path:

@@ -7,6 +7,7 @@ from paw.broker import calls
 from paw.session import spool
 from paw.state import caller
 from paw.state.project import Project
+from paw.system import files
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    reply = calls.answer(calls.Context(project, caller.speaker(project)), spool.decode(sys.stdin.buffer.read()))
+    body = files.read_limited(sys.stdin.buffer, "the call", spool.MAX_BYTES)
+    reply = calls.answer(calls.Context(project, caller.speaker(project)), spool.decode(body))
     (sys.stderr if reply.exit_code else sys.stdout).write(reply.text)
     return reply.exit_code

@@ -1,6 +1,5 @@
 """Starts a team of agents from a TOML file, all or nothing, and then controls them as one."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from paw.automation.scenarios import control, file, start
 from paw.cli import options, removal, terminal
 from paw.state import caller
 from paw.state.project import NoRepository, Project
+from paw.system import files
 from paw.system.text import one_line
 
 
@@ -35,7 +35,7 @@ def _require_owner(verb: str) -> None:
 def _start(args: Namespace) -> None:
     _require_owner("start")
     if args.file == "-":
-        scenario = file.parse(sys.stdin.read(), source := "standard input")
+        scenario = file.parse(files.read_input(), source := "standard input")
     else:
         saved = not Path(args.file).is_file() and file.named(args.file).is_file()
         scenario = file.read(Path(source := str(file.named(args.file) if saved else args.file)))

@@ -11,6 +11,7 @@ from paw.cli.governance import governed, listing
 from paw.errors import PawError
 from paw.governance import formats, lifecycle, report, yamltext
 from paw.governance.formats import Spec
+from paw.governance.store import MAX_BYTES
 from paw.system import files
 
 _PARTS = {"in": "", "out": "-out", "support": "-support"}
@@ -83,7 +84,7 @@ def show(args: Namespace) -> None:
 
 
 def validate(args: Namespace) -> None:
-    spec = formats.spec_from(yamltext.parse(files.read_text(Path(args.file)), args.file), args.file)
+    spec = formats.spec_from(yamltext.parse(files.read_text(Path(args.file), MAX_BYTES), args.file), args.file)
     terminal.answer(args, report.spec_summary(spec), f"{spec.id} is valid.")
 
 
