@@ -1,28 +1,33 @@
 """Lands a wave's finished work, sends back what fails, and gives up on what does not converge."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from paw.automation import escalations
+from paw.automation.escalations import Escalation
 from paw.automation.wave import Setback, Standing, Wave
 from paw.errors import PawError
 from paw.integrate import rejections
+from paw.integrate.gates import Failure
 from paw.integrate.land import Landing, Options, land
 from paw.integrate.rejections import Rejection
 from paw.progress import Progress
 from paw.state.model import Agent
 from paw.system.text import listed, one_line
 
-_RED = "already fails the gates"
-
 
 class Lander:
     """`meanwhile` is called several times a second as a gate runs."""
 
     def __init__(self, wave: Wave, progress: Progress, meanwhile: Callable[[], None]) -> None:
-        self.project, self.wave, self.progress, self.gate_runs = wave.project, wave, progress, 0
-        self._options = Options(only_done=True, hand_back=False, meanwhile=meanwhile)
+        self.project = wave.project
+        self.wave = wave
+        self.progress = progress
+        self.gate_runs = 0
+        self._options = Options(only_done=True, unattended=True, hand_back=False, meanwhile=meanwhile)
         self._rejected: dict[str, Rejection] = {}  # the latest, by agent id
         self._held_at: dict[str, str] = {}  # by agent id: where its base stood
+        self._held_by_target: set[str] = set()  # the branches that only a gate run could clear
 
     def due(self) -> list[Standing]:
         """The finished work of one base, if any of it is worth trying."""
@@ -32,8 +37,8 @@ class Lander:
 
     def reconsider(self) -> None:
         """A held branch is tried again when its base moves, and after this unless that costs a gate run."""
-        red = {name for name, setback in self.wave.setbacks.items() if _RED in setback.detail}
-        self._held_at = {name: head for name, head in self._held_at.items() if name in red}
+        costly = {one.agent.id for one in self.wave.within(["held"]) if one.agent.branch in self._held_by_target}
+        self._held_at = {name: head for name, head in self._held_at.items() if name in costly}
 
     def land(self, batch: Sequence[Standing]) -> bool:
         """Says whether any of it got further, by landing or by going back to its agent."""
@@ -41,6 +46,7 @@ class Lander:
         held = {one.agent.branch: why for one in batch if (why := self._builds_on(one))}
         for one in batch:
             self.wave.setbacks.pop(one.agent.id, None)
+            self._held_by_target.discard(one.agent.branch)
         try:
             agents = [one.agent for one in batch if one.agent.branch not in held]
             held |= self._take(land(self.project, agents, self._options, self.progress), said)
@@ -68,15 +74,25 @@ class Lander:
         self.gate_runs += landing.gate_runs
         for warning in landing.warnings:
             self.progress(f"warning: {warning}")
+        for flake in landing.flaky:
+            self._report_flaky(str(landing.target), flake)
         self.wave.corrections.catch_up()
+        self._held_by_target |= {skip.branch for skip in landing.skipped if skip.reason == "target"}
         held = {skip.branch: skip.detail for skip in landing.skipped if skip.held}
         if failure := landing.target_failure:
-            held = dict.fromkeys(held, f"{landing.target} {_RED}: {failure.text}")
+            held = dict.fromkeys(held, f"{landing.target} already fails the gates: {failure.text}")
         for rejection in landing.rejected:
             self._rejected[rejection.agent_id] = rejection
             if complaint := self._send_back(rejection, said[rejection.agent_id]):
                 held[rejection.branch] = complaint
         return held
+
+    def _report_flaky(self, target: str, failure: Failure) -> None:
+        """Put a failure that did not repeat into the wave's report. It needs nobody now, so it is no review item."""
+        text = f"it passed when run again (log: {failure.log}), but {rejections.failure_text(failure)}"
+        flake = Escalation(target, "flaky", one_line(text, 400), time.time(), resolved=True)
+        escalations.table(self.project).put(failure.log, flake)
+        self.progress(flake.question)
 
     def _send_back(self, rejection: Rejection, said: int) -> str | None:
         corrections, agent = self.wave.corrections, self.project.agents.get(rejection.agent_id)

@@ -114,7 +114,8 @@ def _against(store: Store, home: Path | None, target: Path, session_id: object) 
         return f"{spec.message}."
     if not spec and checkout == home == store.root and scope.under(".caws", path):
         return None  # this is where the rules are meant to be changed
-    if not spec and not scope.under(".caws", path.lower()):
+    on_branch = checkout != store.root
+    if not spec and not scope.under(".caws", path.lower()) and not (on_branch and scope.holds_guard(path)):
         return None if authority.agent_at(store.project, checkout) else _against_unbound(store, path)
     if (decision := scope.decide_change(path, spec, store.policy())).admitted or _excused(store, spec):
         return None

@@ -8,6 +8,15 @@ from typing import NamedTuple
 from paw.governance.formats import Policy, Spec
 from paw.governance.schema import Malformed
 
+# The files that hold the guard's hook, and those in which a CLI lets that hook be switched off.
+GUARD_FILES = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".opencode/plugins/git-paw.js",
+)
+
 
 class Decision(NamedTuple):
     rule: str  # scope.<decision>.<why>
@@ -65,13 +74,25 @@ def decide(path: str, spec: Spec, policy: Policy) -> Decision:
 def decide_change(path: str, spec: Spec | None, policy: Policy) -> Decision:
     """As `decide`, for a change made on a branch, which may not rewrite the rules that judge it.
 
-    A spec can allow that by naming a path under `.caws/`, though never its own file.
+    A spec can allow that by naming a path under `.caws/`, though never its own file or the guard's hook.
     """
+    if holds_guard(path):
+        return Decision("scope.reject.governance", f"{path} sets the guard's hook, so no branch may change it")
     if under(".caws", path.lower()):
         named = [entry for entry in (*spec.scope_in, *spec.scope_support) if under(".caws", entry)] if spec else []
         if not spec or path == spec.file or not covered(named, path):
             return Decision("scope.reject.governance", f"{path} is changed in the main checkout, not on a branch")
     return decide(path, spec, policy) if spec else Decision("scope.admit.unbound", "no spec is bound")
+
+
+def holds_guard(path: str) -> bool:
+    """Say whether a path is one of GUARD_FILES, or would stand in for a folder above one, as a link can."""
+    return any(under(path.lower(), file) for file in GUARD_FILES)
+
+
+def is_rule(path: str) -> bool:
+    """Say whether a path is part of governance itself, which is changed in the main checkout."""
+    return under(".caws", path.lower()) or holds_guard(path)
 
 
 def covered(patterns: Iterable[str], path: str) -> bool:

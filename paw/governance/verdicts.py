@@ -38,13 +38,14 @@ class Unlogged(PawError):
 def judge(project: Project, worktree: Agent | Path, base: str, tip: str, record: bool = True) -> Verdict:
     """Judge all that `tip` changed since it parted from `base`. Without `record`, nothing is logged.
 
-    A branch with no spec has no gates, unless it changes `.caws/`. A missing or broken spec blocks.
-    A missing or broken policy raises.
+    A branch with no spec has no gates, unless it changes `.caws/` or the guard's hook.
+    A missing or broken spec blocks. A missing or broken policy raises.
     """
     store = Store(project)
     spec_id = authority.spec_id_at(store, worktree.resolve() if isinstance(worktree, Path) else worktree.worktree)
     start, end = _parting(project, base, tip), _commit(project, tip)
-    if not spec_id and not project.git("diff-tree", "-r", "--name-only", start, end, "--", ":(icase).caws"):
+    changed = project.git.names("diff-tree", "-r", "-z", "--name-only", start, end)
+    if not spec_id and not any(map(scope.is_rule, changed)):
         return Verdict(None, start, [])
     try:
         spec = store.spec(spec_id, archived=True) if spec_id else None
@@ -69,7 +70,7 @@ def judge_here(project: Project, head: str, tree: str, spec_id: str | None = Non
     start = _parting(project, named or _base_of(store, here) or head, head)
     change = changes.between(project.git, start, tree)
     if here == project.root:  # where the rules are edited, and where our own commands leave changes
-        files = [file for file in change.files if not scope.under(".caws", file.renamed_from or file.path)]
+        files = [file for file in change.files if not scope.is_rule(file.renamed_from or file.path)]
         change = Change(files, [marker for marker in change.markers if not scope.under(".caws", marker[0])])
     results = gates.evaluate(change, spec, policy, store.waivers()[0], time.time())
     return _logged(store, Verdict(spec_id, start, results))

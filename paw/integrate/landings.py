@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 
 from paw.errors import PawError
 from paw.integrate import merge, rejections, scratch
+from paw.integrate.fresh_clone import FreshClone
 from paw.integrate.merge import Step
 from paw.integrate.target import Target
 from paw.mail import post
 from paw.progress import Progress, quietly
-from paw.session import queue, squashes
+from paw.session import queue, skipped_hooks, squashes
 from paw.state import caller
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
@@ -31,6 +32,7 @@ class Record(NamedTuple):
     gated: bool
     specs: Sequence[str]  # the files that it closed
     stage: Literal["landing", "landed", "undoing"] = "landing"
+    replayed: Sequence[str] = ()  # the branches whose commits landed as copies
 
 
 class Undone(NamedTuple):
@@ -54,16 +56,19 @@ def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
     return landing.spec_files(project, agents)
 
 
-def carry_out(project: Project, target: Target, steps: Sequence[Step], squash: bool, gated: bool) -> str:
-    """Returns the target's new commit. The caller holds the landing lock."""
-    agents, made = (
-        [step.work.agent for step in steps],
-        merge.commits(project, target.head, target.name, steps, squash),
-    )
-    members = [
-        (work.agent.id, work.agent.branch, work.tip, commit) for (work, *_), commit in zip(steps, made, strict=True)
-    ]
-    record = Record(target.name, target.head, made[-1], members, squash, gated, spec_files(project, agents))
+def carry_out(clone: FreshClone, target: Target, steps: Sequence[Step], squash: bool, gated: bool) -> str:
+    """Move the target to the last step's tree, and return its new commit. The caller holds the landing lock."""
+    project = clone.project
+    agents = [step.work.agent for step in steps]
+    made = merge.commits(clone, target.head, target.name, steps, squash)
+    members = []
+    replayed = []
+    for step, commit in zip(steps, made, strict=True):
+        members.append((step.work.agent.id, step.work.branch, step.work.tip, commit))
+        if step.work.history.must_replay:
+            replayed.append(step.work.branch)
+    specs = spec_files(project, agents)
+    record = Record(target.name, target.head, made[-1], members, squash, gated, specs, replayed=replayed)
 
     def move() -> None:
         with _making_way(project, agents, record):
@@ -150,8 +155,10 @@ def _finish(project: Project, record: Record) -> None:
     with project.db.transaction():
         queue.mark_landed(project, list(agents.values()))
         for name, branch, tip, commit in record.members:
-            if record.squash:
+            if record.squash or branch in record.replayed:
                 squashes.table(project).put(commit, squashes.Squash(tip))
+            if tips.get(f"refs/heads/{branch}", tip) == tip:
+                skipped_hooks.table(project).delete(branch)
             if branch not in agents:
                 continue
             rejections.withdraw(project, name)

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.session import snapshot, squashes
+from paw.integrate.fresh_clone import Conflict, FreshClone
+from paw.session import committer, history, snapshot, squashes
+from paw.session.history import History
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
+from paw.system.git import OWN_IDENTITY, Git
 from paw.system.text import one_line
 
 OLDEST_GIT = (2, 39)
@@ -18,69 +22,120 @@ class Work(NamedTuple):
 
     agent: Agent
     tip: str
-    commits: Sequence[str]  # those that the target lacks, newest first
-    squashed: Sequence[str] = ()  # earlier tips, which the target holds as squashes
+    history: History
+
+    @property
+    def branch(self) -> str:
+        return self.agent.branch
+
+    @property
+    def commits(self) -> Sequence[str]:
+        """The agent's own commits that the target lacks, newest first."""
+        return self.history.commits
 
 
 class Step(NamedTuple):
     """One branch merged on top of those before it."""
 
     work: Work
-    tree: str
-    commit: str  # a throwaway
-
-
-class Conflict(NamedTuple):
-    files: Sequence[str]  # none where the histories are unrelated
+    onto: str  # the target's commit, or that of the step before
+    merged: str  # the tree that the merge made
+    tree: str  # the tree that would land, in which governance has also closed the agent's spec
+    commit: str  # a throwaway that holds `tree`
 
 
 def work_of(project: Project, agent: Agent, tip: str, head: str) -> Work:
-    squashed = squashes.held(project, tip, head)
-    return Work(agent, tip, project.git("rev-list", tip, "--not", head, *squashed, "--").split(), squashed)
+    return Work(agent, tip, history.read(project, agent, tip, head))
 
 
-def step(project: Project, onto: str, work: Work) -> Step | Conflict:
-    """With governance, the result also closes the agent's spec."""
-    git, ours = project.git, squashes.grafted(project, onto, work.squashed)
-    result = git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, work.tip)
-    if not result.out:
-        if git.ask("merge-base", ours, work.tip):
-            raise PawError(f"could not merge {work.agent.branch}: {result.err.strip()}")
-        return Conflict(())
-    tree, *files = result.out.split("\0")
-    if result.code:
-        return Conflict(sorted(set(filter(None, files))))
+def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> Step | Conflict:
+    """Merge the agent's own work on top of the target's `head` and the steps before it."""
+    project = clone.project
+    onto = before[-1].commit if before else head
+    merged = f"{onto}^{{tree}}"
+    parents = [onto]
+    for part in work.history.parts:
+        if len(parents) > 1:
+            parents = [snapshot.commit(clone.git, merged, parents)]
+        replayed = [one.work.tip for one in before if one.work.history.must_replay and one.work.tip in work.commits]
+        ours = squashes.grafted(project, parents[0], [*part.since, *replayed])
+        result = clone.merge(ours, part.tip)
+        if isinstance(result, Conflict):
+            return result
+        merged = result
+        parents = [ours, part.tip]
+
+    tree = merged
     if project.governed:
         from paw.governance import landing
 
-        tree = landing.closed_tree(project, work.agent, tree)
-    return Step(work, tree, snapshot.commit(git, tree, [ours, work.tip], f"Trial merge of {work.agent.branch}"))
+        tree = landing.closed_tree(project, work.agent, merged)
+    if work.history.must_replay:  # a later step must not take the dropped commits for merged
+        parents = [onto]
+    commit = snapshot.commit(clone.git, tree, parents, f"Trial merge of {work.branch}")
+    return Step(work, onto, merged, tree, commit)
 
 
 def check_identity(project: Project) -> None:
-    """Before the gates, which may take long."""
+    """Raise if git could not commit, which is better known before the gates than after them."""
     if project.git.run("var", "GIT_COMMITTER_IDENT").code:
         raise PawError("git does not know who you are; set user.name and user.email with `git config`")
 
 
-def commits(project: Project, head: str, target: str, steps: Sequence[Step], squash: bool) -> list[str]:
-    """The commits that land these steps, with their very trees, made and signed as the user's own."""
-    git, made = project.git, [head]
-    # Unlike `git commit`, commit-tree does not read this setting.
-    signing = ["-S"] if git.ask("config", "--type=bool", "commit.gpgSign") == "true" else []
+def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], squash: bool) -> list[str]:
+    """Make the commit that lands each step, with the very tree that was tested."""
+    git = trees.as_stored(clone.project.git)
+    made = []
+    taken: set[str] = set()
     for one in steps:
-        parents = ["-p", made[-1]] if squash else ["-p", made[-1], "-p", one.work.tip]
-        message = _message(project, one.work, target, squash)
-        made.append(git("commit-tree", *signing, *parents, one.tree, input=message))
-    return made[1:]
+        own = [commit for commit in reversed(one.work.commits) if commit not in taken]
+        taken.update(own)
+        if squash:
+            side = None
+        elif one.work.history.must_replay:
+            side = _replay(clone, head, own)
+        else:
+            side = one.work.tip
+        parents = [head, side] if side else [head]
+        head = committer.commit_tree(git, one.tree, parents, _message(git, one.work, target, squash=not side))
+        made.append(head)
+    return made
 
 
-def _message(project: Project, work: Work, target: str, squash: bool) -> str:
+def _replay(clone: FreshClone, head: str, originals: Sequence[str]) -> str | None:
+    """Copy commits on top of `head`, as a rebase would, and return the last copy.
+
+    Return None if they do not apply one by one, although their sum does: the branch then lands as a squash.
+    """
+    git = trees.as_stored(clone.project.git)
+    layout = "--format=%P%x00%an%x00%ae%x00%ad%x00%B"
+    last = None
+    for original in originals:
+        facts = git("rev-list", "-1", "--no-commit-header", "--date=raw", layout, original, "--")
+        parents, name, email, date, message = facts.split("\0", 4)
+        if len(parents.split()) != 1:
+            continue
+        onto = last or head
+        tree = clone.merge(squashes.grafted(clone.project, onto, [parents]), original)
+        if isinstance(tree, Conflict):
+            return None
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+        if email == OWN_IDENTITY["GIT_AUTHOR_EMAIL"]:
+            author = {}
+        last = committer.commit_tree(git.with_env(author), tree, [onto], message)
+    return last
+
+
+def _message(git: Git, work: Work, target: str, squash: bool) -> str:
     listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B", "--stdin")
-    messages = project.git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
+    messages = git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
     if squash and len(messages) == 1:
         return messages[0]
-    subjects = ["* " + one_line(message.strip().partition("\n")[0]) for message in messages[:MAX_SUBJECTS]]
-    subjects += [f"* and {len(messages) - MAX_SUBJECTS} more"] if len(messages) > MAX_SUBJECTS else []
-    title = f"{'Squash' if squash else 'Merge'} branch '{work.agent.branch}' into {target}"
-    return "\n".join([title, "", *subjects]).rstrip() + "\n"
+    verb = "Squash" if squash else "Merge"
+    lines = [f"{verb} branch '{work.branch}' into {target}", ""]
+    for message in messages[:MAX_SUBJECTS]:
+        subject = message.strip().partition("\n")[0]
+        lines.append(f"* {one_line(subject)}")
+    if len(messages) > MAX_SUBJECTS:
+        lines.append(f"* and {len(messages) - MAX_SUBJECTS} more")
+    return "\n".join(lines).rstrip() + "\n"

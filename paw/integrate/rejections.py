@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from paw.errors import PawError
-from paw.integrate import gates
-from paw.integrate.merge import Conflict, Work
+from paw.integrate import commit_hooks, gates
+from paw.integrate.fresh_clone import Conflict
+from paw.integrate.merge import Work
 from paw.mail import deliveries, post, protocol
-from paw.session import squashes
+from paw.session import skipped_hooks
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system.text import listed
@@ -15,6 +16,8 @@ from paw.system.text import listed
 _QUEUE_TAG = "rejection"
 _SCRIPT = ".git-paw/scripts/broker.sh"
 _FINISH = f'then run `{_SCRIPT} commit "message"` and `{_SCRIPT} done`.'
+
+Check = Literal["merge", "markers", "path", "link", "submodule", "policy", "hook", "command"]
 
 
 class Rejection(NamedTuple):
@@ -26,41 +29,67 @@ class Rejection(NamedTuple):
     tag: str  # the kind of gate, as in `[testing]`
     advice: str
     log: str | None = None
+    check: Check = "command"  # what turned it down
+    beside: Sequence[str] = ()  # the branches of the same landing that were merged before it
 
 
 def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[str] = ()) -> Rejection:
-    """`beside` are the branches of the same landing that come before it."""
-    detail = f"it conflicts with {_after(target, beside)} in {listed(conflict.files, 20)}"
-    if not conflict.files:
+    if conflict.files:
+        detail = f"it conflicts with {_after(target, beside)} in {listed(conflict.files, 20)}"
+    else:
         detail = f"it shares no history with {target}"
-    advice = f"{_syncing(work, target)}, resolve the conflicts, {_FINISH}"
-    return Rejection(work.agent.branch, "conflict", detail, work.agent.id, work.tip, "conflict", advice)
+    remedy = f"{_syncing(work, target)}, resolve the conflicts"
+    return _rejection(work, "merge", "conflict", detail, remedy)._replace(beside=beside)
+
+
+def for_markers(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it leaves conflict markers in {listed(paths, 20)}"
+    remedy = "Resolve them (a file that is meant to show markers needs `conflict-marker-size=32` in .gitattributes)"
+    return _rejection(work, "markers", "conflict", detail, remedy)
+
+
+def for_unsafe_paths(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it adds {listed(paths)}, which git refuses to check out"
+    return _rejection(work, "path", "scope", detail, "Remove that")
+
+
+def for_links(work: Work, links: Sequence[str]) -> Rejection:
+    detail = f"it adds a link that leads out of the repository: {listed(links)}"
+    return _rejection(work, "link", "scope", detail, "Delete the link, or point it at a tracked file")
+
+
+def for_submodules(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it points {listed(paths)} at a commit that a clone could not fetch; push that commit first"
+    remedy = f"Have it pushed to the URL in .gitmodules (ask with `{_SCRIPT} question`), or record one that is"
+    return _rejection(work, "submodule", "scope", detail, remedy)
+
+
+def for_policy(work: Work, verdict: str) -> Rejection:
+    remedy = f"Take those changes back, or ask for a waiver with `{_SCRIPT} question`"
+    return _rejection(work, "policy", "scope", f"the policy blocks it:\n{verdict}", remedy)
+
+
+def for_hook(work: Work, failure: gates.Failure) -> Rejection:
+    remedy = "Your next commit will replace the refused ones, message and all. Fix the cause"
+    return _rejection(work, "hook", "testing", failure_text(failure), remedy)._replace(log=failure.log)
 
 
 def for_failure(work: Work, target: str, failure: gates.Failure, beside: Sequence[str] = ()) -> Rejection:
     detail = f"merged with {_after(target, beside)}, {failure.text}"
-    advice = f"{_syncing(work, target)} to get the code that was tested. Fix the cause, {_FINISH}"
-    tag = gates.TAGS[failure.gate.name]
-    return Rejection(work.agent.branch, "gate", detail, work.agent.id, work.tip, tag, advice, failure.log)
+    remedy = f"{_syncing(work, target)} to get the code that was tested. Fix the cause"
+    tag = gates.TAGS.get(failure.gate.name, "testing")
+    return _rejection(work, "command", tag, detail, remedy)._replace(log=failure.log, beside=beside)
 
 
-def by_policy(project: Project, work: Work, head: str, notes: list[str], record: bool = True) -> Rejection | None:
-    """The verdict of the policy gates, where there is governance. What only warns is added to `notes`."""
-    if not project.governed or not project.git.ask("merge-base", head, work.tip):
-        return None
-    from paw.governance import verdicts
-
-    verdict = verdicts.judge(project, work.agent, squashes.grafted(project, head, work.squashed), work.tip, record)
-    if not verdict.blocked:
-        notes += [f"{work.agent.branch}: {verdict.text}"] if verdict.text else []
-        return None
-    advice = f"Take those changes back, or ask for a waiver with `{_SCRIPT} question`; {_FINISH}"
-    detail = f"the policy blocks it:\n{verdict.text}"
-    return Rejection(work.agent.branch, "gate", detail, work.agent.id, work.tip, "scope", advice)
+def failure_text(failure: gates.Failure) -> str:
+    """Describe a failure. The command that runs the hooks is git-paw's own, and would tell nobody anything."""
+    if failure.gate.name != commit_hooks.GATE_NAME:
+        return failure.text
+    return f"the repository's commit hook {failure.how}:\n{failure.output}".rstrip(":\n")
 
 
 def hand_back(project: Project, rejection: Rejection) -> str | None:
-    """Replaces an earlier one that the agent has not been told yet. Returns a complaint if it could not be sent."""
+    """Tell the agent, in place of an earlier rejection that it has not heard yet. Return why not, if that fails."""
     first = f"[{rejection.tag}] Your commit {rejection.tip[:7]} cannot land: {rejection.detail}"
     message = protocol.message("feedback", rejection.agent_id, sender=SUPERVISOR, errors=[first, rejection.advice])
     try:
@@ -68,6 +97,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
             withdraw(project, rejection.agent_id)
             post.publish(project, message, tag=_QUEUE_TAG)
             project.agents.update(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
+            skipped_hooks.table(project).update(rejection.branch, refused=rejection.check == "hook")
     except PawError as error:
         return f"{rejection.branch} was not told: {error}"
     return None
@@ -82,6 +112,19 @@ def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> Non
     withdraw(project, agent_id)
     text = f"{tip[:7]} passed the gates, merged with {target}"
     post.publish(project, protocol.message("verified", agent_id, verified_by=SUPERVISOR, message=text))
+
+
+def _rejection(work: Work, check: Check, tag: str, detail: str, remedy: str) -> Rejection:
+    return Rejection(
+        branch=work.branch,
+        reason="conflict" if tag == "conflict" else "gate",
+        detail=detail,
+        agent_id=work.agent.id,
+        tip=work.tip,
+        tag=tag,
+        advice=f"{remedy}, {_FINISH}",
+        check=check,
+    )
 
 
 def _after(target: str, beside: Sequence[str]) -> str:

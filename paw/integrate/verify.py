@@ -1,11 +1,14 @@
-"""Runs the gates on each agent's tip, merged with its base, and tells the agent how it went."""
+"""Judges each agent's tip as `land` would, merged with its base, and tells the agent how it went."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from paw.integrate import gates, merge, rejections
-from paw.integrate.merge import Conflict, Work
-from paw.integrate.rejections import Rejection
+from paw.integrate import fresh_clone, gates, merge, rejections
+from paw.integrate.batch import Batch
+from paw.integrate.fresh_clone import FreshClone
+from paw.integrate.merge import Work
+from paw.integrate.screening import Rules, Screen
+from paw.integrate.sensitive import Edit
 from paw.progress import Progress, quietly
 from paw.session import deliverer
 from paw.state import caller
@@ -18,10 +21,12 @@ class Verdict(NamedTuple):
     agent_id: str
     tip: str | None
     base: str
-    # "base": the base fails the gates by itself, so the branch is not to blame.
+    # "base": the branch could not be judged and is not to blame, as when the base fails by itself.
     result: Literal["passed", "conflict", "gate", "base", "skipped"]
     detail: str = ""
     log: str | None = None
+    flaky: Sequence[gates.Failure] = ()  # failures that did not repeat
+    sensitive: Sequence[Edit] = ()  # what the branch does to gates, guards and tests
 
     @property
     def passed(self) -> bool:
@@ -33,46 +38,71 @@ class Verdict(NamedTuple):
 
 
 def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress = quietly) -> list[Verdict]:
-    """With None, every agent. One that has no commit to land is skipped."""
+    """Judge these agents, or with None all of them. One that has no commit to land is skipped."""
     caller.require_owner(project, "verify")
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "verify")
     runner = gates.Runner(project, gates.configured(project), progress)
     if not runner.gates and not project.governed:
         raise gates.Ungated
-    red: dict[str, gates.Failure | None] = {}  # by base commit
-    verdicts = [_verify(project, agent, runner, red) for agent in (project.agents.all() if agents is None else agents)]
+    if agents is None:
+        agents = project.agents.all()
+    with fresh_clone.opened(project) as clone:
+        verifier = _Verifier(clone, runner)
+        verdicts = [verifier.verify(agent) for agent in agents]
     if any(verdict.failed for verdict in verdicts):
         deliverer.ensure(project)
     return verdicts
 
 
-def _verify(project: Project, agent: Agent, runner: gates.Runner, red: dict[str, gates.Failure | None]) -> Verdict:
-    tip, head = project.git.tip(agent.branch), str(project.git.commit_of(project.base_ref(agent)))
-    verdict = Verdict(agent.branch, agent.id, tip, agent.base, "skipped")
-    if not tip or not (work := merge.work_of(project, agent, tip, head)).commits:
-        return verdict._replace(detail=f"it has no commit that {agent.base} lacks")
-    notes = [] if runner.gates else ["only the policy gates ran, since no gate command is configured"]
-    found = rejections.by_policy(project, work, head, notes) or _try(project, work, head, runner)
-    if isinstance(found, gates.Failure):
-        if head not in red:
-            red[head] = runner.check(f"{agent.base} alone", head, head)
-        if own := red[head]:
-            return verdict._replace(result="base", detail=f"{agent.base} already fails: {own.text}", log=own.log)
-        found = rejections.for_failure(work, agent.base, found)
-    if found:
-        if complaint := rejections.hand_back(project, found):
-            runner.progress(complaint)
-        return verdict._replace(result=found.reason, detail=found.detail, log=found.log)
-    if project.git.tip(agent.branch) == tip:
-        rejections.announce_pass(project, agent.id, tip, agent.base)
-    else:
-        notes.append("it has committed again since, and that is not verified")
-    return verdict._replace(result="passed", detail="\n".join(notes))
+class _Verifier:
+    """Keeps what it has learnt about a base for the next agent that has it."""
 
+    def __init__(self, clone: FreshClone, runner: gates.Runner) -> None:
+        self._clone = clone
+        self._project = clone.project
+        self._runner = runner
+        self._screens: dict[tuple[str, str], Screen] = {}  # by the base's name and commit
+        self._base_failures: dict[str, gates.Failure] = {}  # by the base's commit
 
-def _try(project: Project, work: Work, head: str, runner: gates.Runner) -> Rejection | gates.Failure | None:
-    agent, step = work.agent, merge.step(project, head, work)
-    if isinstance(step, Conflict):
-        return rejections.for_conflict(work, agent.base, step)
-    return runner.check(f"{agent.base} + {agent.branch}", step.commit, head, [agent.spec_id] if agent.spec_id else [])
+    def verify(self, agent: Agent) -> Verdict:
+        project = self._project
+        tip = project.git.tip(agent.branch)
+        head = str(project.git.commit_of(project.base_ref(agent)))
+        verdict = Verdict(agent.branch, agent.id, tip, agent.base, "skipped")
+        work = merge.work_of(project, agent, tip, head) if tip else None
+        if not work or not work.commits:
+            return verdict._replace(detail=f"it has no commit that {agent.base} lacks")
+
+        screen = self._screens.setdefault(
+            (agent.base, head), Screen(self._clone, self._runner, agent.base, head, Rules())
+        )
+        batch = Batch(screen, [work], target_failure=self._base_failures.get(head))
+        batch.sort()
+        verdict = verdict._replace(flaky=batch.flaky, sensitive=screen.edits.get(agent.branch, ()))
+        if batch.target_failure:
+            failure = batch.target_failure
+            self._base_failures[head] = failure
+            detail = f"{agent.base} already fails: {failure.text}"
+            return verdict._replace(result="base", detail=detail, log=failure.log)
+        if batch.skipped:
+            return verdict._replace(result="base", detail=batch.skipped[0].detail)
+        if batch.rejected:
+            rejection = batch.rejected[0]
+            complaint = rejections.hand_back(project, rejection)
+            if complaint:
+                self._runner.progress(complaint)
+            return verdict._replace(result=rejection.reason, detail=rejection.detail, log=rejection.log)
+        notes = [*screen.notes[agent.branch], *self._announce_pass(work)]
+        return verdict._replace(result="passed", detail="\n".join(notes))
+
+    def _announce_pass(self, work: Work) -> list[str]:
+        """Tell the agent, and return what limits the meaning of the pass."""
+        notes = []
+        if not self._runner.gates:
+            notes.append("only the policy gates ran, since no gate command is configured")
+        if self._project.git.tip(work.branch) == work.tip:
+            rejections.announce_pass(self._project, work.agent.id, work.tip, work.agent.base)
+        else:
+            notes.append("it has committed again since, and that is not verified")
+        return notes

@@ -60,7 +60,7 @@ def land(
     remove: bool = False,
     dry_run: bool = False,
 ) -> Answer:
-    """Merge these agents' branches, or all that are ready, if they pass the gates together. Nothing is pushed."""
+    """Merge these agents' branches, or all that are done, if they pass the gates together. Nothing is pushed."""
     options = landing.Options(into=into, squash=squash, remove=remove, dry_run=dry_run)
     return landing.land(
         project, None if agents is None else project.agents_named(agents), options, logging.info

@@ -1,6 +1,6 @@
-"""git does not record that a squash commit holds a branch, so git-paw does.
+"""Records which branch a squashed or replayed landing holds, which git does not.
 
-A branch that goes on after a squash would otherwise bring its old commits to every later merge with its
+A branch that goes on afterwards would otherwise bring its old commits to every later merge with its
 base, where they conflict with its own new ones.
 """
 
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from paw.session import snapshot
 from paw.state.database import Table
 from paw.state.project import Project
+from paw.system import trees
 
 
 class Squash(NamedTuple):
@@ -17,19 +18,26 @@ class Squash(NamedTuple):
 
 
 def table(project: Project) -> Table[Squash]:
-    """By the squash commit."""
+    """Return the records, by the commit that landed."""
     return project.table("kept.squashes", Squash)
 
 
 def held(project: Project, tip: str, base: str) -> list[str]:
-    """The commits up to `tip` that `base` holds as squashes."""
+    """List the commits up to `tip` that `base` holds as squashes."""
     known = table(project).items()
-    own = set(project.git("rev-list", tip, "--not", base, "--").split()) if known else set()
-    return [one.tip for commit, one in known.items() if one.tip in own and project.git.is_ancestor(commit, base)]
+    if not known:
+        return []
+    git = trees.as_stored(project.git)
+    lacking = set(git("rev-list", tip, "--not", base, "--").split())
+    return [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
 
 
 def grafted(project: Project, base: str, tips: Sequence[str]) -> str:
-    """What to merge with in place of `base`: the same content, with the `held` tips as further parents."""
+    """Return a commit with the content of `base` and the tips as further parents, for a trial merge.
+
+    It is git-paw's own, so it must not enter a branch: `history.base_to_merge` makes the one that may.
+    """
     if not tips:
         return base
-    return snapshot.commit(project.git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")
+    git = trees.as_stored(project.git)
+    return snapshot.commit(git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")

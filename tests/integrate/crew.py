@@ -30,15 +30,21 @@ class Crew:
         return path.read_text().split() if path.exists() else []
 
     def add(self, branch, files=None, start="main", after=(), **fields):
-        """An agent that has committed these files; by default, one of its own."""
+        """An agent that has committed these files, by default one of its own, and said that it is done."""
         path, first = self.world.base / agent_id(branch), self.world.git("rev-parse", start)
         self.world.git("worktree", "add", "-qb", branch, path, start)
         if files != {}:
             self.world.commit(files or {f"{branch}.txt": "work\n"}, cwd=path, message=f"Work of {branch}")
+        if files != {}:
+            fields.setdefault("done_tip", self.tip(branch))
         agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", first, "stopped")._replace(**fields)
         self.project.agents.put(agent.id, agent)
         self.project.tasks.put(agent.id, Task(branch, after=after))
         return agent
+
+    def finish(self, agent):
+        """Declare the agent's present tip done."""
+        self.project.agents.update(agent.id, done_tip=self.tip(agent.branch))
 
     def land(self, *agents, **options):
         return land(self.project, agents or None, Options(**options))

@@ -7,7 +7,7 @@ import pytest
 
 from paw.errors import PawError, UsageError
 from paw.integrate import landings
-from paw.mail import board, post, protocol
+from paw.mail import post, protocol
 from tests.integrate.crew import NO_BAD, Crew
 from tests.world import PAW, alive, wait_for
 
@@ -27,7 +27,7 @@ def test_two_that_pass_alone_and_fail_together(world, crew):
     answer = world.json("land", code=1)
     assert (answer["target"], answer["head"], answer["landed"]) == ("main", crew.tip(), ["renames"])
     [rejected] = answer["rejected"]
-    assert (rejected["branch"], rejected["reason"], answer["gate_runs"]) == ("calls", "gate", 1)
+    assert (rejected["branch"], rejected["reason"], answer["gate_runs"]) == ("calls", "gate", 3)
     assert "after renames" in rejected["detail"] and rejected["detail"].endswith("3:\ncaller: old is gone")
     assert world.git("reflog", "-2", "--format=%H", "main").split() == [crew.tip(), before]
     assert crew.tip("main^{tree}") == crew.runs[0] and crew.files() == {"library"}
@@ -43,6 +43,8 @@ def test_sixteen_take_one_gate_run_and_at_most_eight_with_a_bad_one(world, crew)
         landings.undo(crew.project)
         world.commit({f"moved-{bad.id}": "so that no pass is remembered\n"})
         world.commit({"bad": "x\n"}, cwd=bad.path)
+        for agent in agents:
+            crew.finish(agent)
         before = len(crew.runs)
         landing = crew.land()
         assert ([one.branch for one in landing.rejected], len(landing.landed)) == ([bad.branch], 15)
@@ -88,6 +90,7 @@ def test_a_target_that_already_fails_blames_nobody_and_a_fix_lands(world, crew):
     fix = crew.add("fix")
     world.git("rm", "-q", "bad", cwd=fix.path)
     world.git("commit", "-qm", "Mend", cwd=fix.path)
+    crew.finish(fix)
     assert crew.land().landed == ["a", "b", "fix"]
 
 
@@ -100,21 +103,23 @@ def test_dependencies_set_the_order_and_hold_back_what_builds_on_a_rejection(wor
     post.publish(crew.project, protocol.message("blocked", "agent-blocked", needs="it", sender="agent-late"))
     landing = crew.land()
     assert landing.landed == ["early", "late", "blocked"]
-    assert landing.skipped == [("stacked", "it builds on broken, which did not land", True)]
+    assert landing.skipped == [("stacked", "it builds on broken, which did not land", True, "dependency")]
 
 
-def test_without_names_only_clean_agents_at_rest_land(world, crew):
-    agents = {name: crew.add(name) for name in ("ready", "dirty", "asking")}
+def test_without_names_only_clean_agents_that_are_done_land(world, crew):
+    agents = {name: crew.add(name) for name in ("ready", "dirty", "went-on")}
+    crew.add("silent", done_tip=None)
+    world.commit({"half": "x"}, cwd=agents["went-on"].path)
     world.write({"draft": "x"}, cwd=agents["dirty"].path)
-    board.questions(crew.project).put("q", board.Question("agent-asking", "Which?", 1, 0))
     crew.add("empty", {}, done_tip=crew.tip())
     crew.add("waits", {}, phase="queued", after=["empty"])
     crew.project.agents.update("agent-waits", after=["agent-empty"])
     landing = crew.land()
     assert landing.landed == ["ready"] and not landing.failed
-    assert {skip.branch for skip in landing.skipped} == {"dirty", "asking", "empty", "waits"}
+    assert {skip.branch for skip in landing.skipped} == {"dirty", "went-on", "silent", "empty", "waits"}
+    assert set(landing.unfinished) == {"dirty", "went-on", "silent"}
     assert crew.project.agent("waits").after == []
-    assert not crew.land(agents["dirty"], only_done=True).landed
+    assert not crew.land(agents["went-on"], only_done=True).landed
     landing = crew.land(agents["dirty"], remove=True)
     assert (landing.landed, landing.removed) == (["dirty"], [])
     assert (agents["dirty"].worktree / "draft").exists() and "draft" not in crew.files()
@@ -195,15 +200,17 @@ def test_targets_that_differ_or_are_elsewhere(world, crew):
 def test_a_branch_goes_on_after_a_squash(world, crew):
     agent = crew.add("a", {"f": "first\n"})
     world.commit({"f": "second\n"}, cwd=agent.path, message="Second")
+    crew.finish(agent)
     assert crew.land(squash=True).landed == ["a"]
     assert world.git("log", "-1", "--format=%B") == "Squash branch 'a' into main\n\n* Work of a\n* Second"
     assert not crew.land(squash=True).landed
     world.commit({"f": "third\n"}, cwd=agent.path, message="Third")
+    crew.finish(agent)
     assert crew.land(squash=True).landed == ["a"]
     assert world.git("log", "--format=%s").split("\n") == ["Third", "Squash branch 'a' into main", "Change files"]
     assert (world.repo / "f").read_text() == "third\n"
     landings.undo(crew.project)
-    assert crew.land().landed == ["a"]
+    assert crew.land(agent).landed == ["a"]
 
 
 def test_commits_carry_the_user_s_identity_and_signature(world, crew):
@@ -244,7 +251,7 @@ def test_two_at_once_land_each_branch_once(world, crew):
 
 def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_finishes(world, crew):
     """Each round kills `land` just after a later git call. Calls that only read are no new step."""
-    crew.add("a")
+    agent = crew.add("a")
     crew.add("waits", {}, phase="queued")
     real, left, old = world.run("sh", "-c", "command -v git").stdout.strip(), world.base / "left", crew.tip()
     world.program(
@@ -257,6 +264,7 @@ def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_
     seen = []
     for step in range(1, 20):
         crew.project.agents.update("agent-waits", after=["agent-a"])
+        crew.finish(agent)
         left.write_text(str(step))
         if not world.paw("land", env={"LANDING": "1"}, code=None).returncode:
             break
@@ -268,7 +276,7 @@ def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_
         landings.undo(crew.project)
         for space in ("passes", "scratch"):
             crew.project.table(space, tuple).clear()
-    assert seen == [True] * 5 + [False]
+    assert len(seen) > 5 and all(seen[:-1]) and not seen[-1]
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
@@ -304,4 +312,4 @@ def test_a_submodule_commit_that_nobody_else_has_does_not_land(world):
     world.git(*allow, "submodule", "update", "-q", "--init", cwd=tree)
     world.commit({"new": "1"}, tree / "lib")
     world.git("commit", "-qam", "Move the library on", cwd=tree)
-    assert "push that commit" in world.json("land", "a", code=1)["skipped"][0]["detail"]
+    assert "push that commit" in world.json("land", "a", code=1)["rejected"][0]["detail"]

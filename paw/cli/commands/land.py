@@ -9,28 +9,42 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import integration, terminal
 from paw.errors import UsageError
 from paw.integrate.gates import Ungated
-from paw.integrate.land import Options, land
+from paw.integrate.land import Landing, Options, land
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
 
 def configure(parser: ArgumentParser) -> None:
-    integration.add_agents(parser, "all that are clean, and done or at rest")
+    integration.add_agents(parser, "those that have said they are done")
     add = parser.add_argument
     add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
     add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
     add("--remove", action="store_true", help="remove the agents that landed")
     add("--no-gates", action="store_true", help="land without running the gate commands")
-    add("--dry-run", action="store_true", help="show the order and the conflicts, and change nothing")
+    add("--no-verify", action="store_true", help="do not run the commit hooks that `broker.sh commit` skipped")
+    add("--dry-run", action="store_true", help="show the order and what cannot land, and change nothing")
 
 
 def run(args: Namespace) -> int:
     project = Project.find()
     agents = integration.named(project, args)
-    options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run)
+    options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run, args.no_verify)
+    can_ask = terminal.interactive() and not args.json
     unwind_on_signals()
-    if terminal.interactive() and not args.json:
+    if can_ask:
         terminal.progress("Looking at the agents' work…")
+    landing = _land_and_report(project, agents, options, args)
+    failed = landing.failed
+
+    if can_ask and not args.dry_run and not landing.target_failure:
+        accepted = [branch for branch in landing.unfinished if terminal.confirm(f"Land {branch} as it is?")]
+        if accepted:
+            failed |= _land_and_report(project, project.agents_named(accepted), options, args).failed
+    return int(failed)
+
+
+def _land_and_report(project: Project, agents: list[Agent] | None, options: Options, args: Namespace) -> Landing:
     try:
         landing = land(project, agents, options, terminal.progress)
     except Ungated as error:
@@ -44,4 +58,4 @@ def run(args: Namespace) -> int:
     for warning in landing.warnings:
         terminal.warn(warning)
     terminal.answer(args, landing, integration.described(landing))
-    return int(landing.failed)
+    return landing

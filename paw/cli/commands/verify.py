@@ -22,7 +22,12 @@ def run(args: Namespace) -> int:
     project = Project.find()
     unwind_on_signals()
     verdicts = verify(project, integration.named(project, args), terminal.progress)
-    lines = [integration.paragraph(f"{_HEADLINES[one.result]} {one.branch}", one.detail, one.log) for one in verdicts]
+    lines = []
+    for verdict in verdicts:
+        lines += integration.flaky_lines(verdict.flaky)
+        headline = f"{_HEADLINES[verdict.result]} {verdict.branch}"
+        lines.append(integration.paragraph(headline, verdict.detail, verdict.log))
+        lines += integration.sensitive_lines(verdict.sensitive, verdict.branch)
     document = {"verdicts": [one._asdict() | {"passed": one.passed} for one in verdicts]}
     terminal.answer(args, document, "\n".join(lines) or "There are no agents.")
     return int(any(verdict.failed for verdict in verdicts))
