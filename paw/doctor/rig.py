@@ -21,7 +21,7 @@ from paw.system.tmux import Tmux
 PATIENCE_SECONDS = 45
 _PREFIX = "paw-rig-"
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GITCONFIG = "[user]\nname = git-paw\nemail = git-paw@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+_GITCONFIG = "[user]\nname = Demo\nemail = demo@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
 
 
 class Rig(NamedTuple):
