@@ -37,7 +37,7 @@ class Shelf:
 
         candidates = self.format.FOLDERS
         if name != "caws" and settings.specs and settings.specs.dir:
-            candidates = [[os.path.relpath(root / settings.specs.dir, root)]]
+            candidates = [[_configured_folder(root, settings.specs.dir)]]
         self.folders = [Source(root, path, is_folder=True, ignored=ignored) for path in _existing(root, candidates)]
         self.sources = [source for folder in self.folders for source in self.format.sources(folder)]
 
@@ -77,6 +77,13 @@ def branch_prefix(settings: Settings) -> str:
 def formats() -> list[str]:
     modules = Path(__file__).with_name("formats").iterdir()
     return sorted({module.stem for module in modules if module.name[0].isalpha()})
+
+
+def _configured_folder(root: Path, folder: str) -> str:
+    path = os.path.relpath(root / folder, root)
+    if not (root / path).resolve().is_relative_to(root.resolve()):
+        raise PawError(f"the specs folder {folder} is outside the repository; set `dir` under [specs] to one inside")
+    return path
 
 
 def _existing(root: Path, groups: Sequence[Sequence[str]]) -> list[str]:

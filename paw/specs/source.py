@@ -1,4 +1,4 @@
-"""The files and folders that specs are read from, kept inside the repository whatever links they hold."""
+"""The files and folders that specs are read from. `checkouts` keeps every read inside the repository."""
 
 import os
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.system import files
+from paw.system import checkouts, files
 
 Ignored = Callable[[str], bool]  # is asked about a file's real, absolute path
 MAX_BYTES = 4 << 20
@@ -16,12 +16,12 @@ _CONTRACTS = (".yaml", ".yml", ".json", ".graphql", ".proto", ".txt")
 
 
 class Source:
-    def __init__(
-        self, root: Path, path: str, is_folder: bool, linked: bool = True, ignored: Ignored | None = None
-    ) -> None:
-        self.root, self.path, self.is_folder, self.ignored = root, path, is_folder, ignored
-        self.linked = linked  # whether it may lead elsewhere than its path says
-        self.filename = path.rpartition("/")[2]
+    def __init__(self, root: Path, path: str, is_folder: bool, ignored: Ignored | None = None) -> None:
+        self.root = root
+        self.path = path  # from the root
+        self.is_folder = is_folder
+        self.ignored = ignored
+        self.filename = os.path.basename(path)
         self.is_markdown = not is_folder and self.filename.lower().endswith(_MARKDOWN)
 
     @property
@@ -30,35 +30,29 @@ class Source:
 
     @cached_property
     def children(self) -> list["Source"]:
-        """What a folder holds, by name, less what is hidden."""
+        """List what a folder holds, by name, less what is hidden."""
         try:
-            with os.scandir(self._location()) as entries:
-                shown = sorted((entry for entry in entries if entry.name[0] != "."), key=lambda e: e.name)
+            names = checkouts.names(self.root, self.path)
         except OSError as error:
             raise PawError(f"cannot read {self.path}: {error.strerror}") from error
-        return [self._child(entry) for entry in shown]
+        if not names and not os.path.exists(self._location):
+            raise PawError(f"cannot read {self.path}: it is a broken link")
+        return [self._child(name) for name in names if not name.startswith(".")]
 
     @property
     def folders(self) -> list["Source"]:
-        """The folders in here, and the broken links that may stand for some."""
+        """List the folders in here, and the broken links that may stand for some."""
         return [child for child in self.children if child.is_folder]
 
     @cached_property
     def documents(self) -> dict[str, "Source"]:
-        """A folder's Markdown files and contracts at any depth, by their path within it."""
-        found, waiting, seen = {}, [self], set()
-        for folder in waiting:
-            if folder.path.count("/") - self.path.count("/") > MAX_DEPTH:
-                raise PawError(f"its folders are nested more than {MAX_DEPTH} deep")
-            if (location := folder._location()) in seen:
-                continue
-            seen.add(location)
-            waiting += folder.folders
-            for child in folder.children:
-                name = child.path[len(self.path) + 1 :]
-                contract = name.startswith("contracts/") and name.endswith(_CONTRACTS) and not child.is_folder
-                if child.is_markdown or contract:
-                    found[name if "/" in name else name.lower()] = child
+        """Find a folder's Markdown files and contracts at any depth, by their path within it."""
+        found = {}
+        for file in self._files_below():
+            name = file.path.removeprefix(f"{self.path}/")
+            is_contract = name.startswith("contracts/") and name.endswith(_CONTRACTS)
+            if file.is_markdown or is_contract:
+                found[name if "/" in name else name.lower()] = file
         return dict(sorted(found.items()))
 
     def document(self, name: str) -> "Source":
@@ -68,29 +62,47 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        if not os.path.isfile(location := self._location()):
-            raise PawError(f"{self.filename} is not a file, or is a broken link")
-        if self.ignored and self.ignored(location):
-            raise PawError(f"git ignores {self.filename}")
-        if os.path.getsize(location) > MAX_BYTES:
-            raise PawError(f"{self.filename} is larger than {MAX_BYTES >> 20} MiB")
-        if "\0" in (text := files.read_text(Path(location))):
+        if self.ignored or os.path.islink(self._location):
+            self._check_target()
+        text = checkouts.read_text(self.root, self.path, MAX_BYTES)
+        if text is None:
+            raise PawError(f"{self.filename} is a broken link")
+        if "\0" in text:
             raise PawError(f"{self.filename} is not UTF-8 text; save it as UTF-8")
         return text
 
-    def _child(self, entry: os.DirEntry[str]) -> "Source":
-        path, linked = f"{self.path}/{entry.name}", entry.is_symlink()
-        if linked and not os.path.exists(entry.path):
-            return Source(self.root, path, "." not in entry.name)
-        return Source(self.root, path, entry.is_dir(), linked, self.ignored)
-
+    @property
     def _location(self) -> str:
-        location = f"{self.root}/{self.path}"
-        if not self.linked:
-            return location
-        real, root = Path(os.path.realpath(location)), self.root.resolve()
-        if not real.is_relative_to(root) or ".git" in str(real.relative_to(root)).lower().split("/"):
-            raise PawError(f"{self.path} leads outside the repository's files")
-        if not self.is_folder and real.suffix.lower() != Path(location).suffix.lower():
+        return f"{self.root}/{self.path}"
+
+    def _check_target(self) -> None:
+        """Refuse what is in the checkout but is no spec, such as a link named notes.md that leads to .env."""
+        real = self.root.resolve().joinpath(*files.real_parts(self.root, self.path))
+        if real.suffix.lower() != Path(self.path).suffix.lower():
             raise PawError(f"{self.path} is a link to another kind of file")
-        return str(real)
+        if self.ignored and self.ignored(str(real)):
+            raise PawError(f"git ignores {self.filename}")
+
+    def _child(self, name: str) -> "Source":
+        location = f"{self._location}/{name}"
+        is_folder = os.path.isdir(location)
+        if not is_folder and "." not in name:
+            is_folder = not os.path.exists(location)  # a broken link, which is reported as a folder would be
+        return Source(self.root, f"{self.path}/{name}", is_folder, self.ignored)
+
+    def _files_below(self) -> list["Source"]:
+        """List the files at any depth. A folder that links lead to twice is visited once."""
+        found = []
+        waiting = [self]
+        visited = set()
+        for folder in waiting:
+            if folder.path.count("/") - self.path.count("/") > MAX_DEPTH:
+                raise PawError(f"its folders are nested more than {MAX_DEPTH} deep")
+            children = folder.children
+            status = os.stat(folder._location)
+            if (status.st_dev, status.st_ino) in visited:
+                continue
+            visited.add((status.st_dev, status.st_ino))
+            waiting += folder.folders
+            found += [child for child in children if not child.is_folder]
+        return found
