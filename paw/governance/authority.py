@@ -71,5 +71,5 @@ def claimants(store: Store, path: str) -> list[Spec]:
         spec
         for spec in (store.specs()[0] if bound else [])
         if (spec.id, spec.worktree) in bound and spec.lifecycle_state == "active"
-        if scope.covered(spec.scope_in, path) and not any(scope.under(out, path) for out in spec.scope_out)
+        if scope.covered(spec.scope_in, path) and not any(scope.excludes(out, path) for out in spec.scope_out)
     ]

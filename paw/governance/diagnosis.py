@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from paw.governance import formats
+from paw.governance import formats, scope
 from paw.governance.formats import Policy, Spec, Waiver, moment
 from paw.governance.log import HEAD, Health
 from paw.governance.schema import Data
@@ -36,10 +36,22 @@ class Snapshot(NamedTuple):
 
 
 def inspect(snapshot: Snapshot, now: float) -> list[Finding]:
-    """Errors first."""
+    """List what is wrong, errors first."""
     found = [*_files(snapshot), *_log(snapshot.log), *_bindings(snapshot, now), *_waivers(snapshot, now)]
-    found += _policy(snapshot.policy) if snapshot.policy else []
+    for spec in snapshot.specs:
+        if spec.lifecycle_state in ("draft", "active"):
+            found += unmatchable_entries(spec)
+    if snapshot.policy:
+        found += _policy(snapshot.policy)
     return sorted(found, key=lambda finding: ("error", "warning", "info").index(finding.severity))
+
+
+def unmatchable_entries(spec: Spec) -> Iterator[Finding]:
+    """Name the scope entries that no path in the repository can match."""
+    for part, entries in spec.data["scope"].items():
+        for entry in filter(scope.leads_outside, entries):
+            detail = f"scope.{part} '{entry}' of {spec.id} is outside the repository, so it matches nothing"
+            yield _warning("spec.scope_matches_nothing", detail, "Give it from the repository's root.")
 
 
 def _error(rule: str, detail: str, remedy: str) -> Finding:

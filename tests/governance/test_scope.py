@@ -83,3 +83,39 @@ def test_without_governance_nothing_is_made(world):
     assert world.paw("__guard", input="anything").stdout == ""
     world.paw("gates", "run", cwd=world.home, code=2)
     assert not (world.repo / ".caws").exists()
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "“src/gén”",
+        "`src/gén`",
+        "src\\gén\\",
+        ".\\src\\gén",
+        "\u200bsrc/gén\xa0",
+        "src/ge\u0301n",
+        "lib/../src/gén",
+        "docs, src/gén,",
+        "src/{gén,out}",
+        "src/gén (generated)",
+        "src/gén - never by hand",
+    ],
+)
+def test_scope_out_as_people_write_it(entry):
+    assert scope.excludes(entry, "src/gén/a.py")
+    assert scope.excludes(entry, "src/ge\u0301n/a.py")
+    assert not scope.excludes(entry, "src/other/a.py")
+
+
+def test_scope_in_as_people_write_it():
+    for entry in ("“src/**/*.py”", "src\\api\\*.py", "src\\api"):
+        assert scope.matches(entry, "src/api/a.py")
+        assert not scope.matches(entry, "lib/api/a.py")
+    assert not scope.matches("“”", "a")
+
+
+def test_an_entry_outside_the_repository_is_named(world):
+    text = SPEC.replace("scope:\n", "scope:\n  support: ['../lib', 'C:\\app', 'a/../b']\n")
+    world.write({"spec.yaml": text})
+    warnings = world.paw("specs", "validate", "spec.yaml").stderr.splitlines()
+    assert [warning.split("'")[1] for warning in warnings] == ["../lib", "C:\\app"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
 from paw.errors import PawError
-from paw.governance import formats, lifecycle, report, yamltext
+from paw.governance import diagnosis, formats, lifecycle, report, yamltext
 from paw.governance.formats import Spec
 from paw.governance.store import MAX_BYTES
 from paw.system import files
@@ -85,6 +85,8 @@ def show(args: Namespace) -> None:
 
 def validate(args: Namespace) -> None:
     spec = formats.spec_from(yamltext.parse(files.read_text(Path(args.file), MAX_BYTES), args.file), args.file)
+    for finding in diagnosis.unmatchable_entries(spec):
+        terminal.warn(f"{finding.detail}. {finding.remedy}")
     terminal.answer(args, report.spec_summary(spec), f"{spec.id} is valid.")
 
 
