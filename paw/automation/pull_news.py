@@ -8,6 +8,7 @@ from paw.system.gh import Check, Comment, Pull
 from paw.system.text import one_line, plain
 
 MAX_BODY = 4000
+MAX_CHECKS = 20  # that one message lists
 URGENT = ("ci failed", "conflict")  # these wake an agent however often it has been woken
 CALM = ("ci passed", "ended")  # these are no reason to resume a stopped agent
 _VERDICTS = {"approved": "approved", "changes_requested": "requested changes on"}
@@ -32,47 +33,89 @@ class Watch(NamedTuple):
 
 
 def advanced(settings: PrWatch, watch: Watch, pull: Pull, checks: Sequence[Check] | None) -> Watch:
-    """The watch, with the news of the checks, conflicts and end of its pull request."""
-    name, ended, untold = f"Pull request #{pull.number}", bool(pull.closed_at), dict(watch.untold)
-    ci = watch.ci if pull.checks_mark == watch.checks_mark and not watch.ended else pull.ci
-    failed_head, failures = watch.failed_head, watch.failures
-    if checks is not None:  # GitHub's summary also counts cancelled runs, and runs that have been repeated
-        buckets = {check.bucket for check in checks}
-        ci = next((bucket for bucket in ("fail", "pending") if bucket in buckets), "pass")
-        failing = {check.name: check.link for check in checks if check.bucket == "fail"}
-        if failing and (pull.head != failed_head or failing.keys() - failures):
-            failed_head, failures = pull.head, list(failing)
-            lines = "".join(f"\n- {one_line(check)} {link}" for check, link in list(failing.items())[:20])
-            if settings.notify_ci_failures:
-                untold["ci failed"] = f"{name} fails its checks at {pull.head[:7]}. Fix them and push.{lines}"
-    if ci == "fail" or ended:
-        untold.pop("ci passed", None)
-    if ended or ci == "pass" or pull.head != failed_head:
-        unheard = untold.pop("ci failed", None)
-        if ci == "pass" and failed_head and not (ended or unheard) and settings.notify_ci_recovery:
-            untold["ci passed"] = f"{name} passes its checks again."
-        failed_head = "" if ci == "pass" or unheard else failed_head
-    known = {"conflicting": True, "mergeable": False}  # GitHub works it out only after it has been asked
-    conflicted = not ended and known.get(pull.mergeable, watch.conflicted)
-    if not conflicted:
-        untold.pop("conflict", None)
-    elif not watch.conflicted and settings.notify_merge_conflicts:
-        untold["conflict"] = f"{name} conflicts with {pull.base}. Resolve the conflicts and push."
-    if not ended:
-        untold.pop("ended", None)
-    elif not watch.ended and settings.notify_pr_lifecycle:
-        untold["ended"] = f"{name} was {pull.state}."
+    """Add the news of a pull request's checks, conflicts and end. `checks` is None if they were not fetched."""
+    ci = _ci(watch, pull, checks)
+    if ci == "fail" and checks is not None:
+        watch = _with_failure(settings, watch, pull, checks)
+    watch = _with_recovery(settings, watch, pull, ci)
+    watch = _with_conflict(settings, watch, pull)
+    watch = _with_end(settings, watch, pull)
     return watch._replace(
         head=pull.head,
-        ci="" if ended else ci,
-        failed_head=failed_head,
-        failures=failures,
-        conflicted=conflicted,
-        ended=ended,
-        checks_mark="" if ended else pull.checks_mark,
-        untold=untold,
+        ci="" if watch.ended else ci,
+        checks_mark="" if watch.ended else pull.checks_mark,
         told=watch.told if pull.head == watch.head else 0,
     )
+
+
+def _ci(watch: Watch, pull: Pull, checks: Sequence[Check] | None) -> str:
+    """Judge by the checks where they are known, since GitHub's summary also counts runs that were repeated."""
+    if checks:
+        outcomes = {check.outcome for check in checks}
+        return min(outcomes, key=("fail", "pending", "pass").index)
+    if pull.checks_mark == watch.checks_mark and not watch.ended:
+        return watch.ci
+    return pull.ci
+
+
+def _with_news(watch: Watch, subject: str, text: str) -> Watch:
+    return watch._replace(untold={**watch.untold, subject: text})
+
+
+def _without_news(watch: Watch, subject: str) -> Watch:
+    return watch._replace(untold={key: text for key, text in watch.untold.items() if key != subject})
+
+
+def _with_failure(settings: PrWatch, watch: Watch, pull: Pull, checks: Sequence[Check]) -> Watch:
+    failing = [check for check in checks if check.outcome == "fail"]
+    names = [check.name for check in failing]
+    if pull.head == watch.failed_head and set(names) <= set(watch.failures):
+        return watch
+    watch = watch._replace(failed_head=pull.head, failures=names)
+    if not settings.notify_ci_failures:
+        return watch
+    lines = [f"Pull request #{pull.number} fails its checks at {pull.head[:7]}. Fix them and push."]
+    for check in failing[:MAX_CHECKS]:
+        remark = "" if check.state == "failure" else f" ({check.state})"
+        lines.append(f"- {one_line(check.name)} {one_line(check.link, 2000)}{remark}")
+    return _with_news(watch, "ci failed", "\n".join(lines))
+
+
+def _with_recovery(settings: PrWatch, watch: Watch, pull: Pull, ci: str) -> Watch:
+    """Drop news of the checks that is out of date, and tell an agent that heard of a failure when it is over."""
+    ended = bool(pull.closed_at)
+    if ci == "fail" or ended:
+        watch = _without_news(watch, "ci passed")
+    still_failing = not ended and ci != "pass" and pull.head == watch.failed_head
+    if still_failing:
+        return watch
+    never_heard = "ci failed" in watch.untold
+    watch = _without_news(watch, "ci failed")
+    if ci == "pass" and watch.failed_head and not ended and not never_heard and settings.notify_ci_recovery:
+        watch = _with_news(watch, "ci passed", f"Pull request #{pull.number} passes its checks again.")
+    if ci == "pass" or never_heard:
+        watch = watch._replace(failed_head="")
+    return watch
+
+
+def _with_conflict(settings: PrWatch, watch: Watch, pull: Pull) -> Watch:
+    if pull.closed_at or pull.mergeable == "mergeable":
+        return _without_news(watch, "conflict")._replace(conflicted=False)
+    # GitHub says "unknown" until it has worked it out, which it does only after it has been asked.
+    if pull.mergeable != "conflicting" or watch.conflicted:
+        return watch
+    if settings.notify_merge_conflicts:
+        text = f"Pull request #{pull.number} conflicts with {pull.base}. Resolve the conflicts and push."
+        watch = _with_news(watch, "conflict", text)
+    return watch._replace(conflicted=True)
+
+
+def _with_end(settings: PrWatch, watch: Watch, pull: Pull) -> Watch:
+    if not pull.closed_at:
+        return _without_news(watch, "ended")._replace(ended=False)
+    if not watch.ended and settings.notify_pr_lifecycle:
+        watch = _with_news(watch, "ended", f"Pull request #{pull.number} was {pull.state}.")
+    return watch._replace(ended=True)
 
 
 def wanted(settings: PrWatch, comment: Comment) -> bool:
@@ -83,7 +126,7 @@ def wanted(settings: PrWatch, comment: Comment) -> bool:
 
 
 def quoted(pull: Pull, comment: Comment) -> str:
-    """Every line is marked as a quotation, so that none can pass for git-paw's or the person's."""
+    """Quote a comment, marking every line, so that none can pass for git-paw's or the person's."""
     body = plain(comment.body.replace("\r\n", "\n")).strip()
     lines = [f"> {line}" for line in body[:MAX_BODY].splitlines()]
     place = f", at {one_line(comment.place)}" if comment.place else ""

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from paw.automation import jail, notices
@@ -20,12 +21,15 @@ from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.gh import Comment, GitHub, Pull, RateLimited
+from paw.system.text import one_line
 
 LOOK_SECONDS = 5  # between looks for a push
 HURRY_SECONDS = 120  # after a push or a turn, when a pull request or a check is likely to appear
 STUCK_SECONDS = 600  # after this long with no change, a pending check is looked at less and less often
 LONGEST_PAUSE = 900
-MOST_NOTICES, NOTICE_WINDOW = 5, 1800
+MOST_NOTICES = 5
+NOTICE_WINDOW = 1800
+_NEEDED_ACCESS = "A token from `gh auth login` can read more than a fine-grained one."
 
 
 class Trouble(NamedTuple):
@@ -72,30 +76,34 @@ class Watcher:
         self._enrol(agents, now)
         if not agents:
             return
-        github = self._github = self._github or GitHub(self.project.root)
-        found = github.pulls([agent.branch for agent in agents])
+        if not self._github:
+            self._github = GitHub(self.project.root)
+        github = self._github
+        known_refusals = len(github.refusals)
+        found = github.pulls([agent.branch for agent in agents], cache(self._remote_owners))
         if found != self._found:
-            self._found, self._changed_at = found, now
-        # Anyone can open a pull request from a branch of the same name in a fork of their own.
-        forks = any(pull.fork_owner for pulls in found.values() for pull in pulls)
-        remotes = self.project.git("remote", "-v").lower() if forks else ""
-        ours = {None, *re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", remotes)}
+            self._found = found
+            self._changed_at = now
         failures = []
         for agent in agents:
-            pulls = [
-                pull
-                for pull in found[agent.branch]
-                if (pull.fork_owner and pull.fork_owner.lower()) in ours
-                and (pull.closed_at or agent.created_at) >= agent.created_at
-            ]
+            if agent.branch not in found:
+                continue
             try:
-                self._follow(github, agent, min(pulls, key=lambda pull: bool(pull.closed_at), default=None))
+                self._follow(github, agent, _current(agent, found[agent.branch]))
             except RateLimited:
                 raise
             except PawError as error:
                 failures.append(error)
+        for refusal in github.refusals[known_refusals:]:
+            text = f"Part of the pull requests cannot be read: {one_line(refusal)}. {_NEEDED_ACCESS}"
+            notices.post(self.project, jail.SENDER, SUPERVISOR, text)
         if failures:
             raise failures[0]
+
+    def _remote_owners(self) -> set[str]:
+        """Return the accounts that the person pushes to, in lower case."""
+        remotes = self.project.git("remote", "-v").lower()
+        return set(re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", remotes))
 
     def _adopt(self, settings: PrWatch) -> None:
         project = self.project
@@ -212,6 +220,13 @@ class Watcher:
                 notices.rouse(project, [agent_id], resume=True)
         except PawError as error:
             logging.warning("news of its pull request waits for %s: %s", agent_id, error)
+
+
+def _current(agent: Agent, pulls: Sequence[Pull]) -> Pull | None:
+    """Pick the newest open pull request, or else the newest that was closed in this agent's lifetime."""
+    still_open = [pull for pull in pulls if not pull.closed_at]
+    closed = [pull for pull in pulls if pull.closed_at and pull.closed_at >= agent.created_at]
+    return next(iter(still_open + closed), None)
 
 
 def _troubles(project: Project) -> Table[Trouble]:

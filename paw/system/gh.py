@@ -5,16 +5,19 @@ One query covers many branches, since starting gh costs more than anything that 
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from paw.errors import PawError
 from paw.system.environment import GIT_LOCATION
 from paw.system.run import Result, run
 from paw.system.text import one_line
 
-BATCH = 25
+Json = dict[str, Any]
+BATCH = 25  # branches in one query
+NEWEST = 5  # pull requests that are fetched for each
 _FOR_TERMINALS = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 _THRIFTY = {"GOGC": "off", "GOMEMLIMIT": "128MiB"}  # collecting garbage is a third of a short run of gh
@@ -27,7 +30,33 @@ fragment pull on PullRequest {
     checkRunCountsByState { state count } statusContextCountsByState { state count }
   } } } } }
 }"""
-_NEWEST = "first: 5, orderBy: {field: CREATED_AT, direction: DESC}"
+_BRANCH_FIELD = f"""
+ALIAS: pullRequests(headRefName: $ALIAS, first: {NEWEST}, orderBy: {{field: CREATED_AT, direction: DESC}}) {{
+  nodes {{ ...pull }}
+}}"""
+_BRANCHES_QUERY = f"""
+query Watched($owner: String!, $name: String!VARIABLES) {{
+  repository(owner: $owner, name: $name) {{ FIELDS }}
+}}{_FRAGMENT}"""
+_NUMBER_QUERY = f"""
+query Numbered($owner: String!, $name: String!, $pr_number: Int!) {{
+  repository(owner: $owner, name: $name) {{ pullRequest(number: $pr_number) {{ ...pull }} }}
+}}{_FRAGMENT}"""
+_CHECKS_QUERY = """
+query Checks($owner: String!, $name: String!, $pr_number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $pr_number) {
+    commits(last: 1) { nodes { commit { statusCheckRollup { contexts(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        ... on StatusContext { context state targetUrl }
+        ... on CheckRun {
+          databaseId name status conclusion detailsUrl
+          checkSuite { databaseId workflowRun { event workflow { name } } }
+        }
+      }
+    } } } } }
+  } }
+}"""
 _LISTS = {"comment": "issues/{}/comments", "review comment": "pulls/{}/comments", "review": "pulls/{}/reviews"}
 
 
@@ -52,8 +81,9 @@ class Pull(NamedTuple):
 
 class Check(NamedTuple):
     name: str
-    bucket: str  # pass, fail, pending, skipping or cancel
+    outcome: str  # pass, fail or pending
     link: str
+    state: str  # GitHub's own word, such as "cancelled" or "timed out"
 
 
 class Comment(NamedTuple):
@@ -76,61 +106,122 @@ class GitHub:
         self.folder = folder
         url = json.loads(self._ask("repo", "view", "--json", "url"))["url"]
         self.host, self.owner, self.name = url.split("/")[-3:]
+        self.refusals: list[str] = []  # why GitHub left fields out of its replies, each reason once
 
-    def pulls(self, branches: Sequence[str]) -> dict[str, list[Pull]]:
-        """The newest pull requests from branches of each name, newest first."""
-        found: dict[str, list[Pull]] = {}
+    def pulls(self, branches: Sequence[str], fork_owners: Callable[[], Collection[str]]) -> dict[str, list[Pull]]:
+        """Find the newest pull requests of each branch, newest first. A branch that GitHub refuses is left out.
+
+        Anyone can open one from a branch of the same name in their own fork, so only those from this repository
+        and from `fork_owners`, in lower case, count.
+        """
+        found = {}
         for start in range(0, len(branches), BATCH):
-            names = {f"b{at}": branch for at, branch in enumerate(branches[start : start + BATCH])}
-            declared = "".join(f", ${alias}: String!" for alias in names)
-            parts = "".join(
-                f"{alias}: pullRequests(headRefName: ${alias}, {_NEWEST}) {{ nodes {{ ...pull }} }}\n"
-                for alias in names
-            )
-            query = (
-                f"query Watched($owner: String!, $name: String!{declared}) "
-                f"{{ repository(owner: $owner, name: $name) {{\n{parts}}} }}{_FRAGMENT}"
-            )
-            fields = {"query": query, "owner": self.owner, "name": self.name, **names}
-            reply = self._api("graphql", *(f"--raw-field={key}={value}" for key, value in fields.items()))
-            answers = json.loads(reply)["data"]["repository"]
-            found |= {branch: list(map(_pull, answers[alias]["nodes"])) for alias, branch in names.items()}
+            for branch, newest in self._newest(branches[start : start + BATCH]).items():
+                own = [pull for pull in newest if pull.fork_owner is None or pull.fork_owner.lower() in fork_owners()]
+                may_be_hidden = len(newest) == NEWEST and len(own) < NEWEST
+                if may_be_hidden and all(pull.closed_at for pull in own):
+                    own = self._pulls_from({self.owner.lower(), *fork_owners()}, branch)
+                found[branch] = own
         return found
 
     def checks(self, number: int) -> list[Check]:
-        """The latest run of each check. Without --json, gh exits 1 if one failed and 8 if one is pending."""
-        asked = ("pr", "checks", str(number), "--repo", f"{self.host}/{self.owner}/{self.name}")
-        result = self._run(*asked, "--json", ",".join(Check._fields))
-        if result.out:
-            return [Check(**check) for check in json.loads(result.out)]
-        if "unknown flag" in result.err:  # before gh 2.50
-            result = self._run(*asked)
-        if not result.out and "checks reported" not in result.err:
-            raise _failure(result)
-        rows = (line.split("\t") for line in result.out.split("\n"))
-        return [Check(row[0], row[1], row[3]) for row in rows if len(row) > 3]
+        """List the latest run of each check of a pull request whose summary shows a failure.
+
+        If none that the token may read has failed, the failure is put down to those that it may not.
+        `gh pr checks` is not used: what it calls a cancelled run depends on its version, and it prints nothing
+        if one field is refused.
+        """
+        nodes = []
+        some_refused = False
+        cursor: dict[str, str] = {}
+        while True:
+            repository = self._graphql(_CHECKS_QUERY, pr_number=number, **cursor)
+            contexts = _rollup(repository.get("pullRequest") or {}).get("contexts") or {}
+            nodes += _nodes(contexts)
+            some_refused = some_refused or not contexts or None in (contexts["nodes"] or [None])
+            if not contexts or not contexts["pageInfo"]["hasNextPage"]:
+                break
+            cursor = {"after": contexts["pageInfo"]["endCursor"]}
+        nodes.sort(key=lambda node: node.get("databaseId") or 0)
+        latest = {_check_identity(node): _check(node) for node in nodes}
+        checks = list(latest.values())
+        if some_refused and all(check.outcome != "fail" for check in checks):
+            link = f"https://{self.host}/{self.owner}/{self.name}/pull/{number}/checks"
+            checks.append(Check("A check that gh's token may not read", "fail", link, "failure"))
+        return checks
 
     def comments(self, number: int) -> list[Comment]:
-        """All that has been said, oldest first. If any page fails, this raises."""
+        """List all that has been said, oldest first. If any page fails, this raises."""
         found = []
         for kind, path in _LISTS.items():
             address = f"repos/{self.owner}/{self.name}/{path.format(number)}?per_page=100"
-            lines = self._api(address, "--paginate", "--jq", ".[] | @json").split("\n")
+            lines = self._rest(address, "--paginate", "--jq", ".[] | @json").split("\n")
             found += [(kind, json.loads(line)) for line in lines if line]
         # Its author is shown a review that is still a draft, and may be shown its comments.
         drafts = {item["id"] for _, item in found if item.get("state") == "PENDING"}
-        published = (
-            _comment(kind, item)
-            for kind, item in found
-            if item.get("state") != "PENDING" and item.get("pull_request_review_id") not in drafts
-        )
+        published = []
+        for kind, item in found:
+            if item.get("state") != "PENDING" and item.get("pull_request_review_id") not in drafts:
+                published.append(_comment(kind, item))
         return sorted(published, key=lambda comment: comment.at)
 
-    def _api(self, *args: str) -> str:
+    def _newest(self, branches: Sequence[str]) -> dict[str, list[Pull]]:
+        """Ask in one query for the newest pull requests from branches of these names, whoever's they are."""
+        branch_of = {f"b{at}": branch for at, branch in enumerate(branches)}
+        variables = "".join(f", ${alias}: String!" for alias in branch_of)
+        fields = "".join(_BRANCH_FIELD.replace("ALIAS", alias) for alias in branch_of)
+        query = _BRANCHES_QUERY.replace("VARIABLES", variables).replace("FIELDS", fields)
+        repository = self._graphql(query, **branch_of)
+        found = {}
+        for alias, branch in branch_of.items():
+            if repository.get(alias):
+                found[branch] = [_pull(node) for node in _nodes(repository[alias])]
+        return found
+
+    def _pulls_from(self, owners: Collection[str], branch: str) -> list[Pull]:
+        """Find the pull requests from these owners' branches. Only the REST API can filter by owner."""
+        numbers = set()
+        for owner in sorted(owners):
+            query = urlencode({"head": f"{owner}:{branch}", "state": "all", "per_page": NEWEST})
+            listed = json.loads(self._rest(f"repos/{self.owner}/{self.name}/pulls?{query}"))
+            numbers |= {item["number"] for item in listed}
+        pulls = []
+        for number in sorted(numbers, reverse=True):
+            node = self._graphql(_NUMBER_QUERY, pr_number=number).get("pullRequest")
+            if node:
+                pulls.append(_pull(node))
+        return pulls
+
+    def _graphql(self, query: str, **variables: str | int) -> Json:
+        """Run a query about the repository, and return as much as GitHub answered.
+
+        Where the token may not see a field, GitHub sends null for it with an error beside the data. gh then
+        prints the whole reply and exits 1.
+        """
+        fields = []
+        for name, value in {"query": query, "owner": self.owner, "name": self.name, **variables}.items():
+            flag = "--field" if isinstance(value, int) else "--raw-field"  # --field would read @FILE and numbers
+            fields.append(f"{flag}={name}={value}")
+        result = self._run("api", "--hostname", self.host, "graphql", *fields)
+        try:
+            reply = json.loads(result.out)
+        except ValueError:
+            raise _failure(result) from None
+        repository: Json | None = (reply.get("data") or {}).get("repository")
+        errors = reply.get("errors") or []
+        if repository is None or any(error.get("type") == "RATE_LIMITED" for error in errors):
+            raise _failure(result)
+        for error in errors:
+            if error["message"] not in self.refusals:
+                self.refusals.append(error["message"])
+        return repository
+
+    def _rest(self, *args: str) -> str:
         return self._ask("api", "--hostname", self.host, *args)
 
     def _ask(self, *args: str) -> str:
-        if (result := self._run(*args)).code:
+        result = self._run(*args)
+        if result.code:
             raise _failure(result)
         return result.out
 
@@ -148,9 +239,24 @@ def _failure(result: Result) -> PawError:
     return PawError(f"gh failed: {said}")
 
 
-def _pull(node: dict[str, Any]) -> Pull:
-    rollup = next((commit["commit"]["statusCheckRollup"] for commit in node["commits"]["nodes"]), None)
-    outcomes = {"SUCCESS": "pass", "FAILURE": "fail", "ERROR": "fail"}
+def _nodes(connection: Json | None) -> list[Json]:
+    """List the items of a GraphQL connection. It, its list and each item are null where they were refused."""
+    nodes = (connection or {}).get("nodes") or []
+    return [node for node in nodes if node]
+
+
+def _rollup(pull: Json) -> Json:
+    """Return the summary of the last commit's checks, which is empty if it has none or they are refused."""
+    for node in _nodes(pull.get("commits")):
+        return node["commit"]["statusCheckRollup"] or {}
+    return {}
+
+
+def _pull(node: Json) -> Pull:
+    rollup = _rollup(node)
+    fork_owner = None
+    if node["isCrossRepository"]:
+        fork_owner = (node["headRepositoryOwner"] or {}).get("login", "")  # null for a deleted account
     return Pull(
         number=node["number"],
         url=node["url"],
@@ -158,16 +264,42 @@ def _pull(node: dict[str, Any]) -> Pull:
         closed_at=node["closedAt"] and _time(node["closedAt"]),
         head=node["headRefOid"],
         base=node["baseRefName"],
-        fork_owner=(node["headRepositoryOwner"] or {}).get("login", "") if node["isCrossRepository"] else None,
+        fork_owner=fork_owner,
         mergeable=node["mergeable"].lower(),
         review=(node["reviewDecision"] or "").lower(),
-        ci=outcomes.get(rollup["state"], "pending") if rollup else "",
-        checks_mark=json.dumps([node["headRefOid"], rollup]),
+        ci=_outcome(rollup["state"]) if rollup else "",
+        checks_mark=json.dumps([node["headRefOid"], rollup or None]),
         comments_mark=json.dumps([node["updatedAt"], node["comments"], node["reviews"]]),
     )
 
 
-def _comment(kind: str, item: dict[str, Any]) -> Comment:
+def _outcome(state: str | None) -> str:
+    """Sort a state into pass, fail or pending. One that we do not know, such as a new one, is a failure."""
+    if state in ("SUCCESS", "NEUTRAL", "SKIPPED"):
+        return "pass"
+    if state in (None, "PENDING", "EXPECTED"):
+        return "pending"
+    return "fail"
+
+
+def _check(node: Json) -> Check:
+    if "context" in node:  # a commit status, which services other than Actions send
+        return Check(node["context"], _outcome(node["state"]), node["targetUrl"] or "", node["state"].lower())
+    conclusion = node["conclusion"] if node["status"] == "COMPLETED" else None
+    state = (conclusion or node["status"]).lower().replace("_", " ")
+    return Check(node["name"], _outcome(conclusion), node["detailsUrl"] or "", state)
+
+
+def _check_identity(node: Json) -> tuple[object, ...]:
+    """Return what a check shares with its own re-runs, and not with a job of that name in another workflow."""
+    suite = node.get("checkSuite") or {}
+    workflow_run = suite.get("workflowRun")
+    if workflow_run:
+        return node["name"], workflow_run["workflow"]["name"], workflow_run["event"]
+    return node.get("context"), node.get("name"), suite.get("databaseId")
+
+
+def _comment(kind: str, item: Json) -> Comment:
     user = item["user"] or {"login": "ghost"}  # a deleted account
     line = item.get("line") or item.get("original_line")
     return Comment(

@@ -18,7 +18,6 @@ from urllib.parse import parse_qs, urlsplit
 GH = os.environ.get("GIT_PAW_TEST_GH") or shutil.which("gh")
 SITE = "http://github.localhost/acme/shop"
 LISTS = {"comment": "issues/{}/comments", "inline": "pulls/{}/comments", "review": "pulls/{}/reviews"}
-LAST_PAGE = {"hasNextPage": False, "endCursor": ""}
 
 
 def stamp(at=None):
@@ -29,6 +28,7 @@ class Pull:
     def __init__(self, hub, number, branch, fork=None):
         self.hub, self.number, self.branch, self.fork = hub, number, branch, fork
         self.state, self.mergeable, self.head, self.checks = "OPEN", "MERGEABLE", "a" * 40, {}
+        self.earlier_checks = {}  # runs that those in `checks` have repeated
 
     def say(self, body, author="maya", association="MEMBER", kind="comment", **more):
         item = {
@@ -45,12 +45,14 @@ class Pull:
     def said(self, kind):
         return self.hub.lists.setdefault(LISTS[kind].format(self.number), [])
 
-    def node(self):
-        states = Counter(self.checks.values())
-        overall = "FAILURE" if states.keys() & {"FAILURE", "CANCELLED"} else "SUCCESS"
+    def node(self, after=0):
+        every_run = [*self.earlier_checks.items(), *self.checks.items()]
+        states = Counter(state for _, state in every_run)
+        overall = "FAILURE" if states.keys() - {"SUCCESS", "SKIPPED", "NEUTRAL", "PENDING"} else "SUCCESS"
         runs = [
             {
                 "__typename": "CheckRun",
+                "databaseId": number,
                 "name": name,
                 "status": "IN_PROGRESS" if state == "PENDING" else "COMPLETED",
                 "conclusion": None if state == "PENDING" else state,
@@ -58,15 +60,16 @@ class Pull:
                 "completedAt": stamp(5),
                 "detailsUrl": f"{SITE}/runs/{name}",
             }
-            for name, state in self.checks.items()
-        ]
+            for number, (name, state) in enumerate(every_run, 1)
+        ][::-1]
         contexts = {
             "checkRunCountsByState": [{"state": state, "count": count} for state, count in states.items()],
-            "nodes": runs,
-            "pageInfo": LAST_PAGE,
+            "nodes": runs[after : after + 100],
+            "pageInfo": {"hasNextPage": len(runs) > after + 100, "endCursor": str(after + 100)},
         }
         rollup = {"state": "PENDING" if overall == "SUCCESS" and states["PENDING"] else overall}
-        commits = {"nodes": [{"commit": {"statusCheckRollup": rollup | {"contexts": contexts} if runs else None}}]}
+        shown = runs and not self.hub.refuses_checks
+        commits = {"nodes": [{"commit": {"statusCheckRollup": rollup | {"contexts": contexts} if shown else None}}]}
         reviews = [review for review in self.said("review") if review.get("state") != "PENDING"]
         return {
             "id": f"PR_{self.number}",
@@ -86,7 +89,6 @@ class Pull:
             "comments": {"totalCount": len(self.said("comment"))},
             "reviews": {"totalCount": len(reviews)},
             "commits": commits,
-            "statusCheckRollup": commits,
         }
 
 
@@ -94,6 +96,7 @@ class GitHub:
     def __init__(self, world):
         self.pulls, self.lists, self.requests, self.ids = [], {}, [], itertools.count(1000)
         self.limited = None  # a pattern: requests whose path matches it are over the rate limit
+        self.refuses_checks = False  # as for a fine-grained token without that permission
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.hub = self
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -120,16 +123,15 @@ class GitHub:
 
     def graphql(self, query, variables):
         if "query Watched" in query:
-            aliases = re.findall(r"(\w+): pullRequests\(headRefName: \$(\w+)", query)
-            nodes = {
-                alias: [p.node() for p in self.pulls[::-1] if p.branch == variables[name]] for alias, name in aliases
-            }
-            return {"repository": {alias: {"nodes": found} for alias, found in nodes.items()}}
-        if "__type(" in query:
-            return {}
-        if number := variables.get("pr_number") or variables.get("id", "").removeprefix("PR_"):
-            node = self.pulls[int(number) - 1].node()
-            return {"repository": {"pullRequest": node}, "node": node}
+            aliases = re.findall(r"(\w+): pullRequests\(headRefName: \$(\w+), first: (\d+)", query)
+            repository = {}
+            for alias, name, first in aliases:
+                nodes = [pull.node() for pull in self.pulls[::-1] if pull.branch == variables[name]]
+                repository[alias] = {"nodes": nodes[: int(first)]}
+            return {"repository": repository}
+        if "pr_number" in variables:
+            node = self.pulls[variables["pr_number"] - 1].node(int(variables.get("after", 0)))
+            return {"repository": {"pullRequest": node}}
         return {"repository": {"url": SITE}}
 
 
@@ -141,16 +143,22 @@ class Handler(BaseHTTPRequestHandler):
         elif self.is_limited():
             self.reply(200, {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}]})
         else:
-            self.reply(200, {"data": self.server.hub.graphql(asked["query"], asked.get("variables") or {})})
+            reply = {"data": self.server.hub.graphql(asked["query"], asked.get("variables") or {})}
+            if self.server.hub.refuses_checks and "statusCheckRollup" in asked["query"]:
+                reply["errors"] = [{"type": "FORBIDDEN", "message": "Resource not accessible by personal access token"}]
+            self.reply(200, reply)
 
     def do_GET(self):
         if self.is_limited():
             self.reply(403, {"message": "API rate limit exceeded for user ID 1."})
             return
         url = urlsplit(self.path)
-        query = {name: int(values[0]) for name, values in parse_qs(url.query).items()}
-        page, size = query.get("page", 1), query.get("per_page", 30)
+        query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        page, size = int(query.get("page", 1)), int(query.get("per_page", 30))
         items = self.server.hub.lists.get(url.path.removeprefix("/repos/acme/shop/"), [])
+        if "head" in query:
+            pulls = self.server.hub.pulls[::-1]
+            items = [{"number": p.number} for p in pulls if f"{p.fork or 'acme'}:{p.branch}" == query["head"]]
         link = f'<http://{url.netloc}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
         self.reply(200, items[(page - 1) * size : page * size], link if len(items) > page * size else None)
 

@@ -56,13 +56,12 @@ def orchestrators_mail(project):
     return [message.body for message in topics.read(project, "supervisor", "inbox:supervisor").messages]
 
 
-def test_checks_conflicts_and_the_end(hub, world, bench):
+def test_checks_conflicts_and_the_end(hub, bench):
     hub.open("feat/a", fork="stranger").checks = {"unit": "FAILURE"}
     assert (bench.step(), bench.badge, pull_requests.trouble(bench.project)) == ("", "None", None)
 
     pull = hub.open("feat/a")
     pull.checks, pull.mergeable = {"unit": "FAILURE", "docs": "SKIPPED", "lint": "SUCCESS"}, "CONFLICTING"
-    assert world.run("gh", "pr", "checks", "2", code=1).stdout.startswith("unit\tfail")
     told = bench.step()
     assert "#2 fails its checks at aaaaaaa" in told and "conflicts with main" in told
     assert re.findall(r"(?m)^- (\w+) http", told) == ["unit"]
@@ -77,6 +76,38 @@ def test_checks_conflicts_and_the_end(hub, world, bench):
     assert "passes its checks again" in bench.step(31)
     pull.state = "MERGED"
     assert ("#2 was merged" in bench.step(), bench.badge) == (True, "#2 merged")
+
+
+@pytest.mark.parametrize("state", ["CANCELLED", "TIMED_OUT", "STARTUP_FAILURE"])
+def test_a_check_that_did_not_finish_fails_until_it_is_repeated(hub, bench, state):
+    pull = hub.open("feat/a")
+    pull.checks = {"unit": state} | {f"job{number}": "SUCCESS" for number in range(150)}
+    assert f"runs/unit ({state.lower().replace('_', ' ')})" in bench.step()
+    assert bench.badge == "#1 open CI:fail"
+    pull.earlier_checks, pull.checks = pull.checks, {"unit": "PENDING"}
+    assert (bench.step(), bench.badge) == ("", "#1 open CI:pending")
+    pull.checks = {"unit": "SUCCESS"}
+    assert "passes its checks again" in bench.step()
+
+
+def test_a_token_that_may_not_read_checks_still_gets_the_rest(hub, bench):
+    hub.refuses_checks = True
+    pull = hub.open("feat/a")
+    pull.checks = {"unit": "FAILURE"}
+    pull.say("rename-it", at=time.time() + 5000)
+    assert "> rename-it" in bench.step()
+    assert (bench.step(), bench.badge, pull_requests.trouble(bench.project)) == ("", "#1 open", None)
+    [notice] = orchestrators_mail(bench.project)
+    assert "not accessible by personal access token" in notice
+
+
+@pytest.mark.parametrize("fork", [None, "me"])
+def test_strangers_with_the_same_branch_name_do_not_hide_ours(hub, world, bench, fork):
+    world.git("remote", "add", "mine", "git@github.localhost:Me/shop.git")
+    hub.open("feat/a", fork).checks = {"unit": "FAILURE"}
+    for number in range(12):
+        hub.open("feat/a", f"stranger{number}")
+    assert "#1 fails its checks" in bench.step()
 
 
 def test_no_comment_is_lost_or_repeated(hub, bench):
