@@ -30,6 +30,7 @@ GROUPS = {
         "diff": "Show what an agent changed since its base",
         "verify": "Run the gates on agents' work merged with its base",
         "undo": "Restore a checkpoint, or take back the last landing",
+        "forget": "Delete checkpoints, and the files kept with them",
     },
     "Coordinate": {
         "dashboard": "Watch and steer the agents",
@@ -75,6 +76,7 @@ HIDDEN = {
     "__broker": "Host the broker",
     "__call": "Run a helper's call without a broker",
     "__courier": "Deliver queued prompts in a session without a broker",
+    "__thin": "Delete the files of removed worktrees that are held elsewhere",
     "__retile": "Fit the panes to the terminal",
     "__headless": "Run a CLI once and render its stream",
     "__guard": "Judge an edit for a CLI's hook",

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from paw.cli import terminal
 from paw.session.teardown import Removed, Report
-from paw.system.text import counted, listed
+from paw.system.text import byte_size, counted, listed
 
 
 def say(args: Namespace, report: Report, headline: str) -> None:
@@ -24,7 +24,12 @@ def say(args: Namespace, report: Report, headline: str) -> None:
 
 
 def _say_one(removed: Removed) -> None:
-    name, verdict = shlex.quote(removed.agent.branch), removed.branch
+    agent = removed.agent
+    name = shlex.quote(agent.branch)
+    verdict = removed.branch
+    kept = removed.kept
+    if removed.stays:
+        terminal.say(f"The worktree of {agent.branch} stays at {agent.path}: {removed.stays}")
     if verdict and verdict.delete:
         terminal.say(f"Deleted branch {verdict.branch} (was {verdict.tip[:7]})")
     elif verdict:
@@ -33,21 +38,21 @@ def _say_one(removed: Removed) -> None:
         terminal.say(f"  discard it with: git branch {'-d' if verdict.in_head else '-D'} {name}")
     if removed.unsaved:
         count = counted(len(removed.unsaved), "uncommitted change")
-        terminal.say(
-            f"Saved {count} of {removed.agent.branch} in checkpoint {removed.checkpoint}: {listed(removed.unsaved)}"
-        )
+        terminal.say(f"Saved {count} of {agent.branch} in checkpoint {removed.checkpoint}: {listed(removed.unsaved)}")
     if removed.off_branch:
-        terminal.say(f"Saved commit {removed.off_branch[:7]}, which was checked out instead of {removed.agent.branch}")
-    for path in removed.aside:
-        terminal.say(f"Moved aside what a checkpoint cannot hold: {path}")
-    if removed.checkpoint and (
-        removed.unsaved or removed.aside or removed.off_branch or not (verdict and verdict.delete)
-    ):
+        terminal.say(f"Saved commit {removed.off_branch[:7]}, which was checked out instead of {agent.branch}")
+    if kept.names or kept.git_state:
+        what = listed([*kept.git_state, *kept.names], 5)
+        terminal.say(f"Kept {byte_size(kept.bytes)} that only the worktree of {agent.branch} had: {what}")
+    if removed.unsaved or removed.off_branch or kept.names or kept.git_state:
+        terminal.say(f"  `git paw undo {name}` brings it all back; `git paw forget {name}` deletes it")
+    elif removed.checkpoint and verdict and not verdict.delete:
         terminal.say(f"  bring it all back with: git paw undo {name}")
 
 
 def _described(removed: Removed) -> dict[str, object]:
     verdict = removed.branch
+    kept = removed.kept
     return {
         "branch": removed.agent.branch,
         "tip": verdict and verdict.tip,
@@ -55,5 +60,8 @@ def _described(removed: Removed) -> dict[str, object]:
         "detail": verdict and verdict.detail,
         "checkpoint": removed.checkpoint,
         "unsaved": removed.unsaved,
-        "moved_aside": removed.aside,
+        "moved_aside": [f"{kept.folder}/{name.rstrip('/')}" for name in kept.names],
+        "kept": [*kept.git_state, *kept.names],
+        "kept_bytes": kept.bytes,
+        "worktree_stays": bool(removed.stays),
     }

@@ -3,13 +3,15 @@
 import shlex
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from paw.config.load import REPO_CONFIG
 from paw.doctor.check import Check
-from paw.session import initialise, naming, plan, presence, worktree
+from paw.session import checkpoints, initialise, naming, plan, presence, retention, saved, worktree
 from paw.state.project import Project
 from paw.system.run import run
+from paw.system.text import byte_size
 
 TRASH_SECONDS = 60  # younger trash is probably being deleted right now
 
@@ -59,12 +61,8 @@ def leftovers(project: Project) -> Iterator[Check]:
         remedy = "`git paw add BRANCH` puts an agent back in it; `git worktree remove` deletes it if it is clean."
         yield Check("orphaned worktree", "warn", f"{path} belongs to no agent", remedy)
     if trash := [path for path in worktree.trash(project) if path.lstat().st_ctime < time.time() - TRASH_SECONDS]:
-        remedy = f"Their work was checkpointed. Delete them with: rm -rf {shlex.join(map(str, trash))}"
+        remedy = f"Nothing in them is needed. Delete them with: rm -rf {shlex.join(map(str, trash))}"
         yield Check("trash", "warn", "removed worktrees were never deleted", remedy)
-    for aside in sorted(project.folder.glob("saved/*/aside")):
-        if any(not path.is_dir() for path in aside.rglob("*")):
-            remedy = f"Delete it, or move it back with `git paw undo AGENT --to {aside.parent.name}`."
-            yield Check("moved aside", "warn", f"{aside} has work that no checkpoint could hold", remedy)
 
 
 def disk(project: Project) -> Iterator[Check]:
@@ -72,7 +70,7 @@ def disk(project: Project) -> Iterator[Check]:
         "agents' worktrees": (agent.worktree for agent in project.agents.all()),
         "orphaned worktrees": _orphans(project),
         "scratch worktrees": [project.folder / "scratch"],
-        "files kept beside checkpoints": [project.folder / "saved"],
+        "files kept beside checkpoints": [saved.home(project), project.folder / "saved"],
         "trash": worktree.trash(project),
         "logs": [project.folder / "logs", project.root / ".git-paw/logs"],
         "database": project.folder.glob("state.db*"),
@@ -82,6 +80,18 @@ def disk(project: Project) -> Iterator[Check]:
         lines = run(["du", "-sk", "--", *present], check=False, timeout=600).out.split("\n") if present else []
         size = sum(int(count) for line in lines if (count := line.partition("\t")[0]).isdecimal()) / 1024
         yield Check(name, "ok", f"{size:.1f} MiB" if size < 1024 else f"{size / 1024:.1f} GiB")
+    yield from map(partial(_only_copy, project), retention.only_copies(project))
+
+
+def _only_copy(project: Project, kept: retention.OnlyCopy) -> Check:
+    checkpoint = kept.checkpoint
+    lines = [kept.what]
+    if kept.bytes:
+        lines.append(f"{byte_size(kept.bytes)} in {saved.folder(project, checkpoint)}")
+    if checkpoint.agent_id != checkpoints.CHECKOUT:
+        lines.append(f"bring it back: git paw undo {shlex.quote(checkpoint.branch)} --to {checkpoint.id}")
+    lines.append(f"delete it: git paw forget {checkpoint.id}")
+    return Check(f"kept from {checkpoint.branch}", "ok", "\n".join(lines))
 
 
 def _orphans(project: Project) -> list[Path]:

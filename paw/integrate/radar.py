@@ -14,9 +14,9 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.integrate.radar_merge import Clash, Merge, Span, Store
 from paw.mail import board
-from paw.session import snapshot, squashes
+from paw.session import queue, snapshot, squashes
 from paw.session.snapshot import Snapshot
-from paw.state.model import Agent
+from paw.state.model import MAX_AGENTS, Agent
 from paw.state.project import Project
 from paw.system import patterns
 from paw.system.git import Git, git_dir
@@ -89,6 +89,9 @@ def members(project: Project) -> list[Agent]:
     """The agents that have a worktree, then the worktrees registered through `POST /watch`."""
     agents = project.agents.all()
     found = [agent for agent in agents if agent.phase in ("ready", "stopped")]
+    # A long queue leaves any number of finished worktrees, and each member costs a merge with every other.
+    long_finished = {agent.id for agent in [agent for agent in found if is_put_away(agent)][:-MAX_AGENTS]}
+    found = [agent for agent in found if agent.id not in long_finished]
     taken = {name for agent in agents for name in (agent.id, agent.path)}
     for path, entry in board.watched(project).items().items():
         if taken.isdisjoint((path, entry.agent_id)) and os.path.exists(f"{path}/.git"):
@@ -96,6 +99,11 @@ def members(project: Project) -> list[Agent]:
                 found.append(_guest(project, Path(path), entry))
                 taken.add(entry.agent_id)
     return found
+
+
+def is_put_away(agent: Agent) -> bool:
+    """Say whether an agent has finished and has no CLI any more, so that its worktree is unlikely to change."""
+    return agent.phase == "stopped" and queue.finished(agent)
 
 
 def branch_refs(project: Project) -> Refs:

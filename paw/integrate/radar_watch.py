@@ -14,7 +14,7 @@ from paw.mail.post import publish
 from paw.mail.protocol import message
 from paw.session import snapshot
 from paw.session.snapshot import Snapshot
-from paw.state.model import Agent
+from paw.state.model import MAX_AGENTS, Agent
 from paw.state.project import Project
 from paw.system import watch
 
@@ -113,6 +113,10 @@ class Watcher:
                 self._stale = True
                 continue
             one.agent = agent
+            if one.tree and not self._is_watched(agent, len(agents)):
+                one.close()
+            if agent.phase != old.phase:
+                one.stir(now)
             if agent.hooked and not old.hooked:
                 one.save_at = math.inf
             if agent.turns != old.turns:
@@ -131,6 +135,11 @@ class Watcher:
         self._stale |= project.config.radar != self._settings.radar
         self._settings = project.config
         self._say_slow()
+
+    @staticmethod
+    def _is_watched(agent: Agent, members: int) -> bool:
+        """Say whether a worktree gets file events. They cost open files, so in a crowd the finished go without."""
+        return members <= MAX_AGENTS or not radar.is_put_away(agent)
 
     def _poll(self, now: float) -> None:
         for one in self._watched.values():
@@ -170,7 +179,10 @@ class Watcher:
             if time.monotonic() - started > ROUND_SECONDS:
                 break
             agent = one.agent
-            if not one.tree or not agent.worktree.exists():
+            wanted = self._is_watched(agent, len(self._watched))
+            if not wanted:
+                one.close()
+            elif not one.tree or not agent.worktree.exists():
                 one.close()
                 with suppress(PawError, OSError):  # the look says what is wrong
                     one.tree = watch.Tree(agent.worktree)
@@ -179,7 +191,7 @@ class Watcher:
             side, problem = self._radar.sides.get(agent.id), self._radar.unread.get(agent.id)
             one.looked_at = now = time.monotonic()
             one.rested_at = now + REST * (now - before)
-            one.look_at = math.inf if one.tree and not problem else now + RETRY_SECONDS
+            one.look_at = math.inf if (one.tree or not wanted) and not problem else now + RETRY_SECONDS
             self._stale |= (side, problem) != old
             if problem and problem != old[1]:
                 logging.warning("the radar cannot read %s: %s", agent.path, problem)

@@ -6,9 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.session import worktree
+from paw.session import checkpoints, git_state, rewrite, saved, worktree
+from paw.session.snapshot import Snapshot
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import NO_HOOKS, Git, git_dir
+from paw.system.run import Result
+from paw.system.text import listed
 
 
 class Moved(PawError):
@@ -23,38 +27,67 @@ class Target:
             raise PawError(f"the branch {name} is gone")
         self.project, self.name, self.head = project, name, head
         self.checkout = self._find_checkout()
+        self.notes: list[str] = []
 
     def in_the_way(self, before: str, after: str, exempt: Collection[str] = ()) -> list[str]:
-        """The local files that this change would overwrite: edited, untracked or ignored."""
+        """List the local things that this change would overwrite: edited, untracked or ignored."""
         if not (checkout := self.checkout):
             return []
-        words = self.project.git.names("diff-tree", "-r", "-z", "--name-status", "--no-renames", before, after)
-        changes = dict(zip(words[1::2], words[::2], strict=True))
-        gone = {name.casefold() for name, how in changes.items() if how == "D"}  # case may be all that changes
-        added = (name for name, how in changes.items() if how == "A" and name.casefold() not in gone)
-        taken = {name for name in added if os.path.lexists(checkout / name) and not (checkout / name).is_dir()}
-        return sorted((taken | (changes.keys() & self._edited)) - set(exempt))
+        git = self.project.git
+        changed = rewrite.changed_paths(git, before, after)
+        untracked = rewrite.untracked_in_the_way(git, checkout, self.head, changed)
+        return sorted({*untracked, *self._edited.intersection(changed)} - set(exempt))
 
     def move(self, commit: str, reason: str, forward: bool = True) -> None:
-        git, checkout = self.project.git, self._find_checkout()
+        """Move the branch to `commit`. `notes` then says which of the person's files were saved first."""
+        git = self.project.git
+        checkout = self._find_checkout()
         if git.tip(self.name) != self.head:
             raise Moved(f"{self.name} has moved")
-        if not checkout:
-            result = git.run("update-ref", "-m", reason, f"refs/heads/{self.name}", commit, self.head)
+        if checkout:
+            result = self._move_with_checkout(checkout, commit, reason, forward)
         else:
-            # Both keep staged and unstaged changes, and refuse rather than overwrite anything.
-            onward = ["merge", "--ff-only", "--no-squash", "--no-autostash", commit]
-            verb, *rest = onward if forward else ["checkout", "-B", self.name, commit, "--"]
-            # In a session of its own, git finishes the checkout even if this command is killed.
-            hooks = NO_HOOKS if self.project.config.sandbox.enabled else ()  # they would run agents' code
-            argv = ["git", *hooks, verb, "--quiet", "--no-overwrite-ignore", *rest]
-            result = worktree.run_hook(argv, checkout, {"GIT_REFLOG_ACTION": reason})
+            result = git.run("update-ref", "-m", reason, f"refs/heads/{self.name}", commit, self.head)
         if not result.code or (now := git.tip(self.name)) == commit:  # a hook may fail afterwards
             return
         if now != self.head:
             raise Moved(f"{self.name} has moved")
         place = f" in {checkout}" if checkout else ""
         raise PawError(f"{self.name} was left as it is, since git would not move it{place}:\n{result.err.strip()}")
+
+    def _move_with_checkout(self, checkout: Path, commit: str, reason: str, forward: bool) -> Result:
+        project = self.project
+        touched = rewrite.changed_paths(project.git, self.head, commit)
+        # git refuses rather than overwrite what it sees as edited, and the index may already hold the new content.
+        touched = [name for name in touched if name not in self._edited]
+        if names := rewrite.untracked_in_the_way(project.git, checkout, self.head, touched):
+            return Result(1, "", f"that would overwrite your untracked or ignored {listed(names)}; move that first")
+        owner = Agent(checkpoints.CHECKOUT, self.name, str(checkout), "", self.name, self.head, "stopped")
+        seen = Snapshot(self.head, self.name, f"{self.head}^{{tree}}", None, (), (), (), ())
+        # Both keep staged and unstaged changes.
+        onward = ["merge", "--ff-only", "--no-squash", "--no-autostash", commit]
+        verb, *rest = onward if forward else ["checkout", "-B", self.name, commit, "--"]
+        hooks = NO_HOOKS if project.config.sandbox.enabled else ()  # they would run agents' code
+        argv = ["git", *hooks, verb, "--quiet", "--no-overwrite-ignore", *rest]
+        # `move` checks the outcome. It takes nothing back, since whoever else moved the branch may be the person.
+        with rewrite.guard(project, owner, "land" if forward else "undo --land", seen, touched) as checkpoint:
+            # In a session of its own, git finishes the checkout even if this command is killed.
+            result = worktree.run_hook(argv, checkout, {"GIT_REFLOG_ACTION": reason})
+        if checkpoint and project.git.tip(self.name) == self.head:
+            rewrite.put_copies_back(project, checkpoint)
+        elif checkpoint:
+            place = saved.folder(project, checkpoint) / "files"
+            self.notes.append(f"your {listed(checkpoint.kept)} held more than git had seen, so it was saved in {place}")
+        if not forward and project.git.tip(self.name) == commit:
+            self._return_copies(checkout, commit)
+        return result
+
+    def _return_copies(self, checkout: Path, commit: str) -> None:
+        """Put back the files that were saved when the checkout left this commit."""
+        for checkpoint in checkpoints.listed(self.project, checkpoints.CHECKOUT):
+            if (checkpoint.head, checkpoint.path, checkpoint.restored) == (commit, str(checkout), False):
+                rewrite.put_copies_back(self.project, checkpoint)
+                return
 
     @cached_property
     def _edited(self) -> set[str]:
@@ -68,6 +101,8 @@ class Target:
             if tree.bare or not (path / ".git").exists():
                 continue
             if tree.branch == self.name:
+                if (unfinished := git_state.operation(git_dir(path))) not in (None, "bisect"):
+                    raise PawError(f"a {unfinished} is in progress in {path}; finish or abort that first")
                 return path
             for name in [] if tree.branch else git_dir(path).glob("rebase-*/head-name"):
                 if os.fsdecode(name.read_bytes()).strip() == f"refs/heads/{self.name}":

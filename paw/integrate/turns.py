@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from paw.session import checkpoints
+from paw.session import checkpoints, saved, snapshot
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -27,5 +27,5 @@ def save(project: Project, agent: Agent, seen: Snapshot) -> float:
                 fresh += found.st_size if found.st_ctime > last.at else 0
         if (wait := last.at + (fresh - FREE_BYTES) / BYTES_PER_SECOND - time.time()) > 0:
             return wait
-    checkpoints.save(project, agent, checkpoints.TURN)
+    saved.save_copies(project, agent, checkpoints.TURN, snapshot.of(project, agent))
     return 0

@@ -96,9 +96,9 @@ def purge_session(project: Project, confirm: bool) -> Answer:
     report = teardown.purge(project, output.append)
     verdicts = [removed.branch for removed in report.removed if removed.branch]
     output += [
-        f"`git paw undo {removed.agent.branch}` brings back {', '.join([*removed.unsaved, *removed.aside])}"
+        f"`git paw undo {removed.agent.branch}` brings back {', '.join([*removed.unsaved, *removed.kept.names])}"
         for removed in report.removed
-        if removed.unsaved or removed.aside
+        if removed.unsaved or removed.kept.names
     ]
     return _ended(
         session.name,

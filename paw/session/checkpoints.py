@@ -1,30 +1,29 @@
-"""Saves an agent's work under refs/paw/ before anything removes or rewrites it.
+"""Checkpoints: the record of an agent's work, made before anything removes or rewrites it.
 
-A checkpoint is a commit whose message describes it, so it outlives the session and the database.
-Ignored files, and whatever a commit cannot hold, are kept beside the database.
+A checkpoint is a commit under refs/paw/ whose message describes it, so it outlives the session and the database.
+Its parents keep every object that going back needs. What a commit cannot hold lies beside it; see `saved`.
 """
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from paw.errors import PawError
-from paw.session import equipment, snapshot, worktree
+from paw.session import git_state, snapshot, worktree
+from paw.session.proof import Manifest
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import NO_HOOKS, Git, git_dir
+from paw.system.git import NO_HOOKS
 
 PREFIX = "refs/paw/checkpoints/"
-KEEP_SECONDS = 14 * 24 * 3600
 TURN = "turn"  # the reason of a routine checkpoint, which destroys nothing
-MAX_TURNS = 100  # of those, for each agent
-_DEPTHS = (".git", "*/.git", "*/*/.git")  # where a repository is looked for in an ignored folder
+CHECKOUT = "checkout"  # stands for an agent's id where the files were the person's own; no agent can have it
+MAX_NAMES = 20  # of kept files, in a checkpoint's message
 
 
 class Checkpoint(NamedTuple):
@@ -37,133 +36,149 @@ class Checkpoint(NamedTuple):
     path: str
     base: str
     head: str
-    tip: str | None  # of the branch, where HEAD was elsewhere
+    tip: str | None  # of the branch, which HEAD need not have been on
     staged: str | None
     files: int  # how many differed from HEAD
     cli: str = ""
     name: str | None = None
     autostashes: Sequence[str] = ()
+    order: float = 0.0  # like `at`, but never less than that of an earlier checkpoint
+    worktree_id: str | None = None  # tells one worktree at this path from a later one; empty if none was seen
+    on: str | None = None  # the branch that was checked out; empty for a detached HEAD
+    unborn: bool = False  # that branch had no commit, so `head` only stands in
+    git_state: Sequence[str] = ()  # in words, the work that only git's folder for the worktree had
+    ordinary: bool = True  # a new worktree would have the same git state
+    spare: Sequence[str] = ()  # submodules with no work of their own
+    manifest: str | None = None  # a blob
+    kept: Sequence[str] = ()  # the first of the files of which the only copy lies beside it
+    merged: bool = False  # its branch was deleted because its work is elsewhere
+    restored: bool = False
 
     @property
     def ref(self) -> str:
         return f"{PREFIX}{self.agent_id}/{self.id}"
 
 
-def save(project: Project, agent: Agent, reason: str, seen: Snapshot | None = None) -> Checkpoint | None:
-    """None if there is neither a worktree nor a branch. `seen` spares a second look at the worktree."""
+def draft(project: Project, agent: Agent, reason: str, seen: Snapshot | None) -> Checkpoint | None:
+    """Describe the worktree as `seen`, or else the branch. Return None if there is no commit to describe."""
     git = project.git
-    if not seen and worktree.admin_folder(project, agent.worktree):
-        seen = snapshot.of(project, agent)
     tip = seen.head if seen and seen.branch == agent.branch else git.tip(agent.branch)
-    if not seen:
-        if not tip:
-            return None
-        seen = Snapshot(tip, agent.branch, f"{tip}^{{tree}}", None, (), (), (), ())
-    staged = seen.staged and snapshot.commit(git, seen.staged, [seen.head], "Staged changes")
+    head = seen.head if seen else tip or git.commit_of(agent.start)
+    if not head:
+        return None
+    now = time.time()
+    latest = max((earlier.order for earlier in listed(project, agent.id)), default=0)
     made = Checkpoint(
-        *(os.urandom(4).hex(), seen.tree, time.time(), reason, agent.id, agent.branch, agent.path, agent.base),
-        *(seen.head, tip, staged, len(seen.changed), agent.cli, agent.name, autostashes(agent)),
+        id=os.urandom(4).hex(),
+        tree=f"{head}^{{tree}}",
+        at=now,
+        reason=reason,
+        agent_id=agent.id,
+        branch=agent.branch,
+        path=agent.path,
+        base=agent.base,
+        head=head,
+        tip=tip,
+        staged=None,
+        files=0,
+        cli=agent.cli,
+        name=agent.name,
+        order=max(now, latest + 0.001),
+        worktree_id="",
     )
-    if reason != TURN:
-        for name in local_files(agent, seen):
-            if snapshot.size(agent.worktree / name) <= snapshot.MAX_FILE_BYTES:
-                target = folder(project, made) / "ignored" / name
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(agent.worktree / name, target, follow_symlinks=False)
-    message = f"git-paw checkpoint of {agent.branch} ({reason})\n\n{json.dumps(made._asdict())}\n"
-    commit = snapshot.commit(
-        git, seen.tree, [ref for ref in (seen.head, tip, staged, *made.autostashes) if ref], message
+    if not seen:
+        return made
+    staged = seen.staged and snapshot.commit(git, seen.staged, [head], "Staged changes")
+    return made._replace(
+        tree=seen.tree,
+        staged=staged,
+        files=len(seen.changed),
+        worktree_id=worktree.identity(project, agent.worktree),
+        on=seen.branch or "",
     )
-    git(*NO_HOOKS, "update-ref", made.ref, commit)
+
+
+def with_git_state(
+    project: Project, made: Checkpoint, admin: Path, leaving: bool = False
+) -> tuple[Checkpoint, list[str]]:
+    """Add what git's folder for the worktree holds. Also return the commits that keep its objects."""
+    state = git_state.examine(project, admin, made.head, with_modules=leaving)
+    made = made._replace(git_state=state.unique, ordinary=state.ordinary, autostashes=git_state.autostashes(admin))
+    if made.on and made.on != made.branch and not project.git.tip(made.on):
+        made = made._replace(unborn=True, ordinary=False)
+    if made.on is None:  # the worktree could not be read, so only the saved folder knows its state
+        git = git_state.reader(admin)
+        made = made._replace(ordinary=False)
+        if (admin / "index").exists() and git.run("diff-index", "--cached", "--quiet", made.head, "--").code:
+            made = made._replace(git_state=[*made.git_state, "its index"])
+        if (actual := git.commit_of("HEAD")) and actual != made.head:
+            made = made._replace(git_state=[*made.git_state, f"the commit {actual[:7]}"])
+    commits = [object_id for kind, object_id in state.objects if kind == "commit"]
+    others = [(kind, object_id) for kind, object_id in state.objects if kind != "commit"]
+    return made, [*commits, *_holders(project, others)]
+
+
+def write(project: Project, made: Checkpoint, keep: Sequence[str] = (), manifest: Manifest | None = None) -> Checkpoint:
+    """Store the checkpoint, with these further commits as its parents."""
+    parents = [commit for commit in (made.head, made.tip, made.staged) if commit]
+    parents += keep
+    if manifest:
+        blob = project.git("hash-object", "-w", "--stdin", input=json.dumps(manifest._asdict()))
+        parents += _holders(project, [("blob", blob)])
+        made = made._replace(manifest=blob, kept=[name for name in manifest.unique if name not in made.spare])
+        made = made._replace(kept=made.kept[:MAX_NAMES])
+    message = f"git-paw checkpoint of {made.branch} ({made.reason})\n\n{json.dumps(made._asdict())}\n"
+    commit = snapshot.commit(project.git, made.tree, parents, message)
+    project.git(*NO_HOOKS, "update-ref", made.ref, commit)
     return made
 
 
-def autostashes(agent: Agent) -> list[str]:
-    """Edits that an unfinished rebase or merge has put away, and that no ref holds."""
-    if not (agent.worktree / ".git").exists():
-        return []
-    names = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
-    return [path.read_text().strip() for name in names if (path := git_dir(agent.worktree) / name).is_file()]
+def amend(project: Project, old: Checkpoint, manifest: Manifest | None = None, **changes: Any) -> Checkpoint:
+    """Change a stored checkpoint, keeping all that it kept."""
+    with project.lock(f"checkpoints/{old.agent_id}"):
+        return write(project, fresh(project, old)._replace(**changes), [old.ref], manifest)
 
 
-def local_files(agent: Agent, seen: Snapshot) -> list[str]:
-    """Ignored files such as .env, less git-paw's own."""
-    ours = {f".git-paw/{name}" for name in equipment.RUNTIME}
-    kept = ((name, agent.worktree / name) for name in seen.ignored if name not in ours)
-    return [name for name, path in kept if path.is_symlink() or path.is_file()]
+def fresh(project: Project, checkpoint: Checkpoint) -> Checkpoint:
+    """Return the checkpoint as it is stored now."""
+    if found := _read(project, checkpoint.ref):
+        return found[0]
+    raise PawError(f"the checkpoint {checkpoint.id} has been deleted")
 
 
-def unholdable(project: Project, agent: Agent, seen: Snapshot) -> list[str]:
-    """What would be lost with the worktree, checkpoint or not."""
-    huge = [name for name in seen.ignored if snapshot.size(agent.worktree / name) > snapshot.MAX_FILE_BYTES]
-    links = (link for name in seen.ignored_folders for depth in _DEPTHS for link in (agent.worktree / name).glob(depth))
-    buried = [str(link.parent.relative_to(agent.worktree)) for link in links if link.parent.resolve() == link.parent]
-    buried = [name for name in buried if not any(name.startswith(f"{other}/") for other in buried)]
-    busy = [
-        name
-        for name in (*seen.submodules, *buried)
-        if project.config.sandbox.enabled or _has_work(agent.worktree / name)
-    ]
-    return [*seen.unheld, *huge, *busy]
-
-
-def move_aside(
-    project: Project, agent: Agent, checkpoint: Checkpoint, names: Sequence[str], leaving: bool = False
-) -> Path:
-    """These are never expired: `undo` moves them back, or the person deletes them."""
-    aside = folder(project, checkpoint) / "aside"
-    for name in names:
-        (aside / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(agent.worktree / name, aside / name)
-    admin = worktree.admin_folder(project, agent.worktree)
-    if leaving and admin and (admin / "modules").is_dir():  # where submodules keep their commits
-        shutil.move(admin / "modules", aside.with_name("modules"))
-    if names:
-        aside.with_name("aside.json").write_text(json.dumps(list(names)))
-    return aside
-
-
-def folder(project: Project, checkpoint: Checkpoint) -> Path:
-    return project.folder / "saved" / checkpoint.id
+def manifest_of(project: Project, checkpoint: Checkpoint) -> Manifest:
+    if not checkpoint.manifest:
+        return Manifest()
+    return Manifest(**json.loads(project.git("cat-file", "blob", checkpoint.manifest)))
 
 
 def listed(project: Project, agent_id: str | None = None) -> list[Checkpoint]:
-    """Newest first."""
-    where = PREFIX + (f"{agent_id}/" if agent_id else "")
+    """List the checkpoints of one agent or of all, newest first."""
+    found = _read(project, f"{PREFIX}{agent_id}/" if agent_id else PREFIX)
+    return sorted(found, key=lambda checkpoint: checkpoint.order, reverse=True)
+
+
+def delete(project: Project, doomed: Sequence[Checkpoint]) -> None:
+    """Delete the refs. What lies beside them is for the caller to delete."""
+    if doomed:
+        project.git(*NO_HOOKS, "update-ref", "--stdin", input="".join(f"delete {one.ref}\n" for one in doomed))
+
+
+def _read(project: Project, pattern: str) -> list[Checkpoint]:
     found = []
-    for line in project.git("for-each-ref", "--format=%(tree) %(contents:body)", where).split("\n"):
+    for line in project.git("for-each-ref", "--format=%(tree) %(contents:body)", pattern).split("\n"):
         tree, _, body = line.partition(" ")
         with suppress(ValueError, TypeError, AttributeError):  # a ref that someone else put there
             facts = {key: value for key, value in json.loads(body).items() if key in Checkpoint._fields}
-            found.append(Checkpoint(**facts)._replace(tree=tree))
-    return sorted(found, key=lambda checkpoint: checkpoint.at, reverse=True)
+            checkpoint = Checkpoint(**facts)
+            found.append(checkpoint._replace(tree=tree, order=checkpoint.order or checkpoint.at))
+    return found
 
 
-def expire(project: Project, now: float | None = None) -> None:
-    turns: dict[str, int] = {}
-    expired = []
-    for checkpoint in listed(project):
-        routine = checkpoint.reason == TURN
-        turns[checkpoint.agent_id] = count = turns.get(checkpoint.agent_id, 0) + routine
-        if (now or time.time()) - checkpoint.at > KEEP_SECONDS or (routine and count > MAX_TURNS):
-            expired.append(checkpoint)
-    if expired:
-        project.git(*NO_HOOKS, "update-ref", "--stdin", input="".join(f"delete {old.ref}\n" for old in expired))
-    for checkpoint in expired:
-        shutil.rmtree(folder(project, checkpoint) / "ignored", ignore_errors=True)
-        with suppress(OSError):
-            folder(project, checkpoint).rmdir()
-
-
-def _has_work(submodule: Path) -> bool:
-    """Edits, local files, or commits that no remote has, here or further down. A failed check counts."""
-    if not (submodule / ".git").exists():
-        return True
-    git = Git(submodule)
-    edits = ("status", "--porcelain", "--ignored=matching")
-    commits = ("rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes")
-    try:
-        below = (git("submodule", "foreach", "--quiet", "--recursive", "git", *check) for check in (edits, commits))
-        return bool(git(*edits) or git(*commits) or any(below))
-    except PawError:
-        return True
+def _holders(project: Project, objects: Sequence[tuple[str, str]]) -> list[str]:
+    """Return a commit that keeps these trees and blobs, or none if there are none."""
+    if not objects:
+        return []
+    modes = {"tree": "040000", "blob": "100644"}
+    entries = "".join(f"{modes[kind]} {kind} {object_id}\t{object_id}\n" for kind, object_id in objects)
+    return [snapshot.commit(project.git, project.git("mktree", input=entries), [], "Objects of a checkpoint")]

@@ -1,6 +1,7 @@
 """Brings one agent's worktree from wherever it stands to ready for its CLI."""
 
 from paw.errors import PawError
+from paw.progress import Progress
 from paw.session import worktree
 from paw.session.provision import Provisioner
 from paw.state.model import Agent, Task
@@ -8,18 +9,23 @@ from paw.state.project import Project
 from paw.system.git import Git
 
 
-def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provisioner) -> None:
+def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provisioner, progress: Progress) -> None:
+    """Make the agent's worktree if it is not there, and set it up if it is new."""
     if agent.phase != "creating":
         if worktree.admin_folder(project, agent.worktree) or _followed(project, agent):
             return
         if not project.git.tip(agent.branch):
             raise PawError(f"its worktree and branch are gone; try `git paw undo`, or `git paw remove {agent.id}`")
         provisioner.notes.append(f"the worktree of {agent.branch} was gone, and has been made again from the branch")
-    made = worktree.create(project, agent.worktree, agent.branch)
-    if agent.rebase:
+    exists = worktree.admin_folder(project, agent.worktree)
+    if not exists and (leftover := worktree.registration(project, agent.worktree)) and (leftover / "index").exists():
+        _save_git_state(project, agent)
+    made = (agent.created_worktree or not exists) and worktree.create(project, agent.worktree, agent.branch)
+    if agent.rebase and worktree.is_marked(project, agent.worktree):
         from paw.session import rebase
 
-        if complaint := rebase.onto_base(project, agent, resuming=True):
+        rebase.abort_interrupted(project, agent)
+        if complaint := rebase.onto_base(project, agent, progress):
             provisioner.notes.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
         project.agents.update(agent.id, rebase=False)
     if task.fork_of and agent.phase == "creating" and (source := project.agents.get(task.fork_of)):
@@ -34,12 +40,22 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
 
 
 def _followed(project: Project, agent: Agent) -> bool:
-    """Take note if the person moved the worktree with git."""
+    """Take note if the branch's worktree is now elsewhere. Only its mark says then whether git-paw made it."""
     for tree in project.git.worktrees():
         if tree.branch == agent.branch and tree.path != project.root and worktree.admin_folder(project, tree.path):
-            project.agents.update(agent.id, path=str(tree.path))
+            project.agents.update(agent.id, path=str(tree.path), created_worktree=False)
             return True
     return False
+
+
+def _save_git_state(project: Project, agent: Agent) -> None:
+    """Move aside what git still has of a worktree that is gone, such as its index and its submodules' commits."""
+    from paw.session import saved, shelving
+
+    if checkpoint := shelving.checkpoint(project, agent, "missing", None):
+        with saved.lock(project, checkpoint):
+            shelving.move_aside(project, agent, checkpoint)
+            saved.thin(project, checkpoint)
 
 
 def _copy_work(project: Project, source: Agent, agent: Agent) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from paw.errors import PawError
-from paw.session import address, launch, panes, presence, services, spool
+from paw.session import address, launch, machine, panes, presence, services, spool
 from paw.session.presence import Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -22,9 +22,11 @@ def pause(project: Project) -> str:
         return here.status
 
 
-def stop_session(project: Project) -> bool:
-    """Whether anything was running."""
+def stop_session(project: Project, take_over: bool = False) -> bool:
+    """End the session, and say whether anything was running. `take_over` ends one of another machine's too."""
     with project.lock():
+        if not take_over:
+            machine.require_ours(project)
         here = presence.look(project)
         end_session(project, here)
         return bool(here.home or here.parts)
@@ -32,35 +34,41 @@ def stop_session(project: Project) -> bool:
 
 def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
     with project.lock():
-        end_agents(project, here := presence.look(project), agents)
+        machine.require_ours(project)
+        here = presence.look(project)
+        end_agents(project, here, agents)
         launch.tidy(project, here.session_id)
 
 
 def end_session(project: Project, here: Presence) -> None:
-    """The caller holds the session lock. If it runs in the tmux session, that is only disowned, so it can finish."""
+    """Close all of git-paw's panes. The person's own stay, in the same tmux session.
+
+    The caller holds the session lock.
+    """
     project.update_session(status="stopped")
     _flush_learnings(project)
     address.retract(project)
     address.release_port(project, here.session)
-    if not (inside := panes.hosts_caller(here)):
-        panes.dismiss_clients(here)
+    _let_go(project, here)
     _end(project, here, [view.agent for view in here.views], list(here.parts))
-    if session_id := here.session_id:
-        here.tmux.run(
-            *(["set-option", "-u", "-t", session_id, "@paw_home"] if inside else ["kill-session", "-t", session_id])
-        )
 
 
 def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> None:
-    """The caller holds the session lock."""
+    """End these agents' CLIs. The caller holds the session lock."""
     ids = [agent.id for agent in agents]
     for agent in agents:
         if agent.phase == "ready":
             project.agents.update(agent.id, phase="stopped")
-    if not set(here.parts) - set(ids):  # the tmux session goes with its last pane
+    if not set(here.parts) - set(ids):
         project.update_session(status="stopped")
-        panes.dismiss_clients(here)
+        _let_go(project, here)
     _end(project, here, agents, ids)
+
+
+def _let_go(project: Project, here: Presence) -> None:
+    """Prepare the tmux session for the closing of git-paw's last pane."""
+    if not panes.disown(project, here):  # tmux ends a session with its last pane
+        panes.dismiss_clients(here)
 
 
 def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Sequence[str]) -> None:

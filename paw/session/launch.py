@@ -17,6 +17,7 @@ from paw.session import (
     furnish,
     guards,
     layout,
+    machine,
     panes,
     plan,
     presence,
@@ -48,7 +49,7 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
     """Launch the tasks as a new session; or, if there is one, bring that back and leave the tasks alone."""
     plan.check_machine(project)
     with project.lock():
-        _finish_removals(project, progress)
+        _take_up(project, progress)
         _forget_vanished(project, progress)
         if not project.session:
             if not tasks:
@@ -72,7 +73,7 @@ def add(project: Project, tasks: Sequence[Task], options: Options, progress: Pro
     """Add agents to the session, starting or recovering it if need be."""
     plan.check_machine(project)
     with project.lock():
-        _finish_removals(project, progress)
+        _take_up(project, progress)
         return _extend(project, tasks, options, progress)
 
 
@@ -80,7 +81,7 @@ def restart(project: Project, agents: Sequence[Agent]) -> Outcome:
     """End these agents' CLIs if they run, and launch them again. A queued one stops waiting."""
     plan.check_machine(project)
     with project.lock():
-        _finish_removals(project, quietly)
+        _take_up(project, quietly)
         return converge(project, [project.fresh(agent) for agent in agents], quietly)
 
 
@@ -94,11 +95,13 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
             return None
         plan.check_machine(project)
         crowd = sum(bool(view.pane) for view in here.views) + len(due) - MAX_AGENTS
-        idle = [view for view in here.views if view.pane and (queue.finished(view.agent) or not view.running)]
-        for view in idle[: max(crowd, 0)]:
-            project.agents.update(view.agent.id, phase="stopped", launch=None)
-            services.close(here, view.agent.id)
-        return converge(project, due, progress)
+        if crowd > 0:
+            closable = queue.at_rest(project, here)[:crowd]
+            for view in closable:
+                project.agents.update(view.agent.id, phase="stopped", launch=None)
+                services.close(here, view.agent.id)
+            due = due[: max(len(due) - crowd + len(closable), 0)]
+        return converge(project, due, progress) if due else None
 
 
 def _extend(project: Project, tasks: Sequence[Task], options: Options, progress: Progress) -> Outcome:
@@ -146,7 +149,11 @@ def _forget_vanished(project: Project, progress: Progress) -> None:
         teardown.roll_back(project, gone)
 
 
-def _finish_removals(project: Project, progress: Progress) -> None:
+def _take_up(project: Project, progress: Progress) -> None:
+    """Take up the session on this machine, and finish what a crash left half done."""
+    machine.require_ours(project)
+    if project.session:
+        machine.claim(project)
     if any(agent.phase == "removing" for agent in project.agents.all()):
         from paw.session import teardown
 
@@ -168,6 +175,9 @@ def converge(
     for name in {agent.cli for agent in agents}:
         registry.require(project.config, name)
     here = presence.look(project)
+    if not here.home:
+        machine.require_ours(project)
+    machine.claim(project)
     if here.session.status == "stopped" or not here.home:
         project.update_session(status="active")
         here = here._replace(session=project.require_session())
@@ -266,7 +276,7 @@ class _Run:
             self.failures[agent.id] = f"{agent.branch}: {error}"
 
     def _furnish(self, agent: Agent, task: Task) -> None:
-        furnish.worktree_for(self.project, agent, task, self.provisioner)
+        furnish.worktree_for(self.project, agent, task, self.provisioner, self.progress)
 
     def _open(self, agent: Agent, task: Task) -> None:
         project, session = self.project, self.session

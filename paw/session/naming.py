@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -30,12 +30,44 @@ def check_branch(name: str) -> None:
         raise PawError(f"the branch name '{name[:40]}…' is longer than {MAX_BRANCH_BYTES} bytes; shorten it")
 
 
-def check_together(branches: Collection[str]) -> None:
-    """A branch cannot also be the folder of another."""
-    for name in branches:
-        for slash in re.finditer("/", name):
-            if (folder := name[: slash.start()]) in branches:
-                raise PawError(f"git cannot hold both the branches '{folder}' and '{name}'; choose another name")
+def check_together(existing: Collection[str], new: Sequence[str]) -> None:
+    """Refuse a new branch that git could not tell from another, or keep beside it, on every disk.
+
+    Branches are files, so one cannot be the folder of another, and many disks ignore letter case.
+    """
+    owners: dict[str, dict[str, str]] = {}  # by a folded name or folder: each spelling, with a branch that has it
+    for branch in existing:
+        for spelling in _spellings(branch):
+            owners.setdefault(_folded(spelling), {})[spelling] = branch
+    branches = set(existing)
+    for branch in new:
+        for spelling in _spellings(branch):
+            known = owners.setdefault(_folded(spelling), {})
+            if known and spelling not in known:
+                other = next(iter(known.values()))
+                raise PawError(
+                    f"'{branch}' and the branch '{other}' would collide on a disk that ignores letter case; "
+                    "choose another name"
+                )
+            if spelling in known and (spelling == branch or spelling in branches):
+                other = spelling if spelling in branches else known[spelling]
+                raise PawError(f"git cannot hold both the branches '{other}' and '{branch}'; choose another name")
+            known[spelling] = branch
+        branches.add(branch)
+
+
+def _spellings(branch: str) -> list[str]:
+    """List the branch's folders, outermost first, and then its name."""
+    parts = branch.split("/")
+    return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+def _folded(name: str) -> str:
+    if name.isascii():
+        return name.lower()
+    import unicodedata
+
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def worktree_paths(project: Project, branch: str) -> list[Path]:

@@ -18,6 +18,7 @@ from paw.system.run import own_command
 from paw.system.tmux import Command, Pane, Tmux, literal, script
 
 MAX_LOG_BYTES = 256 << 20
+_FORMER_HOME = "@paw_former_home"  # on a session that was left to the person, and that `start` may use again
 _FROM_TMUX = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "IFS", "OPTIND", "PPID", "UID", "EUID")
 _NOT_PASSED = {*_FROM_TMUX, *_SHELLS_OWN, "SHELLOPTS", "BASHOPTS"}
@@ -91,6 +92,9 @@ class Opener:
                 return result.out.split()[0]
             if "duplicate session" not in result.err + result.out:
                 raise PawError(f"tmux could not start a session: {(result.err or result.out).strip()}")
+            if self.tmux.run("show-options", "-qv", "-t", f"={name}:", _FORMER_HOME).out.strip() == project.key:
+                create = ["new-window", "-d", "-t", f"={name}:", "-P", "-F", "#{session_id}"]
+                return self.tmux([*create, *place], *commands[1:]).split()[0]
             taken.add(name)
 
     def _settings(self, target: str) -> list[Command]:
@@ -160,25 +164,28 @@ def close(tmux: Tmux, panes: Sequence[Pane], launches: Sequence[str] = ()) -> No
         tmux.attempt("\n".join(script(["kill-pane", "-t", pane.id]) for pane in panes))
 
 
-def hosts_caller(presence: Presence) -> bool:
-    """Whether the caller is in a pane that the person has opened in the session."""
-    panes = presence.tmux.panes() if (own := presence.tmux.own_pane()) else []
-    return any((pane.id, pane.session_id, pane.part) == (own, presence.session_id, "") for pane in panes)
+def disown(project: Project, presence: Presence) -> bool:
+    """Leave the tmux session to the person, if they have panes of their own in it. Say whether they have."""
+    if not (session_id := presence.session_id):
+        return False
+    if not any(pane.session_id == session_id and not pane.part for pane in presence.tmux.panes()):
+        return False
+    presence.tmux(
+        ["set-option", "-t", session_id, _FORMER_HOME, project.key],
+        ["set-option", "-u", "-t", session_id, "@paw_home"],
+        ["set-hook", "-u", "-t", session_id, "client-session-changed"],
+    )
+    return True
 
 
-def dismiss_clients(presence: Presence, report: Path | None = None) -> None:
-    """Send each client back to the session that it came from, or else detach it. It is shown the report."""
+def dismiss_clients(presence: Presence) -> None:
+    """Send each client back to the session that it came from, or else detach it."""
     if presence.home:
         listing = ["-t", presence.home.session_id, "-F", "#{client_name} #{client_last_session}"]
         for line in presence.tmux.run("list-clients", *listing).out.splitlines():
             client, _, last = line.partition(" ")
             leave = ["switch-client", "-l", "-c", client] if last else ["detach-client", "-t", client]
-            if report and not last:
-                leave += ["-E", shlex.join(["cat", str(report)])]
             presence.tmux.attempt(script(leave))
-            if report and last:
-                headline = report.read_text(errors="replace").strip().rpartition("\n")[2]
-                presence.tmux.announce(headline, [client])
 
 
 def enter(tmux: Tmux, session_id: str) -> NoReturn:

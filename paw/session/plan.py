@@ -81,8 +81,9 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
     if not preview and not project.session:
         session = session._replace(port=address.choose_port(project, session))
     planner = _Planner(project, session, options)
+    existing = set(planner.branches)
     entries = [planner.entry(task) for task in tasks]
-    naming.check_together(planner.branches)
+    naming.check_together(existing, [agent.branch for agent, _ in entries if agent.branch not in existing])
     agents = queue.scheduled(project, session, _with_dependencies(project, entries))
     return Plan(session, [(agent, task) for agent, (_, task) in zip(agents, entries, strict=True)])
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from paw.errors import PawError
-from paw.session.presence import Presence
+from paw.mail import deliveries
+from paw.session.presence import AgentView, Presence
 from paw.state.model import MAX_AGENTS, Agent, Session
 from paw.state.project import Project
 
@@ -17,7 +18,7 @@ def scheduled(project: Project, session: Session, new: list[Agent]) -> list[Agen
             "split into multiple sessions, or start with --max-agents to queue the rest"
         )
     free = (session.max_agents or MAX_AGENTS) - sum(map(_occupies, present))
-    starting = [agent.id for agent in new if not agent.after][: max(free, 0)]
+    starting = set([agent.id for agent in new if not agent.after][: max(free, 0)])
     return [agent if agent.id in starting else agent._replace(phase="queued") for agent in new]
 
 
@@ -28,6 +29,25 @@ def due(presence: Presence) -> list[Agent]:
     busy = sum(_occupies(view.agent) and view.state != "exited" for view in presence.views)
     ready = [view.agent for view in presence.views if view.state == "queued" and not view.agent.after]
     return ready[: max((presence.session.max_agents or MAX_AGENTS) - busy, 0)]
+
+
+def at_rest(project: Project, presence: Presence) -> list[AgentView]:
+    """List the agents whose panes may make room: those that have ended, then the finished ones that are idle."""
+    from paw.session.observer import Observer
+
+    ended = [view for view in presence.views if view.pane and not view.running]
+    done = [view for view in presence.views if view.running and finished(view.agent)]
+    observer = Observer(project)
+    observer.look({view.agent.id for view in done})
+    idle = []
+    for view in done:
+        agent = project.fresh(view.agent)
+        sight = observer.sights.get(agent.launch or "")
+        in_use = not sight or sight.in_mode or sight.reading.draft or sight.reading.shows in ("busy", "dialog")
+        has_mail = any(mail.wakes for mail in deliveries.waiting(project, agent.id))
+        if agent.activity in ("idle", "unknown") and view.state != "waiting" and not in_use and not has_mail:
+            idle.append(view)
+    return ended + idle
 
 
 def mark_landed(project: Project, landed: Sequence[Agent]) -> None:

@@ -3,11 +3,9 @@
 import os
 from pathlib import Path
 
-from paw.session import halt, presence, worktree
+from paw.session import git_state, halt, presence, worktree
 from paw.state.project import Project, Relocated
 from paw.state.whereabouts import Place
-from paw.system import files
-from paw.system.git import Git
 
 
 def follow(moved: Relocated) -> Project:
@@ -21,7 +19,7 @@ def follow(moved: Relocated) -> Project:
         trees = [tree for tree in (*trees, *project.folder.glob("scratch/*")) if (tree / ".git").is_file()]
         project.git.run("worktree", "repair", *trees)
         for admin in filter(None, (worktree.admin_folder(project, tree) for tree in trees)):
-            _relink_submodules(admin)
+            git_state.relink_submodules(admin)
         project.register()
     return Project.find()
 
@@ -32,10 +30,3 @@ def _whereto(project: Project, old: Place, path: Path) -> Path:
     if path.is_relative_to(old.root):  # even one that has yet to be made
         return project.root / path.relative_to(old.root) if old.common == project.common else with_git
     return with_git if (with_git / ".git").exists() and not (path / ".git").exists() else path
-
-
-def _relink_submodules(admin: Path) -> None:
-    for config in admin.glob("modules/**/config"):
-        named = config.is_file() and Git(admin).ask("config", "--file", config, "core.worktree")
-        if named and (link := (config.parent / named / ".git").resolve()).is_file():
-            files.write(link, f"gitdir: {config.parent}\n")

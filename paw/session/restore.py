@@ -1,142 +1,237 @@
-"""Puts a branch and its worktree back as a checkpoint saw them."""
+"""Makes a worktree hold the bytes and the git state that a checkpoint saw, and checks each file that it can."""
 
-import json
 import os
-import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from paw.errors import PawError
-from paw.session import checkpoints, equipment, halt, naming, presence, snapshot, worktree
+from paw.session import checkpoints, git_state, proof, rewrite, saved, worktree
 from paw.session.checkpoints import Checkpoint
-from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system import files
-from paw.system.git import NO_HOOKS, Git
+from paw.system import disk, environment
+from paw.system.git import INERT, Git, git_dir
+from paw.system.run import started
+from paw.system.text import listed
 
 
-class Restored(NamedTuple):
-    checkpoint: Checkpoint
-    before: Checkpoint | None  # what it replaced
-    in_session: bool
+class Restoration:
+    """One checkpoint going back into one worktree. Whatever stands at `touched` must be gone before `apply`."""
+
+    def __init__(self, project: Project, checkpoint: Checkpoint, source: Path, root: Path, present_tree: str) -> None:
+        """`source` holds what lay beside the checkpoint, and `present_tree` what the worktree holds now."""
+        self._project = project
+        self._checkpoint = checkpoint
+        self._source = source
+        self._root = root
+        self._git = Git(root)
+        self._admin = git_dir(root)
+        self._manifest = checkpoints.manifest_of(project, checkpoint)
+        self._entries = proof.tree_entries(project.git, checkpoint.tree)
+        self._ids = {name: own_id or self._entries[name].id for name, (_, own_id) in self._manifest.files.items()}
+        self._arrivals: dict[str, list[Path]] = {}
+        for part in saved.FILE_FOLDERS:
+            for name in _arrivals(source / part, root):
+                self._arrivals.setdefault(name, []).append(source / part / name)
+        self._wrong = [name for name in self._ids if not self._is_right(name)]
+        self._changed = rewrite.changed_paths(project.git, present_tree, checkpoint.tree)
+        unwanted = [name for name in self._manifest.absent if disk.occupant(root, name) == name]
+        no_folder = [name for name in self._manifest.folders if not _is_real_folder(root, name)]
+        self.touched = {*self._changed, *self._wrong, *self._arrivals, *unwanted, *no_folder}
+
+    def apply(self, displaced: Path) -> list[str]:
+        """Write it all, and return warnings. A submodule's repository that is in the way moves to `displaced`."""
+        self._prune_empty_folders()
+        for name in self._manifest.folders:
+            (self._root / name).mkdir(parents=True, exist_ok=True)
+        for name, sources in self._arrivals.items():
+            for source in sources:
+                _merge(source, self._root / name, displaced / "files" / name)
+        self._check_out()
+        lost = self._mend()
+        self._set_modes()
+        for modules in (self._source / "git/modules", self._source / "modules"):
+            if modules.exists():
+                _merge(modules, self._admin / "modules", displaced / "git/modules")
+        self._restore_git_state()
+        git_state.relink_submodules(self._admin)
+        warnings = []
+        if lost:
+            warnings.append(f"the main checkout or a filter no longer gives the same bytes for {listed(lost)}")
+        if caches := [name for name in self._manifest.caches if os.path.basename(name) != "__pycache__"]:
+            warnings.append(f"dependencies and build caches were not kept: {listed(caches, 4)}")
+        return warnings
+
+    def _is_right(self, name: str) -> bool:
+        if disk.occupant(self._root, name) != name:
+            return False
+        path = self._root / name
+        same_kind = stat.S_IFMT(path.lstat().st_mode) == stat.S_IFMT(self._manifest.files[name][0])
+        return same_kind and proof.content_id(path, len(self._checkpoint.head)) == self._ids[name]
+
+    def _prune_empty_folders(self) -> None:
+        emptied = {parent for name in self.touched for parent in disk.parents(name)}
+        for name in sorted(emptied, reverse=True):
+            if _is_real_folder(self._root, name):
+                with suppress(OSError):
+                    (self._root / name).rmdir()
+
+    def _check_out(self) -> None:
+        """Write the tree's files wherever something was taken away."""
+        absent = set(self._manifest.absent)
+        missing = [
+            name
+            for name, entry in self._entries.items()
+            if entry.mode == proof.GITLINK or name in self.touched or not self.touched.isdisjoint(disk.parents(name))
+        ]
+        missing = [name for name in missing if name not in absent and not disk.occupant(self._root, name)]
+        if missing:
+            proof.check_out(self._git, self._checkpoint.tree, missing, self._root)
+
+    def _mend(self) -> list[str]:
+        """Rewrite the files that a checkout does not give back as they were. Return those that nothing does."""
+        suspects = self.touched & self._ids.keys()
+        wrong = [name for name in suspects if not self._is_right(name)]
+        as_blobs = {name: self._ids[name] for name in wrong if self._manifest.files[name][1] is None}
+        for name, content in _blobs(self._project, as_blobs):
+            self._replace(name, content)
+        for name in wrong:
+            twin = self._project.root / name
+            if name not in self._entries and (twin.is_symlink() or twin.is_file()):
+                disk.copy(twin, self._root / name)
+        return sorted(name for name in wrong if not self._is_right(name))
+
+    def _replace(self, name: str, content: bytes) -> None:
+        path = self._root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # git has just written it
+        if stat.S_ISLNK(self._manifest.files[name][0]):
+            path.symlink_to(os.fsdecode(content))
+        else:
+            path.write_bytes(content)
+
+    def _set_modes(self) -> None:
+        modes = {name: mode for name, (mode, _) in self._manifest.files.items() if not stat.S_ISLNK(mode)}
+        for name, mode in [*modes.items(), *self._manifest.folders.items()]:
+            path = f"{self._root}/{name}"
+            with suppress(FileNotFoundError):
+                if stat.S_IMODE(os.lstat(path).st_mode) != stat.S_IMODE(mode):
+                    os.chmod(path, stat.S_IMODE(mode))
+
+    def _restore_git_state(self) -> None:
+        checkpoint = self._checkpoint
+        whole = (self._source / "git/HEAD").exists()
+        if whole:
+            git_state.put_back(self._source / "git", self._admin)
+        else:
+            git_state.forget_operation(self._admin)
+        self._point_head(whole)
+        if not whole:
+            self._git(*INERT, "read-tree", "--reset", checkpoint.staged or checkpoint.head)
+        rewrite.refresh(self._git, () if whole else self.touched)
+
+    def _point_head(self, is_saved: bool) -> None:
+        """Put HEAD on the branch that it was on, if that is still where it was and free; or else on its commit."""
+        checkpoint = self._checkpoint
+        current = self._git.current_branch()
+        wanted = checkpoint.on
+        if wanted is None:  # the worktree was not seen, or format 1 does not say
+            wanted = checkpoint.branch if checkpoint.head == checkpoint.tip else ""
+        others = [tree for tree in self._project.git.worktrees() if tree.path != self._root]
+        taken = {tree.branch for tree in others if tree.branch}
+        if is_saved and current not in taken:
+            started_orphan = current and checkpoint.unborn and not self._git.tip(current)
+            if checkpoint.on is None or started_orphan:
+                return
+        if wanted and wanted not in taken and self._git.tip(wanted) == checkpoint.head:
+            if current != wanted:
+                self._git(*INERT, "symbolic-ref", "HEAD", f"refs/heads/{wanted}")
+        elif current or self._git.commit_of("HEAD") != checkpoint.head:
+            self._git(*INERT, "update-ref", "--no-deref", "HEAD", checkpoint.head)
 
 
-def of_agent(project: Project, name: str) -> list[Checkpoint]:
-    """The checkpoints of a present or former agent, newest first."""
-    present = next((agent for agent in project.agents.all() if agent.name == name), None)
-    every = checkpoints.listed(project)
-    exact = [one for one in every if one.branch == (present.branch if present else name)]
-    return exact or [one for one in every if name in (one.agent_id, one.name)]
+@contextmanager
+def source_of(project: Project, checkpoint: Checkpoint) -> Iterator[Path]:
+    """Yield what lies beside a checkpoint, to be used up: a copy if it is small, so that it can be restored again."""
+    with saved.lock(project, checkpoint):
+        saved.thin(project, checkpoint)
+        place = saved.folder(project, checkpoint)
+        if not place.exists() or not saved.is_small([place]) or not _is_readable(place):
+            yield place
+            return
+        copy = place.with_name(f".{place.name}-copy")
+        disk.delete(copy)
+        disk.copy(place, copy)
+        try:
+            yield copy
+        finally:
+            worktree.throw_away(project, copy)
 
 
-def undo(project: Project, name: str, to: str | None = None) -> Restored:
-    with project.lock():
-        if not (known := of_agent(project, name)):
-            raise PawError(f"there is no checkpoint of '{name}'; `git paw undo --list` shows them all")
-        newest = known[0]
-        present = next((agent for agent in project.agents.all() if agent.branch == newest.branch), None)
-        if present and present.phase == "removing":
-            raise PawError(f"the removal of {name} was interrupted; finish it with `git paw remove {present.id}`")
-        # The repository may have been moved since.
-        path = newest.path if Path(newest.path).parent.exists() else naming.worktree_paths(project, newest.branch)[0]
-        agent = present or Agent(
-            newest.agent_id, newest.branch, str(path), newest.cli, newest.base, newest.head, "stopped"
-        )
-        _check_place(project, agent)
-        chosen = _choose(project, agent, known, to)
-        if present and project.config.sandbox.enabled:  # or it could swap a folder for a link as we write
-            halt.end_agents(project, presence.look(project), [present])
-        before = _set_aside(project, agent)
-        _restore(project, agent, chosen)
-        if present:
-            project.agents.update(agent.id, done_tip=None, landed=False)
-            equipment.equip(project, agent.worktree, agent.id)
-        return Restored(chosen._replace(path=agent.path), before, bool(present))
+def _is_readable(place: Path) -> bool:
+    try:
+        for folder, _, names in os.walk(place, onerror=_fail):
+            paths = (os.path.join(folder, name) for name in names)
+            if not all(os.path.islink(path) or os.access(path, os.R_OK) for path in paths):
+                return False
+    except OSError:
+        return False
+    return True
 
 
-def _check_place(project: Project, agent: Agent) -> None:
-    for tree in project.git.worktrees():
-        if tree.branch == agent.branch and tree.path != agent.worktree and tree.path.exists():
-            raise PawError(f"{agent.branch} is checked out in {tree.path}; switch that to another branch first")
-    if agent.worktree.exists() and any(agent.worktree.iterdir()):
-        worktree.check_removable(project, agent.worktree)
+def _fail(error: OSError) -> None:
+    raise error
 
 
-def _choose(project: Project, agent: Agent, known: list[Checkpoint], to: str | None) -> Checkpoint:
-    if to is not None:
-        matching = [one for one in known if to and one.id.startswith(to)]
-        if len(matching) != 1:
-            raise PawError(f"'{to}' names {len(matching)} checkpoints; see `git paw undo --list {agent.branch}`")
-        return matching[0]
-    if not worktree.admin_folder(project, agent.worktree):
-        return known[0]
-    now = snapshot.of(project, agent)
-    state = (now.head, project.git("rev-parse", now.tree))
-    for checkpoint in known:
-        if (checkpoint.head, checkpoint.tree) != state or _lacking(project, agent, checkpoint):
-            return checkpoint
-    raise PawError(f"{agent.branch} already matches every checkpoint of it; there is nothing to undo")
+def _is_real_folder(root: Path, name: str) -> bool:
+    return disk.occupant(root, name) == name and disk.is_folder(root / name)
 
 
-def _lacking(project: Project, agent: Agent, checkpoint: Checkpoint) -> bool:
-    """Whether it kept files outside git that the worktree no longer has."""
-    saved = checkpoints.folder(project, checkpoint)
-    local = (path.relative_to(saved / "ignored") for path in saved.glob("ignored/**/*"))
-    return (saved / "aside.json").exists() or any(not os.path.lexists(agent.worktree / name) for name in local)
+def _arrivals(source: Path, target: Path) -> Iterator[str]:
+    """Yield the paths that move from one folder into another. Folders are merged, and repositories are not."""
+    for name in os.listdir(source) if source.is_dir() else ():
+        if _can_merge(source / name, target / name):
+            yield from (f"{name}/{inner}" for inner in _arrivals(source / name, target / name))
+        else:
+            yield name
 
 
-def _set_aside(project: Project, agent: Agent) -> Checkpoint | None:
-    """Save what is there now. A huge file that git tracks is about to be overwritten, so it is moved."""
-    seen = snapshot.of(project, agent) if worktree.admin_folder(project, agent.worktree) else None
-    before = checkpoints.save(project, agent, "undo", seen)
-    if seen and before:
-        huge = [name for name in seen.unheld if (agent.worktree / name).is_file()]
-        checkpoints.move_aside(project, agent, before, huge)
-        git = Git(agent.worktree)
-        for operation in ("rebase", "merge", "cherry-pick", "revert"):
-            git.run(*NO_HOOKS, operation, "--quit")
-        git(*NO_HOOKS, "read-tree", "--reset", seen.tree)  # so that its untracked files go with the rest
-    return before
+def _can_merge(source: Path, target: Path) -> bool:
+    def is_plain(folder: Path) -> bool:
+        is_repository = os.path.lexists(folder / ".git") or ((folder / "HEAD").exists() and (folder / "refs").exists())
+        return disk.is_folder(folder) and not is_repository
+
+    return is_plain(source) and is_plain(target) and bool(os.listdir(source))
 
 
-def _restore(project: Project, agent: Agent, checkpoint: Checkpoint) -> None:
-    ref, tip = f"refs/heads/{agent.branch}", checkpoint.tip or checkpoint.head
-    project.git("update-ref", "--create-reflog", "-m", f"git-paw: undo to {checkpoint.id}", ref, tip)
-    worktree.create(project, agent.worktree, agent.branch)
-    git = Git(agent.worktree)
-    if checkpoint.head == tip:
-        git("symbolic-ref", "HEAD", ref)
-    else:
-        git("update-ref", "--no-deref", "HEAD", checkpoint.head)
-    git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", checkpoint.tree)
-    git(*NO_HOOKS, "read-tree", "--reset", checkpoint.staged or checkpoint.head)
-    git.run(*NO_HOOKS, "update-index", "-q", "--refresh")
-    saved = checkpoints.folder(project, checkpoint)
-    for path in saved.glob("ignored/**/*"):
-        if path.is_symlink() or path.is_file():
-            name = path.relative_to(saved / "ignored")
-            target = _vacated(files.inside(agent.worktree, str(name.parent)) / name.name)
-            shutil.copy2(path, target, follow_symlinks=False)
-    _move_back(project, agent, saved)
-
-
-def _move_back(project: Project, agent: Agent, saved: Path) -> None:
-    if not (listing := saved / "aside.json").exists():
+def _merge(source: Path, target: Path, displaced: Path) -> None:
+    """Move `source` to `target`. What is in the way moves to `displaced`."""
+    if _can_merge(source, target):
+        for name in os.listdir(source):
+            _merge(source / name, target / name, displaced / name)
         return
-    admin = worktree.admin_folder(project, agent.worktree)
-    if admin and (saved / "modules").exists() and not (admin / "modules").exists():
-        shutil.move(saved / "modules", admin / "modules")
-    for name in json.loads(listing.read_text()):
-        target = agent.worktree / name
-        if not (target.is_dir() and any(target.iterdir())):  # never over another repository
-            shutil.move(saved / "aside" / name, _vacated(target))
-    listing.unlink()
+    if disk.is_folder(target) and not os.listdir(target):
+        target.rmdir()
+    elif os.path.lexists(target):
+        disk.move(target, displaced)
+    disk.move(source, target)
 
 
-def _vacated(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_dir() and not path.is_symlink():
-        path.rmdir()
-    else:
-        path.unlink(missing_ok=True)
-    return path
+def _blobs(project: Project, ids: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each name with the bytes of its blob, through no filter."""
+    if not ids:
+        return
+    with tempfile.TemporaryFile() as questions:
+        questions.write("".join(f"{object_id}\n" for object_id in ids.values()).encode())
+        questions.seek(0)
+        argv = ["git", "cat-file", "--batch"]
+        env = environment.inherited()
+        with started(argv, cwd=project.root, env=env, stdin=questions.fileno(), stderr=subprocess.DEVNULL) as git:
+            assert git.stdout
+            for name in ids:
+                header = git.stdout.readline().split()
+                if len(header) == 3:
+                    yield name, git.stdout.read(int(header[2]))
+                    git.stdout.read(1)

@@ -34,6 +34,14 @@ class Snapshot(NamedTuple):
     ignored_folders: Sequence[str] = ()
 
 
+class Unborn(PawError):
+    """The worktree is on a branch that has no commit yet. `seen` has all but a `head`."""
+
+    def __init__(self, worktree: Path, seen: Snapshot) -> None:
+        super().__init__(f"the branch that {worktree} is on has no commit")
+        self.seen = seen
+
+
 class Camera:
     """Takes one worktree's snapshots, keeping its private index in `folder` between them.
 
@@ -153,18 +161,20 @@ def _record(git: Git, worktree: Path, status: list[str]) -> Snapshot:
             if unstaged != ".":
                 (gone if unstaged == "D" else present).append(path)
     head, branch = facts["branch.oid"], facts["branch.head"]
-    if head == "(initial)":
-        raise PawError(f"the branch that {worktree} is on has no commit")
+    unborn = head == "(initial)"
     staged = git.ask(*_PRIVATE, "write-tree") if any_staged else None  # there is none during a conflict
     tree = f"{head}^{{tree}}"
-    if changed:
+    if changed or unborn:
         # Deletions first and by force: a file may have given way to a folder, or a folder to a symlink.
         for flags, paths in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], present)):
             if paths:
                 git(*_PRIVATE, "update-index", *flags, "-z", "--stdin", input="\0".join(paths) + "\0")
         tree = git(*_PRIVATE, "write-tree")
     on = None if branch == "(detached)" else branch
-    return Snapshot(head, on, tree, staged, sorted(set(changed)), ignored, unheld, (), folders)
+    seen = Snapshot(head, on, tree, staged, sorted(set(changed)), ignored, unheld, (), folders)
+    if unborn:
+        raise Unborn(worktree, seen)
+    return seen
 
 
 def size(path: Path) -> int:

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import stat
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from paw.errors import PawError
@@ -15,34 +18,44 @@ from paw.system.git import Git, git_dir
 from paw.system.run import Env, Result, detach, run_logged
 
 HOOK_SECONDS = 900
+CONFIG_LOCK_SECONDS = 10
 _TRASH = ".paw-trash-"
+_MARK = "git-paw-made"  # a file in git's folder for a worktree that git-paw made
+_BRANCH_MADE = "branch: Created by git-paw"  # in the reflog
 # `git worktree add` reads every worktree's files, and fails on ones that another is still writing.
-_registering = threading.Lock()
+registering = threading.Lock()
 
 
 def create_branches(project: Project, agents: Sequence[Agent]) -> None:
+    """Make the branches that do not exist yet, all or none."""
     existing = project.git.refs("refs/heads") if agents else {}
     missing = [agent for agent in agents if f"refs/heads/{agent.branch}" not in existing]
-    if lines := [f"create refs/heads/{agent.branch} {agent.start}\n" for agent in missing if not agent.upstream]:
-        project.git(
-            "update-ref", "--create-reflog", "-m", "branch: Created by git-paw", "--stdin", input="".join(lines)
-        )
-    for agent in missing:
+    if lines := "".join(f"create refs/heads/{agent.branch} {agent.start}\n" for agent in missing):
+        project.git("update-ref", "--create-reflog", "-m", _BRANCH_MADE, "--stdin", input=lines)
+    for agent in agents:
         if agent.upstream:
-            project.git("branch", "--track", "--", agent.branch, agent.upstream)
+            _track(project, agent.branch, agent.upstream)
+
+
+def is_untouched_branch(project: Project, agent: Agent) -> bool:
+    """Say whether git-paw made a branch of exactly this name, and nothing has moved it since."""
+    ref = f"refs/heads/{agent.branch}"
+    if project.git.refs(ref).get(ref) != agent.start:  # a listing, unlike a look-up, keeps letter case apart
+        return False
+    return project.git.ask("log", "-g", "--no-show-signature", "--format=%gs", ref, "--") == _BRANCH_MADE
 
 
 def create(project: Project, path: Path, branch: str, whole: bool = False) -> bool:
     """Register the worktree and check it out, as sparsely as the main checkout unless `whole`.
 
-    False if that had been done already.
+    Return False if that had been done already. What git still has of an earlier worktree there is deleted.
     """
     admin = admin_folder(project, path)
     if checked_out(project, path):
         return False
     if path.is_relative_to(project.root / ".git-paw"):
         files.write(path.parent / ".gitignore", "*\n")
-    with _registering:
+    with registering:
         if not admin or (admin / "locked").exists():  # git holds the lock until it has finished registering
             _forget(project, path)
             if path.is_dir() and os.listdir(path) == [".git"]:
@@ -50,10 +63,55 @@ def create(project: Project, path: Path, branch: str, whole: bool = False) -> bo
             project.git("worktree", "add", "--quiet", "--no-checkout", "--", path, branch)
         else:
             (admin / "index.lock").unlink(missing_ok=True)
+    (git_dir(path) / _MARK).touch()
+    path.chmod(_folder_mode(project, path))
     if whole:
         (git_dir(path) / "info/sparse-checkout").unlink(missing_ok=True)
     Git(path)("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", timeout=3600)
     return True
+
+
+def is_marked(project: Project, path: Path) -> bool:
+    """Say whether git-paw made this worktree, and has not left it to the person since."""
+    admin = admin_folder(project, path)
+    return bool(admin and (admin / _MARK).exists())
+
+
+def unmark(project: Project, path: Path) -> None:
+    """Make the worktree the person's own."""
+    if admin := admin_folder(project, path):
+        (admin / _MARK).unlink(missing_ok=True)
+
+
+def identity(project: Project, path: Path) -> str:
+    """Return a value that tells this worktree from any other that was or will be at the path."""
+    admin = admin_folder(project, path)
+    return str((admin / "commondir").stat().st_mtime_ns) if admin else ""  # git writes that file once
+
+
+def _folder_mode(project: Project, path: Path) -> int:
+    """Return permissions that let nobody into a worktree who cannot get into the repository."""
+    facts = path.stat()
+    mode = stat.S_IMODE(facts.st_mode)
+    repository = (project.root, project.common)
+    for folder in {*repository, *project.root.parents, *project.common.parents} - set(path.parents):
+        theirs = folder.stat()
+        if not theirs.st_mode & stat.S_IXOTH or (folder in repository and not theirs.st_mode & stat.S_IROTH):
+            mode &= ~stat.S_IRWXO
+            if theirs.st_gid != facts.st_gid:
+                mode &= ~stat.S_IRWXG
+        if not theirs.st_mode & stat.S_IXGRP:
+            mode &= ~stat.S_IRWXG
+    return mode
+
+
+def _track(project: Project, branch: str, upstream: str) -> None:
+    """Set a branch's upstream, waiting a while for another git that is writing the config."""
+    deadline = time.monotonic() + CONFIG_LOCK_SECONDS
+    while (result := project.git.run("branch", f"--set-upstream-to={upstream}", "--", branch)).code:
+        if time.monotonic() > deadline or "config" not in result.err:
+            raise PawError(f"could not make {branch} track {upstream}: {result.err.strip()}")
+        time.sleep(0.05)  # git does not wait for this lock, and nothing announces its release
 
 
 def hooks_folder(project: Project) -> Path:
@@ -85,6 +143,18 @@ def admin_folder(project: Project, path: Path) -> Path | None:
     return admin if admin.parent == project.common / "worktrees" and admin.is_dir() else None
 
 
+def registration(project: Project, path: Path) -> Path | None:
+    """Return git's folder for the worktree that is or was at `path`."""
+    if admin := admin_folder(project, path):
+        return admin
+    for pointer in project.common.glob("worktrees/*/gitdir"):
+        with suppress(FileNotFoundError):
+            named = os.fsdecode(pointer.read_bytes()).strip()
+            if os.path.normpath(pointer.parent / named) == str(path / ".git"):
+                return pointer.parent
+    return None
+
+
 def checked_out(project: Project, path: Path) -> bool:
     """git writes the index last."""
     admin = admin_folder(project, path)
@@ -101,20 +171,25 @@ def check_removable(project: Project, path: Path) -> None:
 
 
 def discard(project: Project, path: Path) -> None:
-    """Take the worktree out of sight at once. `empty_trash` does the deleting."""
+    """Delete a worktree that holds nobody's work, such as the one for gates."""
     if admin_folder(project, path):
-        name = _TRASH + os.urandom(6).hex()
-        same_disk = path.stat().st_dev == project.common.stat().st_dev
-        try:
-            path.rename((project.common if same_disk else path.parent) / name)
-        except OSError:  # two mounts of one disk
-            path.rename(path.parent / name)
-    with _registering:
+        throw_away(project, path)
+    with registering:
         _forget(project, path)
 
 
+def throw_away(project: Project, path: Path) -> None:
+    """Take a folder out of sight at once. `empty_trash` does the deleting."""
+    name = _TRASH + os.urandom(6).hex()
+    try:
+        path.rename(project.common / name)
+    except OSError:  # it is on another disk
+        path.rename(path.parent / name)
+
+
 def trash(project: Project) -> list[Path]:
-    places = (project.common, project.root.parent, project.root / ".git-paw/worktrees", project.folder / "scratch")
+    places = [project.common, project.root.parent, project.root / ".git-paw/worktrees"]
+    places += [project.folder / "scratch", project.folder / "saved"]
     return [path for place in places for path in place.glob(f"{_TRASH}*")]
 
 
@@ -127,7 +202,5 @@ def empty_trash(project: Project) -> None:
 
 def _forget(project: Project, path: Path) -> None:
     """Drop this path's registration alone; `git worktree prune` would drop the user's too."""
-    for pointer in project.common.glob("worktrees/*/gitdir"):
-        named = os.fsdecode(pointer.read_bytes()).strip()
-        if os.path.normpath(pointer.parent / named) == str(path / ".git"):
-            shutil.rmtree(pointer.parent)
+    if admin := registration(project, path):
+        shutil.rmtree(admin)

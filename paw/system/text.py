@@ -32,6 +32,14 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def byte_size(count: int) -> str:
+    """Put a number of bytes into words, such as 512 B or 1.5 MiB."""
+    for unit, size in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count} B"
+
+
 def age(seconds: float) -> str:
     """12s, 3m, 1h 5m or 2d."""
     minutes, hours = int(seconds // 60), int(seconds // 3600)

@@ -3,13 +3,18 @@ import time
 
 import pytest
 
-from paw.session import checkpoints, snapshot, teardown
+from paw.session import checkpoints, retention, saved, snapshot, teardown
 from tests.world import wait_for
 
 
 @pytest.fixture(autouse=True)
 def bare_panes(world):
     world.configure("", broker=False)
+
+
+def save_turn(project, name):
+    agent = project.agent(name)
+    return saved.save_copies(project, agent, checkpoints.TURN, snapshot.of(project, agent))
 
 
 def make_a_mess(world, tree):
@@ -44,7 +49,7 @@ def test_forced_removal_can_be_undone_even_after_gc(world, command):
 def test_undo_in_place_can_itself_be_undone(world, project):
     [tree] = world.start("a")
     world.write({"first": "1"}, tree)
-    checkpoints.save(project, project.agent("a"), checkpoints.TURN)
+    save_turn(project, "a")
     (tree / "first").unlink()
     world.commit({"second": "2"}, tree)
     world.write({"third": "3"}, tree)
@@ -52,10 +57,11 @@ def test_undo_in_place_can_itself_be_undone(world, project):
     assert {"first", "second", "third"} & set(os.listdir(tree)) == {"first"}
     world.paw("undo", "a", "--to", replaced)
     assert {"first", "second", "third"} & set(os.listdir(tree)) == {"second", "third"}
-    checkpoints.expire(project, time.time() + 13 * 86400)
+    retention.expire(project, time.time() + 13 * 86400)
     assert len(checkpoints.listed(project)) == 3
-    checkpoints.expire(project, time.time() + 15 * 86400)
-    assert not checkpoints.listed(project)
+    retention.expire(project, time.time() + 15 * 86400)
+    [overwritten] = checkpoints.listed(project)  # by the second undo, and nowhere else
+    assert world.git("show", f"{overwritten.ref}:first") == "1"
 
 
 def test_work_on_a_renamed_branch_or_a_detached_head_is_saved(world):
@@ -103,13 +109,13 @@ def test_submodules_nested_repositories_and_huge_files(world, project, monkeypat
     clean, dirty = world.start("clean", "dirty")
     for tree in (clean, dirty):
         world.git(*allow, "submodule", "update", "-q", "--init", cwd=tree)
-    assert "aside" not in world.paw("remove", "clean").stdout and not clean.exists()
+    assert "Kept" not in world.paw("remove", "clean").stdout and not clean.exists()
     world.write({"lib/README.md": "edited inside", "big.bin": "x" * 2000, "nested/file": "uncommitted"}, dirty)
     world.git("init", "-q", "nested", cwd=dirty)
     assert "lib" in world.paw("remove", "dirty", code=1).stderr
     monkeypatch.setattr(snapshot, "MAX_FILE_BYTES", 1000)
     [removed] = teardown.remove(project, [project.agent("dirty")], force=True).removed
-    assert sorted(map(os.path.basename, removed.aside)) == ["big.bin", "lib", "nested"]
+    assert removed.kept.names == ["big.bin", "lib/", "nested/"]
     world.paw("undo", "dirty")
     assert world.git("status", "--porcelain", cwd=dirty / "lib") == "M README.md"
     assert (dirty / "nested/file").read_text() == "uncommitted" and (dirty / "big.bin").stat().st_size == 2000
@@ -161,8 +167,9 @@ def test_work_that_git_status_does_not_show_is_saved_too(world):
     world.git("rebase", "--autostash", "main", cwd=tree, code=1)
     assert "autostash" in world.paw("purge", "--force").stdout
     world.git("gc", "-q", "--prune=now")
-    stash = world.paw("undo", "a").stdout.partition("git stash apply ")[2].split()[0]
-    assert "stashed-edit" in world.git("show", f"{stash}:.gitignore") and (buried / ".git").is_dir()
+    world.paw("undo", "a")
+    world.git("rebase", "--abort", cwd=tree)
+    assert "stashed-edit" in (tree / ".gitignore").read_text() and (buried / ".git").is_dir()
 
 
 def test_a_new_repository_at_the_same_path_starts_afresh(world):

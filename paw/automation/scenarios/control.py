@@ -11,12 +11,11 @@ from paw.automation.triggers import ledger
 from paw.errors import PawError
 from paw.mail.store import Store
 from paw.progress import Progress, quietly
-from paw.session import checkpoints, halt, launch, presence, teardown
+from paw.session import checkpoints, halt, launch, presence, saved, teardown
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
-from paw.system.git import NO_HOOKS
 from paw.system.text import counted
 
 Spread = list[tuple[Project, Part]]  # one scenario, over its repositories
@@ -141,10 +140,10 @@ def _remove(project: Project, part: Part, progress: Progress, forget_untouched: 
     agents = _own(project, part)
     report = teardown.remove(project, agents, force=True, progress=progress) if agents else teardown.Report([])
     for removed in report.removed if forget_untouched else []:
-        for saved in checkpoints.listed(project, removed.agent.id):
-            worthless = saved.head == removed.agent.start and not (saved.files or saved.staged)
-            if saved.id == removed.checkpoint and worthless and not checkpoints.folder(project, saved).exists():
-                project.git(*NO_HOOKS, "update-ref", "-d", saved.ref)
+        for checkpoint in checkpoints.listed(project, removed.agent.id):
+            worthless = checkpoint.head == removed.agent.start and not (checkpoint.files or checkpoint.staged)
+            if checkpoint.id == removed.checkpoint and worthless and not saved.folder(project, checkpoint).exists():
+                checkpoints.delete(project, [checkpoint])
     team, store = [member for member, _ in records.team(project, part)], Store()
     for member in team:
         if store.documents(key := records.manifest_key(member)):

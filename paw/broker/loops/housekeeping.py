@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from paw.mail import log, protocol
-from paw.session import checkpoints, launch, panes, presence
+from paw.session import launch, panes, presence, retention, saved
 from paw.state.project import Project
 
 TIDY_SECONDS = 600
@@ -30,7 +30,8 @@ def run(project: Project) -> None:
 
 
 def _tidy(project: Project) -> None:
-    checkpoints.expire(project)
+    retention.expire(project)
+    saved.thin_in_background(project)
     project.db.execute("DELETE FROM calls WHERE at < ?", time.time() - CALL_MEMORY_SECONDS)
     log.expire(project.db, "agent.status", time.time() - STATUS_SECONDS)
     here = presence.look(project)

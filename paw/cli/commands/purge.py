@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 
-from paw.cli import options, parting, removal, targets, terminal
+from paw.cli import options, removal, targets, terminal
 from paw.errors import PawError, UsageError
 from paw.progress import quietly
-from paw.session import presence, teardown
+from paw.session import machine, presence, teardown
 from paw.session.branches import Judge
 from paw.state.project import Project
 from paw.system.run import in_parallel
@@ -35,10 +35,9 @@ def run(args: Namespace) -> None:
     targets.require_whole_session(project, "purge")
     if not args.force and not _agreed(project, args):
         return terminal.say("Nothing was purged.")
-    with parting.closing_last(project):
-        report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
-        headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
-        return removal.say(args, report, headline)
+    report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
+    headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
+    return removal.say(args, report, headline)
 
 
 def _agreed(project: Project, args: Namespace) -> bool:
@@ -54,7 +53,7 @@ def _agreed(project: Project, args: Namespace) -> bool:
             terminal.say(f"Will checkpoint the uncommitted work of {agent.branch}: {listed(names)}")
 
     in_parallel([partial(describe, at) for at in range(len(agents))])
-    terminal.say("For 14 days, `git paw undo BRANCH` brings any of them back.")
+    terminal.say("Whatever only a worktree has is kept, and `git paw undo BRANCH` brings it back.")
     return terminal.confirm(f"End the session and remove {counted(len(agents), 'worktree')}?")
 
 
@@ -62,7 +61,7 @@ def _purge_stale(args: Namespace) -> None:
     stale = []
     for project in Project.known() if args.all_repos else [Project.find()]:
         with suppress(PawError):  # a session that cannot be shown to be gone is left alone
-            if project.session and presence.look(project).status == "stale":
+            if project.session and presence.look(project).status == "stale" and not machine.elsewhere(project):
                 stale.append(project)
     names = ", ".join(f"'{project.require_session().name}'" for project in stale)
     report = teardown.together([teardown.purge(project) for project in stale])

@@ -1,4 +1,7 @@
-"""Closes one agent's pane and removes its worktree, after a checkpoint. An unmerged branch is kept."""
+"""Closes one agent's pane and removes its worktree.
+
+Whatever only that worktree had is kept, and so is an unmerged branch; `git paw undo BRANCH` brings it all back.
+"""
 
 from argparse import ArgumentParser, Namespace
 
@@ -23,6 +26,5 @@ def run(args: Namespace) -> int:
         raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
     report = teardown.remove(project, targets.chosen(project, args, "remove"), args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
-    kept = "".join(f" Its worktree stays at {agent.path}." for agent in gone if args.keep_worktree)
-    removal.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.{kept}")
+    removal.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
     return 1 if report.starred and not gone else 0

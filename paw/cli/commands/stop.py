@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import parting, targets, terminal
+from paw.cli import targets, terminal
 from paw.session import halt
 from paw.state.project import Project
 
 
 def configure(parser: ArgumentParser) -> None:
     targets.add_options(parser)
-    parser.add_argument("-f", "--force", action="store_true", help="do not ask, which is also the default")
+    parser.add_argument("-f", "--force", action="store_true", help="also if another machine started the session")
 
 
 def run(args: Namespace) -> None:
@@ -20,9 +20,9 @@ def run(args: Namespace) -> None:
         terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
     elif session := project.session:
         targets.require_whole_session(project, "stop")
-        with parting.closing_last(project):
-            outcome = "stopped; its worktrees stay" if halt.stop_session(project) else "is already stopped"
-            text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
-            terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
+        was_running = halt.stop_session(project, take_over=args.force)
+        outcome = "stopped; its worktrees stay" if was_running or args.force else "is already stopped"
+        text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
+        terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
     else:
         terminal.answer(args, {"session": None}, "No active session for this repo.")

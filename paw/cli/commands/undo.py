@@ -9,10 +9,10 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import UsageError
-from paw.session import checkpoints, restore
+from paw.session import checkpoints, undo
 from paw.state import caller
 from paw.state.project import Project
-from paw.system.text import age, listed
+from paw.system.text import age, counted, listed
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,21 +37,33 @@ def run(args: Namespace) -> None:
         raise UsageError(f"name the branch to restore, as in `git paw undo BRANCH`; those with checkpoints: {names}")
     if caller.worker(project):
         caller.require_authority(project, [project.agent(args.agent)], "undo")
-    checkpoint, before, in_session = restore.undo(project, args.agent, args.to)
+    restored = undo.undo(project, args.agent, args.to)
+    for warning in restored.warnings:
+        terminal.warn(warning)
+    document = {"restored": restored.checkpoint, "replaced": restored.before, "dropped_commits": restored.dropped}
+    return terminal.answer(args, document, _described(restored))
+
+
+def _described(restored: undo.Restored) -> str:
+    checkpoint = restored.checkpoint
     name = shlex.quote(checkpoint.branch)
-    lines = [
-        f"Restored {checkpoint.branch} in {checkpoint.path} from checkpoint {checkpoint.id} ({checkpoint.reason}).",
-        before and in_session and f"To take this back: git paw undo {name} --to {before.id}",
-        *(f"To get back the edits that git had stashed: git stash apply {one}" for one in checkpoint.autostashes),
-        not in_session and f"To put an agent on it: git paw add {name}",
-    ]
-    return terminal.answer(
-        args, {"restored": checkpoint, "replaced": before}, "\n".join(str(line) for line in lines if line)
-    )
+    origin = f"checkpoint {checkpoint.id} ({checkpoint.reason})"
+    lines = [f"Restored {checkpoint.branch} in {checkpoint.path} from {origin}."]
+    if restored.dropped:
+        count = counted(len(restored.dropped), "commit")
+        lines.append(f"That took {count} off the branch: {listed(restored.dropped, 3)}")
+    if restored.before:
+        lines.append(f"To take this back: git paw undo {name} --to {restored.before.id}")
+    if checkpoint.on is None:  # format 1 kept these, but not the operation that they belong to
+        for commit in checkpoint.autostashes:
+            lines.append(f"To get back the edits that git had stashed: git stash apply {commit}")
+    if not restored.in_session:
+        lines.append(f"To put an agent on it: git paw add {name}")
+    return "\n".join(lines)
 
 
 def _list(project: Project, args: Namespace) -> None:
-    found = restore.of_agent(project, args.agent) if args.agent else checkpoints.listed(project)
+    found = undo.of_agent(project, args.agent) if args.agent else checkpoints.listed(project)
     if args.json or not found:
         return terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
     rows = [

@@ -1,0 +1,36 @@
+"""`forget`: the person deletes checkpoints, which is the one way in which an only copy goes."""
+
+from collections.abc import Sequence
+
+from paw.errors import PawError
+from paw.session import checkpoints, saved, undo, worktree
+from paw.session.checkpoints import Checkpoint
+from paw.state import caller
+from paw.state.project import Project
+from paw.system import disk
+
+
+def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
+    """Return the checkpoints of these branches or with these ids; with no names, all but the present agents'."""
+    caller.require_owner(project, "delete checkpoints")
+    every = checkpoints.listed(project)
+    if not names:
+        present = {agent.id for agent in project.agents.all()}
+        return [checkpoint for checkpoint in every if checkpoint.agent_id not in present]
+    chosen: dict[str, Checkpoint] = {}
+    for name in names:
+        found = undo.of_agent(project, name) or [checkpoint for checkpoint in every if checkpoint.id == name]
+        if not found:
+            raise PawError(f"there is no checkpoint of or with the id '{name}'; `git paw undo --list` shows them all")
+        chosen |= {checkpoint.id: checkpoint for checkpoint in found}
+    return list(chosen.values())
+
+
+def forget(project: Project, doomed: Sequence[Checkpoint]) -> int:
+    """Delete these checkpoints, and return how many bytes lay beside them."""
+    caller.require_owner(project, "delete checkpoints")
+    with project.lock():
+        freed = disk.size([saved.folder(project, checkpoint) for checkpoint in doomed])
+        saved.delete(project, doomed)
+    worktree.empty_trash(project)
+    return freed

@@ -1,0 +1,173 @@
+"""What removal keeps, what it deletes, and when the kept things go."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from paw.session import checkpoints, retention, saved, snapshot, teardown
+from tests.world import wait_for
+
+YEAR = 365 * 86400
+
+
+@pytest.fixture(autouse=True)
+def bare_panes(world):
+    world.configure("", broker=False)
+    world.commit({".gitignore": ".env\ndata/\nnode_modules/\n.venv/\ntarget/\n"})
+
+
+def saved_files(project):
+    return sorted(path.name for path in saved.home(project).rglob("*") if path.is_file())
+
+
+def save_turn(project, name):
+    agent = project.agent(name)
+    return saved.save_copies(project, agent, checkpoints.TURN, snapshot.of(project, agent))
+
+
+def test_a_merged_clean_agent_leaves_nothing(world, project):
+    world.git("config", "core.autocrlf", "true")
+    world.write({".env": "KEY=1\n", ".worktreeinclude": ".env\n"})
+    world.configure('[worktree.ports]\nbase = 4000\nvars = ["PORT"]', broker=False)
+    [tree] = world.start("a")
+    world.commit({"unix.txt": "committed with LF\n"}, tree)
+    world.git("commit", "--amend", "-qm", "Reworded", cwd=tree)
+    tag = "Signature: 8a477f597d28d172789f06886806bc55"
+    world.write({"node_modules/x/i.js": "", ".venv/pyvenv.cfg": "", "target/CACHEDIR.TAG": tag, "target/o": ""}, tree)
+    world.git("merge", "-q", "--squash", "a")
+    world.git("commit", "-qm", "Squash")
+    assert "Kept" not in world.paw("remove", "a").stdout
+    assert saved_files(project) == []
+    assert retention.only_copies(project) == []
+    assert "node_modules" in world.paw("undo", "a").stderr
+    assert (tree / "unix.txt").read_bytes() == b"committed with LF\n"
+    assert (tree / ".env").read_text() == "KEY=1\n"
+
+
+def test_the_only_copy_is_reported_and_stays_until_it_is_forgotten(world, project):
+    [tree] = world.start("a")
+    world.write({"data/results.csv": "x" * 2048, "data/node_modules/dep": "cache", ".venv/thesis.tex": "mine"}, tree)
+    world.write({".venv/pyvenv.cfg": ""}, tree)
+    world.make_repo("shop-a/node_modules/patched")
+    said = world.paw("remove", "a").stdout
+    assert "KiB that only the worktree of a had: .venv/, data/results.csv, node_modules/patched/" in said
+    assert "dep" not in saved_files(project)
+    retention.expire(project, time.time() + YEAR)
+    assert "data/results.csv" in world.paw("doctor", "--disk", code=None).stdout
+    assert "--force" in world.paw("forget", "a", code=2).stderr
+    assert "results.csv" in saved_files(project)
+    world.paw("forget", "a", "--force")
+    assert saved_files(project) == []
+    assert checkpoints.listed(project) == []
+
+
+def test_a_large_worktree_is_thinned_in_the_background(world, project):
+    [tree] = world.start("a")
+    world.write({f"node_modules/{number}": "" for number in range(saved.SMALL_FILES)} | {"data/one": "12345"}, tree)
+    [removed] = world.json("remove", "a")["removed"]
+    assert (removed["kept"], removed["kept_bytes"]) == (["data/"], 5)
+    wait_for(lambda: not saved.is_unsorted(project, checkpoints.listed(project)[0]))
+    assert os.listdir(os.path.dirname(removed["moved_aside"][0])).count("node_modules") == 0
+    world.paw("undo", "a")
+    assert (tree / "data/one").read_text() == "12345"
+
+
+def test_only_superseded_checkpoints_expire(world, project):
+    vanished, going_on = world.start("vanished", "going-on")
+    world.write({"wip": "never committed"}, vanished)
+    save_turn(project, "vanished")
+    shutil.rmtree(vanished)
+    world.paw("remove", "vanished")
+    for text in ("first", "second"):
+        world.write({"wip": text}, going_on)
+        save_turn(project, "going-on")
+    retention.expire(project, time.time() + YEAR)
+    left = {world.git("show", f"{checkpoint.ref}:wip") for checkpoint in checkpoints.listed(project)}
+    assert left == {"never committed", "second"}
+
+
+def test_a_clock_that_is_set_back_does_not_change_the_order(world, project, monkeypatch):
+    [tree] = world.start("a")
+    world.write({"wip": "older"}, tree)
+    with monkeypatch.context() as clock:
+        next_year = time.time() + YEAR
+        clock.setattr(time, "time", lambda: next_year)
+        save_turn(project, "a")
+    world.write({"wip": "newer"}, tree)
+    world.paw("remove", "a", "--force")
+    world.paw("undo", "a")
+    assert (tree / "wip").read_text() == "newer"
+
+
+def test_a_turn_keeps_the_very_bytes_and_a_merge_in_progress(world, project):
+    world.git("config", "filter.strip.clean", "sed /^OUT/d")
+    world.commit({".gitattributes": "*.nb filter=strip\n"})
+    [tree] = world.start("a")
+    world.commit({"README.md": "mine"}, tree)
+    world.commit({"README.md": "theirs"})
+    world.git("merge", "main", cwd=tree, code=1)
+    world.write({"run.nb": "code\nOUT results\n"}, tree)
+    turn = save_turn(project, "a")
+    world.git("merge", "--abort", cwd=tree)
+    (tree / "run.nb").unlink()
+    world.paw("undo", "a", "--to", turn.id)
+    assert (tree / "run.nb").read_text() == "code\nOUT results\n"
+    assert world.git("status", "--porcelain", cwd=tree) == "UU README.md\n?? run.nb"
+
+
+def test_git_state_is_saved_when_a_missing_worktree_is_made_again(world, project):
+    [tree] = world.start("a")
+    world.write({"staged": "only in the index"}, tree)
+    world.git("add", "staged", cwd=tree)
+    shutil.rmtree(tree)
+    world.paw("restart", "a")
+    world.git("gc", "-q", "--prune=now")
+    [kept] = retention.only_copies(project)
+    world.paw("undo", "a", "--to", kept.checkpoint.id)
+    assert world.git("show", ":staged", cwd=tree) == "only in the index"
+
+
+def test_worktrees_that_git_cannot_read_do_not_stop_purge(world, project):
+    orphan, broken = world.start("orphan", "broken")
+    world.git("switch", "-q", "--orphan", "pages", cwd=orphan)
+    (project.common / "worktrees/shop-broken/index").write_text("garbage")
+    for tree in (orphan, broken):
+        world.write({"page.html": tree.name}, tree)
+    world.paw("purge", "--force")
+    for name, tree in (("orphan", orphan), ("broken", broken)):
+        assert not tree.exists()
+        world.paw("undo", name)
+        assert (tree / "page.html").read_text() == tree.name
+    assert world.git("branch", "--show-current", cwd=orphan) == "pages"
+
+
+def test_an_agents_stash_comes_back_with_its_worktree(world):
+    [tree] = world.start("a")
+    pane = {"cwd": tree, "env": world.launches(tree)[0]["env"]}
+    world.run("sh", "-c", "echo stashed > README.md; git stash", **pane)
+    assert "a stash of 1 change" in world.paw("remove", "a").stdout
+    world.git("gc", "-q", "--prune=now")
+    world.paw("undo", "a")
+    world.git("stash", "pop", **pane)
+    assert (tree / "README.md").read_text() == "stashed\n"
+
+
+def test_a_worktree_on_another_disk_is_kept_too(world, project):
+    disk = world.repo / ".git-paw/worktrees"
+    disk.mkdir(parents=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "none", disk], capture_output=True).returncode:
+        pytest.skip("mounting a second disk needs root")
+    try:
+        world.configure('worktree_placement = "child"', broker=False)
+        [tree] = world.start("a")
+        world.write({"data/rows": "only here"}, tree)
+        project.reload()
+        teardown.remove(project, [project.agent("a")], force=False)
+        assert os.listdir(disk) == [".gitignore"]
+        world.paw("undo", "a")
+        assert (tree / "data/rows").read_text() == "only here"
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
