@@ -58,10 +58,12 @@ class Target:
     def _move_with_checkout(self, checkout: Path, commit: str, reason: str, forward: bool) -> Result:
         project = self.project
         touched = rewrite.changed_paths(project.git, self.head, commit)
-        # git refuses rather than overwrite what it sees as edited, and the index may already hold the new content.
-        touched = [name for name in touched if name not in self._edited]
-        if names := rewrite.untracked_in_the_way(project.git, checkout, self.head, touched):
-            return Result(1, "", f"that would overwrite your untracked or ignored {listed(names)}; move that first")
+        touched = [name for name in touched if name not in self._edited]  # git refuses to overwrite these
+        if strangers := rewrite.untracked_in_the_way(project.git, checkout, self.head, touched):
+            staged = set(Git(checkout).names("ls-files", "-z"))  # such as a spec that this landing closes
+            touched = [name for name in touched if name not in staged.intersection(strangers)]
+            if names := [name for name in strangers if name not in staged]:
+                return Result(1, "", f"that would overwrite your untracked or ignored {listed(names)}; move that first")
         owner = Agent(checkpoints.CHECKOUT, self.name, str(checkout), "", self.name, self.head, "stopped")
         seen = Snapshot(self.head, self.name, f"{self.head}^{{tree}}", None, (), (), (), ())
         # Both keep staged and unstaged changes.

@@ -55,7 +55,7 @@ def end_session(project: Project, here: Presence) -> None:
 
 def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> None:
     """End these agents' CLIs. The caller holds the session lock."""
-    ids = [agent.id for agent in agents]
+    ids = [panes.SPARE, *(agent.id for agent in agents)]
     for agent in agents:
         if agent.phase == "ready":
             project.agents.update(agent.id, phase="stopped")

@@ -18,6 +18,7 @@ from paw.system.run import own_command
 from paw.system.tmux import Command, Pane, Tmux, literal, script
 
 MAX_LOG_BYTES = 256 << 20
+SPARE = "spare"  # the pane that keeps a session alive while its others are replaced
 _FORMER_HOME = "@paw_former_home"  # on a session that was left to the person, and that `start` may use again
 _FROM_TMUX = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "IFS", "OPTIND", "PPID", "UID", "EUID")
@@ -53,7 +54,8 @@ class Opener:
     def __init__(self, project: Project, presence: Presence) -> None:
         self._project, self._lock = project, threading.Lock()
         self.session_id = presence.session_id
-        self._spare = ""
+        left_by_crash = presence.parts.get(SPARE)
+        self._spare = left_by_crash.id if left_by_crash else ""
         self.tmux = presence.tmux if presence.home else Tmux()
 
     def open(self, spec: PaneSpec) -> None:
@@ -71,8 +73,13 @@ class Opener:
 
     def hold_open(self) -> None:
         """Keep the session alive while its only panes are being replaced."""
+        if self._spare:
+            return
+        target = f"{self.session_id}:={SPARE}"
         self._spare = self.tmux(
-            ["new-window", "-d", "-P", "-F", "#{pane_id}", "-t", f"{self.session_id}:", "sleep", "600"]
+            ["new-window", "-d", "-P", "-F", "#{pane_id}", "-n", SPARE, "-t", f"{self.session_id}:", "sleep", "600"],
+            ["set-option", "-p", "-t", target, "@paw_repo", self._project.key],
+            ["set-option", "-p", "-t", target, "@paw_part", SPARE],
         )
 
     def let_go(self) -> None:

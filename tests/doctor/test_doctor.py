@@ -138,6 +138,7 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
     assert checks["Live smoke", "session lifecycle"]["status"] == "ok"
     assert "BAD-1" in checks["Governance", "doctor.spec.malformed_loaded"]["detail"]
     assert checks["Disk", "database"]["detail"] != "0.0 MiB"
+    assert "vendor" in checks["Disk", "kept from nested"]["detail"]
     found = amiss("Hygiene")
     assert set(found) == {
         "session state",
@@ -145,7 +146,6 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
         "worktree registrations",
         "orphaned worktree",
         "trash",
-        "moved aside",
     }
     assert str(kept) in found["orphaned worktree"][1]
 

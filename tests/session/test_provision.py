@@ -76,6 +76,7 @@ def test_existing_branches_are_rebased_only_where_that_is_safe(world):
     world.git("branch", "bystander", "plain")
     world.git("update-ref", "refs/remotes/origin/pushed", "pushed")
     world.git("worktree", "add", "-q", "../shop-dirty", "dirty")
+    (world.repo / ".git/worktrees/shop-dirty/git-paw-made").touch()  # as one that `undo` has restored
     world.write({"d": "2"}, world.base / "shop-dirty")
     world.commit({"README.md": "theirs"})
     before = {name: world.git("rev-parse", name) for name in ("plain", "clash", "pushed", "dirty", "bystander")}

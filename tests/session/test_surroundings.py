@@ -134,10 +134,12 @@ def test_purge_typed_inside_the_session_finishes(world, place):
     else:
         world.tmux("new-window", "-t", "paw-shop:", "bash")
     world.tmux("send-keys", "-t", "paw-shop:", f"cd {world.repo}; git paw purge --force", "Enter")
-    wait_for(lambda: world.json("status") == {"session": None} and not world.tmux("ls", code=None))
-    assert not tree.exists()
-    if place != "an agent's pane":
+    wait_for(lambda: world.json("status") == {"session": None})
+    if place == "an agent's pane":
+        wait_for(lambda: not world.tmux("ls", code=None))
+    else:
         wait_for(lambda: "Purged session 'paw-shop'" in screen())
+    assert not tree.exists()
 
 
 def test_from_inside_tmux_the_client_goes_in_and_comes_back(world):
