@@ -112,6 +112,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         batch.sort()
         if batch.passed and not options.dry_run:
             head = landings.carry_out(clone, target, batch.passed, options.squash, bool(runner.gates))
+            warnings += target.notes
     if not options.dry_run:
         _release_those_waiting(project, empty, name, named=bool(agents))
 

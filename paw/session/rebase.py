@@ -4,7 +4,7 @@ import shlex
 
 from paw.errors import PawError
 from paw.progress import Progress, quietly
-from paw.session import checkpoints, committer, git_state, rewrite, snapshot, squashes
+from paw.session import checkpoints, committer, git_state, history, rewrite, snapshot
 from paw.session.checkpoints import Checkpoint
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -30,8 +30,8 @@ def onto_base(project: Project, agent: Agent, progress: Progress = quietly) -> s
         return None
     if git.count(tip, base) != int(git("rev-list", "--count", tip, "--not", base, "--remotes")):
         return "it has been pushed"
-    if agent.created_branch and not git.is_ancestor(agent.start, base) and git.is_ancestor(agent.start, tip):
-        return f"it holds commits that {agent.base} does not, and that are not its own"
+    if history.read(project, agent, tip, base).dropped:
+        return f"{agent.base} was rewritten, and a rebase would bring back what it dropped"
     if unfinished := git_state.operation(git_dir(agent.worktree)):
         return f"it is in the middle of a {unfinished}"
     seen = snapshot.of(project, agent)
@@ -83,8 +83,7 @@ def sync(project: Project, agent: Agent) -> str:
             raise PawError("you have uncommitted changes; commit them, then sync")
         if unfinished := git_state.operation(git_dir(agent.worktree)):
             raise PawError(f"a {unfinished} is in progress here; finish it or abort it, then sync")
-        base = project.base_ref(agent)
-        base = squashes.grafted(project, base, squashes.held(project, seen.head, base))
+        base = history.base_to_merge(project, agent, seen.head)
         if git.is_ancestor(base, seen.head):
             return f"{agent.branch} already holds all of {agent.base}."
         merged_tree = git.run(*INERT, "merge-tree", "--write-tree", seen.head, base).out.partition("\n")[0]

@@ -114,7 +114,7 @@ def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
     files = [tree / name for tree in trees for name in ("detached", "deaf")]
     wait_for(lambda: all(file.exists() and file.read_text() for file in files))
     pids = [int(file.read_text()) for file in files]
-    outsider = int(world.tmux("new-session", "-dP", "-F", "#{pane_pid}", "-c", trees[0], "dummy"))
+    outsider = int(world.tmux("new-session", "-dP", "-F", "#{pane_pid}", "-c", trees[0], "sleep 300"))
     world.paw("stop", "a")
     assert [alive(pid) for pid in pids] == [False, False, True, True]
     world.paw("stop")
