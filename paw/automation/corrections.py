@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from paw.mail import log, protocol
+from paw.mail import inbox, log, members, protocol
 from paw.mail.log import Entry
-from paw.state.model import agent_id
 from paw.state.project import Project
 
 _TYPES = ("agent.feedback", "agent.artifact", "agent.verified", "agent.advanced-main")
@@ -18,6 +17,7 @@ class Correction(NamedTuple):
     feedback_at: float = 0.0
     done_seq: int = 0  # when it last said that it was done
     total: int = 0  # every time that its work went back
+    tag: str = ""  # the kind of check that the latest feedback is from
 
     @property
     def open(self) -> bool:
@@ -26,12 +26,14 @@ class Correction(NamedTuple):
 
 class Corrections:
     def __init__(self, project: Project, tags: Collection[str]) -> None:
-        self.project, self._marks = project, tuple(f"[{tag}]" for tag in tags)
-        self._found: dict[str, Correction] = {}
-        self._seq = self._landing_seq = 0
+        self.project = project
+        self._tags = tags
+        self._found: dict[tuple[str, int], Correction] = {}  # by id and start, so a later agent begins afresh
+        self._seq = 0
+        self._landing_seq = 0
 
     def of(self, member: str) -> Correction:
-        return self._found.get(member, Correction())
+        return self._found.get((member, inbox.start(self.project, member)), Correction())
 
     def catch_up(self) -> None:
         while entries := log.since(self.project.db, self._seq, _TYPES):
@@ -44,17 +46,24 @@ class Corrections:
         return tag == "conflict" and self._landing_seq > self.of(member).feedback_seq
 
     def _take(self, entry: Entry) -> None:
-        fields = protocol.fields(entry.envelope)
-        member = agent_id(fields.get("agent_id", ""))
-        known = self.of(member)
         if entry.type == "agent.advanced-main":
             self._landing_seq = entry.seq
-        elif entry.type == "agent.verified":
-            self._found[member] = Correction(done_seq=known.done_seq, total=known.total)
-        elif fields.get("status") == "done":
-            self._found[member] = known._replace(done_seq=entry.seq)
-        elif tagged := [error for error in fields.get("errors", []) if error.startswith(self._marks)]:
-            cycles = known.cycles + (not self.is_free(member, tagged[0][1:].partition("]")[0]))
-            self._found[member] = Correction(
-                cycles, fields["errors"], entry.seq, entry.at, known.done_seq, known.total + 1
-            )
+            return
+        member = members.on_the_wire(self.project, entry.envelope["agent_id"])
+        start = inbox.start(self.project, member)
+        if entry.seq > start:
+            self._found[member, start] = self._after(member, entry)
+
+    def _after(self, member: str, entry: Entry) -> Correction:
+        """Work out where a member stands after this entry."""
+        known = self.of(member)
+        payload = entry.envelope["payload"]
+        if entry.type == "agent.verified":
+            return Correction(done_seq=known.done_seq, total=known.total)
+        if entry.type == "agent.artifact":
+            return known._replace(done_seq=entry.seq) if payload["status"] == "done" else known
+        tags = [tag for tag in protocol.tags(entry.envelope) if tag in self._tags]
+        if not tags:
+            return known
+        cycles = known.cycles if self.is_free(member, tags[0]) else known.cycles + 1
+        return Correction(cycles, payload["errors"], entry.seq, entry.at, known.done_seq, known.total + 1, tags[0])

@@ -182,7 +182,7 @@ class _Loop:
                 self.look_at = 0
             else:
                 again = protocol.message("feedback", agent.id, sender=SUPERVISOR, errors=list(correction.errors))
-                post.publish(self.project, again)
+                post.publish(self.project, again, facts={"tag": correction.tag})
 
     def _nudge(self, one: Standing) -> None:
         task, row = self.project.tasks.get(one.agent.id), board.roster(self.project).get(one.agent.id)

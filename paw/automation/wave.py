@@ -10,7 +10,7 @@ from paw.automation.escalations import Concern
 from paw.clis import registry, screen
 from paw.integrate import gates, merge
 from paw.mail import board
-from paw.session import branches, observer, queue
+from paw.session import branches, interruptions, observer, overview, queue
 from paw.session.presence import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -64,9 +64,9 @@ class Wave:
             agent = view.agent
             tip, head = refs.get(f"refs/heads/{agent.branch}"), refs.get(f"refs/heads/{agent.base}")
             known = Standing(agent, tip, head or self._head(agent), "starting")
-            said_done = agent.id in rows and rows[agent.id].status in ("done", "verified")
+            verified = agent.id in rows and rows[agent.id].status == "verified"
             if agent.id not in due:
-                phase, detail = self._judge(view, known, said_done)
+                phase, detail = self._judge(view, known, verified)
                 known = known._replace(phase=phase, detail=detail)
             self.standings[agent.id] = known
 
@@ -88,12 +88,13 @@ class Wave:
         self._troubles = {concern.agent.id: (concern.agent.activity_at, concern) for concern in found}
 
     def concerns(self) -> Iterator[Concern]:
-        for agent, state, waiting_for, _ in self._views:
+        for view in self._views:
+            agent, state, waiting_for, _ = view
             standing, correction = self.standings[agent.id], self.corrections.of(agent.id)
             if state == "waiting" and time.time() - agent.activity_at >= DIALOG_SECONDS:
                 kind = "prompt" if agent.activity == "waiting" else "question"
                 yield Concern(agent, kind, waiting_for or "a dialog", (agent.activity_at, waiting_for))
-            elif standing.phase in ("stuck", *LIVE) and (trouble := self._trouble(agent)):
+            elif standing.phase in ("stuck", *LIVE) and (trouble := self._trouble(view)):
                 yield trouble
             if standing.phase in ("exited", "held", "exhausted"):
                 yield Concern(agent, standing.phase, standing.detail, (standing.tip, standing.detail))
@@ -114,11 +115,11 @@ class Wave:
             self._in_base[agent.id] = (tip, head, not lacking or branches.merged(self.project.git, tip, head))
         return self._in_base[agent.id][2]
 
-    def _judge(self, view: AgentView, known: Standing, said_done: bool) -> tuple[Phase, str]:
+    def _judge(self, view: AgentView, known: Standing, verified: bool) -> tuple[Phase, str]:
         agent, correction = view.agent, self.corrections.of(view.agent.id)
         if view.state == "queued":
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
-        done = bool(known.tip) and (agent.done_tip == known.tip or (said_done and not self.landing))
+        done = bool(known.tip) and (agent.done_tip == known.tip or (verified and not self.landing))
         if (done or agent.landed) and self.is_merged(known):
             return "merged", ""
         setback = self.setbacks.get(agent.id)
@@ -130,13 +131,18 @@ class Wave:
             return "waiting", view.waiting_for or "a dialog"
         if view.state in ("exited", "stopped", "missing"):
             return ("exited", f"it is {view.state} and has not finished; `git paw restart {agent.argument}` resumes it")
-        if (trouble := self._trouble(agent)) and trouble.kind != "context-bloat":
+        if (trouble := self._trouble(view)) and trouble.kind != "context-bloat":
             return "stuck", f"{trouble.kind}: {trouble.text}"
         if correction.open:
             return "correcting", correction.errors[0].partition("\n")[0].rstrip(":")
         return ("starting" if view.state == "starting" else "working" if view.state == "working" else "idle", "")
 
-    def _trouble(self, agent: Agent) -> Concern | None:
+    def _trouble(self, view: AgentView) -> Concern | None:
+        """Return what keeps an agent from going on by itself, if anything does."""
+        agent = view.agent
+        failure = interruptions.of(view)
+        if failure:
+            return Concern(agent, failure.kind, overview.cut_off(failure.kind, failure.text), agent.turns)
         since, concern = self._troubles.get(agent.id, (0.0, None))
         return concern if since == agent.activity_at else None
 

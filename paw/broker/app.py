@@ -17,7 +17,7 @@ from paw.broker import calls
 from paw.errors import Forbidden, PawError
 from paw.mail import board, log, post, protocol
 from paw.mail.protocol import Invalid
-from paw.session import address, spool
+from paw.session import address, finish, spool
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -76,7 +76,7 @@ class Broker:
         return member if agent and agent.secret == value else None
 
     def publish(self) -> bytes:
-        post.publish(self.project, _body(), _caller())
+        finish.publish(self.project, _body(), _caller())
         response.status = 202
         return b""
 
@@ -111,7 +111,7 @@ class Broker:
 
     def log(self) -> bytes:
         since = _number("since")
-        entries = self._polled(lambda: post.events(self.project, since))
+        entries = self._polled(lambda: post.events(self.project, since, _caller()))
         return _json(post.events_page(self.project, entries, since))
 
     def status(self) -> bytes:

@@ -1,6 +1,7 @@
 """Runs a helper script's call, whether it came by HTTP, through the spool or with no broker at all."""
 
 import argparse
+import logging
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple, NoReturn
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import post
 from paw.mail.log import Envelope
+from paw.mail.protocol import Facts
+from paw.session import finish
 from paw.session.spool import Call
 from paw.state.project import Project
 
@@ -31,6 +34,7 @@ class Context(NamedTuple):
     call_id: str = ""
     hung_up: Callable[[], bool] = lambda: False
     patience: float = post.MAX_WAIT_SECONDS  # how long it may wait for news
+    outdated: bool = False  # the call lay in the spool, and its agent has committed since making it
 
     def once(self, effect: Callable[[], object]) -> None:
         """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""
@@ -40,8 +44,10 @@ class Context(NamedTuple):
             if new or not self.call_id:
                 effect()
 
-    def publish(self, message: Envelope) -> str:
-        self.once(post.prepared(self.project, message, self.caller))
+    def publish(self, message: Envelope, facts: Facts | None = None) -> str:
+        if self.outdated and finish.says_done(message):
+            raise PawError("you have committed since you said `done`; say it again once that work is finished too")
+        self.once(finish.prepared(self.project, message, self.caller, facts))
         return ""
 
 
@@ -62,6 +68,9 @@ def answer(context: Context, call: Call) -> Reply:
     except PawError as error:
         status = 403 if isinstance(error, Forbidden) else STATUSES[error.exit_code]
         return Reply(error.exit_code, f"{call.script}: {error}\n", status)
+    except Exception as error:  # one call's failure must not hold up those behind it
+        logging.exception("a call of %s failed", call.script)
+        return Reply(1, f"{call.script}: the call failed: {error}\n", STATUSES[1])
 
 
 class _Help(Exception):

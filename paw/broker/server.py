@@ -38,7 +38,7 @@ class Server:
 
     def add_task(self, channel: Any) -> None:
         """waitress calls this with a channel that holds a whole request."""
-        if getattr(channel.requests[0], "path", "").endswith("/publish"):
+        if _is_quick_publish(channel.requests[0]):
             self._publishing.append(channel)
             self._wake()  # a pipelined request is added by the worker that served the one before it
         else:
@@ -49,3 +49,13 @@ class Server:
             wasyncore.loop(timeout=30, use_poll=True, map=self._channels, count=1)
             while self._publishing:
                 self._publishing.popleft().service()
+
+
+def _is_quick_publish(request: Any) -> bool:
+    """Say whether a request only writes a message. One that may say `done` has git look at a whole worktree."""
+    if not getattr(request, "path", "").endswith("/publish"):
+        return False
+    stream = request.get_body_stream()
+    body = stream.read()
+    stream.seek(0)
+    return b'"done"' not in body or b"agent.artifact" not in body

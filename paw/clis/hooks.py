@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from paw.clis import failures
 from paw.system.text import one_line
 
 
@@ -13,6 +14,7 @@ class Report(NamedTuple):
     prompt: str = ""
     request: str = "permission"  # what a dialog asks for
     from_subagent: bool = False
+    failure: failures.Failure | None = None  # what ended the turn early
 
 
 def read(payload: str) -> Report:
@@ -27,12 +29,21 @@ def read(payload: str) -> Report:
         prompt=_text(data, "prompt"),
         request=_request(data),
         from_subagent=bool(data.get("agent_id")),
+        failure=_failure(data),
     )
 
 
 def conversation_id(told: str | None) -> str | None:
     """None unless it is fit to become an argument and part of a file name."""
     return told if re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII) else None
+
+
+def _failure(data: dict[str, Any]) -> failures.Failure | None:
+    """Read Claude Code's StopFailure. Codex and Gemini show an error only on the screen."""
+    if _text(data, "hook_event_name") != "StopFailure":
+        return None
+    text = _text(data, "last_assistant_message") or _text(data, "error_details")
+    return failures.described(text, _text(data, "error"))
 
 
 def _request(data: dict[str, Any]) -> str:

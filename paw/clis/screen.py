@@ -13,7 +13,8 @@ from paw.system.text import one_line, plain
 
 TAIL_LINES = 15
 _FRAME = " \t\xa0│┃║|╭╮╰╯─━▀▄╹"
-_DIM = r"\x1b\[(?:\d+;)?2m(?:(?!\x1b\[(?:0|22)?[;m]).)*"
+# Claude Code draws its cursor by reversing a letter, which may be the first of a dim suggestion.
+_DIM = r"(?:\x1b\[7m.(?:\x1b\[(?:0|27)m)?)?\x1b\[(?:\d+;)?2m(?:(?!\x1b\[(?:0|22)?[;m]).)*"
 _YES_OR_NO = r"(?i)([\[(]\s*y(es)?\s*[/|]\s*no?\b[^\])]*[\])]|\(y\)es.*\(n\)o.*|\by/n|\btrust\b.*\?)[\s:?>]*$"
 _ASKS = (
     rf"{_YES_OR_NO}|(password|passphrase|api key)[^:]*:$"

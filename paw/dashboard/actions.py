@@ -9,7 +9,7 @@ from paw.dashboard.jobs import Jobs, Outcome
 from paw.dashboard.screen import Page, Prompt, Screen
 from paw.errors import PawError
 from paw.mail import board, post, protocol
-from paw.session import deliverer, layout, phrasing, presence, tell
+from paw.session import layout, phrasing, presence, tell
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.text import one_line
@@ -45,7 +45,7 @@ class Actions:
 
         def work(text: str) -> str:
             (told,) = tell.tell(self.project, [self.project.fresh(agent)], text)
-            return told.state + (f", since {told.detail}" if told.detail else "")
+            return told.summary
 
         self._ask_text(f"Tell {row.label}", work)
 
@@ -56,21 +56,18 @@ class Actions:
         question = list(row.questions.values())[-1]
 
         def work(text: str) -> str:
-            if row.agent:
-                self.project.fresh(row.agent)
-            about = one_line(question.text)
-            message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=about)
-            publish, questions = (post.prepared(self.project, message, SUPERVISOR), board.questions(self.project))
-            with self.project.db.transaction():
-                # An answer closes all of a member's questions, and the person has seen only this one.
-                others = {key: other for key, other in questions.items().items() if other != question}
-                publish()
-                for key, other in others.items():
-                    questions.put(key, other)
-            deliverer.ensure(self.project)
-            return "queued for it" if row.agent else "published"
+            agent = self.project.fresh(row.agent) if row.agent else None
+            message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=question.text)
+            seq = post.publish(self.project, message)
+            if not agent:
+                return "published"
+            (told,) = tell.follow(self.project, presence.look(self.project), [(agent, seq)])
+            return told.summary
 
         self._ask_text(f"Answer {row.label}", work, question.text)
+
+    def go_on(self, row: Row) -> None:
+        self._run("continue", _agent_of(row))
 
     def diff(self, row: Row) -> None:
         def show(outcome: Outcome) -> None:

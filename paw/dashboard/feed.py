@@ -164,7 +164,8 @@ def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> 
     for entry in entries:
         agent = agents[entry["agent_id"]]
         own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
-        facts = (entry["state"], phrasing.remark(entry), entry["state_since"], entry["needs_person"])
+        state = "cut off" if entry["interrupted"] and entry["state"] in ("idle", "unknown") else entry["state"]
+        facts = (state, phrasing.remark(entry), entry["state_since"], entry["needs_person"])
         ours.append(Row(agent.id, agent.label, *facts, agent.cli, entry, agent, own))
     reviews = [
         Row(key, question.agent_id, "review", question.text, question.at, True, questions={key: question})

@@ -15,6 +15,7 @@ from paw.system.text import age, counted
 FAINT, ALERT, ALARM = "bright_black", "bold_black_on_yellow", "bold_white_on_red"
 _STATES = {
     "waiting": ("▲", "bold_yellow"),
+    "cut off": ("▲", "bold_yellow"),
     "review": ("▲", "bold_yellow"),
     "missing": ("✗", "bold_red"),
     "exited": ("✗", "red"),
@@ -228,7 +229,11 @@ def _row_hints(row: Row | None, width: int) -> Line:
     if not row or not row.agent:
         return _hints("? help", *(["⏎ read", "A answer", "x dismiss"] if row and row.questions else []))
     rare: Sequence[str] = ("s stop", "r restart", "x remove", "⇥ messages", "q quit") if width >= 120 else ()
-    speak = "A answer" if row.questions else "t tell"
+    speak = "t tell"
+    if row.entry.get("interrupted"):
+        speak = "c continue"
+    elif row.questions:
+        speak = "A answer"
     return _hints("? help", "⏎ go", speak, "i info", "d diff", "v verify", "L land", *rare)
 
 

@@ -20,6 +20,7 @@ _ON_ROW: dict[str, Callable[[Actions, Row], None]] = {
     "i": Actions.describe,
     "t": Actions.tell,
     "A": Actions.answer,
+    "c": Actions.go_on,
     "d": Actions.diff,
     "v": Actions.verify,
     "L": Actions.land,
@@ -33,6 +34,7 @@ Enter    go to its pane   v  verify              r  restart
 A        answer it        L  land                x  remove, or dismiss
 t        tell it          o  the last output     i  all about it
 l        messages on/off  ⇥  agents or messages  q  quit
+c        continue it, after an API error, a usage limit or a reboot
 
 Messages: Enter opens one, a shows all, and a digit shows or hides a type:
 1 status    2 artifact  3 blocked     4 verified       5 feedback

@@ -17,15 +17,16 @@ from paw.errors import PawError
 from paw.integrate import regions
 from paw.integrate.radar import Finding, Report
 from paw.integrate.regions import Claims
-from paw.mail import board, deliveries, post
-from paw.mail.protocol import message
+from paw.mail import board, deliveries, members, post, protocol
+from paw.mail.protocol import Facts, message
 from paw.state.database import Table
-from paw.state.model import SUPERVISOR, agent_id
+from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system import patterns
 from paw.system.text import age, listed, plain
 
-PREFIX = "[conflict-detector] "
+TAG = "conflict-detector"
+PREFIX = f"[{TAG}] "
 MAX_NAMED = 10  # files in one message
 
 
@@ -52,14 +53,15 @@ def notices(project: Project) -> Table[Notice]:
 
 def acknowledge(project: Project, a: str, b: str, file: str, note: str | None = None) -> None:
     """Tell two agents that their sharing this file is known, and ask the person about it no more."""
-    known = {name: one.id for one in project.agents.all() for name in (one.name, one.branch, one.id)}
-    pair, file = [known.get(name) or agent_id(name) for name in (a, b)], posixpath.normpath(file)
+    pair = [members.on_the_wire(project, name) for name in (a, b)]
+    file = posixpath.normpath(file)
     with project.db.transaction():
         _acks(project).put(_ack_key(pair, file), Ack(note or ""))
         for member, peer in (pair, pair[::-1]):
             text = f"[conflict-ack] The supervisor knows that you and {peer} both change {file}."
             errors = [text, note] if note else [text]
-            post.publish(project, message("feedback", member, sender=SUPERVISOR, errors=errors), wakes=False)
+            feedback = message("feedback", member, sender=SUPERVISOR, errors=errors)
+            post.publish(project, feedback, wakes=False, facts={"tag": "conflict-ack"})
         for notice in notices(project).all():
             if set(notice.parties) == set(pair) and not _unacknowledged(project, pair, notice.settled):
                 _close_questions(project, notice)
@@ -119,7 +121,8 @@ class _Round:
             with self._saying():
                 _take_back(self.project, key, notice)
                 for member, peer in (pair, pair[::-1]):
-                    self._tell(member, key, f"forward conflict with {peer}: you both intend to change {where}.")
+                    text = f"forward conflict with {peer}: you both intend to change {where}."
+                    self._tell(member, key, text, _forward_facts(peer, met))
                 notices(self.project).put(key, notice)
 
     def ownership(self, modified: Mapping[str, Collection[str]]) -> None:
@@ -139,7 +142,8 @@ class _Round:
                 continue
             notice = old._replace(files=[*old.files, *files], settled=[*old.files, *files])
             with self._saying():
-                self._tell(member, key, _violation(member, owner, files) + " Agree on it with them, or leave it.")
+                text = _violation(member, owner, files) + " Agree on it with them, or leave it."
+                self._tell(member, key, text, {"conflict": "ownership", "peer": owner, "files": files[:MAX_NAMED]})
                 asked = _unacknowledged(self.project, notice.parties, files)
                 if asked and self.settings.escalate_on_violation:
                     notice = self._ask(notice, _violation(member, owner, asked) + " Who should change it?")
@@ -150,15 +154,20 @@ class _Round:
         grown = not set(files) <= set(old.files)
         for side, member in enumerate(found.agents):
             if grown:
-                deliveries.withdraw(self.project, member, key)
-                self._tell(member, key, _warning(found, side))
-            elif files != old.files:  # a warning that still waits must not name what has cleared
-                for queued in deliveries.waiting(self.project, member):
-                    if queued.tag == key and "shared file, additive" not in queued.text:
-                        text = queued.text.partition(PREFIX)[0] + PREFIX + _warning(found, side)
-                        deliveries.table(self.project).update(queued.id, text=plain(text))
+                _withdraw(self.project, member, key)
+                self._tell(member, key, _warning(found, side), _in_flight_facts(found, side, files))
+            elif files != old.files:
+                self._reword(member, key, _warning(found, side))
         fresh = grown and set(old.files) <= set(old.settled)  # new files get a window of their own
         return old._replace(files=files, since=self.now if fresh else old.since)
+
+    def _reword(self, member: str, key: str, warning: str) -> None:
+        """Bring a warning that is still queued up to date, so that it does not name what has cleared."""
+        feedback = message("feedback", member, sender=SUPERVISOR, errors=[PREFIX + warning])
+        text = plain(post.spoken(SUPERVISOR, protocol.fields(feedback)) or "")
+        for queued in deliveries.waiting(self.project, member):
+            if queued.tag == key:
+                deliveries.table(self.project).update(queued.id, text=text)
 
     def _overdue(self, notice: Notice) -> bool:
         """Whether two agents' conflict has outlasted the window. One with the base is the agent's to resolve."""
@@ -176,16 +185,16 @@ class _Round:
         for member, peer in ((one, other), (other, one)) if apart else ():
             where = listed(sorted(apart), MAX_NAMED)
             text = f"shared file, additive with {peer}: you declared separate regions of {where}."
-            self._tell(member, key, f"{text} Whoever lands second keeps both sides.")
+            self._tell(member, _additive(key), f"{text} Whoever lands second keeps both sides.", {})
         if asked := _unacknowledged(self.project, notice.parties, [file for file in files if file not in apart]):
             lasted = age(self.now - notice.since)
             text = f"in-flight conflict between {one} and {other} in {listed(asked, MAX_NAMED)} has stood for {lasted}."
             notice = self._ask(notice, f"{text} Who should give way?")
         return notice._replace(settled=sorted({*notice.settled, *files}))
 
-    def _tell(self, member: str, key: str, text: str) -> None:
+    def _tell(self, member: str, key: str, text: str, facts: Facts) -> None:
         feedback = message("feedback", member, sender=SUPERVISOR, errors=[PREFIX + text])
-        post.publish(self.project, feedback, wakes=False, tag=key)
+        post.publish(self.project, feedback, wakes=False, tag=key, facts={"tag": TAG, **facts})
 
     def _ask(self, notice: Notice, text: str) -> Notice:
         seq = post.publish(self.project, message("question", SUPERVISOR, question=PREFIX + text))
@@ -214,13 +223,36 @@ def _warning(found: Finding, side: int) -> str:
     )
 
 
+def _forward_facts(peer: str, met: Claims) -> Facts:
+    named = list(met)[:MAX_NAMED]
+    files = [regions.describe(path, met[path]) for path in named]
+    shared = [regions.names(met[path]) for path in named if met[path]]
+    return {"conflict": "forward", "peer": peer, "files": files, "regions": shared}
+
+
+def _in_flight_facts(found: Finding, side: int, files: Sequence[str]) -> Facts:
+    if len(found.agents) == 1:
+        return {"conflict": "base", "files": files[:MAX_NAMED]}
+    return {"conflict": "in-flight", "peer": found.agents[1 - side], "files": files[:MAX_NAMED]}
+
+
 def _violation(member: str, owner: str, files: Sequence[str]) -> str:
     return f"ownership violation: {member} changed {listed(files, MAX_NAMED)}, which {owner} declared in its intent."
 
 
 def _take_back(project: Project, key: str, notice: Notice) -> None:
     for member in notice.parties:
-        deliveries.withdraw(project, member, key)
+        _withdraw(project, member, key)
+
+
+def _withdraw(project: Project, member: str, key: str) -> None:
+    deliveries.withdraw(project, member, key)
+    deliveries.withdraw(project, member, _additive(key))
+
+
+def _additive(key: str) -> str:
+    """Return the tag of the note which says that a conflict is only between separate regions of a file."""
+    return f"additive {key}"
 
 
 def _close_questions(project: Project, notice: Notice) -> None:

@@ -30,11 +30,15 @@ def shared(ours: Claims, theirs: Claims) -> dict[str, list[Region]]:
 
 
 def describe(path: str, regions: Sequence[Region]) -> str:
-    names = dict.fromkeys(
+    return f"{path} (regions: {names(regions)})" if regions else path
+
+
+def names(regions: Sequence[Region]) -> str:
+    found = dict.fromkeys(
         f"range {one['start_line']}-{one['end_line']}" if one["kind"] == "range" else f"{one['kind']} {_name(one)}"
         for one in regions
     )
-    return f"{path} (regions: {', '.join(names)})" if names else path
+    return ", ".join(found)
 
 
 def _meet(one: Region, other: Region) -> bool:

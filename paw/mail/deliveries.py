@@ -1,4 +1,14 @@
-"""What agents have yet to be told. An entry leaves the queue only once a CLI has taken it."""
+"""What agents have yet to be told, and what became of it. Everything that reaches a CLI is queued here.
+
+A delivery goes through these states, and each end is recorded, since an empty queue proves nothing.
+
+    state       how it is stored        next
+    queued      Delivery                pasted, sent, dropped; delivered, if a hook or `poll` takes it
+    pasted      Delivery.pasted         sent, dropped; queued again, if the CLI is restarted
+    sent        Delivery.sent           delivered; pasted again, if Enter had no effect; dropped, if the CLI ends
+    delivered   Outcome
+    dropped     Outcome
+"""
 
 import os
 import time
@@ -7,18 +17,39 @@ from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
 from paw.errors import PawError
+from paw.mail import log
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
-from paw.system import files
-from paw.system.text import plain
+from paw.system import checkouts, files
+from paw.system.text import one_line, plain
 
 # A leading ! would run a shell command in most CLIs, and a leading / a slash command.
 PREFIX = "[git-paw] "
+DROPPED = "paw.dropped"  # the type of the message that tells a sender of a loss
 MAX_CHARACTERS = 1 << 20
 MAX_QUEUED = 200  # for each agent
 MAX_RELAYS = 10  # wake-ups by other agents, before a person has to speak again
-Moment = Literal["idle", "woken", "mid-turn", "turn-end"]  # only "idle" has the keyboard
+
+# At "idle" the text goes in as the user's: typed, or through the CLI's own queue. The other moments are hooks.
+Moment = Literal["idle", "woken", "mid-turn", "turn-end"]
+Kind = Literal["opening", "person", "notice", "quiet"]
+
+# At each moment, the first of these groups that has anything queued is handed over, and the rest wait.
+# A model is told that a hook's text is not the user's, so no hook carries a person's words. Nor does a hook
+# start or prolong a turn while those are waiting for it to end.
+_GROUPS: dict[Moment, list[set[Kind]]] = {
+    "idle": [{"opening"}, {"person"}, {"notice"}],
+    "woken": [{"notice"}],
+    "mid-turn": [{"notice"}],
+    "turn-end": [{"notice", "quiet"}],
+}
+_HELD_BACK_BY: dict[Moment, set[Kind]] = {
+    "idle": set(),
+    "woken": {"opening", "person"},
+    "mid-turn": {"opening"},
+    "turn-end": {"opening", "person"},
+}
 
 
 class Delivery(NamedTuple):
@@ -29,10 +60,25 @@ class Delivery(NamedTuple):
     at: float
     wakes: bool = True  # otherwise it waits for the end of a turn
     own_turn: bool = False  # a first prompt or its follow-up: sent alone, when idle, and as it is
+    from_person: bool = False  # the words of the person, or of the orchestrator that acts for them
     tag: str = ""
     seq: int = 0  # of the message that it relays
     pasted: str = ""  # the launch in whose input box it already stands
     sent: bool = False  # recorded just before the step that submits it, and taken back if that step fails
+
+    @property
+    def kind(self) -> Kind:
+        if self.own_turn:
+            return "opening"
+        if self.from_person:
+            return "person"
+        return "notice" if self.wakes else "quiet"
+
+
+class Outcome(NamedTuple):
+    state: Literal["delivered", "queued", "dropped"]
+    reason: str = ""  # why it was dropped
+    at: float = 0.0
 
 
 class Carried(NamedTuple):
@@ -42,21 +88,13 @@ class Carried(NamedTuple):
     text: str  # empty once the hook has reported that its call failed
 
 
-def carried(project: Project) -> Table[Carried]:
-    """By agent id."""
-    return project.table("carried", Carried)
-
-
-def call_failed(project: Project, agent_id: str, call_id: str) -> None:
-    """Queue again what that call took, or keep it from taking anything if it has yet to be served."""
-    with project.db.transaction():
-        if (last := carried(project).get(agent_id)) and last.call_id == call_id and last.text:
-            queue(project, agent_id, last.text.removeprefix(PREFIX))
-        carried(project).put(agent_id, Carried(call_id, ""))
-
-
 def table(project: Project) -> Table[Delivery]:
     return project.table("deliveries", Delivery)
+
+
+def carried(project: Project) -> Table[Carried]:
+    """Return the table of what hooks last took, by agent id."""
+    return project.table("carried", Carried)
 
 
 def queue(
@@ -67,13 +105,25 @@ def queue(
     *,
     wakes: bool = True,
     own_turn: bool = False,
+    from_person: bool = False,
     tag: str = "",
     seq: int = 0,
 ) -> Delivery:
+    """Queue text for an agent's CLI. If it relays the logged message `seq`, `outcome` can say what became of it."""
     if len(text) > MAX_CHARACTERS:
         raise PawError(f"the message is longer than {MAX_CHARACTERS:,} characters; put it in a file and name that")
-    text = plain(text.replace("\r\n", "\n"))
-    delivery = Delivery(os.urandom(8).hex(), agent_id, text, sender, time.time(), wakes, own_turn, tag, seq)
+    delivery = Delivery(
+        id=str(seq) if seq else os.urandom(8).hex(),
+        agent_id=agent_id,
+        text=plain(text.replace("\r\n", "\n")),
+        sender=sender,
+        at=time.time(),
+        wakes=wakes,
+        own_turn=own_turn,
+        from_person=from_person,
+        tag=tag,
+        seq=seq,
+    )
     with project.db.transaction():
         if len(waiting(project, agent_id)) >= MAX_QUEUED:
             raise PawError(f"{agent_id} already has {MAX_QUEUED} messages queued; look at its pane")
@@ -85,53 +135,95 @@ def waiting(project: Project, agent_id: str) -> list[Delivery]:
     return [delivery for delivery in table(project).all() if delivery.agent_id == agent_id]
 
 
+def outcome(project: Project, seq: int) -> Outcome:
+    """Say what became of the delivery of a logged message."""
+    # The queue is read first: a delivery leaves it in the transaction that records its outcome.
+    if table(project).get(str(seq)):
+        return Outcome("queued")
+    return _outcomes(project).get(str(seq)) or Outcome("dropped", "the session was purged")
+
+
+def expire_outcomes(project: Project, before: float) -> None:
+    with project.db.transaction():
+        for key, old in _outcomes(project).items().items():
+            if old.at < before:
+                _outcomes(project).delete(key)
+
+
 def withdraw(project: Project, agent_id: str, tag: str | None = None) -> None:
-    """Take back an agent's deliveries that have this tag, or all of them."""
+    """Take back an agent's deliveries that have this tag. With no tag, drop all of them, since it is being removed."""
     for delivery in waiting(project, agent_id):
-        if tag in (None, delivery.tag):
-            table(project).delete(delivery.id)
+        if tag is None:
+            _drop(project, delivery, "the agent was removed")
+        elif tag == delivery.tag:
+            _settle(project, delivery, Outcome("dropped", "it was taken back"))
 
 
 def drop_sent(project: Project, agent_id: str, launch: str | None) -> None:
-    """Forget what was sent and never recorded as taken. The input box of this launch can still show which it is."""
+    """Drop what was sent and never seen to arrive, unless the input box of this launch can still show which it is."""
     for delivery in waiting(project, agent_id):
         if delivery.sent and delivery.pasted != launch:
-            table(project).delete(delivery.id)
+            _drop(project, delivery, "its arrival was never confirmed, and it is not sent twice")
 
 
 def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None:
-    """An agent that has fetched these messages itself need not be told them as well."""
+    """Count as delivered the messages that an agent has fetched itself. A person's still go in as the user's."""
     for delivery in waiting(project, agent_id):
-        if delivery.seq in seqs and not delivery.pasted:
-            table(project).delete(delivery.id)
+        if delivery.seq in seqs and not delivery.pasted and not delivery.from_person:
+            _settle(project, delivery, Outcome("delivered"))
+
+
+def call_failed(project: Project, agent_id: str, call_id: str) -> None:
+    """Queue again what a hook's call took, or keep the call from taking anything if it has yet to be served."""
+    with project.db.transaction():
+        last = carried(project).get(agent_id)
+        if last and last.call_id == call_id and last.text:
+            queue(project, agent_id, last.text.removeprefix(PREFIX))
+        carried(project).put(agent_id, Carried(call_id, ""))
 
 
 def due(agent: Agent, queued: list[Delivery], moment: Moment) -> list[Delivery]:
-    """Those that may be handed over now, as one message."""
-    if pasted := [delivery for delivery in queued if delivery.pasted == agent.launch]:
+    """Choose those that may be handed over now, as one message."""
+    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch]
+    if pasted:
         return pasted if moment == "idle" else []
-    if alone := [delivery for delivery in queued if delivery.own_turn]:
-        return alone[:1] if moment == "idle" else []
-    if agent.relays >= MAX_RELAYS and not _from_person(queued):
+    if any(delivery.kind in _HELD_BACK_BY[moment] for delivery in queued):
+        return []
+    if agent.relays >= MAX_RELAYS and not _ends_relays(queued):
         queued = [delivery for delivery in queued if delivery.sender == SUPERVISOR]
-    # A CLI without hooks cannot be caught as its turn ends, so for it that moment is the idleness that follows.
-    turn_over = not agent.hooked and agent.turns and agent.activity == "idle"
-    reasons = (delivery.wakes or (turn_over and delivery.at < agent.activity_at) for delivery in queued)
-    if moment == "turn-end" or (moment == "idle" and not agent.hooked and any(reasons)):
+    for kinds in _GROUPS[moment]:
+        batch = [delivery for delivery in queued if delivery.kind in kinds]
+        if batch and batch[0].own_turn:
+            return batch[:1]
+        if batch and (agent.hooked or moment != "idle"):
+            return batch
+    if moment == "idle" and not agent.hooked:
+        return _due_without_hooks(agent, queued)
+    return []
+
+
+def _due_without_hooks(agent: Agent, queued: list[Delivery]) -> list[Delivery]:
+    """Choose all or none. Such a CLI has only the keyboard, and its idleness stands for the end of its turn."""
+    if any(delivery.wakes for delivery in queued):
         return queued
-    return [delivery for delivery in queued if delivery.wakes]
+    turn_over = agent.turns and agent.activity == "idle"
+    if turn_over and any(delivery.at < agent.activity_at for delivery in queued):
+        return queued
+    return []
 
 
 class Handing:
     """A message on its way. Call `taken` once the CLI has it; otherwise it stays queued."""
 
     def __init__(self, project: Project, agent: Agent, batch: list[Delivery]) -> None:
-        self._project, self._agent, self.batch = project, agent, batch
+        self._project = project
+        self._agent = agent
+        self.batch = batch
 
     def text(self, limit: int) -> str:
-        """The message, or a pointer to a file that holds it where the channel would cut it short."""
-        text = "\n\n".join(item.text if item.own_turn else PREFIX + item.text for item in self.batch)
-        return fitted(self._agent, text, limit, self.batch[0].id)
+        """Return the message, or a pointer to a file that holds it where the channel would cut it short."""
+        parts = [item.text if item.own_turn else PREFIX + item.text for item in self.batch]
+        return fitted(self._agent, "\n\n".join(parts), limit, self.batch[0].id)
 
     def pasted(self, launch: str, sent: bool = False) -> None:
         with self._project.db.transaction():
@@ -146,23 +238,28 @@ class Handing:
         self.pasted(launch, sent=True)
         done = False
         try:
-            return (done := step())
+            done = step()
+            return done
         finally:
             if not done:
                 self.pasted(launch)
 
     def taken(self) -> None:
-        relayed = any(delivery.sender != SUPERVISOR for delivery in self.batch)
+        """Record that the CLI has the message."""
+        relays = self._agent.relays
+        if _ends_relays(self.batch):
+            relays = 0
+        elif any(delivery.sender != SUPERVISOR for delivery in self.batch):
+            relays += 1
         with self._project.db.transaction():
             for delivery in self.batch:
-                table(self._project).delete(delivery.id)
-            relays = 0 if _from_person(self.batch) else self._agent.relays + relayed
+                _settle(self._project, delivery, Outcome("delivered"))
             self._project.agents.update(self._agent.id, relays=relays)
 
 
 @contextmanager
 def handing(project: Project, agent: Agent, moment: Moment) -> Iterator[Handing | None]:
-    """What is due for an agent, or None. Only one process or thread hands over to it at a time."""
+    """Yield what is due for an agent, or None. Only one process or thread hands over to it at a time."""
     with ExitStack() as stack:
         batch = due(agent, waiting(project, agent.id), moment)
         try:
@@ -176,12 +273,37 @@ def handing(project: Project, agent: Agent, moment: Moment) -> Iterator[Handing 
 
 
 def fitted(agent: Agent, text: str, limit: int, name: str) -> str:
+    """Return the text if it fits in `limit` bytes. Otherwise put it in a file, and return a pointer to that."""
     if len(text.encode(errors="replace")) <= limit:
         return text
     place = f".git-paw/messages/{name}.md"
-    files.write(files.inside(agent.worktree, place), text.encode(errors="replace"))
+    checkouts.write(agent.worktree, place, text.encode(errors="replace"), 0o600)
     return f"{PREFIX}Your next instructions are too long to send here. Read all of {place} and follow them."
 
 
-def _from_person(batch: list[Delivery]) -> bool:
+def _outcomes(project: Project) -> Table[Outcome]:
+    return project.table("deliveries.outcomes", Outcome)
+
+
+def _settle(project: Project, delivery: Delivery, ending: Outcome) -> None:
+    """Take a delivery out of the queue and record why. Nothing else takes one out."""
+    with project.db.transaction():
+        table(project).delete(delivery.id)
+        _outcomes(project).put(delivery.id, ending._replace(at=time.time()))
+
+
+def _drop(project: Project, delivery: Delivery, reason: str) -> None:
+    """Give a delivery up, and say so in the inbox of whoever wrote it."""
+    has_author = delivery.from_person or delivery.sender not in (SUPERVISOR, delivery.agent_id)
+    with project.db.transaction():
+        _settle(project, delivery, Outcome("dropped", reason))
+        if has_author:
+            text = f"A message for {delivery.agent_id} was dropped, since {reason}: {one_line(delivery.text, 500)}"
+            payload = {"seq": delivery.seq, "reason": reason, "text": text}
+            envelope = {"type": DROPPED, "agent_id": delivery.agent_id, "payload": payload}
+            log.append(project.db, envelope, "git-paw", delivery.sender)
+
+
+def _ends_relays(batch: list[Delivery]) -> bool:
+    """Say whether something here wakes the agent on the supervisor's account, and not on another agent's."""
     return any(delivery.sender == SUPERVISOR and delivery.wakes for delivery in batch)

@@ -5,16 +5,15 @@ One transaction moves the cursor and stores the text to be appended, so a crash 
 
 import hashlib
 import json
-import re
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from paw.mail import log, post, protocol
+from paw.mail import log, members, post, protocol
 from paw.mail.log import Entry
-from paw.state.model import SUPERVISOR, agent_id
+from paw.state.model import SUPERVISOR
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts
 from paw.system.text import age, counted, one_line, stamp
 
 FILE = ".git-paw/session-learnings.md"
@@ -39,8 +38,7 @@ _IDENTITY = {
     "tooling_friction": "friction",
 }
 _SOURCES = [f"agent.{kind}" for kind in ("feedback", "blocked", "artifact", "verified", "advanced-main", "learning")]
-_CLASH = r"\[conflict-detector\] (forward|in-flight) conflict with (\S+):.*? (?:to change|merge in) (.*?)\.(?: Avoid|$)"
-_TRESPASS = r"\[conflict-detector\] ownership violation: (\S+) changed (.*), which (\S+) declared"
+_NOT_CORRECTIONS = {"conflict-detector", "conflict-ack", "tell"}  # tags of feedback that finds no fault
 
 
 class Learning(NamedTuple):
@@ -98,8 +96,8 @@ def flush(project: Project, closing: bool = True) -> None:
 def sections(project: Project) -> list[Section]:
     """The file's bullets by heading, over all sessions. The first four headings are always there."""
     found: dict[str, list[str]] = {heading: [] for heading in list(HEADINGS.values())[:4]}
-    path, entries = files.inside(project.root, FILE), []
-    for line in (files.read_text(path) if path.exists() else "").split("\n"):
+    entries: list[str] = []
+    for line in (checkouts.read_text(project.root, FILE) or "").split("\n"):
         if line.startswith("#"):
             entries = found.setdefault(line[4:].strip(), []) if line.startswith("### ") else []
         elif line.startswith(("- ", "* ")):
@@ -114,8 +112,8 @@ def _lessons(project: Project, entry: Entry) -> Iterator[tuple[Learning, bool]]:
         told = Learning(fields["category"], fields["title"], fields["body"])
         if fields.get("id") != _own_id(told) and _is_new(project, _identity(told)):
             yield told, False
-    elif entry.type == "agent.feedback" and fields["errors"][0].startswith(("[conflict-", "[tell]")):
-        conflict = _conflict(project, fields["agent_id"], fields["errors"][0])
+    elif entry.type == "agent.feedback" and _NOT_CORRECTIONS.intersection(protocol.tags(entry.envelope)):
+        conflict = _conflict(project, fields["agent_id"], fields.get("facts", {}))
         if conflict and _is_new(project, conflict.body):
             yield conflict, True
     elif found := _follow(project, entry, fields):
@@ -130,21 +128,27 @@ def _identity(told: Learning) -> object:
     return told
 
 
-def _conflict(project: Project, member: str, text: str) -> Learning | None:
-    if trespass := re.match(_TRESPASS, text):
-        violator, file, owner = trespass.groups()
-        body: dict[str, Any] = {"shape": "ownership_violation", "violator": violator, "owner": owner, "file": file}
-        return Learning("conflict_event", f"ownership violation: {violator} changed {file} of {owner}", body)
-    if not (clash := re.match(_CLASH, text)):
+def _conflict(project: Project, member: str, facts: protocol.Facts) -> Learning | None:
+    """Draw the learning from a warning about a conflict between two agents."""
+    if "peer" not in facts:
         return None
-    kind, peer, where = clash.groups()
+    kind = facts["conflict"]
+    peer = facts["peer"]
+    where = ", ".join(facts["files"])
+    body: dict[str, Any]
+    if kind == "ownership":
+        body = {"shape": "ownership_violation", "violator": member, "owner": peer, "file": where}
+        return Learning("conflict_event", f"ownership violation: {member} changed {where} of {peer}", body)
     pair = sorted([member, peer])
     specs = [agent.spec_id for agent in map(project.agents.get, pair) if agent and agent.spec_id]
-    if kind == "in-flight":  # each side is told its own line numbers, which would make one event two
-        where, body = re.sub(r" \([^()]*\)", "", where), {"shape": "in_flight"}
+    if kind == "in-flight":
+        body = {"shape": "in_flight"}
+    elif len(specs) == 2 and specs[0] == specs[1]:
+        body = {"shape": "forward_intra_spec"}
     else:
-        body = {"shape": "forward_intra_spec" if specs[1:] and specs[0] == specs[1] else "forward_cross_spec"}
-        body |= {"regions": regions} if (regions := re.findall(r"\(regions: ([^()]*)\)", where)) else {}
+        body = {"shape": "forward_cross_spec"}
+    if facts.get("regions"):
+        body["regions"] = facts["regions"]
     body |= {"agents": pair, "spec_ids": sorted(set(specs)), "files": where}
     return Learning("conflict_event", f"{kind} conflict: {' and '.join(pair)} in {where}", body)
 
@@ -152,7 +156,8 @@ def _conflict(project: Project, member: str, text: str) -> Learning | None:
 def _follow(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning | None:
     """A block ends with the agent's next artifact; rounds of feedback, when it is verified or lands."""
     name = fields.get("merged_branch") or fields["agent_id"]
-    member, struggles = (name if name == SUPERVISOR else agent_id(name), project.table("learnings.agents", _Struggle))
+    member = members.on_the_wire(project, name)
+    struggles = project.table("learnings.agents", _Struggle)
     old = struggles.get(member) or _Struggle()
     match entry.type:
         case "agent.feedback":
@@ -200,8 +205,9 @@ def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> N
         if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
             post.publish(project, protocol.learning(SUPERVISOR, *learning, _own_id(learning)))
     text = "".join("\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines)
-    path = project.root / FILE
-    offset = old.offset if old.unwritten else path.stat().st_size if path.exists() else 0
+    offset = old.offset
+    if text and not old.unwritten:
+        offset = len(checkouts.read(project.root, FILE) or b"")
     state.put("", old._replace(seq=max(seq, old.seq), unwritten=old.unwritten + text, offset=offset))
 
 
@@ -209,11 +215,13 @@ def _write(project: Project) -> None:
     state = project.table("learnings", _Progress)
     if not (progress := state.get("")) or not progress.unwritten:
         return
-    path = files.inside(project.root, FILE)
-    old, new = path.read_bytes() if path.exists() else b"", progress.unwritten.encode(errors="replace")
+    old = checkouts.read(project.root, FILE) or b""
+    new = progress.unwritten.encode(errors="replace")
     if new not in old[progress.offset :]:  # or else a process was killed just after writing it
         heading = f"{progress.heading}\n".encode()
-        files.write(path, old + (b"" if heading in old else b"\n" * bool(old) + heading) + new)
+        if heading not in old:
+            new = (b"\n" if old else b"") + heading + new
+        checkouts.write(project.root, FILE, old + new)
     state.update("", unwritten="")
 
 

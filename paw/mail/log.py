@@ -61,14 +61,16 @@ def addressed(db: Database, recipient: str, seq: int, limit: int = PAGE) -> list
     return _select(db, "recipient = ? AND seq > ? ORDER BY seq LIMIT ?", recipient, seq, limit)
 
 
-def inbox(db: Database, owner: str, seq: int, joined: int = 0) -> list[Entry]:
-    """The next page of an inbox: its own mail, and the others' broadcasts since it joined."""
+def addressed_to_any(db: Database, recipients: Sequence[str], seq: int, limit: int) -> list[Entry]:
+    """Return the next page of what is addressed to any of these, as it stood at one moment."""
     newest = head(db)
-    broadcasts = _select(
-        db, "recipient = ? AND seq > ? AND sender != ? ORDER BY seq LIMIT ?", EVERYONE, max(seq, joined), owner, PAGE
-    )
-    # The later query must not reach past what the earlier one could see, or a cursor would skip mail.
-    return [entry for entry in sorted(addressed(db, owner, seq) + broadcasts) if entry.seq <= newest][:PAGE]
+    found = [entry for recipient in recipients for entry in addressed(db, recipient, seq, limit)]
+    return [entry for entry in sorted(found) if entry.seq <= newest][:limit]
+
+
+def broadcasts(db: Database, seq: int, reader: str, limit: int) -> list[Entry]:
+    """Return the next page of what the others have sent to everyone."""
+    return _select(db, "recipient = ? AND seq > ? AND sender != ? ORDER BY seq LIMIT ?", EVERYONE, seq, reader, limit)
 
 
 def expire(db: Database, kind: str, before: float) -> None:

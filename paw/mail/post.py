@@ -1,77 +1,102 @@
 """Publishing: one transaction checks a message, logs it, updates the board and queues its delivery."""
 
-import hashlib
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from paw.errors import Forbidden
-from paw.mail import board, deliveries, log, protocol
+from paw.mail import board, deliveries, log, members, protocol, questions
+from paw.mail import inbox as inboxes
 from paw.mail.log import EVERYONE, Entry, Envelope
-from paw.state.model import SUPERVISOR, agent_id
+from paw.mail.protocol import Facts
+from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
 MAX_WAIT_SECONDS = 60  # of a long poll
 _SETTLED = ("done", "verified", "blocked", "committed")  # these yield only to each other
 
 
-def publish(project: Project, message: Any, caller: str = SUPERVISOR, *, wakes: bool = True, tag: str = "") -> int:
-    """Returns the sequence number.
+class Letter(NamedTuple):
+    """A message that has been checked and may be written."""
+
+    envelope: Envelope
+    caller: str
+    sender: str  # in whose name the caller speaks
+    recipient: str | None
+
+
+def publish(
+    project: Project,
+    message: Any,
+    caller: str = SUPERVISOR,
+    *,
+    wakes: bool = True,
+    tag: str = "",
+    facts: Facts | None = None,
+) -> int:
+    """Publish one of git-paw's own messages, and return its sequence number. Doors use `session.finish.publish`.
 
     Feedback that does not wake is handed over at the end of a turn, unless withdrawn by its `tag` before then.
     """
-    return prepared(project, message, caller, wakes=wakes, tag=tag)()
+    return write(project, address(project, message, caller, facts), wakes, tag)
 
 
-def prepared(project: Project, message: Any, caller: str, *, wakes: bool = True, tag: str = "") -> Callable[[], int]:
-    """Checks the message and asks git what it must; the function returned only writes to the database."""
+def address(project: Project, message: Any, caller: str, facts: Facts | None = None) -> Letter:
+    """Check a message and the caller's right to send it, and work out whom it is from and for."""
     envelope = protocol.validate(message)
-    kind, fields = protocol.KINDS[envelope["type"]], protocol.fields(envelope)
-    sender = _member(fields.get(kind.speaker, SUPERVISOR))
+    kind = protocol.KINDS[envelope["type"]]
+    fields = protocol.fields(envelope)
+    sender = members.on_the_wire(project, fields.get(kind.speaker, SUPERVISOR))
     if caller != SUPERVISOR and kind.owner_only:
         raise Forbidden(f"authority required: a worker may not publish {envelope['type']}")
     if caller not in (SUPERVISOR, sender):
         raise Forbidden(f"{caller} may not speak as {sender}")
-    recipient = kind.to if kind.to in (EVERYONE, SUPERVISOR, None) else _member(fields.get(kind.to, SUPERVISOR))
-    artifact = fields["status"] if envelope["type"] == "agent.artifact" else None
-    finished = _tip(project, sender) if artifact == "done" else None
+    recipient = kind.to
+    if kind.to not in (EVERYONE, SUPERVISOR, None):
+        recipient = members.on_the_wire(project, fields.get(str(kind.to), SUPERVISOR))
+    if facts:
+        envelope["facts"] = dict(facts)
+    return Letter(envelope, caller, sender, recipient)
 
-    def write() -> int:
-        with project.db.transaction():
-            if envelope["type"] == "agent.question":
-                return _ask(project, envelope, sender)
-            seq = log.append(project.db, envelope, sender, recipient)
-            _update_board(project, sender, fields)
-            if (text := _spoken(sender, fields)) and recipient and project.agents.get(recipient):
-                waking = wakes and envelope["type"] != "agent.blocked"
-                deliveries.queue(project, recipient, text, caller, wakes=waking, tag=tag, seq=seq)
-            if finished:
-                project.agents.update(sender, done_tip=finished)
-            if artifact == "committed" and project.config.supervisor.verify_on_commit_nudge:
-                publish(project, {"type": "supervisor.verify-now", "branch_id": sender})
-            return seq
 
-    return write
+def write(project: Project, letter: Letter, wakes: bool = True, tag: str = "") -> int:
+    """Log a letter, update the board and queue its delivery. Return its sequence number."""
+    fields = protocol.fields(letter.envelope)
+    with project.db.transaction():
+        if fields["type"] == "agent.question":
+            return questions.ask(project, letter.envelope, letter.sender)
+        seq = log.append(project.db, letter.envelope, letter.sender, letter.recipient)
+        _update_board(project, letter.sender, fields)
+        _queue_delivery(project, letter, seq, wakes, tag)
+        committed = fields["type"] == "agent.artifact" and fields["status"] == "committed"
+        if committed and project.config.supervisor.verify_on_commit_nudge:
+            publish(project, {"type": "supervisor.verify-now", "branch_id": letter.sender})
+        return seq
 
 
 def inbox(project: Project, owner: str, seq: int) -> list[Entry]:
-    """The next page of an inbox. Reading consumes nothing."""
-    if agent := project.agents.get(owner):
-        joined = agent.first_seq
-    else:
-        joins = [entry.joined for entry in board.watched(project).all() if entry.agent_id == owner]
-        joins += [row.joined] if (row := board.roster(project).get(owner)) else []
-        joined = 0 if owner == SUPERVISOR else min(joins, default=log.head(project.db))
-    return log.inbox(project.db, owner, seq, joined)
+    """Return the next page of an inbox, as the protocol knows it."""
+    while entries := inboxes.page(project, owner, seq, free_text=False):
+        known = [entry for entry in entries if entry.type in protocol.KINDS]
+        if known:
+            return known
+        seq = entries[-1].seq
+    return []
 
 
-def events(project: Project, seq: int) -> list[Entry]:
-    """The next page of the log, as the protocol knows it."""
-    return log.since(project.db, seq, list(protocol.KINDS))
+def events(project: Project, seq: int, reader: str = SUPERVISOR) -> list[Entry]:
+    """Return the next page of the log, as the protocol knows it, less what is in other members' inboxes."""
+    first_seq = inboxes.start(project, reader)
+    while entries := log.since(project.db, seq, list(protocol.KINDS)):
+        visible = [entry for entry in entries if inboxes.may_see(reader, first_seq, entry)]
+        if visible:
+            return visible
+        seq = entries[-1].seq
+    return []
 
 
 def events_page(project: Project, entries: list[Entry], seq: int) -> dict[str, Any]:
-    """The epoch is the session's: the log outlives the broker, so a restart is no reason to read it again."""
+    """Put entries into the form of `GET /log`. The log outlives the broker, so the epoch is the session's."""
     session = project.session
     return {
         "entries": [{"seq": one.seq, "timestamp_unix_secs": int(one.at), "message": one.envelope} for one in entries],
@@ -80,37 +105,33 @@ def events_page(project: Project, entries: list[Entry], seq: int) -> dict[str, A
     }
 
 
-def await_events(project: Project, seq: int, seconds: float, abandoned: Callable[[], object]) -> dict[str, Any]:
-    """The next page, once there is one, and how the wave stands. Without a session there is nothing to wait for."""
+def await_events(
+    project: Project, seq: int, reader: str, seconds: float, abandoned: Callable[[], object]
+) -> dict[str, Any]:
+    """Wait for the next page, and add how the wave stands. Without a session there is nothing to wait for."""
     if not project.session or project.session.status == "stopped":
-        return events_page(project, events(project, seq), seq) | {"wave": None, "no_session": True}
-    entries = project.db.until(lambda: events(project, seq), min(seconds, MAX_WAIT_SECONDS), abandoned)
+        return events_page(project, events(project, seq, reader), seq) | {"wave": None, "no_session": True}
+    entries = project.db.until(lambda: events(project, seq, reader), min(seconds, MAX_WAIT_SECONDS), abandoned)
     return events_page(project, entries, seq) | {"wave": board.wave(project)}
 
 
-def _member(name: str) -> str:
-    """`feat/x` and `feat-x` are one member, and no name can pose as a topic or as everyone."""
-    return name if name.isascii() and name.replace("-", "").isalnum() else agent_id(name)
+def _queue_delivery(project: Project, letter: Letter, seq: int, wakes: bool, tag: str) -> None:
+    kind = letter.envelope["type"]
+    text = spoken(letter.sender, protocol.fields(letter.envelope))
+    if not text or not letter.recipient or not project.agents.get(letter.recipient):
+        return
+    # The orchestrator passes on the person's `/tell` as feedback with that tag.
+    relayed = kind == "agent.feedback" and "tell" in protocol.tags(letter.envelope)
+    by_supervisor = letter.caller == SUPERVISOR and not project.agents.get(letter.sender)
+    from_person = by_supervisor and (kind == "agent.answer" or relayed)
+    wakes = wakes and kind != "agent.blocked"
+    deliveries.queue(
+        project, letter.recipient, text, letter.caller, wakes=wakes, from_person=from_person, tag=tag, seq=seq
+    )
 
 
-def _tip(project: Project, member: str) -> str | None:
-    agent = project.agents.get(member)
-    return project.git.tip(agent.branch) if agent else None
-
-
-def _ask(project: Project, envelope: Envelope, sender: str) -> int:
-    """A question that is already waiting is logged again, but not put again."""
-    text = envelope["payload"]["question"]
-    key = hashlib.blake2s(ascii((sender, text)).encode()).hexdigest()
-    repeated = board.questions(project).get(key)
-    seq = log.append(project.db, envelope, sender, None if repeated else SUPERVISOR)
-    if not repeated:
-        board.questions(project).put(key, board.Question(sender, text, seq, time.time()))
-    return seq
-
-
-def _spoken(sender: str, fields: dict[str, Any]) -> str | None:
-    """What the recipient's CLI is told."""
+def spoken(sender: str, fields: dict[str, Any]) -> str | None:
+    """Write what the recipient's CLI is told, for the types of message that it is told of."""
     match fields["type"]:
         case "agent.feedback":
             return f"Feedback from {sender}:\n" + "\n".join(fields["errors"])
@@ -130,9 +151,10 @@ def _update_board(project: Project, sender: str, fields: dict[str, Any]) -> None
         intent = board.Intent(fields["files"], fields["summary"], now, fields["valid_for_seconds"])
         board.intents(project).put(sender, intent)
     if kind == "answer":
-        board.close_questions(project, _member(fields["agent_id"]))
+        questions.close(project, members.on_the_wire(project, fields["agent_id"]), fields.get("re"))
     if kind == "verified":
-        board.roster(project).update(_member(fields["agent_id"]), status="verified", status_at=now)
+        member = members.on_the_wire(project, fields["agent_id"])
+        board.roster(project).update(member, status="verified", status_at=now)
     if kind not in ("status", "artifact", "blocked", "intent"):
         return
     old = board.roster(project).get(sender) or board.Row("", now, joined=log.head(project.db))

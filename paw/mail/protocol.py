@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from paw.errors import UsageError
-from paw.mail.log import EVERYONE, Envelope
+from paw.mail.log import EVERYONE
+from paw.mail.log import Envelope as Envelope
 from paw.state.model import SUPERVISOR
 from paw.system.text import one_line, stamp
 
 Check = Callable[[str, Any], Any]  # takes a field's name and value, and returns the value to keep
+# What git-paw's own code knows of a message that it wrote, kept beside the words so that nothing has to parse those.
+Facts = Mapping[str, Any]
 MAX_NESTING = 32
 _ID = re.compile(r"supervisor|[a-z0-9][a-z0-9-]*/[a-z0-9][a-z0-9-]*|(?=.*-[a-z0-9])[a-z0-9][a-z0-9-]*")
 _REGION_FIELDS = {"function": ["name"], "class": ["name"], "block": ["anchor"], "range": ["start_line", "end_line"]}
@@ -210,6 +213,14 @@ def learning(agent_id: str, category: str, title: str, body: Any, id: str = "") 
 def fields(envelope: Envelope) -> dict[str, Any]:
     """Every field, whatever the layout."""
     return {**envelope, **envelope.get("payload", {})}
+
+
+def tags(envelope: Envelope) -> list[str]:
+    """List the kinds of check that a feedback is from. Other publishers say so with `[tag]` before an error."""
+    if "tag" in envelope.get("facts", {}):
+        return [envelope["facts"]["tag"]]
+    marks = (re.match(r"\[([^\]]+)\]", error) for error in envelope["payload"]["errors"])
+    return [mark[1] for mark in marks if mark]
 
 
 def summary(envelope: Envelope) -> str:

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from paw.errors import Forbidden, PawError, UsageError
-from paw.mail import board, deliveries, log
+from paw.mail import board, deliveries, inbox, log
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system.text import one_line, stamp
 
-TYPE = "paw.msg"
+TYPE = inbox.FREE_TEXT
 INBOX, SYSTEM = "inbox:", "_system."
 MAX_CHARACTERS = 1_000_000
 MAX_NAME_LENGTH = 200
@@ -31,6 +31,7 @@ class Message(NamedTuple):
     thread_id: str | None
     reply_to: str | None  # where its sender would like answers to go
     created_at: str
+    type: str = TYPE  # an inbox also holds feedback, answers, questions and blocks
 
 
 class Page(NamedTuple):
@@ -53,6 +54,7 @@ class _Position(NamedTuple):
     seq: int = 0
     read: int = 0  # how many
     threads: Mapping[str, int] = {}  # those read beyond `seq`
+    uid: str = ""  # of the agent whose position it is
 
     def passed(self, message: Message) -> bool:
         return message.seq <= max(self.seq, self.threads.get(message.thread_id or "", 0))
@@ -83,34 +85,49 @@ def send(
     reply_to: str | None = None,
     quiet: bool = False,
 ) -> int:
-    """Put a message in a member's inbox and, unless `quiet`, queue it for that agent's CLI."""
+    """Put a message in a member's inbox and, unless `quiet`, queue it for that agent's CLI. Return its number."""
     with project.db.transaction():
         seq = _append(project, INBOX + recipient, text, sender, thread, reply_to)
-        if not quiet and recipient != SUPERVISOR:
-            notes = "".join(
-                f", {name} {value}" for name, value in [("thread", thread), ("reply to", reply_to)] if value
-            )
-            deliveries.queue(project, recipient, f"Message from {sender}{notes}: {text}", sender, seq=seq)
-            if sender == SUPERVISOR:
-                board.close_questions(project, recipient)
+        if quiet or not project.agents.get(recipient):
+            return seq
+        heading = f"Message from {sender}"
+        if thread:
+            heading += f", thread {thread}"
+        if reply_to:
+            heading += f", reply to {reply_to}"
+        from_person = sender == SUPERVISOR
+        deliveries.queue(project, recipient, f"{heading}: {text}", sender, from_person=from_person, seq=seq)
+        if from_person:
+            board.close_questions(project, recipient)
     return seq
 
 
 def read(project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None) -> Page:
     """The oldest unread messages or, given `since`, all those after it. Reading marks nothing."""
     _check_reader(reader, stream)
-    position = _position(project, reader, stream) if since is None else _Position(since)
-    after = max(position.seq, position.threads.get(thread or "", 0))
     messages: list[Message] = []
     size = 0
-    entries = _of_thread(project, stream, thread, after) if thread else _of_stream(project, stream, after)
-    for message in map(_message, entries):
-        if not position.passed(message):
-            if len(messages) == PAGE or size > PAGE_CHARACTERS:
-                return Page(messages, True)
-            messages.append(message)
-            size += len(message.body)
+    for message in scan(project, reader, stream, thread, since):
+        if len(messages) == PAGE or size > PAGE_CHARACTERS:
+            return Page(messages, True)
+        messages.append(message)
+        size += len(message.body)
     return Page(messages, False)
+
+
+def scan(
+    project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None
+) -> Iterator[Message]:
+    """Yield what `read` shows, however much it is."""
+    position = _position(project, reader, stream) if since is None else _Position(since)
+    after = max(position.seq, position.threads.get(thread or "", 0))
+    if stream.startswith(INBOX):
+        after = max(after, inbox.start(project, stream.removeprefix(INBOX)))
+    entries = _of_thread(project, stream, thread, after) if thread else _of_stream(project, stream, after)
+    for entry in entries:
+        message = _message(entry, stream)
+        if not position.passed(message):
+            yield message
 
 
 def acknowledge(project: Project, reader: str, messages: Sequence[Message], thread: str | None = None) -> None:
@@ -124,29 +141,41 @@ def acknowledge(project: Project, reader: str, messages: Sequence[Message], thre
         threads = {**old.threads, thread: max(last, old.threads.get(thread, 0))} if thread else old.threads
         count = old.read + sum(not old.passed(message) for message in messages)
         ahead = {name: reached for name, reached in threads.items() if reached > seq}
-        _positions(project, reader).put(stream, _Position(seq, count, ahead))
+        _positions(project, reader).put(stream, _Position(seq, count, ahead, _uid(project, reader)))
         deliveries.read_already(project, reader, {message.seq for message in messages})
 
 
 def acknowledge_all(project: Project, reader: str, stream: str) -> int:
-    """Returns how many had been unread."""
+    """Mark a whole stream as read, and return how many messages had been unread."""
     _check_reader(reader, stream)
     with project.db.transaction():
-        if not (tally := _tallies(project).get(stream)):
+        before = _topic(project, reader, stream)
+        if not before.total:
             raise PawError(f"there is no topic '{stream}'; `msg topics` lists them")
-        unread = tally.total - _position(project, reader, stream).read
-        _positions(project, reader).put(stream, _Position(tally.seq, tally.total))
-    return unread
+        position = _Position(log.head(project.db), before.total, uid=_uid(project, reader))
+        _positions(project, reader).put(stream, position)
+    return before.unread
 
 
 def listing(project: Project, reader: str, system: bool = False) -> list[Topic]:
-    """`system` adds the system topics, and the inboxes that this reader may read."""
-    positions = _positions(project, reader).items()
-    return sorted(
-        Topic(name, tally.total, tally.total - positions.get(name, _Position()).read)
-        for name, tally in _tallies(project).items().items()
-        if _readable(reader, name) and (system or not name.startswith((INBOX, SYSTEM)))
-    )
+    """List the topics. `system` adds the system topics, and the inboxes that this reader may read."""
+    names = set(_tallies(project).items())
+    if system:
+        names |= {INBOX + member for member in (SUPERVISOR, *project.agents.items())}
+    else:
+        names = {name for name in names if not name.startswith((INBOX, SYSTEM))}
+    found = [_topic(project, reader, name) for name in sorted(names) if _readable(reader, name)]
+    return [topic for topic in found if topic.total]
+
+
+def _topic(project: Project, reader: str, stream: str) -> Topic:
+    """Count a stream's messages. An inbox holds more than free text, and less than all that its id was ever sent."""
+    if stream.startswith(INBOX):
+        total = sum(1 for _ in scan(project, reader, stream, since=0))
+        unread = sum(1 for _ in scan(project, reader, stream))
+        return Topic(stream, total, unread)
+    tally = _tallies(project).get(stream) or _Tally()
+    return Topic(stream, tally.total, tally.total - _position(project, reader, stream).read)
 
 
 def _append(project: Project, stream: str, text: str, sender: str, thread: str | None, reply_to: str | None) -> int:
@@ -175,6 +204,9 @@ def _count(table: Table[_Tally], key: str, seq: int) -> _Tally:
 
 
 def _of_stream(project: Project, stream: str, after: int) -> Iterator[log.Entry]:
+    if stream.startswith(INBOX):
+        yield from inbox.letters(project, stream.removeprefix(INBOX), after)
+        return
     while entries := log.addressed(project.db, f"topic:{stream}", after, 20):  # each may be large
         yield from entries
         after = entries[-1].seq
@@ -191,18 +223,19 @@ def _of_thread(project: Project, stream: str, thread: str, after: int) -> Iterat
         yield from log.addressed(project.db, f"topic:{stream}", seq_of(number) - 1, 1)
 
 
-def _message(entry: log.Entry) -> Message:
+def _message(entry: log.Entry, stream: str) -> Message:
     sent = entry.envelope["payload"]
     return Message(
         id=f"msg-{entry.seq}",
         seq=entry.seq,
-        stream=sent["stream"],
-        body=sent["text"],
+        stream=stream,
+        body=inbox.words(entry),
         sender_id=entry.sender,
-        sender_name=sent["name"],
-        thread_id=sent["thread"],
-        reply_to=sent["reply_to"],
+        sender_name=sent.get("name", entry.sender),
+        thread_id=sent.get("thread"),
+        reply_to=sent.get("reply_to"),
         created_at=stamp(entry.at),
+        type=entry.type,
     )
 
 
@@ -220,7 +253,16 @@ def _positions(project: Project, reader: str) -> Table[_Position]:
 
 
 def _position(project: Project, reader: str, stream: str) -> _Position:
-    return _positions(project, reader).get(stream) or _Position()
+    """Return how far this reader has read. An earlier agent with its id does not count."""
+    position = _positions(project, reader).get(stream)
+    if position and position.uid in ("", _uid(project, reader)):
+        return position
+    return _Position()
+
+
+def _uid(project: Project, member: str) -> str:
+    agent = project.agents.get(member)
+    return agent.uid if agent else ""
 
 
 def _readable(reader: str, stream: str) -> bool:

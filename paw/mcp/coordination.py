@@ -7,13 +7,13 @@ import anyio.from_thread
 from pydantic import Field
 
 from paw.errors import Forbidden
-from paw.mail import board, learnings, post
-from paw.mail.protocol import message
+from paw.mail import board, learnings, members, post
+from paw.mail.protocol import Facts, message
 from paw.mcp.tool import Answer, owner_writes, reads, writes
-from paw.session import deliverer, overview, presence
+from paw.session import deliverer, finish, overview, presence
 from paw.session import tell as telling
 from paw.state import caller
-from paw.state.model import SUPERVISOR, agent_id
+from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
 _REGIONS = {
@@ -64,7 +64,7 @@ def get_intents(project: Project) -> Answer:
 def get_intent(project: Project, branch_id: str) -> Answer:
     """The files that one agent has said it is about to change."""
     live = board.live_intents(project)
-    member = branch_id if branch_id in live else agent_id(branch_id)
+    member = members.on_the_wire(project, branch_id)
     return {"intent": _described(member, live[member]) if member in live else None}
 
 
@@ -77,7 +77,9 @@ def get_learnings(project: Project) -> Answer:
 @reads
 def wait_for_events(project: Project, since: Seq = 0, timeout_seconds: float = 30) -> Answer:
     """The session's events after `since`, waiting up to 60 s for one. Pass `last_seq` to the next call."""
-    return post.await_events(project, since, timeout_seconds, anyio.from_thread.check_cancelled)
+    return post.await_events(
+        project, since, caller.speaker(project), timeout_seconds, anyio.from_thread.check_cancelled
+    )
 
 
 @writes
@@ -90,14 +92,14 @@ def publish_status(project: Project, message: str) -> Answer:
 def publish_artifact(
     project: Project, exports: list[str] | None = None, modified_files: list[str] | None = None
 ) -> Answer:
-    """Declare your work finished as it is committed now, and name what others can use."""
+    """Declare your work finished, and name what others can use. Commit all of it first."""
     return _publish(project, "artifact", status="done", exports=exports, modified_files=modified_files)
 
 
 @writes
 def publish_blocked(project: Project, needs: str, source: Annotated[str, Field(validation_alias="from")]) -> Answer:
     """Say what you need, and from which agent."""
-    return _publish(project, "blocked", needs=needs, sender=source)
+    return _publish(project, "blocked", needs=needs, sender=members.require(project, source))
 
 
 @writes
@@ -116,7 +118,8 @@ def publish_verified(project: Project, agent: str, message: str) -> Answer:
 def publish_feedback(project: Project, agent: str, errors: list[str], gate: str | None = None) -> Answer:
     """Hand an agent what it must fix. `gate`, such as testing, is put before each error."""
     tagged = [f"[{gate}] {error}" if gate else error for error in errors]
-    return _publish(project, "feedback", agent, sender=SUPERVISOR, errors=tagged)
+    facts = {"tag": gate} if gate else None
+    return _publish(project, "feedback", agent, facts, sender=SUPERVISOR, errors=tagged)
 
 
 @writes
@@ -133,10 +136,13 @@ def speaker(project: Project) -> str:
     return member
 
 
-def _publish(project: Project, kind: str, about: str | None = None, **payload: Any) -> Answer:
+def _publish(
+    project: Project, kind: str, about: str | None = None, facts: Facts | None = None, **payload: Any
+) -> Answer:
     project.require_session()
     member = speaker(project)
-    post.publish(project, message(kind, project.agent(about).id if about else member, **payload), member)
+    subject = project.agent(about).id if about else member
+    finish.publish(project, message(kind, subject, **payload), member, facts)
     deliverer.ensure(project)
     return {"published": True}
 

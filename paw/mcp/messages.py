@@ -1,10 +1,9 @@
 """Tools for free-text messages: to one member, who is told, or on a topic, which readers pull."""
 
-from paw.mail import topics
+from paw.mail import members, topics
 from paw.mcp.coordination import Seq, speaker
 from paw.mcp.tool import Answer, reads, writes
 from paw.session import deliverer
-from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
 
@@ -12,7 +11,7 @@ from paw.state.project import Project
 def send_message(project: Project, to: str, text: str, thread: str | None = None) -> Answer:
     """Send a message to an agent's inbox, or to `supervisor`. An agent's CLI is told as soon as it can be."""
     project.require_session()
-    recipient = to if to == SUPERVISOR else project.agent(to).id
+    recipient = members.require(project, to)
     seq = topics.send(project, recipient, text, speaker(project), thread)
     deliverer.ensure(project)
     return {"agent_id": recipient, "seq": seq}

@@ -7,6 +7,7 @@ that took over the port.
 import os
 import re
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,11 +16,15 @@ from paw.state.model import SUPERVISOR, Session
 from paw.state.project import Project
 from paw.system import files
 
+CLOSING_SECONDS = 2  # that a broker which has just been ended gets to let go of its port
+
 
 def choose_port(project: Project, session: Session) -> int:
-    """The configured port, which must be free; else the session's own, the usual one or any."""
+    """Choose the configured port, which must be free; else the session's own, the usual one or any."""
     if not session.broker:
         return 0
+    if session.port:
+        _await_closing(session.bind, session.port)
     if configured := project.config.broker.port:
         if not _free(session.bind, configured):
             raise PawError(
@@ -66,6 +71,13 @@ def listening_socket(bind: str, port: int) -> socket.socket:
 
 def is_loopback(host: str) -> bool:
     return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", host))
+
+
+def _await_closing(bind: str, port: int) -> None:
+    """Wait a little for the session's own port. A process looks ended before its last thread has closed its sockets."""
+    deadline = time.monotonic() + CLOSING_SECONDS
+    while not _free(bind, port) and time.monotonic() < deadline:
+        time.sleep(0.02)  # nothing announces that a port is free
 
 
 def _claim(port: int) -> Path:

@@ -1,6 +1,7 @@
 """Gets queued messages to idle agents, by the safest way that each CLI offers.
 
-A working agent is served by its own hooks instead; see broker/verbs/hook.py.
+A person's words are typed, or go into the CLI's own queue, so that the model gets them as the user's. Other
+messages go by the CLI's hooks where they can; see broker/verbs/hook.py.
 """
 
 import logging
@@ -78,6 +79,13 @@ class Courier:
             return BRISK_SECONDS
         return HOOKED_SECONDS if all(view.agent.hooked for view in here.views if view.running) else CALM_SECONDS
 
+    def _left_to_hook(self, profile: Profile, agent: Agent, queued: list[Delivery]) -> bool:
+        """Wake the agent's background hook if what is due may go that way. Say whether the hook will take it."""
+        if not (agent.hooked and profile.rewakes and self.rouse and deliveries.due(agent, queued, "woken")):
+            return False
+        arming = time.time() - agent.activity_at < ARMING_SECONDS
+        return self.rouse(agent) or arming
+
     def _errand(self, here: Presence, view: AgentView) -> None:
         agent, pane = self.project.agents.get(view.agent.id), view.pane
         if not agent or not pane or agent.headless or agent.activity not in ("idle", "unknown"):
@@ -87,17 +95,17 @@ class Courier:
         loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
         if loading and time.time() - agent.launched_at < LOADING_SECONDS and sight and sight.reading.shows == "prompt":
             return
-        batch = deliveries.due(agent, deliveries.waiting(self.project, agent.id), "idle")
-        # A first prompt or a slash command has to come from the keyboard.
-        by_hook = agent.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)
-        arming = time.time() - agent.activity_at < ARMING_SECONDS
-        if by_hook and profile.rewakes and self.rouse and (self.rouse(agent) or arming):
+        queued = deliveries.waiting(self.project, agent.id)
+        if self._left_to_hook(profile, agent, queued):
             return
+        # A first prompt or a slash command has to come from the keyboard.
+        batch = deliveries.due(agent, queued, "idle")
+        may_enqueue = agent.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)
         try:
             with deliveries.handing(self.project, agent, "idle") as handing:
                 if not handing:
                     return
-                if by_hook and self._queue(profile, agent, pane, handing):
+                if may_enqueue and self._queue(profile, agent, pane, handing):
                     handing.taken()  # its hooks will say when it begins
                 elif sight and sight.free and self._type(here.tmux, pane, profile, sight, handing):
                     self.observer.sights.pop(pane.launch, None)  # so the next message waits for a fresh look

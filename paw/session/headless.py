@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from paw.clis import hooks, registry, streams
+from paw.clis import failures, hooks, registry, streams
 from paw.clis.streams import Outcome, Stream
 from paw.clis.transcripts.records import lines
 from paw.clis.transcripts.tokens import Usage
 from paw.errors import PawError
-from paw.session import activity, conversation
+from paw.session import activity, conversation, finish
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
@@ -56,7 +56,9 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
     files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
     now = time.time()
     # Not `becoming`: the CLI's own hooks may have counted this turn already.
-    over = {"activity": "idle", "waiting_for": None, "activity_at": now, "turns": agent.turns + 1}
+    over: activity.Changes = {"activity": "idle", "waiting_for": None, "activity_at": now, "turns": agent.turns + 1}
+    if stream.reported_error:
+        over |= activity.cut_off(failures.described(stream.reported_error))
     project.agents.update(agent.id, note=_note(outcome), note_at=now, **over)
     return outcome
 
@@ -77,14 +79,13 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
 
 def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> None:
     """Commit and declare done on its behalf: nobody was there to allow it either."""
-    from paw.mail import post, protocol
     from paw.session import committer
 
     task = project.tasks.get(agent.id)
     subject = one_line(task.prompt.strip().partition("\n")[0], 72) if task else ""
     message = f"{subject or agent.branch}\n\n{outcome.text}"
     say(f"[git-paw] {committer.commit(project, agent, message)}\n")
-    post.publish(project, protocol.message("artifact", agent.id, status="done"), agent.id)
+    finish.declare(project, agent)
 
 
 def _note(outcome: Outcome) -> str:

@@ -62,8 +62,9 @@ def _entries(project: Project, views: list[AgentView], ends: Mapping[str, tuple[
     for agent, entry in zip(agents, overview.entries(project, views), strict=True):
         questions = [question for question in asked if question.agent_id == agent.id]
         report = reports.get(agent.id)
+        needs = (entry["state"] == "waiting", entry["interrupted"], questions, agent.id in held)
         entry |= {
-            "needs_person": entry["state"] == "waiting" or bool(questions) or agent.id in held,
+            "needs_person": any(needs),
             "questions": [question.text for question in questions],
             "mail_held": agent.id in held,
             "ahead": ahead.get(agent.id),

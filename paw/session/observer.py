@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from paw.clis import registry, screen
+from paw.clis import failures, registry, screen
 from paw.clis.profile import Look
 from paw.clis.screen import Reading, Screen
 from paw.session import activity, presence
@@ -27,6 +27,7 @@ class Sight(NamedTuple):
     at: float = 0.0
     reading: Reading = Reading("nothing")
     settled: bool = False  # still, and waiting for input
+    failure: failures.Failure | None = None  # the error with which its conversation ends
 
     @property
     def free(self) -> bool:
@@ -84,10 +85,13 @@ class Observer:
             reading = screen.read(sight.screen, look, still=now - since >= STILL_SECONDS)
             settled = _just_loaded(agent, look, sight.screen, reading)
             settled = settled or _settled(agent, pane, look, reading, now - since)
-            sight = sight._replace(since=since, at=now, reading=reading, settled=settled)
+            failure = failures.on_screen(sight.screen.lines, look) if settled else None
+            sight = sight._replace(since=since, at=now, reading=reading, settled=settled, failure=failure)
         self.sights[pane.launch] = sight
         state = _verdict(agent, sight, now)
-        if state and state != agent.activity:
+        if state in ("idle", "unknown") and sight.failure and not agent.interrupted:
+            activity.interrupt(self.project, agent, state, sight.failure)
+        elif state and state != agent.activity:
             activity.change(self.project, agent, state, sight.reading.question)
 
 
@@ -137,6 +141,16 @@ def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: 
 
 
 def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
+    """Return the state that a screen stands for, or None to leave the agent as it is.
+
+    screen              state before            state after
+    a dialog            any                     waiting
+    busy                any                     working
+    moving              waiting, and no hooks   unknown; starting, before its first turn
+    moving              starting for a minute   unknown
+    still, a prompt     any                     idle
+    still, no prompt    any                     unknown
+    """
     shows = sight.reading.shows
     if now - agent.activity_at < STILL_SECONDS and agent.activity != "starting":
         return None  # the screen lags behind the hook
@@ -145,9 +159,15 @@ def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
     if shows == "busy":
         return "working"
     if not sight.settled:
-        gone = agent.activity == "waiting" and not agent.hooked
-        lost = agent.activity == "starting" and now - agent.launched_at > 60
-        return ("unknown" if agent.turns else "starting") if gone else "unknown" if lost else None
+        return _while_moving(agent, now)
     if agent.hooked and agent.activity == "waiting" and sight.reading.draft:
         return None  # Claude Code hides its dialog while there is a draft
     return "idle" if shows == "prompt" else "unknown"
+
+
+def _while_moving(agent: Agent, now: float) -> Activity | None:
+    if agent.activity == "waiting" and not agent.hooked:
+        return "unknown" if agent.turns else "starting"
+    if agent.activity == "starting" and now - agent.launched_at > 60:
+        return "unknown"
+    return None

@@ -1,22 +1,23 @@
 """The session as `status`, `list`, the dashboard and MCP all report it."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 from paw.mail import board, deliveries
-from paw.session import presence
+from paw.session import interruptions, presence
 from paw.session.presence import AgentView, Presence
 from paw.state.project import Project
 from paw.system.text import one_line
 
 # Those that need a person come first.
 URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starting", "queued", "stopped", "landed")
+CAUSES = {"api-error": "an API error", "usage-limit": "a usage limit", "reboot": "a reboot"}
 
 
 def current(project: Project) -> Presence:
     """With no broker to keep the agents' states true, this reads their hooks and screens first."""
     here = presence.look(project)
-    if presence.broker_pid(project) or not any(view.running for view in here.views):
+    if presence.broker_pid(project) or not any(view.running or view.agent.launch for view in here.views):
         return here
     if presence.BROKER in here.parts:  # it is just starting
         return here
@@ -33,50 +34,88 @@ def by_urgency(views: list[AgentView]) -> list[AgentView]:
 
 
 def entries(project: Project, views: list[AgentView]) -> list[dict[str, Any]]:
-    """What can be said of each agent without asking git."""
-    rivals, pulls = board.rivals(project), board.pull_requests(project).items()
+    """Say what can be said of each agent without asking git."""
+    rivals = board.rivals(project)
+    pulls = board.pull_requests(project).items()
     queued = Counter(delivery.agent_id for delivery in deliveries.table(project).all() if delivery.wakes)
-    return [
-        {
-            "branch": agent.branch,
-            "agent_id": agent.id,
-            "name": agent.name,
-            "cli": agent.cli,
-            "model": agent.model,
-            "worktree_path": agent.path,
-            "base": agent.base,
-            "state": state,
-            "waiting_for": waiting_for,
-            "pane_id": pane and pane.id,
-            "exit_code": int(pane.exit) if pane and pane.exit else None,
-            "cli_session_id": agent.conversation,
-            "note": agent.note or None,
-            "done": bool(agent.done_tip),
-            "rejected": agent.rejected[1] if agent.rejected and not agent.landed else None,
-            "failure": agent.failure or None,
-            "after": list(agent.after),
-            "parent": agent.parent,
-            "starred": agent.starred,
-            "headless": agent.headless,
-            "queued_messages": queued[agent.id],
-            "conflicts": rivals.get(agent.branch, []),
-            "pr": pulls[agent.id]._asdict() if agent.id in pulls else None,
-        }
-        for agent, state, waiting_for, pane in views
-    ]
+    found = []
+    for view in views:
+        agent = view.agent
+        pull = pulls.get(agent.id)
+        entry = _entry(view)
+        entry["queued_messages"] = queued[agent.id]
+        entry["conflicts"] = rivals.get(agent.branch, [])
+        entry["pr"] = pull._asdict() if pull else None
+        found.append(entry)
+    return found
+
+
+def _entry(view: AgentView) -> dict[str, Any]:
+    agent = view.agent
+    pane = view.pane
+    failure = interruptions.of(view)
+    return {
+        "branch": agent.branch,
+        "agent_id": agent.id,
+        "uid": agent.uid,
+        "name": agent.name,
+        "cli": agent.cli,
+        "model": agent.model,
+        "worktree_path": agent.path,
+        "base": agent.base,
+        "state": view.state,
+        "waiting_for": view.waiting_for,
+        "waiting_on": waiting_on(view),
+        "interrupted": failure.kind if failure else None,
+        "interruption_detail": failure.text if failure else None,
+        "pane_id": pane and pane.id,
+        "exit_code": int(pane.exit) if pane and pane.exit else None,
+        "cli_session_id": agent.conversation,
+        "note": agent.note or None,
+        "done": bool(agent.done_tip),
+        "rejected": agent.rejected[1] if agent.rejected and not agent.landed else None,
+        "failure": agent.failure or None,
+        "after": list(agent.after),
+        "parent": agent.parent,
+        "starred": agent.starred,
+        "headless": agent.headless,
+    }
+
+
+def waiting_on(view: AgentView) -> Literal["dialog", "question"] | None:
+    """Say whether a waiting agent waits at a dialog of its CLI, or for the answer to a question."""
+    if view.state != "waiting":
+        return None
+    return "dialog" if view.agent.activity == "waiting" else "question"
+
+
+def cut_off(kind: str, detail: str) -> str:
+    """Put an interruption into words, with what to do about it."""
+    text = f"cut off by {CAUSES[kind]} (`git paw continue`)"
+    return f"{text}: {detail}" if detail else text
 
 
 def remark(entry: dict[str, Any]) -> str:
-    """What a person should know about one of those entries, in a few words."""
-    parts: list[Any] = [
-        entry["conflicts"] and f"conflicts with {', '.join(entry['conflicts'])}",
-        entry["waiting_for"],
-        entry["failure"] and f"could not start (`git paw restart` tries again): {one_line(entry['failure'])}",
-        entry["rejected"] and f"rejected ({entry['rejected']})",
-        entry["state"] == "queued" and entry["after"] and f"after {', '.join(entry['after'])}",
-        entry["exit_code"] and f"exit status {entry['exit_code']}",
-        entry["queued_messages"] and f"{entry['queued_messages']} queued",
-        entry["done"] and entry["state"] != "landed" and not entry["rejected"] and "done",
-        entry["note"],
-    ]
-    return "; ".join(filter(None, parts))
+    """Say in a few words what a person should know about one of those entries."""
+    parts = []
+    if entry["interrupted"]:
+        parts.append(cut_off(entry["interrupted"], one_line(entry["interruption_detail"], 80)))
+    if entry["conflicts"]:
+        parts.append(f"conflicts with {', '.join(entry['conflicts'])}")
+    if entry["waiting_for"]:
+        parts.append(entry["waiting_for"])
+    if entry["failure"]:
+        parts.append(f"could not start (`git paw restart` tries again): {one_line(entry['failure'])}")
+    if entry["rejected"]:
+        parts.append(f"rejected ({entry['rejected']})")
+    if entry["state"] == "queued" and entry["after"]:
+        parts.append(f"after {', '.join(entry['after'])}")
+    if entry["exit_code"]:
+        parts.append(f"exit status {entry['exit_code']}")
+    if entry["queued_messages"]:
+        parts.append(f"{entry['queued_messages']} queued")
+    if entry["done"] and entry["state"] != "landed" and not entry["rejected"]:
+        parts.append("done")
+    if entry["note"]:
+        parts.append(entry["note"])
+    return "; ".join(parts)

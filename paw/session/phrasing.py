@@ -10,18 +10,18 @@ from paw.system.text import age, one_line
 
 
 def remark(entry: Entry) -> str:
-    """The overview's remark, behind whatever else a person is needed for."""
-    unshown = entry["questions"] and entry["waiting_for"] != f"question: {entry['questions'][-1]}"
-    parts = [
-        unshown and f"question: {entry['questions'][-1]}",
-        entry["mail_held"] and "mail held until you tell it something",
-        str(entry["phase"]).startswith("stuck-") and entry["phase"],
-        entry["reported"] in ("blocked", "verified")
-        and entry["state"] not in ("working", "landed")
-        and entry["reported"],
-        overview.remark(entry),
-    ]
-    return "; ".join(str(part) for part in parts if part)
+    """Put whatever else a person is needed for before the overview's remark."""
+    parts = []
+    if entry["questions"] and entry["waiting_on"] != "question":
+        parts.append(f"question: {entry['questions'][-1]}")
+    if entry["mail_held"]:
+        parts.append("other agents woke it too often, so their messages wait until you tell it something")
+    if str(entry["phase"]).startswith("stuck-") and not entry["interrupted"]:
+        parts.append(entry["phase"])
+    if entry["reported"] in ("blocked", "verified") and entry["state"] not in ("working", "landed"):
+        parts.append(entry["reported"])
+    parts.append(overview.remark(entry))
+    return "; ".join(part for part in parts if part)
 
 
 def work(entry: Entry) -> str:
@@ -43,13 +43,13 @@ def described(project: Project, entry: Entry) -> list[str]:
         for other in collision.branches
         if other != entry["branch"]
     ]
-    asking = str(entry["waiting_for"]).startswith("question: ")
     shown = {
         "Branch": entry["branch"],
         "Name": entry["name"],
         "Id": entry["agent_id"],
         "State": f"{entry['state']} ({age(now - entry['state_since'])})",
-        "Waiting for": not asking and entry["waiting_for"],
+        "Interrupted": entry["interrupted"] and overview.cut_off(entry["interrupted"], entry["interruption_detail"]),
+        "Waiting for": entry["waiting_on"] == "dialog" and entry["waiting_for"],
         "Question": "\n".join(entry["questions"]),
         "Note": entry["note"],
         "Done": entry["done"] and "it has said so",
@@ -73,7 +73,7 @@ def described(project: Project, entry: Entry) -> list[str]:
         "Task": (task := project.tasks.get(entry["agent_id"])) and one_line(task.prompt, 600),
     }
     return [
-        f"{'' if number else name + ':':<13}{line}"
+        f"{'' if number else name + ':':<12} {line}"
         for name, value in shown.items()
         if value
         for number, line in enumerate(str(value).split("\n"))

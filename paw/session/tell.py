@@ -11,51 +11,79 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 PATIENCE_SECONDS = 5  # for an agent that looks ready
+Sent = tuple[Agent, int]  # a recipient, and the sequence number of what was sent to it
 
 
 class Told(NamedTuple):
     branch: str
-    state: Literal["delivered", "queued"]
-    detail: str = ""  # why it is queued
+    state: Literal["delivered", "queued", "dropped"]
+    detail: str = ""  # why it is queued, or was dropped
+
+    @property
+    def summary(self) -> str:
+        return f"{self.state}, since {self.detail}" if self.detail else self.state
 
 
 def tell(project: Project, agents: Sequence[Agent], text: str, sender: str = SUPERVISOR, wait: float = 0) -> list[Told]:
-    """`wait` is how long to wait for agents that are busy."""
+    """Give these agents a prompt. `wait` is how many seconds to wait for those that are busy."""
     if not text.strip():
         raise UsageError("there is nothing to tell: the text is empty")
+    return tell_each(project, [(agent, text) for agent in agents], sender, wait)
+
+
+def tell_each(
+    project: Project, prompts: Sequence[tuple[Agent, str]], sender: str, wait: float = 0, tag: str = ""
+) -> list[Told]:
+    """Give each agent its own prompt. One with a `tag` replaces an earlier one with that tag which is still queued."""
     here = presence.look(project)
-    for view in map(here.of, agents):
-        _check_reachable(view)
-    spoken = text if sender == SUPERVISOR else f"Message from {sender}: {text}"
+    for agent, _ in prompts:
+        _check_reachable(here.of(project.fresh(agent)))
     with project.db.transaction():
-        queued = {agent.id: deliveries.queue(project, agent.id, spoken, sender).id for agent in agents}
-        for agent in agents:
-            envelope = {"type": "paw.tell", "agent_id": agent.id, "payload": {"from": sender, "text": text}}
-            log.append(project.db, envelope, sender, None)
-            if sender == SUPERVISOR:
-                board.close_questions(project, agent.id)
-    delivering = services.summon(project, here)
+        sent = [(agent, _send(project, project.fresh(agent), text, sender, tag)) for agent, text in prompts]
+    return follow(project, here, sent, wait)
 
-    def pending() -> list[Agent]:
-        left = deliveries.table(project).items()
-        return [now for agent in agents if queued[agent.id] in left and (now := project.agents.get(agent.id))]
 
-    def none_promising() -> bool:
-        ready = ("idle", "unknown", "starting")
-        left = [agent for agent in pending() if here.of(agent).running]
-        return not any(
-            wait or agent.activity in ready or (not agent.hooked and agent.activity == "working") for agent in left
-        )
+def follow(project: Project, here: Presence, sent: Sequence[Sent], wait: float = 0) -> list[Told]:
+    """See that these messages are delivered, wait for those that soon may be, and say what became of each."""
 
-    if delivering:
-        project.db.until(none_promising, wait or PATIENCE_SECONDS)
-    late = {agent.id: agent for agent in pending()}
-    return [
-        Told(agent.branch, "queued", _reason(here, late[agent.id]))
-        if agent.id in late
-        else Told(agent.branch, "delivered")
-        for agent in agents
-    ]
+    def none_expected() -> bool:
+        return not any(here.of(agent).running and _expected(project, agent, seq, wait) for agent, seq in sent)
+
+    if services.summon(project, here):
+        project.db.until(none_expected, wait or PATIENCE_SECONDS)
+    return [told(project, agent, seq) for agent, seq in sent]
+
+
+def told(project: Project, agent: Agent, seq: int) -> Told:
+    """Say what has become of a message so far."""
+    outcome = deliveries.outcome(project, seq)
+    if outcome.state != "queued":
+        return Told(agent.branch, outcome.state, outcome.reason)
+    return Told(agent.branch, "queued", _why_queued(project, project.agents.get(agent.id) or agent))
+
+
+def _send(project: Project, agent: Agent, text: str, sender: str, tag: str) -> int:
+    from_person = sender == SUPERVISOR
+    envelope = {"type": "paw.tell", "agent_id": agent.id, "payload": {"from": sender, "text": text}}
+    seq = log.append(project.db, envelope, sender, None)
+    if tag:
+        deliveries.withdraw(project, agent.id, tag)
+    spoken = text if from_person else f"Message from {sender}: {text}"
+    deliveries.queue(project, agent.id, spoken, sender, from_person=from_person, tag=tag, seq=seq)
+    if from_person and not tag:
+        board.close_questions(project, agent.id)
+    return seq
+
+
+def _expected(project: Project, agent: Agent, seq: int, wait: float) -> bool:
+    """Say whether a message is still queued, and worth waiting for."""
+    now = project.agents.get(agent.id)
+    if not now or deliveries.outcome(project, seq).state != "queued":
+        return False
+    if wait:
+        return True
+    # Without hooks, an agent counts as working until its screen has been seen to be still.
+    return now.activity in ("idle", "unknown", "starting") or (now.activity == "working" and not now.hooked)
 
 
 def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
@@ -76,18 +104,26 @@ def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
 
 
 def _check_reachable(view: AgentView) -> None:
-    label = view.agent.label
-    if view.agent.headless:
-        raise PawError(f"{label} runs headless and takes no messages; `git paw restart {label}` gives it a terminal")
+    agent = view.agent
+    restart = f"`git paw restart {agent.argument}`"
+    if agent.headless:
+        raise PawError(f"{agent.label} runs headless and takes no messages; {restart} gives it a terminal")
     if not view.running and view.state not in ("queued", "starting"):
-        raise PawError(f"{label} is not running ({view.state}); `git paw restart {label}` resumes it")
+        raise PawError(f"{agent.label} is not running ({view.state}); {restart} resumes it")
 
 
-def _reason(here: Presence, agent: Agent) -> str:
-    if here.session.status == "paused":
-        return "the session is paused"
+def _why_queued(project: Project, agent: Agent) -> str:
+    session = project.session
+    if session and session.status != "active":
+        return f"the session is {session.status}"
+    if agent.headless:
+        return f"it runs headless; `git paw restart {agent.argument}` gives it a terminal"
+    if agent.phase == "stopped":
+        return "it is stopped"
     if agent.phase != "ready" or agent.activity == "starting":
         return "it has not started yet"
     if agent.activity == "waiting":
         return f"it is waiting for you ({agent.waiting_for})"
-    return "it is working" if agent.activity == "working" else "its input line is not free"
+    if agent.activity == "working":
+        return "it is working"
+    return "its input line is not free"

@@ -31,7 +31,7 @@ def paste(tmux: Tmux, pane: Pane, text: str, bracketed: bool = True) -> None:
     )
     if result.code or result.out:
         tmux.run("delete-buffer", "-b", name)
-        raise PawError(f"the CLI of {pane.label} is not running; `git paw restart {pane.part}` resumes it")
+        raise PawError(f"the CLI of {pane.label} is not running; `git paw restart` resumes it")
 
 
 def submit(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:

@@ -101,6 +101,7 @@ def test_headless_work_is_committed_and_an_api_error_is_a_failure(world, model, 
         world.wait_state(branch, "exited", 60)
     good, bad = world.agents()["a"], world.agents()["b"]
     assert (good["exit_code"], good["done"], bad["exit_code"], bad["done"]) == (0, True, 1, False)
+    assert (good["interrupted"], bad["interrupted"]) == (None, "api-error")
     assert good["cli_session_id"] and "Page added" in good["note"] and "Page added" in world.screen("a")
     assert world.git("log", "--format=%s", "main..a") == "Add the page"
     assert world.git("show", "a:page.txt") == "hello"

@@ -8,6 +8,7 @@ from paw.clis.screen import Screen
 from paw.config.supervisor import Supervisor
 from paw.mail import board, post
 from paw.mail.protocol import message
+from paw.session import finish
 
 DIALOG = "Do you want to proceed?\n1. Yes\n2. No"
 
@@ -50,10 +51,10 @@ def test_progress_is_a_commit_or_a_ticked_box(world, project, monkeypatch):
     world.write({"tasks.md": "- [x] one\n"}, tree)
     assert after(0) == []
     assert board.roster(project).get("feat-a").phase is None
-    world.commit({"a": ""}, tree)
+    world.commit({"tasks.md": "- [x] one\n"}, tree)
     assert after(1500) == []
     post.publish(project, message("question", "feat-a", question="Which?"))
     assert after(901) == [("blocked-on-supervisor", True)]
-    post.publish(project, message("artifact", "feat-a", status="done"))
+    finish.declare(project, project.agent("feat/a"))
     board.close_questions(project, "feat-a")
     assert after(9999) == []

@@ -93,3 +93,11 @@ VALUES = st.recursive(
 def test_no_hook_payload_fails_or_smuggles_an_option(payload):
     report = hooks.read(payload)
     assert not (report.conversation or "").startswith("-") and "\x1b" not in report.request
+
+
+def test_a_suggestion_under_claude_codes_cursor_is_no_draft():
+    look = registry.profile(Settings(), "claude").look
+    suggestion = "\x1b[39m❯\xa0\x1b[7mS\x1b[0;2m\x1b[39m\x1b[49mend a message to try again"
+    draft = "\x1b[39m❯\xa0\x1b[7mS\x1b[0m\x1b[39m\x1b[49m"
+    assert not screen.read(screen.Screen([suggestion], (2, 0)), look, still=True).draft
+    assert screen.read(screen.Screen([draft], (2, 0)), look, still=True).draft

@@ -5,9 +5,8 @@ import subprocess
 import pytest
 
 from paw.integrate import conflicts, radar_watch, turns
-from paw.mail import board, deliveries, post
-from paw.mail.protocol import message
-from paw.session import checkpoints, snapshot
+from paw.mail import board, deliveries
+from paw.session import checkpoints, finish, snapshot
 from paw.system import watch
 from tests.integrate.radar_kit import Rig, enlist, said, text
 from tests.world import wait_for
@@ -103,7 +102,7 @@ def test_own_commits_are_reported_once_however_they_came(world, project, rig):
 
 def test_a_late_report_leaves_done_alone(world, project, rig):
     tip = world.commit({"one": "1"}, rig.a)
-    post.publish(project, message("artifact", "feat-a", status="done"))
+    finish.declare(project, project.agent("feat/a"))
     rig.until(lambda: committed(project))
     assert (project.agent("feat/a").done_tip, board.roster(project).get("feat-a").status) == (tip, "done")
 

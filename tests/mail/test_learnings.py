@@ -7,7 +7,7 @@ from paw.mail import learnings, log, post
 from paw.mail.protocol import message
 from paw.session import presence
 from paw.state.model import Session
-from paw.system import files
+from paw.system import checkouts
 from tests.world import wait_for
 
 ON = "[supervisor]\nenabled = true\nlearnings = true\n[supervisor.learnings_config]\n"
@@ -56,7 +56,7 @@ def test_each_learning_is_recorded_once(world, project, session, mode, published
 def test_a_crash_around_the_write_loses_and_repeats_nothing(world, project, session, monkeypatch, written):
     world.configure(ON)
     learn(project, "odd", "one")
-    write = files.write
+    write = checkouts.write
 
     def dying(*given):
         if written:
@@ -64,7 +64,7 @@ def test_a_crash_around_the_write_loses_and_repeats_nothing(world, project, sess
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(files, "write", dying)
+        patch.setattr(checkouts, "write", dying)
         learnings.flush(project)
     learn(project, "odd", "two")
     learnings.flush(project)

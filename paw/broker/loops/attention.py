@@ -7,7 +7,7 @@ from typing import NamedTuple
 from paw.clis import registry
 from paw.errors import PawError
 from paw.mail import board
-from paw.session import listing, marks, presence
+from paw.session import listing, marks, overview, presence
 from paw.session.presence import Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -19,7 +19,7 @@ RETRY_SECONDS = 60  # for a need that quiet hours or the hourly limit held back
 
 class Need(NamedTuple):
     agent_id: str
-    kind: str  # dialog, question, held or exited
+    kind: str  # dialog, question, interrupted, held or exited
     text: str
     since: float = 0.0
 
@@ -69,8 +69,8 @@ class Attention:
         told = self._told.items()
         for key in told.keys() - needs.keys():
             self._told.delete(key)
-        wanted = self.project.config.notifications.on_approval
-        untold = {k: need for k, need in needs.items() if k not in told and (wanted or need.kind in ("held", "exited"))}
+        muted = () if self.project.config.notifications.on_approval else ("dialog", "question")
+        untold = {key: need for key, need in needs.items() if key not in told and need.kind not in muted}
         due = {key: need for key, need in untold.items() if abs(time.time() - need.since) >= GRACE_SECONDS}
         if not due or time.monotonic() < self._retry_at:
             return bool(untold)
@@ -88,9 +88,10 @@ class Attention:
 
         labels = {view.agent.id: view.agent.label for view in here.views}
         message = "; ".join(f"{labels[need.agent_id]} {need.text}" for need in needs)
+        kinds = {need.kind for need in needs}
         env = {
             "GIT_PAW_NOTIFY_AGENT": " ".join(dict.fromkeys(need.agent_id for need in needs)),
-            "GIT_PAW_NOTIFY_STATUS": "exited" if all(need.kind == "exited" for need in needs) else "waiting",
+            "GIT_PAW_NOTIFY_STATUS": needs[0].kind if kinds in ({"exited"}, {"interrupted"}) else "waiting",
         }
         try:
             outcome = notify.send(self.project, message, f"git-paw: {self.project.name}", env=env)
@@ -107,6 +108,9 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
         if agent.activity == "waiting" and agent.launch:
             text = f"is waiting for you: {agent.waiting_for}" if agent.waiting_for else "is waiting for you"
             needs[f"dialog {agent.launch}"] = Need(agent.id, "dialog", text, agent.activity_at)
+        if agent.interrupted and not agent.landed and agent.phase == "ready":
+            text = "was " + overview.cut_off(agent.interrupted, agent.interruption_detail)
+            needs[f"interrupted {agent.uid} {agent.turns}"] = Need(agent.id, "interrupted", text)
     for question in board.questions(project).all():
         if question.agent_id in ids:
             needs[f"question {question.seq}"] = Need(question.agent_id, "question", f"asks: {question.text[:500]}")

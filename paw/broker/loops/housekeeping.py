@@ -4,12 +4,13 @@ import logging
 import time
 from contextlib import suppress
 
-from paw.mail import log, protocol
+from paw.mail import deliveries, log, protocol
 from paw.session import launch, panes, presence, retention, saved
 from paw.state.project import Project
 
 TIDY_SECONDS = 600
 STATUS_SECONDS = 30 * 24 * 3600  # these are most of the log, and the board holds each member's latest
+OUTCOME_SECONDS = 24 * 3600  # longer than anyone waits to hear what became of a message
 CALL_MEMORY_SECONDS = 30 * 24 * 3600  # a spooled repeat of a call may lie unread as long as a session is paused
 
 
@@ -33,6 +34,7 @@ def _tidy(project: Project) -> None:
     retention.expire(project)
     saved.thin_in_background(project)
     project.db.execute("DELETE FROM calls WHERE at < ?", time.time() - CALL_MEMORY_SECONDS)
+    deliveries.expire_outcomes(project, time.time() - OUTCOME_SECONDS)
     log.expire(project.db, "agent.status", time.time() - STATUS_SECONDS)
     here = presence.look(project)
     for view in here.views:

@@ -2,13 +2,14 @@
 
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from paw.broker import calls
 from paw.errors import PawError
 from paw.mail import deliveries
 from paw.session import spool
-from paw.state.model import SUPERVISOR
+from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 # Looking into 26 folders costs less than keeping watches on folders that `git clean` may remove.
@@ -36,12 +37,28 @@ def run(project: Project) -> None:
 
 
 def _drain(project: Project, member: str, checkout: Path) -> None:
-    if agent := project.agents.get(member):
+    agent = project.agents.get(member)
+    if agent:
         spool.absorb_hooks(project, agent)
-    for spooled in spool.pending(checkout, ".call"):
+    pending = spool.pending(checkout, ".call")
+    # This is read before any call runs, so that a spooled `commit` does not outdate the `done` behind it.
+    committed_at = _committed_at(project, agent) if agent and pending else 0
+    for spooled in pending:
+        context = calls.Context(project, member, patience=PATIENCE_SECONDS, outdated=committed_at > spooled.at)
         try:
-            reply = calls.answer(calls.Context(project, member, patience=PATIENCE_SECONDS), spool.decode(spooled.body))
+            reply = calls.answer(context, spool.decode(spooled.body))
         except PawError:
             reply = calls.Reply(2, f"the call is unreadable, or larger than {spool.MAX_BYTES >> 20} MiB\n", 400)
-        if not spool.settle(checkout, spooled, f"{reply.text}{reply.status}") and reply.exit_code and agent:
-            deliveries.queue(project, member, f"A call of yours that had been queued failed. {reply.text}", member)
+        heard = spool.settle(checkout, spooled, f"{reply.text}{reply.status}")
+        if agent and reply.exit_code and not heard:
+            with suppress(PawError):  # its queue is full
+                text = f"A call of yours that had been queued failed. {reply.text[:2000]}"
+                deliveries.queue(project, member, text, member)
+
+
+def _committed_at(project: Project, agent: Agent) -> float:
+    """Return when an agent's branch last moved. A commit's own time is in whole seconds, and a reflog is optional."""
+    ref = f"refs/heads/{agent.branch}"
+    with suppress(OSError):
+        return (project.common / "logs" / ref).stat().st_mtime
+    return float(project.git.ask("log", "-1", "--no-show-signature", "--format=%ct", ref, "--") or 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from paw.broker.sharing.door import Answer, Door, Verb, add_text, beside, body, whole_number
 from paw.errors import PawError, UsageError
-from paw.mail import topics
+from paw.mail import deliveries, members, topics
 from paw.session import deliverer
 from paw.state import caller
 from paw.state.model import SUPERVISOR
@@ -55,16 +55,26 @@ def _send(door: Door, args: Namespace) -> Iterator[Answer]:
     words = [args.agent, *args.text] if args.agent and (args.children or args.parent) else args.text
     text = body(door, words, args.file)
 
+    sent: dict[str, int] = {}
+
     def send_all() -> None:
         with project.db.transaction():
             for to in recipients:
-                topics.send(project, to, text, sender, args.thread, args.reply_to, args.quiet)
+                sent[to] = topics.send(project, to, text, sender, args.thread, args.reply_to, args.quiet)
 
     door.once(send_all)
+    reports = [_report(door, to, sent.get(to), args.quiet) for to in recipients]
     deliverer.ensure(project)
-    states = {to: "in the inbox" if args.quiet or to == SUPERVISOR else "queued" for to in recipients}
-    deliveries = [{"agent_id": to, "state": state} for to, state in states.items()]
-    yield Answer({"deliveries": deliveries}, "\n".join(f"{to}: {state}" for to, state in states.items()))
+    lines = [f"{report['agent_id']}: {report['state']}" for report in reports]
+    yield Answer({"deliveries": reports}, "\n".join(lines))
+
+
+def _report(door: Door, recipient: str, seq: int | None, quiet: bool) -> dict[str, str]:
+    """Say where a message stands. `seq` is None for a repeat of a call that has sent it already."""
+    if quiet or not door.project.agents.get(recipient):
+        return {"agent_id": recipient, "state": "in the inbox"}
+    state = deliveries.outcome(door.project, seq).state if seq else "queued"
+    return {"agent_id": recipient, "state": state}
 
 
 def _recipients(door: Door, args: Namespace) -> list[str]:
@@ -79,7 +89,7 @@ def _recipients(door: Door, args: Namespace) -> list[str]:
         return [own.parent if own.parent and project.agents.get(own.parent) else SUPERVISOR]
     if not args.agent:
         raise UsageError("name the recipient, or pass --children or --parent")
-    return [SUPERVISOR if args.agent in (SUPERVISOR, "orchestrator") else project.agent(args.agent).id]
+    return [members.require(project, args.agent)]
 
 
 def _sub(door: Door, args: Namespace) -> Iterator[Answer]:
@@ -109,7 +119,8 @@ def _sub(door: Door, args: Namespace) -> Iterator[Answer]:
 def _heading(message: topics.Message) -> str:
     thread = f", thread {message.thread_id}" if message.thread_id else ""
     reply = f", reply to {message.reply_to}" if message.reply_to else ""
-    return f"--- {message.seq} from {message.sender_name} at {message.created_at}{thread}{reply} ---"
+    kind = "" if message.type == topics.TYPE else f", {message.type}"
+    return f"--- {message.seq} from {message.sender_name} at {message.created_at}{kind}{thread}{reply} ---"
 
 
 def _ack(door: Door, args: Namespace) -> Iterator[Answer]:

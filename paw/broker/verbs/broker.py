@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any
 
 from paw.broker.calls import Context, Parser
-from paw.errors import Forbidden, PawError, UsageError
-from paw.mail import deliveries, post, protocol
+from paw.errors import Forbidden, UsageError
+from paw.mail import deliveries, inbox, members, protocol, topics
 from paw.mail.log import Envelope
 from paw.mail.protocol import message
-from paw.session import committer, rebase, snapshot
+from paw.session import committer, rebase
 from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent, agent_id
 from paw.system.text import one_line, plain
@@ -46,10 +46,18 @@ def _speaker(context: Context, args: list[str]) -> tuple[str, list[str]]:
     words = [*args[0].split("=", 1), *args[1:]] if args and args[0].startswith("--agent=") else list(args)
     if words[:1] != ["--agent"] or len(words) < 2:
         return context.caller, words
-    member = words[1] if words[1] == SUPERVISOR else agent_id(words[1])
+    member = _named(context, words[1])
     if context.caller not in (SUPERVISOR, member):
         raise Forbidden(f"{context.caller} may not speak as {member}")
     return member, words[2:]
+
+
+def _named(context: Context, name: str) -> str:
+    """Return the member that `--agent` names. An outsider may speak before it is known."""
+    member = members.on_the_wire(context.project, name)
+    if member == SUPERVISOR or context.project.agents.get(member):
+        return member
+    return agent_id(name)
 
 
 @cache
@@ -73,7 +81,7 @@ def _parser() -> Parser:
     verb(_note, "set the status line", "*").add_argument("--clear", action="store_true")
     verb(_status, "report what you are doing", "+").add_argument("--activity")
     verb(_poll, "show the inbox").add_argument("since", nargs="?", type=int, default=0)
-    artifact = verb(_artifact, "report finished work that has no commit")
+    artifact = verb(_artifact, "the same as done, naming what others can use")
     artifact.add_argument("--exports", type=_names, default=[])
     artifact.add_argument("--files", type=_names, default=[])
     blocked = verb(_blocked, "say whose work you need")
@@ -108,7 +116,8 @@ def _artifact(context: Context, args: Namespace) -> str:
 
 
 def _blocked(context: Context, args: Namespace) -> str:
-    return context.publish(message("blocked", args.member, needs=args.needs, sender=args.source))
+    source = members.require(context.project, args.source)
+    return context.publish(message("blocked", args.member, needs=args.needs, sender=source))
 
 
 def _question(context: Context, args: Namespace) -> str:
@@ -130,27 +139,29 @@ def _region(kind: str, value: str) -> dict[str, Any]:
     if kind != "range":
         return {"kind": kind, "anchor" if kind == "block" else "name": value}
     first, _, last = value.partition("-")
-    if not (first.isdecimal() and last.isdecimal()):
-        raise UsageError(f"a range is two line numbers, as in range=10-20, not '{value}'")
+    if not all(number.isdecimal() and len(number) < 16 for number in (first, last)):
+        raise UsageError(f"a range is two line numbers, as in range=10-20, not '{one_line(value, 40)}'")
     return {"kind": kind, "start_line": int(first), "end_line": int(last)}
 
 
 def _poll(context: Context, args: Namespace) -> str:
-    project = context.project
-    entries = post.inbox(project, args.member, min(max(args.since, 0), 1 << 62))
-    shown = {entry.seq for entry in entries}
-    deliveries.read_already(project, context.caller, shown)
-    blocks = [
-        f"--- {entry.type} from {entry.sender} ---\n"
-        + json.dumps(_shown(entry.envelope), indent=2, ensure_ascii=False)
-        + "\n"
-        for entry in entries
-    ]
+    blocks = []
+    shown = set()
+    size = 0
+    for entry in inbox.page(context.project, args.member, min(max(args.since, 0), 1 << 62)):
+        fields = json.dumps(_shown(entry.envelope), indent=2, ensure_ascii=False)
+        blocks.append(f"--- {entry.type} from {entry.sender} ---\n{fields}\n")
+        shown.add(entry.seq)
+        size += len(fields)
+        if size > topics.PAGE_CHARACTERS:
+            break
+    deliveries.read_already(context.project, context.caller, shown)
     return plain("\n".join([*(blocks or ["(no messages)"]), f"last_seq: {max(shown, default=args.since)}"]))
 
 
 def _shown(envelope: Envelope) -> dict[str, Any]:
-    return {name: value for name, value in protocol.fields(envelope).items() if name not in ("type", "payload")}
+    fields = protocol.fields(envelope)
+    return {name: value for name, value in fields.items() if name not in ("type", "payload", "facts")}
 
 
 def _note(context: Context, args: Namespace) -> str:
@@ -167,7 +178,4 @@ def _sync(context: Context, args: Namespace) -> str:
 
 
 def _done(context: Context, args: Namespace) -> str:
-    if changed := snapshot.of(context.project, _agent(context, args), hidden=False).changed:
-        names = ", ".join(changed[:10])
-        raise PawError(f"there are uncommitted changes ({names}); commit them or delete them, then run done again")
-    return context.publish(message("artifact", args.member, status="done"))
+    return context.publish(message("artifact", _agent(context, args).id, status="done"))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from argparse import Namespace
+from collections import deque
 from functools import cache, partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from paw.broker.calls import Context, Failed, Parser
 from paw.broker.sharing.door import whole_number
 from paw.clis.screen import Screen
 from paw.errors import Forbidden, PawError, UsageError
-from paw.mail import board, log, post, protocol, topics
+from paw.mail import board, members, post, protocol, questions, topics
 from paw.mail.protocol import message
 from paw.session import allow_once, deliverer, presence
 from paw.session.presence import Presence
 from paw.session.spool import Call
+from paw.state import names
 from paw.state.model import SUPERVISOR, Agent
 from paw.system.git import INERT, Git
 from paw.system.run import in_parallel
@@ -158,11 +160,11 @@ def _approve(context: Context, args: Namespace) -> str:
 def _status(context: Context, args: Namespace) -> str:
     project = context.project
     known = {SUPERVISOR, *project.agents.items(), *(one.agent_id for one in board.watched(project).all())}
-    members = board.members(project)
-    phantoms = [row["agent_id"] for row in members if row["agent_id"] not in known and not args.all]
+    rows = board.members(project)
+    phantoms = [row["agent_id"] for row in rows if row["agent_id"] not in known and not args.all]
     lines = [
         f"{row['agent_id']:40} {row['status']:10} {row['last_seen_seconds']}s"
-        for row in members
+        for row in rows
         if row["agent_id"] not in phantoms
     ]
     return "\n".join(lines + ([f"phantoms (--all shows them): {', '.join(phantoms)}"] if phantoms else []))
@@ -172,46 +174,47 @@ def _worktrees_status(context: Context, args: Namespace) -> str:
     agents, found = context.project.agents.all(), dict[str, str]()
 
     def count(agent: Agent) -> None:
-        names = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
-        found[agent.id] = f"{len(names)} uncommitted files"
+        changed = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
+        found[agent.id] = f"{len(changed)} uncommitted files"
 
     in_parallel([partial(count, agent) for agent in agents if (agent.worktree / ".git").exists()])
     return "\n".join(f"{agent.branch}: {found.get(agent.id, 'no worktree')} ({agent.path})" for agent in agents)
 
 
 def _inbox(context: Context, args: Namespace) -> str:
-    """The latest mail, and however old they are, the questions that nobody has answered."""
-    project, kinds = context.project, ("agent.question", "agent.feedback", "agent.blocked")
-    unread = topics.read(project, SUPERVISOR, topics.INBOX + SUPERVISOR).messages
-    mail = {one.seq: (topics.TYPE, one.sender_id, one.body) for one in unread}
-    for entry in (entry for kind in kinds for entry in log.latest(project.db, log.PAGE, [kind])):
-        if entry.recipient == SUPERVISOR:
-            said = entry.envelope["payload"]
-            text = said.get("question") or said.get("needs") or "\n".join(said["errors"])
-            mail[entry.seq] = (entry.type, entry.sender, "(answered) " * ("question" in said) + text)
-    mail = dict(sorted(mail.items())[-INBOX_LENGTH:])
-    mail |= {one.seq: (kinds[0], one.agent_id, one.text) for one in board.questions(project).all()}
-    blocks = (f"--- {kind} from {sender} ---\n{text[:500]}" for _, (kind, sender, text) in sorted(mail.items()))
-    return "\n".join(blocks) or "(no messages)"
+    """Show the latest unread mail and, however old they are, the questions that nobody has answered."""
+    unread = topics.scan(context.project, SUPERVISOR, topics.INBOX + SUPERVISOR)
+    blocks = {}
+    for one in deque(unread, INBOX_LENGTH):
+        text = f"(answered) {one.body}" if one.type == "agent.question" else one.body
+        blocks[one.seq] = _block(one.type, one.sender_id, text)
+    for question in board.questions(context.project).all():
+        blocks[question.seq] = _block("agent.question", question.agent_id, question.text)
+    return "\n".join(blocks[seq] for seq in sorted(blocks)) or "(no messages)"
 
 
-def _say(context: Context, kind: str, name: str, **payload: Any) -> str:
-    """Publish about a member, whose id is returned. A slip in the name must not pass for delivery."""
-    project = context.project
-    outsiders = {SUPERVISOR, *board.roster(project).items(), *(one.agent_id for one in board.watched(project).all())}
-    member = name if name in outsiders else project.agent(name).id
-    context.publish(message(kind, member, **payload))
-    deliverer.ensure(project)
+def _block(kind: str, sender: str, text: str) -> str:
+    return f"--- {kind} from {sender} ---\n{text[:500]}"
+
+
+def _say(context: Context, kind: str, name: str, facts: protocol.Facts | None = None, **payload: Any) -> str:
+    """Publish about a member, and return its id."""
+    member = members.require(context.project, name)
+    context.publish(message(kind, member, **payload), facts)
+    deliverer.ensure(context.project)
     return member
 
 
 def _answer(context: Context, args: Namespace) -> str:
-    return "answer -> " + _say(context, "answer", args.agent, sender=SUPERVISOR, answer=args.text, re=args.re)
+    member = _say(context, "answer", args.agent, sender=SUPERVISOR, answer=args.text, re=args.re)
+    left = questions.of(context.project, member).values()
+    return "\n".join([f"answer -> {member}", *(f"still open: {question.text[:500]}" for question in left)])
 
 
 def _feedback_gate(context: Context, args: Namespace) -> str:
     error = f"[{args.gate}] {protocol.filled_in('the feedback', ' '.join(args.text))}"
-    return f"feedback ({args.gate}) -> " + _say(context, "feedback", args.agent, sender=SUPERVISOR, errors=[error])
+    member = _say(context, "feedback", args.agent, {"tag": args.gate}, sender=SUPERVISOR, errors=[error])
+    return f"feedback ({args.gate}) -> {member}"
 
 
 def _verified(context: Context, args: Namespace) -> str:
@@ -227,7 +230,7 @@ def _status_publish(context: Context, args: Namespace) -> str:
 
 def _advanced_main(context: Context, args: Namespace) -> str:
     project = context.project
-    agent = next((one for one in project.agents.all() if args.branch in (one.branch, one.id, one.name)), None)
+    agent = names.find(project.agents.all(), args.branch)
     base = agent.base if agent else project.git.current_branch()
     if not base or not (tip := project.git.tip(base)):
         raise PawError(f"cannot tell which local branch {args.branch} was merged into; check that one out")
@@ -275,4 +278,5 @@ def _verdict(finding: stuck.Finding) -> str:
 
 
 def _events(context: Context, args: Namespace) -> str:
-    return json.dumps(post.await_events(context.project, args.since, min(args.wait, context.patience), context.hung_up))
+    seconds = min(args.wait, context.patience)
+    return json.dumps(post.await_events(context.project, args.since, context.caller, seconds, context.hung_up))

@@ -1,10 +1,10 @@
-"""Launches an agent's CLI again, in its own conversation. A queued agent stops waiting and starts."""
+"""Launches an agent's CLI again, in its own conversation. A queued agent starts; one that was cut off goes on."""
 
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import targets, terminal
 from paw.errors import UsageError
-from paw.session import launch
+from paw.session import continuing, launch
 from paw.state.project import Project
 
 
@@ -20,5 +20,9 @@ def run(args: Namespace) -> None:
     outcome = launch.restart(project, targets.chosen(project, args, "restart"))
     for warning in outcome.warnings:
         terminal.warn(warning)
+    cut_off = [agent for agent in outcome.agents if agent.interrupted]
+    continued = continuing.go_on(project, cut_off) if cut_off else []
     names = [agent.branch for agent in outcome.agents]
-    terminal.answer(args, {"restarted": names}, f"Restarted {', '.join(names) or 'no agent'}.")
+    lines = [f"Restarted {', '.join(names) or 'no agent'}."]
+    lines += [f"{told.branch} had been cut off, and is told to continue: {told.summary}" for told in continued]
+    terminal.answer(args, {"restarted": names}, "\n".join(lines))

@@ -1,4 +1,4 @@
-"""Gives an agent a prompt. It arrives once and whole, or is reported as queued and arrives later."""
+"""Gives an agent a prompt. It arrives once, whole and as the user's words, or is reported as queued or dropped."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -47,6 +47,7 @@ def run(args: Namespace) -> int:
         results = [tell.Told(agent.branch, "delivered") for agent in agents]
     else:
         results = tell.tell(project, agents, text, worker.id if worker else SUPERVISOR, WAIT_SECONDS * args.wait)
-    lines = [f"{told.branch}: {told.state}" + (f", since {told.detail}" if told.detail else "") for told in results]
+    lines = [f"{told.branch}: {told.summary}" for told in results]
     terminal.answer(args, {"deliveries": results}, "\n".join(lines))
-    return int(args.wait and any(told.state == "queued" for told in results))
+    failures = ("queued", "dropped") if args.wait else ("dropped",)
+    return int(any(told.state in failures for told in results))
