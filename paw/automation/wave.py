@@ -10,7 +10,7 @@ from paw.automation.escalations import Concern
 from paw.clis import registry, screen
 from paw.integrate import gates, merge
 from paw.mail import board
-from paw.session import branches, interruptions, observer, overview, queue
+from paw.session import branches, interruptions, observer, queue
 from paw.session.presence import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -142,7 +142,7 @@ class Wave:
         agent = view.agent
         failure = interruptions.of(view)
         if failure:
-            return Concern(agent, failure.kind, overview.cut_off(failure.kind, failure.text), agent.turns)
+            return Concern(agent, failure.kind, interruptions.described(failure.kind, failure.text), agent.turns)
         since, concern = self._troubles.get(agent.id, (0.0, None))
         return concern if since == agent.activity_at else None
 

@@ -18,6 +18,7 @@ GROUPS = {
         "pause": "Detach and close the broker; the CLIs keep running",
         "stop": "End the CLIs, or one; worktrees and conversations stay",
         "restart": "Restart an agent's CLI in its own conversation",
+        "continue": "Set agents going again after an API error, a usage limit or a reboot",
         "remove": "Remove one agent and its worktree",
         "fork": "Make a new agent from another's work and conversation",
         "migrate": "Hand an agent's conversation to another CLI",

@@ -2,36 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from paw.clis import screen
 from paw.clis.profile import Look
-from paw.state.model import Interruption
+from paw.state.model import Failure, Interruption
 from paw.system.text import one_line, plain
 
-_LIMIT = re.compile(
+_LIMIT = (
     r"(?i)\b429\b|(usage|rate|session|weekly|spend\w*)[ _-]?limit|hit your .{0,20}limit|limit reached"
     r"|quota|credit balance|out of credits|billing_error|resource_exhausted"
 )
 # How a full-screen CLI begins an error, in the first column: Claude Code with ∷, Codex with ■ and Gemini with ✕.
 # Codex reports the person's own Esc and its refusals of slash commands in the same way.
-_ERROR_ENTRY = re.compile(r"(∷ (?=API Error)|✕ (?=\[API Error)|■ (?!Conversation interrupted|'/))")
-_OTHER_ENTRY = re.compile(r"[•●⏺✦❯›] | > ")  # a reply, a tool call or a prompt
+_ERROR_ENTRY = r"(∷ (?=API Error)|✕ (?=\[API Error)|■ (?!Conversation interrupted|'/))"
+_OTHER_ENTRY = r"[•●⏺✦❯›] | > "  # a reply, a tool call or a prompt
 # How any other CLI begins one. The same words inside a sentence are the agent's own subject.
-_ERROR_LINE = re.compile(
+_ERROR_LINE = (
     r"(?i)\W*(API Error\b|stream (error|disconnected)|error:? .*\b(429|529|overloaded|rate.?limit|quota)\b"
     r"|you.ve (hit|reached) your .{0,20}limit|(\w+ ){0,3}(usage|rate) limit (reached|exceeded))"
 )
 
 
-class Failure(NamedTuple):
-    kind: Interruption
-    text: str  # in the CLI's words
-
-
 def described(text: str, code: str = "") -> Failure:
     """Name the failure that a CLI has reported with this text, and perhaps with a code of its own."""
-    kind: Interruption = "usage-limit" if _LIMIT.search(f"{code} {text}") else "api-error"
+    kind: Interruption = "usage-limit" if re.search(_LIMIT, f"{code} {text}") else "api-error"
     return Failure(kind, one_line(text or code, 300))
 
 
@@ -47,9 +41,9 @@ def on_screen(lines: Sequence[str], look: Look) -> Failure | None:
 def _last_entry(texts: list[str]) -> Failure | None:
     """Read what stands above the input box of a full-screen CLI."""
     for row in reversed(range(len(texts))):
-        if _OTHER_ENTRY.match(texts[row]):
+        if re.match(_OTHER_ENTRY, texts[row]):
             return None
-        mark = _ERROR_ENTRY.match(texts[row])
+        mark = re.match(_ERROR_ENTRY, texts[row])
         if mark:
             return described(_entry_text(texts[row:])[mark.end() :])
     return None
@@ -65,7 +59,7 @@ def _last_lines(texts: list[str], look: Look) -> Failure | None:
             return None  # a later prompt
         if screen.has([text], own_limits):
             return Failure("usage-limit", one_line(text, 300))
-        if _ERROR_LINE.match(text) or screen.has([text], own_errors):
+        if re.match(_ERROR_LINE, text) or screen.has([text], own_errors):
             return described(text)
     return None
 

@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from paw.clis import failures
+from paw.state.model import Failure
 from paw.system.text import one_line
 
 
@@ -14,7 +15,7 @@ class Report(NamedTuple):
     prompt: str = ""
     request: str = "permission"  # what a dialog asks for
     from_subagent: bool = False
-    failure: failures.Failure | None = None  # what ended the turn early
+    failure: Failure | None = None  # what ended the turn early
 
 
 def read(payload: str) -> Report:
@@ -38,7 +39,7 @@ def conversation_id(told: str | None) -> str | None:
     return told if re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII) else None
 
 
-def _failure(data: dict[str, Any]) -> failures.Failure | None:
+def _failure(data: dict[str, Any]) -> Failure | None:
     """Read Claude Code's StopFailure. Codex and Gemini show an error only on the screen."""
     if _text(data, "hook_event_name") != "StopFailure":
         return None

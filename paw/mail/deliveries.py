@@ -4,7 +4,8 @@ A delivery goes through these states, and each end is recorded, since an empty q
 
     state       how it is stored        next
     queued      Delivery                pasted, sent, dropped; delivered, if a hook or `poll` takes it
-    pasted      Delivery.pasted         sent, dropped; queued again, if the CLI is restarted
+    pasted      Delivery.pasted         sent; delivered or dropped, if the person sends or clears it;
+                                        queued again, if the CLI is restarted
     sent        Delivery.sent           delivered; pasted again, if Enter had no effect; dropped, if the CLI ends
     delivered   Outcome
     dropped     Outcome
@@ -64,6 +65,7 @@ class Delivery(NamedTuple):
     tag: str = ""
     seq: int = 0  # of the message that it relays
     pasted: str = ""  # the launch in whose input box it already stands
+    pasted_at: float = 0.0
     sent: bool = False  # recorded just before the step that submits it, and taken back if that step fails
 
     @property
@@ -225,24 +227,33 @@ class Handing:
         parts = [item.text if item.own_turn else PREFIX + item.text for item in self.batch]
         return fitted(self._agent, "\n\n".join(parts), limit, self.batch[0].id)
 
-    def pasted(self, launch: str, sent: bool = False) -> None:
+    def pasted(self, launch: str) -> None:
+        """Record that the text now stands in the input box of this launch."""
+        self._update(pasted=launch, pasted_at=time.time())
+
+    def cleared(self) -> None:
+        """Record that the text has gone from the input box without being sent."""
+        for delivery in self.batch:
+            _drop(self._project, delivery, "it was cleared from the CLI's input line")
+
+    def _update(self, **changes: object) -> None:
         with self._project.db.transaction():
             for delivery in self.batch:
-                table(self._project).update(delivery.id, pasted=launch, sent=sent)
+                table(self._project).update(delivery.id, **changes)
 
     def submit(self, step: Callable[[], bool], launch: str = "") -> bool:
         """Take the last step, so that a crash or a full disk after it cannot lead to a repeat.
 
         `launch` is given where the text stands in its input box.
         """
-        self.pasted(launch, sent=True)
+        self._update(pasted=launch, sent=True)
         done = False
         try:
             done = step()
             return done
         finally:
             if not done:
-                self.pasted(launch)
+                self._update(sent=False)
 
     def taken(self) -> None:
         """Record that the CLI has the message."""

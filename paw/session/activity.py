@@ -2,12 +2,11 @@
 
 import time
 
-from paw.clis.failures import Failure
 from paw.clis.hooks import Report
 from paw.mail import board
 from paw.mail.deliveries import PREFIX
 from paw.session import conversation
-from paw.state.model import Activity, Agent
+from paw.state.model import Activity, Agent, Failure
 from paw.state.project import Project
 
 Changes = dict[str, object]
@@ -84,6 +83,9 @@ def change(project: Project, seen: Agent, activity: Activity, waiting_for: str |
         # A dialog may be drawn well after its hook, whose account of it is the better one.
         if agent.hooked and agent.waiting_for and activity in ("working", "waiting"):
             changes["waiting_for"] = agent.waiting_for
+        # A CLI that is loading looks busy, but has not gone on with its work.
+        if agent.activity == "starting" and agent.interrupted:
+            changes |= cut_off(Failure(agent.interrupted, agent.interruption_detail))
         project.agents.update(agent.id, **changes)
 
 

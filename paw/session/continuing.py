@@ -28,7 +28,7 @@ def go_on(project: Project, agents: Sequence[Agent]) -> list[Told]:
         failure = interruptions.of(here.of(agent))
         if not failure:
             raise PawError(f"{agent.label} was not cut off; give it a prompt with `git paw tell {agent.argument} TEXT`")
-        texts[agent.id] = _prompt(project, agent, overview.CAUSES[failure.kind], here.of(agent).running)
+        texts[agent.id] = _prompt(project, agent, interruptions.CAUSES[failure.kind], here.of(agent).running)
 
     if not here.home and not worker:
         launch.start(project, [], plan.Options())  # the others lost their panes too

@@ -36,48 +36,61 @@ class Courier:
     """`rouse` wakes the background hook that waits for an agent's mail, and says whether there is one."""
 
     def __init__(self, project: Project, rouse: Callable[[Agent], bool] | None = None) -> None:
-        self.project, self.rouse, self.observer = project, rouse, Observer(project)
+        self.project = project
+        self.rouse = rouse
+        self.observer = Observer(project)
         self.has_work = True
         self._next_look = 0.0
         self._seen: object = None
-        self._errands: dict[str, threading.Thread] = {}
+        self._threads: dict[str, threading.Thread] = {}  # by agent id
         self._retried: set[str] = set()  # deliveries that have had their second Enter
 
     def step(self, changed: bool) -> float:
-        """Do what is due; `changed` says that the database has. Returns the seconds until the next look."""
+        """Do what is due, and return the seconds until the next look. `changed` says that the database has."""
         if changed:
-            seen = (
-                [(a.launch, a.activity) for a in self.project.agents.all()],
-                list(deliveries.table(self.project).items()),
-            )
+            states = [(agent.launch, agent.activity) for agent in self.project.agents.all()]
+            seen = (states, list(deliveries.table(self.project).items()))
             if seen != self._seen:
-                self._seen, self._next_look = seen, 0.0
+                self._seen = seen
+                self._next_look = 0.0
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + CALM_SECONDS  # also if this look fails
             self._next_look = time.monotonic() + self._round()
         return self._next_look - time.monotonic()
 
     def _round(self) -> float:
-        queues: dict[str, list[Delivery]] = {}
-        for delivery in deliveries.table(self.project).all():
-            queues.setdefault(delivery.agent_id, []).append(delivery)
-        due = {a.id for a in self.project.agents.all() if deliveries.due(a, queues.get(a.id, []), "idle")}
-        for agent in self.project.agents.all():
-            if agent.id in due:
-                spool.absorb_hooks(self.project, agent)
+        """Read the screens, begin a delivery to each agent that has one due, and return how long to pause."""
+        due = self._agents_with_mail()
+        for agent in due.values():
+            spool.absorb_hooks(self.project, agent)
         here = self.observer.look(due)
         waiting = [view for view in here.views if view.agent.id in due and view.running]
         self.has_work = bool(waiting) and here.session.status == "active"
-        for view in waiting if self.has_work else []:
-            errand = self._errands.get(view.agent.id)
-            if not errand or not errand.is_alive():
-                self._errands[view.agent.id] = threading.Thread(target=self._errand, args=(here, view), daemon=True)
-                self._errands[view.agent.id].start()
+        if self.has_work:
+            for view in waiting:
+                self._begin(here, view)
         if any(_about_to_load(view.agent) for view in waiting):
             return EAGER_SECONDS
         if waiting or self.observer.restless(here):
             return BRISK_SECONDS
-        return HOOKED_SECONDS if all(view.agent.hooked for view in here.views if view.running) else CALM_SECONDS
+        if all(view.agent.hooked for view in here.views if view.running):
+            return HOOKED_SECONDS
+        return CALM_SECONDS
+
+    def _agents_with_mail(self) -> dict[str, Agent]:
+        queues: dict[str, list[Delivery]] = {}
+        for delivery in deliveries.table(self.project).all():
+            queues.setdefault(delivery.agent_id, []).append(delivery)
+        agents = self.project.agents.all()
+        return {agent.id: agent for agent in agents if deliveries.due(agent, queues.get(agent.id, []), "idle")}
+
+    def _begin(self, here: Presence, view: AgentView) -> None:
+        """Deliver in a thread of the agent's own, so that a slow CLI holds up no other."""
+        thread = self._threads.get(view.agent.id)
+        if not thread or not thread.is_alive():
+            thread = threading.Thread(target=self._deliver, args=(here, view), daemon=True)
+            self._threads[view.agent.id] = thread
+            thread.start()
 
     def _left_to_hook(self, profile: Profile, agent: Agent, queued: list[Delivery]) -> bool:
         """Wake the agent's background hook if what is due may go that way. Say whether the hook will take it."""
@@ -86,11 +99,16 @@ class Courier:
         arming = time.time() - agent.activity_at < ARMING_SECONDS
         return self.rouse(agent) or arming
 
-    def _errand(self, here: Presence, view: AgentView) -> None:
-        agent, pane = self.project.agents.get(view.agent.id), view.pane
+    def _deliver(self, here: Presence, view: AgentView) -> None:
+        """Hand an idle agent what is due, by hook, by its CLI's queue or by the keyboard."""
+        agent = self.project.agents.get(view.agent.id)
+        pane = view.pane
         if not agent or not pane or agent.headless or agent.activity not in ("idle", "unknown"):
             return
-        profile, sight = (registry.profile(self.project.config, agent.cli), self.observer.sights.get(pane.launch))
+        if agent.launch != pane.launch:  # it has been restarted or replaced since its pane was seen
+            return
+        profile = registry.profile(self.project.config, agent.cli)
+        sight = self.observer.sights.get(pane.launch)
         # Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then.
         loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
         if loading and time.time() - agent.launched_at < LOADING_SECONDS and sight and sight.reading.shows == "prompt":
@@ -107,7 +125,7 @@ class Courier:
                     return
                 if may_enqueue and self._queue(profile, agent, pane, handing):
                     handing.taken()  # its hooks will say when it begins
-                elif sight and sight.free and self._type(here.tmux, pane, profile, sight, handing):
+                elif sight and sight.free and self._type(here.tmux, agent, pane, profile, sight, handing):
                     self.observer.sights.pop(pane.launch, None)  # so the next message waits for a fresh look
                     with self.project.db.transaction():
                         handing.taken()
@@ -123,18 +141,29 @@ class Courier:
         message = Enqueuing(profile.command, agent.worktree, env, agent.conversation, handing.text(MAX_QUEUE_BYTES))
         return bool(env) and handing.submit(partial(profile.enqueue, message))
 
-    def _type(self, tmux: Tmux, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
+    def _type(self, tmux: Tmux, agent: Agent, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
+        """Take a message one step further at the keyboard, and say whether the CLI now has it."""
         first = handing.batch[0]
         if processes.lends_terminal(pane.pid):
             return False
         if first.pasted != pane.launch:
             return not sight.reading.draft and typist.submit(tmux, pane, profile, handing)
         if not sight.reading.draft:
-            return sight.at > time.time() - BRISK_SECONDS  # the person has sent it, or cleared it
+            return _was_sent(agent, sight, handing)
         if first.id in self._retried:
             return False
         self._retried.add(first.id)
         return typist.press_enter(tmux, pane, profile, handing)
+
+
+def _was_sent(agent: Agent, sight: Sight, handing: Handing) -> bool:
+    """Settle a message that has gone from the input line. Only hooks can tell whether it was sent or cleared."""
+    if sight.at < time.time() - BRISK_SECONDS:
+        return False
+    if agent.hooked and agent.activity_at < handing.batch[0].pasted_at:
+        handing.cleared()
+        return False
+    return True
 
 
 def _about_to_load(agent: Agent) -> bool:

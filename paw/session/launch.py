@@ -22,6 +22,7 @@ from paw.session import (
     plan,
     presence,
     queue,
+    reboots,
     services,
     spool,
     stash,
@@ -178,6 +179,8 @@ def converge(
     if not here.home:
         machine.require_ours(project)
     machine.claim(project)
+    for agent in reboots.record(project, here):
+        progress(f"{agent.label} was cut off in the middle of a turn; `git paw continue` sets it going again.")
     if here.session.status == "stopped" or not here.home:
         project.update_session(status="active")
         here = here._replace(session=project.require_session())

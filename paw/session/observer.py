@@ -11,7 +11,7 @@ from paw.clis.profile import Look
 from paw.clis.screen import Reading, Screen
 from paw.session import activity, presence
 from paw.session.presence import AgentView, Presence
-from paw.state.model import Activity, Agent
+from paw.state.model import Activity, Agent, Failure
 from paw.state.project import Project
 from paw.system.tmux import Pane, Tmux, script
 
@@ -27,7 +27,7 @@ class Sight(NamedTuple):
     at: float = 0.0
     reading: Reading = Reading("nothing")
     settled: bool = False  # still, and waiting for input
-    failure: failures.Failure | None = None  # the error with which its conversation ends
+    failure: Failure | None = None  # the error with which its conversation ends
 
     @property
     def free(self) -> bool:

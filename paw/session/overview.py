@@ -11,7 +11,6 @@ from paw.system.text import one_line
 
 # Those that need a person come first.
 URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starting", "queued", "stopped", "landed")
-CAUSES = {"api-error": "an API error", "usage-limit": "a usage limit", "reboot": "a reboot"}
 
 
 def current(project: Project) -> Presence:
@@ -89,17 +88,11 @@ def waiting_on(view: AgentView) -> Literal["dialog", "question"] | None:
     return "dialog" if view.agent.activity == "waiting" else "question"
 
 
-def cut_off(kind: str, detail: str) -> str:
-    """Put an interruption into words, with what to do about it."""
-    text = f"cut off by {CAUSES[kind]} (`git paw continue`)"
-    return f"{text}: {detail}" if detail else text
-
-
 def remark(entry: dict[str, Any]) -> str:
     """Say in a few words what a person should know about one of those entries."""
     parts = []
     if entry["interrupted"]:
-        parts.append(cut_off(entry["interrupted"], one_line(entry["interruption_detail"], 80)))
+        parts.append(interruptions.described(entry["interrupted"], one_line(entry["interruption_detail"], 80)))
     if entry["conflicts"]:
         parts.append(f"conflicts with {', '.join(entry['conflicts'])}")
     if entry["waiting_for"]:

@@ -3,7 +3,7 @@
 import time
 
 from paw.mail import board
-from paw.session import overview
+from paw.session import interruptions, overview
 from paw.session.listing import Entry
 from paw.state.project import Project
 from paw.system.text import age, one_line
@@ -43,12 +43,13 @@ def described(project: Project, entry: Entry) -> list[str]:
         for other in collision.branches
         if other != entry["branch"]
     ]
+    cut_off = entry["interrupted"] and interruptions.described(entry["interrupted"], entry["interruption_detail"])
     shown = {
         "Branch": entry["branch"],
         "Name": entry["name"],
         "Id": entry["agent_id"],
         "State": f"{entry['state']} ({age(now - entry['state_since'])})",
-        "Interrupted": entry["interrupted"] and overview.cut_off(entry["interrupted"], entry["interruption_detail"]),
+        "Interrupted": cut_off,
         "Waiting for": entry["waiting_on"] == "dialog" and entry["waiting_for"],
         "Question": "\n".join(entry["questions"]),
         "Note": entry["note"],

@@ -17,6 +17,13 @@ Activity = Literal["starting", "working", "idle", "waiting", "unknown"]
 Interruption = Literal["api-error", "usage-limit", "reboot"]
 
 
+class Failure(NamedTuple):
+    """What cut an agent's turn off."""
+
+    kind: Interruption
+    text: str  # in its CLI's words
+
+
 class Task(NamedTuple):
     """What someone asked for."""
 

@@ -87,3 +87,15 @@ def test_nothing_is_typed_into_a_shell_that_the_cli_opened(world):
     world.paw("tell", "a", "--raw", "exit")
     wait_for(lambda: (tree / "heard").exists() and "touch RAN" in (tree / "heard").read_text())
     assert not (tree / "RAN").exists()
+
+
+def test_a_message_that_was_cleared_from_the_input_line_is_dropped(world, project):
+    world.configure("", broker=False)
+    world.start("a", args=["--cli", "typed"])
+    world.wait_state("a", "idle")
+    agent = project.agents.update("agent-a", hooked=True)
+    delivery = deliveries.queue(project, agent.id, "never sent", from_person=True, seq=1)
+    deliveries.Handing(project, agent, [delivery]).pasted(agent.launch)
+    courier = Courier(project)
+    wait_for(lambda: courier.step(True) and not deliveries.waiting(project, agent.id))
+    assert deliveries.outcome(project, 1)[:2] == ("dropped", "it was cleared from the CLI's input line")

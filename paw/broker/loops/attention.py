@@ -7,7 +7,7 @@ from typing import NamedTuple
 from paw.clis import registry
 from paw.errors import PawError
 from paw.mail import board
-from paw.session import listing, marks, overview, presence
+from paw.session import interruptions, listing, marks, presence
 from paw.session.presence import Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -109,7 +109,7 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
             text = f"is waiting for you: {agent.waiting_for}" if agent.waiting_for else "is waiting for you"
             needs[f"dialog {agent.launch}"] = Need(agent.id, "dialog", text, agent.activity_at)
         if agent.interrupted and not agent.landed and agent.phase == "ready":
-            text = "was " + overview.cut_off(agent.interrupted, agent.interruption_detail)
+            text = "was " + interruptions.described(agent.interrupted, agent.interruption_detail)
             needs[f"interrupted {agent.uid} {agent.turns}"] = Need(agent.id, "interrupted", text)
     for question in board.questions(project).all():
         if question.agent_id in ids:

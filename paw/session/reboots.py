@@ -1,0 +1,20 @@
+"""Records which agents a reboot cut off, before a new launch overwrites the only sign of it."""
+
+from paw.session import activity, interruptions, spool
+from paw.session.presence import Presence
+from paw.state.model import Agent
+from paw.state.project import Project
+
+
+def record(project: Project, here: Presence) -> list[Agent]:
+    """Mark the agents that were at work when the tmux session went, and return them."""
+    if here.home:
+        return []
+    found = []
+    for view in here.views:
+        spool.absorb_hooks(project, view.agent)
+        agent = project.fresh(view.agent)
+        if not view.pane and interruptions.in_a_turn(agent):
+            activity.interrupt(project, agent, "unknown", interruptions.REBOOT)
+            found.append(agent)
+    return found
