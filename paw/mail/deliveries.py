@@ -65,7 +65,7 @@ class Delivery(NamedTuple):
     tag: str = ""
     seq: int = 0  # of the message that it relays
     pasted: str = ""  # the launch in whose input box it already stands
-    pasted_at: float = 0.0
+    pasted_turn: int = 0  # how many turns its agent had finished then
     sent: bool = False  # recorded just before the step that submits it, and taken back if that step fails
 
     @property
@@ -175,6 +175,13 @@ def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None
             _settle(project, delivery, Outcome("delivered"))
 
 
+def heard_prompt(project: Project, agent: Agent, prompt: str) -> None:
+    """Count as delivered what stood in the input box, now that the CLI's hook reports it as a prompt."""
+    batch = [delivery for delivery in waiting(project, agent.id) if delivery.pasted == agent.launch]
+    if batch and (batch[0].own_turn or PREFIX.strip() in prompt):
+        Handing(project, agent, batch).taken()
+
+
 def call_failed(project: Project, agent_id: str, call_id: str) -> None:
     """Queue again what a hook's call took, or keep the call from taking anything if it has yet to be served."""
     with project.db.transaction():
@@ -229,10 +236,16 @@ class Handing:
 
     def pasted(self, launch: str) -> None:
         """Record that the text now stands in the input box of this launch."""
-        self._update(pasted=launch, pasted_at=time.time())
+        self._update(pasted=launch, pasted_turn=self._agent.turns)
 
-    def cleared(self) -> None:
-        """Record that the text has gone from the input box without being sent."""
+    def lost(self) -> None:
+        """Record that the text has gone from the input box without starting a turn.
+
+        A CLI may wipe its box as it loads, so a first prompt is typed again. Later it is the person who clears it.
+        """
+        if self.batch[0].own_turn and not self._agent.turns:
+            self._update(pasted="", sent=False)
+            return
         for delivery in self.batch:
             _drop(self._project, delivery, "it was cleared from the CLI's input line")
 

@@ -3,8 +3,7 @@
 import time
 
 from paw.clis.hooks import Report
-from paw.mail import board
-from paw.mail.deliveries import PREFIX
+from paw.mail import board, deliveries
 from paw.session import conversation
 from paw.state.model import Activity, Agent, Failure
 from paw.state.project import Project
@@ -40,7 +39,9 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
             changes["halted"] = verb == "halt"
             if report.failure:
                 changes |= cut_off(report.failure)
-        if verb == "prompt" and agent.activity != "starting" and PREFIX.strip() not in report.prompt:
+        if verb == "prompt":
+            deliveries.heard_prompt(project, agent, report.prompt)
+        if verb == "prompt" and agent.activity != "starting" and deliveries.PREFIX.strip() not in report.prompt:
             changes["relays"] = 0  # the person has spoken to it in its pane
             board.close_questions(project, agent_id)
         return project.agents.update(agent_id, **changes)

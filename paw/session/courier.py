@@ -149,19 +149,21 @@ class Courier:
         if first.pasted != pane.launch:
             return not sight.reading.draft and typist.submit(tmux, pane, profile, handing)
         if not sight.reading.draft:
-            return _was_sent(agent, sight, handing)
+            return _was_sent(agent, profile, sight, handing)
         if first.id in self._retried:
             return False
         self._retried.add(first.id)
         return typist.press_enter(tmux, pane, profile, handing)
 
 
-def _was_sent(agent: Agent, sight: Sight, handing: Handing) -> bool:
-    """Settle a message that has gone from the input line. Only hooks can tell whether it was sent or cleared."""
+def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) -> bool:
+    """Settle a message that has gone from the input line, though no Enter of ours was seen to send it."""
     if sight.at < time.time() - BRISK_SECONDS:
         return False
-    if agent.hooked and agent.activity_at < handing.batch[0].pasted_at:
-        handing.cleared()
+    # A hook would have reported it as a prompt. Of a CLI that we do not know, nothing more can be learned.
+    no_turn_since = agent.turns == handing.batch[0].pasted_turn
+    if agent.hooked or (profile.look.boxed and no_turn_since):
+        handing.lost()
         return False
     return True
 

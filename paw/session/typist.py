@@ -8,7 +8,7 @@ from paw.clis import screen
 from paw.clis.profile import Profile
 from paw.errors import PawError
 from paw.mail.deliveries import Handing
-from paw.session import observer
+from paw.session import conversation, observer
 from paw.system import processes
 from paw.system.tmux import Pane, Tmux, script
 
@@ -57,14 +57,17 @@ def pause_after_paste(pane: Pane, profile: Profile) -> None:
 
 
 def press_enter(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> bool:
-    """Unless a dialog has opened meanwhile. True once the input line is seen to have emptied."""
+    """Press Enter, unless a dialog has opened meanwhile. Return True once the input line is seen to have emptied."""
     before = _see(tmux, pane, profile)
     # Our own text is the last thing on a scrolling screen, and may well look like a question.
     if not before or (profile.look.footer_lines and before.shows == "dialog"):
         return False
 
     def emptied() -> bool:
-        return not (seen := _see(tmux, pane, profile)) or not seen.draft
+        seen = _see(tmux, pane, profile)
+        if seen and seen.shows == "dialog" and profile.look.boxed and handing.batch[0].tag == conversation.FIRST:
+            return False  # a dialog that opens as the CLI loads only covers the line
+        return not seen or not seen.draft
 
     return handing.submit(lambda: _enter(tmux, pane) and _until(emptied, CONFIRM_SECONDS), pane.launch)
 

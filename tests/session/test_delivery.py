@@ -89,13 +89,15 @@ def test_nothing_is_typed_into_a_shell_that_the_cli_opened(world):
     assert not (tree / "RAN").exists()
 
 
-def test_a_message_that_was_cleared_from_the_input_line_is_dropped(world, project):
+def test_text_that_left_the_input_line_unsent_is_dropped_or_as_a_first_prompt_typed_again(world, project):
     world.configure("", broker=False)
-    world.start("a", args=["--cli", "typed"])
+    [tree] = world.start("a", args=["--cli", "typed"])
     world.wait_state("a", "idle")
-    agent = project.agents.update("agent-a", hooked=True)
-    delivery = deliveries.queue(project, agent.id, "never sent", from_person=True, seq=1)
-    deliveries.Handing(project, agent, [delivery]).pasted(agent.launch)
+    agent = project.agents.update("agent-a", hooked=True, turns=0)
     courier = Courier(project)
-    wait_for(lambda: courier.step(True) and not deliveries.waiting(project, agent.id))
-    assert deliveries.outcome(project, 1)[:2] == ("dropped", "it was cleared from the CLI's input line")
+    for seq, own_turn in ((1, False), (2, True)):
+        delivery = deliveries.queue(project, agent.id, f"text {seq}", own_turn=own_turn, seq=seq)
+        deliveries.Handing(project, agent, [delivery]).pasted(agent.launch)
+        wait_for(lambda: courier.step(True) and not deliveries.waiting(project, agent.id))
+    assert [deliveries.outcome(project, seq).state for seq in (1, 2)] == ["dropped", "delivered"]
+    assert world.inputs(tree) == ["text 2"]
