@@ -238,6 +238,10 @@ class Handing:
         """Record that the text now stands in the input box of this launch."""
         self._update(pasted=launch, pasted_turn=self._agent.turns)
 
+    def is_queued(self) -> bool:
+        """Say whether the message is still unsettled. A hook settles it when it reports the prompt."""
+        return table(self._project).get(self.batch[0].id) is not None
+
     def lost(self) -> None:
         """Record that the text has gone from the input box without starting a turn.
 

@@ -15,6 +15,7 @@ from paw.system.tmux import Pane, Tmux, script
 MAX_PASTE_BYTES = 100_000
 MAX_LINE_BYTES = 1000  # a line-buffered terminal drops the rest of a longer line on macOS
 CONFIRM_SECONDS = 3
+LOADING_SECONDS = 2  # for which a first prompt must stay gone from the input line, unless a hook reports it
 
 
 def paste(tmux: Tmux, pane: Pane, text: str, bracketed: bool = True) -> None:
@@ -65,11 +66,23 @@ def press_enter(tmux: Tmux, pane: Pane, profile: Profile, handing: Handing) -> b
 
     def emptied() -> bool:
         seen = _see(tmux, pane, profile)
-        if seen and seen.shows == "dialog" and profile.look.boxed and handing.batch[0].tag == conversation.FIRST:
-            return False  # a dialog that opens as the CLI loads only covers the line
         return not seen or not seen.draft
 
-    return handing.submit(lambda: _enter(tmux, pane) and _until(emptied, CONFIRM_SECONDS), pane.launch)
+    def in_doubt() -> bool:
+        seen = _see(tmux, pane, profile)
+        return bool(seen and (seen.draft or seen.shows == "dialog"))
+
+    def send() -> bool:
+        _enter(tmux, pane)
+        if not _until(emptied, CONFIRM_SECONDS):
+            return False
+        # Codex may put a start-up dialog over its input line, and bring the text back afterwards.
+        loading = profile.look.boxed and handing.batch[0].tag == conversation.FIRST
+        if loading:
+            _until(lambda: in_doubt() or not handing.is_queued(), LOADING_SECONDS)
+        return not (loading and in_doubt())
+
+    return handing.submit(send, pane.launch)
 
 
 def _enter(tmux: Tmux, pane: Pane) -> bool:
