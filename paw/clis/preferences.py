@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from paw.errors import PawError
+from paw.system import checkouts
 
 MAX_BYTES = 64 << 20
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 def text(path: Path) -> str:
@@ -25,19 +26,39 @@ def text(path: Path) -> str:
 
 
 def load(path: Path) -> Any:
-    """Return what a TOML or JSON file holds, or None. JSON may have comments, as Gemini CLI's does."""
-    content = text(path)
+    """Return what a TOML or JSON file holds, or None. JSON may have comments and trailing commas."""
+    return _parse(text(path), path.name)
+
+
+def load_from(checkout: Path, name: str) -> Any:
+    """Return what a file in a checkout holds, following no link out of the checkout."""
     try:
-        if path.suffix == ".toml":
+        return _parse(checkouts.read_text(checkout, name) or "", name)
+    except (PawError, OSError):
+        return None
+
+
+def _parse(content: str, name: str) -> Any:
+    try:
+        if name.endswith(".toml"):
             return tomllib.loads(content)
-        return json.loads(_STRING_OR_COMMENT.sub(r"\1", content))
+        return json.loads(_STRING_OR_EXTRA.sub(r"\1", content))
     except (ValueError, RecursionError):
         return None
 
 
+def table(found: Any) -> dict[str, Any]:
+    """Return a table as it is, and an empty one for anything else."""
+    return found if isinstance(found, dict) else {}
+
+
 def value(path: Path, *keys: str) -> Any:
+    """Return the value below these keys in a file, or None."""
+    return below(load(path), *keys)
+
+
+def below(found: Any, *keys: str) -> Any:
     """Return the value below these keys, or None."""
-    found = load(path)
     for key in keys:
         if not isinstance(found, dict):
             return None

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from paw.clis.home import Home, Tenant
 from paw.config.automation import McpServer
 from paw.errors import PawError
 
@@ -60,22 +61,6 @@ class Wired(NamedTuple):
     briefed: bool = False  # the briefing need not go in front of the prompt
 
 
-class Home(NamedTuple):
-    """Where a CLI keeps what. A sandbox lets it keep conversations and its login, and change no settings.
-
-    Whatever else it writes in its folders, such as the shell snapshots that it later runs, is thrown away.
-    """
-
-    folders: Sequence[Path] = ()
-    conversations: Sequence[Path] = ()
-    logins: Sequence[Path] = ()  # a refreshed token replaces the old one, so it must be kept
-    settings: Sequence[Path] = ()
-    rewritten: Sequence[Path] = ()  # settings that it must be able to save, and so gets a copy of
-    programs: Sequence[Path] = ()  # folders among its conversations from which it runs things
-    project_folder: str = ""  # its settings in a checkout
-    project_files: Sequence[str] = ()
-
-
 class Enqueuing(NamedTuple):
     """A message for a conversation that is open in a pane."""
 
@@ -118,7 +103,7 @@ class Profile(NamedTuple):
     hand_over: Callable[[str, str], dict[str, Any]] | None = None  # a hook's reply, from its event and a text
     rewakes: bool = False  # a background hook can start a turn
     transcript_format: str | None = None
-    home: Callable[[Path, Env], Home] = lambda worktree, env: Home()
+    home: Callable[[Tenant], Home] = lambda tenant: Home()
 
     @property
     def transcripts(self) -> ModuleType | None:

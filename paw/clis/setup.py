@@ -14,7 +14,7 @@ from paw.clis.profiles.claude import own_folder
 from paw.errors import PawError, UsageError
 from paw.state import caller
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 SETTINGS = ".claude/settings.local.json"
 SCRIPTS = ".git-paw/scripts/"
@@ -125,7 +125,7 @@ def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
     """What is amiss with the setup. `drifted` names the scripts that differ from the bundled ones."""
     again, path = "run `git paw setup-cli claude --allowlist`", project.root / SETTINGS
     try:
-        recorded, local = _record(project).entries, _entries(_parsed(path, _text(path)))
+        recorded, local = _record(project).entries, _entries(_parsed(path, checkouts.read_text(project.root, SETTINGS)))
     except PawError as error:
         return [Finding("claude setup", str(error), "repair the file")]
     found = []
@@ -162,7 +162,7 @@ def _target(project: Project) -> tuple[Path, str | None]:
         raise PawError(f"{path} is reached through a symlink, so git-paw will not write it")
     if project.git("ls-files", "--", f":(icase){SETTINGS}"):
         raise PawError(f"{path} is tracked, so everyone would get the grants; `git rm --cached` it first")
-    return path, _text(path)
+    return path, checkouts.read_text(project.root, SETTINGS)
 
 
 def _text(path: Path) -> str | None:
@@ -193,11 +193,14 @@ def _entries(settings: Json) -> list[Entry]:
 
 def _in_force(project: Project) -> list[tuple[Path, Json]]:
     """The readable ones among the settings files that Claude Code takes rules from."""
-    home = own_folder(os.environ)
     found = []
-    for path in (project.root / SETTINGS, project.root / ".claude/settings.json", home / "settings.json"):
+    for name in (SETTINGS, ".claude/settings.json"):
+        path = project.root / name
         with suppress(PawError, OSError):
-            found.append((path, _parsed(path, _text(path))))
+            found.append((path, _parsed(path, checkouts.read_text(project.root, name))))
+    path = own_folder(os.environ) / "settings.json"
+    with suppress(PawError, OSError):
+        found.append((path, _parsed(path, _text(path))))
     return found
 
 

@@ -7,19 +7,18 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 
-from paw.clis import registry
+from paw.clis import home, registry
 from paw.clis.profile import Profile, Wiring, filled
 from paw.mail import deliveries
 from paw.session import approval, briefing, conversation, guards, panes, servers, stash
 from paw.session.panes import PaneSpec
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
-from paw.system import environment, files
+from paw.system import checkouts, environment, files
 from paw.system.run import own_command
 
 MAX_PROMPT_BYTES = 120_000  # Linux takes 131,071 in one argument
 _HELD = "environment.json"
-_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 # When the CLI ends, the pane is marked first, so that nothing more is typed into it, and input that is
 # already on its way is thrown away before a shell can run it.
 _AFTERWARDS = """\
@@ -40,7 +39,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     folder = project.agent_folder(agent.id)
     launch = os.urandom(8).hex()
     env = _environment(project, session, agent, task, launch)
-    homes = {name: env[name] for name in _HOMES if name in env}
+    homes = {name: env[name] for name in home.VARIABLES if name in env}
     deliveries.drop_sent(project, agent.id, launch)
     opening = conversation.opening(project, agent, task, profile, env)
     headless = agent.headless and opening.owed_prompt and bool(task.prompt)
@@ -49,7 +48,10 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     wiring = Wiring(folder, agent.worktree, env, boot, project.governed, wakeable, servers.of(project, agent))
     wired = profile.wire(wiring)
     for path, content in wired.files.items():
-        files.write(path if path.parent == folder else files.inside(agent.worktree, str(path)), content, 0o600)
+        if path.parent == folder:
+            files.write(path, content, 0o600)
+        else:
+            checkouts.write(agent.worktree, str(path.relative_to(agent.worktree)), content, 0o600)
 
     prompt = ""
     if opening.owed_prompt:

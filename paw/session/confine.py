@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from paw.clis import registry
+from paw.clis import home, registry
 from paw.errors import PawError
 from paw.session.grants import Grants
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system import sandbox
+from paw.system import mirror, sandbox
 from paw.system.run import run
 from paw.system.sandbox import Policy
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
+_FOLDER_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", *home.VARIABLES)
 _DRIVERS = r"^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(textconv|command))$"
 
 
@@ -22,9 +23,6 @@ def check(project: Project) -> None:
     """Raises if the sandbox is switched on and cannot be enforced."""
     if not project.config.sandbox.enabled:
         return
-    for layer in filter(None, (project.layers.user, project.layers.repo)):
-        if unknown := [key for key in layer.unknown if key.lower().startswith("sandbox.")]:
-            raise PawError(f"{layer.path} sets {unknown[0]}, which the sandbox cannot enforce; correct or remove it")
     for name in _SEARCH_PATHS:
         if (value := os.environ.get(name)) and not all(map(os.path.isabs, value.split(os.pathsep))):
             raise PawError(
@@ -32,7 +30,7 @@ def check(project: Project) -> None:
                 f"outside the sandbox; take that entry out of {name}"
             )
     _check_drivers(project)
-    trial = run(sandbox.command(Grants(project, os.environ).policy(), ["true"]), cwd="/", check=False)
+    trial = run(sandbox.command(Grants(project, os.environ).prepare(), ["true"]), cwd="/", check=False)
     if trial.code:
         reason = trial.err.strip().rpartition("\n")[2]
         raise PawError(f"the sandbox does not work on this machine ({reason}). {sandbox.remedy()}")
@@ -44,7 +42,9 @@ def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, st
     words = [
         "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1] for pair in pairwise(["", *argv])
     ]
-    return _confined(project, _grants(project, agent, env), words, env)
+    grants = _grants(project, agent, env)
+    assert grants.cli
+    return grants.cli.with_shared_logins(_confined(project, grants, words, env))
 
 
 def gate(project: Project, worktree: Path, argv: Sequence[str], env: dict[str, str]) -> list[str]:
@@ -83,6 +83,12 @@ def _confined(project: Project, grants: Grants, argv: Sequence[str], env: dict[s
         grants.add("write", "this is its temporary folder", [scratch], make=True)
         inside |= dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(scratch))
     made = grants.prepare()
+    if grants.cli:
+        inside |= grants.cli.home.variables
+    if sandbox.MACOS and grants.cli:
+        inside |= mirror.build(made, scratch / "home", env, _FOLDER_VARIABLES)
+        stand_ins = {str(rule.path): str(rule.source) for rule in made.rules.values() if rule.source}
+        argv = [stand_ins.get(word, word) for word in argv]
     # The pane's script runs outside with this environment, and must find no program that an agent wrote.
     for name in _SEARCH_PATHS:
         entries = env[name].split(os.pathsep) if env.get(name) else []

@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from paw.clis import registry
-from paw.clis.profile import Home
 from paw.errors import PawError
 from paw.session import servers
+from paw.session.cli_files import CliFiles, cli_home
 from paw.state import trust
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -30,6 +29,7 @@ class Grants:
         self._rules: list[Rule] = []
         self._folders: list[Path] = []  # to be made
         self._files: list[Path] = []
+        self.cli: CliFiles | None = None  # for an agent
         self._programs = sandbox.own_programs()
         self._add_machine()
         self._add_protected(self._add_configured())
@@ -56,33 +56,26 @@ class Grants:
         if Path(os.path.normpath(hooks)).is_relative_to(worktree):
             self.add("read", "git runs these hooks", [hooks], make=True)
         for owner in (agent for agent in self.project.agents.all() if agent.worktree == worktree):
-            cli = self._cli_home(owner)
+            cli = cli_home(self.project, owner, self.env)
             self.add("read", "git-paw writes here", [worktree / ".git-paw"], make=True)
             reason = "these are its CLI's settings"
             self.add("read", reason, [worktree / cli.project_folder] * bool(cli.project_folder), make=True)
             self.add("read", reason, (worktree / name for name in cli.project_files))
 
     def add_agent(self, agent: Agent) -> None:
-        project, cli, folder = self.project, self._cli_home(agent), self.project.agent_folder(agent.id)
+        project = self.project
         self.add_worktree(agent.worktree)
         self.add("write", "calls to the broker wait here", [agent.worktree / ".git-paw/spool"], make=True)
         self.add("read", "its hooks need this", [project.folder / "scripts", project.folder / "git-hooks"])
         self.add("hidden", "git-paw cannot work without its state", [project.folder / "scripts/git-paw"])
-        self.add("read", "this is what git-paw keeps for it", [folder], make=True)
+        self.add("read", "this is what git-paw keeps for it", [project.agent_folder(agent.id)], make=True)
         for server in project.config.mcp_servers:
-            self._files.append(log := servers.log_file(project, agent.id, server.name))
+            log = servers.log_file(project, agent.id, server.name)
+            self._files.append(log)
             self._rules.append(Rule(log, "write", "this is the log of one of its MCP servers"))
-        self.add("private", "its CLI keeps only conversations and its login", cli.folders, make=True)
-        self.add("write", "its CLI keeps conversations here", cli.conversations, make=True)
-        self.add("write", "this is its CLI's login", cli.logins)
-        shared = [project.root / cli.project_folder] * bool(cli.project_folder)
-        self.add("read", "these are its CLI's settings", [*cli.settings, *shared])
-        self.add("copy", "these are its CLI's settings", cli.rewritten)
-        self.add("read", "its CLI runs programs from here", cli.programs, make=True)
-        task = project.tasks.get(agent.id)
-        if source := task and task.fork_of and not agent.turns and project.agents.get(task.fork_of):
-            theirs = set(self._cli_home(source._replace(cli=agent.cli)).conversations) - set(cli.conversations)
-            self.add("read", "it is a fork of this conversation", theirs)
+        self.cli = CliFiles(project, agent, self.env)
+        self._rules += self.cli.rules
+        self._folders += self.cli.folders
 
     def add_program(self, program: str) -> None:
         self._programs += [Path(program)] * os.path.isabs(program)
@@ -112,10 +105,9 @@ class Grants:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in self._files:
             path.touch(mode=0o600)
+        if self.cli:
+            self.cli.write()
         return policy
-
-    def _cli_home(self, agent: Agent) -> Home:
-        return registry.profile(self.project.config, agent.cli).home(agent.worktree, self.env)
 
     def _add_machine(self) -> None:
         self.add("read", "this is part of the system", toolchain.SYSTEM)
@@ -155,6 +147,7 @@ class Grants:
                 for rule in configured:
                     _refuse_overlap(rule, path.resolve(), reason)
                 self.add(access, reason, [path])
+        self.add("hidden", "removed worktrees are kept here", [project.common / "git-paw/saved"], make=True)
         for rule in configured:
             if rule.access == "read" and rule.path.resolve().is_relative_to(files.data_folder().resolve()):
                 raise PawError(f"{rule.reason}, which is inside git-paw's state; take it out")

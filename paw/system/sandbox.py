@@ -13,7 +13,7 @@ from paw.errors import PawError
 from paw.system.run import which
 
 # private: an empty folder of its own, thrown away afterwards. copy: a file of its own, in such a folder.
-# macOS has neither, so there the first is hidden and the second read-only.
+# macOS has neither, so there the first is hidden and the second read-only, and mirror.py stands in for both.
 Access = Literal["hidden", "private", "copy", "read", "write"]
 MACOS = sys.platform == "darwin"
 _KERNEL = (Path("/dev"), Path("/proc"))  # bubblewrap makes these afresh
@@ -33,7 +33,7 @@ _MACOS_BASE = """\
 (allow system-socket (socket-domain AF_UNIX))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger"
   "com.apple.system.opendirectoryd.membership" "com.apple.system.notification_center" "com.apple.logd"
-  "com.apple.bsd.dirhelper" "com.apple.SecurityServer" "com.apple.trustd.agent"))"""
+  "com.apple.bsd.dirhelper" "com.apple.SecurityServer" "com.apple.securityd.xpc" "com.apple.trustd.agent"))"""
 _MACOS_NETWORK = """\
 (allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -46,6 +46,7 @@ class Rule(NamedTuple):
     path: Path
     access: Access
     reason: str
+    source: Path | None = None  # what the sandbox sees at `path`, in place of what is really there
 
 
 class Policy(NamedTuple):
@@ -59,6 +60,15 @@ class Policy(NamedTuple):
         found = (self.rules[place] for place in (path, *path.parents) if place in self.rules)
         return next(found, Rule(Path("/"), "hidden", "nothing grants it"))
 
+    def of_real_files(self) -> "Policy":
+        """Return the same policy in terms of where each file really is."""
+        rules = dict(self.rules)
+        for path, rule in self.rules.items():
+            if rule.source:
+                rules[path] = Rule(path, "hidden", "it gets only its own part of this")
+                rules[rule.source] = Rule(rule.source, rule.access, rule.reason)
+        return self._replace(rules=dict(sorted(rules.items())))
+
 
 class Verdict(NamedTuple):
     allowed: bool
@@ -67,14 +77,17 @@ class Verdict(NamedTuple):
 
 def policy(rules: Sequence[Rule], network: bool) -> Policy:
     """Of two rules for one place, the later holds."""
-    real = {(path := rule.path.resolve()): rule._replace(path=path) for rule in rules}
+    real = {}
+    for rule in rules:
+        path = rule.path.resolve()
+        real[path] = rule._replace(path=path, source=rule.source and rule.source.resolve())
     links = {link: os.readlink(link) for rule in rules for link in links_in(rule.path)}
     made = Policy(dict(sorted(real.items())), links, network)
     for link in links:
         if made.rule(link.parent).access == "write":
             raise PawError(f"the sandbox cannot rely on {link}, a symlink that an agent could redirect; replace it")
     for path, rule in made.rules.items():
-        if rule.access == "copy" and (MACOS or made.rule(path.parent).access != "private"):
+        if rule.access == "copy" and made.rule(path.parent).access != "private":
             made.rules[path] = rule._replace(access="read")
     return made
 
@@ -93,7 +106,7 @@ def why(policy: Policy, path: Path, write: bool) -> Verdict:
     for link in () if MACOS else links_in(path):
         if link not in policy.links and (rule := policy.rule(link)).access not in ("read", "write"):
             return Verdict(False, rule)
-    rule = policy.rule(Path(os.path.realpath(path)))
+    rule = policy.of_real_files().rule(Path(os.path.realpath(path)))
     return Verdict(rule.access in (("write",) if write else ("copy", "read", "write")), rule)
 
 
@@ -135,12 +148,15 @@ def bubblewrap(policy: Policy, argv: Sequence[str]) -> list[str]:
     copies, frozen, pins = list[Path](), [Path("/")], _pins(policy)
     for path in sorted({*policy.rules, *pins}):
         access, around = policy.rule(path).access, policy.rule(path.parent).access
-        if any(map(path.is_relative_to, _KERNEL)) or (access == around == "read"):
+        source = path
+        if path in policy.rules:
+            source = policy.rules[path].source or path
+        if any(map(path.is_relative_to, _KERNEL)) or (access == around == "read" and source == path):
             continue
         if access in ("read", "write"):
-            words += ["--bind" if access == "write" else "--ro-bind", path, path]
+            words += ["--bind" if access == "write" else "--ro-bind", source, path]
         elif access == "copy":
-            words += ["--ro-bind", path, f"{ORIGINALS}/{len(copies)}"]
+            words += ["--ro-bind", source, f"{ORIGINALS}/{len(copies)}"]
             copies.append(path)
         elif access == "private" or path.is_dir():
             words += ["--tmpfs", path]
@@ -158,7 +174,10 @@ def bubblewrap(policy: Policy, argv: Sequence[str]) -> list[str]:
 def profile(policy: Policy) -> str:
     """For sandbox-exec, where the last line that matches decides."""
     lines = [_MACOS_BASE, *([_MACOS_NETWORK] if policy.network else [])]
+    policy = policy.of_real_files()
     for path, rule in policy.rules.items():
+        if path in _KERNEL:  # denied by default. Saying so here would take back the terminals and /dev/fd.
+            continue
         place = f"(subpath {_quoted(path)})"
         reads = "allow" if rule.access in ("copy", "read", "write") else "deny"
         writes = "allow" if rule.access == "write" else "deny"

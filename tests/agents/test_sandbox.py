@@ -52,6 +52,40 @@ def test_a_cli_works_commits_and_resumes_but_changes_no_settings(world, model, c
         let_in(world, cli, "b")
         model.wait_done("task-a", "task-b")
         assert_spent(world, model.usage())
+        world.wait_state("b", "idle")
+        world.paw("restart", "b")
+        let_in(world, cli, "b")
+        world.paw("tell", "b", "fork-again")
+        model.wait_done("task-a", "task-b", "fork-again")
+
+
+@pytest.mark.parametrize("cli", SETTINGS)
+def test_an_agent_finds_only_its_own_conversation_and_keeps_it_in_and_out_of_the_sandbox(world, model, cli):
+    def relaunch(text):
+        world.paw("restart", "a")
+        world.paw("tell", "a", text)
+        request = model.wait_done(text.split()[0], timeout=120)
+        world.wait_state("a", "idle")
+        return request
+
+    level = '[supervisor]\nagent_approval = "full-auto"\n' if cli == "gemini" else ""
+    switch_on(world)
+    world.configure(level)
+    world.commit({"look.sh": 'cd; grep -rahos "word-[a-z]*" .claude* .codex .gemini .local/share/opencode | sort -u'})
+    for branch, word in (("b", "word-theirs"), ("a", "word-first")):
+        world.paw("add", branch, "--cli", cli, "--prompt", word)
+        if cli == "codex" and branch == "b":
+            world.pane("b").accept_hooks()
+        model.wait_done(word, timeout=120)
+        world.wait_state(branch, "idle")
+
+    world.configure(f"{level}[sandbox]\nenabled = true")
+    request = relaunch(f"word-inside {shell('sh look.sh')}")
+    assert "word-first" in request.results[-1] and "word-theirs" not in request.text
+
+    world.configure(level)
+    told = [text for role, text in relaunch("word-outside").messages if role == "user"]
+    assert [sum(word in text for text in told) for word in ("word-first", "word-inside")] == [1, 1]
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])

@@ -15,10 +15,12 @@ person at the keyboard: `world.pane(branch)` for git-paw's agents, `world.open(a
 """
 
 import json
+import os
 import re
 import shlex
 import tomllib
 from contextlib import suppress
+from pathlib import Path
 
 import tomli_w
 
@@ -49,7 +51,7 @@ class AgentWorld(World):
         super().__init__(base)
         self.model = Model()
         for name in (*CLIS, "node", "openspec"):
-            (self.bin / name).symlink_to((INSTALLED / "node_modules/.bin" / name).resolve(strict=True))
+            (self.bin / name).symlink_to(installed(name))
         (self.base / "tmp").mkdir()
         self.env |= dict.fromkeys(SWITCHES, "1") | {
             "TMPDIR": str(self.base / "tmp"),  # Codex's sandbox fails when HOME is below TMPDIR
@@ -126,6 +128,13 @@ class AgentWorld(World):
             "provider": {"anthropic": {"options": {"baseURL": api, "apiKey": KEY}}},
         }
         self.settings(".config/opencode/opencode.json", opencode)
+
+
+def installed(name):
+    """Find a program. GIT_PAW_TEST_CLIS names another npm install to look in first, such as one of older versions."""
+    folders = [*filter(None, [os.environ.get("GIT_PAW_TEST_CLIS")]), INSTALLED]
+    programs = [Path(folder, "node_modules/.bin", name) for folder in folders]
+    return next(program.resolve() for program in programs if program.exists())
 
 
 def merged(old, new):

@@ -216,6 +216,12 @@ def test_claude_follows_the_last_branch_across_a_torn_line(tmp_path, env):
     assert claude.turns(ID, env) == [*STORY, Turn("user", "Also this"), Turn("user", "Kept")]
 
 
+def test_the_tokens_of_an_old_codex_are_unknown_and_not_zero(tmp_path, env):
+    counted = {"type": "event_msg", "payload": {"type": "token_count", "info": {"total_token_usage": {}}}}
+    append(codex_file(tmp_path), codex_header(), codex_says("user", "Hello"), counted)
+    assert codex.usage(ID, env) is None
+
+
 def test_a_codex_fork_retells_its_parent_up_to_the_fork(tmp_path, env):
     append(codex_file(tmp_path), *CODEX)
     header = codex_header(OTHER, history_base={"thread_id": ID, "end_ordinal_exclusive": 7})

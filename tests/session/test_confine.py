@@ -44,19 +44,19 @@ def test_why_agrees_with_what_happens(world, project, placement):
     world.git("config", "core.hooksPath", "tools/hooks")
     world.commit({"tools/hooks/post-rewrite": "true", ".mcp.json": "{}", ".claude/settings.json": "{}"})
     world.write(dict.fromkeys(["read/f", "written/f", "other/f"], "real"), extra)
-    own = [".ssh/key", "one", ".bashrc", ".claude.json", ".claude/settings.json", ".claude/.credentials.json"]
+    own = [".ssh/key", "one", ".bashrc", ".claude/settings.json"]
     world.write(dict.fromkeys([*own, ".claude/projects/other/x.jsonl"], "real"), home)
     a, b = start(world, "true", "b")
     [talks] = (home / ".claude/projects").glob("*-a")
-    world.write({talks / "c.jsonl": "real", a / ".git-paw/spool/x": "real"})
+    world.write({talks / "c.jsonl": "real", a / ".git-paw/spool/x": "real", ".git/git-paw/saved/env": "real"})
     (a / "to-key").symlink_to(home / ".ssh/key")
     (extra / "other/to-work").symlink_to(a / "README.md")
     places = {
         a: {"rw": "README.md .git-paw/spool/x", "": "to-key"}
         | {"r": ".git .git-paw/scripts/broker.sh .mcp.json .claude/settings.json tools/hooks/post-rewrite"},
         b: {"": "README.md"},
-        world.repo: {"r": ".git/config .git/refs/heads/a", "": "README.md"},
-        home: {"rw": "one .claude/.credentials.json", "r": ".claude.json .claude/settings.json .gitconfig"}
+        world.repo: {"r": ".git/config .git/refs/heads/a", "": "README.md .git/git-paw/saved/env"},
+        home: {"rw": "one", "r": ".claude/settings.json .gitconfig"}
         | {"": ".ssh/key .bashrc .claude/projects/other/x.jsonl .config/git-paw/config.toml"},
         talks: {"rw": "c.jsonl"},
         extra: {"rw": "written/f", "r": "read/f", "": "other/f other/to-work"},

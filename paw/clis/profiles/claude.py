@@ -2,14 +2,16 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from paw.clis import preferences
+from paw.clis.home import Home, Tenant
 from paw.clis.profile import (
     Env,
-    Home,
     Look,
     Profile,
     Wired,
@@ -30,6 +32,8 @@ _REWAKE: dict[str, Any] = {
 }
 # At the default of 8, the ninth message in quick succession would be held back. git-paw has a limit of its own.
 _WAKE_LIMIT = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
+_LOGIN_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
+_PROJECT_SETTINGS = "^has|^allowedTools$|^projectOnboarding|^mcp|Mcp"
 _MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
@@ -66,30 +70,84 @@ def own_folder(env: Env) -> Path:
 
 def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
     paths = [own_folder(env) / "settings.json"]
-    for checkout in checkouts:
-        paths += [checkout / ".claude/settings.json", checkout / ".claude/settings.local.json"]
     for folder in _MANAGED_FOLDERS:
         paths += matching(Path(folder), "managed-settings.json managed-settings.d/*.json")
-    return any(preferences.value(path, "permissions", "defaultMode") for path in paths)
+    layers = [preferences.load(path) for path in paths]
+    for checkout in checkouts:
+        layers += [preferences.load_from(checkout, f".claude/{name}.json") for name in ("settings", "settings.local")]
+    return any(preferences.below(layer, "permissions", "defaultMode") for layer in layers)
 
 
-def home(worktree: Path, env: Env) -> Home:
-    folder = own_folder(env)
+def home(tenant: Tenant) -> Home:
+    folder = own_folder(tenant.env)
+    shared = "settings*.json keybindings.json *.md *.sh *.py *.js"
+    shared += " agents commands hooks output-styles plugins rules skills"
+    logins: list[Path] = []
+    variables: dict[str, str] = {}
+    if sys.platform == "darwin":
+        logins.append(user_home(tenant.env) / "Library/Keychains")
+        if tenant.env.get("CLAUDE_CONFIG_DIR"):  # the sandbox changes it, and it names the Keychain's item
+            variables[_LOGIN_FOLDER] = tenant.env.get(_LOGIN_FOLDER, tenant.env["CLAUDE_CONFIG_DIR"])
+    return Home(
+        folders=[folder],
+        conversations=[folder / "projects" / _project_name(tenant.worktree)],
+        logins=logins,
+        shared_logins={folder / ".credentials.json": partial(_own_logins, tenant)},
+        settings=matching(folder, shared),
+        trimmed={_state_file(tenant.env): partial(_own_state, tenant)},
+        variables=variables,
+        project_folder=".claude",
+        project_files=[".mcp.json"],
+    )
+
+
+def _project_name(worktree: Path) -> str:
     # Named as JavaScript would, for which a character beyond the first 65,536 is two.
     name = re.sub(r"[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), str(worktree))
     if len(name) > 200:  # Claude Code then ends the name with a hash of its own
         raise PawError(f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in")
-    shared = "settings*.json keybindings.json *.md *.sh *.py *.js"
-    shared += " agents commands hooks output-styles plugins rules skills"
-    return Home(
-        folders=[folder],
-        conversations=[folder / "projects" / name],
-        logins=[folder / ".credentials.json"],
-        settings=matching(folder, shared),
-        rewritten=[Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env), ".claude.json")],
-        project_folder=".claude",
-        project_files=[".mcp.json"],
-    )
+    return name
+
+
+def _state_file(env: Env) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env), ".claude.json")
+
+
+def _own_state(tenant: Tenant) -> dict[str, Any]:
+    """Return .claude.json without other projects, and without this one's record of the person's own sessions."""
+    state = preferences.table(preferences.load(_state_file(tenant.env)))
+    projects = {}
+    for path, entry in preferences.table(state.get("projects")).items():
+        if Path(path) in (tenant.worktree, tenant.main_checkout):
+            wanted = _PROJECT_SETTINGS
+        elif tenant.worktree.is_relative_to(path):
+            wanted = "^hasTrustDialogAccepted$"
+        else:
+            continue
+        projects[path] = {name: value for name, value in preferences.table(entry).items() if re.search(wanted, name)}
+    state.pop("githubRepoPaths", None)
+    return state | {"projects": projects}
+
+
+def _own_logins(tenant: Tenant) -> list[list[str]]:
+    """List Claude Code's own login, and the tokens of the MCP servers that it has in this project."""
+    folder = own_folder(tenant.env)
+    state = _own_state(tenant)
+    # Not the worktree's .mcp.json, in which an agent could name any server.
+    sources = [state, *state["projects"].values(), preferences.load_from(tenant.main_checkout, ".mcp.json")]
+    servers = []
+    for source in sources:
+        for name, server in preferences.table(preferences.table(source).get("mcpServers")).items():
+            servers.append((name, preferences.table(server).get("url")))
+    enabled = preferences.table(preferences.value(folder / "settings.json", "enabledPlugins"))
+    plugins = tuple(f"plugin:{name.partition('@')[0]}:" for name in enabled)
+
+    paths = [["claudeAiOauth"]]
+    for name, token in preferences.table(preferences.value(folder / ".credentials.json", "mcpOAuth")).items():
+        token = preferences.table(token)
+        if (token.get("serverName"), token.get("serverUrl")) in servers or name.startswith(plugins):
+            paths += [["mcpOAuth", name], ["mcpOAuthClientConfig", name]]
+    return paths
 
 
 PROFILE = Profile(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from paw.clis import preferences
+from paw.clis.home import STORES, Home, Tenant, key
 from paw.clis.profile import (
     Enqueuing,
     Env,
-    Home,
     Look,
     Profile,
     Wired,
@@ -24,6 +24,8 @@ from paw.clis.profile import (
 from paw.config import shape
 from paw.system import files
 from paw.system.run import exchange
+
+BORROWED = "forked"  # a fork only points at the conversation that it came from, which is linked in here
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -94,19 +96,27 @@ def own_folder(env: Env) -> Path:
 
 def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
     """Look for what --sandbox would override. It leaves `approval_policy` as it is."""
-    folders = [own_folder(env), Path("/etc/codex"), *(checkout / ".codex" for checkout in checkouts)]
-    for folder in folders:
-        settings = preferences.load(folder / "config.toml") or {}
+    layers = [preferences.load(folder / "config.toml") for folder in (own_folder(env), Path("/etc/codex"))]
+    layers += [preferences.load_from(checkout, ".codex/config.toml") for checkout in checkouts]
+    for settings in map(preferences.table, layers):
         if settings.get("sandbox_mode", "workspace-write") != "workspace-write" or "default_permissions" in settings:
             return True
     return False
 
 
-def home(worktree: Path, env: Env) -> Home:
-    folder = own_folder(env)
+def store(tenant: Tenant) -> Path:
+    """Return the folder of a sandboxed agent's conversations. Outside the sandbox Codex finds them there too."""
+    return own_folder(tenant.env) / "sessions" / STORES / key(tenant.folder)
+
+
+def home(tenant: Tenant) -> Home:
+    folder = own_folder(tenant.env)
+    own = store(tenant)
     return Home(
         folders=[folder],
-        conversations=[folder / "sessions"],
+        conversations=[own],
+        borrowed=[own / BORROWED],
+        seen_at={own: folder / "sessions", own / BORROWED: folder / "sessions" / BORROWED},
         logins=[folder / "auth.json"],
         settings=matching(folder, "*.config.toml *.md hooks.json agents hooks plugins prompts rules skills"),
         rewritten=[folder / "config.toml"],

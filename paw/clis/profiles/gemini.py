@@ -1,14 +1,17 @@
 """Google Gemini CLI."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from paw.clis import preferences
+from paw.clis.home import STORES, Home, Tenant, key
 from paw.clis.profile import (
     Env,
-    Home,
     Look,
     Profile,
     Wired,
@@ -20,11 +23,15 @@ from paw.clis.profile import (
     user_home,
 )
 from paw.errors import PawError
-from paw.system import files
+from paw.system import checkouts, files
 
 _OURS = "# Written by git-paw for this worktree alone.\n/settings.json\n/.gitignore\n"
 _SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
 _SYSTEM_VARIABLES = ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+_REWRITTEN = (
+    "settings.json state.json keybindings.json google_accounts.json gemini-credentials.json"
+    " trusted*.json *integrity.json mcp-server-enablement.json"
+)
 _MODE_KEYS = (("general", "defaultApprovalMode"), ("tools", "approvalMode"))
 
 
@@ -48,7 +55,7 @@ def _will_ask_for_trust(wiring: Wiring) -> bool:
 def _hooks(wiring: Wiring) -> Wired:
     """Gemini reads hooks only from settings files, so a worktree that has its own goes without."""
     settings, ignore = wiring.worktree / ".gemini/settings.json", wiring.worktree / ".gemini/.gitignore"
-    if (settings.exists() or ignore.exists()) and not (ignore.is_file() and ignore.read_text() == _OURS):
+    if (os.path.lexists(settings) or os.path.lexists(ignore)) and not _is_ours(wiring.worktree):
         return Wired()
     hooks = {
         "SessionStart": [hook("session")],
@@ -63,6 +70,13 @@ def _hooks(wiring: Wiring) -> Wired:
     return Wired(files={ignore: _OURS, settings: content})
 
 
+def _is_ours(worktree: Path) -> bool:
+    try:
+        return checkouts.read(worktree, ".gemini/.gitignore") == _OURS.encode()
+    except (PawError, OSError):
+        return False
+
+
 def hand_over(event: str, text: str) -> dict[str, Any]:
     return {"decision": "deny", "reason": text} if event == "AfterAgent" else added_context(event, text)
 
@@ -71,25 +85,56 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or user_home(env), ".gemini")
 
 
-def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
-    paths = [own_folder(env) / "settings.json", *(checkout / ".gemini/settings.json" for checkout in checkouts)]
+def has_own_mode(folders: Sequence[Path], env: Env) -> bool:
+    paths = [own_folder(env) / "settings.json"]
     for folder in _SYSTEM_FOLDERS:
         paths += matching(Path(folder), "settings.json system-defaults.json")
     paths += [Path(env[name]) for name in _SYSTEM_VARIABLES if env.get(name)]
-    return any(preferences.value(path, *keys) for path in paths for keys in _MODE_KEYS)
+    layers = [preferences.load(path) for path in paths]
+    layers += [preferences.load_from(checkout, ".gemini/settings.json") for checkout in folders]
+    return any(preferences.below(layer, *keys) for layer in layers for keys in _MODE_KEYS)
 
 
-def home(worktree: Path, env: Env) -> Home:
-    folder = own_folder(env)
+def home(tenant: Tenant) -> Home:
+    folder = own_folder(tenant.env)
+    name = _project_name(tenant)
     return Home(
         folders=[folder],
-        conversations=[folder / "tmp"],
+        conversations=[folder / "tmp" / name],
+        markers={folder / "tmp" / name / ".project_root": str(tenant.worktree)},
         logins=[folder / "oauth_creds.json"],
         settings=matching(folder, "*.md .env agents commands extensions hooks policies skills"),
-        rewritten=[path for path in matching(folder, "*.json") if path.name != "oauth_creds.json"],
+        rewritten=matching(folder, _REWRITTEN),
+        trimmed={
+            folder / "projects.json": lambda: {"projects": {str(tenant.worktree): name}},
+            folder / "mcp-oauth-tokens.json": partial(_own_tokens, tenant),
+        },
         programs=[folder / "tmp/bin"],
         project_folder=".gemini",
     )
+
+
+def _project_name(tenant: Tenant) -> str:
+    """Return the name of the worktree's folder in tmp/. Gemini also finds one by the path in its .project_root."""
+    folder = own_folder(tenant.env)
+    name = preferences.value(folder / "projects.json", "projects", str(tenant.worktree))
+    if isinstance(name, str) and re.fullmatch(r"[a-z0-9-]+", name):
+        owner = preferences.text(folder / "tmp" / name / ".project_root")
+        if owner.strip() == str(tenant.worktree):
+            return name
+    return f"{STORES}-{key(tenant.worktree)}"
+
+
+def _own_tokens(tenant: Tenant) -> list[Any]:
+    """Return the tokens of the MCP servers that Gemini has in this project."""
+    folder = own_folder(tenant.env)
+    layers = [preferences.load(path) for path in matching(folder, "settings.json extensions/*/gemini-extension.json")]
+    layers.append(preferences.load_from(tenant.main_checkout, ".gemini/settings.json"))
+    names = [name for layer in layers for name in preferences.table(preferences.below(layer, "mcpServers"))]
+    tokens = preferences.load(folder / "mcp-oauth-tokens.json")
+    if not isinstance(tokens, list):
+        return []
+    return [token for token in tokens if preferences.table(token).get("serverName") in names]
 
 
 PROFILE = Profile(

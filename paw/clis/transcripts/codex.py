@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from paw.clis.home import STORES, Tenant
 from paw.clis.profile import Env
-from paw.clis.profiles.codex import own_folder
+from paw.clis.profiles.codex import BORROWED, own_folder, store
 from paw.clis.transcripts import tokens
 from paw.clis.transcripts.history import Turn, cut, tool_turn
 from paw.clis.transcripts.records import Record, get, records, text_of
 from paw.clis.transcripts.tokens import Cursor, Reading, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_DAY_END = len("rollout-2027-01-01")
 MAX_FORKS = 100  # of a fork of a fork
 # What Codex tells the model in the user's name, and tells it again in any new conversation.
 OWN_CONTEXT = ("<environment_context>", "# AGENTS.md instructions", "<turn_aborted>")
@@ -46,9 +49,7 @@ def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Readi
         return None
     # A sub-agent at any depth names the top conversation as its session. Each header is read once.
     ours: dict[str, bool] = dict((cursor or {}).get("ours", {}))
-    for name in _rollouts(env):
-        if name < str(path.parent):
-            break
+    for name in _rollouts(env, since=path.name[:_DAY_END]):
         if name not in ours and (header := _header(name)):
             ours[name] = conversation_id in (header.get("id"), header.get("session_id"))
 
@@ -61,7 +62,55 @@ def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Readi
         return get(str, payload, "response_id"), to_usage(get(dict, payload, "usage"))
 
     reading = tokens.read((Path(name) for name in ours if ours[name]), cursor, b'"token_usage_record"', spent)
+    if not reading.messages and not cursor and _counted_the_old_way(path):
+        return None
     return reading._replace(cursor=reading.cursor | {"ours": ours})
+
+
+def _counted_the_old_way(path: Path) -> bool:
+    """Tell whether a Codex before 0.153 wrote this. It keeps no count for each response, which is not to say 0."""
+    payloads = (get(dict, record, "payload") for record in records(path))
+    return any(payload.get("type") == "token_count" and payload.get("info") for payload in payloads)
+
+
+def adopt(tenant: Tenant, conversation_id: str | None) -> None:
+    """Link a conversation that began outside the sandbox into the agent's own folder."""
+    path = find(conversation_id, tenant.env) if conversation_id else None
+    if path and _holder(path, tenant.env).parent.name != STORES:
+        _link_ancestors(path, tenant)
+        _link(path, store(tenant))
+
+
+def borrow(tenant: Tenant, conversation_id: str) -> None:
+    """Link in the conversation of which the agent is a fork."""
+    path = find(conversation_id, tenant.env)
+    if path:
+        _link_ancestors(path, tenant)
+        _link(path, store(tenant) / BORROWED)
+
+
+def _link_ancestors(path: Path, tenant: Tenant) -> None:
+    """Look only where the conversation's own Codex could, since an agent may have written this header."""
+    holder = _holder(path, tenant.env)
+    for _ in range(MAX_FORKS):
+        parent = get(str, _header(path), "history_base", "thread_id")
+        found = [file for file in holder.rglob("*.jsonl") if file.name.endswith(f"-{parent}.jsonl")] if parent else []
+        if not found:
+            return
+        path = found[0]
+        _link(path, store(tenant) / BORROWED)
+
+
+def _holder(path: Path, env: Env) -> Path:
+    """Return the sandboxed agent's folder that a file is in, or else the folder of all conversations."""
+    sessions = own_folder(env) / "sessions"
+    parts = path.relative_to(sessions).parts
+    return sessions.joinpath(*parts[:2]) if parts[0] == STORES else sessions
+
+
+def _link(path: Path, folder: Path) -> None:
+    with suppress(FileExistsError):
+        os.link(path, folder / path.name, follow_symlinks=False)
 
 
 def to_usage(reported: Record) -> Usage:
@@ -105,8 +154,14 @@ def _header(path: str | Path) -> Record:
     return get(dict, first, "payload") if first.get("type") == "session_meta" else {}
 
 
-def _rollouts(env: Env) -> Iterator[str]:
-    """Newest first, so that finding a recent one does not walk years of them."""
-    for folder, below, names in os.walk(own_folder(env) / "sessions"):
-        below.sort(reverse=True)
-        yield from (f"{folder}/{name}" for name in sorted(names, reverse=True) if name.endswith(".jsonl"))
+def _rollouts(env: Env, since: str = "") -> Iterator[str]:
+    """List the files whose names sort after `since`. The newest come first, so that a search need not walk years."""
+    sessions = own_folder(env) / "sessions"
+    for folder, below, names in os.walk(sessions):
+        below[:] = sorted(set(below) - {BORROWED}, reverse=True)
+        in_store = Path(folder).is_relative_to(sessions / STORES)
+        for name in sorted(names, reverse=True):
+            if name >= since and name.endswith(".jsonl"):
+                yield f"{folder}/{name}"
+            elif name.startswith("rollout-") and name < since and not in_store:
+                return
