@@ -1,6 +1,7 @@
 """Runs the commit hooks that `broker.sh commit` had to skip, where the gates run and within the same limits."""
 
 import shlex
+from collections.abc import Sequence
 from functools import partial
 
 from paw.integrate import blame, gates
@@ -20,22 +21,35 @@ def are_due(project: Project, work: Work) -> bool:
 
 def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Failure]) -> Blame:
     """Run `pre-commit` with all that the branch changes staged, and `commit-msg` on each unchecked message."""
+    work = step.work
+    refusals = skipped_hooks.refusals(project)
+    unchecked = skipped_hooks.among(project, work.commits)
+    if work.history.must_squash:  # the refused commits will not land
+        unchecked = [commit for commit in unchecked if not refusals.get(commit)]
+    hooks = _gate(project, unchecked)
+    with_change = partial(runner.run_extra, work.branch, step.commit, step.onto, hooks, staged_on=step.onto)
+    without_change = partial(runner.run_extra, "an empty change", step.onto, step.onto, _gate(project, []))
+
+    failure = with_change()
+    found = blame.confirm(failure, with_change, without_change, flaky) if failure else Blame()
+    for commit in unchecked:
+        if found.own and found.own.gate.name == GATE_NAME:
+            refusals.put(commit, skipped_hooks.Refusal(work.branch))
+        elif found == Blame():
+            refusals.delete(commit)
+    return found
+
+
+def _gate(project: Project, commits: Sequence[str]) -> gates.Gate:
+    """Return the command that runs the hooks on what is staged, and on the messages of these commits."""
     installed = skipped_hooks.installed(project)
     hook = shlex.join(["git", "-c", f"core.hooksPath={skipped_hooks.folder(project)}", "hook", "run"])
     lines = ["set -e"]
     if "pre-commit" in installed:
         lines.append(f"{hook} pre-commit")
-    control = gates.Gate(GATE_NAME, "\n".join(lines))
     if "commit-msg" in installed:
         lines.append("""message=$(mktemp); trap 'rm -f "$message"' EXIT""")
-        for commit in skipped_hooks.among(project, step.work.commits):
+        for commit in commits:
             lines.append(f'git rev-list -1 --no-commit-header --format=%B {commit} >"$message"')
             lines.append(f'{hook} commit-msg -- "$message"')
-    hooks = gates.Gate(GATE_NAME, "\n".join(lines))
-
-    with_change = partial(runner.run_extra, step.work.branch, step.commit, step.onto, hooks, staged_on=step.onto)
-    without_change = partial(runner.run_extra, "an empty change", step.onto, step.onto, control)
-    failure = with_change()
-    if not failure:
-        return Blame()
-    return blame.confirm(failure, with_change, without_change, flaky)
+    return gates.Gate(GATE_NAME, "\n".join(lines))

@@ -90,7 +90,7 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     for one in steps:
         own = [commit for commit in reversed(one.work.commits) if commit not in taken]
         taken.update(own)
-        if squash:
+        if squash or one.work.history.must_squash:
             side = None
         elif one.work.history.must_replay:
             side = _replay(clone, head, own)

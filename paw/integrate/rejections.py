@@ -8,7 +8,6 @@ from paw.integrate import commit_hooks, gates
 from paw.integrate.fresh_clone import Conflict
 from paw.integrate.merge import Work
 from paw.mail import deliveries, post, protocol
-from paw.session import skipped_hooks
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system.text import listed
@@ -70,7 +69,7 @@ def for_policy(work: Work, verdict: str) -> Rejection:
 
 
 def for_hook(work: Work, failure: gates.Failure) -> Rejection:
-    remedy = "Your next commit will replace the refused ones, message and all. Fix the cause"
+    remedy = "Your next `broker.sh commit` will replace the refused ones, message and all. Fix the cause"
     return _rejection(work, "hook", "testing", failure_text(failure), remedy)._replace(log=failure.log)
 
 
@@ -97,7 +96,6 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
             withdraw(project, rejection.agent_id)
             post.publish(project, message, tag=_QUEUE_TAG)
             project.agents.update(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
-            skipped_hooks.table(project).update(rejection.branch, refused=rejection.check == "hook")
     except PawError as error:
         return f"{rejection.branch} was not told: {error}"
     return None

@@ -24,7 +24,7 @@ def commit(project: Project, agent: Agent, message: str) -> str:
         seen = on_own_branch(project, agent)
         merging = snapshot.merging(agent.worktree)
         unchecked = records.get(agent.branch) or Unchecked()
-        replaced = [] if merging else _refused_commits(project, agent, unchecked)
+        replaced = [] if merging else _refused_commits(project, agent)
         if not (seen.changed or merging or replaced):
             return "Nothing to commit."
         _refuse_markers(git, seen.tree, [seen.head, *merging])
@@ -83,19 +83,20 @@ def _refuse_markers(git: Git, tree: str, parents: Sequence[str]) -> None:
         )
 
 
-def _refused_commits(project: Project, agent: Agent, unchecked: Unchecked) -> list[str]:
+def _refused_commits(project: Project, agent: Agent) -> list[str]:
     """List the latest commits, newest first, that would not exist if the hooks had run at once.
 
     The next commit takes their place, since the agent may have no other way to take back a secret or a message.
     """
-    if not unchecked.refused:
+    refusals = skipped_hooks.refusals(project).items()
+    if not refusals:
         return []
     shared = [project.base_ref(agent), "--remotes"]
     listing = project.git("rev-list", "--first-parent", "--parents", f"refs/heads/{agent.branch}", "--not", *shared)
     refused = []
     for line in listing.splitlines():
         made, *parents = line.split()
-        if made not in unchecked.commits or len(parents) != 1:
+        if made not in refusals or len(parents) != 1:
             break
         refused.append(made)
     return refused

@@ -7,7 +7,7 @@ rebased or reset it. A plain merge would bring both kinds back.
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from paw.session import committer, squashes
+from paw.session import committer, skipped_hooks, squashes
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
@@ -15,6 +15,7 @@ from paw.system.git import OWN_IDENTITY, Git
 
 # How git's reflog starts the entry for a commit that was made on the branch itself.
 _MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
+_ORIGIN = "%ae %at %s"  # as a format for `git log`
 
 
 class Part(NamedTuple):
@@ -31,12 +32,14 @@ class History(NamedTuple):
     parts: Sequence[Part] = ()
     dropped: Collection[str] = ()  # what the base once had
     must_replay: bool = False  # the branch holds a commit that may not enter the person's history
+    must_squash: bool = False  # such a commit is the agent's own: a hook refused it, and a later one mends it
 
 
 class _Commit(NamedTuple):
     tree: str
     parents: Sequence[str]
     by_git_paw: bool
+    origin: str  # what a rebase keeps of it
 
 
 class _Move(NamedTuple):
@@ -69,7 +72,11 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
             below = {parent for commit in stretch for parent in graph[commit].parents}
             parts.append(Part(end, sorted(below & others)))
     by_git_paw = any(commit.by_git_paw for commit in graph.values())
-    return History(own, parts, dropped, must_replay=bool(dropped) or by_git_paw)
+    refused = graph.keys() & skipped_hooks.refusals(project).items().keys()
+    if tip in refused:  # nothing mends it yet, so the hooks will be asked again
+        refused = set()
+    must_replay = bool(dropped or refused or by_git_paw)
+    return History(own, parts, dropped, must_replay, must_squash=not refused.isdisjoint(own))
 
 
 def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
@@ -102,13 +109,13 @@ def _stands_for(git: Git, commit: str, base: str) -> bool:
 
 def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
     """Return the commits that only `tip` has, newest first, and those of their parents that `head` has too."""
-    layout = "--format=%m%x00%H%x00%T%x00%P%x00%ae%x00%ce"
+    layout = f"--format=%m%x00%H%x00%T%x00%P%x00{_ORIGIN}%x00%ae%x00%ce"
     listing = git("rev-list", "--topo-order", "--boundary", "--no-commit-header", layout, tip, "--not", head, "--")
     graph = {}
     boundary = {}
     for line in filter(None, listing.split("\n")):
-        mark, name, tree, parents, *emails = line.split("\0")
-        commit = _Commit(tree, parents.split(), OWN_IDENTITY["GIT_AUTHOR_EMAIL"] in emails)
+        mark, name, tree, parents, origin, *emails = line.split("\0")
+        commit = _Commit(tree, parents.split(), OWN_IDENTITY["GIT_AUTHOR_EMAIL"] in emails, origin)
         if mark == "-":
             boundary[name] = commit
         else:
@@ -120,22 +127,36 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     """Find the commits that the branch took from its base, and that the base no longer has."""
     git = trees.as_stored(project.git)
     base = project.base_ref(agent)
-    former = _former_tips(project, agent, base) & graph.keys()
-    if former:
-        former &= set(git("rev-list", tip, "--not", base, "--").split())
-    if not former:
+    # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
+    gone = _origins(git, _former_tips(project, agent, base), "--first-parent", f"^{base}")
+    if not gone:
         return set()
 
     # The agent's work stays its own, even if the base had it for a while.
     moves = _reflog(git, f"refs/heads/{agent.branch}")
-    former -= {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
     own_tips = {tip, *(move.commit for move in moves)}
-    for landed, squash in squashes.table(project).items().items():
-        if landed in graph and squash.tip in own_tips:
-            own_tips.add(landed)
-            former.discard(landed)
-            former.add(graph[landed].parents[0])
-    return graph.keys() - _reachable(graph, own_tips, stops=former)
+    own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
+    own |= {landed for landed, squash in squashes.table(project).items().items() if squash.tip in own_tips}
+    stops = gone.keys() - own
+    if any("rebase" in move.reason.partition(":")[0] for move in moves):
+        # A rebase has copied the agent's commits, and perhaps dropped ones along with them.
+        own_origins = set(_origins(git, own, "--no-walk").values())
+        stops = {commit for commit in stops if gone[commit] not in own_origins}
+        copied = {gone[commit] for commit in stops}
+        stops |= {name for name, commit in graph.items() if commit.origin in copied}
+    if stops.isdisjoint(graph):
+        return set()
+    return graph.keys() - _reachable(graph, own_tips | own, stops)
+
+
+def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]:
+    """Return what a rebase would keep of each commit that `git rev-list` lists from these starts."""
+    if not starts:
+        return {}
+    layout = ("--no-commit-header", f"--format=%H {_ORIGIN}")
+    listing = git("rev-list", "--ignore-missing", *layout, "--stdin", *options, "--", input="\n".join(starts))
+    lines = (line.partition(" ") for line in listing.split("\n") if line)
+    return {commit: origin for commit, _, origin in lines}
 
 
 def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
@@ -151,12 +172,9 @@ def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
 
     # A branch that the person made may hold commits that they moved off the base on purpose.
     # So only what the base still had when the agent took the branch over counts.
-    former = {move.commit for move in moves if move.at > agent.created_at}
+    later = [move.commit for move in moves if move.at > agent.created_at]
     earlier = [move.commit for move in moves if move.at <= agent.created_at]
-    if earlier:
-        former.add(earlier[0])
-        former.update(git.run("merge-base", "--all", earlier[0], agent.start).out.split())
-    return former
+    return {*later, *earlier[:1]}
 
 
 def _reflog(git: Git, ref: str) -> list[_Move]:

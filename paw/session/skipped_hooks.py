@@ -15,12 +15,20 @@ _FIRST_WITH_CONFIG_HOOKS = (2, 54)
 
 class Unchecked(NamedTuple):
     commits: Sequence[str] = ()
-    refused: bool = False  # a hook has since turned the work down
+
+
+class Refusal(NamedTuple):
+    branch: str
 
 
 def table(project: Project) -> Table[Unchecked]:
     """Return the records, by branch. One outlives a rebase, which runs no commit hook either."""
     return project.table("kept.skipped_hooks", Unchecked)
+
+
+def refusals(project: Project) -> Table[Refusal]:
+    """Return the unchecked commits whose work a hook has since turned down, by commit."""
+    return project.table("kept.refused_commits", Refusal)
 
 
 def folder(project: Project) -> Path:

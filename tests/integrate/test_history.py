@@ -4,6 +4,7 @@ import pytest
 
 from paw.integrate import landings
 from paw.session import history, squashes
+from paw.state.project import Project
 from tests.integrate.crew import Crew
 
 
@@ -66,6 +67,7 @@ def test_a_conflict_with_a_rewritten_base_is_settled_by_one_sync(world, crew):
 @pytest.mark.parametrize("squash", [False, True])
 def test_work_that_was_taken_back_is_still_its_own_agent_s_and_nobody_else_s(world, crew, squash):
     first = crew.add("first", created_branch=True)
+    world.commit({"README.md": "moved\n"})
     crew.land(squash=squash)
     second = crew.add("second", created_branch=True)
     sync(world, crew, first)
@@ -73,6 +75,16 @@ def test_work_that_was_taken_back_is_still_its_own_agent_s_and_nobody_else_s(wor
     landings.undo(crew.project)
     assert crew.land(second).landed and crew.files() == {"second.txt"}
     assert crew.land(first).landed and crew.files() == {"second.txt", "first.txt", "more"}
+
+
+def test_a_rebase_does_not_make_dropped_commits_the_agent_s(world, crew):
+    world.commit({"dump": "x\n", "wanted": "x\n"}, message="Mistake")
+    agent = crew.add("a", created_branch=True)
+    world.git("rm", "-q", "dump")
+    world.git("commit", "-q", "--amend", "--no-edit")
+    world.git("rebase", "-q", "main", cwd=agent.path)
+    assert (agent.worktree / "dump").exists()
+    assert crew.land(agent).landed and crew.files() == {"wanted", "a.txt"}
 
 
 def test_commits_that_the_person_moved_to_a_branch_are_its_work(world, crew):
@@ -84,19 +96,20 @@ def test_commits_that_the_person_moved_to_a_branch_are_its_work(world, crew):
 
 def test_no_commit_by_git_paw_reaches_the_target(world, crew):
     agents = [crew.add("synced"), crew.add("old")]
+    world.commit({"moved": "x\n"})
     crew.land(squash=True)
+    unsigned = [f"^{crew.tip(name)}" for name in ("main", "synced")]
     signer = "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo '-----BEGIN PGP SIGNATURE-----'"
     world.git("config", "commit.gpgSign", "true")
     world.git("config", "gpg.program", world.program("signer", signer))
     sync(world, crew, agents[0])
     helper = squashes.grafted(crew.project, "main", [crew.tip("old")])  # what 1.1.0's sync merged
     world.git("merge", "-q", helper, cwd=agents[1].path)
-    before = crew.tip()
     for agent in agents:
         world.commit({f"{agent.branch}.txt": "more\n"}, cwd=agent.path)
     assert crew.land(*agents).landed == ["synced", "old"]
     assert set(world.git("log", "--format=%an %cn", "main").split()) == {"Test"}
-    for commit in world.git("rev-list", "main", f"^{before}", f"^{agents[0].branch}^^2").split():
+    for commit in world.git("rev-list", "main", *unsigned).split():
         assert "gpgsig" in world.git("cat-file", "commit", commit)
 
 
@@ -108,8 +121,7 @@ def test_local_settings_do_not_change_a_merge(world, crew):
     world.git("mv", "README.md", "MANUAL.md")
     world.commit({"log": "ours\n", "doc/news": "start\nours\n"})
     world.git("switch", "-qc", "elsewhere")
-    everything_merges = "* merge=mine\n"
-    world.write({".gitattributes": everything_merges, ".git/info/attributes": everything_merges, "doc/.gitattributes": ""})
+    world.write(dict.fromkeys([".gitattributes", "doc/.gitattributes", ".git/info/attributes"], "* merge=mine\n"))
     world.write({".config/git/attributes": "* merge=union\n"}, world.home)
     world.git("config", "--global", "merge.mine.driver", "true")
     world.git("config", "merge.default", "union")
@@ -124,8 +136,6 @@ def test_local_settings_do_not_change_a_merge(world, crew):
 
 @pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
 def test_a_clone_that_lacks_history_or_files_lands(world, project, monkeypatch, option):
-    from paw.state.project import Project
-
     world.git("config", "uploadpack.allowFilter", "true")
     world.git("switch", "-qc", "theirs")
     world.commit({"README.md": "zero\none\ntwo\nthree\n"})

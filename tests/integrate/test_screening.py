@@ -173,12 +173,16 @@ def test_skipped_hooks_run_before_landing_and_what_they_refuse_stays_out_of_hist
     assert "+SECRET" in attempt("SECRET\n", "feat: keys").rejected[0].detail
     assert "needs a type" in attempt("none\n", "keys").rejected[0].detail
     assert attempt("none\n", "feat: keys").landed == ["a"]
-    assert "SECRET" not in world.git("log", "-p", "main")
+    assert attempt("SECRET\n", "feat: again").rejected
+    world.write({"keys": ""}, agent.path)
+    world.git("commit", "-qam", "feat: mend it on top", "--no-verify", cwd=agent.path)
+    assert crew.land(agent, no_gates=True).landed
 
     (hooks / "pre-commit").write_text("#!/bin/sh\nno-such-tool\n")
     landing = attempt("other\n", "feat: more")
     assert not landing.rejected and "--no-verify" in landing.skipped[0].detail
     assert crew.land(agent, no_verify=True).landed == ["a"]
+    assert "SECRET" not in world.git("log", "-p", "main")
 
 
 def test_the_broker_commits_no_markers_even_if_they_are_staged(world, crew):
@@ -201,5 +205,4 @@ def test_a_terminal_is_offered_the_unfinished_work(world, crew):
         wait_for(lambda branch=branch: f"Land {branch} as it is?" in screen(), explain=screen)
         world.tmux("-L", "terminal", "send-keys", answer, "Enter")
     wait_for(lambda: "exit 0" in screen(), explain=screen)
-    print(screen())
     assert crew.files() == {"done.txt", "taken.txt"}
