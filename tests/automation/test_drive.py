@@ -222,3 +222,18 @@ def test_approvals_are_tallied_from_a_session_s_log(world):
         "npm test  2      user allowlist",
         "",
     ]
+
+
+def test_a_flake_is_reported_and_an_edit_to_the_gate_waits_for_the_person(world, project):
+    world.commit({"check.sh": '[ -e "$HOME/flaked" ] || ! touch "$HOME/flaked"\n'})
+    world.configure('[supervisor]\ntest_command = "sh check.sh"\n')
+    good, guts = world.start("good", "guts")
+    finish(world, good, {"good": "x\n"})
+    finish(world, guts, {"check.sh": "true\n"})
+    with driving(project) as loop:
+        assert loop.result(60).outcome == "escalated-for-review"
+    raised = {one.kind: one.text for one in escalations.table(project).all()}
+    assert "edits check.sh" in raised["held"] and "passed when run again" in raised["flaky"]
+    assert (world.repo / "good").exists() and not sent_back(project, "agent-good") + sent_back(project, "agent-guts")
+    assert world.json("land", "guts", env={"CLAUDECODE": "1"}, code=1)["skipped"][0]["reason"] == "review"
+    assert world.json("land", "guts")["landed"] == ["guts"]
