@@ -9,9 +9,10 @@ from paw.errors import PawError, UsageError
 from paw.integrate import merge
 from paw.integrate.merge import Work
 from paw.mail import log, protocol
-from paw.session import presence, snapshot
+from paw.session import interruptions, presence, snapshot
 from paw.session.presence import AgentView
-from paw.state.model import Agent, agent_id
+from paw.state import names
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.run import in_parallel
 from paw.system.text import counted
@@ -89,7 +90,9 @@ def _not_done(project: Project, view: AgentView, tip: str) -> Skipped:
     commits = _against_base(project, agent, tip).commits
     if not commits:
         return nothing_to_land(agent, agent.base)
-    detail = f"it has {counted(len(commits), 'commit')}, but has not said that it is done (its state is {view.state})"
+    interruption = interruptions.of(view)
+    state = interruptions.described(*interruption) if interruption else view.state
+    detail = f"it has {counted(len(commits), 'commit')}, but has not said that it is done (its state: {state})"
     return Skipped(agent.branch, detail, reason="unfinished")
 
 
@@ -141,8 +144,8 @@ def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
         older_commits = set(work.commits) - {work.tip}
         found[work.agent.id] = []
         for other, other_tip, _ in works:
-            names = {other.id, other.branch, other.name, other.spec_id}
-            if other != work.agent and (other_tip in older_commits or waited_for & names):
+            known_as = {other.id, other.branch, other.name, other.spec_id}
+            if other != work.agent and (other_tip in older_commits or waited_for & known_as):
                 found[work.agent.id].append(other)
     return found
 
@@ -153,8 +156,11 @@ def ordered(project: Project, works: Sequence[Work], needed: dict[str, list[Agen
     firm = {name: [other.id for other in needed[name]] for name in by_id}
     wished = {name: list(before) for name, before in firm.items()}
     for entry in log.latest(project.db, log.PAGE, ["agent.blocked"]):
-        if entry.sender in by_id and (source := agent_id(protocol.fields(entry.envelope)["from"])) in by_id:
-            wished[entry.sender].append(source)
+        if entry.sender not in by_id:
+            continue
+        blocker = names.find([work.agent for work in works], protocol.fields(entry.envelope)["from"])
+        if blocker:
+            wished[entry.sender].append(blocker.id)
     for graph in (wished, firm):  # agents that wait on each other are tested together, in any order
         try:
             return [by_id[name] for name in graphlib.TopologicalSorter(graph).static_order()]

@@ -22,7 +22,9 @@ def hand_back(project: Project, rejected: Sequence[Rejection], warnings: list[st
         deliverer.ensure(project)
 
 
-def refresh(project: Project, target: str, rejected: Sequence[Rejection], warnings: list[str]) -> list[str]:
+def refresh(
+    project: Project, target: str, rejected: Sequence[Rejection], progress: Progress, warnings: list[str]
+) -> list[str]:
     """Rebase the agents that are idle, and that nothing is about to wake. Return the branches that moved."""
     refreshed = []
     about_to_wake = {rejection.branch for rejection in rejected}
@@ -34,7 +36,7 @@ def refresh(project: Project, target: str, rejected: Sequence[Rejection], warnin
                 continue
             with project.lock(f"agents/{agent.id}/commit", 120):
                 before = project.git.tip(agent.branch)
-                complaint = rebase.onto_base(project, agent)
+                complaint = rebase.onto_base(project, agent, progress)
                 after = project.git.tip(agent.branch)
                 if complaint:
                     warnings.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")

@@ -157,7 +157,7 @@ def _follow_up(project: Project, landing: Landing, options: Options, progress: P
         follow_up.hand_back(project, landing.rejected, warnings)
     refreshed = []
     if landing.target and landing.landed and project.config.supervisor.branch_refresh:
-        refreshed = follow_up.refresh(project, landing.target, landing.rejected, warnings)
+        refreshed = follow_up.refresh(project, landing.target, landing.rejected, progress, warnings)
     started = follow_up.release(project, progress, warnings)
     removed = follow_up.remove(project, landing.landed, warnings) if options.remove else []
     return landing._replace(removed=removed, refreshed=refreshed, started=started, warnings=warnings)

@@ -94,7 +94,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
     try:
         with project.db.transaction():
             withdraw(project, rejection.agent_id)
-            post.publish(project, message, tag=_QUEUE_TAG)
+            post.publish(project, message, tag=_QUEUE_TAG, facts={"tag": rejection.tag})
             project.agents.update(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
     except PawError as error:
         return f"{rejection.branch} was not told: {error}"

@@ -7,7 +7,7 @@ git inside a submodule. The hooks run later, where the gates do.
 from collections.abc import Sequence
 
 from paw.errors import PawError
-from paw.session import checkpoints, markers, skipped_hooks, snapshot
+from paw.session import markers, saved, skipped_hooks, snapshot
 from paw.session.skipped_hooks import Unchecked
 from paw.session.snapshot import Snapshot
 from paw.state.model import Agent
@@ -30,7 +30,7 @@ def commit(project: Project, agent: Agent, message: str) -> str:
         _refuse_markers(git, seen.tree, [seen.head, *merging])
         records.put(agent.branch, unchecked)  # first, so that no crash leaves a commit off the record
         if replaced:
-            checkpoints.save(project, agent, "commit")
+            saved.save_copies(project, agent, "commit", seen)
         git(*INERT, "read-tree", "--reset", seen.tree)
         if replaced:
             made = commit_tree(git, seen.tree, [f"{replaced[-1]}^"], message.strip() + "\n")
