@@ -37,7 +37,7 @@ def dispatch(argv: list[str]) -> int:
     except Exception as error:
         if os.environ.get("GIT_PAW_DEBUG"):
             raise
-        terminal.fail(_explained(error), as_json="--json" in argv or bool(agent_mode()))
+        terminal.fail(_explained(error, argv), as_json="--json" in argv or bool(agent_mode()))
         return error.exit_code if isinstance(error, PawError) else 1
 
 
@@ -127,11 +127,13 @@ def _with_consent(args: argparse.Namespace) -> int:
     return args.run(args) or 0
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception, argv: list[str]) -> str:
     if isinstance(error, PawError):
         return str(error)
     if isinstance(error, OSError):
         return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
     if type(error).__module__ == "sqlite3":
         return f"the session database failed: {error}; check the disk, then run the command again"
-    return f"unexpected {type(error).__name__}: {error}; run again with GIT_PAW_DEBUG=1 and report it"
+    from paw.cli import crash
+
+    return crash.report(error, argv)
