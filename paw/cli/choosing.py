@@ -57,15 +57,15 @@ def can_ask(args: Namespace) -> bool:
 def ask_branches(project: Project, args: Namespace) -> list[Task]:
     if not can_ask(args):
         raise UsageError("name the branches, as in `git paw start --branches feat/a,feat/b`, or run this in a terminal")
+    from paw.cli import live_names
     from paw.cli.pickers import pick_many, pick_one
 
     several = not args.cli and len(registry.available(project.config)) > 1
     modes = {"Same CLI for all branches": False, "Different CLI per branch": True}
     each = several and pick_one("Select mode", modes)
-    listed = project.git("for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes")
-    taken = {project.git.current_branch(), "HEAD", ""}
-    names = (ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in listed.split("\n"))
-    branches = pick_many("Select branches, or type new ones", {name: name for name in names if name not in taken}, str)
+    current = project.git.current_branch()
+    choices = {name: name for name in live_names.branches(project) if name != current}
+    branches = pick_many("Select branches, or type new ones", choices, new=str)
     return [Task(branch, ask_cli(project, f"Select the CLI for {branch}") if each else None) for branch in branches]
 
 

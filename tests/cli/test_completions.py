@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from paw.cli import catalogue, live_names
 from paw.cli.commands import _complete
 from paw.state.model import Agent
 from tests.world import wait_for
@@ -38,12 +39,27 @@ def test_live_names(world, project, offers):
     project.agents.put("a", Agent("a", "feat/auth", "/x", "dummy", "main", "0", "ready", name="ada"))
     assert offers("git paw replay --color fe") == ["feat/auth", "feat/far"]
     assert offers("git paw setup-cli ty") == offers("git paw remove-cli ty") == ["typed"]
-    assert _complete._live("AGENT") == ["feat/auth", "ada"]
+    assert live_names.of("AGENT") == ["feat/auth", "ada"]
     world.write({".git-paw/config.toml": '[specs]\ntype = "openspec"', "specs/cart/tasks.md": "- [ ] a"})
-    assert _complete._live("SPEC") == ["cart"]
-    assert "origin/feat/far" in _complete._live("REF")
+    assert live_names.of("SPEC") == ["cart"]
+    assert "origin/feat/far" in live_names.of("REF")
     assert offers("git paw start --preset=") == ["--preset=web"]
     assert offers("git paw --branches feat/auth,fe") == ["feat/auth,feat/far"]
+
+
+def test_only_the_next_argument_is_offered(project, offers):
+    project.agents.put("a", Agent("a", "feat/auth", "/x", "dummy", "main", "0", "ready"))
+    assert offers("git paw msg send ") == offers("git paw logs 'fe") == offers("git paw land x ") == ["feat/auth"]
+    assert offers("git paw msg jail re") == ["release"]
+    assert offers("git paw msg send a --file ") == "files"
+    assert offers("git paw add b --prompt ") == []
+    assert "--follow" in offers("git paw logs feat/auth ")
+    assert "--json" in offers("git paw status ")
+
+
+def test_every_command_offers_its_options(offers):
+    for command in catalogue.COMMANDS:
+        assert "--help" in offers(f"git paw {command} --")
 
 
 def test_nothing_is_offered_outside_a_repository(world):

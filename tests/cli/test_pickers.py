@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from paw.cli import pickers
+from paw.cli import filtered_list, pickers
 from paw.errors import UsageError
 from tests.world import wait_for
 
@@ -54,7 +54,7 @@ def test_one_of_two_thousand(ask):
 def test_many_with_new_entries(ask):
     call = "pick_many('Branches', {'main': 1, 'feat/auth': 2, 'feat/api': 3}, new=str.upper)"
     press = ask(call)
-    press("api", "Space", "feat/ah", until="> [ ] feat/ah (new)\n  [ ] feat/auth")
+    press("api", "Space", "feat/ah", until="> [ ] feat/ah (new)\n   [ ] feat/auth")
     press("Space", "main", "Space", until="3 ticked")
     press("Space", "Enter", until="gave [3, 'FEAT/AH']")
     ask(call)("Down", "Enter", until="gave [2]")
@@ -67,13 +67,21 @@ def test_cancelling(ask):
 
 
 def test_labels_stay_text_on_one_line(ask):
-    press = ask(r"pick_one('Spec', {'{a}\x1b[2J\nb': 1, '猫' * 99: 2, 'c': 3})")
+    press = ask(r"pick_one('Spec {x}', {'{a}\x1b[2J\nb': 1, '猫' * 99: 2, 'c': 3})")
     lines = press(until="1/3").split("\n")
-    assert lines[:4] == ["Spec:", "> {a} b", "  " + "猫" * 38, "  c"]
+    assert lines[:4] == ["[?] Spec {x}:", " > {a} b", "   " + "猫" * 38, "   c"]
+
+
+def test_a_small_pane_keeps_the_question_and_the_cursor_in_view(world, ask):
+    world.tmux("resize-window", "-x", "50", "-y", "7")
+    press = ask("pick_one('Branch', {f'feat/{n}': n for n in range(40)}, 20)")
+    lines = press("Down", until="22/40").split("\n")
+    assert (lines[0], lines[4], len(lines)) == ("[?] Branch:", " > feat/21", 6)
+    assert press("x" * 80 + "end", until="end\n   no match").count("\n") == 1
 
 
 def test_closest_matches_come_first():
-    assert pickers.matching("api", ["a-p-i", "web", "x/API", "api"]) == ["api", "x/API", "a-p-i"]
+    assert filtered_list.matching("api", ["a-p-i", "web", "x/API", "api"]) == ["api", "x/API", "a-p-i"]
 
 
 def test_without_a_terminal():
