@@ -1,7 +1,16 @@
 #!/bin/sh
-# Stands in for each git hook in an agent's worktree: git-paw's guard first, then the user's own hook.
-# git-paw writes this file; changes to it are lost.
+# git-paw's stand-in for a git hook.
+# It runs git-paw's guard, then the user's own hook. git-paw writes this file; changes to it are lost.
+#
+# Each agent has a folder that holds:
+#   active/         the stand-ins, where core.hooksPath points
+#   names           the stand-ins that there should be
+#   source/mend     this script once more, where no installer writes
+#   installed/      hooks that an installer wrote for this agent, which run where the user has none
+#   installed-path  the core.hooksPath that an installer set for this agent
+#   watches-refs    present if the user has a reference-transaction hook
 name=${0##*/}
+folder=${0%/*/*}
 own=refs/heads/$GIT_PAW_BRANCH
 
 refuse() {
@@ -16,6 +25,7 @@ guard_commit() {
 }
 
 guard_push() {
+    [ "$GIT_PAW_MAY_PUSH" != anything ] || return 0
     [ -n "$GIT_PAW_MAY_PUSH" ] || refuse "agents do not push in a supervised session; the supervisor lands your branch"
     while read -r _ new ref old; do
         [ -n "$ref" ] || continue
@@ -27,7 +37,76 @@ guard_push() {
     done
 }
 
+# For a shell that has reset PATH, and so goes past git-paw's wrapper. Tools that stash by `git stash store` or
+# with a message find their own entry again, so they may go on. $1 is the new entry.
+guard_stash() {
+    [ -z "$GIT_PAW_STASHING" ] || return 0
+    if [ -r "/proc/$PPID/cmdline" ]; then
+        command=$(tr '\0' ' ' <"/proc/$PPID/cmdline")
+    else
+        command="$(ps -ww -o args= -p "$PPID") "
+    fi
+    case $command in
+    *" stash store "*) return 0 ;;
+    *" stash " | *" stash -"* | *" stash push "* | *" stash save "*) ;;
+    *) return 0 ;;
+    esac
+    case $(git log -1 --no-show-signature --format=%s "$1" -- 2>/dev/null) in
+    "WIP on "*)
+        refuse "all worktrees share this stash. Run \"\$GIT_PAW_GIT\" stash instead, and likewise to list or pop"
+        ;;
+    esac
+}
+
+is_stand_in() {
+    { read -r _ && read -r second; } <"$1" && [ "$second" = "# git-paw's stand-in for a git hook." ]
+}
+
+# Moves what an installer wrote among the stand-ins to installed/, and puts the stand-ins back.
+mend() {
+    [ -w "$folder/active" ] || return 0
+    read -r wanted <"$folder/names"
+    for path in "$folder"/active/*; do
+        if [ -f "$path" ] && ! is_stand_in "$path"; then
+            mkdir -p "$folder/installed"
+            mv -f "$path" "$folder/installed/"
+            wanted="$wanted ${path##*/}"
+        fi
+    done
+    for one in $wanted; do
+        [ -f "$folder/active/$one" ] || cp "$folder/source/mend" "$folder/active/$one"
+    done
+}
+
+# Sets `hook` to the user's hook of this name, else to one that was installed for this agent.
+find_hook() {
+    hook=$(git rev-parse --git-path "hooks/$name") || exit 1
+    if ! is_runnable "$hook" && [ -s "$folder/installed-path" ]; then
+        read -r hook <"$folder/installed-path"
+        hook=$hook/$name
+    fi
+    is_runnable "$hook" || hook=$folder/installed/$name
+    is_runnable "$hook"
+}
+
+is_runnable() {
+    [ -f "$1" ] && [ -x "$1" ] && [ "$1" != "$0" ]
+}
+
+# git runs this one for every change to a ref. A stash is always alone in its transaction.
+if [ "$name" = reference-transaction ]; then
+    read -r old new ref
+    if [ "$1 $ref" = "prepared refs/stash" ]; then
+        guard_stash "$new"
+    fi
+    [ -f "$folder/watches-refs" ] || [ -f "$folder/installed/$name" ] || exit 0
+    updates=$([ -z "$ref" ] || printf '%s %s %s\n' "$old" "$new" "$ref" && cat)
+else
+    mend
+fi
+
 case $name in
+mend) exit 0 ;;
 pre-commit) guard_commit ;;
 pre-push)
     updates=$(cat)
@@ -37,10 +116,10 @@ esac
 
 # Switch off the setting that led git here, so that the user's hook and all that it runs see their own config.
 export "GIT_CONFIG_KEY_$GIT_PAW_CONFIG_ENTRY=paw.unused"
-hook=$(git rev-parse --git-path "hooks/$name") || exit 1
-[ -f "$hook" ] && [ -x "$hook" ] && [ "$hook" != "$0" ] || exit 0
-if [ "$name" = pre-push ]; then
-    { [ -z "$updates" ] || printf '%s\n' "$updates"; } | "$hook" "$@"
-else
-    exec "$hook" "$@"
-fi
+find_hook || exit 0
+# git has put its own folder first, which would take a hook's `git stash` past the wrapper.
+[ -z "$GIT_PAW_GIT" ] || PATH=${GIT_PAW_GIT%/*}:$PATH
+case $name in
+pre-push | reference-transaction) { [ -z "$updates" ] || printf '%s\n' "$updates"; } | "$hook" "$@" ;;
+*) exec "$hook" "$@" ;;
+esac

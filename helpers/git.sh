@@ -15,7 +15,10 @@ while [ -n "$remaining" ]; do
     fi
 done
 [ -n "$real" ] || { echo "git: command not found" >&2 && exit 127; }
-case $* in *stash*) ;; *) exec "$real" "$@" ;; esac
+hooks=$GIT_PAW_AGENT_DIR/git-hooks
+# A hook installer may have just replaced the guard on pushes.
+case $1 in push) [ ! -x "$hooks/source/mend" ] || "$hooks/source/mend" ;; esac
+case $* in *stash* | *config*[Hh]ooks[Pp]ath*) ;; *) exec "$real" "$@" ;; esac
 
 # Split off git's own options, as in `git -C app stash`. `run` passes them on.
 options=
@@ -35,6 +38,26 @@ done
 if [ "$(run rev-parse --show-toplevel 2>/dev/null)" != "${GIT_PAW_WORKTREE:-none}" ]; then
     run "$@"
     exit
+fi
+
+# All worktrees share the repository's config, so the core.hooksPath that an installer such as husky sets or
+# unsets is kept for this agent alone. Fails for any other use of `git config`.
+keep_hooks_path() {
+    key='' value='' unsetting=''
+    for word; do
+        case $word in
+        --local | --add | --replace-all | --all | set) ;;
+        --unset | --unset-all | unset) unsetting=1 ;;
+        [Cc]ore.[Hh]ooks[Pp]ath) key=$word ;;
+        -*) return 1 ;;
+        *) if [ -n "$key" ]; then value=$word; else return 1; fi ;;
+        esac
+    done
+    [ -n "$key" ] && [ -n "$value$unsetting" ] && [ -w "$hooks" ] || return 1
+    printf '%s' "$value" >"$hooks/installed-path"
+}
+if [ "$1" = config ] && (shift && keep_hooks_path "$@"); then
+    exit 0
 fi
 
 # gc drops old entries from every reflog but the shared stash's, so ours are dated far ahead.

@@ -1,10 +1,11 @@
 """What an agent is told about its situation: a short boot block, and a sidecar file with the rest."""
 
+from paw.errors import PawError
 from paw.session import skill
 from paw.session.equipment import POINTER_MARKS, SIDECAR
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 _BOOT = """\
 You are agent {id}, one of several that git-paw runs on this repository. Work only in this worktree, on the \
@@ -22,14 +23,14 @@ Change only the files that your task needs. Never push or merge: the supervisor 
 
 
 def boot_block(session: Session, agent: Agent, mcp: bool) -> str:
-    """Empty without a broker, when there is nobody to coordinate with."""
+    """Return the opening words. There are none without a broker, when there is nobody to coordinate with."""
     if not session.broker:
         return ""
     return _BOOT.format(id=agent.id, branch=agent.branch, sidecar=SIDECAR) + (_MCP if mcp else "")
 
 
 def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) -> list[str]:
-    """Returns warnings. The tracked AGENTS.md is quoted, never changed."""
+    """Write the agent's briefing, and return warnings. The tracked AGENTS.md is quoted, never changed."""
     parts = [f"## git-paw Session Assignment\n\n- Branch: `{agent.branch}`\n- Base: `{agent.base}`\n- CLI: {agent.cli}"]
     if task.spec_text:
         parts.append(f"### Spec\n\n{task.spec_text.strip()}")
@@ -44,10 +45,17 @@ def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) 
             warnings += [f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(parts[-1])]
     if session.mode == "supervisor":
         parts.append(_SUPERVISED)
-    shared = agent.worktree / "AGENTS.md"
-    own = shared.is_file() and shared.resolve().is_relative_to(agent.worktree)
-    text = shared.read_text(encoding="utf-8-sig", errors="replace") if own else ""
-    text = files.with_block(text, *POINTER_MARKS, "")
     block = "\n\n".join(["<!-- git-paw:start -->", *parts, "<!-- git-paw:end -->\n"])
-    files.write(files.inside(agent.worktree, SIDECAR), f"{text.rstrip()}\n\n{block}".lstrip())
+    text = f"{_instructions(agent).rstrip()}\n\n{block}".lstrip()
+    checkouts.write(agent.worktree, SIDECAR, text, 0o600)
     return warnings
+
+
+def _instructions(agent: Agent) -> str:
+    """Read the worktree's AGENTS.md, less the part for the orchestrator. One that cannot be used is left out."""
+    try:
+        data = checkouts.read(agent.worktree, "AGENTS.md") or b""
+    except PawError:
+        return ""
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return files.with_block(text, *POINTER_MARKS, "")

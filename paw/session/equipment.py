@@ -1,5 +1,6 @@
 """The files that git-paw puts in checkouts, and the ignore rules that keep them out of commits."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -8,18 +9,32 @@ from functools import cache
 from pathlib import Path
 
 import paw
-from paw.session import address
+from paw.errors import PawError
+from paw.session import address, copies, own_files
+from paw.session.own_files import FOLDER, RUNTIME, SCRIPT_PATHS, SCRIPTS, is_own
 from paw.session.presence import Presence
 from paw.session.provision import ENV_FILE
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
+from paw.system.git import INERT, Git
 
-SCRIPTS = ("_paw_common.sh", "broker.sh", "sweep.sh", "docs-fetch.sh")
-SIDECAR = ".git-paw/AGENTS.local.md"
+__all__ = ["RUNTIME", "SCRIPTS", "is_own"]
+
+SIDECAR = f"{FOLDER}/AGENTS.local.md"
 POINTER_MARKS = ("<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->")  # in AGENTS.md
+_CURL_CONFIG = f"{FOLDER}/broker.curl"
 _REPORTS = "session-*.md"
-# What a session puts in a checkout's .git-paw folder, beside the scripts.
-RUNTIME = ("AGENTS.local.md", "broker.curl", "messages", "sessions", "spool")
+_DRAFTS = ".*.????????"  # as `files.replace` names them
+# The SHA-256 of each script as earlier releases wrote it. People have committed these, and they still work.
+_RELEASED = {
+    "_paw_common.sh": (
+        "19615979fca0436b212347eeba01171ab67a0ab327317442770832b3d362c788",
+        "dfce495e4eb1b29e3ae8cb73c9e520daa934b2345e7207464c652ac8316fba0b",
+    ),
+    "broker.sh": ("15b67f3bfe27e1197ebfabcaea33daa70db4e3d22d408f2e851b56a5d1c2c691",),
+    "sweep.sh": ("5f01f46b421a1ea09ae236a7a2a8c3565a143d005da96d1b0f1b0a52e5e1239f",),
+    "docs-fetch.sh": ("3bd210906b75fcff2f8b9b097020873c036685ebdd1aa3be0e3e8eefafe6ebd2",),
+}
 
 
 @cache
@@ -29,41 +44,109 @@ def helper(name: str) -> str:
     return ((checkout if (checkout / SCRIPTS[0]).exists() else package / "helpers") / name).read_text()
 
 
-def write_scripts(checkout: Path, replace: bool) -> dict[str, bool]:
-    """Returns, for each script's path, whether it changed."""
-    folder = files.inside(checkout, ".git-paw/scripts")
-    return {
-        f".git-paw/scripts/{name}": files.write(folder / name, helper(name), 0o755)
-        for name in SCRIPTS
-        if replace or not (folder / name).exists()
-    }
+def write_scripts(checkout: Path) -> dict[str, bool]:
+    """Write the current scripts. Return, for each one's path, whether it changed."""
+    return {path: _write_script(checkout, path) for path in SCRIPT_PATHS}
+
+
+def foreign_scripts(checkout: Path) -> list[str]:
+    """List the scripts that are there and that no release of git-paw wrote."""
+    present = [path for path in SCRIPT_PATHS if os.path.lexists(checkout / path)]
+    return [path for path in present if not _is_released(checkout, path)]
 
 
 def equip(project: Project, checkout: Path, member: str) -> None:
     """Give a checkout the helpers, and the way to the broker as `member`."""
-    write_scripts(checkout, replace=False)  # those that are there may be tracked
-    link, target = checkout / ".git-paw/broker.curl", address.config_file(project, member)
+    if checkout != project.root:
+        _displace_tracked(checkout)
+        copies.ignore_again(project, checkout)
+    for path in SCRIPT_PATHS:
+        if not os.path.lexists(checkout / path):
+            _write_script(checkout, path)
+    link = files.inside(checkout, FOLDER) / "broker.curl"
+    target = address.config_file(project, member)
     if project.require_session().broker and (not link.is_symlink() or link.readlink() != target):
         link.unlink(missing_ok=True)
         link.symlink_to(target)
 
 
-def is_own(name: str) -> bool:
-    """Say whether this path in a worktree is one that git-paw writes there, and can write again."""
-    own = [f".git-paw/{entry}" for entry in RUNTIME]
-    own += [f".git-paw/scripts/{script}" for script in SCRIPTS]
-    return name in own
-
-
 def hide(project: Project) -> None:
-    patterns = [f"/.git-paw/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", _REPORTS)]
+    """Check that the main checkout has room for git-paw's files, and keep them out of commits everywhere."""
+    folders = ["scripts", "sessions"]
+    if project.config.logging.enabled:
+        folders.append(f"logs/{project.require_session().name}")
+    for name in folders:
+        files.inside(project.root, f"{FOLDER}/{name}")
+    link = project.root / _CURL_CONFIG
+    if os.path.lexists(link) and not link.resolve().is_relative_to(project.folder):
+        require_untracked(project, _CURL_CONFIG)
+    patterns = [f"/{FOLDER}/{name}" for name in (*RUNTIME, "scripts", "skills", "tmp", _REPORTS, _DRAFTS)]
     if project.config.worktree.ports.vars or project.config.worktree.hooks.on_create:
         patterns.append(f"/{ENV_FILE}")
     project.exclude(files.MANAGED, "\n".join(patterns))
 
 
+def require_untracked(project: Project, name: str) -> None:
+    """Refuse a tracked file of the main checkout that git-paw would otherwise use as its own, or overwrite."""
+    if os.path.lexists(project.root / name) and project.tracks(name):
+        raise PawError(f"the repository tracks {name}, which git-paw must write itself; remove it with `git rm`")
+
+
+def _write_script(checkout: Path, path: str) -> bool:
+    return checkouts.write(checkout, path, helper(os.path.basename(path)), 0o755)
+
+
+def _is_released(checkout: Path, path: str) -> bool:
+    """Say whether a script is exactly one that git-paw writes, or wrote, and lies where its companions do."""
+    if (checkout / path).is_symlink():
+        return False
+    try:
+        content = checkouts.read(checkout, path) or b""
+    except PawError:
+        return False
+    name = os.path.basename(path)
+    return content == helper(name).encode() or hashlib.sha256(content).hexdigest() in _RELEASED[name]
+
+
+def _displace_tracked(worktree: Path) -> None:
+    """Clear the way for git-paw's own files in an agent's worktree, without git seeing a change there."""
+    if not os.path.lexists(worktree / FOLDER):
+        return
+    usable = [path for path in SCRIPT_PATHS if _is_released(worktree, path) and os.access(worktree / path, os.X_OK)]
+    displaced = [name for name in _tracked(worktree) if own_files.is_reserved(name) and name not in usable]
+    if displaced:
+        _update_index(worktree, "--skip-worktree", displaced)
+    for name in displaced:
+        path = files.inside(worktree, os.path.dirname(name)) / os.path.basename(name)
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+    for name in foreign_scripts(worktree):
+        checkouts.delete(worktree, name)
+    for name in SCRIPT_PATHS:
+        if not os.access(worktree / name, os.X_OK):
+            _write_script(worktree, name)
+
+
+def _put_back_tracked(worktree: Path, tracked: list[str]) -> None:
+    """Undo `_displace_tracked`."""
+    git = Git(worktree)
+    flagged = git.run(*INERT, "ls-files", "-z", "-t", "--", f":(icase){FOLDER}").out.split("\0")
+    displaced = [name for name in tracked if f"S {name}" in flagged and own_files.is_reserved(name)]
+    if displaced:
+        _update_index(worktree, "--no-skip-worktree", displaced)
+        git(*INERT, "checkout-index", "--force", "-z", "--stdin", input="\0".join(displaced) + "\0")
+
+
+def _tracked(checkout: Path) -> list[str]:
+    return Git(checkout).run(*INERT, "ls-files", "-z", "--", f":(icase){FOLDER}").out.split("\0")[:-1]
+
+
+def _update_index(worktree: Path, flag: str, names: list[str]) -> None:
+    Git(worktree)(*INERT, "update-index", flag, "-z", "--stdin", input="\0".join(names) + "\0")
+
+
 def publish_roster(project: Project, presence: Presence) -> None:
-    """The discovery file, for tools that read no database."""
+    """Write the discovery file, for tools that read no database."""
     agents = [
         {
             "branch_id": view.agent.id,
@@ -76,21 +159,24 @@ def publish_roster(project: Project, presence: Presence) -> None:
     ]
     name = presence.session.name
     text = json.dumps({"session_name": name, "agents": agents}, indent=2)
-    files.write(files.inside(project.root, f".git-paw/sessions/{name}.json"), text + "\n")
+    checkouts.write(project.root, f"{FOLDER}/sessions/{name}.json", text + "\n")
 
 
 def strip(project: Project, checkout: Path) -> None:
     """Take out what a session installed. What `init` wrote, or git tracks, stays."""
-    folder = files.inside(checkout, ".git-paw")
-    if not folder.is_dir():
+    is_worktree = checkout != project.root and (checkout / ".git").exists()
+    if is_worktree:
+        _strip_variables(checkout)
+    folder = checkout / FOLDER
+    if not folder.is_dir() or not folder.resolve().is_relative_to(checkout.resolve()):
         return
     initialised = checkout == project.root and (folder / "skills/cli-setup").exists() and (folder / "logs").exists()
-    tracked = {name.split("/")[1] for name in project.git.names("ls-files", "-z", "--", ".git-paw/")}
-    for name in {*RUNTIME, *(() if initialised else ("scripts", "skills", "tmp"))} - tracked:
-        if (path := folder / name).is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+    names = set(RUNTIME) if initialised else {*RUNTIME, "scripts", "skills", "tmp"}
+    tracked = _tracked(checkout if is_worktree else project.root)
+    for name in names - {path.split("/")[1] for path in tracked if "/" in path}:
+        _delete(folder / name)
+    if is_worktree:
+        _put_back_tracked(checkout, tracked)
     with suppress(OSError):
         if os.listdir(folder / "worktrees") == [".gitignore"]:
             shutil.rmtree(folder / "worktrees")
@@ -98,6 +184,30 @@ def strip(project: Project, checkout: Path) -> None:
         folder.rmdir()
 
 
+def _strip_variables(worktree: Path) -> None:
+    """Take git-paw's block out of the worktree's variables file, and the file too if that is all it holds."""
+    if (worktree / ENV_FILE).is_symlink():
+        return
+    with suppress(PawError):
+        text = os.fsdecode(checkouts.read(worktree, ENV_FILE) or b"")
+        rest = files.with_block(text, *files.MANAGED, "")
+        if rest == text:
+            return
+        if rest:
+            checkouts.write(worktree, ENV_FILE, rest, 0o600)
+        else:
+            checkouts.delete(worktree, ENV_FILE)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def unhide(project: Project) -> None:
-    """The reports that a session leaves for the person stay out of their commits."""
-    project.exclude(files.MANAGED, f"/.git-paw/{_REPORTS}" if any(project.root.glob(f".git-paw/{_REPORTS}")) else "")
+    """Take out the ignore rules, except for the reports that a session leaves for the person."""
+    has_reports = any(project.root.glob(f"{FOLDER}/{_REPORTS}"))
+    project.exclude(files.MANAGED, f"/{FOLDER}/{_REPORTS}" if has_reports else "")
+    copies.release(project)

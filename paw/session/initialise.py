@@ -11,7 +11,7 @@ from paw.errors import PawError
 from paw.session import equipment, orchestrator
 from paw.state import caller, trust
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 
 FOLDERS = (".git-paw/", ".git-paw/logs/", ".git-paw/tmp/")
 IGNORED = tuple(
@@ -40,7 +40,7 @@ def check(project: Project) -> None:
     for name in _paths():
         files.inside(project.root, name)
     project.reload()
-    _with_pointer(project.root / "AGENTS.md")
+    _with_pointer(project.root)
 
 
 def has_config(project: Project) -> bool:
@@ -56,9 +56,9 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
         (root / folder).mkdir(exist_ok=True)
     changed = {folder: folder not in existed for folder in FOLDERS}
     changed[REPO_CONFIG], warnings = _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
-    changed |= equipment.write_scripts(root, replace=True)
+    changed |= equipment.write_scripts(root)
     skills, complaints = orchestrator.write_skills(project)
-    changed |= skills | {"AGENTS.md": _point(root / "AGENTS.md"), ".gitignore": _ignore(root / ".gitignore")}
+    changed |= skills | {"AGENTS.md": _point(root), ".gitignore": _ignore(root)}
     changes = {name: "Updated" if name in existed else "Created" for name, did in changed.items() if did}
     return Outcome(changes, warnings + complaints)
 
@@ -72,7 +72,7 @@ def _configure(project: Project, chosen: Mapping[str, object]) -> tuple[bool, li
     # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
     careful = {"supervisor.agent_approval": "manual"} if project.config.supervisor.agent_approval == "manual" else {}
     values = {"worktree_placement": "child", "supervisor.enabled": False, **careful, **chosen}
-    files.write(project.root / REPO_CONFIG, template.text(values))
+    checkouts.write(project.root, REPO_CONFIG, template.text(values))
     project.reload()
     if "supervisor.test_command" in chosen:
         trust.grant(project)  # the file holds nothing but the person's own answers
@@ -90,28 +90,42 @@ def _upgrade(project: Project) -> tuple[bool, list[str]]:
     return True, []
 
 
-def _with_pointer(path: Path) -> str | None:
-    """The file's new text, if it needs one."""
-    text, (start, end) = files.read_text(path) if path.exists() else "", equipment.POINTER_MARKS
+def _with_pointer(root: Path) -> str | None:
+    """Return the new text of AGENTS.md, if it needs one."""
+    text = checkouts.read_text(root, "AGENTS.md") or ""
+    start, end = equipment.POINTER_MARKS
     if text.count(start) != text.count(end) or text.find(start) > text.find(end):
-        raise PawError(f"{path} has a `{start}` or `{end}` line without its partner; remove it or restore the other")
-    spaced = text if start in text or not text or text.endswith("\n\n") else text.removesuffix("\n") + "\n\n"
-    return new if (new := files.with_block(spaced, start, end, _POINTER)) != text else None
+        raise PawError(
+            f"{root / 'AGENTS.md'} has a `{start}` or `{end}` line without its partner; remove it or restore the other"
+        )
+    spaced = text
+    if text and start not in text and not text.endswith("\n\n"):
+        spaced = text.removesuffix("\n") + "\n\n"
+    new = files.with_block(spaced, start, end, _POINTER)
+    return new if new != text else None
 
 
-def _point(path: Path) -> bool:
-    if not (text := _with_pointer(path)):
+def _point(root: Path) -> bool:
+    text = _with_pointer(root)
+    if not text:
         return False
-    return edit.rewrite(path, text) if path.exists() else files.write(path.resolve(), text)
+    if (root / "AGENTS.md").exists():
+        return edit.rewrite(files.inside(root, "AGENTS.md"), text)
+    return checkouts.write(root, "AGENTS.md", text, through_link=True)
 
 
-def _ignore(path: Path) -> bool:
-    """Only ever appends: git reads this file as bytes, whatever its encoding and line endings."""
-    old = path.read_bytes() if path.exists() else b""
-    present = {line.strip().strip("/") for line in os.fsdecode(old).removeprefix("\ufeff").split("\n")}
-    if not (missing := [entry for entry in IGNORED if entry.strip("/") not in present]):
+def _ignore(root: Path) -> bool:
+    """Add the missing entries to .gitignore. Its bytes stay, since git reads it whatever its encoding."""
+    old = checkouts.read(root, ".gitignore") or b""
+    lines = os.fsdecode(old).removeprefix("\ufeff").split("\n")
+    present = {line.strip().strip("/") for line in lines}
+    missing = [entry for entry in IGNORED if entry.strip("/") not in present]
+    if not missing:
         return False
     end = "\r\n" if old.count(b"\r\n") * 2 > old.count(b"\n") else "\n"
-    with path.open("ab") as file:
-        file.write(end.join([*[""] * (old[-1:] not in (b"", b"\n")), *missing, ""]).encode())
+    added = "".join(entry + end for entry in missing)
+    if old and not old.endswith(b"\n"):
+        added = end + added
+    with checkouts.open_file(root, ".gitignore", "ab", 0o644) as file:
+        file.write(added.encode())
     return True

@@ -2,7 +2,8 @@
 
 import os
 
-from paw.session import skill
+from paw.errors import PawError
+from paw.session import equipment, skill
 from paw.session.equipment import SIDECAR
 from paw.specs import query
 from paw.state.model import Session
@@ -29,6 +30,11 @@ and every permission prompt, for the person, and keep the other agents moving.""
 
 def export(project: Project) -> list[str]:
     """Write the skills and the session's context. Returns warnings."""
+    if foreign := equipment.foreign_scripts(project.root):
+        raise PawError(
+            f"{foreign[0]} is not git-paw's own, and the orchestrator would run it; `git paw init` writes it afresh"
+        )
+    equipment.require_untracked(project, SIDECAR)
     _, warnings = write_skills(project)
     checkouts.write(project.root, SIDECAR, context(project, project.require_session()), 0o600)
     return warnings

@@ -1,15 +1,18 @@
 """Finds a skill, the project's or the user's before the built-in one, and fills in its placeholders."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.clis.profile import filled
+from paw.config import notices
 from paw.errors import PawError
 from paw.state.project import Project
 from paw.system import files
 
+MAX_BYTES = 1 << 20
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.DOTALL)
 _OPSX = re.compile(r"<!-- opsx-role-gating:begin -->\n?(.*?)<!-- opsx-role-gating:end -->\n?", re.DOTALL)
 
@@ -22,16 +25,34 @@ class Skill(NamedTuple):
 
 
 def find(project: Project, name: str) -> Skill:
+    """Read the first skill of this name: the project's, the user's, or the built-in one."""
     name = "orchestrator" if name == "supervisor" else name
-    places = {
-        "standard": project.root / ".agents/skills" / name / "SKILL.md",
-        "user_override": files.config_folder() / "agent-skills" / name / "SKILL.md",
-        "embedded": Path(__file__).parent / "skills" / f"{name}.md",
-    }
-    for source, path in places.items():
-        if re.fullmatch(r"\w[\w.-]*", name) and path.is_file():
-            return _read(path, name, source)
+    if re.fullmatch(r"\w[\w.-]*", name):
+        own = f".agents/skills/{name}/SKILL.md"
+        text = _project_text(project, own)
+        if text is not None:
+            return _parse(text, project.root / own, name, "standard")
+        places = {
+            "user_override": files.config_folder() / "agent-skills" / name / "SKILL.md",
+            "embedded": Path(__file__).parent / "skills" / f"{name}.md",
+        }
+        for source, path in places.items():
+            if path.is_file():
+                return _parse(files.read_text(path, MAX_BYTES), path, name, source)
     raise PawError(f"there is no skill named '{name}'")
+
+
+def _project_text(project: Project, name: str) -> str | None:
+    """Read a skill of the project. A link to what is no skill of its own, such as a key or `.env`, is passed over."""
+    path = project.root / name
+    if path.is_symlink() and not os.path.realpath(path).lower().endswith(".md"):
+        notices.report([f"{path} is a link to a file that is not Markdown, so git-paw will not use it"])
+        return None
+    try:
+        return project.read_text(name, MAX_BYTES)
+    except files.LeadsOutside as error:
+        notices.report([str(error)])
+        return None
 
 
 def render(project: Project, skill: Skill, values: Mapping[str, str] | None = None) -> str:
@@ -62,8 +83,7 @@ def leftovers(text: str) -> list[str]:
     return sorted(set(re.findall(r"\{\{([A-Z_]+)\}\}", text)) - {"CHANGE_ID"})
 
 
-def _read(path: Path, name: str, source: str) -> Skill:
-    text = files.read_text(path)
+def _parse(text: str, path: Path, name: str, source: str) -> Skill:
     if not (front := _FRONT_MATTER.match(text)):
         return Skill(name, "", text, source)
     fields = {key.lower(): value.strip("\"' ") for key, value in re.findall(r"(?m)^(\w+):(.*)", front[1])}

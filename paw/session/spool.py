@@ -1,6 +1,7 @@
 """Helper calls that could not reach the broker, left as files in the caller's own checkout.
 
-A sandboxed agent writes these, and we read them from outside, so no link in there is ever followed.
+A sandboxed agent writes these, and we read them from outside, so no link in there is ever followed. A file
+that git put there is the repository's and not a call.
 """
 
 import os
@@ -16,8 +17,11 @@ from paw.mail import deliveries
 from paw.session import activity
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system.git import INERT, Git, git_dir
 
 MAX_BYTES = 2 << 20
+_FOLDER = ".git-paw/spool"
+_tracked_paths: set[str] = set()  # remembered, so that polling does not keep asking git about them
 
 
 class Call(NamedTuple):
@@ -45,24 +49,49 @@ def decode(body: bytes) -> Call:
 
 
 def has_calls(checkout: str) -> bool:
-    folder = f"{checkout}/.git-paw/spool"
+    """Say, without starting git, whether `pending` may find something."""
+    folder = f"{checkout}/{_FOLDER}"
     try:
-        return os.access(folder, os.F_OK) and any(name.endswith((".call", ".hook")) for name in os.listdir(folder))
+        names = os.listdir(folder) if os.access(folder, os.F_OK) else []
     except OSError:
         return False
+    return any(name.endswith((".call", ".hook")) and f"{folder}/{name}" not in _tracked_paths for name in names)
 
 
 def pending(checkout: Path, suffix: str) -> list[Spooled]:
-    """Oldest first. One that is over the size limit comes with an empty body."""
+    """List the calls that helpers left, oldest first. One that is over the size limit comes with an empty body."""
     found = []
     with suppress(OSError), _opened(checkout) as folder:
-        for name in filter(lambda name: name.endswith(suffix), os.listdir(folder)):
+        names = [name for name in os.listdir(folder) if name.endswith(suffix)]
+        for name in _untracked(checkout, names):
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             with suppress(OSError), open(os.open(name, flags, dir_fd=folder), "rb") as file:
                 facts = os.fstat(file.fileno())
                 fit = stat.S_ISREG(facts.st_mode) and facts.st_size <= MAX_BYTES
                 found.append(Spooled(name, facts.st_mtime, file.read(MAX_BYTES) if fit else b""))
     return sorted(found, key=lambda spooled: spooled.at)
+
+
+def _untracked(checkout: Path, names: list[str]) -> list[str]:
+    """Keep the names that git does not track there."""
+    if not names:
+        return []
+    # git writes files before the index that lists them. Until it has, only the helpers' private mode tells.
+    own = git_dir(checkout) if (checkout / ".git").exists() else checkout
+    if (own / "gitdir").exists() and not (own / "index").exists():
+        return []
+    if (own / "index.lock").exists():
+        names = [name for name in names if not (checkout / _FOLDER / name).lstat().st_mode & 0o077]
+    listing = Git(checkout).run(*INERT, "ls-files", "-z", "--", ":(icase).git-paw")
+    tracked = set(listing.out.lower().split("\0"))
+    in_submodule = any(os.path.lexists(checkout / above / ".git") for above in (".git-paw", _FOLDER))
+    kept = []
+    for name in names:
+        if f"{_FOLDER}/{name.lower()}" in tracked or in_submodule:
+            _tracked_paths.add(f"{checkout}/{_FOLDER}/{name}")
+        elif not listing.code:
+            kept.append(name)
+    return kept
 
 
 def settle(checkout: Path, spooled: Spooled, reply: str | None = None) -> bool:

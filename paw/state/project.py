@@ -195,9 +195,11 @@ class Project:
     def exclude(self, marks: tuple[str, str], patterns: str) -> None:
         """Set a marked block of info/exclude, which every worktree shares; with no patterns, take it out."""
         path = (self.common / "info/exclude").resolve()
-        text = os.fsdecode(path.read_bytes()) if path.exists() else ""
-        if (changed := files.with_block(text, *marks, patterns)) != text:
-            files.write(path, changed)
+        with self.lock("exclude"):
+            text = os.fsdecode(path.read_bytes()) if path.exists() else ""
+            changed = files.with_block(text, *marks, patterns)
+            if changed != text:
+                files.write(path, changed)
 
     def agent_folder(self, agent_id: str) -> Path:
         """For files that belong to an agent and that it must not be able to change."""

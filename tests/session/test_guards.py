@@ -46,3 +46,67 @@ def test_the_users_hooks_path_still_applies(world, tracked):
     [tree] = world.start("a")
     for place in ({}, {"cwd": tree}, {"cwd": tree, "env": world.launches(tree)[0]["env"]}):
         assert "no from hooks" in world.run("git", "commit", "--allow-empty", "-m", "x", code=1, **place).stderr
+
+
+def test_a_hook_installer_in_one_pane_breaks_nobodys_hooks(world):
+    world.git("init", "-q", "--bare", remote := world.base / "remote")
+    world.program("commit-msg", '! grep -q rude "$1"').rename(world.repo / ".git/hooks/commit-msg")
+    config = (world.repo / ".git/config").read_text()
+    a, b = ({"cwd": tree, "env": world.launches(tree)[0]["env"]} for tree in world.start("a", "b"))
+    installer = """
+        hooks=$(git rev-parse --git-path hooks)
+        for name in pre-commit commit-msg pre-push; do printf '#!/bin/sh\\necho from $0 >&2\\n' >"$hooks/$name"; done
+        mkdir .husky; printf '#!/bin/sh\\necho from husky >&2\\n' >.husky/post-commit; chmod +x .husky/*
+        git config core.hooksPath .husky
+    """
+    world.run("sh", "-ec", installer, **a)
+
+    assert "only your own" in world.run("git", "push", remote, "a:main", code=1, **a).stderr
+    said = world.run("git", "commit", "--allow-empty", "-m", "Fine", **a).stderr
+    assert "installed/pre-commit" in said and "from husky" in said
+    assert (world.repo / ".git/config").read_text() == config
+    assert not world.run("git", "commit", "--allow-empty", "-m", "Fine", **b).stderr
+    for place in (a, b, {}):
+        world.git("commit", "--allow-empty", "-m", "rude", code=1, **place)
+    for place in (a, b):
+        world.git("switch", "-qC", f"stray-{place['cwd'].name}", **place)
+        assert "belongs to" in world.run("git", "commit", "--allow-empty", "-m", "x", code=1, **place).stderr
+
+
+def test_an_installer_in_on_create_leaves_the_shared_hooks_working(world):
+    hooks = world.repo / ".git/hooks"
+    world.program("pre-commit", "echo mine >&2").rename(hooks / "pre-commit")
+    world.program(
+        "install",
+        f"""cp -p {hooks}/pre-commit {hooks}/pre-commit.old
+        for name in pre-commit post-commit; do printf '#!/bin/sh\\nexec %s/tool\\n' "$PWD" >{hooks}/$name; done
+        chmod +x {hooks}/post-commit; printf '#!/bin/sh\\necho tool >&2\\n' >tool; chmod +x tool
+        mkdir .husky; git config core.hooksPath .husky""",
+    )
+    world.configure('[worktree.hooks]\non_create = "install"')
+    before = sorted(hooks.iterdir()), (world.repo / ".git/config").read_text()
+    [tree] = world.start("a")
+    assert (sorted(hooks.iterdir()), (world.repo / ".git/config").read_text()) == before
+    assert world.run("git", "commit", "--allow-empty", "-m", "x").stderr == "mine\n"
+    pane = {"cwd": tree, "env": world.launches(tree)[0]["env"]}
+    assert world.run("git", "commit", "--allow-empty", "-m", "x", **pane).stderr == "mine\ntool\n"
+
+
+def test_a_plain_stash_that_goes_past_the_wrapper_is_refused(world):
+    world.program("reference-transaction", 'cat >>"$HOME/refs"').rename(world.repo / ".git/hooks/reference-transaction")
+    [tree] = world.start("a")
+    env = world.launches(tree)[0]["env"]
+    bare = {"cwd": tree, "env": env | {"PATH": world.env["PATH"]}}
+    world.write({"README.md": "edited\n"}, tree)
+    for words in ([], ["push"], ["save"], ["-u"], ["--", "README.md"]):
+        refused = world.run("git", "stash", *words, code=None, **bare)
+        assert refused.returncode and '"$GIT_PAW_GIT" stash' in refused.stderr
+    assert (tree / "README.md").read_text() == "edited\n" and not world.git("stash", "list")
+
+    world.git("stash", "store", "-m", "backup", made := world.git("stash", "create", **bare), **bare)
+    assert f"{made} refs/stash" in (world.home / "refs").read_text()
+    world.git("stash", "-m", "named", **bare)
+    world.git("stash", "pop", **bare)
+    world.git("stash", "drop", **bare)
+    world.run(env["GIT_PAW_GIT"], "stash", **bare)
+    assert (tree / "README.md").read_text() != "edited\n" and not world.git("stash", "list")

@@ -1,0 +1,97 @@
+"""Keeps a hook installer that a worktree's set-up runs from breaking the hooks that all worktrees share.
+
+lefthook and pre-commit write the path of the worktree into a shared hook, which fails once that worktree is
+gone. husky points the shared `core.hooksPath` at a folder that only the worktree has. Such changes are taken
+back, and are kept for that worktree's agent alone, where `helpers/git-hook.sh` looks for them.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.state.project import Project
+from paw.system import files
+
+_SETTING = "core.hooksPath"
+
+
+class _State(NamedTuple):
+    hooks: dict[str, bytes]
+    modes: dict[str, int]
+    links: dict[str, str]
+    setting: str | None
+
+
+def agent_folder(project: Project, agent_id: str) -> Path:
+    """Return the folder of one agent's own hooks."""
+    return project.agent_folder(agent_id) / "git-hooks"
+
+
+class SharedHooks:
+    """Remembers the hooks from before the first set-up, since several may run at once."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._folder = project.common / "hooks"
+        self._lock = threading.Lock()
+        self._before: _State | None = None
+        self._displaced_setting = ""
+
+    @contextmanager
+    def protected(self, worktree: Path, agent_id: str) -> Iterator[None]:
+        """Run a set-up step in a worktree, and then take back what would break other checkouts."""
+        with self._lock:
+            before = self._before or self._look()
+            self._before = before
+        try:
+            yield
+        finally:
+            with self._lock:
+                own = agent_folder(self._project, agent_id)
+                now = self._look()
+                self._restore_hooks(before, now, worktree, own)
+                self._restore_setting(before, now, worktree, own)
+
+    def _look(self) -> _State:
+        paths = [path for path in self._folder.glob("*") if path.suffix != ".sample" and path.is_file()]
+        return _State(
+            hooks={path.name: path.read_bytes() for path in paths},
+            modes={path.name: path.stat().st_mode & 0o777 for path in paths},
+            links={path.name: os.readlink(path) for path in paths if path.is_symlink()},
+            setting=self._project.git.ask("config", "--local", _SETTING),
+        )
+
+    def _restore_hooks(self, before: _State, now: _State, worktree: Path, own: Path) -> None:
+        for name, content in now.hooks.items():
+            path = self._folder / name
+            if content == before.hooks.get(name) or os.fsencode(f"{worktree}/") not in content:
+                continue
+            files.write(own / "installed" / name, content, 0o755)
+            if name in before.links and name not in now.links:
+                path.unlink()
+                path.symlink_to(before.links[name])
+            elif name in before.hooks:
+                files.write(path.resolve(), before.hooks[name], before.modes[name])
+            else:
+                path.unlink()
+            # Installers keep the hook that they replace under a longer name.
+            for backup in now.hooks.keys() - before.hooks.keys():
+                if backup.startswith(f"{name}.") and now.hooks[backup] == before.hooks.get(name):
+                    (self._folder / backup).unlink(missing_ok=True)
+
+    def _restore_setting(self, before: _State, now: _State, worktree: Path, own: Path) -> None:
+        if now.setting != before.setting and not self._serves_main_checkout(now.setting, worktree):
+            self._displaced_setting = now.setting or ""
+            change = ("--unset-all", _SETTING) if before.setting is None else (_SETTING, before.setting)
+            self._project.git.run("config", "--local", *change)
+        if self._displaced_setting:
+            files.write(own / "installed-path", f"{self._displaced_setting}\n")
+
+    def _serves_main_checkout(self, setting: str | None, worktree: Path) -> bool:
+        if not setting:
+            return False
+        folder = self._project.root / os.path.expanduser(setting)
+        return folder.is_dir() and not folder.is_relative_to(worktree)
