@@ -19,7 +19,7 @@ There are two optional TOML files: your own (see [Where things are](security.md#
 `.git-paw/config.toml` in the main checkout, which wins. The repository's `[specs]`, `[logging]`, `[layout]`,
 `[broker]`, `[dashboard]`, `[supervisor]` and `[opsx]` replace yours whole. Other tables merge key by key,
 and CLIs, presets, triggers and MCP servers by name. A tracked file needs [consent](security.md) before it
-can run anything. Unknown keys are ignored, and `git paw doctor` lists them. A file may be 1 MiB.
+can run anything. An unknown key is ignored, with a warning that names the nearest known one. A file may be 1 MiB.
 
 `git paw config show` prints what is in force, and `config diff` how that differs from the defaults.
 This is the file that `config reset` and `init` write; `bin/docs` copies it here.

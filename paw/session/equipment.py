@@ -75,6 +75,8 @@ def hide(project: Project) -> None:
     folders = ["scripts", "sessions"]
     if project.config.logging.enabled:
         folders.append(f"logs/{project.require_session().name}")
+    if project.config.worktree_placement == "child" and (project.root / FOLDER / "worktrees").is_symlink():
+        require_untracked(project, f"{FOLDER}/worktrees")  # the person may keep them on another disk
     for name in folders:
         files.inside(project.root, f"{FOLDER}/{name}")
     link = project.root / _CURL_CONFIG

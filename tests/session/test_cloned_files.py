@@ -86,6 +86,7 @@ def check_link(base, name, below):
                 world.run(".git-paw/scripts/broker.sh", "done", cwd=tree, code=None)
         places = [path for path in world.base.iterdir() if path != outside]
         assert not world.run("grep", "-rls", "PRIVATE", *places, code=None).stdout, name
+        assert contents(outside) == before, name
         said += world.paw("purge", "--force", code=None).stderr
         assert "PRIVATE" not in said and "unexpected" not in said, f"{name}: {said}"
         assert contents(outside) == before, name
@@ -102,6 +103,8 @@ def test_a_link_at_any_path_in_use_lets_nothing_in_or_out(tmp_path, share):
         inner = [path for path in paths if path.startswith(f"{name}/")]
         leaves = [path for path in inner if not any(other.startswith(f"{path}/") for other in inner)]
         check_link(tmp_path / str(number), name, [path.removeprefix(f"{name}/") for path in leaves])
+        if leaves:  # what is there already may make a command stop before it writes
+            check_link(tmp_path / f"{number}-bare", name, ["unrelated"])
 
 
 def test_a_linked_skill_is_passed_over_unless_the_person_made_the_link(world, project):
