@@ -28,8 +28,7 @@ def _chosen_by_person(project: Project, profile: Profile) -> bool:
         return True
     if not project.layers.repo or not _sets_level(project.layers.repo):
         return False
-    tracked = project.git.names("ls-files", "-z", "--", ":(icase).git-paw")
-    return not any(name.lower() in (".git-paw", REPO_CONFIG) for name in tracked)
+    return not project.tracks(REPO_CONFIG)
 
 
 def _sets_level(layer: Layer) -> bool:

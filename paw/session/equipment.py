@@ -59,7 +59,6 @@ def equip(project: Project, checkout: Path, member: str) -> None:
     """Give a checkout the helpers, and the way to the broker as `member`."""
     if checkout != project.root:
         _displace_tracked(checkout)
-        copies.ignore_again(project, checkout)
     for path in SCRIPT_PATHS:
         if not os.path.lexists(checkout / path):
             _write_script(checkout, path)

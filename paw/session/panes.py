@@ -1,6 +1,5 @@
 """Opens and closes the session's panes. Each starts in a window of its own, and `layout` tiles them."""
 
-import os
 import re
 import shlex
 import threading
@@ -13,7 +12,7 @@ from paw.errors import PawError
 from paw.session import layout, naming
 from paw.session.presence import Presence
 from paw.state.project import Project
-from paw.system import files
+from paw.system import checkouts, files
 from paw.system.run import own_command
 from paw.system.tmux import Command, Pane, Tmux, literal, script
 
@@ -146,11 +145,13 @@ def log_file(project: Project, branch: str) -> Path:
 
 def piped(target: str, log: Path) -> Command:
     """The command that sends a pane's output to its log, which is first rotated if it has grown large."""
-    files.write(log.parent / ".gitignore", "*\n")
+    checkout = log.parents[3]  # as `log_file` lays it out
+    name = log.relative_to(checkout)
+    checkouts.write(checkout, str(name.with_name(".gitignore")), "*\n")
     with suppress(FileNotFoundError):
-        if log.stat().st_size > MAX_LOG_BYTES:
+        if log.lstat().st_size > MAX_LOG_BYTES:
             log.replace(f"{log}.1")
-    os.close(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+    checkouts.open_file(checkout, str(name), "ab").close()
     return ["pipe-pane", "-t", target, literal(f"exec cat >> {shlex.quote(str(log))}").replace("%", "%%")]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.session import own_files
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import INERT, OWN_IDENTITY, Git, git_dir
@@ -134,6 +135,7 @@ def _reveal(git: Git, worktree: Path) -> tuple[list[str], bool]:
     flagged = re.findall(r"\0([a-zS]) [^\t]*\t([^\0]*)", listing)
     assumed = [path for tag, path in flagged if tag.islower()]
     skipped = [path for tag, path in flagged if tag in "Ss" and os.path.lexists(worktree / path)]
+    skipped = [path for path in skipped if not own_files.is_reserved(path)]  # ours stand in for tracked files there
     for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
         if paths:
             git(*_PRIVATE, "update-index", flag, "-z", "--stdin", input="\0".join(paths) + "\0")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.session import (
     checkpoints,
+    copies,
     equipment,
     git_state,
     halt,
@@ -160,6 +161,7 @@ def _restore_anew(
         saved.thin(project, before)
     _move_branch(project, chosen)
     worktree.create(project, agent.worktree, agent.branch)
+    copies.ignore_again(project, agent.worktree)
     restoration = Restoration(project, chosen, source, agent.worktree, f"refs/heads/{agent.branch}")
     for name in disk.outermost(found for name in restoration.touched if (found := disk.occupant(agent.worktree, name))):
         disk.delete(agent.worktree / name)  # git has just written it

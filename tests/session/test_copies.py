@@ -20,7 +20,7 @@ def test_a_copy_stays_out_of_git_on_a_base_that_does_not_ignore_it(world):
     assert "SECRET" not in world.git("log", "--all", "-p")
     assert (world.repo / ".git/info/exclude").read_text() == exclude
     world.paw("undo", "a")
-    assert world.git("status", "--porcelain", cwd=tree) == "?? work"
+    assert world.git("status", "--porcelain", "-uall", cwd=tree) == "?? work"
 
 
 @pytest.mark.parametrize(
