@@ -11,14 +11,14 @@ from pathlib import Path
 import paw
 from paw.errors import PawError
 from paw.session import address, copies, own_files
-from paw.session.own_files import FOLDER, RUNTIME, SCRIPT_PATHS, SCRIPTS, is_own
+from paw.session.own_files import FOLDER, RUNTIME, SCRIPT_PATHS, SCRIPTS
 from paw.session.presence import Presence
 from paw.session.provision import ENV_FILE
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.git import INERT, Git
 
-__all__ = ["RUNTIME", "SCRIPTS", "is_own"]
+__all__ = ["RUNTIME", "SCRIPTS"]
 
 SIDECAR = f"{FOLDER}/AGENTS.local.md"
 POINTER_MARKS = ("<!-- git-paw-orchestrator:start -->", "<!-- git-paw-orchestrator:end -->")  # in AGENTS.md
@@ -67,6 +67,18 @@ def equip(project: Project, checkout: Path, member: str) -> None:
     if project.require_session().broker and (not link.is_symlink() or link.readlink() != target):
         link.unlink(missing_ok=True)
         link.symlink_to(target)
+
+
+def is_own(name: str, worktree: Path | None = None) -> bool:
+    """Say whether git-paw writes this path of a worktree, and can write it again.
+
+    Gemini's settings count only in a given worktree, since in another they may be the project's.
+    """
+    if worktree and name in (".gemini/settings.json", ".gemini/.gitignore"):
+        from paw.clis.profiles import gemini
+
+        return gemini.wrote_settings(worktree)
+    return own_files.is_own(name)
 
 
 def hide(project: Project) -> None:

@@ -66,7 +66,7 @@ class Grants:
         project = self.project
         self.add_worktree(agent.worktree)
         self.add("write", "calls to the broker wait here", [agent.worktree / ".git-paw/spool"], make=True)
-        self.add("read", "its hooks need this", [project.folder / "scripts", project.folder / "git-hooks"])
+        self.add("read", "its hooks need this", [project.folder / "scripts"])
         self.add("hidden", "git-paw cannot work without its state", [project.folder / "scripts/git-paw"])
         self.add("read", "this is what git-paw keeps for it", [project.agent_folder(agent.id)], make=True)
         for server in project.config.mcp_servers:

@@ -76,8 +76,3 @@ def _write_hooks(project: Project, agent: Agent) -> Path:
     active = json.dumps(str(folder / "active"), ensure_ascii=False)
     files.write(folder / "config", f"[core]\n\thooksPath = {active}\n")
     return folder / "config"
-
-
-def install(project: Project, user_hooks: Path) -> None:
-    """Make the folder that the sandbox is given. `variables` writes each agent's hooks."""
-    (project.folder / "git-hooks").mkdir(exist_ok=True)

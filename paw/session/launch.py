@@ -15,7 +15,6 @@ from paw.session import (
     command,
     equipment,
     furnish,
-    guards,
     layout,
     machine,
     panes,
@@ -248,8 +247,6 @@ class _Run:
             files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
         files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         stash.install(project)
-        if self.session.broker and agents:
-            guards.install(project, self.provisioner.hooks)
         if stale := [agent for agent in agents if agent.launch or agent.id in self.here.parts]:
             self._clear(stale)
         for agent in agents:

@@ -109,7 +109,7 @@ def examine_worktree(git: Git, tree: str, root: Path, main_checkout: Path) -> Ma
 def is_ours(root: Path, name: str, main_checkout: Path) -> bool:
     """Say whether git-paw wrote this path of a worktree, and nobody has added to it."""
     if name != ENV_FILE:
-        return equipment.is_own(name)
+        return equipment.is_own(name, root)
     try:
         text = os.fsdecode((root / name).read_bytes())
         rest = files.with_block(text, *files.MANAGED, "")

@@ -20,7 +20,8 @@ def test_a_copy_stays_out_of_git_on_a_base_that_does_not_ignore_it(world):
     assert "SECRET" not in world.git("log", "--all", "-p")
     assert (world.repo / ".git/info/exclude").read_text() == exclude
     world.paw("undo", "a")
-    assert world.git("status", "--porcelain", "-uall", cwd=tree) == "?? work"
+    world.git("add", "-A", cwd=tree)
+    assert (tree / ".env").exists() and "SECRET" not in world.git("diff", "--cached", cwd=tree)
 
 
 @pytest.mark.parametrize(

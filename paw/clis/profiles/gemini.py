@@ -55,7 +55,7 @@ def _will_ask_for_trust(wiring: Wiring) -> bool:
 def _hooks(wiring: Wiring) -> Wired:
     """Gemini reads hooks only from settings files, so a worktree that has its own goes without."""
     settings, ignore = wiring.worktree / ".gemini/settings.json", wiring.worktree / ".gemini/.gitignore"
-    if (os.path.lexists(settings) or os.path.lexists(ignore)) and not _is_ours(wiring.worktree):
+    if (os.path.lexists(settings) or os.path.lexists(ignore)) and not wrote_settings(wiring.worktree):
         return Wired()
     hooks = {
         "SessionStart": [hook("session")],
@@ -70,7 +70,8 @@ def _hooks(wiring: Wiring) -> Wired:
     return Wired(files={ignore: _OURS, settings: content})
 
 
-def _is_ours(worktree: Path) -> bool:
+def wrote_settings(worktree: Path) -> bool:
+    """Say whether the worktree's .gemini settings are the ones that git-paw writes at each launch."""
     try:
         return checkouts.read(worktree, ".gemini/.gitignore") == _OURS.encode()
     except (PawError, OSError):
