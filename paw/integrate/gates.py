@@ -1,22 +1,19 @@
 """The configured gate commands, and running them on a commit."""
 
-import hashlib
 import os
-import subprocess
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from paw.errors import UsageError
-from paw.integrate.scratch import Scratch
+from paw.errors import PawError, UsageError
+from paw.integrate import passes
+from paw.integrate.scratch import Scratch, SetUpFailed, holding
 from paw.progress import Progress
+from paw.session.scratch_place import MARK
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import files, shell
-from paw.system.git import INERT
-from paw.system.run import kill_group, started
+from paw.system import contained, files, shell
 from paw.system.text import age, one_line, plain
 
 # In the order in which they run, each with the tag of its feedback.
@@ -31,9 +28,13 @@ TAGS = {
     "doc_tool": "doc audit",
     "security_audit": "security audit",
 }
-MAX_LOGS, MAX_LOG_BYTES, MAX_PASSES = 50, 8 << 20, 500
-TAIL_LINES, TAIL_BYTES = 40, 4000
-TICK_SECONDS, REMIND_SECONDS = 0.25, 30
+MAX_LOGS = 50
+MAX_LOG_BYTES = 8 << 20
+TAIL_LINES = 40
+TAIL_BYTES = 4000
+TICK_SECONDS = 0.25
+SLEPT_SECONDS = 1.5
+REMIND_SECONDS = 30
 _SPEC = "{{CHANGE_ID}}"
 
 
@@ -53,10 +54,6 @@ class Failure(NamedTuple):
         return f"the {self.gate.name} gate (`{one_line(self.gate.command)}`) {self.how}:\n{self.output}".rstrip(":\n")
 
 
-class _Pass(NamedTuple):
-    at: float
-
-
 class Ungated(UsageError):
     """No gate is configured, and nobody has said to go without."""
 
@@ -65,21 +62,27 @@ class Ungated(UsageError):
 
 
 def configured(project: Project) -> list[Gate]:
-    """With the set-up command first; but that alone tests nothing, and counts as no gate."""
+    """List the gates in order. The set-up command alone tests nothing, and counts as none."""
     settings = trust.settings(project, "supervisor", "worktree", "sandbox", "land").supervisor
     gates = [Gate(name, command) for name in TAGS if (command := getattr(settings, f"{name}_command") or "").strip()]
     return gates if any(gate.name != "setup" for gate in gates) else []
 
 
 class Runner:
-    """Runs the gates, and counts how often. `meanwhile` is called several times a second as one runs."""
+    """Runs the gates, and counts how often. `meanwhile` is called several times a second as one runs.
+
+    A run that cannot be made clean, or cannot be believed, raises a `PawError`. That is no commit's fault.
+    """
 
     def __init__(
         self, project: Project, gates: Sequence[Gate], progress: Progress, meanwhile: Callable[[], None] | None = None
     ) -> None:
-        self.project, self.gates, self.progress, self.meanwhile = project, gates, progress, meanwhile
-        self.scratch, self.runs = Scratch(project, progress), 0
-        self._passes = project.table("passes", _Pass)
+        self.project = project
+        self.gates = gates
+        self.progress = progress
+        self.meanwhile = meanwhile
+        self.runs = 0
+        self._passes = passes.Passes(project)
 
     def check(
         self, label: str, commit: str, base: str, specs: Sequence[str] = (), *, fresh: bool = False
@@ -92,21 +95,21 @@ class Runner:
         if not gates:
             return None
         tree = self.project.git("rev-parse", f"{commit}^{{tree}}")
-        key = hashlib.blake2s(ascii((tree, gates, self.project.config.sandbox.enabled)).encode()).hexdigest()
-        if not fresh and self._passes.get(key):
+        if not fresh and self._passes.has(tree, self._conditions(gates)):
             self.progress(f"Gates on {label}: passed before")
             return None
-        with self.scratch.holding(commit, base):
+        with holding(self.project, commit, self.progress) as scratch:
+            conditions = self._conditions(gates)  # the wait for the worktree may have been long
+            changes = self._passes.changes(tree, conditions)
+            reason = f" (again, after a change of {' and '.join(changes)})" if changes else ""
+            self.progress(f"Gates on {label}{reason}:")
             self.runs += 1
-            self.progress(f"Gates on {label}:")
-            if failure := self._run_all(gates, commit):
-                self._passes.delete(key)
-                return failure
-        with self.project.db.transaction():
-            self._passes.put(key, _Pass(time.time()))
-            for old in list(self._passes.items())[:-MAX_PASSES]:
-                self._passes.delete(old)
-        return None
+            failure = self._run_all(scratch, conditions, gates)
+            if failure:
+                self._passes.forget(tree, conditions)
+            else:
+                self._passes.remember(tree, conditions, scratch.state.borrowed)
+            return failure
 
     def run_extra(self, label: str, commit: str, base: str, extra: Gate, staged_on: str = "") -> Failure | None:
         """Run one more command, such as a commit hook, as a gate would run: after the set-up command.
@@ -114,41 +117,66 @@ class Runner:
         With `staged_on`, HEAD is that commit, and what `commit` changes from it is staged.
         Nothing is remembered, and it does not count as a gate run.
         """
-        setup = [gate for gate in self.gates if gate.name == "setup" and _SPEC not in gate.command]
-        with self.scratch.holding(commit, base):
+        gates = [gate for gate in self.gates if gate.name == "setup" and _SPEC not in gate.command]
+        gates.append(extra)
+        with holding(self.project, commit, self.progress) as scratch:
             self.progress(f"Checks on {label}:")
-            return self._run_all(setup, commit) or self._run_all([extra], commit, staged_on)
+            return self._run_all(scratch, self._conditions(gates), gates, staged_on)
 
-    def _run_all(self, gates: Sequence[Gate], commit: str, staged_on: str = "") -> Failure | None:
-        path = _new_log(self.project, commit)
+    def _conditions(self, gates: Sequence[Gate]) -> passes.Conditions:
+        return passes.conditions(self.project, [gate.command for gate in gates])
+
+    def _run_all(
+        self, scratch: Scratch, conditions: passes.Conditions, gates: Sequence[Gate], staged_on: str = ""
+    ) -> Failure | None:
+        path = _new_log(self.project, scratch.commit)
         with open(path, "a+b", buffering=0) as log:
-            for gate in gates:
-                self.scratch.restore(commit)
-                if staged_on:
-                    self.scratch.git(*INERT, "update-ref", "--no-deref", "HEAD", staged_on)
-                if how := self._run(gate, log):
-                    return Failure(gate, how, self._tail(log, gate), str(path))
+            try:
+                scratch.prepare(conditions)
+                for number, gate in enumerate(gates):
+                    if number:
+                        scratch.restore()
+                    how = self._run(scratch, gate, log, staged_on)
+                    if how:
+                        return Failure(gate, how, _tail(log, gate, scratch.path), str(path))
+            except SetUpFailed as error:
+                gate = Gate("setup", error.command)
+                log.write(_heading(gate) + os.fsencode(str(error)))
+                self.progress("  setup: failed")
+                return Failure(gate, "failed", _tail(log, gate, scratch.path), str(path))
         return None
 
-    def _run(self, gate: Gate, log: IO[bytes]) -> str | None:
-        """How it failed, if it did."""
-        argv, env, began = ["/bin/sh", "-c", gate.command], self.scratch.environment(), time.monotonic()
+    def _run(self, scratch: Scratch, gate: Gate, log: IO[bytes], staged_on: str) -> str | None:
+        """Run one command, and say how it failed if it did."""
+        argv = ["/bin/sh", "-c", scratch.redirect.command(gate.command)]
+        env = scratch.environment()
         if self.project.config.sandbox.enabled:
             from paw.session import confine
 
-            argv = confine.gate(self.project, self.scratch.path, argv, env)
+            argv = confine.gate(self.project, scratch.path, argv, env)
+        if staged_on and gate.name != "setup":
+            scratch.move_head(staged_on)
         log.write(_heading(gate))
-        with started(argv, cwd=self.scratch.path, env=env, stdout=log, stderr=log, group=True) as process:
-            how = self._wait(gate, process, log, began)
+        began = time.monotonic()
+        with contained.running(argv, scratch.path, env, log, MARK) as command:
+            how = self._wait(gate, command, log)
+        seconds = time.monotonic() - began
         _trim(log)
-        self.progress(f"  {gate.name}: {how or 'passed'} ({time.monotonic() - began:.1f} s)")
+        scratch.require_whole()
+        if staged_on:
+            scratch.move_head(scratch.commit)
+        _check_links(scratch, gate)
+        self.progress(f"  {gate.name}: {how or 'passed'} ({seconds:.1f} s)")
         return how
 
-    def _wait(self, gate: Gate, process: "subprocess.Popen[bytes]", log: IO[bytes], began: float) -> str | None:
-        limit, remind_at = self.project.config.supervisor.gate_timeout_seconds, REMIND_SECONDS
-        while (elapsed := time.monotonic() - began) < limit:
-            with suppress(subprocess.TimeoutExpired):
-                code = process.wait(TICK_SECONDS)
+    def _wait(self, gate: Gate, command: contained.Command, log: IO[bytes]) -> str | None:
+        limit = self.project.config.supervisor.gate_timeout_seconds
+        remind_at = REMIND_SECONDS
+        elapsed = 0.0
+        last_tick = time.monotonic()
+        while elapsed < limit:
+            code = command.wait(TICK_SECONDS)
+            if code is not None:
                 return f"failed with exit {code}" if code else None
             _trim(log)
             if elapsed >= remind_at:
@@ -156,18 +184,38 @@ class Runner:
                 self.progress(f"  {gate.name}: still running after {age(elapsed)}")
             if self.meanwhile:
                 self.meanwhile()
-        kill_group(process.pid)
+            now = time.monotonic()
+            # Some clocks run on while the machine sleeps, as in a virtual machine. That shows as one long tick.
+            if now - last_tick < SLEPT_SECONDS:
+                elapsed += now - last_tick
+            else:
+                elapsed += TICK_SECONDS
+            last_tick = now
         return f"did not finish within {limit} s (`[supervisor] gate_timeout_seconds`)"
 
-    def _tail(self, log: IO[bytes], gate: Gate) -> str:
-        """Without the scratch worktree's path, which would send an agent to edit the wrong files."""
-        output = files.tail(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
-        lines = [plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]]
-        return "\n".join(lines).replace(f"{self.scratch.path}/", "")[-TAIL_BYTES:]
+
+def _check_links(scratch: Scratch, gate: Gate) -> None:
+    """Redirect the set-up command's links out of the worktree. Any other command has already used its own."""
+    if gate.name == "setup":
+        scratch.repair_links()
+        return
+    links = scratch.remove_stray_links()
+    if links:
+        raise PawError(
+            f"the {gate.name} gate linked {links[0]}, so it did not test the commit alone; "
+            "make that link in `[supervisor] setup_command`, where git-paw can redirect it"
+        )
+
+
+def _tail(log: IO[bytes], gate: Gate, worktree: Path) -> str:
+    """Return the end of a gate's output, without the worktree's path, which would send an agent to the wrong files."""
+    output = files.tail(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
+    lines = [plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]]
+    return "\n".join(lines).replace(f"{worktree}/", "")[-TAIL_BYTES:]
 
 
 def _for_specs(gate: Gate, specs: Sequence[str]) -> list[Gate]:
-    """A command that names a spec runs once for each that is being landed."""
+    """Repeat a command that names a spec for each spec that is being landed."""
     if _SPEC not in gate.command:
         return [gate]
     command = gate.command.replace(_SPEC, "{change_id}")
@@ -178,12 +226,12 @@ def _heading(gate: Gate) -> bytes:
     return os.fsencode(f"\n=== {gate.name}: {gate.command}\n")
 
 
-def _new_log(project: Project, tree: str) -> Path:
+def _new_log(project: Project, commit: str) -> Path:
     folder = project.folder / "logs/gates"
     folder.mkdir(parents=True, exist_ok=True)
     for old in sorted(folder.iterdir(), key=os.path.getmtime)[: 1 - MAX_LOGS]:
         old.unlink()
-    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{tree[:7]}-{os.urandom(2).hex()}.log"
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{commit[:7]}-{os.urandom(2).hex()}.log"
 
 
 def _trim(log: IO[bytes]) -> None:

@@ -52,11 +52,11 @@ def end(processes: list[psutil.Process]) -> None:
                 for number in signals:
                     process.send_signal(number)
         deadline = time.monotonic() + patience
-        while (processes := list(filter(_alive, processes))) and time.monotonic() < deadline:
+        while (processes := list(filter(alive, processes))) and time.monotonic() < deadline:
             time.sleep(0.005)  # they are not our children, so there is nothing to wait on
 
 
-def _alive(process: psutil.Process) -> bool:
+def alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

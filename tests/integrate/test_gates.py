@@ -51,7 +51,7 @@ def test_the_scratch_worktree_is_set_up_once_and_each_gate_sees_only_the_commit(
         '[ "$PORT $MADE" = "4250 yes" ] && [ -e notes ] && [ -e ready ] && [ ! -e litter ] && git diff --quiet'
         " && touch litter && cat .env >>cache",
         '[worktree]\nenv.copy = [".env", "notes"]\nports = {base = 4000, stride = 10, vars = ["PORT"]}\n'
-        'hooks.on_create = "echo MADE=yes"',
+        'hooks.on_create = "echo MADE=yes"\n[land]\nkeep = ["cache"]',
         setup_command="touch ready",
         fmt_check_command="echo mended >README.md",
     )
@@ -60,7 +60,7 @@ def test_the_scratch_worktree_is_set_up_once_and_each_gate_sees_only_the_commit(
     cache = crew.project.folder / "scratch/gates/cache"
     assert results(crew) == ["passed"] * 2 and cache.read_text() == "secret\n" * 2
     world.write({".env": "changed\n"})
-    assert results(crew, crew.add("c")) == ["passed"] and cache.read_text() == "changed\n"
+    assert results(crew, crew.add("c")) == ["passed"] and cache.read_text() == "secret\nsecret\nchanged\n"
     world.paw("purge", "--force")
     assert not cache.parent.exists() and len(crew.project.git.worktrees()) == 1
 

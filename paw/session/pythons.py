@@ -1,0 +1,133 @@
+"""Stands a small virtualenv in front of a Python that several checkouts share.
+
+The stand-in has the same interpreter, libraries and scripts, but imports the project from one worktree, however
+it is started. What is installed into it stays out of the original.
+"""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from paw.system import files
+from paw.system.run import run
+
+_QUESTION = """
+import json, os, site, sys, sysconfig
+sites = [site.getusersitepackages()] + site.getsitepackages()
+scripts = [os.path.join(site.getuserbase(), "bin"), sysconfig.get_path("scripts")]
+print(json.dumps([sys.executable, os.path.basename(os.path.dirname(os.__file__)), sites, scripts]))
+"""
+
+
+class Python(NamedTuple):
+    executable: Path
+    library: str  # the name of its folder under lib/, such as python3.12
+    sites: list[Path]  # the folders of installed packages
+    programs: list[Path]
+    config: str  # the text of a pyvenv.cfg
+
+
+def is_virtualenv(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg")
+
+
+def of_virtualenv(folder: Path) -> Python | None:
+    """Describe a virtualenv without running it. Return None if it is broken."""
+    sites = sorted(folder.glob("lib/*/site-packages"))
+    executable = folder / "bin/python"
+    if not sites or not executable.exists():
+        return None
+    programs = list(executable.parent.iterdir())
+    return Python(executable.resolve(), sites[0].parent.name, sites, programs, files.read_text(folder / "pyvenv.cfg"))
+
+
+def of_program(program: str, folder: Path) -> Python | None:
+    """Describe the Python that this program starts in `folder`. The program may be a version manager's shim."""
+    answer = _ask(program, folder)
+    if not answer:
+        return None
+    executable, library, sites, script_folders = json.loads(answer)
+    real = Path(executable).resolve()
+    programs = [path for name in script_folders for path in Path(name).glob("*")]
+    present = [Path(site) for site in sites if os.path.isdir(site)]
+    return Python(real, library, present, programs, f"home = {real.parent}\ninclude-system-site-packages = false\n")
+
+
+@cache
+def _ask(program: str, folder: Path) -> str:
+    result = run([program, "-I", "-S", "-c", _QUESTION], cwd=folder, check=False)
+    last_line = result.out.strip().rpartition("\n")[2]
+    return last_line if last_line.startswith('["') else ""
+
+
+def pointer_files(site: Path) -> Iterator[Path]:
+    """List the files in which installers record where a project's source is."""
+    for pattern in ("*.pth", "*.egg-link", "*editable*.py", "*.dist-info/direct_url.json"):
+        yield from site.glob(pattern)
+
+
+def is_script(program: Path) -> bool:
+    """Say whether an installer wrote this program to start the Python beside it."""
+    if not program.is_file() or not os.access(program, os.R_OK):
+        return False
+    with open(program, "rb") as file:
+        first = file.readline(1000)
+        second = file.readline(1000)
+    if first.startswith(b"#!/bin/sh"):  # the form for a path that is long or has a space
+        return second.startswith(b"'''exec'")
+    return first.startswith(b"#!") and b"python" in first
+
+
+def import_hook(worktree: Path, checkouts: Sequence[Path], sites: Sequence[Path] = ()) -> str:
+    """Return the source of a module that redirects imports from the checkouts to the worktree."""
+    source = Path(__file__).with_name("redirect_imports.py").read_text()
+    stale = [path for site in sites for path in _installed_copies(site, checkouts)]
+    arguments = (str(worktree), list(map(str, checkouts)), list(map(str, sites)), stale)
+    return f"{source}\n\ninstall{arguments!a}\n"
+
+
+def _installed_copies(site: Path, checkouts: Sequence[Path]) -> Iterator[str]:
+    """List the modules that were installed from a checkout's source, and not as editable."""
+    for record in site.glob("*.dist-info/direct_url.json"):
+        origin = json.loads(record.read_bytes())
+        if "dir_info" not in origin or origin["dir_info"].get("editable"):
+            continue
+        source = Path(unquote(origin["url"].removeprefix("file://"))).resolve()
+        if any(source.is_relative_to(checkout) for checkout in checkouts):
+            names = [line.partition(",")[0] for line in files.read_text(record.with_name("RECORD")).splitlines()]
+            yield from (str(site / name) for name in names if name.endswith((".py", ".so")))
+
+
+def write_stand_in(python: Python, folder: Path, hook: str) -> None:
+    """Make the stand-in, or add what the original has gained."""
+    site = folder / "lib" / python.library / "site-packages"
+    files.write(folder / "pyvenv.cfg", python.config)
+    files.write(site / "_git_paw_redirect.py", hook)
+    # Python reads these files in order, and what is installed into the stand-in must come first.
+    files.write(site / "zz_git_paw_redirect.pth", "import _git_paw_redirect\n")
+    own_python = folder / "bin/python"
+    for name in ("python", "python3", python.library):
+        _link(folder / "bin" / name, python.executable)
+    _link(folder / "lib64", folder / "lib")
+    for program in python.programs:
+        own = folder / "bin" / program.name
+        if os.path.lexists(own):
+            continue
+        if program.name.startswith("activate"):
+            original = os.fsencode(program.parent.parent)
+            files.write(own, program.read_bytes().replace(original, os.fsencode(folder)))
+        elif is_script(program):
+            files.write(own, f'#!/bin/sh\nexec {shlex.join([str(own_python), str(program)])} "$@"\n', 0o755)
+        else:
+            _link(own, program)
+
+
+def _link(link: Path, target: Path) -> None:
+    if not os.path.lexists(link):
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)
