@@ -69,7 +69,7 @@ def disk(project: Project) -> Iterator[Check]:
     places: dict[str, Iterable[Path]] = {
         "agents' worktrees": (agent.worktree for agent in project.agents.all()),
         "orphaned worktrees": _orphans(project),
-        "scratch worktrees": [project.folder / "scratch"],
+        "scratch worktrees": [(project.folder / "scratch").resolve()],
         "files kept beside checkpoints": [saved.home(project), project.folder / "saved"],
         "trash": worktree.trash(project),
         "logs": [project.folder / "logs", project.root / ".git-paw/logs"],

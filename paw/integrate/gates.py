@@ -10,10 +10,11 @@ from paw.errors import PawError, UsageError
 from paw.integrate import passes
 from paw.integrate.scratch import Scratch, SetUpFailed, holding
 from paw.progress import Progress
-from paw.session.scratch_place import MARK
+from paw.session.scratch_place import MARK, NAME
+from paw.session.shared_hooks import SharedHooks
 from paw.state import trust
 from paw.state.project import Project
-from paw.system import contained, files, shell
+from paw.system import contained, files, shell, trees
 from paw.system.text import age, one_line, plain
 
 # In the order in which they run, each with the tag of its feedback.
@@ -94,7 +95,7 @@ class Runner:
         gates = [one for gate in self.gates for one in _for_specs(gate, specs)]
         if not gates:
             return None
-        tree = self.project.git("rev-parse", f"{commit}^{{tree}}")
+        tree = trees.as_stored(self.project.git)("rev-parse", f"{commit}^{{tree}}")
         if not fresh and self._passes.has(tree, self._conditions(gates)):
             self.progress(f"Gates on {label}: passed before")
             return None
@@ -158,7 +159,10 @@ class Runner:
             scratch.move_head(staged_on)
         log.write(_heading(gate))
         began = time.monotonic()
-        with contained.running(argv, scratch.path, env, log, MARK) as command:
+        with (
+            SharedHooks(self.project).protected(scratch.path, NAME),
+            contained.running(argv, scratch.path, env, log, MARK) as command,
+        ):
             how = self._wait(gate, command, log)
         seconds = time.monotonic() - began
         _trim(log)

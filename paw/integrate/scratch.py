@@ -16,7 +16,7 @@ from paw.session.redirect import Redirect, other_checkouts
 from paw.session.scratch_place import MARK, NAME, State
 from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
-from paw.system import environment, files
+from paw.system import environment, files, trees
 from paw.system.git import INERT, Git, git_dir
 from paw.system.run import Env, Result
 
@@ -79,7 +79,7 @@ class Scratch:
         self.path = scratch_place.settle(project)
         if not worktree.checked_out(project, self.path):
             self._create()
-        self.git = Git(self.path)
+        self.git = trees.as_stored(Git(self.path))
         self.provisioner = _Provisioner(project)
         self.state = scratch_place.states(project).get(NAME) or State()
         self._inode = self.path.stat().st_ino
@@ -135,7 +135,7 @@ class Scratch:
     def require_whole(self) -> None:
         """Raise if the worktree was removed under the last command, whose result then means nothing."""
         in_place = worktree.checked_out(self.project, self.path) and self.path.stat().st_ino == self._inode
-        names = [entry.name for entry in self._entries if not entry.name.startswith(".")]
+        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
         emptied = bool(names) and not any(os.path.lexists(self.path / name) for name in names)
         if emptied or not in_place:
             raise PawError(f"{self.path} was removed while a gate ran in it, so the result is void; try again")
@@ -169,13 +169,15 @@ class Scratch:
         worktree.empty_trash(self.project)
         self.path = scratch_place.settle(self.project)
         worktree.create(self.project, self.path, self.commit, whole=True)
+        if self.project.git.refs("refs/replace"):  # git has written the replacements, which no clone receives
+            (git_dir(self.path) / "index").unlink()
 
     def _manifests(self) -> str:
         """Digest the tracked files that say what to install, with those that the hook names."""
         named = {os.path.normpath(word) for word in stamps.words(self.provisioner.settings.hooks.on_create or "")}
         if "make" in named:
             named.add("Makefile")
-        return stamps.digest([one for one in self._entries if one.name in named or reusable.is_manifest(one.name)])
+        return stamps.digest([one for one in self._entries if one.path in named or reusable.is_manifest(one.path)])
 
     def _free_slot(self) -> int:
         taken = {agent.slot for agent in self.project.agents.all()}
@@ -239,10 +241,10 @@ class Scratch:
 
     def _refuse_tracked_links(self) -> None:
         for entry in self._entries:
-            link = self.path / entry.name if entry.mode == "120000" else None
+            link = self.path / entry.path if entry.mode == trees.LINK else None
             if link and link.is_symlink() and redirect_links.is_stray(self.redirect, link):
                 raise PawError(
-                    f"the tracked link {entry.name} leads to {os.path.realpath(link)}, so the gates would not test "
+                    f"the tracked link {entry.path} leads to {os.path.realpath(link)}, so the gates would not test "
                     "the commit alone; make it a relative link inside the repository, or stop tracking it"
                 )
 
@@ -303,7 +305,7 @@ class Scratch:
         if not all(map(reusable.holds_dependencies, folders)):
             for entry in self._entries:
                 with suppress(FileNotFoundError):
-                    os.utime(self.path / entry.name, follow_symlinks=False)
+                    os.utime(self.path / entry.path, follow_symlinks=False)
 
     def _note_borrowed(self, sources: Sequence[Path]) -> None:
         borrowed = {str(source): stamps.of_path(source) for source in sources}

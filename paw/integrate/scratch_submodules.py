@@ -5,19 +5,14 @@ settings are given on the command line, and the clones live in the scratch workt
 """
 
 from pathlib import Path
-from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.integrate import leftovers
+from paw.system import trees
 from paw.system.git import INERT, Git, git_dir
+from paw.system.trees import Entry
 
 FETCH_SECONDS = 3600
-
-
-class Entry(NamedTuple):
-    mode: str
-    object_id: str
-    name: str
 
 
 class Unavailable(PawError):
@@ -25,17 +20,12 @@ class Unavailable(PawError):
 
 
 def tree_entries(repository: Path, commit: str) -> list[Entry]:
-    entries = []
-    for line in Git(repository).names("ls-tree", "-r", "-z", commit):
-        details, _, name = line.partition("\t")
-        mode, _, object_id = details.split()
-        entries.append(Entry(mode, object_id, name))
-    return entries
+    return list(trees.entries(trees.as_stored(Git(repository)), commit).values())
 
 
 def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Path, str]:
     """Return the commit of each submodule, at any depth. `persons` is the same folder in the main checkout."""
-    gitlinks = [entry for entry in entries if entry.mode == "160000"]
+    gitlinks = [entry for entry in entries if entry.mode == trees.SUBMODULE]
     if not gitlinks:
         return {}
     declared = _settings(repository, "--file", ".gitmodules")
@@ -43,8 +33,8 @@ def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Pat
     names = {path: key.removesuffix(".path") for key, path in declared.items() if key.endswith(".path")}
     found = {}
     for entry in gitlinks:
-        path = repository / entry.name
-        section = names.get(entry.name)
+        path = repository / entry.path
+        section = names.get(entry.path)
         update = configured.get(f"{section}.update") or declared.get(f"{section}.update")
         if not section or update == "none":  # a fresh clone leaves these empty
             _empty(path)
@@ -52,14 +42,14 @@ def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Pat
         if not _is_own_clone(repository, path):
             _empty(path)
             _fetch(repository, entry, section, persons)
-        elif not switch(path, entry.object_id):
+        elif not _switch(path, entry.object_id):
             _fetch(repository, entry, section, persons)
         found[path] = entry.object_id
-        found |= check_out(path, tree_entries(path, entry.object_id), persons / entry.name)
+        found |= check_out(path, tree_entries(path, entry.object_id), persons / entry.path)
     return found
 
 
-def switch(submodule: Path, commit: str) -> bool:
+def _switch(submodule: Path, commit: str) -> bool:
     """Check out the commit, if the submodule's clone has it."""
     return Git(submodule).ask(*INERT, "checkout", "--quiet", "--force", "--detach", commit, "--") is not None
 
@@ -69,16 +59,16 @@ def _fetch(repository: Path, entry: Entry, section: str, persons: Path) -> None:
     url_key = f"{section}.url"
     url = _settings(repository, "--file", ".gitmodules").get(url_key, "")
     if url == _settings(repository, "--file", str(persons / ".gitmodules")).get(url_key):
-        if (persons / entry.name / ".git").exists():  # the person has cloned it from there themselves
+        if (persons / entry.path / ".git").exists():  # the person has cloned it from there themselves
             settings["protocol.file.allow"] = "always"
     elif not url.startswith("."):  # the commit changes the address, and the person's config has the old one
         settings[url_key] = url
     options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    command = ["--literal-pathspecs", "submodule", "update", "--checkout", "--force", "--", entry.name]
+    command = ["--literal-pathspecs", "submodule", "update", "--checkout", "--force", "--", entry.path]
     result = Git(repository).run(*INERT, *options, *command, timeout=FETCH_SECONDS)
-    path = repository / entry.name
-    if result.code or not _is_own_clone(repository, path) or not switch(path, entry.object_id):
-        raise Unavailable(f"{entry.name} could not be checked out at {entry.object_id[:7]}:\n{result.err.strip()}")
+    path = repository / entry.path
+    if result.code or not _is_own_clone(repository, path) or not _switch(path, entry.object_id):
+        raise Unavailable(f"{entry.path} could not be checked out at {entry.object_id[:7]}:\n{result.err.strip()}")
 
 
 def _is_own_clone(repository: Path, path: Path) -> bool:

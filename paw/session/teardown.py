@@ -21,6 +21,7 @@ from paw.session import (
     presence,
     retention,
     saved,
+    scratch_place,
     shelving,
     worktree,
 )
@@ -31,7 +32,7 @@ from paw.session.shelving import Kept
 from paw.session.snapshot import Snapshot
 from paw.state import trust
 from paw.state.database import Table
-from paw.state.model import MAX_AGENTS, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import builds
 from paw.system.git import git_dir
@@ -348,9 +349,7 @@ def _close(project: Project) -> None:
     """Forget the session, and take out all that it installed. Checkpoints and the store stay."""
     session = project.require_session()
     address.release_port(project, session)
-    for scratch in project.folder.glob("scratch/*/.git"):
-        Provisioner(project).dismantle(scratch.parent, scratch.parent.name, MAX_AGENTS)
-        worktree.discard(project, scratch.parent)
+    scratch_place.remove(project)
     equipment.strip(project, project.root)
     equipment.unhide(project)
     with project.db.transaction():

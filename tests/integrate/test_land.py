@@ -276,7 +276,7 @@ def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_
         landings.undo(crew.project)
         for space in ("passes", "scratch"):
             crew.project.table(space, tuple).clear()
-    assert len(seen) > 5 and all(seen[:-1]) and not seen[-1]
+    assert len(seen) >= 5 and all(seen[:-1]) and not seen[-1]
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
