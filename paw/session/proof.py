@@ -36,7 +36,6 @@ class Manifest(NamedTuple):
     folders: Mapping[str, int] = {}  # with their modes
     absent: Sequence[str] = ()
     unique: Sequence[str] = ()  # the only copies; a folder stands for all in it
-    ours: Sequence[str] = ()  # what git-paw put there itself
     caches: Sequence[str] = ()
 
 
@@ -134,7 +133,6 @@ class _Examination:
         self._files: dict[str, tuple[int, str | None]] = {}
         self._folders: dict[str, int] = {}
         self._unique: list[str] = []
-        self._ours: list[str] = []
         self._caches: list[str] = []
         self._converted: dict[str, str] = {}  # tracked files that differ from their blobs, with their own ids
 
@@ -142,14 +140,14 @@ class _Examination:
         for name in names:
             self._visit(name, disk.is_folder(self._root / name), in_main=self._main is not None)
         self._compare_with_checkout()
-        return Manifest(self._files, self._folders, (), sorted(self._unique), self._ours, self._caches)
+        return Manifest(self._files, self._folders, (), sorted(self._unique), self._caches)
 
     def _visit(self, name: str, is_folder: bool, in_main: bool) -> None:
         """Sort one path. `in_main` says that the main checkout has its parent folder."""
         tracked = name in self._entries or name in self._tracked_folders
         if self._main and not tracked and is_ours(self._root, name, self._main):
-            self._ours.append(name)
-        elif is_folder:
+            return
+        if is_folder:
             self._visit_folder(name, in_main)
         elif tracked or in_main:
             self._visit_file(name, in_main)

@@ -80,7 +80,7 @@ def is_small(paths: Sequence[Path]) -> bool:
 def thin_in_background(project: Project) -> None:
     """Start `thin_all`, if any folder is waiting for it."""
     if any(home(project).glob(f"*/{_UNSORTED}")) or any(home(project).glob(f"*/{_SORTING}")):
-        detach(["nice", *own_command(), "__thin"], cwd=project.root, env=environment.inherited())
+        detach([*own_command(), "__thin"], cwd=project.root, env=environment.inherited())
 
 
 def thin_all(project: Project) -> None:
@@ -108,7 +108,7 @@ def thin(project: Project, checkpoint: Checkpoint) -> None:
     if _leaves_nothing(checkpoint, manifest, place):
         worktree.throw_away(project, place)
         return
-    for name in (*manifest.unique, *manifest.ours):
+    for name in manifest.unique:
         if os.path.lexists(sorting / name):
             disk.move(sorting / name, moved / name)
     (place / _UNSORTED).unlink(missing_ok=True)

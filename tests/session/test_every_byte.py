@@ -97,10 +97,9 @@ class Story:
         world.git("branch", "task")
         world.commit({"a.txt": "from main\n", "src/c.nb": "from main\n", "added/by.main": "1\n"})
 
-    def enlist(self, with_agent=True):
+    def enlist(self):
         self.project.open_session(Session("paw-shop", "stopped", time.time(), "secret", broker=False))
-        if with_agent:
-            self.project.agents.put(self.agent.id, self.agent)
+        self.project.agents.put(self.agent.id, self.agent)
         equipment.hide(self.project)
 
     def sh(self, script):
@@ -169,7 +168,6 @@ class Story:
         else:
             teardown.remove(self.project, [self.agent], force=True)
         assert not self.tree.exists()
-        self.enlist(with_agent=False)
         self.collect_garbage()
         undo.undo(self.project, "task")
         assert observe(self.world, self.tree) == before
