@@ -194,6 +194,8 @@ class Project:
 
     def exclude(self, marks: tuple[str, str], patterns: str) -> None:
         """Set a marked block of info/exclude, which every worktree shares; with no patterns, take it out."""
+        if not self.common.exists():
+            return
         path = (self.common / "info/exclude").resolve()
         with self.lock("exclude"):
             text = os.fsdecode(path.read_bytes()) if path.exists() else ""
