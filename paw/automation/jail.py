@@ -1,7 +1,7 @@
 """Pull-request comments by authors who are not trusted, held until the person has read them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from paw.automation import notices
@@ -36,15 +36,28 @@ def table(project: Project) -> Table[Held]:
     return project.table("jail", Held)
 
 
+def released_table(project: Project) -> Table[Held]:
+    """Return the comments that have been delivered since. Their text is in the agent's mail, and not kept here."""
+    return project.table("jail.released", Held)
+
+
+def forget(project: Project, agent_ids: Collection[str]) -> None:
+    """Drop the comments of agents that have gone."""
+    for comments in (table(project), released_table(project)):
+        for held in comments.all():
+            if held.agent_id in agent_ids:
+                comments.delete(held.id)
+
+
 def trusted(settings: PrWatch, comment: Comment | Held) -> bool:
-    """A bot repeats what anyone tells it, so only the allowlist vouches for one."""
+    """Say whether its author may instruct an agent. A bot repeats what anyone says, so it needs the allowlist."""
     if comment.author.lower() in map(str.lower, settings.comment_author_allowlist):
         return True
     return not comment.bot and comment.association in settings.trusted_author_associations
 
 
 def hold(project: Project, agent_id: str, pr: int, comment: Comment, text: str) -> None:
-    """The orchestrator hears of each author once, and never the words."""
+    """Keep a comment from its agent. The orchestrator hears of each author once, and never the words."""
     about = (comment.kind, comment.author, comment.association, comment.bot, comment.at, comment.url)
     held = Held(os.urandom(5).hex(), agent_id, pr, *about, text)
     table(project).put(held.id, held)
@@ -56,8 +69,11 @@ def hold(project: Project, agent_id: str, pr: int, comment: Comment, text: str) 
 
 
 def find(project: Project, held_id: str) -> Held:
-    if held := table(project).get(held_id):
+    held = table(project).get(held_id)
+    if held:
         return held
+    if released_table(project).get(held_id):
+        raise PawError(f"the comment '{held_id}' has been released to its agent already")
     raise PawError(f"no comment '{held_id}' is held; `git paw msg jail list` shows those that are")
 
 
@@ -68,6 +84,7 @@ def release(project: Project, comments: Sequence[Held]) -> list[Held]:
         texts: dict[str, list[str]] = {}
         for held in released:
             table(project).delete(held.id)
+            released_table(project).put(held.id, held._replace(text=""))
             texts.setdefault(held.agent_id, []).append(held.text)
         for agent_id, told in texts.items():
             for start in range(0, len(told), notices.BATCH):

@@ -163,9 +163,8 @@ class Watcher:
             gone = [key for key, watch in self.watches.items().items() if uids.get(key) != watch.uid]
             for agent_id in gone:
                 self.watches.delete(agent_id)
-            for held in jail.table(project).all() if gone else []:
-                if held.agent_id in gone:
-                    jail.table(project).delete(held.id)
+            if gone:
+                jail.forget(project, gone)
             for agent in agents:
                 if not self.watches.get(agent.id):
                     self.watches.put(agent.id, Watch(agent.uid, int(now)))

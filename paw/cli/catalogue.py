@@ -84,8 +84,19 @@ HIDDEN = {
     "__demo-agent": "Play a scripted agent",
     "__complete": "Complete a command line",
 }
-ALIASES = {"new": "add", "ls": "list", "rm": "remove", "resume": "start"}
-ALIASES |= {"n": "add", "a": "attach", "l": "logs", "t": "tell", "doc": "doctor"}
+ALIASES = {
+    "a": "attach",
+    "completion": "completions",
+    "daemon": "broker",
+    "doc": "doctor",
+    "l": "logs",
+    "ls": "list",
+    "n": "add",
+    "new": "add",
+    "resume": "start",
+    "rm": "remove",
+    "t": "tell",
+}
 
 
 def module_of(command: str) -> str:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:  # every `msg` command imports this file, and few need the jai
 
 def configure(parser: ArgumentParser) -> None:
     verb = options.verbs(parser)
-    verb("list", _list, "list the held comments, without their text", "ls")
+    listing = verb("list", _list, "list the held comments, without their text", "ls")
+    listing.add_argument("--released", action="store_true", help="also those that have been released")
     verb("show", _show, "show one, with its text").add_argument("id", metavar="ID")
     release = verb("release", _release, "deliver held comments to their agents")
     release.add_argument("id", metavar="ID", nargs="?")
@@ -27,21 +28,26 @@ def configure(parser: ArgumentParser) -> None:
 def _list(args: Namespace) -> None:
     from paw.automation import jail
 
-    held = jail.table(Project.find()).all()
-    if args.json or not held:
-        terminal.answer(args, {"comments": list(map(_described, held))}, "No comments are held.")
+    project = Project.find()
+    released = jail.released_table(project).all() if args.released else []
+    comments = [*jail.table(project).all(), *released]
+    if args.json or not comments:
+        described = [_described(one) | {"released": one in released} for one in comments]
+        terminal.answer(args, {"comments": described}, "No comments are held.")
         return
-    rows = [
-        (one.id, one.agent_id, f"#{one.pr}", one.author, one.association, one.kind, age(time.time() - one.at))
-        for one in held
-    ]
-    terminal.table(("ID", "AGENT", "PR", "AUTHOR", "ASSOCIATION", "KIND", "AGE"), rows)
+    rows = []
+    for one in comments:
+        written = age(time.time() - one.at)
+        state = "released" if one in released else ""
+        rows.append((one.id, one.agent_id, f"#{one.pr}", one.author, one.association, one.kind, written, state))
+    terminal.table(("ID", "AGENT", "PR", "AUTHOR", "ASSOCIATION", "KIND", "AGE", "STATE"), rows)
 
 
 def _show(args: Namespace) -> None:
     from paw.automation import jail
 
-    caller.require_owner(project := Project.find(), "read a held comment")
+    project = Project.find()
+    caller.require_owner(project, "read a held comment")
     held = jail.find(project, args.id)
     heading = f"Held for {held.agent_id}; `git paw msg jail release {held.id}` delivers it."
     terminal.answer(args, _described(held) | {"body": held.text}, f"{heading}\n\n{held.text}")
@@ -50,14 +56,16 @@ def _show(args: Namespace) -> None:
 def _release(args: Namespace) -> None:
     from paw.automation import jail, notices
 
-    caller.require_owner(project := Project.find(), "release a held comment")
+    project = Project.find()
+    caller.require_owner(project, "release a held comment")
     if bool(args.id) == args.all or args.all != bool(args.author):
         raise UsageError("give a comment's id, or --all --author LOGIN")
     if args.id:
         chosen = [jail.find(project, args.id)]
     else:
         chosen = [one for one in jail.table(project).all() if one.author.lower() == args.author.lstrip("@").lower()]
-    if released := jail.release(project, chosen):
+    released = jail.release(project, chosen)
+    if released:
         notices.rouse(project, {one.agent_id for one in released}, resume=True)
     ids = [one.id for one in released]
     terminal.answer(args, {"released": ids}, f"Released {counted(len(ids), 'comment')}.")

@@ -16,19 +16,22 @@ from paw.system import files
 
 
 def adapted(verb: Callable[..., ArgumentParser]) -> Verb:
-    """Makes one of `options.verbs` take the shared actions."""
+    """Make one of `options.verbs` take the shared actions."""
     return lambda name, action, *rest: verb(name, partial(_run, action), *rest)
 
 
 def _run(action: Action, args: Namespace) -> None:
-    repo = getattr(args, "repo", None)
+    repo = getattr(args, "repo", None) or getattr(args, "repo_first", None)
+    if getattr(args, "shared_first", False):
+        args.shared = True
     if repo and args.shared:
         raise UsageError("--repo and --shared name different stores; give one of them")
     for answer in action(_CommandLine(repo), args):
         if answer.verbatim and not args.json and not os.isatty(1):
             sys.stdout.write(answer.text)
         else:
-            terminal.answer(args, answer.document, answer.text.removesuffix("\n" * answer.verbatim))
+            text = answer.text.removesuffix("\n") if answer.verbatim else answer.text
+            terminal.answer(args, answer.document, text)
 
 
 class _CommandLine:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
 
+from paw.config.sandbox import Additions
 from paw.config.shape import Positive
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -18,7 +19,7 @@ _NICKNAMES = {
 _WATCH_VALUES = r"(?<!\$)\{(session_name|worktree_path|changed_files|change_count)\}"
 # The keys that each type of action takes. The first is required.
 _TAKES = {
-    "command": ("command", "timeout", "sandbox", "mutating"),
+    "command": ("command", "timeout", "sandbox", "sandbox_config", "mutating"),
     "session": ("prompt", "agent", "model", "ensure", "auto_cleanup", "idle_timeout"),
     "scenario": ("scenario",),
     "message": ("body",),
@@ -119,7 +120,7 @@ class Deliver(NamedTuple):
 
 
 class Action(NamedTuple):
-    type: Literal["command", "session", "scenario", "message"]
+    type: Literal["command", "session", "scenario", "message", "tracker"]
     repo: str | None = None
     command: str = ""
     timeout: Period = "5m"
@@ -137,8 +138,14 @@ class Action(NamedTuple):
     notify_on_complete: bool = False
     notify_message: str = ""
     notify_priority: Literal["low", "normal", "high"] = "normal"
+    sandbox_config: Additions | None = None
 
     def check(self) -> None:
+        if self.type == "tracker":
+            raise ValueError(
+                'type = "tracker" is not supported: it would start agents on text that anyone can write, unread. '
+                "Use a scheduled command that lists the issues you trust and runs `git paw add` for each"
+            )
         if not (getattr(self, needed := _TAKES[self.type][0]) or "").strip():
             raise ValueError(f'{needed} is required with type = "{self.type}"')
         for kind, keys in _TAKES.items():

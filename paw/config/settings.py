@@ -71,7 +71,7 @@ class BrokerLog(NamedTuple):
 
 
 class Dashboard(NamedTuple):
-    show_message_log: bool = False
+    show_message_log: bool | None = None  # unset: as `broker_log.default_visible` says
     broker_log: BrokerLog = BrokerLog()
 
 

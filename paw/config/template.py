@@ -112,7 +112,7 @@ _TEMPLATE = """\
 # republish_working_ttl_seconds = 60
 
 # [dashboard]
-# show_message_log = false
+# show_message_log = true  # example; otherwise as default_visible below
 
 # [dashboard.broker_log]
 # max_messages = 500

@@ -38,7 +38,9 @@ def run(project: Project) -> None:
 class Dashboard:
     def __init__(self, project: Project, bell: Listener) -> None:
         settings = project.config.dashboard
-        shown = settings.show_message_log or settings.broker_log.default_visible
+        shown = settings.show_message_log
+        if shown is None:
+            shown = settings.broker_log.default_visible
         self.term, self.screen = Terminal(), Screen(project.name, shown, settings.broker_log.height_lines)
         self._woken, self._waker = os.pipe()
         os.set_blocking(self._waker, False)

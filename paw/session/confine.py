@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from paw.clis import home, registry
+from paw.config.sandbox import Additions
 from paw.errors import PawError
 from paw.session.grants import Grants
 from paw.state.model import Agent
@@ -47,7 +48,9 @@ def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, st
     return grants.cli.with_shared_logins(_confined(project, grants, words, env))
 
 
-def gate(project: Project, worktree: Path, argv: Sequence[str], env: dict[str, str]) -> list[str]:
+def gate(
+    project: Project, worktree: Path, argv: Sequence[str], env: dict[str, str], additions: Additions | None = None
+) -> list[str]:
     """The command that runs `argv` on an agent's code in `worktree`; `argv` itself if the sandbox is off.
 
     `env` must be the command's whole environment, and is changed to suit.
@@ -56,7 +59,7 @@ def gate(project: Project, worktree: Path, argv: Sequence[str], env: dict[str, s
         return list(argv)
     check(project)
     env.pop("GIT_PAW_BROKER_URL", None)
-    grants = Grants(project, env)
+    grants = Grants(project, env, additions)
     grants.add_worktree(worktree)
     grants.add_program(argv[0])
     return _confined(project, grants, argv, env)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from paw.config.sandbox import Additions
 from paw.errors import PawError
 from paw.session import servers
 from paw.session.cli_files import CliFiles, cli_home
@@ -22,9 +23,11 @@ _GIT_FILES = (".gitconfig", ".config/git/config", ".config/git/ignore", ".config
 class Grants:
     """Gathers rules, and changes nothing until `prepare`. A rule for a place that does not exist is dropped."""
 
-    def __init__(self, project: Project, env: Mapping[str, str]) -> None:
+    def __init__(self, project: Project, env: Mapping[str, str], additions: Additions | None = None) -> None:
         self.project, self.env = project, env
         self.settings = trust.settings(project, "sandbox").sandbox
+        if additions:
+            self.settings = additions.added_to(self.settings)
         self.home = Path(env.get("HOME") or Path.home())
         self._rules: list[Rule] = []
         self._folders: list[Path] = []  # to be made

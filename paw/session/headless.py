@@ -59,7 +59,7 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
     over: activity.Changes = {"activity": "idle", "waiting_for": None, "activity_at": now, "turns": agent.turns + 1}
     if stream.reported_error:
         over |= activity.cut_off(failures.described(stream.reported_error))
-    project.agents.update(agent.id, note=_note(outcome), note_at=now, **over)
+    project.agents.update(agent.id, note=_note(outcome), note_until=None, **over)
     return outcome
 
 

@@ -1,5 +1,6 @@
 """The session as `status`, `list`, the dashboard and MCP all report it."""
 
+import time
 from collections import Counter
 from typing import Any, Literal
 
@@ -70,7 +71,7 @@ def _entry(view: AgentView) -> dict[str, Any]:
         "pane_id": pane and pane.id,
         "exit_code": int(pane.exit) if pane and pane.exit else None,
         "cli_session_id": agent.conversation,
-        "note": agent.note or None,
+        "note": agent.note_shown(time.time()) or None,
         "done": bool(agent.done_tip),
         "rejected": agent.rejected[1] if agent.rejected and not agent.landed else None,
         "failure": agent.failure or None,

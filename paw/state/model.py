@@ -93,8 +93,13 @@ class Agent(NamedTuple):
     rejected: Sequence[str] = ()  # a commit of its that could not land, and the kind of check that said so
     # What it says of itself.
     note: str = ""
-    note_at: float = 0.0
+    note_until: float | None = None  # when the note stops being shown
     done_tip: str | None = None  # the commit that it declared finished
+
+    def note_shown(self, now: float) -> str:
+        """Return its note, unless that has expired."""
+        expired = self.note_until is not None and self.note_until <= now
+        return "" if expired else self.note
 
     @property
     def worktree(self) -> Path:

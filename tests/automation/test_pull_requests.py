@@ -200,6 +200,8 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
         assert "a worker may not" in refused.stderr and not refused.stdout
     assert "> secret-one" in world.paw("msg", "jail", "show", first).stdout
     assert len(world.json("msg", "jail", "release", "--all", "--author", "eve")["released"]) == 2
+    listed = world.json("msg", "jail", "list", "--released")["comments"]
+    assert [one["released"] for one in listed] == [False, True, True] and "secret" not in str(listed)
     assert re.findall(r"secret-\w+", world.inputs(tree, 2)[1]) == ["secret-one", "secret-two"]
 
     world.configure(settings + 'comment_author_allowlist = ["Helper[bot]"]')

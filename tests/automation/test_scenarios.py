@@ -45,6 +45,7 @@ def traces(world, *repos):
         (HEAD + member("a", after=["c"]), r"sessions\[1\].after: 'c' is neither"),
         (HEAD + member("a", after=["b"]) + member("b", after=["a"]), "sessions: .*wait for each other"),
         (HEAD + member("a", shared=True), r"sessions\[1\].name: no agent 'a'"),
+        (HEAD + member("a", agent_hooks=False), r"sessions\[1\]: agent_hooks = false is not supported"),
         (HEAD + member("a", includes=["x"]), r"sessions\[1\]: includes is not supported"),
         (HEAD + member("a", role="r") + TRIGGER + 'watch.role = "q"\n' + MESSAGE, r"trigger\[1\].watch.role: .*\(r\)"),
     ],

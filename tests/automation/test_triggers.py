@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from paw.automation.triggers import actions, catalogue, engine, ledger, template, watching
-from paw.config.automation import Watch
+from paw.config.automation import Action, Schedule, Trigger, Watch
 from paw.mail import topics
 from paw.mail.store import Store
 from paw.session import presence
@@ -91,6 +91,35 @@ def test_a_command_runs_in_the_sandbox_when_that_is_on(world, project):
     )
     assert "one\ncaged\n" in run(project, "caged").detail and not (world.repo / "ran").exists()
     assert run(project, "free").outcome == "ok" and (world.repo / "ran").exists()
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_sandbox_config_holds_for_its_own_command(world, project):
+    reports = world.home / "reports"
+    reports.mkdir()
+    text = f"touch {reports}/{{name}}; readlink /proc/self/ns/net"
+    additions = f'sandbox_config = {{ write_dirs = ["{reports}"], network.block = true }}'
+    triggers = command("wider", text, more=additions) + command("plain", text)
+    world.configure(triggers + "[sandbox]\nenabled = true")
+    our_network = os.readlink("/proc/self/ns/net")
+    assert our_network not in run(project, "wider").detail
+    assert our_network in run(project, "plain").detail
+    assert [path.name for path in reports.iterdir()] == ["wider"]
+
+
+def test_a_command_that_must_be_offline_does_not_run_without_the_sandbox(world, project):
+    world.configure(command("t", "touch ran", more="sandbox_config.network.block = true"))
+    assert "was not run" in run(project, "t").detail and not (world.repo / "ran").exists()
+
+
+def test_a_tracker_is_refused_with_the_reason(world):
+    world.configure('[[trigger]]\nname = "t"\nschedule.every = "5m"\naction.type = "tracker"')
+    assert "anyone can write" in world.paw("trigger", "list", code=1).stderr
+
+
+def test_an_upgrade_does_not_count_as_an_edit():
+    trigger = Trigger("t", Action("command", command="true"), schedule=Schedule(every="1h"))
+    assert ledger.definition(trigger) == "d11eef8dd6a879b2"  # as 1.1.0 stored it
 
 
 def test_a_tracked_trigger_needs_consent(world):

@@ -51,6 +51,8 @@ class Entry(NamedTuple):
     def check(self) -> None:
         if self.includes:
             raise ValueError("includes is not supported: an agent has one repository, so add a member for each")
+        if not self.agent_hooks:
+            raise ValueError("agent_hooks = false is not supported: hooks carry its state and mail, so remove the line")
         if self.shared and self.after:
             raise ValueError("a shared member is running already, so it cannot wait with after")
 

@@ -87,8 +87,6 @@ def start(scenario: Scenario, source: str, folder: Path, progress: Progress = qu
             _introduce(scenario, seat, seats)
         except PawError as error:
             warnings.append(f"{seat.entry.name} has no manifest: {error}")
-        if not seat.entry.agent_hooks:
-            warnings.append(f"{seat.key}.agent_hooks = false has no effect: messages reach an agent by its hooks")
     return warnings
 
 

@@ -101,8 +101,11 @@ def _command(project: Project, fire: Fire, values: dict[str, str]) -> tuple[bool
     env = environment.inherited() | template.variables(values) | {ledger.MARK: fire.run.id}
     if action.sandbox and not project.config.sandbox.enabled:
         raise PawError("action.sandbox = true needs `[sandbox] enabled = true`, so the command was not run")
+    blocks_network = action.sandbox_config and action.sandbox_config.network.block
+    if blocks_network and (action.sandbox is False or not project.config.sandbox.enabled):
+        raise PawError("only the sandbox can block the network, and it is off, so the command was not run")
     if action.sandbox is not False:
-        argv = confine.gate(project, folder, argv, env)
+        argv = confine.gate(project, folder, argv, env, action.sandbox_config)
     with _places, tempfile.TemporaryFile() as output:
         try:
             code = run_logged(argv, output, cwd=folder, env=env, timeout=seconds(action.timeout))

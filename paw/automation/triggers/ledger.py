@@ -54,7 +54,10 @@ def runs(project: Project, name: str) -> Table[Run]:
 
 
 def definition(trigger: Trigger) -> str:
-    return hashlib.blake2s(repr(trigger).encode(), digest_size=8).hexdigest()
+    """Return a digest that changes when the trigger is edited, which starts its schedule afresh."""
+    # Stored digests were made without this key, and an upgrade must not look like an edit.
+    text = repr(trigger).replace(", sandbox_config=None", "")
+    return hashlib.blake2s(text.encode(), digest_size=8).hexdigest()
 
 
 def state(project: Project, trigger: Trigger, now: float) -> State:

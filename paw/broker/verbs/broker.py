@@ -1,7 +1,6 @@
 """broker.sh: all that an agent needs to say or ask, behind one allow rule."""
 
 import json
-import time
 from argparse import Namespace
 from functools import cache
 from typing import Any
@@ -165,7 +164,7 @@ def _shown(envelope: Envelope) -> dict[str, Any]:
 
 
 def _note(context: Context, args: Namespace) -> str:
-    context.project.agents.update(_agent(context, args).id, note=one_line(args.text), note_at=time.time())
+    context.project.agents.update(_agent(context, args).id, note=one_line(args.text), note_until=None)
     return ""
 
 

@@ -1,5 +1,6 @@
 """Takes this terminal to the session."""
 
+import time
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import launching, options, terminal
@@ -28,8 +29,10 @@ def run(args: Namespace) -> None:
     if args.pick and (views := [view for view in overview.by_urgency(here.views) if view.pane]):
         from paw.cli.pickers import pick_one
 
-        choices = {
-            f"{view.agent.label}  {view.state}  {view.waiting_for or view.agent.note}": view.agent for view in views
-        }
+        now = time.time()
+        choices = {}
+        for view in views:
+            remark = view.waiting_for or view.agent.note_shown(now)
+            choices[f"{view.agent.label}  {view.state}  {remark}"] = view.agent
         agent = pick_one("Go to which agent?", choices)
     launching.attach(project, agent.id if agent else "")

@@ -16,6 +16,7 @@ _WIDE = ("BRANCH", "BASE", "MODEL", "TOKENS", "WORKTREE")
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--all-repos", action="store_true", help="every repository that has a session")
+    parser.add_argument("--repo", metavar="DIR", help="the repository in this folder")
     parser.add_argument("--wide", action="store_true", help="also branch, base, model, tokens and worktree")
     parser.add_argument("--starred", action="store_true", help="only starred agents")
     parser.add_argument("--tree", action="store_true", help="put each agent under the one that added it")
@@ -25,9 +26,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.all_repos and args.repo:
+        raise UsageError("give --repo or --all-repos, not both")
     if args.all_repos and args.children:
         raise UsageError("--children names an agent of one repository, so it does not go with --all-repos")
-    entries = _everywhere(args) if args.all_repos else _entries(Project.find(), args)
+    entries = _everywhere(args) if args.all_repos else _entries(Project.find(args.repo), args)
     placed = _as_tree(entries) if args.tree else [("", entry) for entry in entries]
     if args.json:
         terminal.emit({"agents": [entry for _, entry in placed]})

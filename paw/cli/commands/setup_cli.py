@@ -6,43 +6,48 @@ Examples:
   git paw setup-cli claude --undo --yes
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.clis import setup
 from paw.errors import UsageError
 from paw.state.project import Project
 
-ITEMS = {
-    "allowlist": "pre-approve calls of git-paw's helpers, and stop agents from editing those",
-    "trust": "pre-accept the repository as a trusted folder (no CLI supports this yet)",
-    "hooks": "install lifecycle hooks (no CLI supports this yet)",
+_REFUSED = {
+    "trust": "git-paw answers no trust dialog for you; start the CLI once in this repository and answer it there",
+    "hooks": "there is nothing to install, since git-paw gives a CLI its hooks each time that it launches it",
 }
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("cli", metavar="CLI", help="a detected or custom CLI")
-    for item, summary in ITEMS.items():
-        parser.add_argument(f"--{item}", action="store_true", help=summary)
+    parser.add_argument(
+        "--allowlist",
+        action="store_true",
+        help="pre-approve calls of git-paw's helpers, and stop agents from editing those",
+    )
+    for flag in _REFUSED:
+        parser.add_argument(f"--{flag}", action="store_true", help=SUPPRESS)
     parser.add_argument("--dry-run", action="store_true", help="print the plan and write nothing")
     parser.add_argument("--yes", action="store_true", help="apply the plan without asking")
-    parser.add_argument("--undo", action="store_true", help="remove what git-paw added, or the named items of it")
+    parser.add_argument("--undo", action="store_true", help="remove what git-paw added")
     options.add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    items = [item for item in ITEMS if getattr(args, item)]
-    if not items and not args.undo:
-        raise UsageError("say what to do: --allowlist, --trust, --hooks or --undo")
+    for flag, reason in _REFUSED.items():
+        if getattr(args, flag):
+            raise UsageError(f"--{flag} is not supported: {reason}")
+    if not args.allowlist and not args.undo:
+        raise UsageError("say what to do: --allowlist or --undo")
     project = Project.find()
-    plan = (setup.plan_undo if args.undo else setup.plan)(project, args.cli, items)
+    make_plan = setup.plan_undo if args.undo else setup.plan
+    plan = make_plan(project, args.cli, ["allowlist"])
     if not args.json:
         _show(plan)
-    if applying := plan.needed and not args.dry_run:
-        if not args.yes and (args.json or not terminal.interactive()):
-            raise UsageError("there is no terminal to confirm on, so nothing was written; pass --yes")
-        if not args.yes and not terminal.confirm("Apply this?"):
-            raise UsageError("declined, so nothing was written")
+    applying = plan.needed and not args.dry_run
+    if applying:
+        _confirm(args)
         setup.apply(project, plan)
     if args.json:
         changes = {"add": plan.add, "remove": plan.remove, "keep": plan.keep}
@@ -51,6 +56,15 @@ def run(args: Namespace) -> None:
         terminal.say("Done." if args.undo else f"Done. To take it back: git paw setup-cli {args.cli} --undo")
     else:
         terminal.say("Dry run: nothing was written." if plan.needed else "Nothing to do.")
+
+
+def _confirm(args: Namespace) -> None:
+    if args.yes:
+        return
+    if args.json or not terminal.interactive():
+        raise UsageError("there is no terminal to confirm on, so nothing was written; pass --yes")
+    if not terminal.confirm("Apply this?"):
+        raise UsageError("declined, so nothing was written")
 
 
 def _show(plan: setup.Plan) -> None:
