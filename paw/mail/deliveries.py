@@ -176,10 +176,16 @@ def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None
 
 
 def heard_prompt(project: Project, agent: Agent, prompt: str) -> None:
-    """Count as delivered what stood in the input box, now that the CLI's hook reports it as a prompt."""
-    batch = [delivery for delivery in waiting(project, agent.id) if delivery.pasted == agent.launch]
-    if batch and (batch[0].own_turn or PREFIX.strip() in prompt):
-        Handing(project, agent, batch).taken()
+    """Count as delivered what was typed, now that the CLI's hook reports it as a prompt."""
+    queued = waiting(project, agent.id)
+    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch]
+    if pasted and (pasted[0].own_turn or PREFIX.strip() in prompt):
+        Handing(project, agent, pasted).taken()
+        return
+    # A first prompt that was given up as lost may have come back to the input box.
+    returned = [delivery for delivery in queued if delivery.own_turn and delivery.text.strip() == prompt.strip()]
+    if returned:
+        Handing(project, agent, returned[:1]).taken()
 
 
 def call_failed(project: Project, agent_id: str, call_id: str) -> None:

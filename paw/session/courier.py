@@ -29,6 +29,7 @@ BRISK_SECONDS, CALM_SECONDS, HOOKED_SECONDS = 0.3, 3.0, 10.0
 EAGER_SECONDS = 0.1  # between looks at a CLI that is loading, and whose first prompt is to be typed
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
 LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
+RESTORING_SECONDS = 2  # that a CLI gets to bring back the text which a dialog had covered
 MAX_QUEUE_BYTES = 100_000
 
 
@@ -162,10 +163,11 @@ def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) ->
         return False
     # A hook would have reported it as a prompt. Of a CLI that we do not know, nothing more can be learned.
     no_turn_since = agent.turns == handing.batch[0].pasted_turn
-    if agent.hooked or (profile.look.boxed and no_turn_since):
+    if not agent.hooked and not (profile.look.boxed and no_turn_since):
+        return True
+    if sight.at - sight.since >= RESTORING_SECONDS:
         handing.lost()
-        return False
-    return True
+    return False
 
 
 def _about_to_load(agent: Agent) -> bool:
