@@ -1,4 +1,4 @@
-"""The one check by which work is declared done. `Agent.done_tip`, which `land` trusts, is set only through here."""
+"""The one check by which work is declared done. Every door goes through it, since `land` trusts `Agent.done_tip`."""
 
 from collections.abc import Callable
 from typing import Any
