@@ -30,18 +30,20 @@ class Lander:
         self._held_by_target: set[str] = set()  # the branches that only a gate run could clear
 
     def due(self) -> list[Standing]:
-        """The finished work of one base, if any of it is worth trying."""
+        """Return the finished work of one base, if any of it is worth trying."""
         finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.done_tip == one.tip]
         fresh = [one for one in finished if one.phase == "ready" or self._held_at.get(one.agent.id) != one.head]
-        return [one for one in finished if fresh and one.agent.base == fresh[0].agent.base]
+        if not fresh:
+            return []
+        return [one for one in finished if one.agent.base == fresh[0].agent.base]
 
     def reconsider(self) -> None:
-        """A held branch is tried again when its base moves, and after this unless that costs a gate run."""
+        """Make the held branches due again. Those that would cost a gate run wait for their base to move."""
         costly = {one.agent.id for one in self.wave.within(["held"]) if one.agent.branch in self._held_by_target}
         self._held_at = {name: head for name, head in self._held_at.items() if name in costly}
 
     def land(self, batch: Sequence[Standing]) -> bool:
-        """Says whether any of it got further, by landing or by going back to its agent."""
+        """Try to land the batch, and say whether any of it got further, by landing or by going back to its agent."""
         said = {one.agent.id: self.wave.corrections.of(one.agent.id).done_seq for one in batch}
         held = {one.agent.branch: why for one in batch if (why := self._builds_on(one))}
         for one in batch:
@@ -59,7 +61,7 @@ class Lander:
         return not all(held.get(one.agent.branch) for one in batch)
 
     def _builds_on(self, one: Standing) -> str | None:
-        """Landing it would bring in what was turned away."""
+        """Return why the branch must wait, if landing it would bring in work that was rejected."""
         under = [
             rejection.branch
             for name, rejection in self._rejected.items()
@@ -70,7 +72,7 @@ class Lander:
         return f"it builds on {listed(under)}, which did not land" if under else None
 
     def _take(self, landing: Landing, said: dict[str, int]) -> dict[str, str]:
-        """Returns why each branch that was held back was."""
+        """Report a landing and send its rejections back. Return why each held branch was held."""
         self.gate_runs += landing.gate_runs
         for warning in landing.warnings:
             self.progress(f"warning: {warning}")
@@ -79,8 +81,8 @@ class Lander:
         self.wave.corrections.catch_up()
         self._held_by_target |= {skip.branch for skip in landing.skipped if skip.reason == "target"}
         held = {skip.branch: skip.detail for skip in landing.skipped if skip.held}
-        if failure := landing.target_failure:
-            held = dict.fromkeys(held, f"{landing.target} already fails the gates: {failure.text}")
+        if landing.target_failure:
+            held = dict.fromkeys(held, f"{landing.target} already fails the gates: {landing.target_failure.text}")
         for rejection in landing.rejected:
             self._rejected[rejection.agent_id] = rejection
             if complaint := self._send_back(rejection, said[rejection.agent_id]):
@@ -95,7 +97,8 @@ class Lander:
         self.progress(flake.question)
 
     def _send_back(self, rejection: Rejection, said: int) -> str | None:
-        corrections, agent = self.wave.corrections, self.project.agents.get(rejection.agent_id)
+        corrections = self.wave.corrections
+        agent = self.project.agents.get(rejection.agent_id)
         if not agent or (corrections.of(agent.id).done_seq != said and agent.done_tip != rejection.tip):
             return None  # it has finished a newer commit meanwhile
         spent = corrections.of(agent.id).cycles >= self.wave.limits.max_cycles

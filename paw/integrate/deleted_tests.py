@@ -54,8 +54,9 @@ def _may_hold_tests(path: str) -> bool:
 def _test_rank(path: str) -> int:
     """Return 2 for a file that is named as a test, 1 for another in a folder of tests, and otherwise 0."""
     file = PurePosixPath(path)
-    if file.suffix in (".md", ".rst", ".txt", ".bak", ".disabled", ".skip", ".old"):
+    if file.suffix in (".md", ".rst"):
         return 0
-    if re.search(_TEST_FILE, file.name):
+    is_code = file.suffix not in (".txt", ".json", ".yml", ".yaml", ".bak", ".disabled", ".skip", ".old")
+    if is_code and re.search(_TEST_FILE, file.name):
         return 2
     return 1 if _TEST_FOLDERS.intersection(file.parts[:-1]) else 0

@@ -41,9 +41,10 @@ _PYTEST_HOOK = r"(?ms)^(?:def pytest_|collect_ignore).*?(?=^[^\s)\]]|\Z)"
 
 _INTERPRETER = r"\.|source|include|(?:ba|da|z|k)?sh|python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|run"
 _FILE_OPTIONS = ("-c", "-f", "--config", "--config-file", "--rcfile", "--file")
+_SETTINGS_FILE = r"(?i)(?:\.(?:toml|ini|cfg|jsonc?|ya?ml|xml|[cm]?[jt]s|mk)|rc|file)$"
 # A script also runs the code under test, so what it runs counts only if its path says that it is tooling.
 _TOOLING = r"(?i)(?:^|[/._-])(?:run|ci|gates?|scripts?|tools?|hack|verify)(?:$|[/._-])|test|check|lint"
-_WORD = r"[^\s\"'`;&|()<>=,]+"
+_WORD = r"[^\s\"'`;&|()<>=,@]+"
 
 
 class GateFiles:
@@ -69,14 +70,15 @@ class GateFiles:
     def _follow(self, command: str, is_gate: bool = False) -> None:
         """Note the tracked scripts that a command runs, and those that they run in turn."""
         previous = ""
-        for word in re.findall(_WORD, re.sub(r"(?m)^\s*#.*", "", command)):
-            name = os.path.basename(word.lstrip("@"))
+        uncommented = re.sub(r"(?m)^\s*#.*", "", command)
+        for word in re.findall(_WORD, uncommented):
             is_interpreted = re.fullmatch(_INTERPRETER, os.path.basename(previous))
-            for entry in self._named_by(word.lstrip("@")):
+            for entry in self._named_by(word):
                 is_run = is_interpreted or entry.mode in (trees.EXECUTABLE, trees.LINK)
-                if previous in _FILE_OPTIONS or (is_run and (is_gate or re.search(_TOOLING, entry.path))):
+                is_settings = previous in _FILE_OPTIONS and re.search(_SETTINGS_FILE, entry.path)
+                if is_settings or (is_run and (is_gate or re.search(_TOOLING, entry.path))):
                     self._follow_script(entry)
-            for new_word in {word, name} - self._words:
+            for new_word in {word, os.path.basename(word)} - self._words:
                 self._words.add(new_word)
                 self._follow_recipes(new_word)
             if word in _FILE_OPTIONS or not word.startswith("-"):

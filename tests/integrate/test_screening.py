@@ -98,7 +98,7 @@ def package(**scripts):
 PROJECT = {
     "Makefile": "check:\n\tnpm test\n",
     "package.json": package(),
-    "ci/unit.sh": ". ./cart.sh\n",
+    "ci/unit.sh": "[ -f cart.sh ] && . ./cart.sh\n",
     "cart.sh": "total() { :; }\n",
     "pyproject.toml": "[project]\nname = 'shop'\n",
     "tests/conftest.py": "import pytest\n",
