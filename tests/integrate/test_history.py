@@ -1,11 +1,16 @@
 """What a landing merges, and how: only the agent's own commits, and as a fresh clone would."""
 
+import os
+import random
+
 import pytest
 
 from paw.integrate import landings
 from paw.session import history, squashes
 from paw.state.project import Project
 from tests.integrate.crew import Crew
+
+SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:1").split(":")))
 
 
 @pytest.fixture
@@ -153,3 +158,38 @@ def test_a_clone_that_lacks_history_or_files_lands(world, project, monkeypatch, 
         world.git("update-ref", "refs/heads/a", "origin/theirs")
     world.commit({"moved": "x\n"})
     assert crew.land(agent).landed == ["a"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_happens_to_the_base_a_landing_adds_the_agent_s_files_and_no_others(world, crew, seed):
+    chance = random.Random(seed)
+    world.commit({"first": "x\n"})
+    agents = [crew.add(name, created_branch=True) for name in "ab"]
+    own = {agent.branch: {f"{agent.branch}.txt"} for agent in agents}
+    by_person = set()
+    steps = []
+    for number in range(24):
+        agent = chance.choice(agents)
+        name = f"file-{number}"
+        action = chance.choice(["commit", "work", "amend", "reset", "sync", "sync", "merge", "rebase", "land", "land"])
+        steps.append((number, action, agent.branch))
+        if action == "commit":
+            by_person.add(world.commit({name: f"{name}\n"}, message=name))
+        elif action == "work":
+            world.commit({name: f"{name}\n"}, cwd=agent.path, message=name)
+            own[agent.branch].add(name)
+        elif action in ("amend", "reset") and crew.files():
+            world.git("reset", "-q", "--hard", "HEAD^")
+            if action == "amend":
+                by_person.add(world.commit({name: f"{name}\n"}, message=name))
+        elif action == "sync":
+            assert not sync(world, crew, agent).returncode, steps
+        elif action in ("merge", "rebase"):
+            world.git(action, "main", cwd=agent.path)
+        elif action == "land":
+            files = crew.files()
+            dropped = by_person - set(world.git("rev-list", "main").split())
+            landing = crew.land(agent, squash=chance.random() < 0.4, no_gates=True)
+            assert not landing.failed, steps
+            assert crew.files() == files | own[agent.branch], steps
+            assert dropped.isdisjoint(world.git("rev-list", "main").split()), steps
