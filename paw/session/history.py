@@ -127,8 +127,9 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     """Find the commits that the branch took from its base, and that the base no longer has."""
     git = trees.as_stored(project.git)
     base = project.base_ref(agent)
+    former_tips = _former_tips(project, agent, base)
     # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
-    gone = _origins(git, _former_tips(project, agent, base), "--first-parent", f"^{base}")
+    gone = _origins(git, former_tips, "--first-parent", f"^{base}")
     if not gone:
         return set()
 
@@ -139,11 +140,13 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     own |= {landed for landed, squash in squashes.table(project).items().items() if squash.tip in own_tips}
     stops = gone.keys() - own
     if any("rebase" in move.reason.partition(":")[0] for move in moves):
-        # A rebase has copied the agent's commits, and perhaps dropped ones along with them.
-        own_origins = set(_origins(git, own, "--no-walk").values())
-        stops = {commit for commit in stops if gone[commit] not in own_origins}
-        copied = {gone[commit] for commit in stops}
-        stops |= {name for name, commit in graph.items() if commit.origin in copied}
+        # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
+        inherited = _origins(git, [agent.start], "--first-parent", f"^{base}").keys() - gone.keys()
+        own_origins = set(_origins(git, own | inherited, "--no-walk").values())
+        dropped_origins = set(_origins(git, former_tips, f"^{base}").values()) - own_origins
+        own |= {name for name, commit in graph.items() if commit.origin in own_origins}
+        stops |= {name for name, commit in graph.items() if commit.origin in dropped_origins}
+        stops -= own
     if stops.isdisjoint(graph):
         return set()
     return graph.keys() - _reachable(graph, own_tips | own, stops)

@@ -163,16 +163,16 @@ def test_a_clone_that_lacks_history_or_files_lands(world, project, monkeypatch, 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_whatever_happens_to_the_base_a_landing_adds_the_agent_s_files_and_no_others(world, crew, seed):
     chance = random.Random(seed)
-    world.commit({"first": "x\n"})
-    agents = [crew.add(name, created_branch=True) for name in "ab"]
+    world.commit({"first": "x\n"}, message="First")
+    agents = [crew.add(name, {f"{name}.txt": name}, created_branch=True) for name in "ab"]
     own = {agent.branch: {f"{agent.branch}.txt"} for agent in agents}
     by_person = set()
-    steps = []
+    steps = ""
     for number in range(24):
         agent = chance.choice(agents)
         name = f"file-{number}"
         action = chance.choice(["commit", "work", "amend", "reset", "sync", "sync", "merge", "rebase", "land", "land"])
-        steps.append((number, action, agent.branch))
+        steps += f"{number} {action} {agent.branch}, "
         if action == "commit":
             by_person.add(world.commit({name: f"{name}\n"}, message=name))
         elif action == "work":
@@ -189,7 +189,9 @@ def test_whatever_happens_to_the_base_a_landing_adds_the_agent_s_files_and_no_ot
         elif action == "land":
             files = crew.files()
             dropped = by_person - set(world.git("rev-list", "main").split())
-            landing = crew.land(agent, squash=chance.random() < 0.4, no_gates=True)
+            squash = chance.random() < 0.4
+            steps += f"squash={squash}, "
+            landing = crew.land(agent, squash=squash, no_gates=True)
             assert not landing.failed, steps
             assert crew.files() == files | own[agent.branch], steps
             assert dropped.isdisjoint(world.git("rev-list", "main").split()), steps
