@@ -139,6 +139,7 @@ def test_local_settings_do_not_change_a_merge(world, crew):
     assert world.git("show", "main:MANUAL.md").endswith("four")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
 def test_a_clone_that_lacks_history_or_files_lands(world, project, monkeypatch, option):
     world.git("config", "uploadpack.allowFilter", "true")
@@ -160,6 +161,7 @@ def test_a_clone_that_lacks_history_or_files_lands(world, project, monkeypatch, 
     assert crew.land(agent).landed == ["a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_whatever_happens_to_the_base_a_landing_adds_the_agent_s_files_and_no_others(world, crew, seed):
     chance = random.Random(seed)
