@@ -7,7 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 # The variables that move a CLI's folder.
-VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
+VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "COPILOT_HOME",
+    "QWEN_HOME",
+    "QWEN_RUNTIME_DIR",
+    "PI_CODING_AGENT_DIR",
+    "PI_CODING_AGENT_SESSION_DIR",
+)
 # Where a CLI keeps all conversations together, each sandboxed agent gets a folder under one of this name.
 STORES = "git-paw"
 

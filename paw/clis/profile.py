@@ -87,7 +87,7 @@ class Profile(NamedTuple):
     prompt_on_stdin: bool = False  # it reads a first prompt from a pipe, and then turns to the terminal
     model_args: Words = ()
     session_id_args: Words = ()
-    resume_args: Words = ()
+    resume_args: Words = ()  # {{SESSION_ID}} or {{TRANSCRIPT}} is the conversation
     fork_args: Words = ()  # {{SOURCE_SESSION_ID}} or {{SOURCE_TRANSCRIPT}} is the conversation to copy
     prompts_on_resume: bool = True  # prompt_args may go with resume_args and fork_args
     enqueue: Callable[[Enqueuing], bool] | None = None  # hands a message to the running CLI, without typing
@@ -125,6 +125,11 @@ def filled(args: Words, **values: str) -> list[str]:
 
 def user_home(env: Env) -> Path:
     return Path(env.get("HOME") or Path.home())
+
+
+def project_name(worktree: Path) -> str:
+    """Name a worktree as Claude Code and Qwen Code do. To JavaScript, a character beyond the first 65,536 is two."""
+    return re.sub(r"[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), str(worktree))
 
 
 def matching(folder: Path, patterns: str) -> list[Path]:

@@ -43,7 +43,7 @@ class CliFiles:
         self.folders: list[Path] = []  # to be made before `write`
         self._shared_logins = {path: listing() for path, listing in self.home.shared_logins.items() if path.is_file()}
         self._trimmed = {path: content for path, content in self.home.trimmed.items() if path.is_file()}
-        self._forked_from = self._find_fork_source(project)
+        self._forked_from = None if agent.turns else conversation.fork_source(project, agent, self._profile, env)
         self._add_rules()
 
     def write(self) -> None:
@@ -102,16 +102,6 @@ class CliFiles:
 
     def _copy_of(self, path: Path) -> Path:
         return self._tenant.folder / "sandbox" / path.name
-
-    def _find_fork_source(self, project: Project) -> str | None:
-        """Return the conversation that this launch will copy, if the agent is a new fork."""
-        task = project.tasks.get(self._agent.id)
-        if not task or not task.fork_of or self._agent.turns or not self._profile.fork_args:
-            return None
-        source = project.agents.get(task.fork_of)
-        if not source or source.cli != self._agent.cli:
-            return None
-        return conversation.resumable(source, self._profile, self._tenant.env)
 
     def _fork_transcript(self) -> Path | None:
         """Return the file that the CLI reads once to make the fork."""

@@ -41,7 +41,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     env = _environment(project, session, agent, task, launch)
     homes = {name: env[name] for name in home.VARIABLES if name in env}
     deliveries.drop_sent(project, agent.id, launch)
-    opening = conversation.opening(project, agent, task, profile, env)
+    opening = conversation.opening(project, agent, profile, env)
     headless = agent.headless and opening.owed_prompt and bool(task.prompt)
     boot = briefing.boot_block(session, agent, profile.mcp)
     wakeable = session.broker and not headless
@@ -69,6 +69,8 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
 
         argv = confine.agent(project, agent, argv, env)
         env["GIT_PAW_CONFINED"] = "1"
+    else:
+        conversation.release(project, agent, profile, opening.conversation, env)
     if headless:
         argv = [*own_command(), "__headless", agent.id, "--", *argv]
     line = shlex.join(argv)

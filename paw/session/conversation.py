@@ -1,12 +1,14 @@
 """Which conversation a launch continues, and whether the first prompt is still owed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from paw.clis import hooks
+from paw.clis.home import Tenant
 from paw.clis.profile import Profile, filled
 from paw.mail import deliveries
-from paw.state.model import Agent, Task
+from paw.state.model import Agent
 from paw.state.project import Project
 
 FIRST = "first"  # tags a first prompt that is queued rather than on the command line
@@ -21,26 +23,70 @@ class Opening(NamedTuple):
     has_history: bool
 
 
-def opening(project: Project, agent: Agent, task: Task, profile: Profile, env: Mapping[str, str]) -> Opening:
+def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> Opening:
+    """Choose between resuming the agent's conversation, copying the one that it is a fork of, and a new one."""
     unsent = (
         not agent.prompted
         or (project.agent_folder(agent.id) / FIRST_SCRIPT).exists()
         or any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
     )
-    if profile.resume_args and (saved := resumable(agent, profile, env)):
-        return Opening(filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path), saved, unsent, True)
-    if (reader := profile.transcripts) and not agent.turns:
+    saved = resumable(agent, profile, env) if profile.resume_args else None
+    if saved:
+        transcript = _transcript(profile, profile.resume_args, saved, env)
+        args = filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path, TRANSCRIPT=transcript)
+        return Opening(args, saved, unsent, True)
+
+    reader = profile.transcripts
+    if reader and not agent.turns:
         # A CLI that was stopped at its trust dialog was given the prompt, but never began on it.
         unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.conversations)
     chosen = _uuid() if profile.session_id_args else None
-    source = project.agents.get(task.fork_of or "") if unsent else None
-    if source and source.cli == agent.cli and profile.fork_args and (copied := resumable(source, profile, env)):
-        named = chosen if "{{SESSION_ID}}" in " ".join(profile.fork_args) else None
-        values = {"SOURCE_SESSION_ID": copied, "SOURCE_TRANSCRIPT": str(reader and reader.find(copied, env))}
-        return Opening(
-            filled(profile.fork_args, SESSION_ID=named or "", WORKTREE=agent.path, **values), named, unsent, True
-        )
-    return Opening(filled(profile.session_id_args, SESSION_ID=chosen or ""), chosen, unsent, False)
+    copied = fork_source(project, agent, profile, env) if unsent else None
+    if not copied:
+        return Opening(filled(profile.session_id_args, SESSION_ID=chosen or ""), chosen, unsent, False)
+
+    named = chosen if "{{SESSION_ID}}" in " ".join(profile.fork_args) else None
+    args = filled(
+        profile.fork_args,
+        SESSION_ID=named or "",
+        WORKTREE=agent.path,
+        SOURCE_SESSION_ID=copied,
+        SOURCE_TRANSCRIPT=_transcript(profile, profile.fork_args, copied, env),
+    )
+    return Opening(args, named, unsent, True)
+
+
+def awaits_first_prompt(project: Project, agent: Agent) -> bool:
+    """Tell whether the agent's first prompt is queued for a new conversation, with no history to load first."""
+    task = project.tasks.get(agent.id)
+    if agent.turns or not task or task.fork_of:
+        return False
+    return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
+
+
+def fork_source(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
+    """Return the id of the conversation that the agent is a fork of, if its CLI can copy that."""
+    task = project.tasks.get(agent.id)
+    if not task or not task.fork_of or not profile.fork_args:
+        return None
+    source = project.agents.get(task.fork_of)
+    if not source or source.cli != agent.cli:
+        return None
+    return resumable(source, profile, env)
+
+
+def release(project: Project, agent: Agent, profile: Profile, conversation: str | None, env: Mapping[str, str]) -> None:
+    """Put a conversation that went on in a sandbox where its CLI finds it without one."""
+    reader = profile.transcripts
+    if conversation and reader and hasattr(reader, "release"):
+        reader.release(Tenant(project.agent_folder(agent.id), agent.worktree, project.root, env), conversation)
+
+
+def _transcript(profile: Profile, args: Sequence[str], conversation: str, env: Mapping[str, str]) -> str:
+    """Return the conversation's file, if these arguments name it."""
+    if not profile.transcripts or "TRANSCRIPT}}" not in " ".join(args):
+        return ""
+    return str(profile.transcripts.find(conversation, env))
 
 
 def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
@@ -49,7 +95,9 @@ def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | N
         return agent.conversation
     found = agent.conversation
     if not agent.hooked and agent.launched_at and hasattr(reader, "latest"):
-        found = reader.latest(agent.path, agent.launched_at, env) or found
+        newest = hooks.conversation_id(reader.latest(agent.path, agent.launched_at, env))
+        if newest and reader.find(newest, env):
+            found = newest
     return found if found and reader.find(found, env) else None
 
 

@@ -16,8 +16,8 @@ from paw.clis.profile import Enqueuing, Profile
 from paw.errors import PawError
 from paw.mail import deliveries
 from paw.mail.deliveries import Delivery, Handing
-from paw.session import activity, presence, spool, typist
-from paw.session.observer import Observer, Sight
+from paw.session import activity, conversation, presence, spool, typist
+from paw.session.observer import BLIND_SECONDS, Observer, Sight
 from paw.session.presence import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -110,9 +110,7 @@ class Courier:
             return
         profile = registry.profile(self.project.config, agent.cli)
         sight = self.observer.sights.get(pane.launch)
-        # Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then.
-        loading = profile.hand_over and not profile.prompts_on_resume and not agent.hooked
-        if loading and time.time() - agent.launched_at < LOADING_SECONDS and sight and sight.reading.shows == "prompt":
+        if sight and self._may_be_loading(profile, agent, sight):
             return
         queued = deliveries.waiting(self.project, agent.id)
         if self._left_to_hook(profile, agent, queued):
@@ -133,6 +131,14 @@ class Courier:
                         activity.change(self.project, agent, "working")
         except (PawError, OSError, sqlite3.Error) as error:
             logging.warning("a message for %s stays queued: %s", agent.id, error)
+
+    def _may_be_loading(self, profile: Profile, agent: Agent, sight: Sight) -> bool:
+        """Gemini shows its input box before it has loaded a conversation, and forgets that if it is typed to then."""
+        if not profile.hand_over or profile.prompts_on_resume or sight.hooked or sight.reading.shows != "prompt":
+            return False
+        if conversation.awaits_first_prompt(self.project, agent):  # its hooks may be off, and there is nothing to load
+            return sight.at - sight.since < BLIND_SECONDS
+        return time.time() - agent.launched_at < LOADING_SECONDS
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
         # Codex holds its queue back after an interruption.

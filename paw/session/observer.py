@@ -9,7 +9,7 @@ from typing import NamedTuple
 from paw.clis import failures, registry, screen
 from paw.clis.profile import Look
 from paw.clis.screen import Reading, Screen
-from paw.session import activity, presence
+from paw.session import activity, conversation, presence
 from paw.session.presence import AgentView, Presence
 from paw.state.model import Activity, Agent, Failure
 from paw.state.project import Project
@@ -17,6 +17,7 @@ from paw.system.tmux import Pane, Tmux, script
 
 STILL_SECONDS = 0.6  # every CLI animates faster than this while it works
 BLIND_SECONDS = 3  # of stillness, where the system cannot say whether a program is reading its terminal
+UNMARKED_SECONDS = 10  # of stillness, where the person's settings hide the sign that a CLI has loaded
 _FACTS = "#{pane_id} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_title}"
 
 
@@ -27,6 +28,7 @@ class Sight(NamedTuple):
     at: float = 0.0
     reading: Reading = Reading("nothing")
     settled: bool = False  # still, and waiting for input
+    hooked: bool = False  # its hooks had reported by then
     failure: Failure | None = None  # the error with which its conversation ends
 
     @property
@@ -78,21 +80,40 @@ class Observer:
         now, last = time.time(), self.sights.get(pane.launch)
         unchanged = last and last.screen == sight.screen
         since = last.since if last and unchanged else min(now, pane.activity + 1)
+        if agent.hooked and last and not last.hooked:
+            # Gemini CLI reports its start just before it loads a conversation, so stillness counts from here.
+            unchanged = False
+            since = now
         if last and unchanged and last.settled:
             sight = last._replace(in_mode=sight.in_mode, at=now)
         else:
             look = registry.profile(self.project.config, agent.cli).look
             reading = screen.read(sight.screen, look, still=now - since >= STILL_SECONDS)
-            settled = _just_loaded(agent, look, sight.screen, reading)
-            settled = settled or _settled(agent, pane, look, reading, now - since)
+            settled = _settled(agent, pane, look, reading, now - since)
+            if reading.shows == "prompt" and agent.activity != "working":
+                settled = self._has_loaded(agent, look, sight.screen, now - since, settled)
             failure = failures.on_screen(sight.screen.lines, look) if settled else None
             sight = sight._replace(since=since, at=now, reading=reading, settled=settled, failure=failure)
+            sight = sight._replace(hooked=agent.hooked)
         self.sights[pane.launch] = sight
         state = _verdict(agent, sight, now)
         if state in ("idle", "unknown") and sight.failure and not agent.interrupted:
             activity.interrupt(self.project, agent, state, sight.failure)
         elif state and state != agent.activity:
             activity.change(self.project, agent, state, sight.reading.question)
+
+    def _has_loaded(self, agent: Agent, look: Look, seen: Screen, still_for: float, settled: bool) -> bool:
+        """Correct the verdict of stillness by what a starting CLI shows of its own progress.
+
+        Its input box may come before a trust dialog, which an Enter would answer. Once it has loaded, a first
+        prompt need not wait for stillness.
+        """
+        if look.loaded and not agent.hooked:
+            if not any(re.search(look.loaded, line) for line in seen.tail[-2:]):
+                return settled if agent.activity == "idle" else still_for >= UNMARKED_SECONDS
+        elif not agent.hooked:
+            return settled
+        return settled or conversation.awaits_first_prompt(self.project, agent)
 
 
 def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
@@ -111,17 +132,6 @@ def capture(tmux: Tmux, panes: Sequence[Pane]) -> dict[str, Sight]:
             pane_id, column, row, in_mode, title = facts.split(" ", 4)
             sights[pane_id] = Sight(Screen(rows, (int(column), int(row)), title), in_mode != "0")
     return sights
-
-
-def _just_loaded(agent: Agent, look: Look, seen: Screen, reading: Reading) -> bool:
-    """Tell whether a new CLI has shown that it is ready, so that its first prompt need not wait for stillness."""
-    if agent.turns or agent.activity not in ("starting", "idle"):
-        return False
-    if reading.shows != "prompt" or reading.draft:
-        return False
-    if look.loaded:
-        return any(re.search(look.loaded, line) for line in seen.tail[-2:])
-    return agent.hooked
 
 
 def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: float) -> bool:

@@ -19,6 +19,7 @@ from paw.clis.profile import (
     added_context,
     hook,
     matching,
+    project_name,
     server_table,
     user_home,
 )
@@ -90,7 +91,7 @@ def home(tenant: Tenant) -> Home:
             variables[_LOGIN_FOLDER] = tenant.env.get(_LOGIN_FOLDER, tenant.env["CLAUDE_CONFIG_DIR"])
     return Home(
         folders=[folder],
-        conversations=[folder / "projects" / _project_name(tenant.worktree)],
+        conversations=[folder / "projects" / _folder_name(tenant.worktree)],
         logins=logins,
         shared_logins={folder / ".credentials.json": partial(_own_logins, tenant)},
         settings=matching(folder, shared),
@@ -101,9 +102,8 @@ def home(tenant: Tenant) -> Home:
     )
 
 
-def _project_name(worktree: Path) -> str:
-    # Named as JavaScript would, for which a character beyond the first 65,536 is two.
-    name = re.sub(r"[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), str(worktree))
+def _folder_name(worktree: Path) -> str:
+    name = project_name(worktree)
     if len(name) > 200:  # Claude Code then ends the name with a hash of its own
         raise PawError(f"{worktree} is longer than the 200 characters that a sandboxed Claude Code can work in")
     return name

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from paw.clis.home import STORES, Tenant
@@ -11,7 +10,7 @@ from paw.clis.profile import Env
 from paw.clis.profiles.codex import BORROWED, own_folder, store
 from paw.clis.transcripts import tokens
 from paw.clis.transcripts.history import Turn, cut, tool_turn
-from paw.clis.transcripts.records import Record, get, records, text_of
+from paw.clis.transcripts.records import Record, get, last_started, records, text_of
 from paw.clis.transcripts.tokens import Cursor, Reading, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -29,19 +28,14 @@ def find(conversation_id: str, env: Env) -> Path | None:
 
 
 def latest(worktree: str, since: float, env: Env) -> str | None:
-    started = []
-    for name in _rollouts(env):
-        try:
-            if os.path.getmtime(name) < since:
-                continue
-            header = _header(name)
-            time = datetime.fromisoformat(get(str, header, "timestamp")).timestamp()
-            here = os.path.realpath(get(str, header, "cwd")) == os.path.realpath(worktree)
-        except (OSError, ValueError):
-            continue
-        if here and time >= since and not get(dict, header, "source").get("subagent"):
-            started.append((time, get(str, header, "id")))
-    return max(started)[1] or None if started else None
+    return last_started(map(Path, _rollouts(env)), worktree, since, _start)
+
+
+def _start(record: Record) -> tuple[str, str, str]:
+    header = get(dict, record, "payload")
+    if record.get("type") != "session_meta" or get(dict, header, "source").get("subagent"):
+        return "", "", ""
+    return get(str, header, "id"), get(str, header, "cwd"), get(str, header, "timestamp")
 
 
 def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Reading | None:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, BinaryIO, TypeVar
 
@@ -57,3 +58,40 @@ def records(path: Path) -> Iterator[Record]:
             yield from filter(None, map(parse, lines(file)))
     except OSError:
         return
+
+
+def first(path: Path) -> Record:
+    return next(records(path), {})
+
+
+def last_branch(path: Path, id_key: str, parent_key: str) -> list[Record]:
+    """Return the records that lead to the last one. Going back in a conversation leaves other branches behind."""
+    by_id = {get(str, record, id_key): record for record in records(path)}
+    branch = []
+    name = next(reversed(by_id), "")
+    while name in by_id:
+        branch.append(by_id.pop(name))
+        name = get(str, branch[-1], parent_key)
+    return branch[::-1]
+
+
+def last_started(
+    paths: Iterable[Path], worktree: str, since: float, describe: Callable[[Record], tuple[str, str, str]]
+) -> str | None:
+    """Return the id of the newest conversation that began in a worktree since a time.
+
+    `describe` takes a file's first record to its conversation's id, folder and ISO time.
+    """
+    started = []
+    for path in paths:
+        try:
+            if path.stat().st_mtime < since:
+                continue
+            name, folder, timestamp = describe(first(path))
+            time = datetime.fromisoformat(timestamp).timestamp()
+            here = os.path.realpath(folder) == os.path.realpath(worktree)
+        except (OSError, ValueError):
+            continue
+        if name and here and time >= since:
+            started.append((time, name))
+    return max(started)[1] if started else None
