@@ -17,14 +17,11 @@ _BY_NAME = {
     "agy": "Antigravity",
     "aider": "Aider",
     "vibe": "Vibe",
-    "qwen": "Qwen",
     "amp": "Amp",
     "cline": "Cline",
     "droid": "Droid",
-    "pi": "Pi",
     "junie": "Junie",
     "cursor-agent": "Cursor Agent",
-    "copilot": "GitHub Copilot CLI",
     "cn": "cn",
     "kilo": "Kilo Code",
     "kimi": "Kimi",
@@ -33,7 +30,7 @@ _BY_NAME = {
     "kiro-cli": "Kiro CLI",
     "auggie": "Auggie",
 }
-_FULL_AUTO = {"agy": ["--dangerously-skip-permissions"], "qwen": ["--yolo"]}
+_FULL_AUTO = {"agy": ["--dangerously-skip-permissions"]}
 _LOOK_KEYS = {
     "readiness_markers": "ready",
     "mid_response_markers": "busy",

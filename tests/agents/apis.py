@@ -33,7 +33,7 @@ def text_of(content):
 
 
 class Anthropic:
-    """Spoken by Claude Code and opencode."""
+    """Spoken by Claude Code, opencode, Copilot CLI, Qwen Code and pi."""
 
     name = "anthropic"
     writes_cache = True
@@ -55,9 +55,16 @@ class Anthropic:
         return "format" in body.get("output_config", {})
 
     def shell(self, command, escalate, tools):
-        return Call("bash" if "bash" in tools else "Bash", {"command": command, "description": "Run it"})
+        name = next((name for name in ("bash", "run_shell_command") if name in tools), "Bash")
+        return Call(name, {"command": command, "description": "Run it"})
 
     def write(self, path, text, tools):
+        if "create" in tools:
+            return Call("create", {"path": path, "file_text": text + "\n"})
+        if "write_file" in tools:
+            return Call("write_file", {"file_path": path, "content": text + "\n"})
+        if "write" in tools and "glob" not in tools:  # pi
+            return Call("write", {"path": path, "content": text + "\n"})
         if "write" in tools:
             return Call("write", {"filePath": path, "content": text + "\n"})
         return Call("Write", {"file_path": path, "content": text + "\n"})

@@ -30,6 +30,7 @@ from tests.world import ROOT, World, wait_for
 
 INSTALLED = ROOT / ".cache/agents"  # its node_modules also holds the TypeScript MCP SDK
 CLIS = ("claude", "codex", "gemini", "opencode")
+SCREEN_CLIS = ("copilot", "pi", "qwen")  # these have no hooks of git-paw's
 KEY = "made-up-key"
 SWITCHES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -50,7 +51,7 @@ class AgentWorld(World):
         assert is_offline(), "Real CLIs run only without a network: use bin/test-agents."
         super().__init__(base)
         self.model = Model()
-        for name in (*CLIS, "node", "openspec"):
+        for name in (*CLIS, *SCREEN_CLIS, "node", "openspec"):
             (self.bin / name).symlink_to(installed(name))
         (self.base / "tmp").mkdir()
         self.env |= dict.fromkeys(SWITCHES, "1") | {
@@ -60,6 +61,12 @@ class AgentWorld(World):
             "SCRIPTED_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": self.model.url,
             "GEMINI_API_KEY": KEY,
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": self.model.url,
+            "COPILOT_PROVIDER_API_KEY": KEY,
+            "COPILOT_MODEL": "claude-sonnet-4.5",
+            "PI_OFFLINE": "1",
             "npm_config_offline": "true",  # or opencode spends its start-up retrying a plugin install
         }
         self._set_up_clis()
@@ -77,6 +84,7 @@ class AgentWorld(World):
         self.settings(".claude.json", {"projects": {str(folder): {"hasTrustDialogAccepted": True}}})
         self.settings(".codex/config.toml", {"projects": {str(folder): {"trust_level": "trusted"}}})
         self.settings(".gemini/trustedFolders.json", {str(folder): "TRUST_FOLDER"})
+        self.settings(".copilot/config.json", {"trustedFolders": [str(folder)]})
 
     def pane(self, branch):
         return Pane(self, self.agents()[branch]["pane_id"])
@@ -128,13 +136,27 @@ class AgentWorld(World):
             "provider": {"anthropic": {"options": {"baseURL": api, "apiKey": KEY}}},
         }
         self.settings(".config/opencode/opencode.json", opencode)
+        qwen = {
+            "model": {"name": "scripted"},
+            "modelProviders": {
+                "anthropic": [{"id": "scripted", "envKey": "SCRIPTED_API_KEY", "baseUrl": self.model.url}]
+            },
+            "security": {"auth": {"selectedType": "anthropic"}},
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "ui": {"enableFollowupSuggestions": False},
+        }
+        self.settings(".qwen/settings.json", qwen)
+        pi = {"baseUrl": self.model.url, "api": "anthropic-messages", "apiKey": KEY, "models": [{"id": "scripted"}]}
+        self.settings(".pi/agent/models.json", {"providers": {"scripted": pi}})
+        self.settings(".pi/agent/settings.json", {"defaultProvider": "scripted", "defaultModel": "scripted"})
 
 
 def installed(name):
     """Find a program. GIT_PAW_TEST_CLIS names another npm install to look in first, such as one of older versions."""
     folders = [*filter(None, [os.environ.get("GIT_PAW_TEST_CLIS")]), INSTALLED]
     programs = [Path(folder, "node_modules/.bin", name) for folder in folders]
-    return next(program.resolve() for program in programs if program.exists())
+    return next(filter(Path.exists, programs), programs[-1]).resolve(strict=True)
 
 
 def merged(old, new):
