@@ -165,8 +165,8 @@ def _environment(project: Project, session: Session, agent: Agent, task: Task, l
         "GIT_PAW_LAUNCH": launch,
     }
     env |= stash.variables(project, env)
+    env |= guards.variables(project, session, agent, env)
     if session.broker:
-        env |= guards.variables(project, session, agent, env)
         env["GIT_PAW_BROKER_URL"] = session.url(agent.secret)
         direct = [env.get("NO_PROXY") or env.get("no_proxy"), "127.0.0.1,localhost,::1"]
         env["NO_PROXY"] = env["no_proxy"] = "*" if direct[0] == "*" else ",".join(filter(None, direct))
