@@ -15,7 +15,7 @@ from paw.session.shared_hooks import SharedHooks
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import contained, files, shell, trees
-from paw.system.text import age, one_line, plain
+from paw.system.text import age, listed, one_line, plain
 
 # In the order in which they run, each with the tag of its feedback.
 TAGS = {
@@ -84,6 +84,7 @@ class Runner:
         self.meanwhile = meanwhile
         self.runs = 0
         self._passes = passes.Passes(project)
+        self._mentioned_redirection = False
 
     def check(
         self, label: str, commit: str, base: str, specs: Sequence[str] = (), *, fresh: bool = False
@@ -139,6 +140,7 @@ class Runner:
                         scratch.restore()
                     how = self._run(scratch, gate, log, staged_on)
                     if how:
+                        self._mention_redirection(scratch)
                         return Failure(gate, how, _tail(log, gate, scratch.path), str(path))
             except SetUpFailed as error:
                 gate = Gate("setup", error.command)
@@ -146,6 +148,15 @@ class Runner:
                 self.progress("  setup: failed")
                 return Failure(gate, "failed", _tail(log, gate, scratch.path), str(path))
         return None
+
+    def _mention_redirection(self, scratch: Scratch) -> None:
+        """Say once why a gate that passes in the person's shell may fail here."""
+        if self._mentioned_redirection:
+            return
+        self._mentioned_redirection = True
+        names = scratch.redirected_variables()
+        if names:
+            self.progress(f"  (redirected to the scratch worktree: {listed(names)}; see docs/gates.md)")
 
     def _run(self, scratch: Scratch, gate: Gate, log: IO[bytes], staged_on: str) -> str | None:
         """Run one command, and say how it failed if it did."""

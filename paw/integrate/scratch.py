@@ -132,6 +132,11 @@ class Scratch:
         env[MARK] = self.project.key
         return env
 
+    def redirected_variables(self) -> list[str]:
+        """Name the caller's variables that lead into the worktree only because they were redirected."""
+        redirected = self.redirect.environment(environment.inherited())
+        return [name for name, value in redirected.items() if name != "PWD" and str(self.path) in value]
+
     def require_whole(self) -> None:
         """Raise if the worktree was removed under the last command, whose result then means nothing."""
         in_place = worktree.checked_out(self.project, self.path) and self.path.stat().st_ino == self._inode
@@ -147,10 +152,12 @@ class Scratch:
         self._note_borrowed(list(copies.values()))
 
     def remove_stray_links(self) -> list[str]:
-        """Remove the links out of the worktree that a gate made, and describe each."""
+        """Remove the links out of the worktree that a gate made. Describe those that led to another's code."""
         removed = []
         for link in redirect_links.strays(self.redirect):
-            removed.append(f"{self._name(link)} to {os.path.realpath(link)}")
+            target = Path(os.path.realpath(link))
+            if self.redirect.counterpart(target):
+                removed.append(f"{self._name(link)} to {target}")
             link.unlink()
         return removed
 
@@ -231,7 +238,9 @@ class Scratch:
     def _sweep(self, same_dependencies: bool) -> None:
         def is_reusable(path: Path) -> bool:
             if reusable.holds_dependencies(path):
-                return same_dependencies
+                if self._name(path) in self.state.made:  # `_undo_set_up` has taken those that are out of date
+                    return True
+                return same_dependencies and not path.is_symlink() and not reusable.holds_project_copy(path)
             if path.name == "__pycache__":  # `_switch` does not see which of a submodule's files change
                 return not any(path.is_relative_to(submodule) for submodule in self._submodules)
             return reusable.is_safe_cache(path)
@@ -269,6 +278,7 @@ class Scratch:
         for path in self._sweeper.save_originals(new):
             if reusable.holds_dependencies(path) or reusable.is_safe_cache(path):
                 made.append(path)
+                generated = generated or reusable.holds_project_copy(path)
             elif not path.is_symlink() and not self._sweeper.is_listed(path):
                 generated = generated or not any(path.is_relative_to(place) for place in copied)
         self._outdate_copied_output()

@@ -91,15 +91,22 @@ def import_hook(worktree: Path, checkouts: Sequence[Path], sites: Sequence[Path]
     return f"{source}\n\ninstall{arguments!a}\n"
 
 
+def local_installs(site: Path) -> Iterator[tuple[Path, Path]]:
+    """List what was installed as a copy of a source folder: its dist-info, and that folder."""
+    for record in site.glob("*.dist-info/direct_url.json"):
+        try:
+            origin = json.loads(record.read_bytes())
+            if not origin["dir_info"].get("editable"):
+                yield record.parent, Path(unquote(origin["url"].removeprefix("file://"))).resolve()
+        except (KeyError, ValueError):  # it came from an archive or a repository
+            continue
+
+
 def _installed_copies(site: Path, checkouts: Sequence[Path]) -> Iterator[str]:
     """List the modules that were installed from a checkout's source, and not as editable."""
-    for record in site.glob("*.dist-info/direct_url.json"):
-        origin = json.loads(record.read_bytes())
-        if "dir_info" not in origin or origin["dir_info"].get("editable"):
-            continue
-        source = Path(unquote(origin["url"].removeprefix("file://"))).resolve()
+    for dist_info, source in local_installs(site):
         if any(source.is_relative_to(checkout) for checkout in checkouts):
-            names = [line.partition(",")[0] for line in files.read_text(record.with_name("RECORD")).splitlines()]
+            names = [line.partition(",")[0] for line in files.read_text(dist_info / "RECORD").splitlines()]
             yield from (str(site / name) for name in names if name.endswith((".py", ".so")))
 
 

@@ -35,7 +35,11 @@ def is_stray(redirect: Redirect, link: Path) -> bool:
         return False
     if redirect.counterpart(target):
         return not _is_interpreter(link, target)
-    return target.is_dir() and (reusable.holds_dependencies(link) or _is_output(link))
+    if "node_modules" in link.parent.parts:  # a package in a store, whatever its name
+        return False
+    if not target.is_dir() or not os.access(target, os.W_OK):  # Nix's store, say, is safe to share
+        return False
+    return reusable.holds_dependencies(link) or _is_output(link)
 
 
 def repair(redirect: Redirect, links: list[Path]) -> dict[Path, Path]:

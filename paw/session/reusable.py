@@ -35,10 +35,12 @@ _DEPENDENCIES_BESIDE = {
 # Their tools check each entry against its sources before they use it.
 _CACHES = {"__pycache__", ".eslintcache", ".gradle", ".mypy_cache", ".parcel-cache", ".ruff_cache", ".zig-cache"}
 _CACHES_BESIDE = {"_build": ("dune-project",), ".build": ("Package.swift",)}
+_FILE_DEPENDENCY = re.compile(r'"([^"]+)"\s*:\s*"file:')
 _MANIFEST = re.compile(
     r"""(^|/)(
         package\.json | package-lock\.json | npm-shrinkwrap\.json | pnpm-(lock|workspace)\.yaml | yarn\.lock
         | bun\.lockb? | bower\.json | \.npmrc | \.yarnrc(\.yml)? | \.nvmrc | \.node-version | patches/.*
+        | [^/]*\.prisma
         | pyproject\.toml | setup\.(py|cfg) | [^/]*(requirements|constraints)[^/]*\.(txt|in) | requirements/.*
         | (uv|poetry|pdm|pixi)\.(lock|toml) | Pipfile(\.lock)? | tox\.ini | noxfile\.py | environment\.ya?ml
         | \.python-version | \.tool-versions | Gemfile(\.lock)? | [^/]*\.gemspec | composer\.(json|lock)
@@ -60,6 +62,22 @@ def holds_dependencies(path: Path) -> bool:
     if path.parent.name == ".yarn":
         return True
     return pythons.is_virtualenv(path) or os.path.isdir(path / "conda-meta")
+
+
+def holds_project_copy(dependencies: Path) -> bool:
+    """Say whether local source was installed there as a copy, so that the folder serves one tree only."""
+    if dependencies.name == "node_modules":
+        return any(dependencies.glob(".pnpm/*file+*")) or _has_copied_package(dependencies)
+    return any(any(pythons.local_installs(site)) for site in dependencies.glob("lib/*/site-packages"))
+
+
+def _has_copied_package(node_modules: Path) -> bool:
+    """Say whether a `file:` dependency is a copy, as Yarn makes it, and not a link, as npm does."""
+    manifest = node_modules.with_name("package.json")
+    if not manifest.is_file():
+        return False
+    names = _FILE_DEPENDENCY.findall(manifest.read_text(errors="replace"))
+    return any((node_modules / name).is_dir() and not (node_modules / name).is_symlink() for name in names)
 
 
 def is_safe_cache(path: Path) -> bool:

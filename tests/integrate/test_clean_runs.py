@@ -121,6 +121,18 @@ def test_what_the_hook_generates_is_made_from_the_commit(world, shop):
     assert shop.passes()
 
 
+@pytest.mark.parametrize("maker", ["hook", "setup"])
+def test_dependencies_that_hold_a_copy_of_the_project_serve_one_commit(world, shop, maker):
+    world.commit({"package.json": '{"dependencies": {"sums": "file:sums"}}', "sums/index": "good"})
+    install = "[ -e node_modules ] || { mkdir node_modules; cp -R sums node_modules; }"
+    if maker == "hook":
+        shop.gate("grep good node_modules/sums/index", hook(install))
+    else:
+        shop.gate("grep good node_modules/sums/index", setup_command=install)
+    assert shop.passes()
+    assert not shop.passes({"sums/index": "broken"})
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_every_result_is_that_of_a_fresh_clone(world, shop, seed):
     script = "mkdir -p build && cp src/* build && echo x >>.env && [ $(wc -l <.env) = 2 ] && cat build/$(cat needs)"
@@ -207,6 +219,9 @@ def test_variables_lead_here_and_output_is_not_shared(world, shop, monkeypatch):
     seen = [word.replace(str(shop.scratch), "HERE") for word in shop.lines("seen")]
     assert seen[:4] == ["-IHERE/include", "--config=HERE/x", f"{world.repo}-other", "sqlite:///HERE/db"]
     assert seen[4:] == ["HERE/.venv", "HERE/target", "HERE/src"]
+    shop.gate("false")
+    assert not shop.passes()
+    assert "FLAGS, URL" in shop.said[-1]
 
 
 def virtualenv(world, folder):

@@ -83,7 +83,7 @@ def test_an_editable_install_in_the_active_virtualenv(world, crew, use, export):
     export("VIRTUAL_ENV", world.repo / ".venv")
     export("PATH", f"{world.repo}/.venv/bin:{world.env['PATH']}")
     crew.gate("PYTHONPATH=tests shop-check || python -I -c 'import shop.check as c; c.main()'")
-    judge(crew, "../python/*/pyvenv.cfg", *BROKEN_PYTHON)
+    judge(crew, "../python/*/bin/shop-check", *BROKEN_PYTHON)
     crew.gate("shop-check", setup_command="uv pip install --offline -e .")
     assert crew.land(crew.add("third")).landed == ["third"]
     assert world.run("python", "-c", "import shop; print(shop.__file__)").stdout.startswith(str(world.repo))
