@@ -153,14 +153,30 @@ def inside(folder: Path, name: str) -> Path:
 
 def real_parts(folder: Path | str, name: str) -> list[str]:
     """List the steps from `folder` to where `name` really is, once its links are followed."""
-    top = os.path.join(os.path.realpath(folder), "")
-    real = os.path.join(os.path.realpath(os.path.join(top, name)), "")
-    parts = real[len(top) :].split("/")[:-1]
-    if not real.startswith(top):
-        raise LeadsOutside(f"{Path(folder, name)} leads outside {folder}, so git-paw will not use it; remove the link")
+    parts = name.split("/")
+    if not _lead_straight_down(folder, parts):
+        parts = _resolved_parts(folder, name)
     if ".git" in map(str.lower, parts):
         raise LeadsOutside(f"{Path(folder, name)} leads into .git, so git-paw will not use it; remove the link")
     return parts
+
+
+def _lead_straight_down(folder: Path | str, parts: list[str]) -> bool:
+    """Say whether each step is a plain name and no link. That is usual, and much quicker to check than to resolve."""
+    path = str(folder)
+    for part in parts:
+        path = f"{path}/{part}"
+        if part in ("", ".", "..") or os.path.islink(path):
+            return False
+    return True
+
+
+def _resolved_parts(folder: Path | str, name: str) -> list[str]:
+    top = os.path.join(os.path.realpath(folder), "")
+    real = os.path.join(os.path.realpath(os.path.join(top, name)), "")
+    if not real.startswith(top):
+        raise LeadsOutside(f"{Path(folder, name)} leads outside {folder}, so git-paw will not use it; remove the link")
+    return real[len(top) :].split("/")[:-1]
 
 
 def with_block(text: str, start: str, end: str, body: str) -> str:

@@ -132,6 +132,15 @@ def test_it_outlives_the_broker_and_a_pause_and_ends_with_the_session(world, pro
     wait_for(lambda: not alive(purged.pid) and not alive(pane.pid))
 
 
+def test_show_message_log_false_hides_the_messages_at_first(world, project):
+    world.configure("[dashboard]\nshow_message_log = false")
+    world.start("feat/auth")
+    pane = opened(world, project)
+    assert "Messages" not in pane.text()
+    pane.press("Tab")
+    pane.shows("Messages")
+
+
 def test_without_a_terminal_it_points_to_list(world):
     assert "no session" in world.paw("dashboard", code=1).stderr
     world.configure("", broker=False)

@@ -47,13 +47,14 @@ def test_every_unreadable_spec_is_named(tmp_path, found):
 
 
 def test_folders_that_are_no_change(tmp_path, found):
-    found("openspec", {"specs/draft/proposal.md": "Why", "specs/good/TASKS.md": "- [ ] a"})
+    found("openspec", {"specs/draft/proposal.md": "Why", "specs/good/TASKS.md": "- [ ] a", "specs/new/tasks.md": ""})
     (tmp_path / "specs/gone").symlink_to("nowhere")
     (tmp_path / "specs/good/again").symlink_to(".")
     specs, warnings = found("openspec", {})
     assert [spec.text for spec in specs] == ["- [ ] a"]
     assert warnings[0] == "skipped specs/draft: it has no tasks.md"
     assert warnings[1].startswith("skipped specs/gone: cannot read")
+    assert warnings[2] == "skipped specs/new: its files are empty"
 
 
 def test_branches_are_valid_and_distinct(found, world):

@@ -35,6 +35,8 @@ def read(source: Source, prefix: str, warn: Warn) -> list[Spec]:
     if title == "Proposal":  # the heading of OpenSpec's template
         title = source.name
     text = f"{tasks.body}\n\n{supporting}".strip()
+    if not text:
+        raise PawError("its files are empty")
     spec = tasks.spec(source.name, branches.for_id(prefix, source.name), title, text)
     spec = spec._replace(
         owned_files=tuple(markup.owned_files(tasks.body)),
