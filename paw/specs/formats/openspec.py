@@ -2,6 +2,7 @@
 
 import re
 
+from paw.errors import PawError
 from paw.specs import branches, front_matter, markup
 from paw.specs.model import Spec, Step, Warn
 from paw.specs.source import Source
