@@ -1,23 +1,20 @@
-"""Carries out one fire of a trigger, and delivers what comes of it."""
+"""Carries out one fire of a trigger."""
 
 import logging
-import shlex
 import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
-from paw.automation import notices
-from paw.automation.triggers import catalogue, ledger, schedule, spawned, template
+from paw.automation.triggers import catalogue, delivery, ledger, schedule, spawned, template
 from paw.automation.triggers.ledger import Run
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
-from paw.mail import topics
-from paw.mail.store import Store
 from paw.session import confine, notify
-from paw.state.model import SUPERVISOR, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import environment, files
 from paw.system.run import TimedOut, run_logged
@@ -26,7 +23,7 @@ from paw.system.text import filled, listed, one_line, plain
 MAX_OUTPUT = 4096
 MAX_COMMANDS = 4  # at once; the rest wait their turn
 MAX_NAMED = 100  # changed files, in a text
-_places = threading.BoundedSemaphore(MAX_COMMANDS)
+_command_slots = threading.BoundedSemaphore(MAX_COMMANDS)
 
 
 class Fire(NamedTuple):
@@ -37,32 +34,50 @@ class Fire(NamedTuple):
     paths: Sequence[str] = ()
 
 
-def perform(project: Project, fire: Fire, going: ExitStack) -> Run:
-    """Returns the run as it ended. `going` is what `ledger.begin` gave."""
-    name, action, values = fire.trigger.name, fire.trigger.action, _values(fire)
-    with going:
+class Result(NamedTuple):
+    succeeded: bool
+    text: str
+
+
+def perform(project: Project, fire: Fire, run_lock: ExitStack) -> Run:
+    """Carry out a fire, and return the run as it ended. `run_lock` is what `ledger.begin` gave."""
+    name = fire.trigger.name
+    values = _values(fire)
+    with run_lock:
         try:
-            succeeded, detail = _act(project, fire, values)
+            result = _ACTIONS[fire.trigger.action.type](project, fire, values)
         except Exception as error:
             logging.debug("the trigger %s failed", name, exc_info=True)
-            succeeded, detail = False, str(error)
-        run = fire.run._replace(outcome="ok" if succeeded else "failed", detail=detail)
-        ledger.runs(project, name).update(run.id, outcome=run.outcome, detail=detail)
-    logging.info("trigger %s: %s: %s", name, run.outcome, one_line(detail))
-    if action.notify_on_complete:
-        said = filled(action.notify_message, values) or f"Trigger {name}: {one_line(detail)}"
-        try:
-            notify.send(project, said + ("" if succeeded else " (failed)"), priority=action.notify_priority)
-        except PawError as error:
-            logging.warning("trigger %s: %s", name, error)
+            result = Result(False, str(error))
+        run = fire.run._replace(outcome="ok" if result.succeeded else "failed", detail=result.text)
+        ledger.runs(project, name).update(run.id, outcome=run.outcome, detail=run.detail)
+    logging.info("trigger %s: %s: %s", name, run.outcome, one_line(run.detail))
+    if fire.trigger.action.notify_on_complete:
+        _notify(project, fire.trigger, values, result)
     return run
 
 
+def _notify(project: Project, trigger: Trigger, values: dict[str, str], result: Result) -> None:
+    text = filled(trigger.action.notify_message, values) or f"Trigger {trigger.name}: {one_line(result.text)}"
+    if not result.succeeded:
+        text += " (failed)"
+    try:
+        notify.send(project, text, priority=trigger.action.notify_priority)
+    except PawError as error:
+        logging.warning("trigger %s: %s", trigger.name, error)
+
+
 def _values(fire: Fire) -> dict[str, str]:
-    zone = fire.trigger.schedule and schedule.zone(fire.trigger.schedule)
-    now, due = (datetime.fromtimestamp(int(at)).astimezone(zone) for at in (fire.run.at, fire.due))
-    values = {"name": fire.trigger.name, "date": str(now.date()), "datetime": now.isoformat()}
-    values["fire_time"] = due.isoformat()
+    """Return what each {name} in the trigger's texts stands for."""
+    zone = schedule.zone(fire.trigger.schedule) if fire.trigger.schedule else None
+    now = datetime.fromtimestamp(int(fire.run.at)).astimezone(zone)
+    due = datetime.fromtimestamp(int(fire.due)).astimezone(zone)
+    values = {
+        "name": fire.trigger.name,
+        "date": str(now.date()),
+        "datetime": now.isoformat(),
+        "fire_time": due.isoformat(),
+    }
     if fire.agent:
         values |= {
             "session_name": fire.agent.label,
@@ -73,89 +88,77 @@ def _values(fire: Fire) -> dict[str, str]:
     return values
 
 
-def _act(project: Project, fire: Fire, values: dict[str, str]) -> tuple[bool, str]:
-    """Whether it succeeded, and what there is to say of it."""
-    trigger, action = fire.trigger, fire.trigger.action
-    if action.type == "scenario":
-        from paw.automation.scenarios import file, start
+def _start_scenario(project: Project, fire: Fire, values: dict[str, str]) -> Result:
+    from paw.automation.scenarios import file, start
 
-        path = file.named(str(action.scenario))
-        start.start(file.read(path), str(path), project.root)
-        return True, f"started the scenario {action.scenario}"
-    if action.type == "session":
-        home = Project.find(catalogue.folder(project, action.repo)) if action.repo else project
-        prompt = filled(action.prompt, values) + _reporting(action, values)
-        return True, spawned.start(project, project if home.key == project.key else home, trigger, prompt, fire.agent)
-    succeeded, text = _command(project, fire, values) if action.command else (True, filled(action.body, values))
-    try:
-        _deliver(project, trigger, values, text)
-    except PawError as error:
-        return False, f"not delivered: {error}\n{text}"
-    return succeeded, text
+    name = str(fire.trigger.action.scenario)
+    path = file.named(name)
+    start.start(file.read(path), str(path), project.root)
+    return Result(True, f"started the scenario {name}")
 
 
-def _command(project: Project, fire: Fire, values: dict[str, str]) -> tuple[bool, str]:
+def _start_agent(project: Project, fire: Fire, values: dict[str, str]) -> Result:
+    action = fire.trigger.action
+    home = project
+    if action.repo:
+        named = Project.find(catalogue.folder(project, action.repo))
+        if named.key != project.key:
+            home = named
+    prompt = filled(action.prompt, values) + delivery.instructions(action.deliver, values)
+    return Result(True, spawned.start(project, home, fire.trigger, prompt, fire.agent))
+
+
+def _send_message(project: Project, fire: Fire, values: dict[str, str]) -> Result:
+    result = Result(True, filled(fire.trigger.action.body, values))
+    return _delivered(project, fire.trigger, values, result)
+
+
+def _run_command(project: Project, fire: Fire, values: dict[str, str]) -> Result:
     action = fire.trigger.action
     folder = fire.agent.worktree if fire.agent else catalogue.folder(project, action.repo)
-    argv = template.shell(action.command, values, fire.paths)
     env = environment.inherited() | template.variables(values) | {ledger.MARK: fire.run.id}
-    if action.sandbox and not project.config.sandbox.enabled:
-        raise PawError("action.sandbox = true needs `[sandbox] enabled = true`, so the command was not run")
-    blocks_network = action.sandbox_config and action.sandbox_config.network.block
-    if blocks_network and (action.sandbox is False or not project.config.sandbox.enabled):
-        raise PawError("only the sandbox can block the network, and it is off, so the command was not run")
+    argv = template.shell(action.command, values, fire.paths)
+    _check_sandbox(project, action)
     if action.sandbox is not False:
         argv = confine.gate(project, folder, argv, env, action.sandbox_config)
-    with _places, tempfile.TemporaryFile() as output:
+    result = _execute(argv, folder, env, action.timeout)
+    return _delivered(project, fire.trigger, values, result)
+
+
+_ACTIONS = {"scenario": _start_scenario, "session": _start_agent, "message": _send_message, "command": _run_command}
+
+
+def _check_sandbox(project: Project, action: Action) -> None:
+    """Refuse to run a command unconfined if it asks to be confined."""
+    if action.sandbox and not project.config.sandbox.enabled:
+        raise PawError("action.sandbox = true needs `[sandbox] enabled = true`, so the command was not run")
+    is_confined = project.config.sandbox.enabled and action.sandbox is not False
+    if action.sandbox_config and action.sandbox_config.network.block and not is_confined:
+        raise PawError("only the sandbox can block the network, and it is off, so the command was not run")
+
+
+def _execute(argv: list[str], folder: Path, env: dict[str, str], timeout: str) -> Result:
+    """Run a command, and return the end of its output, after how it failed if it did."""
+    with _command_slots, tempfile.TemporaryFile() as output:
         try:
-            code = run_logged(argv, output, cwd=folder, env=env, timeout=seconds(action.timeout))
-            verdict = f"exit {code}" if code else ""
+            code = run_logged(argv, output, cwd=folder, env=env, timeout=seconds(timeout))
+            failure = f"exit {code}" if code else None
         except TimedOut:
-            verdict = f"timed out after {action.timeout}"
+            failure = f"timed out after {timeout}"
         end = files.tail(output, MAX_OUTPUT)
-    tail = plain(end.decode(errors="replace")).rstrip()
-    lines = [verdict and f"[{verdict}]", "[earlier output is left out]" * (len(end) == MAX_OUTPUT), tail]
-    return not verdict, "\n".join(filter(None, lines))
+    lines = []
+    if failure:
+        lines.append(f"[{failure}]")
+    if len(end) == MAX_OUTPUT:
+        lines.append("[earlier output is left out]")
+    lines.append(plain(end.decode(errors="replace")))
+    return Result(failure is None, "\n".join(lines).rstrip())
 
 
-def _deliver(project: Project, trigger: Trigger, values: dict[str, str], text: str) -> None:
-    """A command that succeeds in silence has nothing to deliver."""
-    if not text.strip():
-        return
-    deliver, sender = trigger.action.deliver, f"trigger:{trigger.name}"
-    if deliver.store:
-        key = filled(deliver.store, values)
-        Store(None if key.startswith("shared:") else project.db).put(key.removeprefix("shared:"), text, sender)
-    if deliver.topic:
-        topics.publish(project, filled(deliver.topic, values), text, sender)
-    if deliver.inbox in ("orchestrator", SUPERVISOR):
-        notices.post(project, sender, SUPERVISOR, text)
-    elif deliver.inbox:
-        home, agent = _recipient(project, trigger, filled(deliver.inbox, values))
-        notices.post(home, sender, agent.id, text)
-        notices.rouse(home, [agent.id], resume=deliver.wake)
-
-
-def _recipient(project: Project, trigger: Trigger, name: str) -> tuple[Project, Agent]:
-    """A scenario's trigger reaches the members in its other repositories too."""
-    if scenario := trigger.name.rpartition("/")[0]:
-        from paw.automation.scenarios import control, records
-
-        for home, part in control.find(scenario):
-            for member, agent in records.team(home, part):
-                if agent and member.name == name:
-                    return home, agent
-    return project, project.agent(name)
-
-
-def _reporting(action: Action, values: dict[str, str]) -> str:
-    """An agent's result is its own to deliver, so it is told how."""
-    inbox, topic, store = (filled(place or "", values) for place in action.deliver[:3])
-    shared = ["--shared"] * store.startswith("shared:")
-    commands = [
-        inbox and ["msg", "send", SUPERVISOR if inbox == "orchestrator" else inbox],
-        topic and ["msg", "pub", "--topic", topic],
-        store and ["store", "put", *shared, store.removeprefix("shared:")],
-    ]
-    lines = "".join(f"\ngit paw {shlex.join(words)} --file FILE" for words in commands if words)
-    return lines and f"\n\nWhen you have finished, write your result to a file and deliver it with:{lines}"
+def _delivered(project: Project, trigger: Trigger, values: dict[str, str], result: Result) -> Result:
+    """Deliver a result, which becomes a failure if that cannot be done."""
+    try:
+        delivery.send(project, trigger, values, result.text)
+    except PawError as error:
+        return Result(False, f"not delivered: {error}\n{result.text}")
+    return result

@@ -45,7 +45,7 @@ def states(project: Project) -> Table[State]:
 
 
 def pauses(project: Project) -> Table[Pause]:
-    """Kept, so that a paused trigger is still paused in the next session."""
+    """Return the pauses, which outlast the session."""
     return project.table("kept.triggers.pauses", Pause)
 
 
@@ -61,11 +61,12 @@ def definition(trigger: Trigger) -> str:
 
 
 def state(project: Project, trigger: Trigger, now: float) -> State:
-    """As stored, or afresh for a trigger that is new or has been edited."""
+    """Return the stored state, or a fresh one for a trigger that is new or has been edited."""
     stored = states(project).get(trigger.name)
     if stored and stored.definition == definition(trigger):
         return stored
-    return State(definition(trigger), trigger.schedule and schedule.following(trigger.schedule, now))
+    due = schedule.following(trigger.schedule, now) if trigger.schedule else None
+    return State(definition(trigger), due)
 
 
 def set_paused(project: Project, trigger: Trigger, paused: bool, now: float) -> None:
@@ -74,45 +75,51 @@ def set_paused(project: Project, trigger: Trigger, paused: bool, now: float) -> 
 
 
 def is_paused(project: Project, name: str, since: float = float("inf")) -> bool:
-    """Now, or at any time after `since`."""
+    """Say whether it is paused now, or was at any time after `since`."""
     pause = pauses(project).get(name)
     return bool(pause and (pause.paused or since <= pause.at))
 
 
 def history(project: Project, name: str) -> list[Run]:
-    """Oldest first. A run whose process has gone shows as interrupted."""
-
-    def settled(run: Run) -> Run:
-        if run.outcome != "running" or _alive(project, run):
-            return run
-        run = runs(project, name).get(run.id) or run  # it records its end before it lets go of its lock
-        return run._replace(outcome="interrupted") if run.outcome == "running" else run
-
-    return list(map(settled, runs(project, name).all()))
+    """List a trigger's runs, oldest first. One whose process has gone shows as interrupted."""
+    found = []
+    for run in runs(project, name).all():
+        if run.outcome == "running" and not _alive(project, run):
+            # A run records its end before it lets go of its lock, so it may have ended since it was read.
+            run = runs(project, name).get(run.id) or run
+            if run.outcome == "running":
+                run = run._replace(outcome="interrupted")
+        found.append(run)
+    return found
 
 
 def obstacle(project: Project, trigger: Trigger, run: Run) -> str | None:
-    """Why the trigger's policy forbids this run now, if it does."""
-    under_way = (old for old in history(project, trigger.name) if old.outcome == "running")
-    if trigger.policy.overlap == "skip" and any(old.agent_id == run.agent_id for old in under_way):
-        return "the run before it is still going"
-    if run.cause != "manual" and (limit := _limit(trigger)):
-        recent = _recent(trigger, state(project, trigger, run.at), run.at)
-        if len(recent.get(run.agent_id, ())) >= rate(limit)[0]:
+    """Say why the trigger's policy forbids this run now, if it does."""
+    if trigger.policy.overlap == "skip":
+        for earlier in history(project, trigger.name):
+            if earlier.outcome == "running" and earlier.agent_id == run.agent_id:
+                return "the run before it is still going"
+    limit = _rate_limit(trigger)
+    if limit and run.cause != "manual":
+        allowed, _ = rate(limit)
+        recent = _recent_fires(state(project, trigger, run.at), limit, run.at)
+        if len(recent.get(run.agent_id, ())) >= allowed:
             return f"the rate limit of {limit} has been reached"
     return None
 
 
 def begin(project: Project, trigger: Trigger, run: Run) -> ExitStack:
-    """Record a run as going. It counts as such until the result is closed, or this process dies."""
+    """Record a run as going, and return its lock. It counts as going until that is closed or this process dies."""
+    lock_file = _lock_file(project, run)
+    limit = _rate_limit(trigger)
     with ExitStack() as stack, project.db.transaction():
-        stack.enter_context(files.locked(_lock_file(project, run), 1))
-        stack.callback(_lock_file(project, run).unlink, missing_ok=True)
-        if run.cause != "manual" and _limit(trigger):
-            old = state(project, trigger, run.at)
-            fired = _recent(trigger, old, run.at)
+        stack.enter_context(files.locked(lock_file, 1))
+        stack.callback(lock_file.unlink, missing_ok=True)
+        if limit and run.cause != "manual":
+            before = state(project, trigger, run.at)
+            fired = _recent_fires(before, limit, run.at)
             fired.setdefault(run.agent_id, []).append(run.at)
-            states(project).put(trigger.name, old._replace(fired=fired))
+            states(project).put(trigger.name, before._replace(fired=fired))
         record(project, trigger.name, run)
         return stack.pop_all()
 
@@ -129,7 +136,7 @@ def record(project: Project, name: str, run: Run) -> None:
                 runs(project, name).delete(old.id)
 
 
-def sweep(project: Project, names: Sequence[str]) -> None:
+def end_interrupted(project: Project, names: Sequence[str]) -> None:
     """End the commands of runs that a crash cut short, which nothing would time out any more."""
     dead = []
     for name in names:
@@ -150,14 +157,22 @@ def forget(project: Project, name: str) -> None:
     runs(project, name).clear()
 
 
-def _limit(trigger: Trigger) -> str | None:
-    """A schedule is a limit already."""
-    return trigger.policy.rate_limit or (WATCH_RATE if trigger.watch else None)
+def _rate_limit(trigger: Trigger) -> str | None:
+    """Return the rate limit. Only a watch has one by default, since a schedule is a limit already."""
+    if trigger.policy.rate_limit:
+        return trigger.policy.rate_limit
+    return WATCH_RATE if trigger.watch else None
 
 
-def _recent(trigger: Trigger, old: State, now: float) -> dict[str, list[float]]:
-    start = now - rate(str(_limit(trigger)))[1]
-    return {who: kept for who, times in old.fired.items() if (kept := [at for at in times if start < at <= now])}
+def _recent_fires(stored: State, limit: str, now: float) -> dict[str, list[float]]:
+    """Return the times of the fires within the limit's window, by watched agent."""
+    _, window = rate(limit)
+    recent = {}
+    for agent_id, times in stored.fired.items():
+        within = [at for at in times if now - window < at <= now]
+        if within:
+            recent[agent_id] = within
+    return recent
 
 
 def _alive(project: Project, run: Run) -> bool:

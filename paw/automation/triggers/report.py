@@ -20,28 +20,51 @@ class Described(NamedTuple):
 
 
 def describe(project: Project, trigger: Trigger, now: float) -> Described:
-    stored, runs = ledger.state(project, trigger, now), ledger.history(project, trigger.name)[::-1]
-    reasons = {
-        "elsewhere": not catalogue.belongs(project, trigger),
-        "disabled": not trigger.enabled,
-        "paused": ledger.is_paused(project, trigger.name),
-        "dormant": bool(trigger.schedule and not stored.due),
-    }
-    held = next((reason for reason, holds in reasons.items() if holds), None)
-    state = held or ("running" if any(run.outcome == "running" for run in runs) else "active")
-    due, timing, watch = None if held else stored.due, trigger.schedule, trigger.watch
-    if timing:
-        source, when = "cron" if timing.cron else "every", " ".join(filter(None, timing))
-        if due and due < now:
-            due = now if trigger.policy.catch_up else schedule.following(timing, now, due)
-    elif watch:
-        source, when = ("watch", (", ".join(watch.paths) or "all files") + (f" of {watch.role}" if watch.role else ""))
-    watched = [] if held else [agent.branch for agent in catalogue.watched(project, trigger)]
+    due = ledger.state(project, trigger, now).due
+    runs = ledger.history(project, trigger.name)[::-1]
+    source, when = _source(trigger)
+    inactive = _why_inactive(project, trigger, due)
+    if inactive:
+        return Described(trigger.name, source, when, trigger.action.type, inactive, None, [], runs)
+
+    state = "running" if any(run.outcome == "running" for run in runs) else "active"
+    if trigger.schedule and due and due < now:
+        due = now if trigger.policy.catch_up else schedule.following(trigger.schedule, now, due)
+    watched = [agent.branch for agent in catalogue.watched(project, trigger)]
     return Described(trigger.name, source, when, trigger.action.type, state, due, watched, runs)
 
 
 def unread(project: Project) -> list[str]:
-    """The triggers that have been added, edited or removed since the broker read the config."""
-    known = {name: state.definition for name, state in ledger.states(project).items().items()}
-    wanted = {one.name: ledger.definition(one) for one in catalogue.every(project) if catalogue.belongs(project, one)}
-    return [name for name in known | wanted if known.get(name) != wanted.get(name)]
+    """List the triggers that have been added, edited or removed since the broker read the config."""
+    read = {name: state.definition for name, state in ledger.states(project).items().items()}
+    current = {}
+    for trigger in catalogue.every(project):
+        if catalogue.belongs(project, trigger):
+            current[trigger.name] = ledger.definition(trigger)
+    return [name for name in read | current if read.get(name) != current.get(name)]
+
+
+def _source(trigger: Trigger) -> tuple[str, str]:
+    """Return the kind of its source, and the times or files that set it off."""
+    timing = trigger.schedule
+    if timing and timing.every:
+        return "every", timing.every
+    if timing:
+        return "cron", f"{timing.cron} {timing.timezone or ''}".rstrip()
+    assert trigger.watch
+    paths = ", ".join(trigger.watch.paths) or "all files"
+    if trigger.watch.role:
+        return "watch", f"{paths} of {trigger.watch.role}"
+    return "watch", paths
+
+
+def _why_inactive(project: Project, trigger: Trigger, due: float | None) -> str | None:
+    if not catalogue.belongs(project, trigger):
+        return "elsewhere"
+    if not trigger.enabled:
+        return "disabled"
+    if ledger.is_paused(project, trigger.name):
+        return "paused"
+    if trigger.schedule and not due:
+        return "dormant"
+    return None

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from paw.automation import notices
-from paw.config.automation import Trigger, seconds
+from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
 from paw.session import halt, launch, naming, plan, presence
 from paw.state.database import Table
@@ -25,60 +25,93 @@ class Spawn(NamedTuple):
 
 
 def living(project: Project) -> list[tuple[Agent, Spawn]]:
-    found = ((project.agents.get(agent_id), spawn) for agent_id, spawn in _table(project).items().items())
-    return [(agent, spawn) for agent, spawn in found if agent and agent.uid == spawn.uid]
+    """List the agents that triggers started and that still exist."""
+    found = []
+    for agent_id, spawn in _table(project).items().items():
+        agent = project.agents.get(agent_id)
+        if agent and agent.uid == spawn.uid:
+            found.append((agent, spawn))
+    return found
 
 
 def start(project: Project, home: Project, trigger: Trigger, prompt: str, watched: Agent | None) -> str:
     """Start an agent in `home`, or with `ensure` hand the prompt to the one started before. Says which."""
-    action, source = trigger.action, f"{project.key}/{watched.id}" if watched else ""
-    for agent, spawn in living(home) if action.ensure else []:
-        if (spawn.trigger, spawn.watched) == (trigger.name, source):
-            notices.post(home, f"trigger:{trigger.name}", agent.id, prompt)
-            notices.rouse(home, [agent.id], resume=True)
-            return f"told {agent.branch}"
-    cleanup = "always" if action.auto_cleanup is True else action.auto_cleanup or ""
-    idle = action.idle_timeout or (CLEANUP_IDLE if cleanup == "always" else None)
+    action = trigger.action
+    watched_key = f"{project.key}/{watched.id}" if watched else ""
+    if action.ensure:
+        for agent, spawn in living(home):
+            if spawn.trigger == trigger.name and spawn.watched == watched_key:
+                notices.post(home, f"trigger:{trigger.name}", agent.id, prompt)
+                notices.rouse(home, [agent.id], resume=True)
+                return f"told {agent.branch}"
     base = watched.branch if watched and home is project else None
     with home.lock("spawn"):
-        stem = f"trigger/{trigger.name.replace('/', '-')[:100]}-{time.strftime('%Y%m%d-%H%M%S')}"
-        taken = [ref.removeprefix("refs/heads/") for ref in home.git.refs("refs/heads/trigger")]
-        task = Task(naming.unused(stem, taken), action.agent, prompt, base, action.model)
+        task = Task(_new_branch(home, trigger), action.agent, prompt, base, action.model)
         launch.add(home, [task], plan.Options(atomic=True))
         agent = home.agent(task.branch)
-        _table(home).put(agent.id, Spawn(agent.uid, trigger.name, source, cleanup, seconds(idle) if idle else None))
+        spawn = Spawn(agent.uid, trigger.name, watched_key, _cleanup(action), _idle_seconds(action))
+        _table(home).put(agent.id, spawn)
     return f"started {agent.branch}"
 
 
-def tend(project: Project, now: float) -> float | None:
-    """Returns the seconds until it should be called again, if nothing changes before."""
-    alive = living(project)
-    for agent_id in _table(project).items().keys() - {agent.id for agent, _ in alive}:
+def clean_up(project: Project, now: float) -> float | None:
+    """Stop or remove the agents whose work is over. Returns the seconds until the next look, if one is needed."""
+    for agent_id in _table(project).items():
         if not project.agents.get(agent_id):
             _table(project).delete(agent_id)
-    tended = [
-        (agent, spawn) for agent, spawn in alive if agent.phase == "ready" and (spawn.cleanup or spawn.idle_seconds)
-    ]
-    if not tended:
+    temporary = []
+    for agent, spawn in living(project):
+        if agent.phase == "ready" and (spawn.cleanup or spawn.idle_seconds):
+            temporary.append((agent, spawn))
+    if not temporary:
         return None
-    if project.holder():  # waiting for it would hold up the schedules
+    if project.holder():  # waiting for the lock would hold up the schedules
         return 1
-    here, pause = presence.look(project), float(LOOK_SECONDS)
-    for agent, spawn in tended:
+
+    here = presence.look(project)
+    wait = float(LOOK_SECONDS)
+    for agent, spawn in temporary:
         view = here.of(agent)
-        left = agent.activity_at + spawn.idle_seconds - now if spawn.idle_seconds and view.state == "idle" else None
-        timed_out = left is not None and left <= 0
-        pause = min(pause, left) if left and left > 0 else pause
-        succeeded = view.state == "exited" and bool(view.pane and view.pane.exit == "0")
+        timed_out = False
+        if spawn.idle_seconds and view.state == "idle":
+            seconds_left = agent.activity_at + spawn.idle_seconds - now
+            timed_out = seconds_left <= 0
+            if not timed_out:
+                wait = min(wait, seconds_left)
         try:
-            if (spawn.cleanup and succeeded) or (spawn.cleanup == "always" and (timed_out or view.state == "exited")):
-                _remove(project, agent)
-            elif timed_out:
-                halt.stop_agents(project, [agent])
+            _end_if_over(project, view, spawn, timed_out)
         except PawError as error:
             logging.warning("%s was not cleaned up: %s", agent.branch, error)
             _table(project).update(agent.id, cleanup="", idle_seconds=None)
-    return pause
+    return wait
+
+
+def _new_branch(project: Project, trigger: Trigger) -> str:
+    name = trigger.name.replace("/", "-")[:100]
+    taken = [ref.removeprefix("refs/heads/") for ref in project.git.refs("refs/heads/trigger")]
+    return naming.unused(f"trigger/{name}-{time.strftime('%Y%m%d-%H%M%S')}", taken)
+
+
+def _cleanup(action: Action) -> str:
+    if action.auto_cleanup is True:
+        return "always"
+    return action.auto_cleanup or ""
+
+
+def _idle_seconds(action: Action) -> float | None:
+    if action.idle_timeout:
+        return seconds(action.idle_timeout)
+    return seconds(CLEANUP_IDLE) if _cleanup(action) == "always" else None
+
+
+def _end_if_over(project: Project, view: presence.AgentView, spawn: Spawn, timed_out: bool) -> None:
+    exited = view.state == "exited"
+    succeeded = exited and view.pane is not None and view.pane.exit == "0"
+    should_remove = {"always": exited or timed_out, "on_success": succeeded}
+    if should_remove.get(spawn.cleanup):
+        _remove(project, view.agent)
+    elif timed_out:
+        halt.stop_agents(project, [view.agent])
 
 
 def _remove(project: Project, agent: Agent) -> None:

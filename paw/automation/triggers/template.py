@@ -8,11 +8,20 @@ FILES = "changed_files"
 
 
 def variables(values: Mapping[str, str]) -> dict[str, str]:
-    return {f"GIT_PAW_TRIGGER_{name.upper()}": value for name, value in values.items() if name != FILES}
+    """Return the environment that carries the values to a command."""
+    return {_variable(name): value for name, value in values.items() if name != FILES}
 
 
 def shell(command: str, values: Mapping[str, str], paths: Sequence[str]) -> list[str]:
-    """The command's {names} become references to `variables(values)`, and {changed_files} to its arguments."""
-    names = {name: "@" if name == FILES else f"GIT_PAW_TRIGGER_{name.upper()}" for name in values}
-    words = [f"./{path}" if path.startswith("-") else path for path in paths if f"{{{FILES}}}" in command]
-    return ["/bin/sh", "-c", referring(command, names), "sh", *words]
+    """Make the command's {names} refer to `variables(values)`, and {changed_files} to its arguments."""
+    variable_of = {name: _variable(name) for name in values}
+    if FILES in values:
+        variable_of[FILES] = "@"
+    arguments = []
+    if "{" + FILES + "}" in command:
+        arguments = [f"./{path}" if path.startswith("-") else path for path in paths]
+    return ["/bin/sh", "-c", referring(command, variable_of), "sh", *arguments]
+
+
+def _variable(name: str) -> str:
+    return f"GIT_PAW_TRIGGER_{name.upper()}"

@@ -22,7 +22,7 @@ class Binding(NamedTuple):
 
 class Gathered(NamedTuple):
     paths: set[str]
-    ripe_at: float
+    settled_at: float
 
 
 class Watching:
@@ -30,51 +30,67 @@ class Watching:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.bindings: dict[tuple[str, str], Binding] = {}
+        self.bindings: dict[tuple[str, str], Binding] = {}  # by trigger name and agent id
         self.gathered: dict[tuple[str, str], Gathered] = {}
-        self.pace = POLL_SECONDS
-        self._trees: dict[tuple[str, str], Tree] = {}
+        self.poll_seconds = POLL_SECONDS
+        self._trees: dict[tuple[str, str], Tree] = {}  # by agent id and uid
 
     def arrange(self, triggers: Sequence[Trigger]) -> None:
-        scopes = {_scope(trigger): trigger for trigger in triggers}
-        agents = {scope: catalogue.watched(self.project, trigger) for scope, trigger in scopes.items()}
-        wanted = {(agent.id, agent.uid): agent for found in agents.values() for agent in found}
+        """Watch what these triggers need, and nothing else."""
+        agents_of: dict[tuple[str, str | None], list[Agent]] = {}  # triggers of one scenario and role share them
+        self.bindings = {}
+        for trigger in triggers:
+            audience = (catalogue.scenario_of(trigger), _watch(trigger).role)
+            if audience not in agents_of:
+                agents_of[audience] = catalogue.watched(self.project, trigger)
+            for agent in agents_of[audience]:
+                self.bindings[trigger.name, agent.id] = Binding(trigger, agent)
+        self._watch_worktrees([binding.agent for binding in self.bindings.values()])
+        self.gathered = {key: found for key, found in self.gathered.items() if key in self.bindings}
+        shortest_debounce = min((seconds(_watch(trigger).debounce) for trigger in triggers), default=0)
+        self.poll_seconds = min(max(shortest_debounce / 4, POLL_SECONDS), 1)
+
+    def settled(self, now: float) -> list[tuple[str, str]]:
+        """List the bindings whose changes have settled. They stay in `gathered` until the caller takes them."""
+        for (agent_id, _), tree in self._trees.items():
+            change = tree.poll()
+            if change and change.paths:
+                # Where a tree is swept and not watched, a changed folder is the only sign of a deleted file.
+                paths = [path for path in change.paths if tree.slow or not (tree.root / path).is_dir()]
+                self._gather(agent_id, paths, now)
+        return [key for key, found in self.gathered.items() if found.settled_at <= now]
+
+    def close(self) -> None:
+        self.arrange([])
+
+    def _watch_worktrees(self, agents: Sequence[Agent]) -> None:
+        wanted = {(agent.id, agent.uid): agent for agent in agents}
         for key in self._trees.keys() - wanted.keys():
             self._trees.pop(key).close()
         for key in wanted.keys() - self._trees.keys():
             try:
                 self._trees[key] = Tree(wanted[key].worktree)
             except (PawError, OSError) as error:
-                logging.debug("%s cannot be watched: %s", key[0], error)
-        self.bindings = {(one.name, agent.id): Binding(one, agent) for one in triggers for agent in agents[_scope(one)]}
-        self.gathered = {key: found for key, found in self.gathered.items() if key in self.bindings}
-        quickest = min((seconds(_watch(trigger).debounce) for trigger in triggers), default=0)
-        self.pace = min(max(quickest / 4, POLL_SECONDS), 1)
+                logging.debug("%s cannot be watched: %s", wanted[key].id, error)
 
-    def ripe(self, now: float) -> list[tuple[str, str]]:
-        """The bindings whose changes have settled. They stay in `gathered` until the caller takes them."""
-        for (agent_id, _), tree in self._trees.items():
-            if (change := tree.poll()) and change.paths:
-                paths = [path for path in change.paths if tree.slow or not (tree.root / path).is_dir()]
-                for key, binding in self.bindings.items():
-                    if key[1] == agent_id and (found := matching(watch := _watch(binding.trigger), paths)):
-                        before = self.gathered[key].paths if key in self.gathered else set()
-                        before |= found
-                        self.gathered[key] = Gathered(before, now + seconds(watch.debounce))
-        return [key for key, found in self.gathered.items() if found.ripe_at <= now]
-
-    def close(self) -> None:
-        self.arrange([])
+    def _gather(self, agent_id: str, paths: Sequence[str], now: float) -> None:
+        for key, binding in self.bindings.items():
+            if binding.agent.id != agent_id:
+                continue
+            watch = _watch(binding.trigger)
+            found = matching(watch, paths)
+            if not found:
+                continue
+            all_found = self.gathered[key].paths if key in self.gathered else set()
+            all_found.update(found)
+            self.gathered[key] = Gathered(all_found, now + seconds(watch.debounce))
 
 
 def matching(watch: Watch, paths: Sequence[str]) -> set[str]:
-    wanted, unwanted = patterns.matcher(watch.paths or ["*"]), patterns.matcher([*_EDITORS, *watch.ignore])
+    wanted = patterns.matcher(watch.paths or ["*"])
+    unwanted = patterns.matcher([*_EDITORS, *watch.ignore])
     return {path for path in paths if wanted(path) and not unwanted(path)}
 
 
 def _watch(trigger: Trigger) -> Watch:
     return trigger.watch or Watch()
-
-
-def _scope(trigger: Trigger) -> tuple[str, str | None]:
-    return trigger.name.rpartition("/")[0], _watch(trigger).role
