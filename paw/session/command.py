@@ -26,7 +26,7 @@ status=$?
 tmux set-option -p -t "$TMUX_PANE" @paw_exit "$status"
 sh "$GIT_PAW_HOOK" exit </dev/null >/dev/null 2>&1
 stty -icanon min 0 time 0; cat >/dev/null; stty sane
-printf '\\n[git-paw] The CLI exited with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_AGENT_ID"
+printf '\\n[git-paw] The CLI exited with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_BRANCH"
 unset GIT_PAW_AGENT_ID GIT_PAW_LAUNCH
 [ -z "$GIT_PAW_CONFINED" ] || cd / # a shell's prompt and start-up files may run what is in a folder
 exec "${SHELL:-/bin/sh}"
