@@ -77,7 +77,7 @@ class Passes:
     def changes(self, tree: str, now: Conditions) -> list[str]:
         """Say what has changed since the tree last passed, if it ever has."""
         earlier = [found for key, found in self._table.items().items() if key.startswith(f"{tree}/")]
-        if not earlier:
+        if not earlier or self.has(tree, now):
             return []
         return _changes(max(earlier, key=lambda found: found.at), now)
 

@@ -65,13 +65,25 @@ def _within(path: str, folder: str) -> bool:
     return (path + "/").startswith(folder + "/")
 
 
+def _listed_paths(site: str) -> list[str]:
+    """Return the absolute paths in the folder's .pth files."""
+    paths = []
+    for name in sorted(os.listdir(site)) if os.path.isdir(site) else []:
+        if name.endswith(".pth"):
+            with open(os.path.join(site, name), "rb") as file:
+                paths += [os.fsdecode(line.rstrip()) for line in file if line.startswith(b"/")]
+    return paths
+
+
 def install(worktree: str, checkouts: list[str], sites: list[str], stale: list[str]) -> None:
     """Load the libraries in `sites`, and redirect what they and any others have put on the import path."""
     import site
 
+    finder = Finder(worktree, checkouts, stale)
     for folder in sites:
         site.addsitedir(folder)
-    finder = Finder(worktree, checkouts, stale)
+        # Python leaves out a folder that it cannot see, and the sandbox hides the other checkouts.
+        sys.path += [path for path in _listed_paths(folder) if not os.path.exists(path) and finder.moved(path) != path]
     sys.path[:] = [finder.moved(entry) for entry in sys.path]
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):  # setuptools' import hook, for layouts that one path cannot serve

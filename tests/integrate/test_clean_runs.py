@@ -248,6 +248,16 @@ def test_an_editable_install_is_redirected_however_python_is_started(world, shop
     assert "in <module>\n    assert shop.price < 5" in shop.check(shop.commit({"src/shop.py": "price = 9\n"})).output
 
 
+def test_an_editable_install_works_in_the_sandbox_which_hides_the_main_checkout(world, shop, monkeypatch):
+    if world.run("sh", "-c", "bwrap --ro-bind / / true", code=None).returncode:
+        pytest.skip("bubblewrap cannot run here")
+    virtualenv(world, world.repo / ".venv")
+    monkeypatch.setenv("PATH", f"{world.repo}/.venv/bin:{world.env['PATH']}")
+    shop.gate(None, "[sandbox]\nenabled = true", test_command="check")
+    assert shop.passes()
+    assert not shop.passes({"src/shop.py": "price = 9\n"})
+
+
 def test_an_editable_install_outside_any_virtualenv_is_redirected(world, shop):
     world.commit({"src/shop.py": "price = 1\n"})
     (world.bin / "python").symlink_to(os.path.realpath(sys.executable))
@@ -310,6 +320,10 @@ def test_a_rerun_names_its_cause_and_no_value_is_stored(world, shop, monkeypatch
     assert heading().endswith("passed before")
     monkeypatch.setenv("API_KEY", "second-secret")
     assert heading().endswith("change of the environment (API_KEY)):")
+    monkeypatch.delenv("API_KEY")
+    assert shop.check("main", fresh=True) is None and shop.said[0] == "Gates on it:"
+    monkeypatch.setenv("API_KEY", "second-secret")
+    assert shop.check("main", fresh=True) is None
     world.write({".env": "TOKEN=third-secret\n"})
     assert heading().endswith("change of the copied files (.env)):")
     world.program("suite", "true; true")
