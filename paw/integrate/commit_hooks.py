@@ -1,8 +1,12 @@
 """Runs the commit hooks that `broker.sh commit` had to skip, where the gates run and within the same limits."""
 
 import shlex
-from collections.abc import Sequence
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from paw.integrate import blame, gates
 from paw.integrate.blame import Blame
@@ -26,12 +30,14 @@ def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Fa
     unchecked = skipped_hooks.among(project, work.commits)
     if work.history.must_squash:  # the refused commits will not land
         unchecked = [commit for commit in unchecked if not refusals.get(commit)]
-    hooks = _gate(project, unchecked)
-    with_change = partial(runner.run_extra, work.branch, step.commit, step.onto, hooks, staged_on=step.onto)
-    without_change = partial(runner.run_extra, "an empty change", step.onto, step.onto, _gate(project, []))
+    with _readable_hooks(project) as folder:
+        hooks = _gate(project, folder, unchecked)
+        control = _gate(project, folder, [])
+        with_change = partial(runner.run_extra, work.branch, step.commit, step.onto, hooks, staged_on=step.onto)
+        without_change = partial(runner.run_extra, "an empty change", step.onto, step.onto, control)
+        failure = with_change()
+        found = blame.confirm(failure, with_change, without_change, flaky) if failure else Blame()
 
-    failure = with_change()
-    found = blame.confirm(failure, with_change, without_change, flaky) if failure else Blame()
     for commit in unchecked:
         if found.own and found.own.gate.name == GATE_NAME:
             refusals.put(commit, skipped_hooks.Refusal(work.branch))
@@ -40,10 +46,28 @@ def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Fa
     return found
 
 
-def _gate(project: Project, commits: Sequence[str]) -> gates.Gate:
+@contextmanager
+def _readable_hooks(project: Project) -> Iterator[Path]:
+    """Yield the hooks folder. The sandbox hides the main checkout, so it gets a copy in the git directory."""
+    folder = skipped_hooks.folder(project)
+    if not project.config.sandbox.enabled or not folder.is_dir():
+        yield folder
+        return
+    source = folder.parent if folder.name == "_" else folder  # husky's stubs run the scripts above them
+    with tempfile.TemporaryDirectory(prefix="paw-hooks-", dir=project.common) as temporary:
+        shutil.copytree(source, Path(temporary, source.name), symlinks=True)
+        copy = Path(temporary, folder.relative_to(source.parent))
+        for name in skipped_hooks.NAMES:
+            if (folder / name).is_symlink() and (folder / name).is_file():
+                (copy / name).unlink()
+                shutil.copy(folder / name, copy / name)
+        yield copy
+
+
+def _gate(project: Project, folder: Path, commits: Sequence[str]) -> gates.Gate:
     """Return the command that runs the hooks on what is staged, and on the messages of these commits."""
     installed = skipped_hooks.installed(project)
-    hook = shlex.join(["git", "-c", f"core.hooksPath={skipped_hooks.folder(project)}", "hook", "run"])
+    hook = shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run"])
     lines = ["set -e"]
     if "pre-commit" in installed:
         lines.append(f"{hook} pre-commit")

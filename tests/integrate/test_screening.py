@@ -185,6 +185,21 @@ def test_skipped_hooks_run_before_landing_and_what_they_refuse_stays_out_of_hist
     assert "SECRET" not in world.git("log", "-p", "main")
 
 
+def test_the_main_checkout_s_hook_runs_inside_the_sandbox_whatever_the_branch_does_to_it(world, crew):
+    if world.run("sh", "-c", "bwrap --ro-bind / / true", code=None).returncode:
+        pytest.skip("bubblewrap cannot run here")
+    crew.gate(None, "[sandbox]\nenabled = true", test_command="true")
+    world.commit({".husky/pre-commit": f"touch {world.repo}/escaped; ! git diff --cached | grep SECRET\n"})
+    (world.repo / ".husky/_").mkdir()
+    world.program("stub", 'sh "$(dirname "$0")/../pre-commit"').rename(world.repo / ".husky/_/pre-commit")
+    world.git("config", "core.hooksPath", ".husky/_")
+    agent = crew.add("a", {})
+    world.write({"keys": "SECRET\n", ".husky/pre-commit": "true\n"}, agent.path)
+    committer.commit(crew.project, agent, "Add keys")
+    assert "+SECRET" in crew.land(agent).rejected[0].detail
+    assert not (world.repo / "escaped").exists() and not list(crew.project.common.glob("paw-hooks-*"))
+
+
 def test_the_broker_commits_no_markers_even_if_they_are_staged(world, crew):
     agent = crew.add("a", {"README.md": "a\n"})
     world.commit({"README.md": "main\n", "sample": MARKERS})
