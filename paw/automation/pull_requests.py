@@ -37,19 +37,24 @@ class Trouble(NamedTuple):
 
 
 def trouble(project: Project) -> str | None:
-    """Why the last look at GitHub failed, if it did."""
+    """Say why the last look at GitHub failed, if it did."""
     found = _troubles(project).get("")
     return found.cause if found else None
 
 
 class Watcher:
     def __init__(self, project: Project) -> None:
-        self.project, self.watches = project, project.table("pr_watch", Watch)
+        self.project = project
+        self.watches = project.table("pr_watch", Watch)
         self._github: GitHub | None = None
         self._settings: PrWatch | None = None
-        self._signs: tuple[object, object] = (None, None)
+        self._pushes_seen: object = None
+        self._turns_seen: object = None
         self._found: object = None
-        self._polled_at = self._changed_at = self._hurry_until = self._pause = 0.0
+        self._polled_at = 0.0
+        self._changed_at = 0.0  # when GitHub's answer last differed
+        self._hurry_until = 0.0
+        self._pause = 0.0  # after a failure
 
     def step(self, now: float) -> float | None:
         """Do what is due. Returns the seconds until the next step, or None while the watch is off."""
@@ -59,12 +64,9 @@ class Watcher:
             self._adopt(trust.settings(self.project, "pr_watch").pr_watch)
         if not settings.enabled:
             return None
-        known = board.pull_requests(self.project).items()
-        signs = (self._pushes(agents), [agent.turns for agent in agents if agent.id not in known])
-        if signs != self._signs:
-            self._polled_at = self._polled_at if self._pause or signs[0] == self._signs[0] else 0
-            self._signs, self._hurry_until = signs, now + HURRY_SECONDS
-        if not 0 <= now - self._polled_at < (self._pause or self._pace(settings, agents, now)):
+        self._hurry_after_activity(agents, now)
+        interval = self._pause or self._pace(settings, agents, now)
+        if not 0 <= now - self._polled_at < interval:
             self._polled_at = now
             self._attempt(agents, now)
         for agent_id, watch in self.watches.items().items():
@@ -115,12 +117,28 @@ class Watcher:
             for held in jail.table(project).all()
             if jail.trusted(settings, held) and project.agents.get(held.agent_id)
         ]
-        self._settings, self._github, self._polled_at, self._pause = settings, None, 0, 0
+        self._settings = settings
+        self._github = None
+        self._polled_at = 0
+        self._pause = 0
         if jail.release(project, freed):
             notices.rouse(project, {held.agent_id for held in freed}, resume=True)
 
+    def _hurry_after_activity(self, agents: Sequence[Agent], now: float) -> None:
+        """Look at once after a push, and more often after a push or a turn of an agent with no pull request yet."""
+        known = board.pull_requests(self.project).items()
+        pushes = self._pushes(agents)
+        turns = [agent.turns for agent in agents if agent.id not in known]
+        pushed = pushes != self._pushes_seen
+        if pushed and not self._pause:
+            self._polled_at = 0
+        if pushed or turns != self._turns_seen:
+            self._hurry_until = now + HURRY_SECONDS
+        self._pushes_seen = pushes
+        self._turns_seen = turns
+
     def _pushes(self, agents: Sequence[Agent]) -> object:
-        """Changes with each push, without asking git."""
+        """Return a value that changes with each push, without asking git."""
         remotes = list(map(str, self.project.common.glob("refs/remotes/*")))
         signs: list[object] = [agent.id for agent in agents]
         for agent in agents:
@@ -133,7 +151,8 @@ class Watcher:
         pulls = board.pull_requests(self.project).all()
         live = [pull for pull in pulls if pull.state in ("open", "draft")]
         calm = seconds(settings.poll_terminal if live or len(pulls) < len(agents) else settings.poll_merged)
-        brisk, still = seconds(settings.poll_pending), now - self._changed_at
+        brisk = seconds(settings.poll_pending)
+        still = now - self._changed_at
         if now < self._hurry_until:
             return min(brisk, calm)
         if any(pull.ci == "pending" for pull in live):
@@ -170,7 +189,8 @@ class Watcher:
                     self.watches.put(agent.id, Watch(agent.uid, int(now)))
 
     def _follow(self, github: GitHub, agent: Agent, pull: Pull | None) -> None:
-        project, watch = self.project, self.watches.get(agent.id)
+        project = self.project
+        watch = self.watches.get(agent.id)
         if not pull or not watch:
             self.watches.update(agent.id, since=0)  # all that is said on a pull request yet to come is news
             return
@@ -188,9 +208,10 @@ class Watcher:
                 board.pull_requests(project).put(agent.id, shown)
 
     def _sort(self, agent: Agent, pull: Pull, watch: Watch, comments: Sequence[Comment]) -> Watch:
-        """Each new comment is to be told, or held, or is of no interest."""
+        """Add each new comment that is of interest to the news, or hold it if its author is not trusted."""
         settings = self.project.config.pr_watch
-        seen, untold = dict.fromkeys(watch.seen), dict(watch.untold)
+        seen = dict.fromkeys(watch.seen)
+        untold = dict(watch.untold)
         for comment in comments:
             key = f"{comment.kind} {comment.id}"
             if key not in seen and comment.at >= watch.since and wanted(settings, comment):
@@ -202,10 +223,12 @@ class Watcher:
         return watch._replace(seen=list(seen), untold=untold, comments_mark=pull.comments_mark)
 
     def _tell(self, agent_id: str, now: float) -> None:
-        project, settings = self.project, self.project.config.pr_watch
+        project = self.project
+        settings = project.config.pr_watch
         try:
             with project.db.transaction():
-                if not (watch := self.watches.get(agent_id)) or not project.agents.get(agent_id):
+                watch = self.watches.get(agent_id)
+                if not watch or not project.agents.get(agent_id):
                     return
                 recent = [at for at in watch.told_at if 0 <= now - at < NOTICE_WINDOW]
                 if len(recent) >= MOST_NOTICES or (recent and now - recent[-1] < seconds(settings.debounce)):

@@ -12,27 +12,32 @@ SUPERVISOR_MEANS = "In supervisor mode, an AI session of your own directs the ag
 
 
 def named_tasks(project: Project, args: Namespace) -> list[Task]:
-    """What the options name. `--task` may give a prompt to a branch that another option named."""
+    """List what the options name. `--task` may give a prompt to a branch that another option named."""
     tasks = [Task(branch) for branch in args.branches or []]
     if args.preset:
         presets = project.config.presets
         if args.preset not in presets:
             raise PawError(f"there is no preset '{args.preset}'; the presets are: {', '.join(presets) or 'none'}")
-        tasks += [Task(branch, presets[args.preset].cli) for branch in presets[args.preset].branches]
+        preset = presets[args.preset]
+        tasks += [Task(branch, preset.cli) for branch in preset.branches]
     for given in args.task:
         branch, equals, text = given.partition("=")
         if not equals or not branch.strip():
             raise UsageError(f"--task takes BRANCH=TEXT, not '{given[:60]}'")
-        at = next((at for at, task in enumerate(tasks) if task.branch == branch.strip() and not task.prompt), None)
-        if at is None:
-            tasks.append(Task(branch.strip(), prompt=text))
-        else:
-            tasks[at] = tasks[at]._replace(prompt=text)
+        _give_prompt(tasks, branch.strip(), text)
     return tasks
 
 
+def _give_prompt(tasks: list[Task], branch: str, prompt: str) -> None:
+    for index, task in enumerate(tasks):
+        if task.branch == branch and not task.prompt:
+            tasks[index] = task._replace(prompt=prompt)
+            return
+    tasks.append(Task(branch, prompt=prompt))
+
+
 def spec_tasks(project: Project, args: Namespace, names: list[str] | None, force: bool = False) -> list[Task]:
-    """`names` is None for every pending spec, and empty to ask."""
+    """Turn specs into tasks. `names` is None for every pending spec, and empty to ask."""
     from paw.session import from_specs
 
     specs, warnings = from_specs.pending(project, args.specs_format, names or ())
@@ -62,15 +67,17 @@ def ask_branches(project: Project, args: Namespace) -> list[Task]:
 
     several = not args.cli and len(registry.available(project.config)) > 1
     modes = {"Same CLI for all branches": False, "Different CLI per branch": True}
-    each = several and pick_one("Select mode", modes)
+    cli_for_each = several and pick_one("Select mode", modes)
     current = project.git.current_branch()
     choices = {name: name for name in live_names.branches(project) if name != current}
     branches = pick_many("Select branches, or type new ones", choices, new=str)
-    return [Task(branch, ask_cli(project, f"Select the CLI for {branch}") if each else None) for branch in branches]
+    if not cli_for_each:
+        return [Task(branch) for branch in branches]
+    return [Task(branch, ask_cli(project, f"Select the CLI for {branch}")) for branch in branches]
 
 
 def with_clis(project: Project, args: Namespace, tasks: list[Task]) -> list[Task]:
-    """One question covers every task that has no CLI yet. Without a person, the plan takes the default."""
+    """Ask once for the CLI of every task that has none yet. Without a person, the plan takes the default."""
     if all(task.cli for task in tasks) or not can_ask(args):
         return tasks
     cli = ask_cli(project, "Select AI CLI")
@@ -87,7 +94,8 @@ def ask_cli(project: Project, question: str) -> str | None:
 def supervised(project: Project, args: Namespace) -> bool:
     if args.no_supervisor or args.supervisor or args.unattended:
         return not args.no_supervisor
-    if (configured := project.config.supervisor.enabled) is not None:
+    configured = project.config.supervisor.enabled
+    if configured is not None:
         return configured
     if args.dry_run or not can_ask(args):
         return False

@@ -24,7 +24,9 @@ class Malformed(PawError):
 
 class Rule:
     def __init__(self, shape: object, holds: Callable[[Any], object], meaning: str) -> None:
-        self.shape, self.holds, self.meaning = shape, holds, meaning
+        self.shape = shape
+        self.holds = holds
+        self.meaning = meaning
 
 
 def matching(pattern: str, meaning: str) -> Rule:
@@ -53,8 +55,9 @@ def refuse(problems: list[str], source: str) -> None:
 def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
     kind = shape if isinstance(shape, type) else type(shape)
     if kind is Rule:
-        yield from (deeper := list(_problems(shape.shape, value, key)))
-        if not deeper and not shape.holds(value):
+        basic_problems = list(_problems(shape.shape, value, key))
+        yield from basic_problems
+        if not basic_problems and not shape.holds(value):
             yield _expected(key, shape.meaning, value)
     elif kind is tuple:
         if type(value) is not type(shape[0]) or value not in shape:
@@ -62,17 +65,24 @@ def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
     elif kind not in (object, type(value)):
         yield _expected(key, _NAMES[kind], value)
     elif isinstance(shape, list):
-        for at, item in enumerate(value, 1):
-            yield from _problems(shape[0], item, f"{key}[{at}]")
+        for number, item in enumerate(value, 1):
+            yield from _problems(shape[0], item, f"{key}[{number}]")
     elif isinstance(shape, dict):
-        prefix, fields = f"{key}." if key else "", {name.rstrip("?"): part for name, part in shape.items()}
-        for name, item in value.items():
-            if name in fields:
-                yield from _problems(fields[name], item, prefix + name)
-            else:
-                hint = f" (write it as {name.lower()})" if name.lower() in fields else ""
-                yield f"{prefix}{name} is not a known key{hint}"
-        yield from (f"{prefix}{name} is required" for name in shape if name[-1] != "?" and name not in value)
+        yield from _table_problems(shape, value, key)
+
+
+def _table_problems(shape: Data, table: Data, key: str) -> Iterator[str]:
+    prefix = f"{key}." if key else ""
+    fields = {name.rstrip("?"): part for name, part in shape.items()}
+    for name, item in table.items():
+        if name in fields:
+            yield from _problems(fields[name], item, prefix + name)
+        else:
+            hint = f" (write it as {name.lower()})" if name.lower() in fields else ""
+            yield f"{prefix}{name} is not a known key{hint}"
+    for name in shape:
+        if not name.endswith("?") and name not in table:
+            yield f"{prefix}{name} is required"
 
 
 def _expected(key: str, meaning: str, value: object) -> str:

@@ -19,7 +19,7 @@ from paw.system import files
 from paw.system.text import counted
 
 Spread = list[tuple[Project, Part]]  # one scenario, over its repositories
-_AT_REST = {"stopped", "exited", "landed"}
+_ENDED = {"stopped", "exited", "landed", "removed"}
 
 
 class MemberStatus(NamedTuple):
@@ -42,45 +42,57 @@ class Status(NamedTuple):
 
 
 def locked() -> AbstractContextManager[None]:
-    """Held while a scenario is started or deleted. Names are unique across repositories."""
+    """Take the lock that is held while a scenario is started or deleted. Names are unique across repositories."""
     return files.locked(_lock_file(), 600)
 
 
 def everywhere() -> dict[str, Spread]:
+    """Find the scenarios of every repository, by name."""
     found: dict[str, Spread] = {}
     for project in Project.known():
-        for part in records.parts(project).all() if project.common.exists() else []:
+        if not project.common.exists():
+            continue
+        for part in records.parts(project).all():
             found.setdefault(part.name, []).append((project, part))
     return found
 
 
 def find(name: str) -> Spread:
-    if name not in (known := everywhere()):
+    known = everywhere()
+    if name not in known:
         hint = f"the scenarios are: {', '.join(known)}" if known else "start one with `git paw scenario start FILE`"
         raise PawError(f"no scenario '{name}'; {hint}")
     return known[name]
 
 
 def status(spread: Spread) -> Status:
-    members = []
-    for project, part in spread:
-        here = presence.look(project) if project.session else None
-        for member, agent in records.team(project, part):
-            about = (member.name, member.role, str(project.root), bool(member.uid))
-            if agent and here:
-                members.append(MemberStatus(*about, here.of(agent).state, agent.branch, agent.id, agent.cli))
-            else:
-                members.append(MemberStatus(*about, "removed"))
-    states = {member.state for member in members if not member.shared} or {one.state for one in members}
+    members = [member for project, part in spread for member in _member_statuses(project, part)]
+    _, last_part = spread[-1]
+    return Status(last_part.name, last_part.id, last_part.goal, _overall_state(spread, members), members)
+
+
+def _member_statuses(project: Project, part: Part) -> list[MemberStatus]:
+    here = presence.look(project) if project.session else None
+    found = []
+    for member, agent in records.team(project, part):
+        one = MemberStatus(member.name, member.role, str(project.root), member.shared, state="removed")
+        if agent and here:
+            one = one._replace(state=here.of(agent).state, branch=agent.branch, agent_id=agent.id, cli=agent.cli)
+        found.append(one)
+    return found
+
+
+def _overall_state(spread: Spread, members: Sequence[MemberStatus]) -> str:
+    """Sum up the members' states. Shared members count only where there are no others."""
     if unfinished(spread):
-        overall = "starting" if files.lock_holder(_lock_file()) else "errored"
-    elif "missing" in states:
-        overall = "errored"
-    elif states <= _AT_REST | {"removed", "queued"}:
-        overall = "stopped"
-    else:
-        overall = "partial" if states & (_AT_REST | {"removed"}) else "running"
-    return Status(part.name, part.id, part.goal, overall, members)
+        return "starting" if files.lock_holder(_lock_file()) else "errored"
+    own = [member for member in members if not member.shared]
+    states = {member.state for member in own or members}
+    if "missing" in states:
+        return "errored"
+    if states <= _ENDED | {"queued"}:
+        return "stopped"
+    return "partial" if states & _ENDED else "running"
 
 
 def unfinished(spread: Spread) -> bool:
@@ -91,33 +103,35 @@ def stop(spread: Spread) -> None:
     _authorise(spread, "stop")
     for project, part in spread:
         records.parts(project).update(part.name, phase="stopped")
-        if agents := _own(project, part):
+        agents = _own(project, part)
+        if agents:
             halt.stop_agents(project, agents)
 
 
 def resume(spread: Spread) -> None:
     _authorise(spread, "resume")
     for project, part in spread:
-        if agents := _own(project, part):
+        agents = _own(project, part)
+        if agents:
             here = presence.look(project)
-            if asleep := [agent for agent in agents if here.of(agent).state in ("stopped", "exited")]:
-                launch.restart(project, asleep)
+            stopped = [agent for agent in agents if here.of(agent).state in ("stopped", "exited")]
+            if stopped:
+                launch.restart(project, stopped)
         records.parts(project).update(part.name, phase="running")
 
 
 def delete(name: str, force: bool, progress: Progress) -> teardown.Report:
-    """Its work is checkpointed, and a branch with commits of its own is kept."""
+    """Remove a scenario's own members. Their work is checkpointed, and a branch with commits of its own is kept."""
     with locked():
         spread = find(name)
         for project, part in spread:
             caller.require_owner(project, "delete a scenario")
-            for agent in [] if force else _own(project, part):
-                if not agent.starred and (names := teardown.unsaved(project, agent)):
-                    raise PawError(
-                        f"{agent.label} has {counted(len(names), 'uncommitted change')}, so nothing was deleted; "
-                        "commit them, or use --force to delete it after a checkpoint"
-                    )
-        reports = [_remove(project, part, progress) for project, part in spread]
+            if not force:
+                _refuse_uncommitted_work(project, part)
+        reports = []
+        for project, part in spread:
+            reports.append(_remove_agents(project, part, progress))
+            _forget(project, part)
     for project, part in spread:
         if part.opened_session and project.session and not project.agents.all() and not project.config.trigger:
             halt.stop_session(project)
@@ -133,34 +147,62 @@ def undo_start(spread: Spread) -> None:
                 halt.end_agents(project, presence.look(project), agents)
             for agent in agents:
                 project.agents.update(agent.id, starred=False)
-        _remove(project, part, quietly, forget_untouched=True)
+        report = _remove_agents(project, part, quietly)
+        _delete_empty_checkpoints(project, report)
+        _forget(project, part)
+        if part.opened_session and not project.agents.all():
+            teardown.purge(project)
 
 
-def _remove(project: Project, part: Part, progress: Progress, forget_untouched: bool = False) -> teardown.Report:
+def _refuse_uncommitted_work(project: Project, part: Part) -> None:
+    for agent in _own(project, part):
+        if agent.starred:
+            continue
+        names = teardown.unsaved(project, agent)
+        if names:
+            raise PawError(
+                f"{agent.label} has {counted(len(names), 'uncommitted change')}, so nothing was deleted; "
+                "commit them, or use --force to delete it after a checkpoint"
+            )
+
+
+def _remove_agents(project: Project, part: Part, progress: Progress) -> teardown.Report:
     agents = _own(project, part)
-    report = teardown.remove(project, agents, force=True, progress=progress) if agents else teardown.Report([])
-    for removed in report.removed if forget_untouched else []:
+    if not agents:
+        return teardown.Report([])
+    return teardown.remove(project, agents, force=True, progress=progress)
+
+
+def _delete_empty_checkpoints(project: Project, report: teardown.Report) -> None:
+    """Delete the checkpoints that a removal made of agents that had done nothing yet."""
+    for removed in report.removed:
         for checkpoint in checkpoints.listed(project, removed.agent.id):
-            worthless = checkpoint.head == removed.agent.start and not (checkpoint.files or checkpoint.staged)
-            if checkpoint.id == removed.checkpoint and worthless and not saved.folder(project, checkpoint).exists():
+            if checkpoint.id != removed.checkpoint:
+                continue
+            has_work = checkpoint.head != removed.agent.start or checkpoint.files or checkpoint.staged
+            if not has_work and not saved.folder(project, checkpoint).exists():
                 checkpoints.delete(project, [checkpoint])
-    team, store = [member for member, _ in records.team(project, part)], Store()
-    for member in team:
-        if store.documents(key := records.manifest_key(member)):
+
+
+def _forget(project: Project, part: Part) -> None:
+    """Delete the manifests and records of one repository's part."""
+    members = [member for member, _ in records.team(project, part)]
+    store = Store()
+    for member in members:
+        key = records.manifest_key(member)
+        if store.documents(key):
             store.remove(key)
     with project.db.transaction():
-        for member in team:
+        for member in members:
             records.members(project).delete(f"{part.name}/{member.name}")
         for trigger in part.triggers:
             ledger.forget(project, f"{part.name}/{trigger['name']}")
         records.parts(project).delete(part.name)
-    if forget_untouched and part.opened_session and not project.agents.all():
-        teardown.purge(project)
-    return report
 
 
 def _own(project: Project, part: Part) -> list[Agent]:
-    return [agent for member, agent in records.team(project, part) if agent and not member.uid]
+    """List the agents that the scenario started, which leaves out the shared members."""
+    return [agent for member, agent in records.team(project, part) if agent and not member.shared]
 
 
 def _authorise(spread: Spread, verb: str) -> None:

@@ -66,22 +66,29 @@ class Scenario(NamedTuple):
     def check(self) -> None:
         if not 0 < len(self.sessions) <= MAX_MEMBERS:
             raise ValueError(f"sessions: a scenario has from 1 to {MAX_MEMBERS} members")
-        for key, names in (
-            ("sessions", [entry.name for entry in self.sessions]),
-            ("trigger", [trigger.name for trigger in self.trigger]),
-        ):
-            for at, name in enumerate(names):
-                if names.index(name) < at:
-                    raise ValueError(f"{key}[{at + 1}].name: {name!r} is used twice")
+        _refuse_repeats("sessions", [entry.name for entry in self.sessions])
+        _refuse_repeats("trigger", [trigger.name for trigger in self.trigger])
         roles = {entry.role.casefold() for entry in self.sessions if entry.role}
-        for at, trigger in enumerate(self.trigger, 1):
-            if trigger.watch and (trigger.watch.role or "").casefold() not in roles:
-                known = ", ".join(sorted(roles)) or "it has none"
-                raise ValueError(f"trigger[{at}].watch.role: must be one of this scenario's roles ({known})")
-            if trigger.action.type == "scenario":
-                raise ValueError(f"trigger[{at}].action.type: a scenario cannot start another")
-            if trigger.action.type == "command" and not trigger.watch:
-                raise ValueError(f"trigger[{at}].action.type: in a scenario, a command needs a [trigger.watch]")
+        for number, trigger in enumerate(self.trigger, 1):
+            _check_trigger(f"trigger[{number}]", trigger, roles)
+
+
+def _refuse_repeats(key: str, names: Sequence[str]) -> None:
+    seen = set()
+    for number, name in enumerate(names, 1):
+        if name in seen:
+            raise ValueError(f"{key}[{number}].name: {name!r} is used twice")
+        seen.add(name)
+
+
+def _check_trigger(key: str, trigger: Trigger, roles: set[str]) -> None:
+    if trigger.watch and (trigger.watch.role or "").casefold() not in roles:
+        known = ", ".join(sorted(roles)) or "it has none"
+        raise ValueError(f"{key}.watch.role: must be one of this scenario's roles ({known})")
+    if trigger.action.type == "scenario":
+        raise ValueError(f"{key}.action.type: a scenario cannot start another")
+    if trigger.action.type == "command" and not trigger.watch:
+        raise ValueError(f"{key}.action.type: in a scenario, a command needs a [trigger.watch]")
 
 
 def parse(text: str, source: str) -> Scenario:
@@ -102,5 +109,5 @@ def read(path: Path) -> Scenario:
 
 
 def named(name: str) -> Path:
-    """A scenario that the person keeps with their config."""
+    """Return the path of a scenario that the person keeps with their config."""
     return files.config_folder() / "scenarios" / f"{name.removesuffix('.toml')}.toml"

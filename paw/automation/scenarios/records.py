@@ -26,9 +26,13 @@ class Member(NamedTuple):
     role: str
     uid: str = ""  # only for a shared member: that of the agent which was enrolled
 
+    @property
+    def shared(self) -> bool:
+        return bool(self.uid)
+
 
 def parts(project: Project) -> Table[Part]:
-    """By scenario name."""
+    """Return this repository's parts, by scenario name."""
     return project.table("scenarios", Part)
 
 
@@ -41,12 +45,16 @@ def manifest_key(member: Member) -> str:
 
 
 def team(project: Project, part: Part) -> list[tuple[Member, Agent | None]]:
-    """A member that was removed has no agent, even if another has been given its branch since."""
-    found = []
-    for member in members(project).all():
-        if member.scenario == part.id:
-            agent, task = project.agents.get(member.agent_id), project.tasks.get(member.agent_id)
-            enrolled = agent and member.uid and agent.uid == member.uid
-            same = enrolled or (task and task.env.get(MARK) == part.id)
-            found.append((member, agent if same else None))
-    return found
+    """List the members in one repository, each with its agent."""
+    return [(member, _agent_of(project, member)) for member in members(project).all() if member.scenario == part.id]
+
+
+def _agent_of(project: Project, member: Member) -> Agent | None:
+    """Find a member's agent. One that was removed has none, even if another has been given its branch since."""
+    agent = project.agents.get(member.agent_id)
+    if agent and member.shared and agent.uid == member.uid:
+        return agent
+    task = project.tasks.get(member.agent_id)
+    if task and task.env.get(MARK) == member.scenario:
+        return agent
+    return None

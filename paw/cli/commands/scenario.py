@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from paw.automation.scenarios import control, file, start
+from paw.automation.scenarios import control, file, seating, start
 from paw.cli import options, removal, terminal
 from paw.state import caller
 from paw.state.project import NoRepository, Project
@@ -27,27 +27,33 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _require_owner(verb: str) -> None:
-    """The scenario's own repositories cannot tell where the caller stands."""
+    """Refuse a worker of this repository, whom the scenario's own repositories would not know as one."""
     with suppress(NoRepository):
         caller.require_owner(Project.find(), f"{verb} a scenario")
 
 
 def _start(args: Namespace) -> None:
     _require_owner("start")
-    if args.file == "-":
-        scenario = file.parse(files.read_input(), source := "standard input")
-    else:
-        saved = not Path(args.file).is_file() and file.named(args.file).is_file()
-        scenario = file.read(Path(source := str(file.named(args.file) if saved else args.file)))
+    scenario, source = _read(args.file)
     if args.dry_run:
-        _preview(args, scenario, start.check(scenario, source, Path.cwd()))
+        _preview(args, scenario, seating.check(scenario, source, Path.cwd()))
         return
     for warning in start.start(scenario, source, Path.cwd(), terminal.progress):
         terminal.warn(warning)
     _show(args, scenario.scenario.name)
 
 
-def _preview(args: Namespace, scenario: file.Scenario, seats: list[start.Seat]) -> None:
+def _read(argument: str) -> tuple[file.Scenario, str]:
+    """Read standard input, a file or else a saved scenario. Also returns what to call it in messages."""
+    if argument == "-":
+        return file.parse(files.read_input(), "standard input"), "standard input"
+    source = argument
+    if not Path(argument).is_file() and file.named(argument).is_file():
+        source = str(file.named(argument))
+    return file.read(Path(source)), source
+
+
+def _preview(args: Namespace, scenario: file.Scenario, seats: list[seating.Seat]) -> None:
     members = [
         {
             "name": seat.entry.name,
@@ -102,8 +108,8 @@ def _show(args: Namespace, name: str) -> None:
     goal = f" ({one_line(status.goal)})" if status.goal else ""
     terminal.answer(args, status, f"{status.name}: {status.status}{goal}")
     if not args.json:
-        rows = [
-            (one.name + " (shared)" * one.shared, one.role, one.state, one.cli or "", one.branch or "", one.repo)
-            for one in status.sessions
-        ]
+        rows = []
+        for member in status.sessions:
+            label = f"{member.name} (shared)" if member.shared else member.name
+            rows.append((label, member.role, member.state, member.cli or "", member.branch or "", member.repo))
         terminal.table(("NAME", "ROLE", "STATE", "CLI", "BRANCH", "REPO"), rows, "  ")

@@ -65,7 +65,8 @@ def _status(args: Namespace) -> None:
         terminal.say()
         rows = [(_clock(run.at), run.cause, run.agent_id, run.outcome, one_line(run.detail, 80)) for run in one.runs]
         terminal.table(("WHEN", "CAUSE", "AGENT", "OUTCOME", "DETAIL"), rows, "  ")
-        if (last := one.runs[0].detail) != one_line(last, 80):
+        last = one.runs[0].detail
+        if last != one_line(last, 80):
             terminal.say(f"\nThe last run in full:\n{last}")
     _warn_if_unfired(project, [one])
 
@@ -74,7 +75,8 @@ def _run(args: Namespace) -> int:
     from paw.automation.triggers import engine
 
     unwind_on_signals()
-    caller.require_owner(project := Project.find(), "run a trigger")
+    project = Project.find()
+    caller.require_owner(project, "run a trigger")
     run = engine.run_now(project, catalogue.find(project, args.name), time.time())
     document = {"name": args.name, **run._asdict(), "at": _stamp(run.at)}
     terminal.answer(args, document, f"{run.detail}\n{args.name}: {run.outcome}".strip("\n"))
@@ -82,7 +84,8 @@ def _run(args: Namespace) -> int:
 
 
 def _pause(args: Namespace, paused: bool = True) -> None:
-    caller.require_owner(project := Project.find(), "pause or resume a trigger")
+    project = Project.find()
+    caller.require_owner(project, "pause or resume a trigger")
     ledger.set_paused(project, catalogue.find(project, args.name), paused, time.time())
     terminal.answer(args, {"name": args.name, "paused": paused}, f"{'Paused' if paused else 'Resumed'} {args.name}.")
 
