@@ -37,6 +37,8 @@ class Restoration:
                 self._arrivals.setdefault(name, []).append(source / part / name)
         self._wrong = [name for name in self._ids if not self._is_right(name)]
         self._changed = rewrite.changed_paths(project.git, present_tree, checkpoint.tree)
+        present = proof.tree_entries(project.git, present_tree)
+        self._submodules = [name for name, entry in present.items() if entry.mode == proof.GITLINK]
         unwanted = [name for name in self._manifest.absent if disk.occupant(root, name) == name]
         no_folder = [name for name in self._manifest.folders if not _is_real_folder(root, name)]
         self.touched = {*self._changed, *self._wrong, *self._arrivals, *unwanted, *no_folder}
@@ -72,7 +74,8 @@ class Restoration:
         return same_kind and proof.content_id(path, len(self._checkpoint.head)) == self._ids[name]
 
     def _prune_empty_folders(self) -> None:
-        emptied = {parent for name in self.touched for parent in disk.parents(name)}
+        emptied = {parent for name in (*self.touched, *self._submodules) for parent in disk.parents(name)}
+        emptied.update(self._submodules)
         for name in sorted(emptied, reverse=True):
             if _is_real_folder(self._root, name):
                 with suppress(OSError):
@@ -131,6 +134,9 @@ class Restoration:
         if not whole:
             self._git(*INERT, "read-tree", "--reset", checkpoint.staged or checkpoint.head)
         rewrite.refresh(self._git, () if whole else self.touched)
+        # A file of the tree that was not on disk lay outside a sparse checkout.
+        if not whole and (skipped := "".join(f"{name}\0" for name in self._manifest.absent if name in self._entries)):
+            self._git(*INERT, "update-index", "--skip-worktree", "-z", "--stdin", input=skipped)
 
     def _point_head(self, is_saved: bool) -> None:
         """Put HEAD on the branch that it was on, if that is still where it was and free; or else on its commit."""

@@ -61,7 +61,8 @@ def guard_by_moving(project: Project, before: Checkpoint, touched: Collection[st
     """
     root = Path(before.path)
     occupants = disk.outermost(found for name in touched if (found := disk.occupant(root, name)))
-    absent = sorted(name for name in touched if not disk.occupant(root, name))
+    known = {*touched, *proof.tree_entries(project.git, before.tree)}  # a sparse checkout lacks some of its tree
+    absent = sorted(name for name in known if not disk.occupant(root, name))
     before = checkpoints.amend(project, before, Manifest(absent=absent))
     place = saved.receive(project, before, "paths")
     for name in occupants:

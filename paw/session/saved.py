@@ -54,10 +54,11 @@ def save_copies(
     names = {found for name in {*seen.changed, *touched} if (found := disk.occupant(agent.worktree, name))}
     if reason == checkpoints.TURN:
         names = {name for name in names if not disk.is_folder(agent.worktree / name)}
-    manifest = proof.examine(project.git, made.tree, agent.worktree, names) if names else None
-    for name in manifest.unique if manifest else ():
+    manifest = proof.examine(project.git, made.tree, agent.worktree, names) if names else proof.Manifest()
+    manifest = manifest._replace(absent=sorted(name for name in touched if not disk.occupant(agent.worktree, name)))
+    for name in manifest.unique:
         disk.copy(agent.worktree / name, _made_folder(project, made) / "files" / name)
-    return checkpoints.write(project, made, keep, manifest)
+    return checkpoints.write(project, made, keep, manifest if any(manifest) else None)
 
 
 def receive(project: Project, checkpoint: Checkpoint, what: Literal["worktree", "paths"]) -> Path:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -358,5 +358,7 @@ def _close(project: Project) -> None:
         project.db.execute("DELETE FROM calls")
     for name in ("agents", "git-hooks", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
+    with suppress(OSError):
+        saved.home(project).rmdir()
     worktree.empty_trash(project)
     builds.prune()

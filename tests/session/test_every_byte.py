@@ -46,7 +46,8 @@ def observe(world, tree):
     questions = [("status", "--untracked-files=all"), ("ls-files", "-v", "--stage"), ("rev-parse", "HEAD", "task")]
     for question in questions:
         answer = world.run(*quiet, *question, cwd=tree, code=None)
-        found[question[0]] = answer.stdout + answer.stderr
+        for number, line in enumerate((answer.stdout + answer.stderr).splitlines()):
+            found[f"{question[0]} {number}"] = line.removesuffix("/")
     return found
 
 
