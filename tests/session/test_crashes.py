@@ -17,16 +17,19 @@ def dying(world):
     world.configure("", broker=False)
     world.program("dummy", 'echo "$*" >>"$DUMMY_RECORDS/${PWD##*/}"; exec cat')
     (traps := world.base / "traps").mkdir()
+    # In files, since the command that starts the tmux server is given few variables.
+    calls, limit = world.base / "calls", world.base / "limit"
     for name in ("git", "tmux"):
         world.program(
             name,
-            f'PATH=${{PATH#*:}}; {shutil.which(name)} "$@"; status=$?; echo >>"$CALLS"\n'
-            '[ "$(wc -l <"$CALLS")" -lt "$FATAL" ] || [ -n "$TMUX_PANE" ] || kill -9 $PPID; exit $status',
+            f'PATH=${{PATH#*:}}; {shutil.which(name)} "$@"; status=$?; echo >>{calls}\n'
+            f'[ "$(wc -l <{calls})" -lt "$(cat {limit})" ] || [ -n "$TMUX_PANE" ] || kill -9 $PPID; exit $status',
         ).rename(traps / name)
 
     def run(fatal, *args):
-        (calls := world.base / "calls").write_text("")
-        env = {"PATH": f"{traps}:{world.env['PATH']}", "CALLS": str(calls), "FATAL": str(fatal)}
+        calls.write_text("")
+        limit.write_text(str(fatal))
+        env = {"PATH": f"{traps}:{world.env['PATH']}"}
         code = world.paw(*args, env=env, code=None).returncode
         assert code in (0, -9)
         return code == -9
