@@ -96,3 +96,15 @@ def test_a_headless_run_is_confined_too(world, model, cli):
     wait_for(lambda: world.agents()["a"]["done"], 60, lambda: world.describe("a"))
     assert world.git("show", "a:page.txt") == "hello"
     assert "tried-2" in model.latest("task-a").results[-1] and not (world.repo / "stray").exists()
+
+
+def test_claude_is_logged_in_by_its_part_of_the_login_file(world, model):
+    switch_on(world)
+    del world.env["ANTHROPIC_AUTH_TOKEN"]
+    login = {"accessToken": "made-up-login", "refreshToken": "made-up", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    other = {"serverName": "db", "serverUrl": "https://db.invalid", "accessToken": "word-theirs"}
+    world.settings(".claude/.credentials.json", {"claudeAiOauth": login, "mcpOAuth": {"db|1": other}})
+    world.commit({"look.sh": "cat ~/.claude/.credentials.json"})
+    world.paw("add", "a", "--cli", "claude", "--prompt", f"task-a {shell('sh look.sh')}")
+    seen = model.wait_done("task-a").results[-1]
+    assert "made-up-login" in seen and "word-theirs" not in seen

@@ -30,7 +30,10 @@ def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Readi
     path = find(conversation_id, env)
     if not path:
         return None
-    return tokens.read([path], cursor, RESPONSE.encode(), _spent)
+    reading = tokens.read([path], cursor, RESPONSE.encode(), _spent)
+    if not cursor and not reading.messages:  # older versions keep no count for each response, which is not to say 0
+        return None
+    return reading
 
 
 def turns(conversation_id: str, env: Env) -> list[Turn]:
