@@ -101,7 +101,12 @@ def test_a_headless_run_is_confined_too(world, model, cli):
 def test_claude_is_logged_in_by_its_part_of_the_login_file(world, model):
     switch_on(world)
     del world.env["ANTHROPIC_AUTH_TOKEN"]
-    login = {"accessToken": "made-up-login", "refreshToken": "made-up", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    login = {
+        "accessToken": "made-up-login",
+        "refreshToken": "made-up",
+        "expiresAt": 2**42,
+        "scopes": ["user:inference"],
+    }
     other = {"serverName": "db", "serverUrl": "https://db.invalid", "accessToken": "word-theirs"}
     world.settings(".claude/.credentials.json", {"claudeAiOauth": login, "mcpOAuth": {"db|1": other}})
     world.commit({"look.sh": "cat ~/.claude/.credentials.json"})

@@ -1,9 +1,13 @@
 """Copilot CLI, pi and Qwen Code, whose state git-paw reads off their screens."""
 
+import sys
+
 import pytest
 
 from tests.agents.steps import hold, shell, write
+from tests.agents.test_managed_mcp import SERVER
 from tests.agents.world import SCREEN_CLIS
+from tests.world import wait_for
 
 PATIENCE = 120
 
@@ -72,3 +76,13 @@ def test_nothing_is_typed_into_its_dialogs(world, model, cli):
         world.pane("a").approve()
         model.wait_done("word-blocked")
     assert model.count("task-a") == 1
+
+
+@pytest.mark.parametrize("cli", ["copilot", "qwen"])
+def test_it_starts_a_managed_mcp_server(world, cli):
+    world.trust(world.base)
+    world.write({"server.py": SERVER}, world.base)
+    server = world.base / "server.py"
+    world.configure(f'[[mcp_servers]]\nname = "who"\ncommand = "{sys.executable}"\nargs = ["{server}", "x"]')
+    world.start("a", args=["--cli", cli, "--prompt", "task-a"])
+    wait_for(lambda: "serving x" in world.paw("mcp", "logs", "who", code=None).stdout, 60)

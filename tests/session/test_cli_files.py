@@ -13,7 +13,7 @@ from tests.clis.test_transcripts import ID, OTHER, append, codex_file, codex_hea
 from tests.session.test_confine import inside, linux
 from tests.world import wait_for
 
-EVERYTHING = "cd; find .claude* .codex .gemini .local/share/opencode -type f -exec cat {} +; true"
+EVERYTHING = "cd; find .claude* .codex .copilot .gemini .pi .qwen .local/share/opencode -type f -exec cat {} +; true"
 
 
 def token(name, secret):
@@ -41,6 +41,14 @@ def fill_home(world):
         ".codex/history.jsonl": "THEIRS",
         ".codex/sessions/2027/01/01/rollout-c.jsonl": "THEIRS",
         ".codex/sessions/git-paw/0123/2027/01/01/rollout-d.jsonl": "THEIRS",
+        ".copilot/config.json": "OURS-login",
+        ".copilot/session-state/c/events.jsonl": "THEIRS",
+        ".copilot/session-store.db": "THEIRS",
+        ".pi/agent/auth.json": "OURS-login",
+        ".pi/agent/mcp-auth.json": "THEIRS",
+        ".pi/agent/sessions/--other--/c.jsonl": "THEIRS",
+        ".qwen/oauth_creds.json": "OURS-login",
+        ".qwen/projects/-other/chats/c.jsonl": "THEIRS",
         ".gemini/oauth_creds.json": "OURS-login",
         ".gemini/settings.json": {"mcpServers": {"ours": {}}},
         ".gemini/mcp-oauth-tokens.json": tokens,
@@ -65,15 +73,17 @@ def start(world, cli, script="true"):
 
 
 @linux
-@pytest.mark.parametrize("cli", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("cli", ["claude", "codex", "copilot", "gemini", "opencode", "pi", "qwen"])
 def test_it_sees_its_login_and_nothing_of_another_project(world, project, cli):
     start(world, cli)
     seen = inside(world, project, "sh", "-c", EVERYTHING).stdout
     assert "OURS-login" in seen and "THEIRS" not in seen
-    assert cli == "codex" or "OURS-mcp" in seen
+    assert ("OURS-mcp" in seen) == (cli in ("claude", "gemini", "opencode"))
 
     theirs = [path for path in world.home.rglob("*") if path.is_file() and b"THEIRS" in path.read_bytes()]
-    inside(world, project, "sh", "-c", "cd; rm -rf .claude* .codex .gemini .local/share/opencode; true")
+    inside(
+        world, project, "sh", "-c", "cd; rm -rf .claude* .codex .copilot .gemini .pi .qwen .local/share/opencode; true"
+    )
     assert all(b"THEIRS" in path.read_bytes() for path in theirs)
     policy = confine.policy(project, project.agent("a"))
     assert not [path for path in theirs if sandbox.why(policy, path, write=False).allowed]
