@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from paw.mail import deliveries, topics
-from paw.session import launch, presence, services
+from paw.session import presence, services, starting
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -24,4 +24,4 @@ def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:
     here = presence.look(project)
     asleep = [v.agent for v in here.views if v.agent.id in agent_ids and v.state in ("stopped", "exited")]
     if services.summon(project, here) and resume and asleep:
-        launch.restart(project, asleep)
+        starting.restart(project, asleep)

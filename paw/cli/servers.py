@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from paw.cli import options, terminal
-from paw.session import presence, servers
+from paw.session import mcp_restart, presence, servers
 from paw.session.observer import Observer
 from paw.state import caller
 from paw.state.project import Project
@@ -22,7 +22,7 @@ def configure(verb: Callable[..., ArgumentParser]) -> None:
 
 
 def _list(args: Namespace) -> None:
-    found = servers.listed(Project.find())
+    found = mcp_restart.listed(Project.find())
     if args.json or not found:
         terminal.answer(args, {"servers": found}, "No MCP servers: the config has no [[mcp_servers]].")
         return
@@ -34,7 +34,7 @@ def _list(args: Namespace) -> None:
     terminal.table(("SERVER", "SOURCE", "COMMAND", "AGENT", "STATE"), rows)
 
 
-def _state(use: servers.Use) -> str:
+def _state(use: mcp_restart.Use) -> str:
     state = "not running" if use.uptime_seconds is None else f"up {age(use.uptime_seconds)}"
     return state + (", restarts when idle" if use.restart_pending else "")
 
@@ -51,9 +51,9 @@ def _logs(args: Namespace) -> None:
 
 def _restart(args: Namespace) -> None:
     caller.require_owner(project := Project.find(), "restart an MCP server")
-    servers.ask_restart(project, agents := servers.users(project, args.name))
-    servers.restart_idle(project, Observer(project))
-    waiting = {agent.id for agent in servers.owed(project)}
+    mcp_restart.ask_restart(project, agents := mcp_restart.users(project, args.name))
+    mcp_restart.restart_idle(project, Observer(project))
+    waiting = {agent.id for agent in mcp_restart.owed(project)}
     restarted = [agent.branch for agent in agents if agent.id not in waiting]
     pending = [agent.branch for agent in agents if agent.id in waiting]
     later = "once idle" if presence.broker_pid(project) else "with `git paw restart`, since no broker is running"

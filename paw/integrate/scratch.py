@@ -11,7 +11,8 @@ from paw.integrate import leftovers, scratch_submodules, stamps
 from paw.integrate.passes import Conditions
 from paw.progress import Progress
 from paw.session import redirect_links, reusable, scratch_place, worktree
-from paw.session.provision import ENV_FILE, Provisioner
+from paw.session.own_files import ENV_FILE
+from paw.session.provision import Provisioner
 from paw.session.redirect import Redirect, other_checkouts
 from paw.session.scratch_place import MARK, NAME, State
 from paw.state.model import MAX_AGENTS

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paw.errors import UsageError
 from paw.mcp.tool import Answer, owner_destroys, owner_writes
-from paw.session import from_specs, halt, launch, plan, teardown
+from paw.session import from_specs, halt, plan, starting, teardown
 from paw.session.equipment import SIDECAR
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -33,7 +33,7 @@ def start_session(
         agents = [agent for agent, _ in made.entries]
         output += [f"{agent.branch}: {agent.cli} in {agent.path}" for agent in agents]
         return _launched(project, made.session.name, "dry_run", agents, output, chosen.warnings)
-    outcome = launch.start(project, tasks, options, output.append)
+    outcome = starting.start(project, tasks, options, output.append)
     skipped = [f"the session exists, so {task.branch} was not applied; use add_agent" for task in outcome.unapplied]
     warnings = [*chosen.warnings, *outcome.warnings, *skipped]
     return _launched(project, project.require_session().name, outcome.action, outcome.agents, output, warnings)
@@ -61,7 +61,7 @@ def add_agent(
         for task in chosen.tasks
     ]
     output = list[str]()
-    outcome = launch.add(project, tasks, _options(project, None), output.append)
+    outcome = starting.add(project, tasks, _options(project, None), output.append)
     warnings = [*chosen.warnings, *outcome.warnings]
     return _launched(project, project.require_session().name, outcome.action, outcome.agents, output, warnings)
 

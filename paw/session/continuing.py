@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paw.clis import registry
 from paw.errors import PawError
-from paw.session import interruptions, launch, overview, plan, tell
+from paw.session import interruptions, overview, plan, starting, tell
 from paw.session.tell import Told
 from paw.state import caller
 from paw.state.model import SUPERVISOR, Agent
@@ -31,11 +31,11 @@ def go_on(project: Project, agents: Sequence[Agent]) -> list[Told]:
         texts[agent.id] = _prompt(project, agent, interruptions.CAUSES[failure.kind], here.of(agent).running)
 
     if not here.home and not worker:
-        launch.start(project, [], plan.Options())  # the others lost their panes too
+        starting.start(project, [], plan.Options())  # the others lost their panes too
         here = overview.current(project)
     ended = [agent for agent in agents if not here.of(agent).running]
     if ended:
-        launch.restart(project, ended)
+        starting.restart(project, ended)
 
     sender = worker.id if worker else SUPERVISOR
     return tell.tell_each(project, [(agent, texts[agent.id]) for agent in agents], sender, tag=_TAG)

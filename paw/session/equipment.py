@@ -1,7 +1,6 @@
 """The files that git-paw puts in checkouts, and the ignore rules that keep them out of commits."""
 
 import hashlib
-import json
 import os
 import shutil
 from contextlib import suppress
@@ -11,9 +10,7 @@ from pathlib import Path
 import paw
 from paw.errors import PawError
 from paw.session import address, copies, own_files
-from paw.session.own_files import FOLDER, RUNTIME, SCRIPT_PATHS, SCRIPTS
-from paw.session.presence import Presence
-from paw.session.provision import ENV_FILE
+from paw.session.own_files import ENV_FILE, FOLDER, RUNTIME, SCRIPT_PATHS, SCRIPTS
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.git import INERT, Git
@@ -156,23 +153,6 @@ def _tracked(checkout: Path) -> list[str]:
 
 def _update_index(worktree: Path, flag: str, names: list[str]) -> None:
     Git(worktree)(*INERT, "update-index", flag, "-z", "--stdin", input="\0".join(names) + "\0")
-
-
-def publish_roster(project: Project, presence: Presence) -> None:
-    """Write the discovery file, for tools that read no database."""
-    agents = [
-        {
-            "branch_id": view.agent.id,
-            "worktree_path": view.agent.path,
-            "cli": view.agent.cli,
-            "pane_index": view.pane and view.pane.position,
-            "pane_id": view.pane and view.pane.id,
-        }
-        for view in presence.views
-    ]
-    name = presence.session.name
-    text = json.dumps({"session_name": name, "agents": agents}, indent=2)
-    checkouts.write(project.root, f"{FOLDER}/sessions/{name}.json", text + "\n")
 
 
 def strip(project: Project, checkout: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from paw.errors import PawError
-from paw.session import address, launch, machine, panes, presence, services, spool
+from paw.session import address, machine, panes, presence, roster, services, spool
 from paw.session.presence import Presence
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -37,7 +37,7 @@ def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
         machine.require_ours(project)
         here = presence.look(project)
         end_agents(project, here, agents)
-        launch.tidy(project, here.session_id)
+        roster.tidy(project, here.session_id)
 
 
 def end_session(project: Project, here: Presence) -> None:

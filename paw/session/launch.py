@@ -1,5 +1,5 @@
-"""The one launcher. Starting, adding, recovering and restarting all record what should be true, then
-call `converge`, which makes it so; after a crash, the next of them finishes the job."""
+"""The one launcher. `converge` makes true what has been recorded of some agents; after a crash, its next call
+finishes the job."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -22,12 +22,12 @@ from paw.session import (
     presence,
     queue,
     reboots,
+    roster,
     services,
     spool,
     stash,
     worktree,
 )
-from paw.session.plan import Options
 from paw.session.presence import Presence
 from paw.session.provision import Provisioner
 from paw.state.model import MAX_AGENTS, Agent, Task
@@ -35,7 +35,6 @@ from paw.state.project import Project
 from paw.system import files
 from paw.system.run import in_parallel, own_command
 from paw.system.text import counted
-from paw.system.tmux import Tmux
 
 
 class Outcome(NamedTuple):
@@ -43,46 +42,6 @@ class Outcome(NamedTuple):
     agents: list[Agent]  # those that were launched or queued
     unapplied: Sequence[Task] = ()  # asked of a session that existed already
     warnings: Sequence[str] = ()
-
-
-def start(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
-    """Launch the tasks as a new session; or, if there is one, bring that back and leave the tasks alone."""
-    plan.check_machine(project)
-    with project.lock():
-        _take_up(project, progress)
-        _forget_vanished(project, progress)
-        if not project.session:
-            if not tasks:
-                raise PawError("no session to return to; name the branches, as in `git paw start --branches a,b`")
-            return _extend(project, tasks, options, progress)
-        if tasks and not project.agents.all():
-            return _extend(project, tasks, options, progress)
-        here = presence.look(project)
-        action: Literal["attached", "resumed", "recovered"] = "resumed" if here.status == "paused" else "attached"
-        if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
-            action = "recovered"
-        # Running the same command again after a crash is not a request for anything new.
-        known = {(task.branch, task.prompt) for task in project.tasks.all()}
-        known |= {(branch, "") for branch, _ in known}
-        project.update_session(status="active", broker_stopped=False)
-        outcome = converge(project, _to_revive(here), progress)
-        return outcome._replace(action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known])
-
-
-def add(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
-    """Add agents to the session, starting or recovering it if need be."""
-    plan.check_machine(project)
-    with project.lock():
-        _take_up(project, progress)
-        return _extend(project, tasks, options, progress)
-
-
-def restart(project: Project, agents: Sequence[Agent]) -> Outcome:
-    """End these agents' CLIs if they run, and launch them again. A queued one stops waiting."""
-    plan.check_machine(project)
-    with project.lock():
-        _take_up(project, quietly)
-        return converge(project, [project.fresh(agent) for agent in agents], quietly)
 
 
 def release(project: Project, progress: Progress = quietly) -> Outcome | None:
@@ -102,67 +61,6 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
                 services.close(here, view.agent.id)
             due = due[: max(len(due) - crowd + len(closable), 0)]
         return converge(project, due, progress) if due else None
-
-
-def _extend(project: Project, tasks: Sequence[Task], options: Options, progress: Progress) -> Outcome:
-    if project.config.fetch_on_create and project.git("remote"):
-        progress("Fetching…")
-        project.git("fetch", "--quiet")
-    made, fresh = plan.make(project, tasks, options), not project.session
-    revived = []
-    if not fresh:
-        here = presence.look(project)
-        interrupted = [view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.failure]
-        revived = interrupted if here.home else _to_revive(here, insist=False)
-    with project.db.transaction():
-        project.open_session(made.session)
-        for agent, task in made.entries:
-            project.agents.put(agent.id, agent)
-            project.tasks.put(agent.id, task)
-            project.table("kept.bases", plan.Base).put(agent.branch, plan.Base(agent.base))
-    queued = [agent for agent, _ in made.entries if agent.phase == "queued"]
-    for agent in queued:
-        command.hold_environment(project, agent)
-    starting = [agent for agent, _ in made.entries if agent.phase != "queued"]
-    outcome = converge(project, revived + starting, progress, starting + queued, options.atomic)
-    return outcome._replace(action="started" if fresh else "added", agents=outcome.agents + queued)
-
-
-def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
-    """Those that lost their pane. If that leaves nothing running, also those stopped or exited on purpose."""
-    idle = [view for view in here.views if not view.running and view.state != "queued"]
-    idle = [view for view in idle if not (view.agent.headless and view.agent.turns)]
-    lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.landed]
-    if any(view.running for view in here.views):
-        return [view.agent for view in lost if not view.pane and not view.agent.failure]
-    return [view.agent for view in lost or (idle if insist else [])]
-
-
-def _forget_vanished(project: Project, progress: Progress) -> None:
-    """Drop agents with neither a branch nor a worktree, as when the repository was cloned anew at this path."""
-    launched = [agent for agent in project.agents.all() if agent.phase in ("ready", "stopped")]
-    homeless = [agent for agent in launched if not worktree.admin_folder(project, agent.worktree)]
-    if gone := [agent for agent in homeless if not project.git.tip(agent.branch)]:
-        from paw.session import teardown
-
-        progress(f"Forgetting {', '.join(agent.branch for agent in gone)}, of which this repository has nothing left.")
-        teardown.roll_back(project, gone)
-
-
-def _take_up(project: Project, progress: Progress) -> None:
-    """Take up the session on this machine, and finish what a crash left half done."""
-    machine.require_ours(project)
-    if project.session:
-        machine.claim(project)
-    if any(agent.phase == "removing" for agent in project.agents.all()):
-        from paw.session import teardown
-
-        progress("Finishing an interrupted removal…")
-        teardown.finish(project, progress)
-    if project.db.holds("migrations"):
-        from paw.session import migrate
-
-        migrate.recover(project, progress)
 
 
 def converge(
@@ -195,20 +93,12 @@ def converge(
     if project.session:
         services.ensure(project, here, run.opener)
         run.opener.let_go()
-        tidy(project, run.opener.session_id, layout.terminal_size() if not here.home else None)
+        roster.tidy(project, run.opener.session_id, layout.terminal_size() if not here.home else None)
     if run.failures:
         others = "" if atomic or len(run.failures) == len(agents) else "\nThe other agents are running."
         raise PawError("\n".join(filter(None, run.failures.values())) + others)
     launched = [found for agent in agents if (found := project.agents.get(agent.id))]
     return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
-
-
-def tidy(project: Project, session_id: str | None, size: layout.Size | None = None) -> None:
-    """Re-tile the tmux session, and say who is where."""
-    session = project.require_session()
-    tmux = Tmux(session.socket)
-    tiled = layout.retile(tmux, session_id, size) if session_id else []
-    equipment.publish_roster(project, presence.assemble(project, session, tmux, tiled))
 
 
 class _Run:

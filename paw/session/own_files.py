@@ -3,6 +3,7 @@
 import re
 
 FOLDER = ".git-paw"
+ENV_FILE = ".env.local"  # git-paw has a marked block in it
 SCRIPTS = ("_paw_common.sh", "broker.sh", "sweep.sh", "docs-fetch.sh")
 SCRIPT_PATHS = tuple(f"{FOLDER}/scripts/{name}" for name in SCRIPTS)
 # What a session puts in that folder, beside the scripts.

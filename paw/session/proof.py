@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.session import caches, equipment
-from paw.session.provision import ENV_FILE
+from paw.session.own_files import ENV_FILE
 from paw.system import disk, files
 from paw.system.git import INERT, Git
 

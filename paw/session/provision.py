@@ -7,14 +7,13 @@ from pathlib import Path
 
 from paw.errors import PawError
 from paw.session import copies, worktree
+from paw.session.own_files import ENV_FILE
 from paw.session.shared_hooks import SharedHooks
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, environment, files, shell
 from paw.system.git import Git
 from paw.system.run import Env, Result
-
-ENV_FILE = ".env.local"
 
 
 class Provisioner:

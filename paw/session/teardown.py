@@ -16,10 +16,10 @@ from paw.session import (
     equipment,
     git_state,
     halt,
-    launch,
     machine,
     presence,
     retention,
+    roster,
     saved,
     scratch_place,
     shelving,
@@ -104,7 +104,7 @@ def remove(
         _save(project, going, "remove", staying)
         report = finish(project, progress)
         if project.session:
-            launch.tidy(project, presence.look(project).session_id)
+            roster.tidy(project, presence.look(project).session_id)
         gone = {agent.id for agent in going}
         stranded = [agent for agent in project.agents.all() if gone & set(agent.after)]
         notes = [
@@ -133,7 +133,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         _save(project, going, "purge", staying)
         report = finish(project, progress)
         if starred:
-            launch.tidy(project, presence.look(project).session_id)
+            roster.tidy(project, presence.look(project).session_id)
         elif project.session:
             _close(project)
         return report._replace(starred=starred)

@@ -140,6 +140,7 @@ class Table(Generic[T]):
     def __init__(self, db: Database, space: str, shape: type[T]) -> None:
         self._db, self._space = db, space
         self._shape: Any = shape
+        self._last_read: dict[str, T] = {}
 
     def get(self, key: str) -> T | None:
         rows = self._db.query("SELECT value FROM records WHERE space = ? AND key = ?", self._space, key)
@@ -147,7 +148,11 @@ class Table(Generic[T]):
 
     def items(self) -> dict[str, T]:
         rows = self._db.query("SELECT key, value FROM records WHERE space = ? ORDER BY rowid", self._space)
-        return {key: self._decode(value) for key, value in rows}
+        # A long queue has more agents than the shared cache holds, so the last reading is kept as well.
+        last = self._last_read
+        decoded = {text: last.get(text) or self._decode(text) for _, text in rows}
+        self._last_read = decoded
+        return {key: decoded[text] for key, text in rows}
 
     def all(self) -> list[T]:
         return list(self.items().values())

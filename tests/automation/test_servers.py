@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from paw.session import servers
+from paw.session import mcp_restart, servers
 from tests.world import wait_for
 
 SERVER = """
@@ -43,7 +43,7 @@ def test_a_server_is_handed_over_logged_and_dropped_by_a_reload(world, project):
     world.run("curl", "-s", project.session.origin + "/status")  # it is serving
     world.configure("")
     world.paw("broker", "reload")
-    assert [agent.id for agent in wait_for(lambda: servers.owed(project))] == ["feat-a"]
+    assert [agent.id for agent in wait_for(lambda: mcp_restart.owed(project))] == ["feat-a"]
     assert len(world.launches(tree)) == 1  # its screen shows no input box, so it is not known to be idle
     world.paw("restart", "feat/a")
-    assert "--mcp-config" not in world.launches(tree, 2)[1]["args"] and not servers.owed(project)
+    assert "--mcp-config" not in world.launches(tree, 2)[1]["args"] and not mcp_restart.owed(project)

@@ -11,7 +11,7 @@ from paw.automation.triggers import ledger
 from paw.errors import PawError
 from paw.mail.store import Store
 from paw.progress import Progress, quietly
-from paw.session import checkpoints, halt, launch, presence, saved, teardown
+from paw.session import checkpoints, halt, presence, saved, starting, teardown
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -116,7 +116,7 @@ def resume(spread: Spread) -> None:
             here = presence.look(project)
             stopped = [agent for agent in agents if here.of(agent).state in ("stopped", "exited")]
             if stopped:
-                launch.restart(project, stopped)
+                starting.restart(project, stopped)
         records.parts(project).update(part.name, phase="running")
 
 

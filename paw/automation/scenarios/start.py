@@ -10,7 +10,7 @@ from paw.automation.scenarios.seating import Seat
 from paw.config import shape
 from paw.errors import PawError
 from paw.progress import Progress, quietly
-from paw.session import launch
+from paw.session import starting
 from paw.state import trust
 from paw.state.project import Project
 
@@ -43,7 +43,7 @@ def _launch_all_or_none(
             begun.append((project, _record(scenario, project, seats, folder)))
             tasks = [introductions.briefed_task(heading, seat, seats) for seat in group if seat.task]
             if tasks:
-                warnings += launch.add(project, tasks, seating.LAUNCH_OPTIONS, progress).warnings
+                warnings += starting.add(project, tasks, seating.LAUNCH_OPTIONS, progress).warnings
     except BaseException as error:
         control.undo_start(begun)
         if isinstance(error, PawError) and not isinstance(error, trust.Untrusted):

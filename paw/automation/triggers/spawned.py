@@ -7,7 +7,7 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
-from paw.session import halt, launch, naming, plan, presence
+from paw.session import halt, naming, plan, presence, starting
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -47,7 +47,7 @@ def start(project: Project, home: Project, trigger: Trigger, prompt: str, watche
     base = watched.branch if watched and home is project else None
     with home.lock("spawn"):
         task = Task(_new_branch(home, trigger), action.agent, prompt, base, action.model)
-        launch.add(home, [task], plan.Options(atomic=True))
+        starting.add(home, [task], plan.Options(atomic=True))
         agent = home.agent(task.branch)
         spawn = Spawn(agent.uid, trigger.name, watched_key, _cleanup(action), _idle_seconds(action))
         _table(home).put(agent.id, spawn)

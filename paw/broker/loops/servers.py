@@ -2,7 +2,7 @@
 
 import time
 
-from paw.session import servers
+from paw.session import mcp_restart, servers
 from paw.session.observer import Observer
 from paw.state.project import Project
 
@@ -16,9 +16,9 @@ def run(project: Project) -> None:
         while True:
             if configured != project.config.mcp_servers:
                 configured = project.config.mcp_servers
-                servers.ask_restart(project, servers.outdated(project))
-            if waiting := servers.owed(project):
-                servers.restart_idle(project, observer)
+                mcp_restart.ask_restart(project, mcp_restart.outdated(project))
+            if waiting := mcp_restart.owed(project):
+                mcp_restart.restart_idle(project, observer)
             if time.monotonic() >= trim_at:
                 trim_at = time.monotonic() + TRIM_SECONDS
                 servers.trim_logs(project)

@@ -10,7 +10,7 @@ from functools import partial
 
 from paw.cli import choosing, launching
 from paw.cli.commands.start import SPEC_FORMATS
-from paw.session import launch, plan
+from paw.session import plan, starting
 from paw.state.model import Task
 from paw.state.project import Project
 
@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
     if args.dry_run:
         launching.preview(project, args, tasks, chosen)
         return
-    outcome = launch.add(project, tasks, chosen, partial(launching.progress, args))
+    outcome = starting.add(project, tasks, chosen, partial(launching.progress, args))
     launching.report(project, args, outcome)
     if outcome.action == "started" and not args.headless:
         launching.enter(project, args, outcome.agents)

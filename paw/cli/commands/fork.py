@@ -5,7 +5,7 @@ from functools import partial
 
 from paw.cli import launching, options
 from paw.errors import PawError
-from paw.session import launch, plan, spool
+from paw.session import plan, spool, starting
 from paw.state import caller
 from paw.state.model import Task
 from paw.state.project import Project
@@ -30,4 +30,4 @@ def run(args: Namespace) -> None:
     task = Task(
         args.branch, source.cli, args.prompt, model=args.model or source.model, parent=parent, fork_of=source.id
     )
-    launching.report(project, args, launch.add(project, [task], plan.Options(), partial(launching.progress, args)))
+    launching.report(project, args, starting.add(project, [task], plan.Options(), partial(launching.progress, args)))

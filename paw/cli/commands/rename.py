@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import PawError
-from paw.session import launch, panes, presence
+from paw.session import panes, presence, roster
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -31,5 +31,5 @@ def run(args: Namespace) -> None:
         here = presence.look(project)
         if pane := here.parts.get(agent.id):
             here.tmux(*panes.titled(pane.id, name))
-            launch.tidy(project, here.session_id)
+            roster.tidy(project, here.session_id)
     terminal.answer(args, {"branch": agent.branch, "name": name}, f"{agent.branch} now goes by {name}.")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import targets, terminal
 from paw.errors import UsageError
-from paw.session import continuing, launch
+from paw.session import continuing, starting
 from paw.state.project import Project
 
 
@@ -17,7 +17,7 @@ def run(args: Namespace) -> None:
     project = Project.find()
     if not (args.agent or args.children or project.agent_here()):
         raise UsageError("name the agent to restart; `git paw start` recovers a whole session")
-    outcome = launch.restart(project, targets.chosen(project, args, "restart"))
+    outcome = starting.restart(project, targets.chosen(project, args, "restart"))
     for warning in outcome.warnings:
         terminal.warn(warning)
     cut_off = [agent for agent in outcome.agents if agent.interrupted]

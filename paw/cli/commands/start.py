@@ -11,7 +11,7 @@ from functools import partial
 
 from paw.cli import choosing, launching, options, targets, terminal
 from paw.errors import PawError, UsageError
-from paw.session import launch, plan
+from paw.session import plan, starting
 from paw.state.model import Task
 from paw.state.project import Project
 
@@ -61,7 +61,7 @@ def run(args: Namespace) -> int:
         else:
             launching.preview(project, args, [] if exists else tasks, chosen)
         return 0
-    begin = partial(launch.start, project, tasks, chosen, partial(launching.progress, args))
+    begin = partial(starting.start, project, tasks, chosen, partial(launching.progress, args))
     if args.unattended:
         from paw.cli import waves
 
