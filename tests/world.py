@@ -181,6 +181,14 @@ class World:
         wait_for(lambda: len(self.events(worktree, "input")) >= count)
         return [event["text"] for event in self.events(worktree, "input")]
 
+    def wait_for_deletions(self):
+        """Wait until nothing that was removed is still being sorted or deleted in the background."""
+        patterns = [
+            (self.home, ".local/share/git-paw/repos/*/.paw-trash-*"),
+            (self.repo, ".git/git-paw/saved/*/*sort*"),
+        ]
+        wait_for(lambda: not any(path for folder, pattern in patterns for path in folder.glob(pattern)), 300)
+
     def close(self):
         """End this world's tmux server and every process that carries its private socket folder."""
         self.run("tmux", "kill-server", cwd="/", code=None)

@@ -119,7 +119,7 @@ class _Loop:
             self._tell(before.get(name), standing)
         for raised in escalations.sync(self.project, list(self.wave.concerns())):
             self.progress(f"Needs a person: {raised.question}")
-        tips = [(one.tip, one.agent.done_tip) for one in self.wave.standings.values()]
+        tips = [(one.tip, one.agent.work.done_tip) for one in self.wave.standings.values()]
         if (marks := (tips, board.wave(self.project)["last_progress_unix_secs"])) != self._marks:
             self._marks, self.progress_at = marks, now
         stalled = any(view.state == "waiting" for view in here.views) or not self.wave.within(LIVE)
@@ -168,8 +168,8 @@ class _Loop:
         """An agent that went idle without finishing would otherwise hold the wave up until the heartbeat."""
         for one in self.wave.within(["correcting", "idle"]):
             agent, correction = one.agent, self.wave.corrections.of(one.agent.id)
-            idle_for = time.time() - max(agent.activity_at, correction.feedback_at, self.began)
-            if agent.activity not in ("idle", "unknown") or idle_for < NUDGE_SECONDS:
+            idle_for = time.time() - max(agent.activity.since, correction.feedback_at, self.began)
+            if agent.activity.state not in ("idle", "unknown") or idle_for < NUDGE_SECONDS:
                 continue
             if any(delivery.wakes for delivery in deliveries.waiting(self.project, agent.id)):
                 continue

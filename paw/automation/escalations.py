@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from paw.automation import approvals
 from paw.mail import board, post, protocol
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -34,7 +35,7 @@ class Escalation(NamedTuple):
 
 
 def table(project: Project) -> Table[Escalation]:
-    return project.table("escalations", Escalation)
+    return project.table(tables.ESCALATIONS, Escalation)
 
 
 def sync(project: Project, concerns: Sequence[Concern]) -> list[Escalation]:

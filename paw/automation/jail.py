@@ -7,6 +7,7 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.config.automation import PrWatch
 from paw.errors import PawError
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -33,12 +34,12 @@ class _Reported(NamedTuple):
 
 
 def table(project: Project) -> Table[Held]:
-    return project.table("jail", Held)
+    return project.table(tables.JAIL, Held)
 
 
 def released_table(project: Project) -> Table[Held]:
     """Return the comments that have been delivered since. Their text is in the agent's mail, and not kept here."""
-    return project.table("jail.released", Held)
+    return project.table(tables.JAIL_RELEASED, Held)
 
 
 def forget(project: Project, agent_ids: Collection[str]) -> None:
@@ -61,7 +62,7 @@ def hold(project: Project, agent_id: str, pr: int, comment: Comment, text: str) 
     about = (comment.kind, comment.author, comment.association, comment.bot, comment.at, comment.url)
     held = Held(os.urandom(5).hex(), agent_id, pr, *about, text)
     table(project).put(held.id, held)
-    reported = project.table("jail.authors", _Reported)
+    reported = project.table(tables.JAIL_AUTHORS, _Reported)
     if project.config.pr_watch.notify_untrusted_authors and not reported.get(held.author.lower()):
         reported.put(held.author.lower(), _Reported(held.at))
         news = f"Comments by @{held.author} on #{pr} are held: not a trusted author. See `git paw msg jail list`."

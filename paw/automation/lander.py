@@ -31,7 +31,7 @@ class Lander:
 
     def due(self) -> list[Standing]:
         """Return the finished work of one base, if any of it is worth trying."""
-        finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.done_tip == one.tip]
+        finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.work.done_tip == one.tip]
         fresh = [one for one in finished if one.phase == "ready" or self._held_at.get(one.agent.id) != one.head]
         if not fresh:
             return []
@@ -99,7 +99,7 @@ class Lander:
     def _send_back(self, rejection: Rejection, said: int) -> str | None:
         corrections = self.wave.corrections
         agent = self.project.agents.get(rejection.agent_id)
-        if not agent or (corrections.of(agent.id).done_seq != said and agent.done_tip != rejection.tip):
+        if not agent or (corrections.of(agent.id).done_seq != said and agent.work.done_tip != rejection.tip):
             return None  # it has finished a newer commit meanwhile
         spent = corrections.of(agent.id).cycles >= self.wave.limits.max_cycles
         if spent and not corrections.is_free(agent.id, rejection.tag):

@@ -16,7 +16,7 @@ from paw.automation.pull_news import CALM, URGENT, Watch, advanced, quoted, want
 from paw.config.automation import PrWatch, seconds
 from paw.errors import PawError
 from paw.mail import board
-from paw.state import trust
+from paw.state import tables, trust
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -45,7 +45,7 @@ def trouble(project: Project) -> str | None:
 class Watcher:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.watches = project.table("pr_watch", Watch)
+        self.watches = project.table(tables.PR_WATCH, Watch)
         self._github: GitHub | None = None
         self._settings: PrWatch | None = None
         self._pushes_seen: object = None
@@ -128,7 +128,7 @@ class Watcher:
         """Look at once after a push, and more often after a push or a turn of an agent with no pull request yet."""
         known = board.pull_requests(self.project).items()
         pushes = self._pushes(agents)
-        turns = [agent.turns for agent in agents if agent.id not in known]
+        turns = [agent.activity.turns for agent in agents if agent.id not in known]
         pushed = pushes != self._pushes_seen
         if pushed and not self._pause:
             self._polled_at = 0
@@ -252,4 +252,4 @@ def _current(agent: Agent, pulls: Sequence[Pull]) -> Pull | None:
 
 
 def _troubles(project: Project) -> Table[Trouble]:
-    return project.table("pr_watch.trouble", Trouble)
+    return project.table(tables.PR_WATCH_TROUBLE, Trouble)

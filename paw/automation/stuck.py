@@ -10,6 +10,7 @@ from paw.clis.profile import Look
 from paw.config.supervisor import Supervisor
 from paw.mail import board, log, post, protocol
 from paw.session import observer, overview
+from paw.state import tables
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.git import Git
@@ -55,17 +56,17 @@ def survey(project: Project) -> list[Finding]:
     findings = []
     for agent, state, _, pane in here.views:
         tip = tips.get(f"refs/heads/{agent.branch}")
-        finished = agent.done_tip == tip and state not in ("working", "waiting")
+        finished = agent.work.done_tip == tip and state not in ("working", "waiting")
         if finished or state in ("landed", "missing") or not pane or pane.id not in sights:
-            project.table("stuck", _Memory).update(agent.id, progress=None)
+            project.table(tables.STUCK, _Memory).update(agent.id, progress=None)
             findings.append(_record(project, agent.id, "", "done" if finished else state))
             continue
         evidence = Evidence(
             sights[pane.id].screen,
-            now - max(agent.activity_at, agent.launched_at),
-            f"{agent.launch} {tip} {_ticked(agent)}",
+            now - max(agent.activity.since, agent.launch.at),
+            f"{agent.launch.id} {tip} {_ticked(agent)}",
             now - blocked[agent.id] if agent.id in blocked and state != "working" else None,
-            (agent.waiting_for or "a dialog") if agent.activity == "waiting" else None,
+            (agent.activity.waiting_for or "a dialog") if agent.activity.state == "waiting" else None,
             state == "working",
         )
         findings.append(evaluate(project, agent, evidence))
@@ -73,7 +74,7 @@ def survey(project: Project) -> list[Finding]:
 
 
 def evaluate(project: Project, agent: Agent, evidence: Evidence) -> Finding:
-    memories, now = project.table("stuck", _Memory), time.time()
+    memories, now = project.table(tables.STUCK, _Memory), time.time()
     with project.db.transaction():
         memory = memories.get(agent.id) or _Memory()
         if evidence.progress not in (None, memory.progress):
@@ -117,7 +118,7 @@ def _context_size(tail: Sequence[str], look: Look) -> float:
 
 
 def _record(project: Project, agent_id: str, phase: str, detail: str) -> Finding:
-    memories, now = project.table("stuck", _Memory), time.time()
+    memories, now = project.table(tables.STUCK, _Memory), time.time()
     with project.db.transaction():
         memory, row = memories.get(agent_id) or _Memory(), board.roster(project).get(agent_id)
         if phase == memory.phase and (not phase or now - memory.published_at < REPEAT_SECONDS):

@@ -74,7 +74,7 @@ class Wave:
         """Look for what no event reports: stuck agents, and CLIs that cannot reach their model."""
         agents = {view.agent.id: view.agent for view in here.views}
         found = [
-            Concern(agents[one.agent_id], one.phase, one.detail, agents[one.agent_id].turns)
+            Concern(agents[one.agent_id], one.phase, one.detail, agents[one.agent_id].activity.turns)
             for one in stuck.detect(self.project)
             if one.agent_id in agents
         ]
@@ -84,16 +84,16 @@ class Wave:
             markers = registry.profile(self.project.config, agent.cli).look.unavailable
             lines = sights[pane.id].screen.tail[-8:] if pane.id in sights else []
             if shown := [line for line in lines if screen.has([line], markers)]:
-                found.append(Concern(agent, "cli-unavailable", shown[-1], agent.turns))
-        self._troubles = {concern.agent.id: (concern.agent.activity_at, concern) for concern in found}
+                found.append(Concern(agent, "cli-unavailable", shown[-1], agent.activity.turns))
+        self._troubles = {concern.agent.id: (concern.agent.activity.since, concern) for concern in found}
 
     def concerns(self) -> Iterator[Concern]:
         for view in self._views:
             agent, state, waiting_for, _ = view
             standing, correction = self.standings[agent.id], self.corrections.of(agent.id)
-            if state == "waiting" and time.time() - agent.activity_at >= DIALOG_SECONDS:
-                kind = "prompt" if agent.activity == "waiting" else "question"
-                yield Concern(agent, kind, waiting_for or "a dialog", (agent.activity_at, waiting_for))
+            if state == "waiting" and time.time() - agent.activity.since >= DIALOG_SECONDS:
+                kind = "prompt" if agent.activity.state == "waiting" else "question"
+                yield Concern(agent, kind, waiting_for or "a dialog", (agent.activity.since, waiting_for))
             elif standing.phase in ("stuck", *LIVE) and (trouble := self._trouble(view)):
                 yield trouble
             if standing.phase in ("exited", "held", "exhausted"):
@@ -119,8 +119,8 @@ class Wave:
         agent, correction = view.agent, self.corrections.of(view.agent.id)
         if view.state == "queued":
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
-        done = bool(known.tip) and (agent.done_tip == known.tip or (verified and not self.landing))
-        if (done or agent.landed) and self.is_merged(known):
+        done = bool(known.tip) and (agent.work.done_tip == known.tip or (verified and not self.landing))
+        if (done or agent.work.landed) and self.is_merged(known):
             return "merged", ""
         setback = self.setbacks.get(agent.id)
         if setback and (setback.tip, setback.done_seq) == (known.tip, correction.done_seq):
@@ -142,16 +142,18 @@ class Wave:
         agent = view.agent
         failure = interruptions.of(view)
         if failure:
-            return Concern(agent, failure.kind, interruptions.described(failure.kind, failure.text), agent.turns)
+            return Concern(
+                agent, failure.kind, interruptions.described(failure.kind, failure.text), agent.activity.turns
+            )
         since, concern = self._troubles.get(agent.id, (0.0, None))
-        return concern if since == agent.activity_at else None
+        return concern if since == agent.activity.since else None
 
     def _departed(self, last: Standing) -> Standing:
         """One that never ran may have been rolled back by a failed launch, so it still counts."""
         if last.phase in ("removed", "abandoned"):
             return last
         last = last._replace(head=self._head(last.agent))
-        if not last.agent.prompted:
+        if not last.agent.launch.prompted:
             return last._replace(
                 phase="abandoned", detail="it left the session before it started; see the broker's log"
             )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.progress import quietly
 from paw.session import presence
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 
@@ -24,7 +25,7 @@ def log_file(project: Project) -> Path:
 
 
 def runs(project: Project) -> Table[Run]:
-    return project.table("broker", Run)
+    return project.table(tables.BROKER, Run)
 
 
 def record_start(project: Project) -> None:

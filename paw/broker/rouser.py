@@ -28,6 +28,6 @@ def is_current(launch: str, waiter: threading.Event) -> bool:
 
 
 def rouse(agent: Agent) -> bool:
-    if waiter := _armed.get(agent.launch):
+    if waiter := _armed.get(agent.launch.id):
         waiter.set()
     return bool(waiter)

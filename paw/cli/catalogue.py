@@ -77,6 +77,7 @@ HIDDEN = {
     "__broker": "Host the broker",
     "__call": "Run a helper's call without a broker",
     "__courier": "Deliver queued prompts in a session without a broker",
+    "__upgrade": "Replace the broker and scripts of a session that an older git-paw started",
     "__thin": "Delete the files of removed worktrees that are held elsewhere",
     "__retile": "Fit the panes to the terminal",
     "__headless": "Run a CLI once and render its stream",

@@ -150,7 +150,7 @@ class Feed:
         self._hasten()
 
     def _count_tokens(self, picture: Picture) -> None:
-        if (turns := [(v.agent.id, v.agent.turns, v.running) for v in picture.here.views]) != self._counted:
+        if (turns := [(v.agent.id, v.agent.activity.turns, v.running) for v in picture.here.views]) != self._counted:
             self._counted = turns
             if (tokens := listing.tokens(self.project)) != self._tokens:
                 self._tokens = tokens

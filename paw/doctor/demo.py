@@ -125,10 +125,10 @@ class Story:
         self.rig.expect(what, met)
 
     def _idle(self, branch: str) -> bool:
-        return self.project.agent(branch).activity == "idle"
+        return self.project.agent(branch).activity.state == "idle"
 
     def _done(self, branch: str) -> bool:
-        return self._idle(branch) and self.project.agent(branch).done_tip == self.project.git.tip(branch)
+        return self._idle(branch) and self.project.agent(branch).work.done_tip == self.project.git.tip(branch)
 
 
 def _landed(project: Project) -> set[str]:

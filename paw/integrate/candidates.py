@@ -59,7 +59,7 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> 
             choice.skipped.append(Skipped(agent.branch, "it has not started", held=not must_be_done))
         elif not tip:
             choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
-        elif must_be_done and agent.done_tip != tip:
+        elif must_be_done and agent.work.done_tip != tip:
             choice.skipped.append(_not_done(project, view, tip))
         else:
             ready.append((agent, tip))
@@ -80,7 +80,7 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> 
 
 
 def nothing_to_land(agent: Agent, target: str) -> Skipped:
-    if agent.landed:
+    if agent.work.landed:
         return Skipped(agent.branch, "it has landed already")
     return Skipped(agent.branch, f"it has no commit that {target} lacks")
 

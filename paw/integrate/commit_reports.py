@@ -30,16 +30,16 @@ class Commit(NamedTuple):
 def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None) -> None:
     """`agent` must have been read before `refs`, so that a `done` newer than them can be told from a stale one."""
     tip = refs.get(f"refs/heads/{agent.branch}")
-    if not tip or not agent.base or (last and last.tip == tip and agent.done_tip in (None, tip)):
+    if not tip or not agent.base or (last and last.tip == tip and agent.work.done_tip in (None, tip)):
         return
     old = last.tip if last else agent.start if agent.created_at else tip
     commits = _own_commits(project, agent, refs, old, tip) if old != tip else []
-    unlanded = bool(commits) and agent.landed and not _in_base(project, agent, refs, tip)
+    unlanded = bool(commits) and agent.work.landed and not _in_base(project, agent, refs, tip)
     gated = bool(commits) and _role_gated(project, agent)
     with project.db.transaction():
         now, row = project.agents.get(agent.id) or agent, board.roster(project).get(agent.id)
-        done = now.done_tip == tip
-        if not done and now.done_tip not in (None, agent.done_tip):
+        done = now.work.done_tip == tip
+        if not done and now.work.done_tip not in (None, agent.work.done_tip):
             return  # it may name a later tip than ours, and this change brings the caller round again
         board.reported(project).put(agent.id, (last or Reported(tip))._replace(tip=tip))
         for commit in commits:
@@ -49,9 +49,11 @@ def follow_tip(project: Project, agent: Agent, refs: Refs, last: Reported | None
                 _gate(project, agent, commit)
         if done and row:
             board.roster(project).update(agent.id, status=row.status, status_at=row.status_at)
-        project.agents.update(agent.id, done_tip=now.done_tip if done else None, landed=now.landed and not unlanded)
-        if now.rejected and now.rejected[0] != tip:
-            project.agents.update(agent.id, rejected=())
+        project.agents.update_work(
+            agent.id, done_tip=now.work.done_tip if done else None, landed=now.work.landed and not unlanded
+        )
+        if now.work.rejected and now.work.rejected[0] != tip:
+            project.agents.update_work(agent.id, rejected=())
         if old != tip:
             board.progressed(project)
 

@@ -19,6 +19,7 @@ from paw.integrate.radar import Finding, Report
 from paw.integrate.regions import Claims
 from paw.mail import board, deliveries, members, post, protocol
 from paw.mail.protocol import Facts, message
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -48,7 +49,7 @@ class Ack(NamedTuple):
 
 def notices(project: Project) -> Table[Notice]:
     """Keyed `forward A B`, `in-flight A B` or `ownership VIOLATOR OWNER`."""
-    return project.table("conflict.notices", Notice)
+    return project.table(tables.CONFLICT_NOTICES, Notice)
 
 
 def acknowledge(project: Project, a: str, b: str, file: str, note: str | None = None) -> None:
@@ -262,7 +263,7 @@ def _close_questions(project: Project, notice: Notice) -> None:
 
 
 def _acks(project: Project) -> Table[Ack]:
-    return project.table("conflict.acks", Ack)
+    return project.table(tables.CONFLICT_ACKS, Ack)
 
 
 def _ack_key(pair: Sequence[str], file: str) -> str:

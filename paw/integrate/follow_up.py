@@ -31,7 +31,7 @@ def refresh(
     with _only_warning(warnings):
         for view in presence.look(project).views:
             agent = project.fresh(view.agent)
-            idle = view.state == agent.activity == "idle" and not deliveries.waiting(project, agent.id)
+            idle = view.state == agent.activity.state == "idle" and not deliveries.waiting(project, agent.id)
             if not idle or agent.base != target or agent.branch in about_to_wake:
                 continue
             with project.lock(f"agents/{agent.id}/commit", 120):
@@ -42,8 +42,8 @@ def refresh(
                     warnings.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
                 elif after != before:
                     refreshed.append(agent.branch)
-                    if agent.done_tip == before:
-                        project.agents.update(agent.id, done_tip=after)
+                    if agent.work.done_tip == before:
+                        project.agents.update_work(agent.id, done_tip=after)
     return refreshed
 
 
@@ -62,7 +62,7 @@ def remove(project: Project, landed: Sequence[str], warnings: list[str]) -> list
     for branch in landed:
         with _only_warning(warnings):
             agent = project.agent(branch)
-            if not agent.landed:
+            if not agent.work.landed:
                 raise PawError(f"{branch} was not removed: it has committed again")
             report = teardown.remove(project, [agent], force=False)
             warnings += report.warnings

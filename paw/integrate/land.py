@@ -146,7 +146,7 @@ def _release_those_waiting(project: Project, empty: Sequence[Work], target: str,
     finished = []
     for agent, tip, _ in empty:
         merged_by_hand = named and tip != agent.start
-        if agent.base == target and (tip == agent.done_tip or merged_by_hand):
+        if agent.base == target and (tip == agent.work.done_tip or merged_by_hand):
             finished.append(agent)
     queue.mark_landed(project, finished)
 

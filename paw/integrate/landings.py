@@ -14,7 +14,7 @@ from paw.integrate.target import Target
 from paw.mail import post
 from paw.progress import Progress, quietly
 from paw.session import queue, skipped_hooks, squashes
-from paw.state import caller
+from paw.state import caller, tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -45,7 +45,7 @@ class Undone(NamedTuple):
 
 def _records(project: Project) -> Table[Record]:
     """By the new commit, oldest first."""
-    return project.table("kept.landings", Record)
+    return project.table(tables.LANDINGS, Record)
 
 
 def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
@@ -163,7 +163,7 @@ def _finish(project: Project, record: Record) -> None:
                 continue
             rejections.withdraw(project, name)
             if tips.get(f"refs/heads/{branch}") != tip:
-                project.agents.update(name, landed=False)
+                project.agents.update_work(name, landed=False)
             elif record.gated:
                 rejections.announce_pass(project, name, tip, record.target)
             news = {"merged_branch": branch, "new_main_sha": record.new, "base": record.target}
@@ -183,7 +183,7 @@ def _finish_undo(project: Project, record: Record) -> None:
         _reopen(project, record, list(agents))
     with project.db.transaction():
         for agent in agents:  # without `done_tip`, no drive loop lands it again at once
-            project.agents.update(agent.id, landed=False, done_tip=None)
+            project.agents.update_work(agent.id, landed=False, done_tip=None)
         _records(project).delete(record.new)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from paw.integrate import stamps
 from paw.session.provision import Provisioner
+from paw.state import tables
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.text import listed
@@ -58,7 +59,7 @@ def conditions(project: Project, commands: Sequence[str]) -> Conditions:
 
 
 def _salt(project: Project) -> str:
-    salts = project.table("pass-salt", _Salt)
+    salts = project.table(tables.PASS_SALT, _Salt)
     with project.db.transaction():
         salt = salts.get("") or _Salt(os.urandom(16).hex())
         salts.put("", salt)
@@ -68,7 +69,7 @@ def _salt(project: Project) -> str:
 class Passes:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._table = project.table("passes", _Pass)
+        self._table = project.table(tables.PASSES, _Pass)
 
     def has(self, tree: str, now: Conditions) -> bool:
         found = self._table.get(_key(tree, now))

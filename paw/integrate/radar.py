@@ -224,7 +224,7 @@ class Radar:
         side = self.sides.get(agent.id)
         commit = side.commit if side else refs.get(f"refs/heads/{agent.branch}")
         # Work that was squashed into the base is no ancestor of it, and would collide with later edits there.
-        if agent.landed and (last := board.reported(self._project).get(agent.id)) and last.tip == commit:
+        if agent.work.landed and (last := board.reported(self._project).get(agent.id)) and last.tip == commit:
             return None
         return commit if agent.base else None
 

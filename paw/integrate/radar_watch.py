@@ -35,7 +35,7 @@ class _Watched:
         self.agent = agent
         self.tree: watch.Tree | None = None
         self.look_at, self.rested_at, self.looked_at = 0.0, 0.0, 0.0
-        self.save_at = time.monotonic() if agent.turns and agent.activity != "working" else math.inf
+        self.save_at = time.monotonic() if agent.activity.turns and agent.activity.state != "working" else math.inf
         self.announced: list[str] | None = None
         self.head, self.guard = "", True
 
@@ -117,12 +117,12 @@ class Watcher:
                 one.close()
             if agent.phase != old.phase:
                 one.stir(now)
-            if agent.hooked and not old.hooked:
+            if agent.activity.hooked and not old.activity.hooked:
                 one.save_at = math.inf
-            if agent.turns != old.turns:
+            if agent.activity.turns != old.activity.turns:
                 one.look_at = one.save_at = now
-            self._stale |= (agent.branch, agent.base, agent.landed) != (old.branch, old.base, old.landed)
-            self._moved |= agent.done_tip != old.done_tip
+            self._stale |= (agent.branch, agent.base, agent.work.landed) != (old.branch, old.base, old.work.landed)
+            self._moved |= agent.work.done_tip != old.work.done_tip
         new = [agent for agent in agents.values() if agent.id not in self._watched]
         if new and project.holder() and now < self._patient_until:
             self._news, self._patient_until = True, min(self._patient_until, now + START_SECONDS)
@@ -198,7 +198,7 @@ class Watcher:
             if side and not problem:
                 looked.append(one)
                 self._announce(one, side.seen)
-                if not agent.hooked and one.save_at > now and (not old[0] or old[0].commit != side.commit):
+                if not agent.activity.hooked and one.save_at > now and (not old[0] or old[0].commit != side.commit):
                     one.save_at = now + turns.QUIET_SECONDS
         if due:
             self._say_slow()

@@ -95,7 +95,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
         with project.db.transaction():
             withdraw(project, rejection.agent_id)
             post.publish(project, message, tag=_QUEUE_TAG, facts={"tag": rejection.tag})
-            project.agents.update(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
+            project.agents.update_work(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
     except PawError as error:
         return f"{rejection.branch} was not told: {error}"
     return None
@@ -103,7 +103,7 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
 
 def withdraw(project: Project, agent_id: str) -> None:
     deliveries.withdraw(project, agent_id, _QUEUE_TAG)
-    project.agents.update(agent_id, rejected=())
+    project.agents.update_work(agent_id, rejected=())
 
 
 def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 
@@ -79,12 +80,12 @@ class Slow(NamedTuple):
 
 
 def reported(project: Project) -> Table[Reported]:
-    return project.table("radar.reported", Reported)
+    return project.table(tables.RADAR_REPORTED, Reported)
 
 
 def slow(project: Project) -> Table[Slow]:
     """By branch: the worktrees that the broker sweeps, since it can get no file events for them."""
-    return project.table("radar.slow", Slow)
+    return project.table(tables.RADAR_SLOW, Slow)
 
 
 def slow_warning(branches: Sequence[str], reason: str) -> str:
@@ -96,13 +97,13 @@ def slow_warning(branches: Sequence[str], reason: str) -> str:
 
 
 def roster(project: Project) -> Table[Row]:
-    return project.table("roster", Row)
+    return project.table(tables.ROSTER, Row)
 
 
 def members(project: Project) -> list[dict[str, Any]]:
     """The roster as `GET /status` serves it. An agent that has reported nothing shows what was observed."""
     rows = {
-        agent.id: Row(agent.activity, agent.activity_at or agent.created_at, agent.cli)
+        agent.id: Row(agent.activity.state, agent.activity.since or agent.created_at, agent.cli)
         for agent in project.agents.all()
     }
     for member, row in roster(project).items().items():
@@ -116,7 +117,7 @@ def members(project: Project) -> list[dict[str, Any]]:
 
 
 def intents(project: Project) -> Table[Intent]:
-    return project.table("intents", Intent)
+    return project.table(tables.INTENTS, Intent)
 
 
 def live_intents(project: Project) -> dict[str, Intent]:
@@ -126,7 +127,7 @@ def live_intents(project: Project) -> dict[str, Intent]:
 
 def questions(project: Project) -> Table[Question]:
     """Those that nobody has answered."""
-    return project.table("questions", Question)
+    return project.table(tables.QUESTIONS, Question)
 
 
 def close_questions(project: Project, agent_id: str) -> None:
@@ -137,11 +138,11 @@ def close_questions(project: Project, agent_id: str) -> None:
 
 def watched(project: Project) -> Table[Watched]:
     """By worktree path."""
-    return project.table("watched", Watched)
+    return project.table(tables.WATCHED, Watched)
 
 
 def collisions(project: Project) -> Table[Collision]:
-    return project.table("collisions", Collision)
+    return project.table(tables.COLLISIONS, Collision)
 
 
 def rivals(project: Project) -> dict[str, list[str]]:
@@ -155,16 +156,16 @@ def rivals(project: Project) -> dict[str, list[str]]:
 
 def pull_requests(project: Project) -> Table[PullRequest]:
     """By agent id."""
-    return project.table("pull_requests", PullRequest)
+    return project.table(tables.PULL_REQUESTS, PullRequest)
 
 
 def progressed(project: Project) -> None:
     progress = Progress(int(time.time()), project.config.broker.wave_stall_minutes * 60)
-    project.table("wave", Progress).put("", progress)
+    project.table(tables.WAVE, Progress).put("", progress)
 
 
 def wave(project: Project) -> dict[str, Any]:
-    last, threshold = project.table("wave", Progress).get("") or Progress(int(time.time()), 0)
+    last, threshold = project.table(tables.WAVE, Progress).get("") or Progress(int(time.time()), 0)
     idle = max(int(time.time()) - last, 0)
     return {
         "last_progress_unix_secs": last,
@@ -172,10 +173,3 @@ def wave(project: Project) -> dict[str, Any]:
         "stall_threshold_seconds": threshold,
         "stalled": 0 < threshold < idle,
     }
-
-
-def forget(project: Project, agent_id: str) -> None:
-    roster(project).delete(agent_id)
-    intents(project).delete(agent_id)
-    pull_requests(project).delete(agent_id)
-    close_questions(project, agent_id)

@@ -19,6 +19,7 @@ from typing import Literal, NamedTuple
 
 from paw.errors import PawError
 from paw.mail import log
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -91,12 +92,12 @@ class Carried(NamedTuple):
 
 
 def table(project: Project) -> Table[Delivery]:
-    return project.table("deliveries", Delivery)
+    return project.table(tables.DELIVERIES, Delivery)
 
 
 def carried(project: Project) -> Table[Carried]:
     """Return the table of what hooks last took, by agent id."""
-    return project.table("carried", Carried)
+    return project.table(tables.CARRIED, Carried)
 
 
 def queue(
@@ -178,7 +179,7 @@ def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None
 def heard_prompt(project: Project, agent: Agent, prompt: str) -> None:
     """Count as delivered what was typed, now that the CLI's hook reports it as a prompt."""
     queued = waiting(project, agent.id)
-    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch]
+    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch.id]
     if pasted and (pasted[0].own_turn or PREFIX.strip() in prompt):
         Handing(project, agent, pasted).taken()
         return
@@ -199,20 +200,20 @@ def call_failed(project: Project, agent_id: str, call_id: str) -> None:
 
 def due(agent: Agent, queued: list[Delivery], moment: Moment) -> list[Delivery]:
     """Choose those that may be handed over now, as one message."""
-    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch]
+    pasted = [delivery for delivery in queued if delivery.pasted == agent.launch.id]
     if pasted:
         return pasted if moment == "idle" else []
     if any(delivery.kind in _HELD_BACK_BY[moment] for delivery in queued):
         return []
-    if agent.relays >= MAX_RELAYS and not _ends_relays(queued):
+    if agent.activity.relays >= MAX_RELAYS and not _ends_relays(queued):
         queued = [delivery for delivery in queued if delivery.sender == SUPERVISOR]
     for kinds in _GROUPS[moment]:
         batch = [delivery for delivery in queued if delivery.kind in kinds]
         if batch and batch[0].own_turn:
             return batch[:1]
-        if batch and (agent.hooked or moment != "idle"):
+        if batch and (agent.activity.hooked or moment != "idle"):
             return batch
-    if moment == "idle" and not agent.hooked:
+    if moment == "idle" and not agent.activity.hooked:
         return _due_without_hooks(agent, queued)
     return []
 
@@ -221,8 +222,8 @@ def _due_without_hooks(agent: Agent, queued: list[Delivery]) -> list[Delivery]:
     """Choose all or none. Such a CLI has only the keyboard, and its idleness stands for the end of its turn."""
     if any(delivery.wakes for delivery in queued):
         return queued
-    turn_over = agent.turns and agent.activity == "idle"
-    if turn_over and any(delivery.at < agent.activity_at for delivery in queued):
+    turn_over = agent.activity.turns and agent.activity.state == "idle"
+    if turn_over and any(delivery.at < agent.activity.since for delivery in queued):
         return queued
     return []
 
@@ -242,7 +243,7 @@ class Handing:
 
     def pasted(self, launch: str) -> None:
         """Record that the text now stands in the input box of this launch."""
-        self._update(pasted=launch, pasted_turn=self._agent.turns)
+        self._update(pasted=launch, pasted_turn=self._agent.activity.turns)
 
     def is_queued(self) -> bool:
         """Say whether the message is still unsettled. A hook settles it when it reports the prompt."""
@@ -253,7 +254,7 @@ class Handing:
 
         A CLI may wipe its box as it loads, so a first prompt is typed again. Later it is the person who clears it.
         """
-        if self.batch[0].own_turn and not self._agent.turns:
+        if self.batch[0].own_turn and not self._agent.activity.turns:
             self._update(pasted="", sent=False)
             return
         for delivery in self.batch:
@@ -280,7 +281,7 @@ class Handing:
 
     def taken(self) -> None:
         """Record that the CLI has the message."""
-        relays = self._agent.relays
+        relays = self._agent.activity.relays
         if _ends_relays(self.batch):
             relays = 0
         elif any(delivery.sender != SUPERVISOR for delivery in self.batch):
@@ -288,7 +289,7 @@ class Handing:
         with self._project.db.transaction():
             for delivery in self.batch:
                 _settle(self._project, delivery, Outcome("delivered"))
-            self._project.agents.update(self._agent.id, relays=relays)
+            self._project.agents.update_activity(self._agent.id, relays=relays)
 
 
 @contextmanager
@@ -299,7 +300,7 @@ def handing(project: Project, agent: Agent, moment: Moment) -> Iterator[Handing 
         try:
             if batch:
                 stack.enter_context(files.locked(project.agent_folder(agent.id) / "delivery.lock", 0))
-                drop_sent(project, agent.id, agent.launch)
+                drop_sent(project, agent.id, agent.launch.id)
                 batch = due(agent, waiting(project, agent.id), moment)
         except files.Busy:
             batch = []
@@ -316,7 +317,7 @@ def fitted(agent: Agent, text: str, limit: int, name: str) -> str:
 
 
 def _outcomes(project: Project) -> Table[Outcome]:
-    return project.table("deliveries.outcomes", Outcome)
+    return project.table(tables.DELIVERIES_OUTCOMES, Outcome)
 
 
 def _settle(project: Project, delivery: Delivery, ending: Outcome) -> None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from paw.mail import log, members, post, protocol
 from paw.mail.log import Entry
+from paw.state import tables
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system import checkouts
@@ -81,7 +82,7 @@ def flush(project: Project, closing: bool = True) -> None:
     """Append all that is new. When the session is `closing`, that includes who is still blocked."""
     if not enabled(project):
         return
-    state = project.table("learnings", _Progress)
+    state = project.table(tables.LEARNINGS, _Progress)
     with project.lock("learnings", 30):
         _write(project)
         while entries := log.since(project.db, (state.get("") or _Progress()).seq, _SOURCES):
@@ -157,7 +158,7 @@ def _follow(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning 
     """A block ends with the agent's next artifact; rounds of feedback, when it is verified or lands."""
     name = fields.get("merged_branch") or fields["agent_id"]
     member = members.on_the_wire(project, name)
-    struggles = project.table("learnings.agents", _Struggle)
+    struggles = project.table(tables.LEARNINGS_AGENTS, _Struggle)
     old = struggles.get(member) or _Struggle()
     match entry.type:
         case "agent.feedback":
@@ -175,7 +176,7 @@ def _follow(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning 
 
 
 def _unresolved(project: Project) -> Iterator[tuple[Learning, bool]]:
-    struggles = project.table("learnings.agents", _Struggle)
+    struggles = project.table(tables.LEARNINGS_AGENTS, _Struggle)
     for member, struggle in struggles.items().items():
         if struggle.blocked_on and not struggle.reported:
             struggles.update(member, reported=True)
@@ -191,7 +192,7 @@ def _blocked(member: str, struggle: _Struggle, until: float, resolved: bool) -> 
 
 def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> None:
     """Store the text that the file is owed, and publish what was computed."""
-    state = project.table("learnings", _Progress)
+    state = project.table(tables.LEARNINGS, _Progress)
     old = state.get("") or _Progress(heading=f"## Session Learnings — {stamp()}")
     bullets: dict[str, list[str]] = {heading: [] for heading in (*HEADINGS.values(), OTHER)}
     for learning, computed in lessons:
@@ -212,7 +213,7 @@ def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> N
 
 
 def _write(project: Project) -> None:
-    state = project.table("learnings", _Progress)
+    state = project.table(tables.LEARNINGS, _Progress)
     if not (progress := state.get("")) or not progress.unwritten:
         return
     old = checkouts.read(project.root, FILE) or b""
@@ -226,7 +227,7 @@ def _write(project: Project) -> None:
 
 
 def _is_new(project: Project, identity: object) -> bool:
-    seen, key = project.table("learnings.seen", _Seen), _digest(identity)
+    seen, key = project.table(tables.LEARNINGS_SEEN, _Seen), _digest(identity)
     if new := seen.get(key) is None:
         seen.put(key, _Seen())
     return new

@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple
 
 from paw.errors import PawError, UsageError
+from paw.state import tables
 from paw.state.database import Database, Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -33,8 +34,8 @@ class Store:
 
     def __init__(self, db: Database | None = None) -> None:
         self._db = db or Database(files.data_folder() / "shared")
-        self._index = Table(self._db, "kept.store", Document)  # apart, so that listing reads no body
-        self._bodies = Table(self._db, "kept.store.bodies", _Body)
+        self._index = Table(self._db, tables.STORE, Document)  # apart, so that listing reads no body
+        self._bodies = Table(self._db, tables.STORE_BODIES, _Body)
 
     @classmethod
     def every(cls) -> dict[str, "Store"]:

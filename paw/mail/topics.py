@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import board, deliveries, inbox, log
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -240,16 +241,16 @@ def _message(entry: log.Entry, stream: str) -> Message:
 
 
 def _tallies(project: Project) -> Table[_Tally]:
-    return project.table("topics", _Tally)
+    return project.table(tables.TOPICS, _Tally)
 
 
 def _places(project: Project, stream: str, thread: str) -> Table[_Tally]:
     """A thread's messages by their number in it, and its tally under the empty key."""
-    return project.table(f"thread\t{stream}\t{thread}", _Tally)
+    return project.table(tables.THREADS.of(f"{stream}\t{thread}"), _Tally)
 
 
 def _positions(project: Project, reader: str) -> Table[_Position]:
-    return project.table(f"positions\t{reader}", _Position)
+    return project.table(tables.POSITIONS.of(reader), _Position)
 
 
 def _position(project: Project, reader: str, stream: str) -> _Position:

@@ -43,7 +43,9 @@ class CliFiles:
         self.folders: list[Path] = []  # to be made before `write`
         self._shared_logins = {path: listing() for path, listing in self.home.shared_logins.items() if path.is_file()}
         self._trimmed = {path: content for path, content in self.home.trimmed.items() if path.is_file()}
-        self._forked_from = None if agent.turns else conversation.fork_source(project, agent, self._profile, env)
+        self._forked_from = (
+            None if agent.activity.turns else conversation.fork_source(project, agent, self._profile, env)
+        )
         self._add_rules()
 
     def write(self) -> None:

@@ -85,21 +85,12 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
             typed = "" if given_at_start else _safe_to_type(prompt, profile)
             follow_up = task.follow_up if profile.slash_commands and not headless else ""
             _queue_opening(project, agent, typed, follow_up)
-        project.agents.update(
-            agent.id,
-            phase="ready",
-            launch=launch,
-            failure="",
-            launched_at=time.time(),
-            prompted=True,
-            headless=headless,
-            homes={**agent.homes, **homes},
-            hooked=False,
-            activity="starting",
-            waiting_for=None,
-            activity_at=time.time(),
-            **conversation.noted(agent, opening.conversation),
-        )
+        now = time.time()
+        homes = {**agent.launch.homes, **homes}
+        project.agents.update(agent.id, phase="ready", headless=headless)
+        project.agents.update_launch(agent.id, id=launch, at=now, failure="", prompted=True, homes=homes)
+        project.agents.update_activity(agent.id, state="starting", since=now, waiting_for=None, hooked=False)
+        conversation.note(project, agent, opening.conversation)
     (folder / _HELD).unlink(missing_ok=True)
     if not given_at_start:
         (folder / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
@@ -154,7 +145,11 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
     # Its conversations are where it left them, whatever the shell that recovers it says.
     held = project.agent_folder(agent.id) / _HELD
-    env = {**(json.loads(held.read_text()) if held.exists() else environment.inherited()), **agent.homes, **task.env}
+    env = {
+        **(json.loads(held.read_text()) if held.exists() else environment.inherited()),
+        **agent.launch.homes,
+        **task.env,
+    }
     env |= {
         "GIT_PAW_REPO": project.key,
         "GIT_PAW_AGENT_ID": agent.id,

@@ -45,7 +45,7 @@ def _prompt(project: Project, agent: Agent, cause: str, running: bool) -> str:
     """Write what the agent is told. A CLI that was launched anew and cannot resume has forgotten its task."""
     text = f"Your last turn was cut off by {cause}. Check what is already done, and continue from there."
     task = project.tasks.get(agent.id)
-    relaunched = not running or agent.interrupted == "reboot"
+    relaunched = not running or agent.activity.interrupted == "reboot"
     if task and task.prompt and relaunched and not registry.profile(project.config, agent.cli).resume_args:
         return f"{text} Your task:\n\n{task.prompt}"
     return text

@@ -26,7 +26,7 @@ class Opening(NamedTuple):
 def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> Opening:
     """Choose between resuming the agent's conversation, copying the one that it is a fork of, and a new one."""
     unsent = (
-        not agent.prompted
+        not agent.launch.prompted
         or (project.agent_folder(agent.id) / FIRST_SCRIPT).exists()
         or any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
     )
@@ -37,9 +37,9 @@ def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, 
         return Opening(args, saved, unsent, True)
 
     reader = profile.transcripts
-    if reader and not agent.turns:
+    if reader and not agent.activity.turns:
         # A CLI that was stopped at its trust dialog was given the prompt, but never began on it.
-        unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.conversations)
+        unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.launch.conversations)
     chosen = _uuid() if profile.session_id_args else None
     copied = fork_source(project, agent, profile, env) if unsent else None
     if not copied:
@@ -59,7 +59,7 @@ def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, 
 def awaits_first_prompt(project: Project, agent: Agent) -> bool:
     """Tell whether the agent's first prompt is queued for a new conversation, with no history to load first."""
     task = project.tasks.get(agent.id)
-    if agent.turns or not task or task.fork_of:
+    if agent.activity.turns or not task or task.fork_of:
         return False
     return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
 
@@ -92,20 +92,21 @@ def _transcript(profile: Profile, args: Sequence[str], conversation: str, env: M
 def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
     """The id of the agent's own conversation, if its CLI has saved one."""
     if not (reader := profile.transcripts):
-        return agent.conversation
-    found = agent.conversation
-    if not agent.hooked and agent.launched_at and hasattr(reader, "latest"):
-        newest = hooks.conversation_id(reader.latest(agent.path, agent.launched_at, env))
+        return agent.launch.conversation
+    found = agent.launch.conversation
+    if not agent.activity.hooked and agent.launch.at and hasattr(reader, "latest"):
+        newest = hooks.conversation_id(reader.latest(agent.path, agent.launch.at, env))
         if newest and reader.find(newest, env):
             found = newest
     return found if found and reader.find(found, env) else None
 
 
-def noted(agent: Agent, conversation: str | None) -> dict[str, object]:
-    """The changes that record an agent's present conversation."""
-    pair = [agent.cli, conversation]
-    known = not conversation or any(list(past) == pair for past in agent.conversations)
-    return {"conversation": conversation, "conversations": [*agent.conversations, *([] if known else [pair])]}
+def note(project: Project, agent: Agent, conversation: str | None) -> Agent | None:
+    """Record an agent's present conversation, and return the agent as it then is."""
+    conversations = [list(past) for past in agent.launch.conversations]
+    if conversation and [agent.cli, conversation] not in conversations:
+        conversations.append([agent.cli, conversation])
+    return project.agents.update_launch(agent.id, conversation=conversation, conversations=conversations)
 
 
 def _uuid() -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.session import caches, own_files
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import copying, files
@@ -107,7 +108,7 @@ def _patterns(names: set[str]) -> str:
 
 def _records(project: Project) -> Table[_Copied]:
     """Return what was copied into each worktree, by its path. It outlasts `purge`, as `undo` does."""
-    return project.table("kept.copied", _Copied)
+    return project.table(tables.COPIED, _Copied)
 
 
 def _is_local_file(project: Project, name: str) -> bool:

@@ -49,7 +49,7 @@ class Courier:
     def step(self, changed: bool) -> float:
         """Do what is due, and return the seconds until the next look. `changed` says that the database has."""
         if changed:
-            states = [(agent.launch, agent.activity) for agent in self.project.agents.all()]
+            states = [(agent.launch.id, agent.activity.state) for agent in self.project.agents.all()]
             seen = (states, list(deliveries.table(self.project).items()))
             if seen != self._seen:
                 self._seen = seen
@@ -74,7 +74,7 @@ class Courier:
             return EAGER_SECONDS
         if waiting or self.observer.restless(here):
             return BRISK_SECONDS
-        if all(view.agent.hooked for view in here.views if view.running):
+        if all(view.agent.activity.hooked for view in here.views if view.running):
             return HOOKED_SECONDS
         return CALM_SECONDS
 
@@ -95,18 +95,18 @@ class Courier:
 
     def _left_to_hook(self, profile: Profile, agent: Agent, queued: list[Delivery]) -> bool:
         """Wake the agent's background hook if what is due may go that way. Say whether the hook will take it."""
-        if not (agent.hooked and profile.rewakes and self.rouse and deliveries.due(agent, queued, "woken")):
+        if not (agent.activity.hooked and profile.rewakes and self.rouse and deliveries.due(agent, queued, "woken")):
             return False
-        arming = time.time() - agent.activity_at < ARMING_SECONDS
+        arming = time.time() - agent.activity.since < ARMING_SECONDS
         return self.rouse(agent) or arming
 
     def _deliver(self, here: Presence, view: AgentView) -> None:
         """Hand an idle agent what is due, by hook, by its CLI's queue or by the keyboard."""
         agent = self.project.agents.get(view.agent.id)
         pane = view.pane
-        if not agent or not pane or agent.headless or agent.activity not in ("idle", "unknown"):
+        if not agent or not pane or agent.headless or agent.activity.state not in ("idle", "unknown"):
             return
-        if agent.launch != pane.launch:  # it has been restarted or replaced since its pane was seen
+        if agent.launch.id != pane.launch:  # it has been restarted or replaced since its pane was seen
             return
         profile = registry.profile(self.project.config, agent.cli)
         sight = self.observer.sights.get(pane.launch)
@@ -117,7 +117,7 @@ class Courier:
             return
         # A first prompt or a slash command has to come from the keyboard.
         batch = deliveries.due(agent, queued, "idle")
-        may_enqueue = agent.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)
+        may_enqueue = agent.activity.hooked and not any(item.own_turn or item.pasted == pane.launch for item in batch)
         try:
             with deliveries.handing(self.project, agent, "idle") as handing:
                 if not handing:
@@ -138,14 +138,21 @@ class Courier:
             return False
         if conversation.awaits_first_prompt(self.project, agent):  # its hooks may be off, and there is nothing to load
             return sight.at - sight.since < BLIND_SECONDS
-        return time.time() - agent.launched_at < LOADING_SECONDS
+        return time.time() - agent.launch.at < LOADING_SECONDS
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
         # Codex holds its queue back after an interruption.
-        if not profile.enqueue or not agent.conversation or agent.halted or self.project.config.sandbox.enabled:
+        if (
+            not profile.enqueue
+            or not agent.launch.conversation
+            or agent.activity.halted
+            or self.project.config.sandbox.enabled
+        ):
             return False
         env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
-        message = Enqueuing(profile.command, agent.worktree, env, agent.conversation, handing.text(MAX_QUEUE_BYTES))
+        message = Enqueuing(
+            profile.command, agent.worktree, env, agent.launch.conversation, handing.text(MAX_QUEUE_BYTES)
+        )
         return bool(env) and handing.submit(partial(profile.enqueue, message))
 
     def _type(self, tmux: Tmux, agent: Agent, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
@@ -168,8 +175,8 @@ def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) ->
     if sight.at < time.time() - BRISK_SECONDS:
         return False
     # A hook would have reported it as a prompt. Of a CLI that we do not know, nothing more can be learned.
-    no_turn_since = agent.turns == handing.batch[0].pasted_turn
-    if not agent.hooked and not (profile.look.boxed and no_turn_since):
+    no_turn_since = agent.activity.turns == handing.batch[0].pasted_turn
+    if not agent.activity.hooked and not (profile.look.boxed and no_turn_since):
         return True
     if sight.at - sight.since >= RESTORING_SECONDS:
         handing.lost()
@@ -177,8 +184,8 @@ def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) ->
 
 
 def _about_to_load(agent: Agent) -> bool:
-    new = not agent.turns and agent.activity in ("starting", "idle")
-    return new and time.time() - agent.launched_at < LOADING_SECONDS
+    new = not agent.activity.turns and agent.activity.state in ("starting", "idle")
+    return new and time.time() - agent.launch.at < LOADING_SECONDS
 
 
 def stand_in(project: Project) -> None:

@@ -30,7 +30,7 @@ def prepared(project: Project, message: Any, caller: str, facts: protocol.Facts 
     def write() -> int:
         with project.db.transaction():
             if agent:
-                project.agents.update(project.fresh(agent).id, done_tip=tip)
+                project.agents.update_work(project.fresh(agent).id, done_tip=tip)
             return post.write(project, letter)
 
     return write

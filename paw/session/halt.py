@@ -72,11 +72,11 @@ def _let_go(project: Project, here: Presence) -> None:
 
 
 def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Sequence[str]) -> None:
-    launches = [agent.launch for agent in agents if agent.launch]
+    launches = [agent.launch.id for agent in agents if agent.launch.id]
     panes.close(here.tmux, [here.parts[part] for part in parts if part in here.parts], launches)
     for agent in agents:
         spool.absorb_hooks(project, agent)
-        project.agents.update(agent.id, launch=None)
+        project.agents.update_launch(agent.id, id=None)
 
 
 def _flush_learnings(project: Project) -> None:

@@ -12,6 +12,7 @@ from paw.clis.transcripts.records import lines
 from paw.clis.transcripts.tokens import Usage
 from paw.errors import PawError
 from paw.session import activity, conversation, finish
+from paw.state.agents import ActivityChanges
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
@@ -36,7 +37,7 @@ def result(project: Project, agent: Agent) -> Outcome | None:
 def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outcome:
     """Run the CLI to its end, giving `show` each piece of its log. If it succeeds, its work is committed and done."""
     stream = streams.BY_FORMAT[registry.profile(project.config, agent.cli).transcript_format]()
-    project.agents.update(agent.id, **activity.becoming(agent, "working"))
+    project.agents.update_activity(agent.id, **activity.becoming(agent, "working"))
     with log_file(project, agent).open("a", buffering=1, encoding="utf-8") as log:
 
         def say(text: str) -> None:
@@ -56,10 +57,12 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
     files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
     now = time.time()
     # Not `becoming`: the CLI's own hooks may have counted this turn already.
-    over: activity.Changes = {"activity": "idle", "waiting_for": None, "activity_at": now, "turns": agent.turns + 1}
+    over: ActivityChanges = {"state": "idle", "waiting_for": None, "since": now, "turns": agent.activity.turns + 1}
     if stream.reported_error:
         over |= activity.cut_off(failures.described(stream.reported_error))
-    project.agents.update(agent.id, note=_note(outcome), note_until=None, **over)
+    with project.db.transaction():
+        project.agents.update_work(agent.id, note=_note(outcome), note_until=None)
+        project.agents.update_activity(agent.id, **over)
     return outcome
 
 
@@ -73,7 +76,7 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
             if (told := hooks.conversation_id(stream.conversation_id)) and told != known:
                 known = told
                 with project.db.transaction():
-                    project.agents.update(agent.id, **conversation.noted(project.fresh(agent), known))
+                    conversation.note(project, project.fresh(agent), known)
         return process.wait()
 
 

@@ -14,8 +14,8 @@ def of(view: AgentView) -> Failure | None:
         return None
     if view.state == "stopped" and in_a_turn(agent):
         return REBOOT
-    if agent.interrupted:
-        return Failure(agent.interrupted, agent.interruption_detail)
+    if agent.activity.interrupted:
+        return Failure(agent.activity.interrupted, agent.activity.interruption_detail)
     return None
 
 
@@ -27,4 +27,4 @@ def described(kind: str, detail: str) -> str:
 
 def in_a_turn(agent: Agent) -> bool:
     """Say whether it was last seen at work. `stop` clears the launch, so what the person ended does not count."""
-    return bool(agent.launch) and agent.phase == "ready" and agent.activity in ("working", "waiting")
+    return bool(agent.launch.id) and agent.phase == "ready" and agent.activity.state in ("working", "waiting")

@@ -57,7 +57,8 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
         if crowd > 0:
             closable = queue.at_rest(project, here)[:crowd]
             for view in closable:
-                project.agents.update(view.agent.id, phase="stopped", launch=None)
+                project.agents.update(view.agent.id, phase="stopped")
+                project.agents.update_launch(view.agent.id, id=None)
                 services.close(here, view.agent.id)
             due = due[: max(len(due) - crowd + len(closable), 0)]
         return converge(project, due, progress) if due else None
@@ -87,7 +88,7 @@ def converge(
         from paw.session import teardown
 
         for agent_id, failure in run.failures.items():
-            project.agents.update(agent_id, failure=failure.partition(": ")[2] or "the launch was cut short")
+            project.agents.update_launch(agent_id, failure=failure.partition(": ")[2] or "the launch was cut short")
         nothing_runs = not run.opener.session_id
         teardown.roll_back(project, [agent for agent in new if atomic or nothing_runs or agent.id in run.failures])
     if project.session:
@@ -137,13 +138,15 @@ class _Run:
             files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
         files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         stash.install(project)
-        if stale := [agent for agent in agents if agent.launch or agent.id in self.here.parts]:
+        if stale := [agent for agent in agents if agent.launch.id or agent.id in self.here.parts]:
             self._clear(stale)
         for agent in agents:
             if agent.phase == "queued":  # it starts from its base as that stands now
                 ours = agent.created_branch and not project.git.tip(agent.branch)
                 start = project.git.commit_of(project.base_ref(agent)) if ours else agent.start
-                project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=ours)
+                project.agents.update(
+                    agent.id, phase="creating", after=[], start=start or agent.start, created_branch=ours
+                )
         unmade = [found for agent in agents if (found := project.fresh(agent)).phase == "creating"]
         if unmade:
             self.progress(f"Checking out {counted(len(unmade), 'worktree')}…")
@@ -154,7 +157,7 @@ class _Run:
         old = [pane for agent in agents if (pane := self.here.parts.get(agent.id))]
         if self.here.home and len(old) == len(self.here.parts):
             self.opener.hold_open()
-        panes.close(self.here.tmux, old, [agent.launch for agent in agents if agent.launch])
+        panes.close(self.here.tmux, old, [agent.launch.id for agent in agents if agent.launch.id])
         for agent in agents:
             spool.absorb_hooks(self.project, agent)
 

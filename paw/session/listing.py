@@ -11,6 +11,7 @@ from paw.errors import PawError
 from paw.mail import board, deliveries
 from paw.session import overview, presence
 from paw.session.presence import AgentView, Presence
+from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
@@ -72,7 +73,7 @@ def _entries(project: Project, views: list[AgentView], ends: Mapping[str, tuple[
             "reported": report and report.status,
             "phase": report and report.phase,
             "created_at": agent.created_at,
-            "state_since": max(agent.activity_at, agent.created_at, *(first.at for first in questions[:1])),
+            "state_since": max(agent.activity.since, agent.created_at, *(first.at for first in questions[:1])),
         }
         found.append(entry)
     return sorted(
@@ -85,7 +86,7 @@ def mail_held(project: Project, agents: Sequence[Agent]) -> set[str]:
     return {
         agent.id
         for agent in agents
-        if agent.relays >= deliveries.MAX_RELAYS
+        if agent.activity.relays >= deliveries.MAX_RELAYS
         and any(mail.wakes for mail in deliveries.waiting(project, agent.id))
         and not deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
     }
@@ -123,7 +124,7 @@ def _ends(project: Project, agents: Sequence[Agent]) -> dict[str, tuple[str, str
 
 def _ahead(project: Project, ends: Mapping[str, tuple[str, str]]) -> dict[str, int]:
     """A count is made again only when the tip or the base has moved."""
-    table = project.table("ahead", _Counted)
+    table = project.table(tables.AHEAD, _Counted)
     counts = {who: kept.ahead for who, kept in table.items().items() if kept[:2] == ends.get(who)}
     counts |= {who: 0 for who, (tip, base) in ends.items() if tip == base}
 
@@ -142,7 +143,7 @@ def _dirty(
 
     The watcher's list of files is not the answer itself, since an agent's own report overwrites it.
     """
-    table, found, jobs = project.table("dirty", _Checked), dict[str, bool](), []
+    table, found, jobs = project.table(tables.DIRTY, _Checked), dict[str, bool](), []
     kept = table.items()
     watched = board.reported(project).items() if presence.broker_pid(project) else {}
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.session import presence
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 
@@ -65,4 +66,4 @@ def _is_local_broker(pid: int) -> bool:
 
 
 def _table(project: Project) -> Table[Machine]:
-    return project.table("machine", Machine)
+    return project.table(tables.MACHINE, Machine)

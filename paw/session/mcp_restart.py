@@ -11,6 +11,7 @@ from paw.mail import deliveries
 from paw.progress import quietly
 from paw.session import launch, plan, presence, servers
 from paw.session.observer import Observer
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -79,13 +80,13 @@ def listed(project: Project) -> list[Listed]:
 
 def ask_restart(project: Project, agents: Sequence[Agent]) -> None:
     for agent in agents:
-        _owed(project).put(agent.id, _Owed(agent.launch))
+        _owed(project).put(agent.id, _Owed(agent.launch.id))
 
 
 def owed(project: Project) -> list[Agent]:
     """The agents that have yet to be restarted."""
     found = ((project.agents.get(agent_id), debt) for agent_id, debt in _owed(project).items().items())
-    return [agent for agent, debt in found if agent and agent.launch == debt.launch]
+    return [agent for agent, debt in found if agent and agent.launch.id == debt.launch]
 
 
 def restart_idle(project: Project, observer: Observer) -> None:
@@ -100,13 +101,13 @@ def restart_idle(project: Project, observer: Observer) -> None:
 
 def _idle(project: Project, observer: Observer) -> list[Agent]:
     """Not one with mail on its way, a draft in its input box, or the person reading its pane."""
-    resting = {agent.id for agent in owed(project) if agent.activity in ("idle", "unknown")}
+    resting = {agent.id for agent in owed(project) if agent.activity.state in ("idle", "unknown")}
     here, ready = observer.look(resting) if resting else None, []
     for agent in owed(project) if here and here.session.status == "active" else []:
-        sight = observer.sights.get(agent.launch or "")
+        sight = observer.sights.get(agent.launch.id or "")
         if here and not here.of(agent).running:  # its next launch gets the servers afresh
             _owed(project).delete(agent.id)
-        elif agent.id in resting and agent.activity in ("idle", "unknown") and sight and sight.free:
+        elif agent.id in resting and agent.activity.state in ("idle", "unknown") and sight and sight.free:
             mail = deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
             ready += [] if mail or sight.reading.draft else [agent]
     return ready
@@ -137,4 +138,4 @@ def _running(marks: Sequence[str]) -> dict[str, tuple[int, float]]:
 
 
 def _owed(project: Project) -> Table[_Owed]:
-    return project.table("mcp.restarts", _Owed)
+    return project.table(tables.MCP_RESTARTS, _Owed)

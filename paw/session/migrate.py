@@ -16,6 +16,7 @@ from paw.mail import deliveries
 from paw.progress import Progress, quietly
 from paw.session import conversation, halt, launch, overview, panes, plan, presence, spool, tokens
 from paw.session.equipment import SIDECAR
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -28,7 +29,17 @@ _PROMPT = (
     f"{SIDECAR} has the assignment. The worktree is as it was left. Carry on with whatever is unfinished, "
     "and do not repeat what is done."
 )
-_OWN = ("cli", "model", "conversation", "turns", "prompted", "headless")  # what a migration replaces
+
+
+class _Replaced(NamedTuple):
+    """The fields of an agent that a migration replaces."""
+
+    cli: str
+    model: str | None
+    conversation: str | None = None
+    turns: int = 0
+    prompted: bool = False
+    headless: bool = False
 
 
 class Before(NamedTuple):
@@ -39,7 +50,7 @@ class Before(NamedTuple):
 
 
 def pending(project: Project) -> Table[Before]:
-    return project.table("migrations", Before)
+    return project.table(tables.MIGRATIONS, Before)
 
 
 def migrate(project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly) -> Agent:
@@ -75,7 +86,7 @@ def recover(project: Project, progress: Progress = quietly) -> None:
     """Settle the migrations that a crash cut short. The caller holds the session lock."""
     for agent_id, before in pending(project).items().items():
         agent = project.agents.get(agent_id)
-        untried = agent and agent.uid == before.uid and agent.phase != "removing" and not agent.turns
+        untried = agent and agent.uid == before.uid and agent.phase != "removing" and not agent.activity.turns
         if untried and _failure(project, agent_id):
             progress(f"Taking back the interrupted migration of {agent_id}…")
             _restore(project, agent_id, progress)
@@ -94,7 +105,7 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
     text = history.render(reader.turns(saved, env), profile.display_name)
     checkouts.write(agent.worktree, name, text, 0o600)
-    noted = project.agents.update(agent.id, **conversation.noted(agent, saved))
+    noted = conversation.note(project, agent, saved)
     return noted or agent, _PROMPT.format(source=profile.display_name, file=name)
 
 
@@ -103,14 +114,18 @@ def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt:
     task, here = project.tasks.get(agent.id) or Task(agent.branch), presence.look(project)
     if task.fork_of:
         tokens.before_removal(project, project.agents.get(task.fork_of) or agent)
-    if agent.launch and not here.of(agent).pane:  # the launcher finds an old launch by its pane
-        panes.close(here.tmux, [], [agent.launch])
+    if agent.launch.id and not here.of(agent).pane:  # the launcher finds an old launch by its pane
+        panes.close(here.tmux, [], [agent.launch.id])
     unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
-    before = Before({name: getattr(agent, name) for name in _OWN}, task._asdict(), here.of(agent).running, agent.uid)
+    launched = agent.launch
+    old = _Replaced(
+        agent.cli, agent.model, launched.conversation, agent.activity.turns, launched.prompted, agent.headless
+    )
+    before = Before(old._asdict(), task._asdict(), here.of(agent).running, agent.uid)
     new = {"cli": cli, "model": model, "headless": False}
     with project.db.transaction():
         pending(project).put(agent.id, before)
-        _become(project, agent.id, {**new, "conversation": None, "turns": 0, "prompted": False})
+        _become(project, agent.id, _Replaced(cli, model))
         project.tasks.update(
             agent.id,
             **new,
@@ -121,9 +136,11 @@ def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt:
         )
 
 
-def _become(project: Project, agent_id: str, fields: Mapping[str, Any]) -> None:
+def _become(project: Project, agent_id: str, fields: _Replaced) -> None:
+    project.agents.update(agent_id, cli=fields.cli, model=fields.model, headless=fields.headless)
     # With no launch, what the other CLI's hooks still report is not taken for this one's.
-    project.agents.update(agent_id, **fields, launch=None, launched_at=0.0, hooked=False)
+    project.agents.update_launch(agent_id, id=None, at=0.0, conversation=fields.conversation, prompted=fields.prompted)
+    project.agents.update_activity(agent_id, turns=fields.turns, hooked=False)
 
 
 def _failure(project: Project, agent_id: str) -> str | None:
@@ -133,13 +150,13 @@ def _failure(project: Project, agent_id: str) -> str | None:
         while True:
             here = overview.current(project)
             view = next(view for view in here.views if view.agent.id == agent_id)
-            if not view.pane or view.pane.launch != view.agent.launch:
+            if not view.pane or view.pane.launch != view.agent.launch.id:
                 return "its pane is gone"
             if not view.running:
                 screen = here.tmux.run("capture-pane", "-p", "-J", "-t", view.pane.id).out
                 said = one_line(screen.partition("[git-paw] The CLI exited")[0].strip()[-300:], 300)
                 return f"exit status {view.pane.exit}{f': {said}' if said else ''}"
-            if view.agent.activity != "starting" or time.monotonic() > deadline:
+            if view.agent.activity.state != "starting" or time.monotonic() > deadline:
                 return None
             bell.wait(0.2)
 
@@ -150,7 +167,7 @@ def _restore(project: Project, agent_id: str, progress: Progress) -> None:
     (project.agent_folder(agent_id) / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
     with project.db.transaction():
         deliveries.withdraw(project, agent_id, conversation.FIRST)
-        _become(project, agent_id, before.agent)
+        _become(project, agent_id, _Replaced(**before.agent))
         project.tasks.put(agent_id, Task(**before.task))
         pending(project).delete(agent_id)
     agent = project.agent(agent_id)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from paw.config.settings import Notifications
 from paw.errors import PawError, UsageError
-from paw.state import trust
+from paw.state import tables, trust
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.run import run, run_logged, which
@@ -51,7 +51,7 @@ def send(
     if not project.config.notifications.enabled:
         return Sent(False, reason=DISABLED)
     settings = trust.settings(project, "notifications").notifications
-    recent, key, backend = project.table("kept.notices", Notice), os.urandom(8).hex(), None
+    recent, key, backend = project.table(tables.NOTICES, Notice), os.urandom(8).hex(), None
     with project.db.transaction():  # counted before it is sent, so that callers at once cannot pass the limit
         for old, past in recent.items().items():
             if not 0 <= time.time() - past.at < 3600:

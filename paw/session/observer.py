@@ -11,7 +11,7 @@ from paw.clis.profile import Look
 from paw.clis.screen import Reading, Screen
 from paw.session import activity, conversation, presence
 from paw.session.presence import AgentView, Presence
-from paw.state.model import Activity, Agent, Failure
+from paw.state.model import ActivityState, Agent, Failure
 from paw.state.project import Project
 from paw.system.tmux import Pane, Tmux, script
 
@@ -61,8 +61,8 @@ class Observer:
         for view in here.views:
             if view.running and view.pane and not view.agent.headless:
                 sight = self.sights.get(view.pane.launch)
-                moving = sight and time.time() - max(sight.since, view.agent.activity_at) < BLIND_SECONDS
-                if moving or view.agent.activity in ("starting", "working", "waiting"):
+                moving = sight and time.time() - max(sight.since, view.agent.activity.since) < BLIND_SECONDS
+                if moving or view.agent.activity.state in ("starting", "working", "waiting"):
                     return True
         return False
 
@@ -70,7 +70,7 @@ class Observer:
         agent, pane = view.agent, view.pane
         if agent.headless or not pane:
             return False
-        if agent.id in wanted or agent.activity in ("starting", "working", "waiting"):
+        if agent.id in wanted or agent.activity.state in ("starting", "working", "waiting"):
             return True
         last = self.sights.get(pane.launch)
         # tmux gives the time of the last output in whole seconds.
@@ -80,7 +80,7 @@ class Observer:
         now, last = time.time(), self.sights.get(pane.launch)
         unchanged = last and last.screen == sight.screen
         since = last.since if last and unchanged else min(now, pane.activity + 1)
-        if agent.hooked and last and not last.hooked:
+        if agent.activity.hooked and last and not last.hooked:
             # Gemini CLI reports its start just before it loads a conversation, so stillness counts from here.
             unchanged = False
             since = now
@@ -90,16 +90,16 @@ class Observer:
             look = registry.profile(self.project.config, agent.cli).look
             reading = screen.read(sight.screen, look, still=now - since >= STILL_SECONDS)
             settled = _settled(agent, pane, look, reading, now - since)
-            if reading.shows == "prompt" and agent.activity != "working":
+            if reading.shows == "prompt" and agent.activity.state != "working":
                 settled = self._has_loaded(agent, look, sight.screen, now - since, settled)
             failure = failures.on_screen(sight.screen.lines, look) if settled else None
             sight = sight._replace(since=since, at=now, reading=reading, settled=settled, failure=failure)
-            sight = sight._replace(hooked=agent.hooked)
+            sight = sight._replace(hooked=agent.activity.hooked)
         self.sights[pane.launch] = sight
         state = _verdict(agent, sight, now)
-        if state in ("idle", "unknown") and sight.failure and not agent.interrupted:
+        if state in ("idle", "unknown") and sight.failure and not agent.activity.interrupted:
             activity.interrupt(self.project, agent, state, sight.failure)
-        elif state and state != agent.activity:
+        elif state and state != agent.activity.state:
             activity.change(self.project, agent, state, sight.reading.question)
 
     def _has_loaded(self, agent: Agent, look: Look, seen: Screen, still_for: float, settled: bool) -> bool:
@@ -108,10 +108,10 @@ class Observer:
         Its input box may come before a trust dialog, which an Enter would answer. Once it has loaded, a first
         prompt need not wait for stillness.
         """
-        if look.loaded and not agent.hooked:
+        if look.loaded and not agent.activity.hooked:
             if not any(re.search(look.loaded, line) for line in seen.tail[-2:]):
-                return settled if agent.activity == "idle" else still_for >= UNMARKED_SECONDS
-        elif not agent.hooked:
+                return settled if agent.activity.state == "idle" else still_for >= UNMARKED_SECONDS
+        elif not agent.activity.hooked:
             return settled
         return settled or conversation.awaits_first_prompt(self.project, agent)
 
@@ -144,13 +144,13 @@ def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: 
     if reading.marked:
         return True
     patience = int(os.environ.get("GIT_PAW_READINESS_TIMEOUT_MS", 30_000)) / 1000
-    if look.needs_marker and agent.activity in ("starting", "waiting") and still_for < patience:
+    if look.needs_marker and agent.activity.state in ("starting", "waiting") and still_for < patience:
         return False
     reads = processes.reads_terminal(pane.pid, pane.tty)
     return still_for >= BLIND_SECONDS if reads is None else reads
 
 
-def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
+def _verdict(agent: Agent, sight: Sight, now: float) -> ActivityState | None:
     """Return the state that a screen stands for, or None to leave the agent as it is.
 
     screen              state before            state after
@@ -162,7 +162,7 @@ def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
     still, no prompt    any                     unknown
     """
     shows = sight.reading.shows
-    if now - agent.activity_at < STILL_SECONDS and agent.activity != "starting":
+    if now - agent.activity.since < STILL_SECONDS and agent.activity.state != "starting":
         return None  # the screen lags behind the hook
     if shows == "dialog":
         return "waiting"
@@ -170,14 +170,14 @@ def _verdict(agent: Agent, sight: Sight, now: float) -> Activity | None:
         return "working"
     if not sight.settled:
         return _while_moving(agent, now)
-    if agent.hooked and agent.activity == "waiting" and sight.reading.draft:
+    if agent.activity.hooked and agent.activity.state == "waiting" and sight.reading.draft:
         return None  # Claude Code hides its dialog while there is a draft
     return "idle" if shows == "prompt" else "unknown"
 
 
-def _while_moving(agent: Agent, now: float) -> Activity | None:
-    if agent.activity == "waiting" and not agent.hooked:
-        return "unknown" if agent.turns else "starting"
-    if agent.activity == "starting" and now - agent.launched_at > 60:
+def _while_moving(agent: Agent, now: float) -> ActivityState | None:
+    if agent.activity.state == "waiting" and not agent.activity.hooked:
+        return "unknown" if agent.activity.turns else "starting"
+    if agent.activity.state == "starting" and now - agent.launch.at > 60:
         return "unknown"
     return None

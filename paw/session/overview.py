@@ -17,7 +17,7 @@ URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starti
 def current(project: Project) -> Presence:
     """With no broker to keep the agents' states true, this reads their hooks and screens first."""
     here = presence.look(project)
-    if presence.broker_pid(project) or not any(view.running or view.agent.launch for view in here.views):
+    if presence.broker_pid(project) or not any(view.running or view.agent.launch.id for view in here.views):
         return here
     if presence.BROKER in here.parts:  # it is just starting
         return here
@@ -70,11 +70,11 @@ def _entry(view: AgentView) -> dict[str, Any]:
         "interruption_detail": failure.text if failure else None,
         "pane_id": pane and pane.id,
         "exit_code": int(pane.exit) if pane and pane.exit else None,
-        "cli_session_id": agent.conversation,
-        "note": agent.note_shown(time.time()) or None,
-        "done": bool(agent.done_tip),
-        "rejected": agent.rejected[1] if agent.rejected and not agent.landed else None,
-        "failure": agent.failure or None,
+        "cli_session_id": agent.launch.conversation,
+        "note": agent.work.note_shown(time.time()) or None,
+        "done": bool(agent.work.done_tip),
+        "rejected": agent.work.rejected[1] if agent.work.rejected and not agent.work.landed else None,
+        "failure": agent.launch.failure or None,
         "after": list(agent.after),
         "parent": agent.parent,
         "starred": agent.starred,
@@ -86,7 +86,7 @@ def waiting_on(view: AgentView) -> Literal["dialog", "question"] | None:
     """Say whether a waiting agent waits at a dialog of its CLI, or for the answer to a question."""
     if view.state != "waiting":
         return None
-    return "dialog" if view.agent.activity == "waiting" else "question"
+    return "dialog" if view.agent.activity.state == "waiting" else "question"
 
 
 def remark(entry: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from paw.clis import registry
 from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import address, naming, queue
-from paw.state import trust
+from paw.state import tables, trust
 from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
@@ -55,7 +55,7 @@ class Base(NamedTuple):
 
 
 def bases(project: Project) -> dict[str, Base]:
-    return project.table("kept.bases", Base).items()
+    return project.table(tables.BASES, Base).items()
 
 
 def check_machine(project: Project) -> None:
@@ -274,7 +274,7 @@ def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> l
     for agent, task in entries:
         if unknown := [name for name in task.after if name not in known]:
             raise PawError(f"'{agent.branch}' waits for '{unknown[0]}', which is not an agent of this session")
-        agents.append(agent._replace(after=[known[name].id for name in task.after if not known[name].landed]))
+        agents.append(agent._replace(after=[known[name].id for name in task.after if not known[name].work.landed]))
     try:
         graphlib.TopologicalSorter({agent.id: agent.after for agent in agents}).prepare()
     except graphlib.CycleError as cycle:

@@ -62,7 +62,7 @@ def assemble(project: Project, session: Session, tmux: Tmux, panes: list[Pane]) 
     for agent in project.agents.all():
         pane = parts.get(agent.id)
         state = _state(agent, pane, bool(home))
-        waiting_for = agent.waiting_for if state == "waiting" else None
+        waiting_for = agent.activity.waiting_for if state == "waiting" else None
         if agent.id in asked and state in ("idle", "unknown"):
             state, waiting_for = "waiting", f"question: {asked[agent.id]}"
         views.append(AgentView(agent, state, waiting_for, pane))
@@ -77,11 +77,11 @@ def _state(agent: Agent, pane: Pane | None, session_alive: bool) -> str:
     if agent.phase == "queued":
         return "queued"
     if agent.phase == "creating":
-        return "starting" if session_alive and not agent.failure else "stopped"
+        return "starting" if session_alive and not agent.launch.failure else "stopped"
     if not (agent.worktree / ".git").exists():
         return "missing"
     if not pane:
-        state = "exited" if agent.launch and session_alive else "stopped"
+        state = "exited" if agent.launch.id and session_alive else "stopped"
     else:
-        state = "exited" if pane.exit or pane.dead else agent.activity
-    return "landed" if agent.landed and state not in ("working", "waiting") else state
+        state = "exited" if pane.exit or pane.dead else agent.activity.state
+    return "landed" if agent.work.landed and state not in ("working", "waiting") else state

@@ -42,10 +42,10 @@ def at_rest(project: Project, presence: Presence) -> list[AgentView]:
     idle = []
     for view in done:
         agent = project.fresh(view.agent)
-        sight = observer.sights.get(agent.launch or "")
+        sight = observer.sights.get(agent.launch.id or "")
         in_use = not sight or sight.in_mode or sight.reading.draft or sight.reading.shows in ("busy", "dialog")
         has_mail = any(mail.wakes for mail in deliveries.waiting(project, agent.id))
-        if agent.activity in ("idle", "unknown") and view.state != "waiting" and not in_use and not has_mail:
+        if agent.activity.state in ("idle", "unknown") and view.state != "waiting" and not in_use and not has_mail:
             idle.append(view)
     return ended + idle
 
@@ -56,12 +56,15 @@ def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
     with project.db.transaction():
         for agent in project.agents.all():
             after = [name for name in agent.after if name not in ids]
-            project.agents.update(agent.id, after=after, landed=agent.landed or agent.id in ids)
+            if agent.id in ids:
+                project.agents.update_work(agent.id, landed=True)
+            if after != list(agent.after):
+                project.agents.update(agent.id, after=after)
 
 
 def finished(agent: Agent) -> bool:
-    return agent.landed or bool(agent.done_tip)
+    return agent.work.landed or bool(agent.work.done_tip)
 
 
 def _occupies(agent: Agent) -> bool:
-    return agent.phase in ("creating", "ready") and not finished(agent) and not agent.failure
+    return agent.phase in ("creating", "ready") and not finished(agent) and not agent.launch.failure

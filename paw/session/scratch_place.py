@@ -14,6 +14,7 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.session import worktree
 from paw.session.provision import Provisioner
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
@@ -50,7 +51,7 @@ class State(NamedTuple):
 
 
 def states(project: Project) -> Table[State]:
-    return project.table("scratch", State)
+    return project.table(tables.SCRATCH, State)
 
 
 def current(project: Project) -> Path:

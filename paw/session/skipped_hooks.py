@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 
@@ -23,12 +24,12 @@ class Refusal(NamedTuple):
 
 def table(project: Project) -> Table[Unchecked]:
     """Return the records, by branch. One outlives a rebase, which runs no commit hook either."""
-    return project.table("kept.skipped_hooks", Unchecked)
+    return project.table(tables.SKIPPED_HOOKS, Unchecked)
 
 
 def refusals(project: Project) -> Table[Refusal]:
     """Return the unchecked commits whose work a hook has since turned down, by commit."""
-    return project.table("kept.refused_commits", Refusal)
+    return project.table(tables.REFUSED_COMMITS, Refusal)
 
 
 def folder(project: Project) -> Path:

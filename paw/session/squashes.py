@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.session import snapshot
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import trees
@@ -19,7 +20,7 @@ class Squash(NamedTuple):
 
 def table(project: Project) -> Table[Squash]:
     """Return the records, by the commit that landed."""
-    return project.table("kept.squashes", Squash)
+    return project.table(tables.SQUASHES, Squash)
 
 
 def held(project: Project, tip: str, base: str) -> list[str]:

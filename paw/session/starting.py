@@ -15,6 +15,7 @@ from paw.session import (
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
 from paw.session.presence import Presence
+from paw.state import tables
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 
@@ -67,14 +68,16 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
     revived = []
     if not fresh:
         here = presence.look(project)
-        interrupted = [view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.failure]
+        interrupted = [
+            view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.launch.failure
+        ]
         revived = interrupted if here.home else _to_revive(here, insist=False)
     with project.db.transaction():
         project.open_session(made.session)
         for agent, task in made.entries:
             project.agents.put(agent.id, agent)
             project.tasks.put(agent.id, task)
-            project.table("kept.bases", plan.Base).put(agent.branch, plan.Base(agent.base))
+            project.table(tables.BASES, plan.Base).put(agent.branch, plan.Base(agent.base))
     queued = [agent for agent, _ in made.entries if agent.phase == "queued"]
     for agent in queued:
         command.hold_environment(project, agent)
@@ -86,10 +89,10 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
 def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
     """Those that lost their pane. If that leaves nothing running, also those stopped or exited on purpose."""
     idle = [view for view in here.views if not view.running and view.state != "queued"]
-    idle = [view for view in idle if not (view.agent.headless and view.agent.turns)]
-    lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.landed]
+    idle = [view for view in idle if not (view.agent.headless and view.agent.activity.turns)]
+    lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.work.landed]
     if any(view.running for view in here.views):
-        return [view.agent for view in lost if not view.pane and not view.agent.failure]
+        return [view.agent for view in lost if not view.pane and not view.agent.launch.failure]
     return [view.agent for view in lost or (idle if insist else [])]
 
 
@@ -114,7 +117,7 @@ def _take_up(project: Project, progress: Progress) -> None:
 
         progress("Finishing an interrupted removal…")
         teardown.finish(project, progress)
-    if project.db.holds("migrations"):
+    if project.db.holds(tables.MIGRATIONS):
         from paw.session import migrate
 
         migrate.recover(project, progress)

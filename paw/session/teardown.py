@@ -30,7 +30,7 @@ from paw.session.checkpoints import Checkpoint
 from paw.session.provision import Provisioner
 from paw.session.shelving import Kept
 from paw.session.snapshot import Snapshot
-from paw.state import trust
+from paw.state import tables, trust
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -160,7 +160,7 @@ def finish(project: Project, progress: Progress) -> Report:
         if checkpoint:
             shelving.move_aside(project, agent, checkpoint)
             made[agent.id] = checkpoint
-        if agent.prompted and agent.worktree.exists():
+        if agent.launch.prompted and agent.worktree.exists():
             provisioner.notes.append(f"{agent.path} is no longer a worktree of this repository, so it was left alone")
         if verdict := judge.verdict(agent):
             verdicts[agent.id] = verdict
@@ -222,7 +222,7 @@ def _after_landings(project: Project, progress: Progress) -> Iterator[None]:
 
 
 def _leaving(project: Project) -> Table[_Leaving]:
-    return project.table("leaving", _Leaving)
+    return project.table(tables.LEAVING, _Leaving)
 
 
 def _uncommitted(agent: Agent, seen: Snapshot) -> list[str]:
@@ -338,10 +338,9 @@ def _drop(project: Project, agent: Agent) -> None:
         for child in project.agents.all():
             if child.parent == agent.id:
                 project.agents.update(child.id, parent=agent.parent)
-        for table in (project.agents, project.tasks, _leaving(project)):
-            table.delete(agent.id)
+        project.db.forget_agent(agent.id)
         deliveries.withdraw(project, agent.id)
-        board.forget(project, agent.id)
+        board.close_questions(project, agent.id)
     shutil.rmtree(project.agent_folder(agent.id), ignore_errors=True)
 
 
@@ -352,10 +351,7 @@ def _close(project: Project) -> None:
     scratch_place.remove(project)
     equipment.strip(project, project.root)
     equipment.unhide(project)
-    with project.db.transaction():
-        project.db.execute("DELETE FROM records WHERE space NOT LIKE 'kept.%'")
-        project.db.execute("DELETE FROM messages")
-        project.db.execute("DELETE FROM calls")
+    project.db.forget_session()
     for name in ("agents", "git-hooks", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
     with suppress(OSError):

@@ -83,7 +83,9 @@ def _expected(project: Project, agent: Agent, seq: int, wait: float) -> bool:
     if wait:
         return True
     # Without hooks, an agent counts as working until its screen has been seen to be still.
-    return now.activity in ("idle", "unknown", "starting") or (now.activity == "working" and not now.hooked)
+    return now.activity.state in ("idle", "unknown", "starting") or (
+        now.activity.state == "working" and not now.activity.hooked
+    )
 
 
 def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
@@ -120,10 +122,10 @@ def _why_queued(project: Project, agent: Agent) -> str:
         return f"it runs headless; `git paw restart {agent.argument}` gives it a terminal"
     if agent.phase == "stopped":
         return "it is stopped"
-    if agent.phase != "ready" or agent.activity == "starting":
+    if agent.phase != "ready" or agent.activity.state == "starting":
         return "it has not started yet"
-    if agent.activity == "waiting":
-        return f"it is waiting for you ({agent.waiting_for})"
-    if agent.activity == "working":
+    if agent.activity.state == "waiting":
+        return f"it is waiting for you ({agent.activity.waiting_for})"
+    if agent.activity.state == "working":
         return "it is working"
     return "its input line is not free"

@@ -88,13 +88,13 @@ def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
 
 
 def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> list[tuple[str, str | None]]:
-    found: list[tuple[str, str | None]] = [(cli, past) for cli, past in agent.conversations]
+    found: list[tuple[str, str | None]] = [(cli, past) for cli, past in agent.launch.conversations]
     reader = registry.profile(project.config, agent.cli).transcripts
     if not reader:
         found.append((agent.cli, None))
-    elif agent.launched_at and not (agent.hooked or agent.headless) and hasattr(reader, "latest"):
+    elif agent.launch.at and not (agent.activity.hooked or agent.headless) and hasattr(reader, "latest"):
         # Codex chooses the id itself, and tells it only through hooks that the person may have declined.
-        latest = reader.latest(agent.path, agent.launched_at, env)
+        latest = reader.latest(agent.path, agent.launch.at, env)
         found += [(agent.cli, latest)] if latest else []
     return list(dict.fromkeys(found))
 

@@ -72,7 +72,7 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         chosen = checkpoints.amend(project, chosen, restored=True)
         worktree.empty_trash(project)
         if present:
-            project.agents.update(agent.id, done_tip=None, landed=False)
+            project.agents.update_work(agent.id, done_tip=None, landed=False)
             equipment.equip(project, agent.worktree, agent.id)
         return Restored(chosen._replace(path=agent.path), before, bool(present), dropped, warnings)
 

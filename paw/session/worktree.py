@@ -181,14 +181,17 @@ def discard(project: Project, path: Path) -> None:
 def throw_away(project: Project, path: Path) -> None:
     """Take a folder out of sight at once. `empty_trash` does the deleting."""
     name = _TRASH + os.urandom(6).hex()
-    try:
-        path.rename(project.common / name)
-    except OSError:  # it is on another disk
-        path.rename(path.parent / name)
+    # A rename needs the same disk. Outside the repository is best, since the person may delete or copy that next.
+    for place in (project.folder, project.common):
+        with suppress(OSError):
+            path.rename(place / name)
+            return
+    path.rename(path.parent / name)
 
 
 def trash(project: Project) -> list[Path]:
-    places = [project.common, project.root.parent, project.root / ".git-paw/worktrees"]
+    """List the folders that have been thrown away and not yet deleted."""
+    places = [project.folder, project.common, project.root.parent, project.root / ".git-paw/worktrees"]
     places += [project.folder / "scratch", project.folder / "saved"]
     return [path for place in places for path in place.glob(f"{_TRASH}*")]
 

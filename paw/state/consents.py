@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from paw.state import tables
 from paw.state.database import Database, Table
 
 
@@ -29,4 +30,4 @@ def as_text(value: Any) -> str:
 
 
 def _table(db: Database) -> Table[Consent]:
-    return Table(db, "kept.consent", Consent)
+    return Table(db, tables.CONSENT, Consent)

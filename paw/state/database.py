@@ -10,38 +10,13 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from paw.errors import PawError
+from paw.state import tables
+from paw.state.migrations import MIGRATIONS
+from paw.state.tables import Space
 from paw.system import bell, files
 
 T = TypeVar("T", bound=tuple[Any, ...])
 V = TypeVar("V")
-
-# One script for each format version, applied in order. A released one is never edited.
-MIGRATIONS = (
-    """
-    CREATE TABLE records (space TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, UNIQUE (space, key));
-    CREATE TABLE messages (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        at REAL NOT NULL,
-        type TEXT NOT NULL,
-        sender TEXT NOT NULL,
-        recipient TEXT,
-        envelope TEXT NOT NULL
-    );
-    CREATE INDEX messages_by_recipient ON messages (recipient, seq) WHERE recipient IS NOT NULL;
-    CREATE INDEX messages_by_type ON messages (type, seq);
-    CREATE TABLE calls (id TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
-    """,
-)
-
-# By space: the time of its agent's creation, which a record of git-paw 1.1 has in place of a uid.
-# It becomes the uid as the record is read, since a broker of that version may still be writing such records.
-_UID_WAS = {
-    "agents": "created_at",
-    "migrations": "created_at",
-    "pr_watch": "born",
-    "scenarios.members": "enrolled",
-    "triggers.spawned": "born",
-}
 
 
 class Database:
@@ -97,9 +72,23 @@ class Database:
         with self.listen() as listener:
             return listener.until(condition, timeout, abandoned)
 
-    def holds(self, space: str) -> bool:
-        """Whether a table has records, for callers that would rather not import its owner to find out."""
-        return bool(self.query("SELECT 1 FROM records WHERE space = ? LIMIT 1", space))
+    def holds(self, space: Space) -> bool:
+        """Say whether a table has records, for callers that would rather not import its owner to find out."""
+        return bool(self.query("SELECT 1 FROM records WHERE space = ? LIMIT 1", space.name))
+
+    def forget_agent(self, agent_id: str) -> None:
+        """Delete an agent's record from every table that lasts as long as an agent."""
+        with self.transaction():
+            for name in tables.lasting("agent"):
+                self.execute("DELETE FROM records WHERE space = ? AND key = ?", name, agent_id)
+
+    def forget_session(self) -> None:
+        """Delete all but the tables that last as long as the repository."""
+        kept = tables.lasting("repository")
+        with self.transaction():
+            self.execute(f"DELETE FROM records WHERE space NOT IN ({', '.join('?' * len(kept))})", *kept)
+            self.execute("DELETE FROM messages")
+            self.execute("DELETE FROM calls")
 
     def _connect(self) -> sqlite3.Connection:
         if not self._connection and self._read_only:
@@ -112,6 +101,7 @@ class Database:
             if not self.path.exists():  # closing a descriptor of an open database would drop its locks
                 self.path.touch(mode=0o600)
             connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+            connection.create_function("writer_format", 0, MIGRATIONS.__len__, deterministic=True)
             if self._version(connection) != len(MIGRATIONS):
                 self._migrate(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
@@ -137,8 +127,9 @@ class Table(Generic[T]):
     Fields are kept by name, so one that has a default can be added without a migration.
     """
 
-    def __init__(self, db: Database, space: str, shape: type[T]) -> None:
-        self._db, self._space = db, space
+    def __init__(self, db: Database, space: Space, shape: type[T]) -> None:
+        self._db = db
+        self._space = space.name
         self._shape: Any = shape
         self._last_read: dict[str, T] = {}
 
@@ -163,7 +154,7 @@ class Table(Generic[T]):
             "ON CONFLICT (space, key) DO UPDATE SET value = excluded.value WHERE value != excluded.value",
             self._space,
             key,
-            json.dumps(dict(zip(self._shape._fields, value, strict=True))),
+            json.dumps(self._to_fields(value)),
         )
 
     def update(self, key: str, /, **changes: object) -> T | None:
@@ -182,16 +173,20 @@ class Table(Generic[T]):
 
     def _decode(self, text: str) -> T:
         decode = _remembered if len(text) < 4096 else _decoded
-        value: T = decode(self._space, self._shape, text)
+        value: T = decode(self._from_fields, self._shape, text)
         return value
 
+    @staticmethod
+    def _to_fields(value: Any) -> dict[str, Any]:
+        return dict(zip(value._fields, value, strict=True))
 
-def _decoded(space: str, shape: Any, text: str) -> Any:
-    stored = json.loads(text)
-    if space in _UID_WAS and "uid" not in stored:
-        created_at = stored.get(_UID_WAS[space])
-        stored["uid"] = str(created_at or "")
-    return shape(**{name: stored[name] for name in shape._fields if name in stored})
+    @staticmethod
+    def _from_fields(shape: Any, stored: dict[str, Any]) -> Any:
+        return shape(**{name: stored[name] for name in shape._fields if name in stored})
+
+
+def _decoded(from_fields: Callable[[Any, dict[str, Any]], Any], shape: Any, text: str) -> Any:
+    return from_fields(shape, json.loads(text))
 
 
 # The broker's loops read the same unchanged agents again and again. So never change a list in a record in place.

@@ -8,12 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import paw
+
 SUPERVISOR = "supervisor"  # the person, or the orchestrator acting for them
 MAX_AGENTS = 25
 
 # What git-paw means to be true of an agent. Each is recorded before the work that makes it so.
 Phase = Literal["queued", "creating", "ready", "stopped", "removing"]
-Activity = Literal["starting", "working", "idle", "waiting", "unknown"]
+ActivityState = Literal["starting", "working", "idle", "waiting", "unknown"]
 Interruption = Literal["api-error", "usage-limit", "reboot"]
 
 
@@ -46,8 +48,49 @@ class Task(NamedTuple):
     fork_of: str | None = None  # the agent whose work and conversation this one starts from
 
 
+class Launch(NamedTuple):
+    """An agent's present run of its CLI, and its conversations. The launcher in `session` owns this."""
+
+    id: str | None = None  # None while no CLI is meant to run
+    at: float = 0.0
+    failure: str = ""  # why it could not be made
+    prompted: bool = False  # its first prompt has been handed to a CLI
+    conversation: str | None = None
+    conversations: Sequence[Sequence[str]] = ()  # every (CLI, conversation id) that it has had
+    homes: Mapping[str, str] = {}  # the variables that told its CLI where to keep them
+
+
+class Activity(NamedTuple):
+    """What an agent's CLI is doing. `delivery.activity` owns this."""
+
+    state: ActivityState = "starting"
+    since: float = 0.0
+    waiting_for: str | None = None
+    hooked: bool = False  # this launch's CLI has been heard through its hooks
+    halted: bool = False  # its last turn was ended early, by the person or by an error
+    interrupted: Interruption | None = None  # what cut its last turn off, until it works again
+    interruption_detail: str = ""  # in its CLI's words
+    turns: int = 0  # how many times it has finished working
+    relays: int = 0  # wake-ups by other agents since a person last spoke to it
+
+
+class Work(NamedTuple):
+    """How far an agent's task has got. `branches.finish` and `land` own this."""
+
+    done_tip: str | None = None  # the commit that it declared finished
+    landed: bool = False  # its work has landed, and it has committed nothing since
+    rejected: Sequence[str] = ()  # a commit of its that could not land, and the kind of check that said so
+    note: str = ""  # what it says of itself
+    note_until: float | None = None  # when the note stops being shown
+
+    def note_shown(self, now: float) -> str:
+        """Return the note, unless that has expired."""
+        expired = self.note_until is not None and self.note_until <= now
+        return "" if expired else self.note
+
+
 class Agent(NamedTuple):
-    """A branch, its worktree, its pane and its CLI conversation."""
+    """An identity with a branch, a worktree, a pane and a conversation. Its own fields come from the plan."""
 
     id: str
     branch: str
@@ -72,34 +115,9 @@ class Agent(NamedTuple):
     model: str | None = None
     headless: bool = False
     spec_id: str | None = None
-    # The present launch.
-    failure: str = ""  # why it could not be made
-    launch: str | None = None
-    launched_at: float = 0.0
-    prompted: bool = False  # its first prompt has been handed to a CLI
-    conversation: str | None = None
-    conversations: Sequence[Sequence[str]] = ()  # every (CLI, conversation id) that it has had
-    homes: Mapping[str, str] = {}  # the variables that told its CLI where to keep them
-    hooked: bool = False  # this launch's CLI has been heard through its hooks
-    activity: Activity = "starting"
-    waiting_for: str | None = None
-    activity_at: float = 0.0
-    halted: bool = False  # its last turn was ended early, by the person or by an error
-    interrupted: Interruption | None = None  # what cut its last turn off, until it works again
-    interruption_detail: str = ""  # in its CLI's words
-    turns: int = 0  # how many times it has finished working
-    relays: int = 0  # wake-ups by other agents since a person last spoke to it
-    landed: bool = False  # its work has landed, and it has committed nothing since
-    rejected: Sequence[str] = ()  # a commit of its that could not land, and the kind of check that said so
-    # What it says of itself.
-    note: str = ""
-    note_until: float | None = None  # when the note stops being shown
-    done_tip: str | None = None  # the commit that it declared finished
-
-    def note_shown(self, now: float) -> str:
-        """Return its note, unless that has expired."""
-        expired = self.note_until is not None and self.note_until <= now
-        return "" if expired else self.note
+    launch: Launch = Launch()
+    activity: Activity = Activity()
+    work: Work = Work()
 
     @property
     def worktree(self) -> Path:
@@ -116,8 +134,8 @@ class Agent(NamedTuple):
 
     @property
     def environment(self) -> dict[str, str]:
-        """The one in which to look for its conversations."""
-        return {**os.environ, **self.homes}
+        """Return the environment in which to look for its conversations."""
+        return {**os.environ, **self.launch.homes}
 
 
 class Session(NamedTuple):
@@ -134,6 +152,7 @@ class Session(NamedTuple):
     broker_stopped: bool = False  # by `broker stop`, so nothing revives it
     bind: str = "127.0.0.1"
     port: int = 0
+    version: str = paw.__version__  # of the git-paw whose broker and scripts it runs
 
     @property
     def origin(self) -> str:

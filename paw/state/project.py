@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paw.errors import PawError
-from paw.state import consents, names, whereabouts
+from paw.state import consents, names, tables, upgrade, whereabouts
+from paw.state.agents import Agents
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
+from paw.state.tables import Space
 from paw.system import checkouts, files
 from paw.system.git import Git
 from paw.system.run import run
@@ -49,13 +51,13 @@ class Project:
         if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
             raise PawError("the sandbox hides git-paw's state; use .git-paw/scripts/broker.sh here")
         self.db = Database(self.folder, read_only)
-        self.agents = self.table("agents", Agent)
-        self.tasks = self.table("tasks", Task)  # by agent id
-        self._sessions = self.table("session", Session)
+        self.agents = Agents(self.db)
+        self.tasks = self.table(tables.TASKS, Task)  # by agent id
+        self._sessions = self.table(tables.SESSION, Session)
 
     @classmethod
-    def find(cls, folder: Path | str | None = None, read_only: bool = False) -> "Project":
-        """The project that `folder`, or the current one, belongs to."""
+    def find(cls, folder: Path | str | None = None, read_only: bool = False, upgrading: bool = False) -> "Project":
+        """Find the project that `folder`, or the current one, belongs to."""
         asked = ["git", "rev-parse", "--git-common-dir", "--git-dir", "--show-toplevel"]
         answer = Git(folder).run(*asked[1:]) if folder else run(asked, check=False)
         # In a bare repository only the last question fails.
@@ -72,6 +74,8 @@ class Project:
                 raise Relocated(project, old)
             if moved or not whereabouts.is_recorded(project.key, common):
                 project.register()
+        if not read_only and not upgrading:
+            upgrade.begin_if_due(project.db, project.session, project.root)
         return project
 
     @classmethod
@@ -86,7 +90,10 @@ class Project:
                 # Another repository stands there now, and nothing done to this project may touch it.
                 nowhere = Path(f"{place.root} (replaced)")
                 place = whereabouts.Place(nowhere / ".git", nowhere)
-            yield cls(place.common, place.root, key=key)
+            project = cls(place.common, place.root, key=key)
+            if place.root.exists():
+                upgrade.begin_if_due(project.db, project.session, project.root)
+            yield project
 
     @property
     def name(self) -> str:
@@ -150,8 +157,8 @@ class Project:
         path = self.root / name
         return files.read_text(path, limit) if path.is_file() else None
 
-    def table(self, space: str, shape: type[T]) -> Table[T]:
-        """Records that `purge` clears, unless their space starts with `kept.`."""
+    def table(self, space: Space, shape: type[T]) -> Table[T]:
+        """Open one of the tables that `tables` declares."""
         return Table(self.db, space, shape)
 
     @property

@@ -116,7 +116,7 @@ def test_what_needs_a_person_is_escalated_and_the_rest_lands(world, project, mon
         finish(world, good, {"good": "x\n"})
         wait_for(lambda: any("[held] good: it would overwrite" in item for item in items(project)))
         (world.repo / "good").unlink()
-        wait_for(lambda: project.agent("good").landed)
+        wait_for(lambda: project.agent("good").work.landed)
         broker(world, hopeless, "done")
         report = summary.conclude(project, "paw-shop", loop.result(30))
     assert report.outcome == "escalated-for-review" and len(sent_back(project, "agent-hopeless")) == 2

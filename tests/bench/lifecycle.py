@@ -19,7 +19,7 @@ REMOVAL = 'for name; do git worktree remove --force "../loop-$name"; done'
 
 def settle(world):
     """Let one side's deleting and writing end before the other is timed."""
-    wait_for(lambda: not list(world.repo.glob(".git/.paw-trash-*")), 300)
+    world.wait_for_deletions()
     os.sync()
 
 

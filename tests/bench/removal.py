@@ -4,7 +4,7 @@ import os
 import statistics
 
 from tests.bench import kit
-from tests.world import PAW, wait_for
+from tests.world import PAW
 
 FILES = 50_000
 
@@ -28,6 +28,6 @@ def rows():
                 removal = kit.timed(kit.command(world, [*PAW, "remove", "a"]))
                 times.append((removal, kit.timed(kit.command(world, [*PAW, "undo", "a"]))))
                 world.paw("add", "a")
-                wait_for(lambda world=world: not list(world.repo.glob(".git/.paw-trash-*")), 300)
+                world.wait_for_deletions()
         for command, seconds in zip(("remove", "undo"), zip(*times, strict=True), strict=True):
             yield kit.limit(f"{command}, {FILES:,} ignored files in {name}/", statistics.median(seconds), 0.5, "s")

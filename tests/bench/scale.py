@@ -148,7 +148,7 @@ class Tour:
         grow_log(self.world, self.size.events)
         self.mcp = self.stack.enter_context(Client(self.world))  # the first one offers no governance tools
         self.tools = list(self.mcp.tools())
-        wait_for(lambda: not list(self.world.repo.glob(".git/.paw-trash-*")), 300)
+        self.world.wait_for_deletions()
         os.sync()
 
 

@@ -84,7 +84,8 @@ def test_logs_come_from_the_pane_and_then_from_the_conversation(world, project):
     said = {"type": "user", "uuid": "u1", "parentUuid": None, "message": {"role": "user", "content": "Fix it"}}
     chat = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
     world.write({f".claude/projects/p/{chat}.jsonl": json.dumps(said) + "\n"}, world.home)
-    project.agents.update("feat-a", cli="claude", conversation=chat)
+    project.agents.update("feat-a", cli="claude")
+    project.agents.update_launch("feat-a", conversation=chat)
     assert world.json("logs", "feat/a") == {"branch": "feat/a", "source": "transcript", "lines": ["> Fix it"]}
 
 

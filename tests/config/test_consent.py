@@ -12,7 +12,7 @@ import tomli_w
 from paw.config import consent, load, shape, spelling
 from paw.config.settings import Settings
 from paw.errors import PawError
-from paw.state import consents, trust
+from paw.state import consents, tables, trust
 from paw.state.project import Project
 
 KEYS = dict(shape.keys(Settings))
@@ -130,7 +130,7 @@ def test_consent_stored_in_format_1_counts_for_what_it_covered(world, project):
     text = '[worktree.hooks]\non_create = "make"\n[clis.X]\ncommand = "x"\n[worktree.ports]\nvars = ["PATH"]'
     world.commit({load.REPO_CONFIG: text})
     for key, value in {"worktree.hooks": {"on_create": "make"}, "clis.X": {"command": "x"}}.items():
-        project.table("kept.consent", consents.Consent).put(key, consents.Consent(json.dumps(value)))
+        project.table(tables.CONSENT, consents.Consent).put(key, consents.Consent(json.dumps(value)))
     assert trust.pending(Project.find()) == {"worktree.ports.vars": ["PATH"]}
 
 

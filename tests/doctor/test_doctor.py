@@ -121,7 +121,7 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
     world.git("init", "-q", nested / "vendor")
     world.paw("remove", "--keep-worktree", "kept")
     world.paw("remove", "--force", "nested")
-    wait_for(lambda: not list(project.common.glob(".paw-trash-*")))
+    world.wait_for_deletions()
     wait_for(lambda: not amiss("Broker"))
     assert any(check.detail.startswith("running at") for check in report.checks())
     shutil.rmtree(gone)

@@ -5,7 +5,7 @@ import time
 
 from paw.integrate.land import Options, land
 from paw.mail import log
-from paw.state.model import Agent, Session, Task, agent_id
+from paw.state.model import Agent, Session, Task, Work, agent_id
 
 NO_BAD = "! ls bad* 2>/dev/null"
 
@@ -37,14 +37,16 @@ class Crew:
             self.world.commit(files or {f"{branch}.txt": "work\n"}, cwd=path, message=f"Work of {branch}")
         if files != {}:
             fields.setdefault("done_tip", self.tip(branch))
-        agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", first, "stopped")._replace(**fields)
+        work = Work(done_tip=fields.pop("done_tip", None))
+        agent = Agent(agent_id(branch), branch, str(path), "dummy", "main", first, "stopped", work=work)
+        agent = agent._replace(**fields)
         self.project.agents.put(agent.id, agent)
         self.project.tasks.put(agent.id, Task(branch, after=after))
         return agent
 
     def finish(self, agent):
         """Declare the agent's present tip done."""
-        self.project.agents.update(agent.id, done_tip=self.tip(agent.branch))
+        self.project.agents.update_work(agent.id, done_tip=self.tip(agent.branch))
 
     def land(self, *agents, **options):
         return land(self.project, agents or None, Options(**options))

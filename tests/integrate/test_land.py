@@ -8,6 +8,7 @@ import pytest
 from paw.errors import PawError, UsageError
 from paw.integrate import landings
 from paw.mail import post, protocol
+from paw.state import tables
 from tests.integrate.crew import NO_BAD, Crew
 from tests.world import PAW, alive, wait_for
 
@@ -33,7 +34,7 @@ def test_two_that_pass_alone_and_fail_together(world, crew):
     assert crew.tip("main^{tree}") == crew.runs[0] and crew.files() == {"library"}
     assert crew.feedback()["agent-calls"].startswith("[testing] ")
     assert [news["merged_branch"] for news in crew.said("advanced-main")] == ["renames"]
-    assert [agent.landed for agent in crew.project.agents.all()] == [True, False]
+    assert [agent.work.landed for agent in crew.project.agents.all()] == [True, False]
 
 
 def test_sixteen_take_one_gate_run_and_at_most_eight_with_a_bad_one(world, crew):
@@ -176,7 +177,7 @@ def test_a_target_that_moves_is_merged_and_tested_again(world, crew):
     tested = crew.tip("a")
     assert crew.land().gate_runs == 2
     assert crew.files() == {"a.txt", "moved"} and crew.tip("main^{tree}") == crew.runs[-1]
-    assert crew.tip("main^2") == tested and not crew.project.agent("a").landed
+    assert crew.tip("main^2") == tested and not crew.project.agent("a").work.landed
 
 
 def test_targets_that_differ_or_are_elsewhere(world, crew):
@@ -274,7 +275,7 @@ def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_
         assert crew.files() == {"a.txt"} and not world.git("status", "--porcelain")
         assert crew.project.agent("waits").after == [] and len(crew.said("advanced-main")) == step
         landings.undo(crew.project)
-        for space in ("passes", "scratch"):
+        for space in (tables.PASSES, tables.SCRATCH):
             crew.project.table(space, tuple).clear()
     assert len(seen) >= 5 and all(seen[:-1]) and not seen[-1]
 

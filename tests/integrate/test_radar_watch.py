@@ -80,11 +80,11 @@ def test_a_registered_worktree_is_watched_too(world, project, rig):
 
 
 def test_own_commits_are_reported_once_however_they_came(world, project, rig):
-    project.agents.update("feat-a", landed=True, done_tip=project.git.tip("feat/a"))
+    project.agents.update_work("feat-a", landed=True, done_tip=project.git.tip("feat/a"))
     world.commit({"one": "1", "two": "2"}, rig.a)
     assert rig.until(lambda: committed(project)) == [["one", "two"]]
     agent = project.agent("feat/a")
-    assert (agent.landed, agent.done_tip) == (False, None)
+    assert (agent.work.landed, agent.work.done_tip) == (False, None)
     assert board.roster(project).get("feat-a").status == "committed"
 
     world.commit({"base": "1"})
@@ -104,17 +104,17 @@ def test_a_late_report_leaves_done_alone(world, project, rig):
     tip = world.commit({"one": "1"}, rig.a)
     finish.declare(project, project.agent("feat/a"))
     rig.until(lambda: committed(project))
-    assert (project.agent("feat/a").done_tip, board.roster(project).get("feat-a").status) == (tip, "done")
+    assert (project.agent("feat/a").work.done_tip, board.roster(project).get("feat-a").status) == (tip, "done")
 
 
 def test_squashed_work_stays_landed_and_collides_with_nothing(world, project, rig):
     world.commit({"app.py": text(l7="a")}, rig.a)
     world.commit({"app.py": text(l7="a")}, message="Squashed")
-    project.agents.update("feat-a", landed=True)
+    project.agents.update_work("feat-a", landed=True)
     rig.settle()
     world.commit({"app.py": text(l7="later")})
     rig.settle()
-    assert project.agent("feat/a").landed and not board.rivals(project)
+    assert project.agent("feat/a").work.landed and not board.rivals(project)
 
 
 def test_a_commit_on_the_wrong_branch_is_pointed_out_and_a_visit_is_not(world, project, rig):
@@ -144,13 +144,13 @@ def test_archiving_a_spec_is_the_supervisors_job(world, project, rig, mode, told
 
 def test_checkpoints_follow_turns_and_quiet_spells_but_only_changes(world, project, rig, monkeypatch):
     monkeypatch.setattr(turns, "QUIET_SECONDS", 0.05)
-    project.agents.update("feat-a", hooked=True)
+    project.agents.update_activity("feat-a", hooked=True)
     rig.settle()
     collide(world, rig)
     rig.until(lambda: checkpoints.listed(project, "feat-b"))
     assert not checkpoints.listed(project, "feat-a")
     for turn in (1, 2):
-        project.agents.update("feat-a", turns=turn)
+        project.agents.update_activity("feat-a", turns=turn)
         rig.settle()
     (saved,) = checkpoints.listed(project, "feat-a")
     assert world.git("show", f"{saved.ref}:app.py") == text(l7="feat-a").strip()
@@ -164,7 +164,7 @@ def test_many_edits_bloat_neither_the_repository_nor_the_radars_store(world, pro
     rig.restart()
     for turn in range(1, 13):
         (rig.a / "data.bin").write_bytes(os.urandom(100_000))
-        project.agents.update("feat-a", turns=turn)
+        project.agents.update_activity("feat-a", turns=turn)
         rig.settle()
     assert len(checkpoints.listed(project)) == 1
     assert sum(path.stat().st_size for path in project.common.glob("objects/*/*")) < 150_000

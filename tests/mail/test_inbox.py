@@ -10,7 +10,7 @@ from paw.automation.corrections import Corrections
 from paw.mail import deliveries, post, questions
 from paw.mail.deliveries import Delivery
 from paw.mail.protocol import message
-from paw.state.model import Agent
+from paw.state.model import Activity, Agent, Launch
 from tests.broker.client import worker
 from tests.world import PAW, wait_for
 
@@ -97,7 +97,8 @@ KINDS = {
 
 @given(st.lists(st.sampled_from(sorted(KINDS)), max_size=6), st.booleans(), st.sampled_from([0, deliveries.MAX_RELAYS]))
 def test_no_hook_carries_a_persons_words_and_none_are_left_behind(kinds, hooked, relays):
-    agent = Agent("feat-a", "feat/a", "/", "claude", "main", "", "ready", launch="1", hooked=hooked, relays=relays)
+    parts = {"launch": Launch("1"), "activity": Activity(hooked=hooked, relays=relays)}
+    agent = Agent("feat-a", "feat/a", "/", "claude", "main", "", "ready", **parts)
     blank = Delivery("", "feat-a", "", "supervisor", 0)
     queued = [blank._replace(id=str(number), **KINDS[kind]) for number, kind in enumerate(kinds)]
     for moment in ("woken", "mid-turn", "turn-end"):

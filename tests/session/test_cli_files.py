@@ -110,7 +110,8 @@ def test_a_codex_agent_cannot_claim_the_conversation_of_another(world, project):
     [own] = (world.home / ".codex/sessions/git-paw").glob("*/forked")
     append(codex_file(world.home, OTHER), codex_header(OTHER), codex_says("user", "THEIRS"))
     append(own.parent / f"rollout-x-{ID}.jsonl", codex_header(history_base={"thread_id": OTHER}))
-    project.agents.update("agent-a", conversation=ID, hooked=True)
+    project.agents.update_launch("agent-a", conversation=ID)
+    project.agents.update_activity("agent-a", hooked=True)
     assert "THEIRS" not in inside(world, project, "sh", "-c", EVERYTHING).stdout
 
 

@@ -227,7 +227,11 @@ def test_hooks_are_confined_once_a_worktree_holds_an_agents_code(world, project)
     assert log.read_text() == "shop-a\n"
 
     agent = project.agent("a")
-    env = {"GIT_PAW_LAUNCH": agent.launch, "GIT_PAW_AGENT_DIR": project.agent_folder(agent.id), "GIT_PAW_WORKTREE": a}
+    env = {
+        "GIT_PAW_LAUNCH": agent.launch.id,
+        "GIT_PAW_AGENT_DIR": project.agent_folder(agent.id),
+        "GIT_PAW_WORKTREE": a,
+    }
     guard = [
         "env",
         *(f"{name}={value}" for name, value in env.items()),

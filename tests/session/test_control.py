@@ -8,7 +8,7 @@ import pytest
 
 from paw.session import headless, migrate, tokens
 from paw.session.tokens import Count, Usage
-from paw.state.model import Agent, Task
+from paw.state.model import Agent, Launch, Task
 from tests.world import PAW, wait_for
 
 # Saves a conversation under the id that it is given, and then waits at a prompt.
@@ -35,11 +35,10 @@ def say(folder, conversation, *lines):
     return path
 
 
-def enrol(project, name, *conversations, cli="claude", fork_of=None, **fields):
-    pairs = [["claude", conversation] for conversation in conversations]
-    project.agents.put(
-        name, agent := Agent(name, name, f"/{name}", cli, "main", "", "ready", conversations=pairs, **fields)
-    )
+def enrol(project, name, *conversations, cli="claude", fork_of=None, **launched):
+    launch = Launch(conversations=[["claude", conversation] for conversation in conversations], **launched)
+    agent = Agent(name, name, f"/{name}", cli, "main", "", "ready", launch=launch)
+    project.agents.put(name, agent)
     project.tasks.put(name, Task(name, fork_of=fork_of))
     return agent
 

@@ -93,11 +93,11 @@ def test_text_that_left_the_input_line_unsent_is_dropped_or_as_a_first_prompt_ty
     world.configure("", broker=False)
     [tree] = world.start("a", args=["--cli", "typed"])
     world.wait_state("a", "idle")
-    agent = project.agents.update("agent-a", hooked=True, turns=0)
+    agent = project.agents.update_activity("agent-a", hooked=True, turns=0)
     courier = Courier(project)
     for seq, own_turn in ((1, False), (2, True)):
         delivery = deliveries.queue(project, agent.id, f"text {seq}", own_turn=own_turn, seq=seq)
-        deliveries.Handing(project, agent, [delivery]).pasted(agent.launch)
+        deliveries.Handing(project, agent, [delivery]).pasted(agent.launch.id)
         wait_for(lambda: courier.step(True) and not deliveries.waiting(project, agent.id))
     assert [deliveries.outcome(project, seq).state for seq in (1, 2)] == ["dropped", "delivered"]
     assert world.inputs(tree) == ["text 2"]

@@ -29,12 +29,12 @@ def test_every_door_refuses_unfinished_work_and_records_the_finished_tip(world, 
         world.git("merge", "-q", "--no-ff", "--no-commit", "-s", "ours", "elsewhere", cwd=tree)
         assert not any(door() for door in doors)
         assert own.publish("status", "feat-a", status="done") == 202  # a report, which declares nothing
-        assert project.agent("feat/a").done_tip is None
+        assert project.agent("feat/a").work.done_tip is None
 
         for number, door in enumerate(doors):
             tip = world.commit({"new.txt": str(number)}, tree)
             assert door()
-            assert project.agent("feat/a").done_tip == tip
+            assert project.agent("feat/a").work.done_tip == tip
 
 
 def test_a_spooled_done_covers_a_spooled_commit_and_no_later_work(world, project):
@@ -49,7 +49,7 @@ def test_a_spooled_done_covers_a_spooled_commit_and_no_later_work(world, project
     world.run(HELPER, "done", cwd=b)
     world.commit({"new.txt": "half of something else"}, b)
     world.paw("start")
-    wait_for(lambda: project.agent("feat/a").done_tip)
-    assert project.agent("feat/a").done_tip == world.git("rev-parse", "feat/a") != world.git("rev-parse", "main")
+    wait_for(lambda: project.agent("feat/a").work.done_tip)
+    assert project.agent("feat/a").work.done_tip == world.git("rev-parse", "feat/a") != world.git("rev-parse", "main")
     assert "committed since you said `done`" in "".join(world.inputs(b))
-    assert project.agent("feat/b").done_tip is None
+    assert project.agent("feat/b").work.done_tip is None

@@ -7,6 +7,7 @@ import pytest
 from paw.config.settings import Notifications
 from paw.mail import deliveries, post, protocol
 from paw.session import notify, presence
+from paw.state import tables
 from tests.world import wait_for
 
 ODD = "-u $(touch ran) `touch ran` <b>&\\n #(touch ran) #[fg=red] 100%d"
@@ -99,10 +100,10 @@ def test_an_agent_that_needs_a_person_is_marked_and_announced_once(world, projec
     heard("waiting", "feat/a asks: Which port?")
     assert all(marks())
     with project.db.transaction():  # so that only the record of what was told can prevent a repeat
-        project.table("kept.notices", notify.Notice).clear()
+        project.table(tables.NOTICES, notify.Notice).clear()
     world.paw("broker", "restart")
     with project.db.transaction():
-        project.agents.update("feat-a", relays=deliveries.MAX_RELAYS)
+        project.agents.update_activity("feat-a", relays=deliveries.MAX_RELAYS)
         deliveries.queue(project, "feat-a", "once more", "feat-b")
     heard("waiting", "asks", "its mail is held")
     assert "Which port" not in notices(world)[-1]

@@ -99,7 +99,7 @@ def test_only_merged_branches_of_our_own_making_are_deleted(world):
     assert "(1 commit(s) not in main)" in said and "git branch -d theirs" in said and "git branch -D more" in said
     assert "git-paw" in exclude and "git-paw" not in (world.repo / ".git/info/exclude").read_text()
     assert not (world.repo / ".git-paw").exists() and len(world.git("worktree", "list").splitlines()) == 1
-    wait_for(lambda: not list(world.repo.glob(".git/.paw-trash-*")))
+    world.wait_for_deletions()
 
 
 def test_submodules_nested_repositories_and_huge_files(world, project, monkeypatch):

@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from paw.session import machine, teardown
+from paw.state import tables
 from paw.state.model import Agent, Session
 from tests.world import alive, wait_for
 
@@ -77,7 +78,7 @@ def test_another_machines_session_is_left_alone_until_it_is_taken_over(world, pr
     [tree] = world.start("a")
     world.launches(tree)
     world.tmux("kill-server")
-    project.table("machine", machine.Machine).put("", machine.Machine("desktop", "other"))
+    project.table(tables.MACHINE, machine.Machine).put("", machine.Machine("desktop", "other"))
     for command in (["start"], ["add", "b"], ["restart", "a"], ["stop"], ["remove", "a"], ["purge", "--force"]):
         assert "started on desktop" in world.paw(*command, code=1).stderr
     assert "No stale" in world.paw("purge", "--stale").stdout

@@ -7,6 +7,9 @@ import pytest
 from paw.errors import PawError
 from paw.state import database
 from paw.state.database import Database, Table
+from paw.state.tables import Space
+
+THINGS = Space("things", "session")
 
 
 class Old(NamedTuple):
@@ -20,7 +23,7 @@ class New(NamedTuple):
 
 def test_reading_creates_nothing_and_writing_is_private_atomic_and_heard(tmp_path):
     db = Database(tmp_path / "state")
-    table = Table(db, "things", Old)
+    table = Table(db, THINGS, Old)
     assert table.all() == [] and not db.folder.exists()
     with db.listen() as bell:
         table.put("a", Old("x"))
@@ -30,15 +33,15 @@ def test_reading_creates_nothing_and_writing_is_private_atomic_and_heard(tmp_pat
             table.put("b", Old("y"))
             raise ZeroDivisionError
         assert not bell.wait(0)
-    assert Table(db, "things", New).items() == {"a": New("x", 3)}
+    assert Table(db, THINGS, New).items() == {"a": New("x", 3)}
     assert stat.S_IMODE(db.path.stat().st_mode) == 0o600
 
 
 def test_an_older_database_is_migrated_and_a_newer_one_refused(tmp_path, monkeypatch):
-    Table(Database(tmp_path), "things", Old).put("a", Old("x"))
+    Table(Database(tmp_path), THINGS, Old).put("a", Old("x"))
     with monkeypatch.context() as later:
         later.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "CREATE TABLE more (x);"))
-        assert Table(Database(tmp_path), "things", Old).all() == [Old("x")]
+        assert Table(Database(tmp_path), THINGS, Old).all() == [Old("x")]
     assert sqlite3.connect(tmp_path / "state.db").execute("SELECT * FROM more").fetchall() == []
     with pytest.raises(PawError, match="newer git-paw"):
         Database(tmp_path).query("SELECT 1")

@@ -1,6 +1,8 @@
 """An agent's uid, its id, and the names that stand for it."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -8,13 +10,19 @@ from paw.automation.scenarios import records
 from paw.automation.triggers import spawned
 from paw.errors import PawError
 from paw.mail import protocol
+from paw.state.migrations import MIGRATIONS
 from paw.state.model import agent_id
 
 OLD_AGENT = {"branch": "a", "path": "/a", "cli": "dummy", "base": "main", "start": "0", "phase": "ready"}
 
 
 def store_as_1_1(project, space, key, **fields):
-    project.db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", space, key, json.dumps(fields))
+    project.folder.mkdir(parents=True, exist_ok=True)
+    is_new = not project.db.path.exists()
+    with closing(sqlite3.connect(project.db.path)) as db, db:
+        if is_new:
+            db.executescript(f"{MIGRATIONS[0]} PRAGMA user_version = 1;")
+        db.execute("INSERT INTO records VALUES (?, ?, ?)", (space, key, json.dumps(fields)))
 
 
 def test_agents_stored_by_1_1_get_a_lasting_uid_that_their_records_share(project):
@@ -29,7 +37,7 @@ def test_agents_stored_by_1_1_get_a_lasting_uid_that_their_records_share(project
 
     a, b = project.agents.all()
     assert a.uid and b.uid and a.uid != b.uid
-    assert project.agents.update(a.id, note="written again").uid == a.uid
+    assert project.agents.update_work(a.id, note="written again").uid == a.uid
     assert [agent.id for agent, _ in spawned.living(project)] == ["agent-a"]
     assert [one.uid for one in records.members(project).all()] == [a.uid, ""]
 

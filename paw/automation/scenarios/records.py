@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -33,11 +34,11 @@ class Member(NamedTuple):
 
 def parts(project: Project) -> Table[Part]:
     """Return this repository's parts, by scenario name."""
-    return project.table("scenarios", Part)
+    return project.table(tables.SCENARIOS, Part)
 
 
 def members(project: Project) -> Table[Member]:
-    return project.table("scenarios.members", Member)
+    return project.table(tables.SCENARIOS_MEMBERS, Member)
 
 
 def manifest_key(member: Member) -> str:

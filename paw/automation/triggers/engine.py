@@ -99,7 +99,7 @@ class Engine:
 
     def _notice_spawned_agents(self) -> None:
         """Make the clean-up due at once if an agent that a trigger started has changed state."""
-        states = [(agent.phase, agent.activity_at) for agent, _ in spawned.living(self.project)]
+        states = [(agent.phase, agent.activity.since) for agent, _ in spawned.living(self.project)]
         if states != self._spawned_states:
             self._spawned_states = states
             self._clean_up_at = 0

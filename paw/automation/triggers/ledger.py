@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from paw.automation.triggers import schedule
 from paw.config.automation import Trigger, rate
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import files
@@ -41,16 +42,16 @@ class Run(NamedTuple):
 
 
 def states(project: Project) -> Table[State]:
-    return project.table("kept.triggers", State)
+    return project.table(tables.TRIGGERS, State)
 
 
 def pauses(project: Project) -> Table[Pause]:
     """Return the pauses, which outlast the session."""
-    return project.table("kept.triggers.pauses", Pause)
+    return project.table(tables.TRIGGERS_PAUSES, Pause)
 
 
 def runs(project: Project, name: str) -> Table[Run]:
-    return project.table(f"triggers.runs.{name}", Run)
+    return project.table(tables.TRIGGER_RUNS.of(name), Run)
 
 
 def definition(trigger: Trigger) -> str:

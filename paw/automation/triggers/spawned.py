@@ -8,6 +8,7 @@ from paw.automation import notices
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
 from paw.session import halt, naming, plan, presence, starting
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -74,7 +75,7 @@ def clean_up(project: Project, now: float) -> float | None:
         view = here.of(agent)
         timed_out = False
         if spawn.idle_seconds and view.state == "idle":
-            seconds_left = agent.activity_at + spawn.idle_seconds - now
+            seconds_left = agent.activity.since + spawn.idle_seconds - now
             timed_out = seconds_left <= 0
             if not timed_out:
                 wait = min(wait, seconds_left)
@@ -122,4 +123,4 @@ def _remove(project: Project, agent: Agent) -> None:
 
 
 def _table(project: Project) -> Table[Spawn]:
-    return project.table("triggers.spawned", Spawn)
+    return project.table(tables.TRIGGERS_SPAWNED, Spawn)

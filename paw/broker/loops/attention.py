@@ -9,6 +9,7 @@ from paw.errors import PawError
 from paw.mail import board
 from paw.session import interruptions, listing, marks, presence
 from paw.session.presence import Presence
+from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 
@@ -34,7 +35,7 @@ def run(project: Project) -> None:
 class Attention:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._told = project.table("told", Need)  # in the database, so that a new broker repeats nothing
+        self._told = project.table(tables.TOLD, Need)  # in the database, so that a new broker repeats nothing
         self._seen: object = None
         self._check_at: float | None = None
         self._retry_at = 0.0
@@ -44,7 +45,7 @@ class Attention:
         agents = self.project.agents.all()
         needs = _recorded(self.project, agents)
         # An exit shows only in the pane, but its hook touches the agent's time.
-        lives = self.project.config.notifications.on_stopped and [(a.launch, a.activity_at) for a in agents]
+        lives = self.project.config.notifications.on_stopped and [(a.launch.id, a.activity.since) for a in agents]
         if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (self._check_at or float("inf")):
             here = presence.look(self.project)
             needs = _confirmed(self.project, here, needs)
@@ -105,12 +106,16 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
     """What the database says, by a key that stays the same for as long as the need lasts."""
     ids, needs = {agent.id for agent in agents}, {}
     for agent in agents:
-        if agent.activity == "waiting" and agent.launch:
-            text = f"is waiting for you: {agent.waiting_for}" if agent.waiting_for else "is waiting for you"
-            needs[f"dialog {agent.launch}"] = Need(agent.id, "dialog", text, agent.activity_at)
-        if agent.interrupted and not agent.landed and agent.phase == "ready":
-            text = "was " + interruptions.described(agent.interrupted, agent.interruption_detail)
-            needs[f"interrupted {agent.uid} {agent.turns}"] = Need(agent.id, "interrupted", text)
+        if agent.activity.state == "waiting" and agent.launch.id:
+            text = (
+                f"is waiting for you: {agent.activity.waiting_for}"
+                if agent.activity.waiting_for
+                else "is waiting for you"
+            )
+            needs[f"dialog {agent.launch.id}"] = Need(agent.id, "dialog", text, agent.activity.since)
+        if agent.activity.interrupted and not agent.work.landed and agent.phase == "ready":
+            text = "was " + interruptions.described(agent.activity.interrupted, agent.activity.interruption_detail)
+            needs[f"interrupted {agent.uid} {agent.activity.turns}"] = Need(agent.id, "interrupted", text)
     for question in board.questions(project).all():
         if question.agent_id in ids:
             needs[f"question {question.seq}"] = Need(question.agent_id, "question", f"asks: {question.text[:500]}")

@@ -25,7 +25,7 @@ def run(project: Project) -> None:
             if changed:
                 agents = project.agents.all()
                 places = {SUPERVISOR: str(project.root)} | {agent.id: agent.path for agent in agents}
-                at_work = any(agent.launch and agent.activity in ("working", "waiting") for agent in agents)
+                at_work = any(agent.launch.id and agent.activity.state in ("working", "waiting") for agent in agents)
                 time.sleep(BRISK_SECONDS)  # a burst of changes is one piece of news
             for member, checkout in places.items():
                 if spool.has_calls(checkout) and not (member in draining and draining[member].is_alive()):

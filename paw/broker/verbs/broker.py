@@ -164,7 +164,7 @@ def _shown(envelope: Envelope) -> dict[str, Any]:
 
 
 def _note(context: Context, args: Namespace) -> str:
-    context.project.agents.update(_agent(context, args).id, note=one_line(args.text), note_until=None)
+    context.project.agents.update_work(_agent(context, args).id, note=one_line(args.text), note_until=None)
     return ""
 
 

@@ -45,9 +45,9 @@ def _wait(context: Context, launch: str) -> str:
     with rouser.armed(launch) as waiter:
         while time.monotonic() < deadline:
             agent = context.project.agents.get(context.caller)
-            if not agent or agent.launch != launch or not rouser.is_current(launch, waiter) or context.hung_up():
+            if not agent or agent.launch.id != launch or not rouser.is_current(launch, waiter) or context.hung_up():
                 raise Failed("this waiter is no longer needed", 1)
-            if agent.activity == "idle" and (text := _take(context, agent, "woken")):
+            if agent.activity.state == "idle" and (text := _take(context, agent, "woken")):
                 return text
             waiter.wait(30)
             waiter.clear()

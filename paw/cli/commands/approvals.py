@@ -38,9 +38,9 @@ def run(args: Namespace) -> None:
 
 def _pending(project: Project, args: Namespace, session: str) -> None:
     views = overview.current(project).views if project.session else []
-    waiting = sorted((view for view in views if view.state == "waiting"), key=lambda view: view.agent.activity_at)
+    waiting = sorted((view for view in views if view.state == "waiting"), key=lambda view: view.agent.activity.since)
     found = [
-        (view.agent, view.waiting_for, int(time.time() - view.agent.activity_at)) for view in waiting[: args.limit]
+        (view.agent, view.waiting_for, int(time.time() - view.agent.activity.since)) for view in waiting[: args.limit]
     ]
     if args.json or not found:
         entries = [

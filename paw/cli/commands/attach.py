@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
         now = time.time()
         choices = {}
         for view in views:
-            remark = view.waiting_for or view.agent.note_shown(now)
+            remark = view.waiting_for or view.agent.work.note_shown(now)
             choices[f"{view.agent.label}  {view.state}  {remark}"] = view.agent
         agent = pick_one("Go to which agent?", choices)
     launching.attach(project, agent.id if agent else "")

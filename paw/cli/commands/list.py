@@ -65,7 +65,9 @@ def _entries(project: Project, args: Namespace) -> list[Entry]:
     )
     place = {"repo": project.name, "repo_path": str(project.root)}
     entries = [entry | place for entry in found]
-    counted = args.wide or (args.json and any(view.agent.conversations or view.agent.headless for view in here.views))
+    counted = args.wide or (
+        args.json and any(view.agent.launch.conversations or view.agent.headless for view in here.views)
+    )
     return listing.with_tokens(entries, listing.tokens(project) if counted else {})
 
 

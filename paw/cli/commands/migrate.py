@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
     caller.require_authority(project, [old], "migrate")
     new = migrate.migrate(project, old, args.cli, args.model, partial(launching.progress, args))
     text = f"{new.label} has moved from {old.cli} to {new.cli}."
-    if new.activity == "waiting":
+    if new.activity.state == "waiting":
         text += f" It is waiting for you: git paw attach {new.id}"
-    document = {"branch": new.branch, "from": old.cli, "cli": new.cli, "model": new.model, "state": new.activity}
+    document = {"branch": new.branch, "from": old.cli, "cli": new.cli, "model": new.model, "state": new.activity.state}
     terminal.answer(args, document, text)

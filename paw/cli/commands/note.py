@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     caller.require_authority(project, [agent], "set a note for")
     note = "" if args.clear else one_line(" ".join(words))
     until = None if args.ttl is None else time.time() + args.ttl
-    project.agents.update(agent.id, note=note, note_until=until)
+    project.agents.update_work(agent.id, note=note, note_until=until)
     terminal.answer(args, {"branch": agent.branch, "note": note}, f"{agent.label}: {note or 'note cleared'}")
 
 

@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     outcome = starting.restart(project, targets.chosen(project, args, "restart"))
     for warning in outcome.warnings:
         terminal.warn(warning)
-    cut_off = [agent for agent in outcome.agents if agent.interrupted]
+    cut_off = [agent for agent in outcome.agents if agent.activity.interrupted]
     continued = continuing.go_on(project, cut_off) if cut_off else []
     names = [agent.branch for agent in outcome.agents]
     lines = [f"Restarted {', '.join(names) or 'no agent'}."]

@@ -1,0 +1,22 @@
+"""Brings a running session over to this version of git-paw. The agents' CLIs go on undisturbed."""
+
+import paw
+from paw.progress import quietly
+from paw.session import launch, machine, presence, services
+from paw.state import upgrade
+from paw.state.project import Project
+
+
+def replace_older(project: Project) -> None:
+    """Replace the broker, the dashboard and the scripts that lead hooks and helpers to git-paw."""
+    with project.lock(upgrade.LOCK), project.lock():
+        if not upgrade.is_due(project.session) or machine.elsewhere(project):
+            return
+        # First, or the new broker would find its own session due.
+        project.update_session(version=paw.__version__)
+        here = presence.look(project)
+        if here.home:
+            services.close_broker(project, here)
+            services.close(here, presence.DASHBOARD)
+            if presence.look(project).home:
+                launch.converge(project, [], quietly)

@@ -1,0 +1,84 @@
+"""Every table of records, with how long its records last. Removal and `purge` go by this list alone.
+
+A table's shape is declared by the module that owns it, so that reading one imports no other.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Space(NamedTuple):
+    name: str  # as it is stored
+    lifetime: Literal["agent", "session", "repository"]
+
+    def of(self, part: str) -> "Space":
+        """Return one of a family of tables that share this name as a prefix."""
+        return self._replace(name=self.name + part)
+
+
+# These are keyed by an agent's id, and its record goes when the agent does.
+AGENTS = Space("agents", "agent")
+AHEAD = Space("ahead", "agent")
+CARRIED = Space("carried", "agent")
+DIRTY = Space("dirty", "agent")
+INTENTS = Space("intents", "agent")
+LEAVING = Space("leaving", "agent")
+MCP_RESTARTS = Space("mcp.restarts", "agent")
+MIGRATIONS = Space("migrations", "agent")
+PULL_REQUESTS = Space("pull_requests", "agent")
+RADAR_REPORTED = Space("radar.reported", "agent")
+ROSTER = Space("roster", "agent")
+STUCK = Space("stuck", "agent")
+TASKS = Space("tasks", "agent")
+
+# These go at `purge`.
+BROKER = Space("broker", "session")
+COLLISIONS = Space("collisions", "session")
+CONFLICT_ACKS = Space("conflict.acks", "session")
+CONFLICT_NOTICES = Space("conflict.notices", "session")
+DELIVERIES = Space("deliveries", "session")
+DELIVERIES_OUTCOMES = Space("deliveries.outcomes", "session")
+ESCALATIONS = Space("escalations", "session")
+JAIL = Space("jail", "session")
+JAIL_AUTHORS = Space("jail.authors", "session")
+JAIL_RELEASED = Space("jail.released", "session")
+LEARNINGS = Space("learnings", "session")
+LEARNINGS_AGENTS = Space("learnings.agents", "session")
+LEARNINGS_SEEN = Space("learnings.seen", "session")
+MACHINE = Space("machine", "session")
+PASS_SALT = Space("pass-salt", "session")
+PASSES = Space("passes", "session")
+PR_WATCH = Space("pr_watch", "session")
+PR_WATCH_TROUBLE = Space("pr_watch.trouble", "session")
+QUESTIONS = Space("questions", "session")
+RADAR_SLOW = Space("radar.slow", "session")
+SCENARIOS = Space("scenarios", "session")
+SCENARIOS_MEMBERS = Space("scenarios.members", "session")
+SCRATCH = Space("scratch", "session")
+SESSION = Space("session", "session")
+TOLD = Space("told", "session")
+TOPICS = Space("topics", "session")
+TRIGGERS_SPAWNED = Space("triggers.spawned", "session")
+WATCHED = Space("watched", "session")
+WAVE = Space("wave", "session")
+POSITIONS = Space("positions\t", "session")
+THREADS = Space("thread\t", "session")
+TRIGGER_RUNS = Space("triggers.runs.", "session")
+
+# These outlive every session.
+BASES = Space("kept.bases", "repository")
+CONSENT = Space("kept.consent", "repository")
+COPIED = Space("kept.copied", "repository")
+LANDINGS = Space("kept.landings", "repository")
+NOTICES = Space("kept.notices", "repository")
+REFUSED_COMMITS = Space("kept.refused_commits", "repository")
+SKIPPED_HOOKS = Space("kept.skipped_hooks", "repository")
+SQUASHES = Space("kept.squashes", "repository")
+STORE = Space("kept.store", "repository")
+STORE_BODIES = Space("kept.store.bodies", "repository")
+TRIGGERS = Space("kept.triggers", "repository")
+TRIGGERS_PAUSES = Space("kept.triggers.pauses", "repository")
+
+
+def lasting(lifetime: str) -> list[str]:
+    """List the names of the tables that have this lifetime."""
+    return [value.name for value in globals().values() if isinstance(value, Space) and value.lifetime == lifetime]
