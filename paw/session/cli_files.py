@@ -10,10 +10,9 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from paw.clis import preferences, registry
+from paw.clis import preferences, registry, resuming
 from paw.clis.home import Home, Tenant
 from paw.clis.transcripts import records
-from paw.session import conversation
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files, logins
@@ -43,9 +42,7 @@ class CliFiles:
         self.folders: list[Path] = []  # to be made before `write`
         self._shared_logins = {path: listing() for path, listing in self.home.shared_logins.items() if path.is_file()}
         self._trimmed = {path: content for path, content in self.home.trimmed.items() if path.is_file()}
-        self._forked_from = (
-            None if agent.activity.turns else conversation.fork_source(project, agent, self._profile, env)
-        )
+        self._forked_from = None if agent.activity.turns else resuming.fork_source(project, agent, self._profile, env)
         self._add_rules()
 
     def write(self) -> None:
@@ -58,7 +55,7 @@ class CliFiles:
             files.write(path, text, 0o600)
         reader = self._profile.transcripts
         if reader and hasattr(reader, "adopt"):
-            reader.adopt(self._tenant, conversation.resumable(self._agent, self._profile, self._tenant.env))
+            reader.adopt(self._tenant, resuming.resumable(self._agent, self._profile, self._tenant.env))
         if reader and self._forked_from and hasattr(reader, "borrow"):
             reader.borrow(self._tenant, self._forked_from)
         if transcript := self._fork_transcript():

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from paw.clis import hooks
+from paw.clis import resuming
 from paw.clis.home import Tenant
 from paw.clis.profile import Profile, filled
 from paw.mail import deliveries
@@ -30,7 +30,7 @@ def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, 
         or (project.agent_folder(agent.id) / FIRST_SCRIPT).exists()
         or any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
     )
-    saved = resumable(agent, profile, env) if profile.resume_args else None
+    saved = resuming.resumable(agent, profile, env) if profile.resume_args else None
     if saved:
         transcript = _transcript(profile, profile.resume_args, saved, env)
         args = filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path, TRANSCRIPT=transcript)
@@ -41,7 +41,7 @@ def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, 
         # A CLI that was stopped at its trust dialog was given the prompt, but never began on it.
         unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.launch.conversations)
     chosen = _uuid() if profile.session_id_args else None
-    copied = fork_source(project, agent, profile, env) if unsent else None
+    copied = resuming.fork_source(project, agent, profile, env) if unsent else None
     if not copied:
         return Opening(filled(profile.session_id_args, SESSION_ID=chosen or ""), chosen, unsent, False)
 
@@ -64,17 +64,6 @@ def awaits_first_prompt(project: Project, agent: Agent) -> bool:
     return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
 
 
-def fork_source(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
-    """Return the id of the conversation that the agent is a fork of, if its CLI can copy that."""
-    task = project.tasks.get(agent.id)
-    if not task or not task.fork_of or not profile.fork_args:
-        return None
-    source = project.agents.get(task.fork_of)
-    if not source or source.cli != agent.cli:
-        return None
-    return resumable(source, profile, env)
-
-
 def release(project: Project, agent: Agent, profile: Profile, conversation: str | None, env: Mapping[str, str]) -> None:
     """Put a conversation that went on in a sandbox where its CLI finds it without one."""
     reader = profile.transcripts
@@ -87,18 +76,6 @@ def _transcript(profile: Profile, args: Sequence[str], conversation: str, env: M
     if not profile.transcripts or "TRANSCRIPT}}" not in " ".join(args):
         return ""
     return str(profile.transcripts.find(conversation, env))
-
-
-def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
-    """The id of the agent's own conversation, if its CLI has saved one."""
-    if not (reader := profile.transcripts):
-        return agent.launch.conversation
-    found = agent.launch.conversation
-    if not agent.activity.hooked and agent.launch.at and hasattr(reader, "latest"):
-        newest = hooks.conversation_id(reader.latest(agent.path, agent.launch.at, env))
-        if newest and reader.find(newest, env):
-            found = newest
-    return found if found and reader.find(found, env) else None
 
 
 def note(project: Project, agent: Agent, conversation: str | None) -> Agent | None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from paw.config.sandbox import Additions
 from paw.errors import PawError
-from paw.session import servers
 from paw.session.cli_files import CliFiles, cli_home
 from paw.state import trust
 from paw.state.model import Agent
@@ -73,7 +72,7 @@ class Grants:
         self.add("hidden", "git-paw cannot work without its state", [project.folder / "scripts/git-paw"])
         self.add("read", "this is what git-paw keeps for it", [project.agent_folder(agent.id)], make=True)
         for server in project.config.mcp_servers:
-            log = servers.log_file(project, agent.id, server.name)
+            log = project.mcp_log(agent.id, server.name)
             self._files.append(log)
             self._rules.append(Rule(log, "write", "this is the log of one of its MCP servers"))
         self.cli = CliFiles(project, agent, self.env)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from paw.clis import registry
+from paw.clis import registry, resuming
 from paw.clis.transcripts import history
 from paw.errors import PawError
 from paw.mail import deliveries
@@ -100,7 +100,7 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
         raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
     if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():
         raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.argument}` gives it one")
-    if not (saved := conversation.resumable(agent, profile, env)):
+    if not (saved := resuming.resumable(agent, profile, env)):
         raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
     text = history.render(reader.turns(saved, env), profile.display_name)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.clis import registry
+from paw.clis import registry, resuming
 from paw.errors import PawError
-from paw.session import conversation, headless, panes, presence
+from paw.session import headless, panes, presence
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import recording
@@ -137,7 +137,7 @@ def _lines(raw: bytes) -> list[str]:
 
 def _conversation(project: Project, agent: Agent) -> list[str]:
     profile, env = registry.profile(project.config, agent.cli), agent.environment
-    if not profile.transcripts or not (saved := conversation.resumable(agent, profile, env)):
+    if not profile.transcripts or not (saved := resuming.resumable(agent, profile, env)):
         return []
     lines = []
     for role, text, tool, output in profile.transcripts.turns(saved, env):

@@ -25,12 +25,8 @@ def of(project: Project, agent: Agent) -> list[McpServer]:
         script_file(project, agent, stale).unlink()
     for name, text in scripts.items():
         files.write(script_file(project, agent, name), text, 0o600)
-        log_file(project, agent.id, name).parent.mkdir(exist_ok=True)
+        project.mcp_log(agent.id, name).parent.mkdir(exist_ok=True)
     return [McpServer(name, "/bin/sh", [str(script_file(project, agent, name))]) for name in scripts]
-
-
-def log_file(project: Project, agent_id: str, server: str) -> Path:
-    return project.agent_folder(agent_id) / "mcp" / f"{server}.log"
 
 
 def find(project: Project, name: str) -> McpServer:
@@ -43,7 +39,7 @@ def find(project: Project, name: str) -> McpServer:
 def logs(project: Project, name: str, agents: Sequence[Agent], count: int) -> dict[str, list[str]]:
     """The last lines that the server wrote to stderr, by branch."""
     find(project, name)
-    paths = {agent.branch: log_file(project, agent.id, name) for agent in agents}
+    paths = {agent.branch: project.mcp_log(agent.id, name) for agent in agents}
     return {
         branch: _tail(path).decode(errors="replace").splitlines()[-count:]
         for branch, path in paths.items()
@@ -66,7 +62,7 @@ def wanted_scripts(project: Project, agent: Agent) -> dict[str, str]:
         argv = [os.path.expanduser(filled(server.command, values)), *(filled(word, values) for word in server.args)]
         return "".join(
             [
-                f"command exec 2>>{shlex.quote(str(log_file(project, agent.id, server.name)))}\n",
+                f"command exec 2>>{shlex.quote(str(project.mcp_log(agent.id, server.name)))}\n",
                 f"export {MARK}={shlex.quote(mark(agent, server.name))}\n",
                 *(f"export {name}={shlex.quote(filled(value, values))}\n" for name, value in server.env.items()),
                 f"exec {shlex.join(argv)}\n",

@@ -214,6 +214,10 @@ class Project:
         """For files that belong to an agent and that it must not be able to change."""
         return self.folder / "agents" / agent_id
 
+    def mcp_log(self, agent_id: str, server: str) -> Path:
+        """Return the file for what one of an agent's MCP servers writes to stderr."""
+        return self.agent_folder(agent_id) / "mcp" / f"{server}.log"
+
     def agent(self, name: str | None) -> Agent:
         """The agent with this branch, id or name; with none, the one whose worktree the caller is in."""
         agents = self.agents.all()

@@ -34,7 +34,7 @@ def test_a_server_is_handed_over_logged_and_dropped_by_a_reload(world, project):
     assert "a worker may not" in world.paw("mcp", "restart", "notes", cwd=tree, code=1).stderr
     assert "the servers are: notes, off" in world.paw("mcp", "restart", "nope", code=1).stderr
 
-    log = servers.log_file(project, "feat-a", "notes")
+    log = project.mcp_log("feat-a", "notes")
     log.write_text("old\n" * servers.MAX_LOG_BYTES + "newest\n")
     servers.trim_logs(project)
     assert log.stat().st_size == servers.MAX_LOG_BYTES and log.read_text().endswith("newest\n")

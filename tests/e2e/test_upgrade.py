@@ -61,8 +61,7 @@ def test_a_live_session_of_the_last_release_carries_over(world):
     assert {branch: agent["name"] for branch, agent in agents.items()} == {"landed": None, "working": "ada"}
     assert agents["landed"]["state"] == "landed"
     wait_for(lambda: not alive(old_broker.pid))
-    wait_for(lambda: world.json("broker", "status", code=None).get("running"))
-    assert "PYTHONPATH" not in brokers(world)[0].environ()
+    wait_for(lambda: ["PYTHONPATH" in broker.info["environ"] for broker in brokers(world)] == [False])
     assert "newer git-paw" in old("status", code=1).stderr
 
     assert alive(cli["pid"])
