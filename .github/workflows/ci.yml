@@ -29,6 +29,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the tests of upgrading run the last release
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
+from paw.delivery import services
 from paw.mail import deliveries, topics
-from paw.session import presence, services, starting
+from paw.panes import live
+from paw.session import starting
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -21,7 +23,7 @@ def post(project: Project, sender: str, recipient: str, text: str, wakes: bool =
 
 def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:
     """See that what was posted is delivered; with `resume`, also to agents that are not running."""
-    here = presence.look(project)
+    here = live.look(project)
     asleep = [v.agent for v in here.views if v.agent.id in agent_ids and v.state in ("stopped", "exited")]
     if services.summon(project, here) and resume and asleep:
         starting.restart(project, asleep)

@@ -13,11 +13,13 @@ from urllib.parse import urlsplit
 from bottle import Bottle, HTTPError, HTTPResponse, request, response
 
 import paw
+from paw.agent import broker_address
+from paw.branches import finish
 from paw.broker import calls
+from paw.delivery import spool
 from paw.errors import Forbidden, PawError
 from paw.mail import board, log, post, protocol
 from paw.mail.protocol import Invalid
-from paw.session import address, finish, spool
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -27,7 +29,7 @@ T = TypeVar("T")
 class Broker:
     def __init__(self, project: Project) -> None:
         self.project, self.started = project, time.time()
-        self._open_bind = not address.is_loopback(project.require_session().bind)
+        self._open_bind = not broker_address.is_loopback(project.require_session().bind)
         self._members: dict[bytes, tuple[str, str]] = {}
         self._app = app = Bottle(catchall=False)
         app.uninstall(True)
@@ -185,6 +187,6 @@ def _digest(secret: str) -> bytes:
 @lru_cache(maxsize=64)
 def _names_loopback(url: str) -> bool:
     try:
-        return address.is_loopback(urlsplit(url).hostname or "")
+        return broker_address.is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
+from paw.branches import finish
+from paw.delivery.spool import Call
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import post
 from paw.mail.log import Envelope
 from paw.mail.protocol import Facts
-from paw.session import finish
-from paw.session.spool import Call
 from paw.state.project import Project
 
 SCRIPTS = {"broker.sh": "broker", "sweep.sh": "sweep", "docs-fetch.sh": "docs_fetch", "hook.sh": "hook"}

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.panes import live
 from paw.progress import quietly
-from paw.session import presence
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
@@ -34,17 +34,18 @@ def record_start(project: Project) -> None:
 
 def uptime(project: Project) -> float | None:
     """None while no broker is up."""
-    return time.time() - present(project).started_at if presence.broker_pid(project) else None
+    return time.time() - present(project).started_at if live.broker_pid(project) else None
 
 
 def await_up(project: Project) -> None:
-    if not project.db.until(lambda: presence.broker_pid(project), START_SECONDS):
+    if not project.db.until(lambda: live.broker_pid(project), START_SECONDS):
         raise PawError("the broker did not start; its window in the tmux session shows why")
 
 
 def start(project: Project) -> None:
     """With no session, this starts one that has no agents, for triggers to run in."""
-    from paw.session import launch, plan, services
+    from paw.delivery import services
+    from paw.session import launch, plan
 
     plan.check_machine(project)
     if not project.brokered:
@@ -54,7 +55,7 @@ def start(project: Project) -> None:
     with project.lock():
         project.open_session(project.session or plan.make(project, [], plan.Options()).session)
         project.update_session(status="active", broker_stopped=False)
-        if presence.look(project).home:
+        if live.look(project).home:
             services.revive(project)
         else:
             launch.converge(project, [], quietly)
@@ -62,10 +63,10 @@ def start(project: Project) -> None:
 
 
 def stop(project: Project) -> None:
-    from paw.session import services
+    from paw.delivery import services
 
     with project.lock():
-        here = presence.look(project)
+        here = live.look(project)
         project.update_session(broker_stopped=True)
         services.close_broker(project, here)
 
@@ -75,7 +76,7 @@ def reload(project: Project) -> None:
     from paw.session import plan
 
     plan.check_machine(project)
-    if presence.BROKER not in presence.look(project).parts:
+    if live.BROKER not in live.look(project).parts:
         raise PawError("the broker is not running; run `git paw broker start`")
     await_up(project)
     runs(project).update("", reload_asked=(asked := time.time()))

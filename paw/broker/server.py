@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from waitress import wasyncore
 from waitress.server import create_server
 
-from paw.session import spool
+from paw.delivery import spool
 from paw.state.model import MAX_AGENTS
 
 THREADS = 2 * MAX_AGENTS + 14  # every idle agent holds one in a long poll, and may have a hook under way too

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from paw.ai_clis import registry
 from paw.cli import terminal
-from paw.clis import registry
 from paw.errors import PawError, UsageError
 from paw.state.model import Task
 from paw.state.project import Project

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from paw.cli import options, terminal
 from paw.errors import PawError
-from paw.session import layout, panes, plan, presence
+from paw.panes import layout, live, windows
+from paw.panes.live import DASHBOARD
+from paw.session import plan
 from paw.session.launch import Outcome
-from paw.session.presence import DASHBOARD
 from paw.state import caller
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -105,7 +106,7 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
     if session.status == "paused":
         terminal.say("The session is paused, so prompts are held until `git paw start`.")
     if outcome.action == "started" and session.broker and any(agent.cli == "claude" for agent in outcome.agents):
-        from paw.clis import setup
+        from paw.ai_clis import setup
 
         if project.config.supervisor.agent_approval != "full-auto" and setup.would_spare_prompts(project):
             terminal.say(
@@ -125,14 +126,14 @@ def enter(project: Project, args: Namespace, launched: Sequence[Agent]) -> None:
 
 def attach(project: Project, part: str) -> None:
     """`part` names the pane to go to, if there is one."""
-    here = presence.look(project)
+    here = live.look(project)
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
     tmux, session_id = here.tmux, here.home.session_id
     layout.retile(tmux, session_id, layout.caller_size(tmux), only_if_resized=True)
     if pane := here.parts.get(part):
         tmux(*layout.focusing(pane))
-    panes.enter(tmux, session_id)
+    windows.enter(tmux, session_id)
 
 
 def _origin(agent: Agent) -> str:

@@ -33,7 +33,7 @@ def _refs() -> list[str]:
 
 
 def _clis() -> list[str]:
-    from paw.clis.registry import available
+    from paw.ai_clis.registry import available
 
     return [profile.name for profile in available(layers().settings)]
 

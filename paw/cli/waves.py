@@ -5,8 +5,8 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 
-from paw.automation import drive as loop
-from paw.automation import lease, summary
+from paw.automation.unattended import drive as loop
+from paw.automation.unattended import lease, summary
 from paw.cli import launching, terminal
 from paw.session.launch import Outcome
 from paw.state.project import Project

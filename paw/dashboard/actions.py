@@ -7,11 +7,13 @@ from paw.dashboard.cells import Span
 from paw.dashboard.feed import Row
 from paw.dashboard.jobs import Jobs, Outcome
 from paw.dashboard.screen import Page, Prompt, Screen
+from paw.delivery import tell
 from paw.errors import PawError
 from paw.mail import board, post, protocol
-from paw.session import layout, phrasing, presence, tell
+from paw.panes import layout, live
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
+from paw.status import wording
 from paw.system.text import one_line
 
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
@@ -27,7 +29,7 @@ class Actions:
         if not row.agent:
             self.describe(row)
             return
-        here = presence.look(self.project)
+        here = live.look(self.project)
         if not (pane := here.parts.get(row.agent.id)):
             raise PawError(f"{row.label} has no pane ({row.state}); r restarts it")
         here.tmux(*layout.focusing(pane))
@@ -37,7 +39,7 @@ class Actions:
             here.tmux.run("switch-client", "-t", pane.session_id)
 
     def describe(self, row: Row) -> None:
-        lines = phrasing.described(self.project, row.entry) if row.entry else row.remark.split("\n")
+        lines = wording.described(self.project, row.entry) if row.entry else row.remark.split("\n")
         self.screen.page = Page(row.label, [*map(Span, lines)])
 
     def tell(self, row: Row) -> None:
@@ -61,7 +63,7 @@ class Actions:
             seq = post.publish(self.project, message)
             if not agent:
                 return "published"
-            (told,) = tell.follow(self.project, presence.look(self.project), [(agent, seq)])
+            (told,) = tell.follow(self.project, live.look(self.project), [(agent, seq)])
             return told.summary
 
         self._ask_text(f"Answer {row.label}", work, question.text)
@@ -83,7 +85,7 @@ class Actions:
         self._run("verify", _agent_of(row))
 
     def land(self, row: Row) -> None:
-        from paw.integrate import gates
+        from paw.gates import gates
 
         agent = _agent_of(row)
         self.project.reload()

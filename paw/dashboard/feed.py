@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from paw.delivery import services
 from paw.errors import PawError
 from paw.mail import board, log
-from paw.session import listing, phrasing, presence, services
-from paw.session.presence import BROKER, Presence
+from paw.panes import live
+from paw.panes.live import BROKER, Presence
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
+from paw.status import listing, wording
 from paw.system.bell import Listener
 
 REST_SECONDS, LONGEST_REST_SECONDS = 0.4, 1.0  # between two pictures, however often the bell rings
@@ -110,7 +112,7 @@ class Feed:
     def _take(self) -> Picture:
         project = self.project
         here, entries = listing.survey(project)
-        if presence.broker_pid(project):
+        if live.broker_pid(project):
             broker = "up"
         elif services.wanted(here.session) and here.home:
             broker = "down"
@@ -165,7 +167,7 @@ def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> 
         agent = agents[entry["agent_id"]]
         own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
         state = "cut off" if entry["interrupted"] and entry["state"] in ("idle", "unknown") else entry["state"]
-        facts = (state, phrasing.remark(entry), entry["state_since"], entry["needs_person"])
+        facts = (state, wording.remark(entry), entry["state_since"], entry["needs_person"])
         ours.append(Row(agent.id, agent.label, *facts, agent.cli, entry, agent, own))
     reviews = [
         Row(key, question.agent_id, "review", question.text, question.at, True, questions={key: question})

@@ -9,7 +9,7 @@ from paw.dashboard.cells import Line, Span
 from paw.dashboard.feed import Picture, Row
 from paw.dashboard.screen import FILTERS, Page, Prompt, Screen
 from paw.mail import protocol
-from paw.session import overview, phrasing
+from paw.status import overview, wording
 from paw.system.text import age, counted
 
 FAINT, ALERT, ALARM = "bright_black", "bold_black_on_yellow", "bold_white_on_red"
@@ -144,7 +144,7 @@ def _cells(row: Row, now: float) -> dict[str, Span]:
         "STATE": Span(f"{glyph} {cells.clipped(row.state, 12)}", colour),
         "CLI": Span(row.cli, FAINT),
         "GIT": Span(git),
-        "PR": Span(phrasing.pull_request(entry) if entry else "", checks),
+        "PR": Span(wording.pull_request(entry) if entry else "", checks),
         "TOKENS": Span(entry.get("tokens_text", ""), FAINT),
         # In minutes, so that a quiet dashboard has nothing to draw.
         "AGE": Span(age(now - row.since) if now - row.since >= 60 else "now", FAINT),

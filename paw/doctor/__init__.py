@@ -1,1 +1,1 @@
-"""Finding out whether git-paw works here, and showing that it does."""
+"""Checks of the machine, the config and the repository, and the self-test."""

@@ -5,13 +5,16 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from paw.clis import registry, setup, versions
-from paw.clis.profile import Profile
+from paw.agent import helper_files
+from paw.ai_clis import registry, setup, versions
+from paw.ai_clis.profile import Profile
 from paw.config.settings import Settings
 from paw.doctor.check import Check
 from paw.errors import PawError
-from paw.integrate import gates, merge, suggestion
-from paw.session import confine, equipment
+from paw.gates import gates
+from paw.land import merge
+from paw.sandbox import confine
+from paw.session import guess_gate
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, tmux
@@ -58,7 +61,7 @@ def clis(settings: Settings, project: Project | None) -> Iterator[Check]:
         if name and name not in names:
             yield Check(key, "warn", f"the CLI '{name}' was not found", "Install it, or correct the config.")
     if project:
-        drifted = [name for name in equipment.SCRIPTS if _differs(project, name)]
+        drifted = [name for name in helper_files.SCRIPTS if _differs(project, name)]
         for found in setup.findings(project, drifted):
             yield Check(found.name, "warn", found.detail, f"{found.remedy[0].upper()}{found.remedy[1:]}.")
 
@@ -74,7 +77,7 @@ def _cli_version(profile: Profile) -> Check:
 
 
 def scripts(project: Project) -> Iterator[Check]:
-    return (_script(project, name) for name in equipment.SCRIPTS)
+    return (_script(project, name) for name in helper_files.SCRIPTS)
 
 
 def _script(project: Project, name: str) -> Check:
@@ -95,7 +98,7 @@ def _differs(project: Project, name: str) -> bool:
         content = checkouts.read(project.root, f".git-paw/scripts/{name}")
     except PawError:
         return True
-    return content not in (None, equipment.helper(name).encode())
+    return content not in (None, helper_files.helper(name).encode())
 
 
 def supervisor(project: Project) -> Iterator[Check]:
@@ -103,7 +106,7 @@ def supervisor(project: Project) -> Iterator[Check]:
     keys = [f"{name}_command" for name in gates.TAGS]
     commands = {key: command for key in keys if (command := (getattr(settings, key) or "").strip())}
     if not commands.keys() - {"setup_command"}:
-        remedy = f'Set `test_command = "{suggestion.test_command(project.root) or "..."}"` under [supervisor].'
+        remedy = f'Set `test_command = "{guess_gate.test_command(project.root) or "..."}"` under [supervisor].'
         yield Check("gates", "warn", "no gate is configured, so `land` has nothing to test with", remedy)
     for key, command in commands.items():
         yield _gate(project, key, command, key != "setup_command" and "setup_command" in commands)

@@ -6,7 +6,7 @@ from functools import partial
 
 from paw.config.load import load
 from paw.config.settings import Settings
-from paw.doctor import hygiene, machine, repository
+from paw.doctor import leftovers, machine, repository
 from paw.doctor.check import Check, Status
 from paw.errors import PawError
 from paw.state.project import Project
@@ -21,10 +21,10 @@ _GROUPS: list[tuple[str, Callable[[Project], Iterable[Check]], bool]] = [
     ("Supervisor", machine.supervisor, True),
     ("Sandbox", machine.sandbox, True),
     ("Governance", repository.governance, False),
-    ("Hygiene", hygiene.ignoring, False),
-    ("Hygiene", hygiene.session, False),
-    ("Hygiene", hygiene.registrations, False),
-    ("Hygiene", hygiene.leftovers, True),
+    ("Hygiene", leftovers.ignoring, False),
+    ("Hygiene", leftovers.session, False),
+    ("Hygiene", leftovers.registrations, False),
+    ("Hygiene", leftovers.leftovers, True),
 ]
 
 
@@ -45,7 +45,7 @@ def checks(live: bool = False, disk: bool = False) -> Iterator[Check]:
     yield from _group("Environment", lambda: [*machine.programs(settings), place])
     yield from _group("CLIs", partial(machine.clis, settings, project))
     if project:
-        for name, check, configured in [*_GROUPS, *[("Disk", hygiene.disk, True)] * disk]:
+        for name, check, configured in [*_GROUPS, *[("Disk", leftovers.disk, True)] * disk]:
             if not (configured and broken):
                 yield from _group(name, partial(check, project))
     elif broken:

@@ -6,16 +6,19 @@ import json
 import os
 from collections.abc import Iterator
 
+from paw.agent import broker_address
 from paw.config.load import REPO_CONFIG
+from paw.delivery import services
 from paw.doctor.check import Check, Status
 from paw.errors import PawError
 from paw.mail import board
-from paw.session import address, naming, presence, services
+from paw.panes import live
 from paw.specs import discover, shelf
 from paw.state import trust
 from paw.state.model import Session
 from paw.state.project import Project
 from paw.system.text import counted
+from paw.worktree import naming
 
 PROBE_SECONDS = 2
 _STATUSES: dict[str, Status] = {"error": "fail", "warning": "warn", "info": "ok"}
@@ -69,13 +72,13 @@ def broker(project: Project) -> Iterator[Check]:
     settings, session = project.config.broker, project.session
     if not project.brokered:
         yield Check("broker", "ok", "switched off")
-    elif session and presence.broker_pid(project):
+    elif session and live.broker_pid(project):
         if _identity(session).get("git_paw"):
             yield Check("broker", "ok", f"running at {session.origin}")
             yield from _hosted(project)
         else:
             yield Check("broker", "warn", f"{session.origin} does not answer", "Run `git paw broker restart`.")
-    elif session and services.wanted(session) and presence.look(project).home:
+    elif session and services.wanted(session) and live.look(project).home:
         yield Check("broker", "warn", "the session is running without its broker", "Run `git paw broker start`.")
     else:
         yield _port(Session("", "stopped", 0, "", bind=settings.bind, port=settings.port or 0))
@@ -83,12 +86,12 @@ def broker(project: Project) -> Iterator[Check]:
 
 def _hosted(project: Project) -> Iterator[Check]:
     """What the running broker cannot do as it should."""
-    from paw.automation import pull_requests
+    from paw.automation.pull_requests import pull_watch
     from paw.automation.triggers import report
 
     for branch, slow in board.slow(project).items().items():
         yield Check("radar", "warn", board.slow_warning([branch], slow.reason), "Then run `git paw broker restart`.")
-    if cause := pull_requests.trouble(project):
+    if cause := pull_watch.trouble(project):
         yield Check("pull requests", "warn", cause, "Check `gh auth status`.")
     if names := report.unread(project):
         yield Check(
@@ -98,7 +101,7 @@ def _hosted(project: Project) -> Iterator[Check]:
 
 def _port(wanted: Session) -> Check:
     try:
-        address.listening_socket(wanted.bind, wanted.port).close()
+        broker_address.listening_socket(wanted.bind, wanted.port).close()
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             return Check(
@@ -127,7 +130,7 @@ def _identity(session: Session) -> dict[str, object]:
 def governance(project: Project) -> Iterator[Check]:
     if not project.governed:
         return
-    from paw.governance import report
+    from paw.caws import report
 
     for found in (findings := report.findings(project)):
         yield Check(found.rule, _STATUSES[found.severity], found.detail, found.remedy)

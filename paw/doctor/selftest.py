@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from paw.doctor import rig
+from paw.doctor import temp_machine
 from paw.errors import PawError
+from paw.panes import live
 from paw.progress import Progress, quietly
-from paw.session import presence
 from paw.state.project import Project
 from paw.system import files
 from paw.system.run import which
@@ -27,7 +27,7 @@ def run(root: Path | None, progress: Progress = quietly) -> bool:
     step = "set up"
     try:
         parent = files.inside(root, ".git-paw/tmp") if root else None
-        with rig.built("selftest", _CONFIG, {"README.md": "A test.\n"}, parent) as made:
+        with temp_machine.built("selftest", _CONFIG, {"README.md": "A test.\n"}, parent) as made:
             for command, agents in _STEPS:
                 step = command[0]
                 made.paw(*command)
@@ -38,16 +38,16 @@ def run(root: Path | None, progress: Progress = quietly) -> bool:
     return True
 
 
-def _expect(made: rig.Rig, agents: list[str]) -> None:
+def _expect(made: temp_machine.Rig, agents: list[str]) -> None:
     project = made.project
     made.expect(f"the running agents to be {', '.join(agents) or 'none'}", lambda: _running(project) == agents)
     made.expect(
         "the broker to start" if agents else "the broker to end",
-        lambda: bool(presence.broker_pid(project)) == bool(agents),
+        lambda: bool(live.broker_pid(project)) == bool(agents),
     )
     if agents and len(project.git.worktrees()) != len(agents) + 1:
         raise PawError("the worktrees do not match the agents")
 
 
 def _running(project: Project) -> list[str]:
-    return [view.agent.branch for view in presence.look(project).views if view.running]
+    return [view.agent.branch for view in live.look(project).views if view.running]

@@ -6,15 +6,18 @@ from typing import Annotated, Any
 import anyio.from_thread
 from pydantic import Field
 
+from paw.branches import finish
+from paw.delivery import tell as telling
+from paw.delivery import wake
 from paw.errors import Forbidden
 from paw.mail import board, learnings, members, post
 from paw.mail.protocol import Facts, message
 from paw.mcp.tool import Answer, owner_writes, reads, writes
-from paw.session import deliverer, finish, overview, presence
-from paw.session import tell as telling
+from paw.panes import live
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
+from paw.status import overview
 
 _REGIONS = {
     "function": "fn:{name}",
@@ -39,7 +42,7 @@ def get_session_status(project: Project) -> Answer:
         "agent_count": len(here.views),
         "agents": [reported.get(entry["agent_id"], {}) | entry for entry in overview.entries(project, here.views)],
     }
-    if presence.broker_pid(project):
+    if live.broker_pid(project):
         session |= {"broker_url": here.session.origin, "wave": board.wave(project)}
     return {"session": session}
 
@@ -143,7 +146,7 @@ def _publish(
     member = speaker(project)
     subject = project.agent(about).id if about else member
     finish.publish(project, message(kind, subject, **payload), member, facts)
-    deliverer.ensure(project)
+    wake.ensure(project)
     return {"published": True}
 
 

@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import PurePath
 
+from paw.agent import skill
 from paw.errors import PawError
 from paw.mcp.checkout import Checkout, Withheld
 from paw.mcp.code import commit_of
 from paw.mcp.tool import Answer, reads
-from paw.session import skill
 from paw.specs import markup, query
 from paw.specs.shelf import Shelf
 from paw.state.project import Project

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from paw.governance import answers, evidence, report
+from paw.caws import answers, evidence, report
 from paw.mcp.tool import Answer, reads
 from paw.state.project import Project
 

@@ -2,12 +2,12 @@
 
 import logging
 
-from paw.integrate import changes, conflicts
-from paw.integrate import land as landing
-from paw.integrate import verify as verifying
-from paw.integrate.radar import scan
+from paw.land import land as landing
+from paw.land import verify as verifying
 from paw.mcp.checkout import MAX_BYTES
 from paw.mcp.tool import Answer, owner_runs_gates, reads
+from paw.radar import changes, conflicts
+from paw.radar.compare import scan
 from paw.state.project import Project
 
 

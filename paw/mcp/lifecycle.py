@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from paw.agent.helper_files import SIDECAR
 from paw.errors import UsageError
 from paw.mcp.tool import Answer, owner_destroys, owner_writes
-from paw.session import from_specs, halt, plan, starting, teardown
-from paw.session.equipment import SIDECAR
+from paw.session import from_specs, plan, removal, starting, stopping
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 
@@ -71,7 +71,7 @@ def pause_session(project: Project) -> Answer:
     """Detach every terminal and close the broker. The CLIs keep running, and start_session resumes."""
     if not (session := project.session):
         return _ended(None, "There is no session.", outcome="no_session")
-    before = halt.pause(project)
+    before = stopping.pause(project)
     outcome = {"active": "paused", "paused": "already_paused"}.get(before, "already_stopped")
     return _ended(session.name, f"Session '{session.name}' was {before}.", outcome=outcome)
 
@@ -81,7 +81,7 @@ def stop_session(project: Project) -> Answer:
     """End every CLI. Worktrees and conversations stay, and start_session recovers them."""
     if not (session := project.session):
         return _ended(None, "There is no session.", outcome="no_session")
-    outcome = "stopped" if halt.stop_session(project) else "already_stopped"
+    outcome = "stopped" if stopping.stop_session(project) else "already_stopped"
     return _ended(session.name, f"Session '{session.name}' is stopped.", outcome=outcome)
 
 
@@ -93,7 +93,7 @@ def purge_session(project: Project, confirm: bool) -> Answer:
     if not (session := project.session):
         return _ended(None, "There is no session.", deleted=[], retained=[])
     output = list[str]()
-    report = teardown.purge(project, output.append)
+    report = removal.purge(project, output.append)
     verdicts = [removed.branch for removed in report.removed if removed.branch]
     output += [
         f"`git paw undo {removed.agent.branch}` brings back {', '.join([*removed.unsaved, *removed.kept.names])}"

@@ -1,9 +1,9 @@
 """Tools for free-text messages: to one member, who is told, or on a topic, which readers pull."""
 
+from paw.delivery import wake
 from paw.mail import members, topics
 from paw.mcp.coordination import Seq, speaker
 from paw.mcp.tool import Answer, reads, writes
-from paw.session import deliverer
 from paw.state.project import Project
 
 
@@ -13,7 +13,7 @@ def send_message(project: Project, to: str, text: str, thread: str | None = None
     project.require_session()
     recipient = members.require(project, to)
     seq = topics.send(project, recipient, text, speaker(project), thread)
-    deliverer.ensure(project)
+    wake.ensure(project)
     return {"agent_id": recipient, "seq": seq}
 
 

@@ -1,1 +1,1 @@
-"""Sessions: planning, launching, watching, stopping and removing agents, and saving their work."""
+"""Plans, starts, stops and removes agents. Each step is recorded first, so that a crash can be made good."""

@@ -7,11 +7,12 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 
-from paw.clis import home, registry
-from paw.clis.profile import Profile, Wiring, filled
+from paw.agent import approval, briefing, conversation, git_hooks, mcp_servers, stash
+from paw.ai_clis import home, registry
+from paw.ai_clis.profile import Profile, Wiring, filled
 from paw.mail import deliveries
-from paw.session import approval, briefing, conversation, guards, panes, servers, stash
-from paw.session.panes import PaneSpec
+from paw.panes import windows
+from paw.panes.windows import PaneSpec
 from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
 from paw.system import checkouts, environment, files
@@ -45,7 +46,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
     headless = agent.headless and opening.owed_prompt and bool(task.prompt)
     boot = briefing.boot_block(session, agent, profile.mcp)
     wakeable = session.broker and not headless
-    wiring = Wiring(folder, agent.worktree, env, boot, project.governed, wakeable, servers.of(project, agent))
+    wiring = Wiring(folder, agent.worktree, env, boot, project.governed, wakeable, mcp_servers.of(project, agent))
     wired = profile.wire(wiring)
     for path, content in wired.files.items():
         if path.parent == folder:
@@ -65,7 +66,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
         argv += filled(profile.prompt_args, PROMPT=deliveries.fitted(agent, prompt, MAX_PROMPT_BYTES, "task"))
     env |= wired.env
     if project.config.sandbox.enabled:
-        from paw.session import confine
+        from paw.sandbox import confine
 
         argv = confine.agent(project, agent, argv, env)
         env["GIT_PAW_CONFINED"] = "1"
@@ -78,7 +79,7 @@ def prepare(project: Project, session: Session, agent: Agent, task: Task) -> Pan
         # printf is built into the shell, so the text is on no command line.
         line = f"printf %s {shlex.quote(prompt)} | {line}"
     script = folder / (conversation.FIRST_SCRIPT if given_at_start else "launch.sh")
-    panes.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
+    windows.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
 
     with project.db.transaction():
         if opening.owed_prompt:
@@ -160,7 +161,7 @@ def _environment(project: Project, session: Session, agent: Agent, task: Task, l
         "GIT_PAW_LAUNCH": launch,
     }
     env |= stash.variables(project, env)
-    env |= guards.variables(project, session, agent, env)
+    env |= git_hooks.variables(project, session, agent, env)
     if session.broker:
         env["GIT_PAW_BROKER_URL"] = session.url(agent.secret)
         direct = [env.get("NO_PROXY") or env.get("no_proxy"), "127.0.0.1,localhost,::1"]

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from paw.clis import registry
+from paw.ai_clis import registry
+from paw.delivery import tell
+from paw.delivery.tell import Told
 from paw.errors import PawError
-from paw.session import interruptions, overview, plan, starting, tell
-from paw.session.tell import Told
+from paw.session import plan, starting
 from paw.state import caller
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
+from paw.status import interruptions, overview
 
 _TAG = "continue"
 

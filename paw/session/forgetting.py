@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from paw.checkpoints import checkpoints, saved
+from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError
-from paw.session import checkpoints, saved, undo, worktree
-from paw.session.checkpoints import Checkpoint
+from paw.session import undo
 from paw.state import caller
 from paw.state.project import Project
 from paw.system import disk
+from paw.worktree import worktrees
 
 
 def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
@@ -32,5 +34,5 @@ def forget(project: Project, doomed: Sequence[Checkpoint]) -> int:
     with project.lock():
         freed = disk.size([saved.folder(project, checkpoint) for checkpoint in doomed])
         saved.delete(project, doomed)
-    worktree.empty_trash(project)
+    worktrees.empty_trash(project)
     return freed

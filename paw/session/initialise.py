@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.agent import helper_files, orchestrator
 from paw.config import edit, template
 from paw.config.load import REPO_CONFIG
 from paw.errors import PawError
-from paw.session import equipment, orchestrator
 from paw.state import caller, trust
 from paw.state.project import Project
 from paw.system import checkouts, files
@@ -23,7 +23,7 @@ _POINTER = f"""\
 
 git-paw runs several AI agents on this repository, each in a worktree of its own. If you are asked to
 supervise them from the main checkout, read `{orchestrator.SKILLS["orchestrator"]}` (`git paw init`
-writes it), and `{equipment.SIDECAR}` if a session is running. If you are one of those agents, this
+writes it), and `{helper_files.SIDECAR}` if a session is running. If you are one of those agents, this
 section is not for you."""
 
 
@@ -56,7 +56,7 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
         (root / folder).mkdir(exist_ok=True)
     changed = {folder: folder not in existed for folder in FOLDERS}
     changed[REPO_CONFIG], warnings = _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
-    changed |= equipment.write_scripts(root)
+    changed |= helper_files.write_scripts(root)
     skills, complaints = orchestrator.write_skills(project)
     changed |= skills | {"AGENTS.md": _point(root), ".gitignore": _ignore(root)}
     changes = {name: "Updated" if name in existed else "Created" for name, did in changed.items() if did}
@@ -64,7 +64,7 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
 
 
 def _paths() -> list[str]:
-    scripts = (f".git-paw/scripts/{name}" for name in equipment.SCRIPTS)
+    scripts = (f".git-paw/scripts/{name}" for name in helper_files.SCRIPTS)
     return [*FOLDERS, REPO_CONFIG, *scripts, *orchestrator.SKILLS.values(), "AGENTS.md", ".gitignore"]
 
 
@@ -93,7 +93,7 @@ def _upgrade(project: Project) -> tuple[bool, list[str]]:
 def _with_pointer(root: Path) -> str | None:
     """Return the new text of AGENTS.md, if it needs one."""
     text = checkouts.read_text(root, "AGENTS.md") or ""
-    start, end = equipment.POINTER_MARKS
+    start, end = helper_files.POINTER_MARKS
     if text.count(start) != text.count(end) or text.find(start) > text.find(end):
         raise PawError(
             f"{root / 'AGENTS.md'} has a `{start}` or `{end}` line without its partner; remove it or restore the other"

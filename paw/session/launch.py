@@ -6,35 +6,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from paw.clis import registry
+from paw.agent import briefing, broker_address, helper_files, stash
+from paw.ai_clis import registry
+from paw.delivery import services, spool
 from paw.errors import PawError
+from paw.panes import layout, live, roster, windows
+from paw.panes.live import Presence
 from paw.progress import Progress, quietly
-from paw.session import (
-    address,
-    briefing,
-    command,
-    equipment,
-    furnish,
-    layout,
-    machine,
-    panes,
-    plan,
-    presence,
-    queue,
-    reboots,
-    roster,
-    services,
-    spool,
-    stash,
-    worktree,
-)
-from paw.session.presence import Presence
-from paw.session.provision import Provisioner
+from paw.session import command, machine, plan, prepare, queue, reboots
 from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
 from paw.system.run import in_parallel, own_command
 from paw.system.text import counted
+from paw.worktree import worktrees
+from paw.worktree.setup import Provisioner
 
 
 class Outcome(NamedTuple):
@@ -49,7 +35,7 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
     if not any(agent.phase == "queued" and not agent.after for agent in project.agents.all()):
         return None
     with project.lock():
-        here = presence.look(project)
+        here = live.look(project)
         if not (due := queue.due(here)):
             return None
         plan.check_machine(project)
@@ -73,7 +59,7 @@ def converge(
     """
     for name in {agent.cli for agent in agents}:
         registry.require(project.config, name)
-    here = presence.look(project)
+    here = live.look(project)
     if not here.home:
         machine.require_ours(project)
     machine.claim(project)
@@ -85,12 +71,12 @@ def converge(
     run = _Run(project, here, progress)
     run.launch(agents, atomic)
     if run.failures:
-        from paw.session import teardown
+        from paw.session import removal
 
         for agent_id, failure in run.failures.items():
             project.agents.update_launch(agent_id, failure=failure.partition(": ")[2] or "the launch was cut short")
         nothing_runs = not run.opener.session_id
-        teardown.roll_back(project, [agent for agent in new if atomic or nothing_runs or agent.id in run.failures])
+        removal.roll_back(project, [agent for agent in new if atomic or nothing_runs or agent.id in run.failures])
     if project.session:
         services.ensure(project, here, run.opener)
         run.opener.let_go()
@@ -107,7 +93,7 @@ class _Run:
 
     def __init__(self, project: Project, here: Presence, progress: Progress) -> None:
         self.project, self.here, self.progress = project, here, progress
-        self.session, self.opener = here.session, panes.Opener(project, here)
+        self.session, self.opener = here.session, windows.Opener(project, here)
         self.provisioner = Provisioner(project)
         self.failures: dict[str, str] = {}
 
@@ -126,16 +112,16 @@ class _Run:
 
     def _set_up(self, agents: Sequence[Agent]) -> None:
         project = self.project
-        equipment.hide(project)
+        helper_files.hide(project)
         self.session = services.announce(project, self.here)
-        if self.session.broker and not address.is_loopback(self.session.bind):
+        if self.session.broker and not broker_address.is_loopback(self.session.bind):
             self.provisioner.notes.append(f"the broker listens on {self.session.bind}, without encryption")
         if self.session.mode == "supervisor":
-            from paw.session import orchestrator
+            from paw.agent import orchestrator
 
             self.provisioner.notes += orchestrator.export(project)
         for name in ("hook.sh", "_paw_common.sh"):
-            files.write(project.folder / "scripts" / name, equipment.helper(name), 0o755)
+            files.write(project.folder / "scripts" / name, helper_files.helper(name), 0o755)
         files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         stash.install(project)
         if stale := [agent for agent in agents if agent.launch.id or agent.id in self.here.parts]:
@@ -150,14 +136,14 @@ class _Run:
         unmade = [found for agent in agents if (found := project.fresh(agent)).phase == "creating"]
         if unmade:
             self.progress(f"Checking out {counted(len(unmade), 'worktree')}…")
-        worktree.create_branches(project, unmade)
+        worktrees.create_branches(project, unmade)
 
     def _clear(self, agents: Sequence[Agent]) -> None:
         """End what is left of earlier launches, without letting the tmux session go with its last pane."""
         old = [pane for agent in agents if (pane := self.here.parts.get(agent.id))]
         if self.here.home and len(old) == len(self.here.parts):
             self.opener.hold_open()
-        panes.close(self.here.tmux, old, [agent.launch.id for agent in agents if agent.launch.id])
+        windows.close(self.here.tmux, old, [agent.launch.id for agent in agents if agent.launch.id])
         for agent in agents:
             spool.absorb_hooks(self.project, agent)
 
@@ -169,13 +155,13 @@ class _Run:
             self.failures[agent.id] = f"{agent.branch}: {error}"
 
     def _furnish(self, agent: Agent, task: Task) -> None:
-        furnish.worktree_for(self.project, agent, task, self.provisioner, self.progress)
+        prepare.worktree_for(self.project, agent, task, self.provisioner, self.progress)
 
     def _open(self, agent: Agent, task: Task) -> None:
         project, session = self.project, self.session
-        equipment.equip(project, agent.worktree, agent.id)
+        helper_files.equip(project, agent.worktree, agent.id)
         if services.wanted(session):
-            address.advertise(project, session, agent.id)
+            broker_address.advertise(project, session, agent.id)
         self.provisioner.notes += briefing.write_sidecar(project, session, agent, task)
         self.opener.open(command.prepare(project, session, agent, task))
         self.progress(f"  {agent.branch}: {agent.cli} in {agent.path}")

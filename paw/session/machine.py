@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.session import presence
+from paw.panes import live
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
@@ -33,8 +33,8 @@ def elsewhere(project: Project) -> str | None:
         return None
     recorded = _table(project).get("")
     if recorded and recorded != _this():
-        return None if presence.look(project).home else recorded.name
-    if (holder := project.holder("broker")) and not _is_local_broker(holder) and not presence.look(project).home:
+        return None if live.look(project).home else recorded.name
+    if (holder := project.holder("broker")) and not _is_local_broker(holder) and not live.look(project).home:
         return "another machine or container" if project.holder("broker") == holder else None
     return None
 

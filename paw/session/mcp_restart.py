@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from paw.clis import registry
-from paw.clis.profile import Profile
+from paw.agent import mcp_servers
+from paw.ai_clis import registry
+from paw.ai_clis.profile import Profile
+from paw.delivery.screens import Observer
 from paw.mail import deliveries
+from paw.panes import live
 from paw.progress import quietly
-from paw.session import launch, plan, presence, servers
-from paw.session.observer import Observer
+from paw.session import launch, plan
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -39,8 +41,8 @@ class _Owed(NamedTuple):
 
 def users(project: Project, name: str) -> list[Agent]:
     """The running agents that were given this server, or would be now."""
-    wanted = not servers.find(project, name).disabled
-    return [agent for agent in _candidates(project) if wanted or name in servers.written(project, agent)]
+    wanted = not mcp_servers.find(project, name).disabled
+    return [agent for agent in _candidates(project) if wanted or name in mcp_servers.written(project, agent)]
 
 
 def outdated(project: Project) -> list[Agent]:
@@ -48,13 +50,13 @@ def outdated(project: Project) -> list[Agent]:
     return [
         agent
         for agent in _candidates(project)
-        if servers.written(project, agent) != servers.wanted_scripts(project, agent)
+        if mcp_servers.written(project, agent) != mcp_servers.wanted_scripts(project, agent)
     ]
 
 
 def listed(project: Project) -> list[Listed]:
     agents, configured = _candidates(project), project.config.mcp_servers
-    marks = [servers.mark(agent, server.name) for agent in agents for server in configured]
+    marks = [mcp_servers.mark(agent, server.name) for agent in agents for server in configured]
     running, waiting = _running(marks), {agent.id for agent in owed(project)}
     repo = project.layers.repo
     own = [
@@ -63,7 +65,7 @@ def listed(project: Project) -> list[Listed]:
     ]
 
     def use(agent: Agent, name: str) -> Use:
-        pid, since = running.get(servers.mark(agent, name), (None, None))
+        pid, since = running.get(mcp_servers.mark(agent, name), (None, None))
         return Use(agent.branch, pid, int(time.time() - since) if since else None, agent.id in waiting)
 
     return [
@@ -72,7 +74,11 @@ def listed(project: Project) -> list[Listed]:
             server.command,
             "repository" if server.name in own else "global",
             server.disabled,
-            [use(agent, server.name) for agent in agents if servers.script_file(project, agent, server.name).exists()],
+            [
+                use(agent, server.name)
+                for agent in agents
+                if mcp_servers.script_file(project, agent, server.name).exists()
+            ],
         )
         for server in configured
     ]
@@ -116,7 +122,7 @@ def _idle(project: Project, observer: Observer) -> list[Agent]:
 def _candidates(project: Project) -> list[Agent]:
     """The running agents whose CLIs can be handed servers. A headless one keeps its own until it ends."""
 
-    views = presence.look(project).views if project.session else []
+    views = live.look(project).views if project.session else []
     return [
         view.agent
         for view in views
@@ -131,9 +137,9 @@ def _running(marks: Sequence[str]) -> dict[str, tuple[int, float]]:
     import psutil
 
     found = []
-    for process in processes.family([], servers.MARK, marks):
+    for process in processes.family([], mcp_servers.MARK, marks):
         with suppress(psutil.Error, KeyError):
-            found.append((process.create_time(), process.pid, process.environ()[servers.MARK]))
+            found.append((process.create_time(), process.pid, process.environ()[mcp_servers.MARK]))
     return {mark: (pid, since) for since, pid, mark in sorted(found, reverse=True)}
 
 

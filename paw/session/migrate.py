@@ -9,17 +9,21 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from paw.clis import registry, resuming
-from paw.clis.transcripts import history
+from paw.agent import conversation
+from paw.agent.helper_files import SIDECAR
+from paw.ai_clis import registry, resuming
+from paw.ai_clis.transcripts import history
+from paw.delivery import spool
 from paw.errors import PawError
 from paw.mail import deliveries
+from paw.panes import live, windows
 from paw.progress import Progress, quietly
-from paw.session import conversation, halt, launch, overview, panes, plan, presence, spool, tokens
-from paw.session.equipment import SIDECAR
+from paw.session import launch, plan, stopping
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
+from paw.status import overview, tokens
 from paw.system import checkouts
 from paw.system.text import one_line
 
@@ -111,11 +115,11 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
 
 def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt: str) -> None:
     """Record an agent of the new CLI that is owed its first prompt."""
-    task, here = project.tasks.get(agent.id) or Task(agent.branch), presence.look(project)
+    task, here = project.tasks.get(agent.id) or Task(agent.branch), live.look(project)
     if task.fork_of:
         tokens.before_removal(project, project.agents.get(task.fork_of) or agent)
     if agent.launch.id and not here.of(agent).pane:  # the launcher finds an old launch by its pane
-        panes.close(here.tmux, [], [agent.launch.id])
+        windows.close(here.tmux, [], [agent.launch.id])
     unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
     launched = agent.launch
     old = _Replaced(
@@ -174,4 +178,4 @@ def _restore(project: Project, agent_id: str, progress: Progress) -> None:
     if before.running and agent.phase == "ready" and project.require_session().status != "stopped":
         launch.converge(project, [agent], progress)
     else:
-        halt.end_agents(project, presence.look(project), [agent])
+        stopping.end_agents(project, live.look(project), [agent])

@@ -9,15 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from paw.clis import registry
+from paw.agent import broker_address
+from paw.ai_clis import registry
 from paw.errors import PawError
 from paw.mail import deliveries, log
-from paw.session import address, naming, queue
+from paw.session import queue
 from paw.state import tables, trust
 from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
 from paw.system.tmux import OLDEST, Tmux
+from paw.worktree import naming
 
 # The settings that a launch, or the broker that it starts, will run.
 NEEDS_CONSENT = (
@@ -64,7 +66,7 @@ def check_machine(project: Project) -> None:
     if version and version < OLDEST:
         raise PawError(f"tmux {OLDEST[0]}.{OLDEST[1]} or later is needed, and this is {version[0]}.{version[1]}")
     if project.config.sandbox.enabled:
-        from paw.session import confine
+        from paw.sandbox import confine
 
         confine.check(project)
     if project.brokered and not which("curl"):
@@ -79,7 +81,7 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
         raise PawError(f"--max-agents may be {MAX_AGENTS} at most")
     session = project.session or _new_session(project, tasks, options)
     if not preview and not project.session:
-        session = session._replace(port=address.choose_port(project, session))
+        session = session._replace(port=broker_address.choose_port(project, session))
     planner = _Planner(project, session, options)
     existing = set(planner.branches)
     entries = [planner.entry(task) for task in tasks]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paw.errors import PawError
 from paw.mail import deliveries
-from paw.session.presence import AgentView, Presence
+from paw.panes.live import AgentView, Presence
 from paw.state.model import MAX_AGENTS, Agent, Session
 from paw.state.project import Project
 
@@ -33,7 +33,7 @@ def due(presence: Presence) -> list[Agent]:
 
 def at_rest(project: Project, presence: Presence) -> list[AgentView]:
     """List the agents whose panes may make room: those that have ended, then the finished ones that are idle."""
-    from paw.session.observer import Observer
+    from paw.delivery.screens import Observer
 
     ended = [view for view in presence.views if view.pane and not view.running]
     done = [view for view in presence.views if view.running and finished(view.agent)]

@@ -1,9 +1,10 @@
 """Records which agents a reboot cut off, before a new launch overwrites the only sign of it."""
 
-from paw.session import activity, interruptions, spool
-from paw.session.presence import Presence
+from paw.delivery import activity, spool
+from paw.panes.live import Presence
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.status import interruptions
 
 
 def record(project: Project, here: Presence) -> list[Agent]:

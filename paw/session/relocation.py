@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
-from paw.session import git_state, halt, presence, worktree
+from paw.checkpoints import git_state
+from paw.panes import live
+from paw.session import stopping
+from paw.state.location import Place
 from paw.state.project import Project, Relocated
-from paw.state.whereabouts import Place
+from paw.worktree import worktrees
 
 
 def follow(moved: Relocated) -> Project:
@@ -14,11 +17,11 @@ def follow(moved: Relocated) -> Project:
     with project.lock():
         for agent in project.agents.all():
             project.agents.update(agent.id, path=str(_whereto(project, old, agent.worktree)))
-        halt.end_session(project, presence.look(project))
+        stopping.end_session(project, live.look(project))
         trees = [_whereto(project, old, old.root), *(agent.worktree for agent in project.agents.all())]
         trees = [tree for tree in (*trees, *project.folder.glob("scratch/*")) if (tree / ".git").is_file()]
         project.git.run("worktree", "repair", *trees)
-        for admin in filter(None, (worktree.admin_folder(project, tree) for tree in trees)):
+        for admin in filter(None, (worktrees.admin_folder(project, tree) for tree in trees)):
             git_state.relink_submodules(admin)
         project.register()
     return Project.find()

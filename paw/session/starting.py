@@ -4,20 +4,16 @@ from collections.abc import Sequence
 from typing import Literal
 
 from paw.errors import PawError
+from paw.panes import live
+from paw.panes.live import Presence
 from paw.progress import Progress, quietly
-from paw.session import (
-    command,
-    machine,
-    plan,
-    presence,
-    worktree,
-)
+from paw.session import command, machine, plan
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
-from paw.session.presence import Presence
 from paw.state import tables
 from paw.state.model import Agent, Task
 from paw.state.project import Project
+from paw.worktree import worktrees
 
 
 def start(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
@@ -32,7 +28,7 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
             return _extend(project, tasks, options, progress)
         if tasks and not project.agents.all():
             return _extend(project, tasks, options, progress)
-        here = presence.look(project)
+        here = live.look(project)
         action: Literal["attached", "resumed", "recovered"] = "resumed" if here.status == "paused" else "attached"
         if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
             action = "recovered"
@@ -67,7 +63,7 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
     made, fresh = plan.make(project, tasks, options), not project.session
     revived = []
     if not fresh:
-        here = presence.look(project)
+        here = live.look(project)
         interrupted = [
             view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.launch.failure
         ]
@@ -99,12 +95,12 @@ def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
 def _forget_vanished(project: Project, progress: Progress) -> None:
     """Drop agents with neither a branch nor a worktree, as when the repository was cloned anew at this path."""
     launched = [agent for agent in project.agents.all() if agent.phase in ("ready", "stopped")]
-    homeless = [agent for agent in launched if not worktree.admin_folder(project, agent.worktree)]
+    homeless = [agent for agent in launched if not worktrees.admin_folder(project, agent.worktree)]
     if gone := [agent for agent in homeless if not project.git.tip(agent.branch)]:
-        from paw.session import teardown
+        from paw.session import removal
 
         progress(f"Forgetting {', '.join(agent.branch for agent in gone)}, of which this repository has nothing left.")
-        teardown.roll_back(project, gone)
+        removal.roll_back(project, gone)
 
 
 def _take_up(project: Project, progress: Progress) -> None:
@@ -113,10 +109,10 @@ def _take_up(project: Project, progress: Progress) -> None:
     if project.session:
         machine.claim(project)
     if any(agent.phase == "removing" for agent in project.agents.all()):
-        from paw.session import teardown
+        from paw.session import removal
 
         progress("Finishing an interrupted removal…")
-        teardown.finish(project, progress)
+        removal.finish(project, progress)
     if project.db.holds(tables.MIGRATIONS):
         from paw.session import migrate
 

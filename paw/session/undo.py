@@ -4,29 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.agent import helper_files
+from paw.checkpoints import checkpoints, git_state, restore, rewrite, saved, shelving
+from paw.checkpoints.checkpoints import Checkpoint
+from paw.checkpoints.restore import Restoration
 from paw.errors import PawError
-from paw.session import (
-    checkpoints,
-    copies,
-    equipment,
-    git_state,
-    halt,
-    machine,
-    naming,
-    presence,
-    restore,
-    rewrite,
-    saved,
-    shelving,
-    worktree,
-)
-from paw.session.checkpoints import Checkpoint
-from paw.session.restore import Restoration
-from paw.session.snapshot import Snapshot
+from paw.panes import live
+from paw.session import machine, stopping
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import disk
 from paw.system.git import git_dir
+from paw.worktree import copies, naming, worktrees
+from paw.worktree.snapshot import Snapshot
 
 
 class Restored(NamedTuple):
@@ -58,8 +48,8 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         agent = present or _former_agent(project, known[0])
         _check_place(project, agent)
         if present and project.config.sandbox.enabled:  # or it could swap a folder for a link as we write
-            halt.end_agents(project, presence.look(project), [present])
-        in_place = bool(worktree.admin_folder(project, agent.worktree))
+            stopping.end_agents(project, live.look(project), [present])
+        in_place = bool(worktrees.admin_folder(project, agent.worktree))
         seen = shelving.look(project, agent)
         chosen = _named(agent, known, to) if to is not None else _newest_that_differs(project, agent, known, seen)
         dropped = _commits_lost(project, chosen)
@@ -70,10 +60,10 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
             else:
                 before, warnings = _restore_anew(project, agent, chosen, source)
         chosen = checkpoints.amend(project, chosen, restored=True)
-        worktree.empty_trash(project)
+        worktrees.empty_trash(project)
         if present:
             project.agents.update_work(agent.id, done_tip=None, landed=False)
-            equipment.equip(project, agent.worktree, agent.id)
+            helper_files.equip(project, agent.worktree, agent.id)
         return Restored(chosen._replace(path=agent.path), before, bool(present), dropped, warnings)
 
 
@@ -93,11 +83,11 @@ def _check_place(project: Project, agent: Agent) -> None:
         if tree.branch == agent.branch and tree.path != agent.worktree:
             raise PawError(f"{agent.branch} is checked out in {tree.path}; switch that to another branch first")
         if tree.path == agent.worktree and tree.branch != agent.branch and not owned:
-            ours = worktree.is_marked(project, tree.path)
+            ours = worktrees.is_marked(project, tree.path)
             if not ours or any(other.path == agent.path for other in project.agents.all()):
                 raise PawError(f"{agent.path} is now the worktree of {tree.branch or 'a commit'}; move that first")
     if agent.worktree.exists() and any(agent.worktree.iterdir()):
-        worktree.check_removable(project, agent.worktree)
+        worktrees.check_removable(project, agent.worktree)
 
 
 def _named(agent: Agent, known: Sequence[Checkpoint], to: str) -> Checkpoint:
@@ -154,13 +144,13 @@ def _restore_anew(
 ) -> tuple[Checkpoint | None, list[str]]:
     before = None
     tip = project.git.tip(agent.branch)
-    if worktree.registration(project, agent.worktree) or tip not in (None, chosen.tip or chosen.head):
+    if worktrees.registration(project, agent.worktree) or tip not in (None, chosen.tip or chosen.head):
         before = shelving.checkpoint(project, agent, "undo", None)
     if before:
         shelving.move_aside(project, agent, before)
         saved.thin(project, before)
     _move_branch(project, chosen)
-    worktree.create(project, agent.worktree, agent.branch)
+    worktrees.create(project, agent.worktree, agent.branch)
     copies.ignore_again(project, agent.worktree)
     restoration = Restoration(project, chosen, source, agent.worktree, f"refs/heads/{agent.branch}")
     for name in disk.outermost(found for name in restoration.touched if (found := disk.occupant(agent.worktree, name))):

@@ -1,8 +1,10 @@
 """Brings a running session over to this version of git-paw. The agents' CLIs go on undisturbed."""
 
 import paw
+from paw.delivery import services
+from paw.panes import live
 from paw.progress import quietly
-from paw.session import launch, machine, presence, services
+from paw.session import launch, machine
 from paw.state import upgrade
 from paw.state.project import Project
 
@@ -14,9 +16,9 @@ def replace_older(project: Project) -> None:
             return
         # First, or the new broker would find its own session due.
         project.update_session(version=paw.__version__)
-        here = presence.look(project)
+        here = live.look(project)
         if here.home:
             services.close_broker(project, here)
-            services.close(here, presence.DASHBOARD)
-            if presence.look(project).home:
+            services.close(here, live.DASHBOARD)
+            if live.look(project).home:
                 launch.converge(project, [], quietly)

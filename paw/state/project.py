@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paw.errors import PawError
-from paw.state import consents, names, tables, upgrade, whereabouts
+from paw.state import consents, location, names, tables, upgrade
 from paw.state.agents import Agents
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
@@ -30,7 +30,7 @@ class NoRepository(PawError):
 class Relocated(PawError):
     """The repository has been moved from under its session."""
 
-    def __init__(self, project: "Project", old: whereabouts.Place) -> None:
+    def __init__(self, project: "Project", old: location.Place) -> None:
         self.project, self.old = project, old
         super().__init__(
             f"this repository was at {old.root} when its agents started. "
@@ -46,8 +46,8 @@ class Project:
         self.root = root  # the main checkout
         self.here = here  # the checkout that the caller is in
         self.git = _in_git_folder(common) if root == common else Git(root)
-        self.key = key or whereabouts.key_of(common)
-        self.folder = whereabouts.folder(self.key)
+        self.key = key or location.key_of(common)
+        self.folder = location.folder(self.key)
         if os.environ.get("GIT_PAW_SANDBOX") and os.environ.get("GIT_PAW_REPO") == self.key:
             raise PawError("the sandbox hides git-paw's state; use .git-paw/scripts/broker.sh here")
         self.db = Database(self.folder, read_only)
@@ -68,11 +68,11 @@ class Project:
             raise NoRepository("not inside a git repository; change to one, or run `git init`")
         common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
         project = cls(common, here if here and own == common else _main_checkout(common), here, read_only)
-        if not read_only and (old := whereabouts.last_seen(project.key)):
+        if not read_only and (old := location.last_seen(project.key)):
             moved = old.common != common or (old.root != project.root and not old.root.exists())
             if moved and project.session:
                 raise Relocated(project, old)
-            if moved or not whereabouts.is_recorded(project.key, common):
+            if moved or not location.is_recorded(project.key, common):
                 project.register()
         if not read_only and not upgrading:
             upgrade.begin_if_due(project.db, project.session, project.root)
@@ -83,13 +83,13 @@ class Project:
         """Every project that has had a session, whether or not its folder still exists."""
         for pointer in sorted(files.data_folder().glob("repos/*/repository")):
             key = pointer.parent.name
-            place = whereabouts.last_seen(key)
+            place = location.last_seen(key)
             if not place:
                 continue
-            if place.common.exists() and whereabouts.key_of(place.common) != key:
+            if place.common.exists() and location.key_of(place.common) != key:
                 # Another repository stands there now, and nothing done to this project may touch it.
                 nowhere = Path(f"{place.root} (replaced)")
-                place = whereabouts.Place(nowhere / ".git", nowhere)
+                place = location.Place(nowhere / ".git", nowhere)
             project = cls(place.common, place.root, key=key)
             if place.root.exists():
                 upgrade.begin_if_due(project.db, project.session, project.root)
@@ -181,7 +181,7 @@ class Project:
 
     def register(self) -> None:
         """Make it `known`, and able to find its state again after a move."""
-        whereabouts.record(self.key, whereabouts.Place(self.common, self.root))
+        location.record(self.key, location.Place(self.common, self.root))
 
     def update_session(self, **changes: object) -> None:
         self._sessions.update("", **changes)

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from paw.governance import setup
+from paw.caws import setup
 from tests.agents.steps import say, shell, write
-from tests.governance.examples import SPEC, SPEC_FILE
+from tests.caws.examples import SPEC, SPEC_FILE
 
 LAUNCH = {
     "claude-code": ("claude", "--permission-mode", "acceptEdits", "--"),

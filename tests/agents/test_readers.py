@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from paw.clis.streams import ClaudeStream, CodexStream
-from paw.clis.transcripts import claude, codex, gemini, opencode
-from paw.clis.transcripts.tokens import add_up
+from paw.ai_clis.streams import ClaudeStream, CodexStream
+from paw.ai_clis.transcripts import claude, codex, gemini, opencode
+from paw.ai_clis.transcripts.tokens import add_up
 from tests.agents.steps import fail, say, shell, tool
 
 CLAUDE = ("claude", "-p", "--output-format", "stream-json", "--verbose")

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from paw.automation import drive, escalations, lease, summary
-from paw.automation.corrections import Corrections
+from paw.automation.unattended import drive, escalations, lease, summary
+from paw.automation.unattended.corrections import Corrections
 from paw.mail import board, log, post, protocol
-from paw.session import halt
+from paw.session import stopping
 from tests.world import PAW, wait_for
 
 GATE = '[supervisor]\ntest_command = "! ls bad* 2>/dev/null"\n'
@@ -45,7 +45,7 @@ def driving(project, landing=True):
             yield future
         finally:
             if not future.done():
-                halt.stop_session(project)
+                stopping.stop_session(project)
 
 
 @pytest.fixture(autouse=True)
@@ -176,7 +176,7 @@ def test_stopping_the_session_ends_the_loop_and_its_gate(world, project):
     with driving(project) as loop:
         finish(world, tree, {"a": "x\n"})
         wait_for((world.base / "running").exists)
-        halt.stop_session(project)
+        stopping.stop_session(project)
         assert loop.result(10).outcome == "session-torn-down"
     assert not (world.repo / "a").exists()
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from paw.automation import jail, pull_requests
-from paw.automation.pull_requests import Watcher
+from paw.automation.pull_requests import held_comments, pull_watch
+from paw.automation.pull_requests.pull_watch import Watcher
 from paw.mail import board, deliveries, topics
 from paw.state.model import Agent
 from tests.automation.github import GH, GitHub
@@ -58,7 +58,7 @@ def orchestrators_mail(project):
 
 def test_checks_conflicts_and_the_end(hub, bench):
     hub.open("feat/a", fork="stranger").checks = {"unit": "FAILURE"}
-    assert (bench.step(), bench.badge, pull_requests.trouble(bench.project)) == ("", "None", None)
+    assert (bench.step(), bench.badge, pull_watch.trouble(bench.project)) == ("", "None", None)
 
     pull = hub.open("feat/a")
     pull.checks, pull.mergeable = {"unit": "FAILURE", "docs": "SKIPPED", "lint": "SUCCESS"}, "CONFLICTING"
@@ -96,7 +96,7 @@ def test_a_token_that_may_not_read_checks_still_gets_the_rest(hub, bench):
     pull.checks = {"unit": "FAILURE"}
     pull.say("rename-it", at=time.time() + 5000)
     assert "> rename-it" in bench.step()
-    assert (bench.step(), bench.badge, pull_requests.trouble(bench.project)) == ("", "#1 open", None)
+    assert (bench.step(), bench.badge, pull_watch.trouble(bench.project)) == ("", "#1 open", None)
     [notice] = orchestrators_mail(bench.project)
     assert "not accessible by personal access token" in notice
 
@@ -121,11 +121,11 @@ def test_no_comment_is_lost_or_repeated(hub, bench):
 
     hub.limited = "page=3"
     assert bench.step() == ""
-    assert "rate limit" in pull_requests.trouble(bench.project)
+    assert "rate limit" in pull_watch.trouble(bench.project)
     hub.limited, asked = "graphql", len(hub.requests)
     assert (bench.step(45), len(hub.requests)) == ("", asked)  # it holds off
     assert (bench.step(20), len(hub.requests)) == ("", asked + 1)
-    assert "rate limit" in pull_requests.trouble(bench.project)
+    assert "rate limit" in pull_watch.trouble(bench.project)
     assert len(orchestrators_mail(bench.project)) == 1
 
     hub.limited = None
@@ -136,7 +136,7 @@ def test_no_comment_is_lost_or_repeated(hub, bench):
     told += "".join(bench.step(130) for _ in range(5))
     assert sorted(re.findall(r"note-(?:\d+|draft)", told)) == sorted(["note-draft", *(f"note-{n}" for n in range(205))])
     assert "requested changes on #1" in told and "at a.py:3" in told and "before-the-watch" not in told
-    assert pull_requests.trouble(bench.project) is None
+    assert pull_watch.trouble(bench.project) is None
 
 
 def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):
@@ -156,7 +156,7 @@ def test_no_login_then_a_login(hub, bench, monkeypatch):
     hub.open("feat/a").say("while-logged-out", at=time.time() + 5)
     assert bench.step(0) == ""
     monkeypatch.delenv("GH_HOST")  # now gh knows of no host at all, and refuses before it asks
-    assert bench.step() == "" and "not logged in" in pull_requests.trouble(bench.project)
+    assert bench.step() == "" and "not logged in" in pull_watch.trouble(bench.project)
     monkeypatch.setenv("GH_HOST", "github.localhost")
     assert orchestrators_mail(bench.project) == [
         "Pull requests cannot be read: gh is not logged in; run `gh auth login`"
@@ -206,7 +206,7 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
 
     world.configure(settings + 'comment_author_allowlist = ["Helper[bot]"]')
     world.paw("broker", "reload")
-    assert "secret-bot" in world.inputs(tree, 3)[2] and not jail.table(project).all()
+    assert "secret-bot" in world.inputs(tree, 3)[2] and not held_comments.table(project).all()
     world.configure("")
     world.paw("broker", "reload")
     wait_for(lambda: not board.pull_requests(project).all())

@@ -4,7 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
-from paw.session import mcp_restart, servers
+from paw.agent import mcp_servers
+from paw.session import mcp_restart
 from tests.world import wait_for
 
 SERVER = """
@@ -35,9 +36,9 @@ def test_a_server_is_handed_over_logged_and_dropped_by_a_reload(world, project):
     assert "the servers are: notes, off" in world.paw("mcp", "restart", "nope", code=1).stderr
 
     log = project.mcp_log("feat-a", "notes")
-    log.write_text("old\n" * servers.MAX_LOG_BYTES + "newest\n")
-    servers.trim_logs(project)
-    assert log.stat().st_size == servers.MAX_LOG_BYTES and log.read_text().endswith("newest\n")
+    log.write_text("old\n" * mcp_servers.MAX_LOG_BYTES + "newest\n")
+    mcp_servers.trim_logs(project)
+    assert log.stat().st_size == mcp_servers.MAX_LOG_BYTES and log.read_text().endswith("newest\n")
 
     world.paw("broker", "start")
     world.run("curl", "-s", project.session.origin + "/status")  # it is serving

@@ -2,13 +2,13 @@ import time
 
 import pytest
 
-from paw.automation import stuck
-from paw.clis.profile import Look
-from paw.clis.screen import Screen
+from paw.ai_clis.profile import Look
+from paw.ai_clis.screen import Screen
+from paw.automation.unattended import stuck
+from paw.branches import finish
 from paw.config.supervisor import Supervisor
 from paw.mail import board, post
 from paw.mail.protocol import message
-from paw.session import finish
 
 DIALOG = "Do you want to proceed?\n1. Yes\n2. No"
 

@@ -14,7 +14,7 @@ from paw.automation.triggers import actions, catalogue, engine, ledger, template
 from paw.config.automation import Action, Schedule, Trigger, Watch
 from paw.mail import topics
 from paw.mail.store import Store
-from paw.session import presence
+from paw.panes import live
 from paw.state.model import Agent
 from tests.world import PAW, alive, wait_for
 
@@ -180,7 +180,7 @@ def test_the_broker_with_no_agents(world, project):
     wait_for(lambda: ticks.read_text() != before)
 
     world.config_file.write_text(good)
-    os.kill(presence.broker_pid(project), signal.SIGKILL)
+    os.kill(live.broker_pid(project), signal.SIGKILL)
     wait_for(lambda: not alive(int(pid.read_text())))
     before = ticks.read_text()
     wait_for(lambda: ticks.read_text() != before)

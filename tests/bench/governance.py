@@ -3,9 +3,9 @@
 import json
 import subprocess
 
-from paw.governance import chain, log
+from paw.caws import chain, log
 from tests.bench import kit
-from tests.governance.examples import SPEC, SPEC_FILE
+from tests.caws.examples import SPEC, SPEC_FILE
 from tests.world import PAW, wait_for
 
 # Stands in for a CLI, and leaves its environment for the hook to be called with.

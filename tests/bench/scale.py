@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.automation import jail
+from paw.automation.pull_requests import held_comments
 from paw.broker.verbs import broker, docs_fetch, sweep
 from paw.cli import catalogue, dispatch
 from paw.state.database import Database, Table
@@ -25,7 +25,7 @@ from tests.bench.broker import fill_log
 from tests.bench.governance import RECORD, grow_log
 from tests.bench.mcp import CONFIG as DOCUMENTS
 from tests.broker.client import owner
-from tests.governance.examples import SPEC, SPEC_FILE
+from tests.caws.examples import SPEC, SPEC_FILE
 from tests.mcp.client import Client
 from tests.session.test_control import CLAUDE
 from tests.world import PAW, wait_for
@@ -139,8 +139,8 @@ class Tour:
 
     def hold(self, name):
         [path] = self.world.home.glob("**/git-paw/repos/*/state.db")
-        comment = jail.Held(name, "agent-b", 1, "comment", "someone", "none", False, 0, "", "Look again")
-        Table(Database(path.parent), "jail", jail.Held).put(name, comment)
+        comment = held_comments.Held(name, "agent-b", 1, "comment", "someone", "none", False, 0, "", "Look again")
+        Table(Database(path.parent), "jail", held_comments.Held).put(name, comment)
 
     def govern(self):
         self.world.write({SPEC_FILE: SPEC})

@@ -3,7 +3,7 @@
 import subprocess
 
 from tests.bench import kit
-from tests.governance.examples import SPEC
+from tests.caws.examples import SPEC
 from tests.world import PAW
 
 COUNT = 1000

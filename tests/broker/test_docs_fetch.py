@@ -7,7 +7,7 @@ import pytest
 
 from paw.broker import calls
 from paw.broker.verbs import docs_fetch
-from paw.session.spool import Call
+from paw.delivery.spool import Call
 
 PAGES = {
     "/docs/llms.txt": "# Site\r\n- [Intro](intro.html): about ports\r\n- [Broker](a.html): its ports\r\n- [Z](z)\r\n",

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from paw.session.allow_once import one_time_yes
+from paw.delivery.allow_once import one_time_yes
 from tests.world import wait_for
 
 # A CLI whose menu has the broad grant first, and that records each line that it is sent.

@@ -4,9 +4,10 @@ from argparse import Namespace
 
 import pytest
 
+from paw.agent import helper_files
 from paw.cli import choosing, terminal
 from paw.errors import PawError
-from paw.session import equipment, initialise
+from paw.session import initialise
 from paw.state import trust
 from tests.world import PAW, wait_for
 
@@ -56,7 +57,7 @@ def test_the_persons_files_keep_their_form(world, project):
 
 @pytest.mark.parametrize(
     ("files", "cause"),
-    [({CONFIG: "mouse = ["}, "config.toml"), ({"AGENTS.md": f"{equipment.POINTER_MARKS[0]}\nmine"}, "partner")],
+    [({CONFIG: "mouse = ["}, "config.toml"), ({"AGENTS.md": f"{helper_files.POINTER_MARKS[0]}\nmine"}, "partner")],
 )
 def test_bad_input_changes_nothing(world, project, files, cause):
     world.write(files)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paw.mail import post, protocol
-from paw.session import output, panes
+from paw.panes import windows
+from paw.status import output
 from tests.world import PAW, wait_for
 
 
@@ -92,7 +93,7 @@ def test_logs_come_from_the_pane_and_then_from_the_conversation(world, project):
 def test_logs_read_only_the_end_of_a_huge_log(world, project):
     world.configure("[logging]\nenabled = true", broker=False)
     world.start("feat/a")
-    log = panes.log_file(project, "feat/a")
+    log = windows.log_file(project, "feat/a")
     wait_for(lambda: "ready" in log.read_text())
     with open(log, "ab") as file:
         file.truncate(1 << 36)  # sparse, and far too long to read

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from paw.clis import setup
+from paw.ai_clis import setup
 from paw.errors import PawError
 from tests.world import wait_for
 

@@ -1,7 +1,7 @@
 """The dashboard in a real pane, beside a real broker."""
 
 from paw.mail import board, post, protocol
-from paw.session import presence
+from paw.panes import live
 from tests.world import PAW, alive, wait_for
 
 
@@ -34,7 +34,7 @@ class Pane:
 
 
 def opened(world, project):
-    return Pane(world, presence.look(project).parts["dashboard"].id)
+    return Pane(world, live.look(project).parts["dashboard"].id)
 
 
 def ask(project, member, question):
@@ -80,7 +80,7 @@ def test_it_shows_who_needs_a_person_and_steers_them(world, project):
 
     pane.select("feat/cart")
     pane.press("Enter")
-    wait_for(lambda: presence.look(project).parts["feat-cart"].focused)
+    wait_for(lambda: live.look(project).parts["feat-cart"].focused)
     pane.press("d")
     pane.shows("+total = 1")
     pane.press("q", "v")
@@ -108,15 +108,15 @@ def test_it_outlives_the_broker_and_a_pause_and_ends_with_the_session(world, pro
     world.start("feat/auth", "feat/cart")
     pane = opened(world, project)
     pane.shows("broker up", "2 idle")
-    first = presence.broker_pid(project)
-    world.tmux("kill-window", "-t", presence.look(project).parts["broker"].id)
-    wait_for(lambda: presence.broker_pid(project) not in (None, first))
+    first = live.broker_pid(project)
+    world.tmux("kill-window", "-t", live.look(project).parts["broker"].id)
+    wait_for(lambda: live.broker_pid(project) not in (None, first))
     world.paw("broker", "stop")
     pane.shows("broker stopped")
     world.paw("pause")
     world.paw("note", "feat/auth", "still here")
     pane.shows("paused", "still here")
-    world.tmux("kill-pane", "-t", presence.look(project).parts["feat-cart"].id)
+    world.tmux("kill-pane", "-t", live.look(project).parts["feat-cart"].id)
     pane.shows("1 exited")
 
     # Outside the session nothing else would end it; `trap` stands for nohup.

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from paw.doctor import hygiene, report
-from paw.governance import setup
-from tests.governance.examples import SPEC
+from paw.caws import setup
+from paw.doctor import leftovers, report
+from tests.caws.examples import SPEC
 from tests.world import wait_for
 
 CONFIG = ".git-paw/config.toml"
@@ -128,7 +128,7 @@ def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, proje
     world.close()  # as a crash would, which leaves the database's log unmerged
     setup.initialise(project)
     world.write({".caws/specs/AUTH-1.yaml": SPEC, ".caws/specs/BAD-1.yaml": "id: [", ".git/.paw-trash-1/a": ""})
-    monkeypatch.setattr(hygiene, "TRASH_SECONDS", -1)
+    monkeypatch.setattr(leftovers, "TRASH_SECONDS", -1)
 
     before = every_byte(world)
     document = world.json("doc", "--disk", "--live", code=1)

@@ -2,7 +2,7 @@
 
 import time
 
-from paw.session import retention
+from paw.checkpoints import retention
 from tests.released import release
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paw.automation.corrections import Corrections
+from paw.automation.unattended.corrections import Corrections
 from paw.mail import deliveries, post, questions
 from paw.mail.deliveries import Delivery
 from paw.mail.protocol import message

@@ -5,7 +5,7 @@ import pytest
 
 from paw.mail import learnings, log, post
 from paw.mail.protocol import message
-from paw.session import presence
+from paw.panes import live
 from paw.state.model import Session
 from paw.system import checkouts
 from tests.world import wait_for
@@ -84,7 +84,7 @@ def test_the_broker_records_real_conflicts_across_a_kill(world, project):
     for tree in (a, b):
         world.run(".git-paw/scripts/broker.sh", "intent", "s", "x.py", "--region", "x.py#function=f", cwd=tree)
     wait_for(lambda: recorded(project))
-    os.kill(presence.broker_pid(project), signal.SIGKILL)
+    os.kill(live.broker_pid(project), signal.SIGKILL)
     world.run(".git-paw/scripts/broker.sh", "intent", "s", "README.md", cwd=a)
     world.write({"README.md": "a\nb\nc\nd\n"}, a)
     world.write({"README.md": "one\n2\nthree\n"}, b)

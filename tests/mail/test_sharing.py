@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paw.broker import calls
+from paw.delivery.spool import Call
 from paw.errors import PawError, UsageError
 from paw.mail import deliveries, store, topics
-from paw.session.spool import Call
 from paw.state.database import Database, Table
 from paw.state.model import Agent
 from tests.world import PAW

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from paw.governance import setup
-from tests.governance.examples import SPEC
+from paw.caws import setup
+from tests.caws.examples import SPEC
 from tests.mcp.client import Client
 
 CONFIG = ".git-paw/config.toml"

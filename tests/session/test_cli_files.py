@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from paw.session import confine
-from paw.system import mirror, sandbox
-from paw.system.sandbox import Rule
-from tests.clis.test_transcripts import ID, OTHER, append, codex_file, codex_header, codex_says
+from paw.sandbox import backends, confine, mirror
+from paw.sandbox.backends import Rule
+from tests.ai_clis.test_transcripts import ID, OTHER, append, codex_file, codex_header, codex_says
 from tests.session.test_confine import inside, linux
 from tests.world import wait_for
 
@@ -86,7 +85,7 @@ def test_it_sees_its_login_and_nothing_of_another_project(world, project, cli):
     )
     assert all(b"THEIRS" in path.read_bytes() for path in theirs)
     policy = confine.policy(project, project.agent("a"))
-    assert not [path for path in theirs if sandbox.why(policy, path, write=False).allowed]
+    assert not [path for path in theirs if backends.why(policy, path, write=False).allowed]
 
 
 @linux
@@ -118,7 +117,7 @@ def test_a_codex_agent_cannot_claim_the_conversation_of_another(world, project):
 def test_the_macos_profile_leaves_terminals_open_and_grants_only_the_agents_part(tmp_path):
     sessions = tmp_path.resolve() / "sessions"
     rules = [Rule(Path("/dev"), "private", ""), Rule(sessions, "write", "", sessions / "own")]
-    lines = sandbox.profile(sandbox.policy(rules, network=True)).split("\n")
+    lines = backends.profile(backends.policy(rules, network=True)).split("\n")
     assert not [line for line in lines if line.startswith("(deny") and '"/dev' in line]
     reads = [(line.split()[0], line.split('"')[1]) for line in lines if "file-read-data" in line]
     assert reads == [("(deny", str(sessions)), ("(allow", str(sessions / "own"))]
@@ -136,8 +135,8 @@ def test_the_home_folder_for_macos_shows_what_bubblewrap_does(world, project, cl
 
 
 def test_claude_gets_the_keychain_on_macos(world, monkeypatch):
-    from paw.clis.home import Tenant
-    from paw.clis.profiles import claude
+    from paw.ai_clis.home import Tenant
+    from paw.ai_clis.profiles import claude
 
     monkeypatch.setattr(sys, "platform", "darwin")
     assert world.home / "Library/Keychains" in claude.home(Tenant(world.base, world.repo, world.repo, world.env)).logins

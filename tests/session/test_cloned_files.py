@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from paw.session import equipment, spool
+from paw.agent import helper_files
+from paw.delivery import spool
 from tests.world import World
 
 # What git-paw only reads. What it writes is found by running it.
@@ -108,7 +109,7 @@ def test_a_link_at_any_path_in_use_lets_nothing_in_or_out(tmp_path, share):
 
 
 def test_a_linked_skill_is_passed_over_unless_the_person_made_the_link(world, project):
-    from paw.session import skill
+    from paw.agent import skill
 
     world.write({"own/SKILL.md": "PRIVATE"}, world.home)
     world.write({".env": "PRIVATE", ".agents/skills/orchestrator/other": ""})
@@ -141,14 +142,14 @@ def test_scripts_that_an_earlier_release_wrote_stay_as_they_were_committed(world
     from paw.state.model import Session
 
     old = "#!/bin/sh\n# as it once was\n"
-    monkeypatch.setitem(equipment._RELEASED, "sweep.sh", (hashlib.sha256(old.encode()).hexdigest(),))
-    equipment.write_scripts(world.repo)
+    monkeypatch.setitem(helper_files._RELEASED, "sweep.sh", (hashlib.sha256(old.encode()).hexdigest(),))
+    helper_files.write_scripts(world.repo)
     world.write({".git-paw/scripts/sweep.sh": old})
     world.git("add", ".git-paw")
     world.git("commit", "-qm", "Add the scripts")
     world.git("worktree", "add", "-q", tree := world.base / "tree")
     monkeypatch.setattr(type(project), "require_session", lambda _: Session._make([False] * len(Session._fields)))
-    equipment.equip(project, tree, "agent")
+    helper_files.equip(project, tree, "agent")
     assert (tree / ".git-paw/scripts/sweep.sh").read_text() == old
     assert {line[0] for line in world.git("ls-files", "-t", cwd=tree).split("\n")} == {"H"}
     assert os.access(tree / ".git-paw/scripts/broker.sh", os.X_OK)

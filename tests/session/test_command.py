@@ -5,8 +5,8 @@ import json
 import psutil
 import pytest
 
-from paw.clis import registry
-from paw.session import approval
+from paw.agent import approval
+from paw.ai_clis import registry
 from tests.world import wait_for
 
 PLAN_MODE = '\ufeff{"permissions": {"defaultMode": "plan"}} // a "comment"'

@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 from paw.errors import PawError
-from paw.session import confine
-from paw.system import sandbox
-from paw.system.sandbox import Rule
+from paw.sandbox import backends, confine
+from paw.sandbox.backends import Rule
 from tests.world import wait_for
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
@@ -73,7 +72,7 @@ def test_why_agrees_with_what_happens(world, project, placement):
     before[extra / "other/to-work"] += b"\n"  # by way of its real name
     assert rights == {path: "r" * int(read[path]) + "w" * (path.read_bytes() != before[path]) for path in rights}
     policy = confine.policy(project, project.agent("a"))
-    told = {path: [sandbox.why(policy, path, write).allowed for write in (False, True)] for path in rights}
+    told = {path: [backends.why(policy, path, write).allowed for write in (False, True)] for path in rights}
     assert rights == {path: "r" * reads + "w" * writes for path, (reads, writes) in told.items()}
 
     moves = "mv .git x; mv .git-paw y; mv .claude z; mv tools t; rm -f .git .mcp.json; ln -s / .git-paw/messages; true"
@@ -204,7 +203,7 @@ def test_without_landlock_no_unix_socket_opens(world):
 def test_the_macos_profile_puts_inner_rules_last_and_quotes_paths(tmp_path):
     tree = tmp_path.resolve() / 'a "b"'
     rules = [Rule(tree / "sub/.git", "read", ""), Rule(tree, "write", ""), Rule(Path(tmp_path), "hidden", "")]
-    closed, opened = (sandbox.profile(sandbox.policy(rules, network)) for network in (False, True))
+    closed, opened = (backends.profile(backends.policy(rules, network)) for network in (False, True))
     quoted = str(tree).replace('"', '\\"')
     writes = [line for line in closed.split("\n") if "file-link" in line]
     assert [line.split()[0] for line in writes] == ["(deny", "(allow", "(deny"]

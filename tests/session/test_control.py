@@ -6,9 +6,11 @@ import subprocess
 
 import pytest
 
-from paw.session import headless, migrate, tokens
-from paw.session.tokens import Count, Usage
+from paw.delivery import headless
+from paw.session import migrate
 from paw.state.model import Agent, Launch, Task
+from paw.status import tokens
+from paw.status.tokens import Count, Usage
 from tests.world import PAW, wait_for
 
 # Saves a conversation under the id that it is given, and then waits at a prompt.

@@ -1,6 +1,6 @@
 import pytest
 
-from paw.session import copies
+from paw.worktree import copies
 
 
 def test_a_copy_stays_out_of_git_on_a_base_that_does_not_ignore_it(world):

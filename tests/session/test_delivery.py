@@ -4,8 +4,8 @@ import sqlite3
 
 import pytest
 
+from paw.delivery.loop import Courier
 from paw.mail import deliveries
-from paw.session.courier import Courier
 from tests.world import wait_for
 
 

@@ -14,10 +14,14 @@ from pathlib import Path
 
 import pytest
 
+from paw.agent import helper_files
+from paw.branches import rebase
+from paw.checkpoints import checkpoints, retention, saved
 from paw.errors import PawError
-from paw.session import checkpoints, equipment, rebase, retention, saved, snapshot, teardown, undo, worktree
+from paw.session import removal, undo
 from paw.state.model import Agent, Session
 from paw.state.project import Project
+from paw.worktree import snapshot, worktrees
 
 SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:8").split(":")))
 FORMATS = {name: os.environ[name] for name in ("GIT_DEFAULT_REF_FORMAT", "GIT_DEFAULT_HASH") if name in os.environ}
@@ -64,7 +68,7 @@ class Story:
         self.history = []
         self.set_up_repository()
         self.project = Project.find()
-        worktree.create(self.project, self.tree, "task")
+        worktrees.create(self.project, self.tree, "task")
         self.agent = Agent(
             "agent-task", "task", str(self.tree), "dummy", "main", world.git("rev-parse", "task"), "stopped"
         )
@@ -101,7 +105,7 @@ class Story:
     def enlist(self):
         self.project.open_session(Session("paw-shop", "stopped", time.time(), "secret", broker=False))
         self.project.agents.put(self.agent.id, self.agent)
-        equipment.hide(self.project)
+        helper_files.hide(self.project)
 
     def sh(self, script):
         self.history.append(script)
@@ -165,9 +169,9 @@ class Story:
     def remove_and_undo(self):
         before = observe(self.world, self.tree)
         if self.random.random() < 0.5:
-            teardown.purge(self.project)
+            removal.purge(self.project)
         else:
-            teardown.remove(self.project, [self.agent], force=True)
+            removal.remove(self.project, [self.agent], force=True)
         assert not self.tree.exists()
         self.collect_garbage()
         undo.undo(self.project, "task")

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from paw.automation import drive
-from paw.clis import failures
-from paw.clis.profile import Look
-from paw.clis.profiles import claude, codex, gemini
-from paw.session import presence
+from paw.ai_clis import failures
+from paw.ai_clis.profile import Look
+from paw.ai_clis.profiles import claude, codex, gemini
+from paw.automation.unattended import drive
+from paw.panes import live
 from tests.automation.test_drive import driving, items
 from tests.dashboard.test_dashboard import opened
 from tests.session.test_notify import RECORDER, notices
@@ -92,7 +92,7 @@ def test_a_reboot_cuts_off_only_those_at_work(world, project, commands):
     hook(world, b, "stop", "Stop")
     world.paw("stop", "c")
     world.tmux("kill-server")
-    wait_for(lambda: not presence.look(project).home)
+    wait_for(lambda: not live.look(project).home)
 
     for command in commands:
         needs = {branch: (row["needs_person"], row["interrupted"]) for branch, row in rows(world).items()}

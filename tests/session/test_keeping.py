@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from paw.session import checkpoints, retention, saved, snapshot, teardown
+from paw.checkpoints import checkpoints, retention, saved
+from paw.session import removal
+from paw.worktree import snapshot
 from tests.world import wait_for
 
 YEAR = 365 * 86400
@@ -165,7 +167,7 @@ def test_a_worktree_on_another_disk_is_kept_too(world, project):
         [tree] = world.start("a")
         world.write({"data/rows": "only here"}, tree)
         project.reload()
-        teardown.remove(project, [project.agent("a")], force=False)
+        removal.remove(project, [project.agent("a")], force=False)
         assert os.listdir(disk) == [".gitignore"]
         world.paw("undo", "a")
         assert (tree / "data/rows").read_text() == "only here"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paw.session import layout
+from paw.panes import layout
 from tests.world import wait_for
 
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from paw.errors import PawError
 from paw.mail import protocol
-from paw.session import naming
 from paw.state.model import agent_id
 from paw.system import shell
+from paw.worktree import naming
 
 PIECES = st.sampled_from([*"ab/.-@{~ *é\\_#", ".lock", "HEAD", "..", "\x01"])
 

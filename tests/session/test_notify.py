@@ -6,8 +6,9 @@ import pytest
 
 from paw.config.settings import Notifications
 from paw.mail import deliveries, post, protocol
-from paw.session import notify, presence
+from paw.panes import live
 from paw.state import tables
+from paw.status import notify
 from tests.world import wait_for
 
 ODD = "-u $(touch ran) `touch ran` <b>&\\n #(touch ran) #[fg=red] 100%d"
@@ -78,7 +79,7 @@ def test_tmux_shows_the_text_as_it_is(world, project):
 def test_an_agent_that_needs_a_person_is_marked_and_announced_once(world, project):
     world.configure(RECORDER + '[layout]\nmode = "windows"')
     world.start("feat/a", env={"DUMMY_DIALOG": "1"})
-    pane, usual = presence.look(project).parts["feat-a"].id, world.tmux("show-options", "-gw")
+    pane, usual = live.look(project).parts["feat-a"].id, world.tmux("show-options", "-gw")
 
     def marks():
         shown = world.tmux("display-message", "-p", "-t", pane, "#{@paw_mark}|#{pane_title}|#{window-status-format}")

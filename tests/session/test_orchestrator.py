@@ -1,6 +1,6 @@
 import pytest
 
-from paw.session import briefing, orchestrator, skill
+from paw.agent import briefing, orchestrator, skill
 from paw.state.model import Agent, Session
 
 SESSION = Session("paw-shop", "active", 0, "s3cret" * 5, "supervisor", port=1234)

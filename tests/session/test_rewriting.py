@@ -2,10 +2,11 @@
 
 import pytest
 
+from paw.branches import rebase
+from paw.checkpoints import retention
 from paw.errors import PawError
-from paw.integrate import landings
-from paw.session import rebase, retention
-from tests.integrate.crew import Crew
+from paw.land import landings
+from tests.land.crew import Crew
 
 NOTEBOOK = "code\nOUT three hours of results\n"
 

@@ -1,8 +1,9 @@
 import os
 
-from paw.integrate import radar
-from paw.session import committer, snapshot
-from tests.integrate.radar_kit import enlist
+from paw.branches import committer
+from paw.radar import compare
+from paw.worktree import snapshot
+from tests.land.radar_kit import enlist
 
 
 def test_a_camera_follows_edits_staging_and_flags_that_hide_edits(world, project, tmp_path):
@@ -50,7 +51,7 @@ def test_hidden_edits_are_checkpointed_but_not_committed(world, project):
     world.git("update-index", "--skip-worktree", "skipped", "dropped", cwd=tree)
     world.write(dict.fromkeys(("assumed", "skipped", "work"), "new\n"), tree)
     agent = project.agent("a")
-    radar.Radar(project, snapshot.broker_folder(project)).look(agent)
+    compare.Radar(project, snapshot.broker_folder(project)).look(agent)
     (tree / "dropped").unlink()
     assert snapshot.of(project, agent).changed == ["assumed", "skipped", "work"]
     committer.commit(project, agent, "Work")

@@ -3,7 +3,9 @@ import time
 
 import pytest
 
-from paw.session import checkpoints, retention, saved, snapshot, teardown
+from paw.checkpoints import checkpoints, retention, saved
+from paw.session import removal
+from paw.worktree import snapshot
 from tests.world import wait_for
 
 
@@ -114,7 +116,7 @@ def test_submodules_nested_repositories_and_huge_files(world, project, monkeypat
     world.git("init", "-q", "nested", cwd=dirty)
     assert "lib" in world.paw("remove", "dirty", code=1).stderr
     monkeypatch.setattr(snapshot, "MAX_FILE_BYTES", 1000)
-    [removed] = teardown.remove(project, [project.agent("dirty")], force=True).removed
+    [removed] = removal.remove(project, [project.agent("dirty")], force=True).removed
     assert removed.kept.names == ["big.bin", "lib/", "nested/"]
     world.paw("undo", "dirty")
     assert world.git("status", "--porcelain", cwd=dirty / "lib") == "M README.md"

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from paw.session import machine, teardown
+from paw.session import machine, removal
 from paw.state import tables
 from paw.state.model import Agent, Session
 from tests.world import alive, wait_for
@@ -70,7 +70,7 @@ def test_a_roll_back_deletes_no_branch_that_it_did_not_make(world, project):
     project.open_session(Session("paw-shop", "stopped", 0, "secret", broker=False))
     project.agents.put(agent.id, agent)
     world.git("branch", "a")  # between the plan and the launch
-    teardown.roll_back(project, [agent])
+    removal.roll_back(project, [agent])
     assert world.git("rev-parse", "a") == start
 
 

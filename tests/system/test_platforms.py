@@ -3,8 +3,9 @@
 import os
 import shutil
 
-from paw.session import notify
-from paw.system import copying, mounts, run, sandbox, watch
+from paw.sandbox import backends
+from paw.status import notify
+from paw.system import copying, mounts, run, watch
 from tests.system.test_watch import hear
 
 
@@ -54,9 +55,9 @@ def test_a_checkout_on_a_windows_drive_is_swept(world, project, monkeypatch):
 
 def test_the_remedy_names_apparmor_only_where_it_restricts_namespaces(tmp_path, monkeypatch):
     switch = tmp_path / "switch"
-    monkeypatch.setattr(sandbox, "_APPARMOR_SWITCH", switch)
-    assert "AppArmor" not in sandbox.remedy()
+    monkeypatch.setattr(backends, "_APPARMOR_SWITCH", switch)
+    assert "AppArmor" not in backends.remedy()
     switch.write_text("0\n")
-    assert "AppArmor" not in sandbox.remedy()
+    assert "AppArmor" not in backends.remedy()
     switch.write_text("1\n")
-    assert "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict" in sandbox.remedy()
+    assert "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict" in backends.remedy()

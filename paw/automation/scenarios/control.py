@@ -8,10 +8,12 @@ from typing import NamedTuple
 from paw.automation.scenarios import records
 from paw.automation.scenarios.records import Part
 from paw.automation.triggers import ledger
+from paw.checkpoints import checkpoints, saved
 from paw.errors import PawError
 from paw.mail.store import Store
+from paw.panes import live
 from paw.progress import Progress, quietly
-from paw.session import checkpoints, halt, presence, saved, starting, teardown
+from paw.session import removal, starting, stopping
 from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -72,7 +74,7 @@ def status(spread: Spread) -> Status:
 
 
 def _member_statuses(project: Project, part: Part) -> list[MemberStatus]:
-    here = presence.look(project) if project.session else None
+    here = live.look(project) if project.session else None
     found = []
     for member, agent in records.team(project, part):
         one = MemberStatus(member.name, member.role, str(project.root), member.shared, state="removed")
@@ -105,7 +107,7 @@ def stop(spread: Spread) -> None:
         records.parts(project).update(part.name, phase="stopped")
         agents = _own(project, part)
         if agents:
-            halt.stop_agents(project, agents)
+            stopping.stop_agents(project, agents)
 
 
 def resume(spread: Spread) -> None:
@@ -113,14 +115,14 @@ def resume(spread: Spread) -> None:
     for project, part in spread:
         agents = _own(project, part)
         if agents:
-            here = presence.look(project)
+            here = live.look(project)
             stopped = [agent for agent in agents if here.of(agent).state in ("stopped", "exited")]
             if stopped:
                 starting.restart(project, stopped)
         records.parts(project).update(part.name, phase="running")
 
 
-def delete(name: str, force: bool, progress: Progress) -> teardown.Report:
+def delete(name: str, force: bool, progress: Progress) -> removal.Report:
     """Remove a scenario's own members. Their work is checkpointed, and a branch with commits of its own is kept."""
     with locked():
         spread = find(name)
@@ -134,8 +136,8 @@ def delete(name: str, force: bool, progress: Progress) -> teardown.Report:
             _forget(project, part)
     for project, part in spread:
         if part.opened_session and project.session and not project.agents.all() and not project.config.trigger:
-            halt.stop_session(project)
-    return teardown.together(reports)
+            stopping.stop_session(project)
+    return removal.together(reports)
 
 
 def undo_start(spread: Spread) -> None:
@@ -144,21 +146,21 @@ def undo_start(spread: Spread) -> None:
         with project.lock():
             agents = _own(project, part)
             if project.session:
-                halt.end_agents(project, presence.look(project), agents)
+                stopping.end_agents(project, live.look(project), agents)
             for agent in agents:
                 project.agents.update(agent.id, starred=False)
         report = _remove_agents(project, part, quietly)
         _delete_empty_checkpoints(project, report)
         _forget(project, part)
         if part.opened_session and not project.agents.all():
-            teardown.purge(project)
+            removal.purge(project)
 
 
 def _refuse_uncommitted_work(project: Project, part: Part) -> None:
     for agent in _own(project, part):
         if agent.starred:
             continue
-        names = teardown.unsaved(project, agent)
+        names = removal.unsaved(project, agent)
         if names:
             raise PawError(
                 f"{agent.label} has {counted(len(names), 'uncommitted change')}, so nothing was deleted; "
@@ -166,14 +168,14 @@ def _refuse_uncommitted_work(project: Project, part: Part) -> None:
             )
 
 
-def _remove_agents(project: Project, part: Part, progress: Progress) -> teardown.Report:
+def _remove_agents(project: Project, part: Part, progress: Progress) -> removal.Report:
     agents = _own(project, part)
     if not agents:
-        return teardown.Report([])
-    return teardown.remove(project, agents, force=True, progress=progress)
+        return removal.Report([])
+    return removal.remove(project, agents, force=True, progress=progress)
 
 
-def _delete_empty_checkpoints(project: Project, report: teardown.Report) -> None:
+def _delete_empty_checkpoints(project: Project, report: removal.Report) -> None:
     """Delete the checkpoints that a removal made of agents that had done nothing yet."""
     for removed in report.removed:
         for checkpoint in checkpoints.listed(project, removed.agent.id):

@@ -14,7 +14,8 @@ from paw.automation.scenarios.file import Entry, Heading, Scenario
 from paw.automation.scenarios.records import Member
 from paw.config.automation import Trigger
 from paw.errors import PawError
-from paw.session import plan, presence
+from paw.panes import live
+from paw.session import plan
 from paw.state import caller
 from paw.state.model import Task
 from paw.state.project import Project
@@ -104,7 +105,7 @@ def _seats(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
 def _enrolled(project: Project, scenario_id: str, entry: Entry) -> Member:
     """Make a member of an agent that is running already."""
     agent = project.agent(entry.branch or entry.name)
-    if not presence.look(project).of(agent).running:
+    if not live.look(project).of(agent).running:
         raise PawError(f"{agent.label} is not running; `git paw restart {agent.argument}` resumes it")
     return Member(scenario_id, entry.name, agent.id, entry.role, agent.uid)
 

@@ -13,9 +13,10 @@ from paw.automation.triggers import catalogue, delivery, ledger, schedule, spawn
 from paw.automation.triggers.ledger import Run
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
-from paw.session import confine, notify
+from paw.sandbox import confine
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.status import notify
 from paw.system import environment, files
 from paw.system.run import TimedOut, run_logged
 from paw.system.text import filled, listed, one_line, plain

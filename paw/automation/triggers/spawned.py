@@ -7,11 +7,13 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
-from paw.session import halt, naming, plan, presence, starting
+from paw.panes import live
+from paw.session import plan, starting, stopping
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
 from paw.state.project import Project
+from paw.worktree import naming
 
 CLEANUP_IDLE = "1m"
 LOOK_SECONDS = 30
@@ -69,7 +71,7 @@ def clean_up(project: Project, now: float) -> float | None:
     if project.holder():  # waiting for the lock would hold up the schedules
         return 1
 
-    here = presence.look(project)
+    here = live.look(project)
     wait = float(LOOK_SECONDS)
     for agent, spawn in temporary:
         view = here.of(agent)
@@ -105,20 +107,20 @@ def _idle_seconds(action: Action) -> float | None:
     return seconds(CLEANUP_IDLE) if _cleanup(action) == "always" else None
 
 
-def _end_if_over(project: Project, view: presence.AgentView, spawn: Spawn, timed_out: bool) -> None:
+def _end_if_over(project: Project, view: live.AgentView, spawn: Spawn, timed_out: bool) -> None:
     exited = view.state == "exited"
     succeeded = exited and view.pane is not None and view.pane.exit == "0"
     should_remove = {"always": exited or timed_out, "on_success": succeeded}
     if should_remove.get(spawn.cleanup):
         _remove(project, view.agent)
     elif timed_out:
-        halt.stop_agents(project, [view.agent])
+        stopping.stop_agents(project, [view.agent])
 
 
 def _remove(project: Project, agent: Agent) -> None:
-    from paw.session import teardown
+    from paw.session import removal
 
-    if teardown.remove(project, [agent], force=True).starred:
+    if removal.remove(project, [agent], force=True).starred:
         raise PawError("it is starred")
 
 

@@ -4,14 +4,15 @@ import logging
 import time
 from typing import NamedTuple
 
-from paw.clis import registry
+from paw.ai_clis import registry
 from paw.errors import PawError
 from paw.mail import board
-from paw.session import interruptions, listing, marks, presence
-from paw.session.presence import Presence
+from paw.panes import live, waiting_marks
+from paw.panes.live import Presence
 from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.status import interruptions, listing
 
 CHECK_SECONDS = 2  # while something is marked: tiling moves panes, and a CLI rewrites its title
 GRACE_SECONDS = 1  # a dialog that is answered at once is no news
@@ -47,7 +48,7 @@ class Attention:
         # An exit shows only in the pane, but its hook touches the agent's time.
         lives = self.project.config.notifications.on_stopped and [(a.launch.id, a.activity.since) for a in agents]
         if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (self._check_at or float("inf")):
-            here = presence.look(self.project)
+            here = live.look(self.project)
             needs = _confirmed(self.project, here, needs)
             marked = self._mark(here, needs)
             untold = self._announce(here, needs)
@@ -62,7 +63,7 @@ class Attention:
             for view in here.views
             if view.pane and view.agent.id in wanting
         }
-        marks.show(here.tmux, self.project.key, panes)
+        waiting_marks.show(here.tmux, self.project.key, panes)
         return bool(panes)
 
     def _announce(self, here: Presence, needs: dict[str, Need]) -> bool:
@@ -85,7 +86,7 @@ class Attention:
 
     def _notify(self, here: Presence, needs: list[Need]) -> bool:
         """False if it is worth trying again later."""
-        from paw.session import notify
+        from paw.status import notify
 
         labels = {view.agent.id: view.agent.label for view in here.views}
         message = "; ".join(f"{labels[need.agent_id]} {need.text}" for need in needs)

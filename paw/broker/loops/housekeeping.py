@@ -4,8 +4,10 @@ import logging
 import time
 from contextlib import suppress
 
+from paw.checkpoints import retention, saved
 from paw.mail import deliveries, log, protocol
-from paw.session import launch, panes, presence, retention, saved
+from paw.panes import live, windows
+from paw.session import launch
 from paw.state.project import Project
 
 TIDY_SECONDS = 600
@@ -36,9 +38,9 @@ def _tidy(project: Project) -> None:
     project.db.execute("DELETE FROM calls WHERE at < ?", time.time() - CALL_MEMORY_SECONDS)
     deliveries.expire_outcomes(project, time.time() - OUTCOME_SECONDS)
     log.expire(project.db, "agent.status", time.time() - STATUS_SECONDS)
-    here = presence.look(project)
+    here = live.look(project)
     for view in here.views:
-        path = panes.log_file(project, view.agent.branch)
+        path = windows.log_file(project, view.agent.branch)
         with suppress(FileNotFoundError):
-            if view.pane and path.stat().st_size > panes.MAX_LOG_BYTES:
-                here.tmux(panes.piped(view.pane.id, path))
+            if view.pane and path.stat().st_size > windows.MAX_LOG_BYTES:
+                here.tmux(windows.piped(view.pane.id, path))

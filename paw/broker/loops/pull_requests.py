@@ -11,7 +11,7 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while not project.config.pr_watch.enabled and not board.pull_requests(project).all():
             _await_reload(project, bell, None)
-        from paw.automation.pull_requests import Watcher
+        from paw.automation.pull_requests.pull_watch import Watcher
 
         watcher = Watcher(project)
         while True:

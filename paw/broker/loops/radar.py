@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from paw.integrate.radar_watch import Watcher
+from paw.radar.watcher import Watcher
 from paw.state.project import Project
 
 

@@ -2,8 +2,9 @@
 
 import time
 
-from paw.session import mcp_restart, servers
-from paw.session.observer import Observer
+from paw.agent import mcp_servers
+from paw.delivery.screens import Observer
+from paw.session import mcp_restart
 from paw.state.project import Project
 
 LOOK_SECONDS, TRIM_SECONDS = 2, 600
@@ -21,5 +22,5 @@ def run(project: Project) -> None:
                 mcp_restart.restart_idle(project, observer)
             if time.monotonic() >= trim_at:
                 trim_at = time.monotonic() + TRIM_SECONDS
-                servers.trim_logs(project)
+                mcp_servers.trim_logs(project)
             bell.wait(LOOK_SECONDS if waiting else TRIM_SECONDS, gather=1)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from paw.broker import calls
+from paw.delivery import spool
 from paw.errors import PawError
 from paw.mail import deliveries
-from paw.session import spool
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 

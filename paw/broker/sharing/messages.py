@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from paw.broker.sharing.door import Answer, Door, Verb, add_text, beside, body, whole_number
+from paw.delivery import wake
 from paw.errors import PawError, UsageError
 from paw.mail import deliveries, members, topics
-from paw.session import deliverer
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.system.text import counted
@@ -64,7 +64,7 @@ def _send(door: Door, args: Namespace) -> Iterator[Answer]:
 
     door.once(send_all)
     reports = [_report(door, to, sent.get(to), args.quiet) for to in recipients]
-    deliverer.ensure(project)
+    wake.ensure(project)
     lines = [f"{report['agent_id']}: {report['state']}" for report in reports]
     yield Answer({"deliveries": reports}, "\n".join(lines))
 

@@ -5,13 +5,13 @@ from argparse import Namespace
 from functools import cache
 from typing import Any
 
+from paw.branches import committer, rebase
 from paw.broker.calls import Context, Parser
+from paw.delivery.spool import Call
 from paw.errors import Forbidden, UsageError
 from paw.mail import deliveries, inbox, members, protocol, topics
 from paw.mail.log import Envelope
 from paw.mail.protocol import message
-from paw.session import committer, rebase
-from paw.session.spool import Call
 from paw.state.model import SUPERVISOR, Agent, agent_id
 from paw.system.text import one_line, plain
 

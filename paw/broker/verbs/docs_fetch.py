@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 from urllib.request import HTTPRedirectHandler, build_opener
 
 from paw.broker.calls import Context, Failed, Parser
-from paw.session.spool import Call
+from paw.delivery.spool import Call
 from paw.system.text import plain
 
 FETCH_FAILED, NO_SUCH_ANCHOR = 3, 5  # exit statuses

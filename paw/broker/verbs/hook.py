@@ -3,14 +3,14 @@
 import json
 import time
 
-from paw.broker import rouser
+from paw.ai_clis import hooks, registry
+from paw.broker import waiters
 from paw.broker.calls import Context, Failed
-from paw.clis import hooks, registry
+from paw.delivery import activity
+from paw.delivery.spool import Call
 from paw.errors import UsageError
 from paw.mail import deliveries
 from paw.mail.deliveries import Moment
-from paw.session import activity
-from paw.session.spool import Call
 from paw.state.model import Agent
 
 MAX_REPLY_BYTES = 8000  # the CLIs cut a hook's text not far above this
@@ -23,7 +23,7 @@ def handle(context: Context, call: Call) -> str:
         raise UsageError("expected a verb and a launch")
     (verb, launch), project = call.args, context.project
     if verb == "guard":
-        from paw.governance import guard
+        from paw.caws import guard
 
         return guard.reply(project, call.stdin, project.agents.get(context.caller))
     if verb == "wait":
@@ -42,10 +42,10 @@ def handle(context: Context, call: Call) -> str:
 def _wait(context: Context, launch: str) -> str:
     """The mail, once the agent is idle and has some; nothing if hook.sh should just ask again."""
     deadline = time.monotonic() + WAIT_SECONDS
-    with rouser.armed(launch) as waiter:
+    with waiters.armed(launch) as waiter:
         while time.monotonic() < deadline:
             agent = context.project.agents.get(context.caller)
-            if not agent or agent.launch.id != launch or not rouser.is_current(launch, waiter) or context.hung_up():
+            if not agent or agent.launch.id != launch or not waiters.is_current(launch, waiter) or context.hung_up():
                 raise Failed("this waiter is no longer needed", 1)
             if agent.activity.state == "idle" and (text := _take(context, agent, "woken")):
                 return text

@@ -7,16 +7,17 @@ from collections import deque
 from functools import cache, partial
 from typing import Any
 
-from paw.automation import stuck
+from paw.ai_clis.screen import Screen
+from paw.automation.unattended import stuck
 from paw.broker.calls import Context, Failed, Parser
 from paw.broker.sharing.door import whole_number
-from paw.clis.screen import Screen
+from paw.delivery import allow_once, wake
+from paw.delivery.spool import Call
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import board, members, post, protocol, questions, topics
 from paw.mail.protocol import message
-from paw.session import allow_once, deliverer, presence
-from paw.session.presence import Presence
-from paw.session.spool import Call
+from paw.panes import live
+from paw.panes.live import Presence
 from paw.state import names
 from paw.state.model import SUPERVISOR, Agent
 from paw.system.git import INERT, Git
@@ -101,7 +102,7 @@ def _object(text: str) -> dict[str, Any]:
 
 
 def _running(context: Context) -> Presence:
-    if not (here := presence.look(context.project)).home:
+    if not (here := live.look(context.project)).home:
         raise Failed("the session is not running; `git paw start` recovers it", NO_SESSION)
     return here
 
@@ -121,7 +122,7 @@ def _pane(context: Context, here: Presence, name: str) -> tuple[Agent | None, Pa
         return views[0].agent, views[0].pane
     if not named:
         raise PawError(f"there is no pane {name}; `git paw list` names the agents")
-    return None, max(named, key=lambda pane: pane.part == presence.DASHBOARD)
+    return None, max(named, key=lambda pane: pane.part == live.DASHBOARD)
 
 
 def _last_lines(here: Presence, pane: Pane, count: int) -> str:
@@ -201,7 +202,7 @@ def _say(context: Context, kind: str, name: str, facts: protocol.Facts | None = 
     """Publish about a member, and return its id."""
     member = members.require(context.project, name)
     context.publish(message(kind, member, **payload), facts)
-    deliverer.ensure(context.project)
+    wake.ensure(context.project)
     return member
 
 
@@ -240,7 +241,7 @@ def _advanced_main(context: Context, args: Namespace) -> str:
 
 
 def _conflict_ack(context: Context, args: Namespace) -> str:
-    from paw.integrate import conflicts
+    from paw.radar import conflicts
 
     project = context.project
     a, b = (project.agent(name).id for name in (args.a, args.b))

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.broker import host
+from paw.broker import process
 from paw.state.project import Project
 
 
@@ -11,4 +11,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    host.serve(Project.find())
+    process.serve(Project.find())

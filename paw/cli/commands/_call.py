@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from paw.broker import calls
-from paw.session import spool
+from paw.delivery import spool
 from paw.state import caller
 from paw.state.project import Project
 from paw.system import files

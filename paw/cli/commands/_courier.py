@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from paw.session import courier
+from paw.delivery import loop
 from paw.state.project import Project
 from paw.system.files import Busy
 
@@ -16,4 +16,4 @@ def run(args: Namespace) -> None:
     project = Project.find()
     # A courier that is on its way out may have missed the newest message, so wait a moment for its place.
     with suppress(Busy), project.lock("courier", timeout=3):
-        courier.stand_in(project)
+        loop.stand_in(project)

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paw.doctor.demo_agents import Actor
+from paw.demo.scripted_agents import Actor
 
 
 def configure(parser: ArgumentParser) -> None:

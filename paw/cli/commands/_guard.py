@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
 
 
 def _judge(project: Project) -> None:
-    from paw.governance import guard
+    from paw.caws import guard
 
     payload = json.loads(sys.stdin.buffer.read())
     agent_id = os.environ.get("GIT_PAW_AGENT_ID")

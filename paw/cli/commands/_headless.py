@@ -2,7 +2,7 @@
 
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from paw.session import headless
+from paw.delivery import headless
 from paw.state.project import Project
 
 

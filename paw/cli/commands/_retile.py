@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.session import layout
+from paw.panes import layout
 from paw.system.tmux import Tmux
 
 

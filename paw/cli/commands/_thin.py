@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.session import saved
+from paw.checkpoints import saved
 from paw.state.project import Project
 
 

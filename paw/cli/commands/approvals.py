@@ -7,10 +7,10 @@ answers no prompt: answer one in its pane, with `git paw attach AGENT`.
 import time
 from argparse import ArgumentParser, Namespace
 
-from paw.automation import approvals
+from paw.automation.unattended import permission_log
 from paw.cli import options, terminal
-from paw.session import overview
 from paw.state.project import Project
+from paw.status import overview
 from paw.system.text import age
 
 
@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
     session = args.session or (project.session.name if project.session else project.session_name)
     if args.pending:
         return _pending(project, args, session)
-    found = approvals.tally(project, session)[: args.limit]
+    found = permission_log.tally(project, session)[: args.limit]
     if args.json or not found:
         entries = [{"count" if key == "times" else key: value for key, value in one._asdict().items()} for one in found]
         document = {"session": session, "approvals": entries}

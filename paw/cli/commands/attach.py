@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import launching, options, terminal
 from paw.errors import PawError
-from paw.session import overview
 from paw.state.project import Project
+from paw.status import overview
 
 
 def configure(parser: ArgumentParser) -> None:

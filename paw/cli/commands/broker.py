@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from paw.broker import control
 from paw.cli import options, targets, terminal
 from paw.errors import PawError
-from paw.session import presence
+from paw.panes import live
 from paw.state import caller
 from paw.state.project import Project
 
@@ -48,7 +48,7 @@ def _url(args: Namespace) -> None:
     caller.require_owner(project := Project.find(), "see the owner's URL")
     if not project.require_session().broker:
         raise PawError("this session has no broker")
-    if presence.BROKER in presence.look(project).parts:
+    if live.BROKER in live.look(project).parts:
         control.await_up(project)
     url = project.require_session().url()
     terminal.answer(args, {"url": url}, url)

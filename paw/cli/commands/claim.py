@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
+from paw.caws import claims
 from paw.cli import options, terminal
 from paw.cli.governance import governed
 from paw.errors import UsageError
-from paw.governance import claims
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
-from paw.doctor import demo, demo_theatre
+from paw.demo import stage, story
 from paw.errors import PawError
 
 PACE_SECONDS = 0.7
@@ -23,28 +23,28 @@ def run(args: Namespace) -> int:
     watched = not (args.background or args.json) and terminal.interactive() and _has_room()
     reader, status = _Reader(quiet=args.json), 0
     try:
-        with demo.stage(PACE_SECONDS * watched) as rig:
+        with story.stage(PACE_SECONDS * watched) as rig:
             if watched:
-                with demo_theatre.opened(rig.project) as theatre:
-                    demo.Story(rig, theatre).tell()
+                with stage.opened(rig.project) as theatre:
+                    story.Story(rig, theatre).tell()
             else:
-                demo.Story(rig, reader).tell()
-    except demo_theatre.Left:
+                story.Story(rig, reader).tell()
+    except stage.Left:
         status = 2
     except PawError as error:
         raise PawError(f"the demo stopped: {error}\n`git paw doctor` checks this machine.") from error
-    width = max(len(command) for command, _ in demo.EVERY_DAY)
+    width = max(len(command) for command, _ in story.EVERY_DAY)
     ending = [
         "That was a real session with scripted agents, and it has been removed.",
         "In a repository of your own, four commands do the everyday work:\n",
-        *(f"  {command:<{width}}  {purpose}" for command, purpose in demo.EVERY_DAY),
+        *(f"  {command:<{width}}  {purpose}" for command, purpose in story.EVERY_DAY),
     ]
     terminal.answer(args, {"story": reader.lines}, "\n" * (not watched) + "\n".join(ending))
     return status
 
 
 def _has_room() -> bool:
-    (width, height), (columns, lines) = os.get_terminal_size(), demo_theatre.SMALLEST
+    (width, height), (columns, lines) = os.get_terminal_size(), stage.SMALLEST
     return width >= columns and height >= lines and os.environ.get("TERM", "dumb") != "dumb"
 
 

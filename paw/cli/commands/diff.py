@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
-from paw.integrate import changes
+from paw.radar import changes
 from paw.state.project import Project
 
 

@@ -9,11 +9,11 @@ Examples of --data:
 import json
 from argparse import ArgumentParser, Namespace
 
+from paw.caws import evidence, identity
+from paw.caws.log import Log
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
 from paw.errors import PawError
-from paw.governance import evidence, identity
-from paw.governance.log import Log
 from paw.system.text import counted, one_line
 
 

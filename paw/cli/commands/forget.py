@@ -9,10 +9,11 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
+from paw.checkpoints import retention
+from paw.checkpoints.checkpoints import Checkpoint
 from paw.cli import options, terminal
 from paw.errors import UsageError
-from paw.session import forgetting, retention
-from paw.session.checkpoints import Checkpoint
+from paw.session import forgetting
 from paw.state.project import Project
 from paw.system.text import byte_size, counted
 

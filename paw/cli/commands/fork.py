@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from paw.cli import launching, options
+from paw.delivery import spool
 from paw.errors import PawError
-from paw.session import plan, spool, starting
+from paw.session import plan, starting
 from paw.state import caller
 from paw.state.model import Task
 from paw.state.project import Project

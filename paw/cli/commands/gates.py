@@ -5,11 +5,11 @@ The change is everything since the base: commits, edits and untracked files.
 
 from argparse import ArgumentParser, Namespace
 
+from paw.caws import verdicts
+from paw.caws.store import Store
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
-from paw.governance import verdicts
-from paw.governance.store import Store
-from paw.session import snapshot
+from paw.worktree import snapshot
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.mail import board
-from paw.session import listing, phrasing
 from paw.state.project import Project
+from paw.status import listing, wording
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,4 +26,4 @@ def run(args: Namespace) -> None:
         "children": [other.id for other in project.agents.all() if other.parent == agent.id],
         "collisions": [one for one in board.collisions(project).all() if agent.branch in one.branches],
     }
-    terminal.answer(args, entry | more, "\n".join(phrasing.described(project, entry)))
+    terminal.answer(args, entry | more, "\n".join(wording.described(project, entry)))

@@ -53,9 +53,9 @@ def run(args: Namespace) -> None:
 
 def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[str]]:
     """The settings for a new config, and advice in place of what could not be asked."""
-    from paw.integrate import suggestion
+    from paw.session import guess_gate
 
-    test = suggestion.test_command(project.root)
+    test = guess_gate.test_command(project.root)
     if not choosing.can_ask(args):
         return {}, [f'To test branches before they land, set test_command = "{test}" in {REPO_CONFIG}.'] if test else []
     from paw.cli.pickers import pick_one
@@ -70,7 +70,7 @@ def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[
 
 
 def _govern(project: Project, surface: str | None) -> tuple[dict[str, str], list[str]]:
-    from paw.governance import setup
+    from paw.caws import setup
 
     amendable = (".gitignore", *setup.SURFACES.values())
     existed = [name for name in amendable if (project.root / name).exists()]

@@ -6,17 +6,17 @@ their agents. Nothing is pushed, and `git paw undo --land` takes a landing back.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import integration, terminal
+from paw.cli import land_output, terminal
 from paw.errors import UsageError
-from paw.integrate.gates import Ungated
-from paw.integrate.land import Landing, Options, land
+from paw.gates.gates import Ungated
+from paw.land.land import Landing, Options, land
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
 
 def configure(parser: ArgumentParser) -> None:
-    integration.add_agents(parser, "those that have said they are done")
+    land_output.add_agents(parser, "those that have said they are done")
     add = parser.add_argument
     add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
     add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    agents = integration.named(project, args)
+    agents = land_output.named(project, args)
     options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run, args.no_verify)
     can_ask = terminal.interactive() and not args.json
     unwind_on_signals()
@@ -57,5 +57,5 @@ def _land_and_report(project: Project, agents: list[Agent] | None, options: Opti
         landing = land(project, agents, options._replace(no_gates=True), terminal.progress)
     for warning in landing.warnings:
         terminal.warn(warning)
-    terminal.answer(args, landing, integration.described(landing))
+    terminal.answer(args, landing, land_output.described(landing))
     return landing

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import PawError, UsageError
-from paw.session import listing, phrasing
-from paw.session.listing import Entry
 from paw.state import caller
 from paw.state.project import Project
+from paw.status import listing, wording
+from paw.status.listing import Entry
 from paw.system.text import age, one_line
 
 _WIDE = ("BRANCH", "BASE", "MODEL", "TOKENS", "WORKTREE")
@@ -99,10 +99,10 @@ def _row(indent: str, entry: Entry) -> dict[str, str]:
         "MODEL": entry["model"] or "",
         "STATE": entry["state"],
         "AGE": age(time.time() - entry["state_since"]),
-        "GIT": phrasing.work(entry),
+        "GIT": wording.work(entry),
         "BASE": entry["base"],
-        "PR": phrasing.pull_request(entry),
+        "PR": wording.pull_request(entry),
         "TOKENS": entry["tokens_text"],
         "WORKTREE": entry["worktree_path"],
-        "NOTE": one_line(phrasing.remark(entry)),
+        "NOTE": one_line(wording.remark(entry)),
     }

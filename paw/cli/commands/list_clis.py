@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from paw.ai_clis import registry
 from paw.cli import configured, options, terminal
-from paw.clis import registry
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -10,9 +10,9 @@ from itertools import chain
 
 from paw.cli import options, terminal
 from paw.errors import UsageError
-from paw.session import output
 from paw.state import caller
 from paw.state.project import Project
+from paw.status import output
 
 
 def configure(parser: ArgumentParser) -> None:

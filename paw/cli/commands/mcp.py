@@ -6,14 +6,14 @@ With no verb it speaks MCP on standard input and output until the client closes 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paw.cli import options, servers
+from paw.cli import mcp_commands, options
 from paw.system.run import unwind_on_signals
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="PATH", help="the repository to serve (default: this folder's)")
     parser.add_argument("--log-file", metavar="FILE", type=Path, help="also write diagnostics to this file")
-    servers.configure(options.verbs(parser, required=False))
+    mcp_commands.configure(options.verbs(parser, required=False))
 
 
 def run(args: Namespace) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from paw.broker.sharing.messages import msg_verbs
-from paw.cli import jail, options, sharing
+from paw.cli import held_comments, options, sharing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,4 +11,4 @@ def configure(parser: ArgumentParser) -> None:
     made = msg_verbs(sharing.adapted(verb))
     for name in ("sub", "inbox"):
         made[name].add_argument("-F", "--follow", action="store_true", help="keep showing new messages")
-    jail.configure(verb("jail", None, "Review the PR comments that were held back from agents"))
+    held_comments.configure(verb("jail", None, "Review the PR comments that were held back from agents"))

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
-from paw.session import notify
 from paw.state import caller
 from paw.state.project import Project
+from paw.status import notify
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, targets, terminal
-from paw.session import halt
+from paw.session import stopping
 from paw.state.project import Project
 
 
@@ -16,7 +16,7 @@ def run(args: Namespace) -> None:
     if not (session := project.session):
         return terminal.answer(args, {"session": None}, "No active session for this repo.")
     targets.require_whole_session(project, "pause")
-    before = halt.pause(project)
+    before = stopping.pause(project)
     outcome = {
         "active": "is paused, and its CLIs keep running. Resume with: git paw start",
         "paused": "is already paused.",

@@ -7,11 +7,12 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 
-from paw.cli import options, removal, targets, terminal
+from paw.branches.merged import Judge
+from paw.cli import options, removal_output, targets, terminal
 from paw.errors import PawError, UsageError
+from paw.panes import live
 from paw.progress import quietly
-from paw.session import machine, presence, teardown
-from paw.session.branches import Judge
+from paw.session import machine, removal
 from paw.state.project import Project
 from paw.system.run import in_parallel
 from paw.system.text import counted, listed
@@ -35,9 +36,9 @@ def run(args: Namespace) -> None:
     targets.require_whole_session(project, "purge")
     if not args.force and not _agreed(project, args):
         return terminal.say("Nothing was purged.")
-    report = teardown.purge(project, terminal.progress if terminal.interactive() else quietly)
+    report = removal.purge(project, terminal.progress if terminal.interactive() else quietly)
     headline = "Purged the other agents." if report.starred else f"Purged session '{session.name}'."
-    return removal.say(args, report, headline)
+    return removal_output.say(args, report, headline)
 
 
 def _agreed(project: Project, args: Namespace) -> bool:
@@ -49,7 +50,7 @@ def _agreed(project: Project, args: Namespace) -> bool:
         agent = agents[at]
         if (verdict := judge.verdict(agent)) and not verdict.delete:
             terminal.say(f"Will keep branch {agent.branch} ({verdict.detail})")
-        if names := teardown.unsaved(project, agent):
+        if names := removal.unsaved(project, agent):
             terminal.say(f"Will checkpoint the uncommitted work of {agent.branch}: {listed(names)}")
 
     in_parallel([partial(describe, at) for at in range(len(agents))])
@@ -61,8 +62,8 @@ def _purge_stale(args: Namespace) -> None:
     stale = []
     for project in Project.known() if args.all_repos else [Project.find()]:
         with suppress(PawError):  # a session that cannot be shown to be gone is left alone
-            if project.session and presence.look(project).status == "stale" and not machine.elsewhere(project):
+            if project.session and live.look(project).status == "stale" and not machine.elsewhere(project):
                 stale.append(project)
     names = ", ".join(f"'{project.require_session().name}'" for project in stale)
-    report = teardown.together([teardown.purge(project) for project in stale])
-    removal.say(args, report, f"Purged stale {names}." if stale else "No stale sessions to purge.")
+    report = removal.together([removal.purge(project) for project in stale])
+    removal_output.say(args, report, f"Purged stale {names}." if stale else "No stale sessions to purge.")

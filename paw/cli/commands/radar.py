@@ -6,9 +6,9 @@ Nothing is changed in any worktree. Exits with 1 if anything conflicts.
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
-from paw.integrate import radar
-from paw.integrate.radar import Finding, Report
 from paw.mail import board
+from paw.radar import compare
+from paw.radar.compare import Finding, Report
 from paw.state.project import Project
 from paw.system.text import counted, one_line
 
@@ -21,14 +21,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    report, slow = radar.scan(project), board.slow(project).items()
+    report, slow = compare.scan(project), board.slow(project).items()
     for branch, problem in report.unread.items():
         terminal.warn(f"only the commits of {branch} were checked: {problem}")
     if slow:
         terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
     document = {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "slow": list(slow)}
-    terminal.answer(args, document, _text(report, len(radar.members(project))))
+    terminal.answer(args, document, _text(report, len(compare.members(project))))
     return int(bool(report.conflicts or report.unread))
 
 

@@ -5,9 +5,9 @@ Whatever only that worktree had is kept, and so is an unmerged branch; `git paw 
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import removal, targets
+from paw.cli import removal_output, targets
 from paw.errors import PawError, UsageError
-from paw.session import teardown
+from paw.session import removal
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -24,7 +24,7 @@ def run(args: Namespace) -> int:
     project = Project.find()
     if args.agent == SUPERVISOR and all(agent.branch != SUPERVISOR for agent in project.agents.all()):
         raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
-    report = teardown.remove(project, targets.chosen(project, args, "remove"), args.force, args.keep_worktree)
+    report = removal.remove(project, targets.chosen(project, args, "remove"), args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
-    removal.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
+    removal_output.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
     return 1 if report.starred and not gone else 0

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
 from paw.errors import PawError
-from paw.session import panes, presence, roster
+from paw.panes import live, roster, windows
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -28,8 +28,8 @@ def run(args: Namespace) -> None:
             if other.id != agent.id and name in (other.name, other.id, other.branch):
                 raise PawError(f"'{name}' already stands for {other.branch}")
         project.agents.update(agent.id, name=name)
-        here = presence.look(project)
+        here = live.look(project)
         if pane := here.parts.get(agent.id):
-            here.tmux(*panes.titled(pane.id, name))
+            here.tmux(*windows.titled(pane.id, name))
             roster.tidy(project, here.session_id)
     terminal.answer(args, {"branch": agent.branch, "name": name}, f"{agent.branch} now goes by {name}.")

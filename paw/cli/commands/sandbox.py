@@ -5,10 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from paw.cli import options, terminal
-from paw.session import confine
+from paw.sandbox import backends, confine
+from paw.sandbox.backends import Policy
 from paw.state.project import Project
-from paw.system import sandbox
-from paw.system.sandbox import Policy
 
 _CAVEATS = {
     "private": "; the sandbox has an empty folder of its own at {place}, which is thrown away",
@@ -50,7 +49,7 @@ def _why(args: Namespace) -> None:
 
 
 def _of_path(policy: Policy, path: Path, write: bool) -> tuple[bool, str, str]:
-    allowed, rule = sandbox.why(policy, path, write)
-    silent = allowed or (sandbox.MACOS and rule.access == "private")
+    allowed, rule = backends.why(policy, path, write)
+    silent = allowed or (backends.MACOS and rule.access == "private")
     caveat = "" if silent else _CAVEATS.get(rule.access, "").format(place=rule.path)
     return allowed, rule.reason + caveat, str(rule.path)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from paw.automation.scenarios import control, file, seating, start
-from paw.cli import options, removal, terminal
+from paw.cli import options, removal_output, terminal
 from paw.state import caller
 from paw.state.project import NoRepository, Project
 from paw.system import files
@@ -100,7 +100,9 @@ def _resume(args: Namespace) -> None:
 
 def _delete(args: Namespace) -> None:
     _require_owner("delete")
-    removal.say(args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}.")
+    removal_output.say(
+        args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}."
+    )
 
 
 def _show(args: Namespace, name: str) -> None:

@@ -5,11 +5,11 @@ Paths are given from the repository's root, and need not exist.
 
 from argparse import ArgumentParser, Namespace
 
+from paw.caws import answers, authority, scope
+from paw.caws.schema import Malformed, Missing
+from paw.caws.store import Store
 from paw.cli import options, terminal
 from paw.cli.governance import Ungoverned, governed, listing
-from paw.governance import answers, authority, scope
-from paw.governance.schema import Malformed, Missing
-from paw.governance.store import Store
 
 
 def configure(parser: ArgumentParser) -> None:

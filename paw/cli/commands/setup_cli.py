@@ -8,8 +8,8 @@ Examples:
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
+from paw.ai_clis import setup
 from paw.cli import options, terminal
-from paw.clis import setup
 from paw.errors import UsageError
 from paw.state.project import Project
 

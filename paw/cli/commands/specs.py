@@ -6,12 +6,12 @@ Changes are made in the main checkout's .caws/specs/, and are not committed.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from paw.caws import diagnosis, formats, lifecycle, report, yamltext
+from paw.caws.formats import Spec
+from paw.caws.store import MAX_BYTES
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
 from paw.errors import PawError
-from paw.governance import diagnosis, formats, lifecycle, report, yamltext
-from paw.governance.formats import Spec
-from paw.governance.store import MAX_BYTES
 from paw.system import files
 
 _PARTS = {"in": "", "out": "-out", "support": "-support"}

@@ -7,9 +7,9 @@ from typing import Any
 from paw.broker import control
 from paw.cli import options, terminal
 from paw.mail import board
-from paw.session import overview
-from paw.session.presence import BROKER, Presence
+from paw.panes.live import BROKER, Presence
 from paw.state.project import Project
+from paw.status import overview
 from paw.system.text import age, counted
 
 _LIGHTS = {"active": "🟢", "paused": "🔵", "stopped": "🟡", "stale": "🔴"}
@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
     elif not args.json:
         terminal.say("No session for this repo. Start one with: git paw start")
     if project.governed:
-        from paw.governance import report
+        from paw.caws import report
 
         document["governance"] = report.status(project)
         if not args.json:

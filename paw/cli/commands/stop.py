@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import targets, terminal
-from paw.session import halt
+from paw.session import stopping
 from paw.state.project import Project
 
 
@@ -15,12 +15,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     project = Project.find() if args.agent or args.children else targets.project_anywhere()
     if args.agent or args.children:
-        halt.stop_agents(project, agents := targets.chosen(project, args, "stop"))
+        stopping.stop_agents(project, agents := targets.chosen(project, args, "stop"))
         lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
         terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
     elif session := project.session:
         targets.require_whole_session(project, "stop")
-        was_running = halt.stop_session(project, take_over=args.force)
+        was_running = stopping.stop_session(project, take_over=args.force)
         outcome = "stopped; its worktrees stay" if was_running or args.force else "is already stopped"
         text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
         terminal.answer(args, {"session": session.name, "status": "stopped"}, text)

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import options, terminal
+from paw.delivery import tell
 from paw.errors import PawError, UsageError
-from paw.session import presence, tell
+from paw.panes import live
 from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -33,7 +34,7 @@ def run(args: Namespace) -> int:
     words = [args.agent, *args.text] if args.all and args.agent else args.text
     worker = caller.worker(project)
     if args.all:
-        views = presence.look(project).views
+        views = live.look(project).views
         agents = [view.agent for view in views if view.running and not view.agent.headless and view.agent != worker]
         if not agents:
             raise PawError("no agent is running; `git paw start` recovers them")

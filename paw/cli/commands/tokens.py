@@ -7,11 +7,12 @@ from its parent is the parent's. ~ marks a count that is too low, since somethin
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from paw.ai_clis.transcripts.tokens import Usage, add_up
 from paw.cli import options, terminal
-from paw.clis.transcripts.tokens import Usage, add_up
-from paw.session import headless, tokens
-from paw.session.tokens import Count
+from paw.delivery import headless
 from paw.state.project import Project
+from paw.status import tokens
+from paw.status.tokens import Count
 
 _FIELDS = (*Usage._fields, "total")
 

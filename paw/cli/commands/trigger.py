@@ -10,7 +10,7 @@ from datetime import datetime
 
 from paw.automation.triggers import catalogue, ledger, report
 from paw.cli import options, terminal
-from paw.session import presence
+from paw.panes import live
 from paw.state import caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
@@ -95,7 +95,7 @@ def _resume(args: Namespace) -> None:
 
 
 def _warn_if_unfired(project: Project, found: list[report.Described]) -> None:
-    if not presence.broker_pid(project):
+    if not live.broker_pid(project):
         if any(one.state == "active" for one in found):
             terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
     elif not project.db.until(lambda: not report.unread(project), 2):  # it may be reading them this moment

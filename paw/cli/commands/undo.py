@@ -7,9 +7,10 @@ import shlex
 import time
 from argparse import ArgumentParser, Namespace
 
+from paw.checkpoints import checkpoints
 from paw.cli import options, terminal
 from paw.errors import UsageError
-from paw.session import checkpoints, undo
+from paw.session import undo
 from paw.state import caller
 from paw.state.project import Project
 from paw.system.text import age, counted, listed
@@ -29,9 +30,9 @@ def run(args: Namespace) -> None:
     if args.list:
         return _list(project, args)
     if args.land:
-        from paw.cli import integration
+        from paw.cli import land_output
 
-        return integration.undo_landing(project, args)
+        return land_output.undo_landing(project, args)
     if not args.agent:
         names = listed(list(dict.fromkeys(one.branch for one in checkpoints.listed(project)))) or "none"
         raise UsageError(f"name the branch to restore, as in `git paw undo BRANCH`; those with checkpoints: {names}")

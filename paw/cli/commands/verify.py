@@ -6,8 +6,8 @@ see only what is committed. A failure goes back to its agent, and makes this com
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import integration, terminal
-from paw.integrate.verify import verify
+from paw.cli import land_output, terminal
+from paw.land.verify import verify
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
@@ -15,19 +15,19 @@ _HEADLINES = {"passed": "Passed", "conflict": "Failed", "gate": "Failed", "base"
 
 
 def configure(parser: ArgumentParser) -> None:
-    integration.add_agents(parser, "all")
+    land_output.add_agents(parser, "all")
 
 
 def run(args: Namespace) -> int:
     project = Project.find()
     unwind_on_signals()
-    verdicts = verify(project, integration.named(project, args), terminal.progress)
+    verdicts = verify(project, land_output.named(project, args), terminal.progress)
     lines = []
     for verdict in verdicts:
-        lines += integration.flaky_lines(verdict.flaky)
+        lines += land_output.flaky_lines(verdict.flaky)
         headline = f"{_HEADLINES[verdict.result]} {verdict.branch}"
-        lines.append(integration.paragraph(headline, verdict.detail, verdict.log))
-        lines += integration.sensitive_lines(verdict.sensitive, verdict.branch)
+        lines.append(land_output.paragraph(headline, verdict.detail, verdict.log))
+        lines += land_output.sensitive_lines(verdict.sensitive, verdict.branch)
     document = {"verdicts": [one._asdict() | {"passed": one.passed} for one in verdicts]}
     terminal.answer(args, document, "\n".join(lines) or "There are no agents.")
     return int(any(verdict.failed for verdict in verdicts))

@@ -5,9 +5,9 @@ A waiver hides every violation of the gates that it names, until it expires or i
 
 from argparse import ArgumentParser, Namespace
 
+from paw.caws import formats, report, waivers
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
-from paw.governance import formats, report, waivers
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from paw.governance import binding, formats
-from paw.governance.store import Store
+from paw.caws import binding, formats
+from paw.caws.store import Store
 from paw.specs.model import Problem, Spec, Status, Step, Warn
 from paw.specs.source import Source
 from paw.state.project import Project
@@ -54,6 +54,6 @@ def _spec(found: formats.Spec, text: str, prefix: str) -> Spec:
 
 @lru_cache(4096)
 def _parsed(text: str, file: str) -> formats.Spec:
-    from paw.governance import yamltext
+    from paw.caws import yamltext
 
     return formats.spec_from(yamltext.parse(text, file), file)

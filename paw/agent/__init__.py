@@ -1,0 +1,1 @@
+"""What an agent is given: its briefing, helper scripts, git hooks, stash and MCP servers."""

@@ -1,0 +1,79 @@
+"""git hooks for agents' worktrees alone, switched on by the pane's environment and by nothing in the repository.
+
+Each agent has its own folder of them, because a hook installer that it runs writes wherever git says hooks are.
+"""
+
+import json
+import re
+from pathlib import Path
+
+from paw.agent import helper_files
+from paw.state.model import Agent, Session
+from paw.state.project import Project
+from paw.system import files
+from paw.system.git import git_dir, setting
+from paw.worktree import shared_hooks, worktrees
+
+# With core.hooksPath ours, each of the user's hooks needs a stand-in that calls it.
+_ALWAYS = (
+    "applypatch-msg",
+    "commit-msg",
+    "post-applypatch",
+    "post-checkout",
+    "post-commit",
+    "post-merge",
+    "post-rewrite",
+    "pre-applypatch",
+    "pre-commit",
+    "pre-merge-commit",
+    "pre-push",
+    "pre-rebase",
+    "prepare-commit-msg",
+    "reference-transaction",
+)
+# These run several times in one git command, or seldom exist, so they get a stand-in only where they do.
+_IF_PRESENT = ("post-index-change", "pre-auto-gc", "sendemail-validate")
+_CONFIG = "git-hooks/config"
+
+
+def variables(project: Project, session: Session, agent: Agent, env: dict[str, str]) -> dict[str, str]:
+    """Write the agent's hooks, and return the variables that add them to the GIT_CONFIG_COUNT settings of `env`."""
+    config = _write_hooks(project, agent)
+    at = int(env.get("GIT_CONFIG_COUNT") or 0)
+    previous = env.get(f"GIT_CONFIG_VALUE_{at - 1}", "")
+    if previous.startswith(f"{project.folder}/") and previous.endswith(_CONFIG):
+        at -= 1  # the caller is an agent, and this entry is its own
+    pattern = re.sub(r"([*?\[\\])", r"\\\1", str(git_dir(agent.worktree)))
+    strict = session.broker and project.config.supervisor.strict_branch_guard
+    return {
+        **setting(f"includeIf.gitdir:{pattern}.path", str(config), at),
+        "GIT_PAW_CONFIG_ENTRY": str(at),
+        "GIT_PAW_STRICT_BRANCH": "1" if strict else "",
+        "GIT_PAW_MAY_PUSH": _push_rule(session),
+    }
+
+
+def _push_rule(session: Session) -> str:
+    if not session.broker:
+        return "anything"
+    return "1" if session.mode == "bare" else ""
+
+
+def _write_hooks(project: Project, agent: Agent) -> Path:
+    """Fill the folder that `helpers/git-hook.sh` describes, and return the git config that points there."""
+    folder = shared_hooks.agent_folder(project, agent.id)
+    user_hooks = worktrees.hooks_folder(project)
+    names = [*_ALWAYS, *(name for name in _IF_PRESENT if (user_hooks / name).exists())]
+    script = helper_files.helper("git-hook.sh")
+    files.write(folder / "source/mend", script, 0o755)
+    files.write(folder / "names", " ".join(names) + "\n")
+    for name in names:
+        path = folder / "active" / name
+        # What an installer has left there is for the script to put away.
+        if not path.exists() or path.read_bytes().split(b"\n")[1:2] == script.encode().split(b"\n")[1:2]:
+            files.write(path, script, 0o755)
+    if (user_hooks / "reference-transaction").exists():
+        files.write(folder / "watches-refs", "")
+    active = json.dumps(str(folder / "active"), ensure_ascii=False)
+    files.write(folder / "config", f"[core]\n\thooksPath = {active}\n")
+    return folder / "config"

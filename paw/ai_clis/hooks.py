@@ -1,0 +1,65 @@
+"""What a CLI's lifecycle hook tells us. The three CLIs that have hooks send much the same JSON."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from paw.ai_clis import failures
+from paw.state.model import Failure
+from paw.system.text import one_line
+
+
+class Report(NamedTuple):
+    event: str = ""  # the CLI's own name for it
+    conversation: str | None = None
+    prompt: str = ""
+    request: str = "permission"  # what a dialog asks for
+    from_subagent: bool = False
+    failure: Failure | None = None  # what ended the turn early
+
+
+def read(payload: str) -> Report:
+    """Whatever is missing or of the wrong type is left at its default: a hook never fails a turn."""
+    try:
+        data = _table(json.loads(payload))
+    except (ValueError, RecursionError):
+        return Report()
+    return Report(
+        event=_text(data, "hook_event_name"),
+        conversation=conversation_id(_text(data, "session_id")),
+        prompt=_text(data, "prompt"),
+        request=_request(data),
+        from_subagent=bool(data.get("agent_id")),
+        failure=_failure(data),
+    )
+
+
+def conversation_id(told: str | None) -> str | None:
+    """None unless it is fit to become an argument and part of a file name."""
+    return told if re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII) else None
+
+
+def _failure(data: dict[str, Any]) -> Failure | None:
+    """Read Claude Code's StopFailure. Codex and Gemini show an error only on the screen."""
+    if _text(data, "hook_event_name") != "StopFailure":
+        return None
+    text = _text(data, "last_assistant_message") or _text(data, "error_details")
+    return failures.described(text, _text(data, "error"))
+
+
+def _request(data: dict[str, Any]) -> str:
+    tool, given = _text(data, "tool_name"), _table(data.get("tool_input") or data.get("details"))
+    if isinstance(questions := given.get("questions"), list) and questions:
+        return one_line(f"question: {_text(_table(questions[0]), 'question')}")
+    subject = _text(given, "command") or _text(given, "file_path") or _text(given, "url") or _text(given, "title")
+    if tool == "apply_patch":
+        subject = ", ".join(re.findall(r"^\*\*\* \w+ File: (.+)", subject, re.MULTILINE))
+    return one_line(f"permission: {'' if tool == 'Bash' else tool} {subject}").rstrip(":")
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(table: dict[str, Any], key: str) -> str:
+    return value if isinstance(value := table.get(key), str) else ""

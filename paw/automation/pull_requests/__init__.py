@@ -1,0 +1,1 @@
+"""Carries a pull request's checks and comments back to its agent."""

@@ -1,0 +1,1 @@
+"""Drives a wave of agents to its end with nobody watching."""

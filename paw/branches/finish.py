@@ -1,0 +1,59 @@
+"""The one check by which work is declared done. Every door goes through it, since `land` trusts `Agent.done_tip`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from paw.errors import PawError
+from paw.mail import post, protocol
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.text import listed
+from paw.worktree import snapshot
+
+
+def declare(project: Project, agent: Agent) -> None:
+    """Declare an agent's present commit finished, on its behalf."""
+    publish(project, protocol.message("artifact", agent.id, status="done"), agent.id)
+
+
+def publish(project: Project, message: Any, caller: str, facts: protocol.Facts | None = None) -> int:
+    """Publish a message that came through a door, and return its sequence number."""
+    return prepared(project, message, caller, facts)()
+
+
+def prepared(project: Project, message: Any, caller: str, facts: protocol.Facts | None = None) -> Callable[[], int]:
+    """Check a message that came through a door, and the work if it says `done`. Return the step that writes it."""
+    letter = post.address(project, message, caller, facts)
+    agent = project.agents.get(letter.sender) if says_done(letter.envelope) else None
+    tip = finished_tip(project, agent) if agent else None
+
+    def write() -> int:
+        with project.db.transaction():
+            if agent:
+                project.agents.update_work(project.fresh(agent).id, done_tip=tip)
+            return post.write(project, letter)
+
+    return write
+
+
+def says_done(envelope: protocol.Envelope) -> bool:
+    return bool(envelope["type"] == "agent.artifact" and envelope["payload"]["status"] == "done")
+
+
+def finished_tip(project: Project, agent: Agent) -> str:
+    """Return the commit that holds all of an agent's work, or say what keeps it from being finished."""
+    if not (agent.worktree / ".git").exists():
+        raise PawError(f"{agent.label} has no worktree, so it has no work to declare done")
+    seen = snapshot.of(project, agent, hidden=False)
+    if seen.branch != agent.branch:
+        place = seen.branch or "no branch"
+        raise PawError(
+            f"this worktree is on {place}, not on {agent.branch}; "
+            f"finish any rebase and bring the work to {agent.branch}, then run done again"
+        )
+    if seen.changed:
+        names = listed(seen.changed, 10)
+        raise PawError(f"there are uncommitted changes ({names}); commit them or delete them, then run done again")
+    if snapshot.merging(agent.worktree):
+        raise PawError("a merge is in progress; commit it or abort it, then run done again")
+    return seen.head

@@ -1,0 +1,219 @@
+"""Tells an agent's own commits from the others that its branch holds and its target lacks.
+
+Those others are commits that have landed as a squash, and commits that the base had until someone amended,
+rebased or reset it. A plain merge would bring both kinds back.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from paw.branches import committer, skipped_hooks, squashes
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import trees
+from paw.system.git import OWN_IDENTITY, Git
+
+# How git's reflog starts the entry for a commit that was made on the branch itself.
+_MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
+_ORIGIN = "%ae %at %s"  # as a format for `git log`
+
+
+class Part(NamedTuple):
+    """A stretch of the agent's own commits: those up to `tip` that come after all of `since`."""
+
+    tip: str
+    since: Sequence[str]
+
+
+class History(NamedTuple):
+    commits: Sequence[str] = ()  # the agent's own that the target lacks, newest first
+    # What to merge, oldest first. There are several parts only if the agent synced with a landing
+    # of its own work, which was then taken back.
+    parts: Sequence[Part] = ()
+    dropped: Collection[str] = ()  # what the base once had
+    must_replay: bool = False  # the branch holds a commit that may not enter the person's history
+    must_squash: bool = False  # such a commit is the agent's own: a hook refused it, and a later one mends it
+
+
+class _Commit(NamedTuple):
+    tree: str
+    parents: Sequence[str]
+    by_git_paw: bool
+    origin: str  # what a rebase keeps of it
+
+
+class _Move(NamedTuple):
+    """An entry of a reflog."""
+
+    commit: str
+    at: int
+    reason: str
+
+
+_Graph = Mapping[str, _Commit]
+
+
+def read(project: Project, agent: Agent, tip: str, head: str) -> History:
+    """Sort the commits that `tip` has and `head` lacks."""
+    git = trees.as_stored(project.git)
+    graph, boundary = _graph(git, tip, head)
+    if not graph:
+        return History()
+    dropped = _dropped(project, agent, tip, graph)
+    others = dropped | _reachable(graph, squashes.held(project, tip, head))
+    others |= _stand_ins(graph, boundary, others)
+    own = [commit for commit in graph if commit not in others]
+
+    ends = {tip, *(parent for commit in dropped for parent in graph[commit].parents)}
+    parts = []
+    for end in reversed(own):
+        if end in ends:
+            stretch = _reachable(graph, [end], stops=others)
+            below = {parent for commit in stretch for parent in graph[commit].parents}
+            parts.append(Part(end, sorted(below & others)))
+    by_git_paw = any(commit.by_git_paw for commit in graph.values())
+    refused = graph.keys() & skipped_hooks.refusals(project).items().keys()
+    if tip in refused:  # nothing mends it yet, so the hooks will be asked again
+        refused = set()
+    must_replay = bool(dropped or refused or by_git_paw)
+    return History(own, parts, dropped, must_replay, must_squash=not refused.isdisjoint(own))
+
+
+def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
+    """Return what the agent's branch should merge in order to catch up with its base.
+
+    That is the base itself, or a commit with the base's content that also has the squashed and dropped
+    commits as parents. It becomes part of the branch, so it is made as the person's.
+    """
+    git = trees.as_stored(project.git)
+    base = git("rev-parse", f"{project.base_ref(agent)}^{{commit}}")
+    history = read(project, agent, tip, base)
+    since: Sequence[str] = ()
+    if history.parts:
+        since = history.parts[0].since
+    elif not git.is_ancestor(tip, base):
+        since = [tip]
+    # Behind a dropped commit may lie the agent's own work, which such a merge would take out.
+    if not since or any(part.tip != tip for part in history.parts):
+        return base
+    if git.is_ancestor(base, tip) and any(_stands_for(git, commit, base) for commit in since):
+        return base
+    message = f"Mark earlier commits of {agent.branch} as settled in {agent.base}\n"
+    return committer.commit_tree(git, f"{base}^{{tree}}", [base, *since], message)
+
+
+def _stands_for(git: Git, commit: str, base: str) -> bool:
+    """Say whether an earlier call of `base_to_merge` made this commit for the same base."""
+    return git.commit_of(f"{commit}^") == base and not trees.changes(git, base, commit)
+
+
+def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
+    """Return the commits that only `tip` has, newest first, and those of their parents that `head` has too."""
+    layout = f"--format=%m%x00%H%x00%T%x00%P%x00{_ORIGIN}%x00%ae%x00%ce"
+    listing = git("rev-list", "--topo-order", "--boundary", "--no-commit-header", layout, tip, "--not", head, "--")
+    graph = {}
+    boundary = {}
+    for line in filter(None, listing.split("\n")):
+        mark, name, tree, parents, origin, *emails = line.split("\0")
+        commit = _Commit(tree, parents.split(), OWN_IDENTITY["GIT_AUTHOR_EMAIL"] in emails, origin)
+        if mark == "-":
+            boundary[name] = commit
+        else:
+            graph[name] = commit
+    return graph, boundary
+
+
+def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str]:
+    """Find the commits that the branch took from its base, and that the base no longer has."""
+    git = trees.as_stored(project.git)
+    base = project.base_ref(agent)
+    former_tips = _former_tips(project, agent, base)
+    # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
+    gone = _origins(git, former_tips, "--first-parent", f"^{base}")
+    if not gone:
+        return set()
+
+    # The agent's work stays its own, even if the base had it for a while.
+    moves = _reflog(git, f"refs/heads/{agent.branch}")
+    own_tips = {tip, *(move.commit for move in moves)}
+    own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
+    own |= {landed for landed, squash in squashes.table(project).items().items() if squash.tip in own_tips}
+    stops = gone.keys() - own
+    if any("rebase" in move.reason.partition(":")[0] for move in moves):
+        # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
+        inherited = _origins(git, [agent.start], "--first-parent", f"^{base}").keys() - gone.keys()
+        own_origins = set(_origins(git, own | inherited, "--no-walk").values())
+        dropped_origins = set(_origins(git, former_tips, f"^{base}").values()) - own_origins
+        own |= {name for name, commit in graph.items() if commit.origin in own_origins}
+        stops |= {name for name, commit in graph.items() if commit.origin in dropped_origins}
+        stops -= own
+    if stops.isdisjoint(graph):
+        return set()
+    return graph.keys() - _reachable(graph, own_tips | own, stops)
+
+
+def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]:
+    """Return what a rebase would keep of each commit that `git rev-list` lists from these starts."""
+    if not starts:
+        return {}
+    layout = ("--no-commit-header", f"--format=%H {_ORIGIN}")
+    listing = git("rev-list", "--ignore-missing", *layout, "--stdin", *options, "--", input="\n".join(starts))
+    lines = (line.partition(" ") for line in listing.split("\n") if line)
+    return {commit: origin for commit, _, origin in lines}
+
+
+def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
+    """List the commits at which the base is known to have stood."""
+    git = trees.as_stored(project.git)
+    moves = _reflog(git, base)
+    if agent.created_branch:
+        former = {move.commit for move in moves}
+        task = project.tasks.get(agent.id)
+        if task and not task.fork_of:
+            former.add(agent.start)
+        return former
+
+    # A branch that the person made may hold commits that they moved off the base on purpose.
+    # So only what the base still had when the agent took the branch over counts.
+    later = [move.commit for move in moves if move.at > agent.created_at]
+    earlier = [move.commit for move in moves if move.at <= agent.created_at]
+    return {*later, *earlier[:1]}
+
+
+def _reflog(git: Git, ref: str) -> list[_Move]:
+    """Read a ref's reflog, newest first."""
+    options = ("--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
+    listing = git.ask("log", *options, "--end-of-options", ref, "--") or ""
+    moves = []
+    for line in filter(None, listing.split("\n")):
+        commit, selector, reason = line.split(" ", 2)
+        seconds = selector.rpartition("{")[2].removesuffix("}")
+        moves.append(_Move(commit, int(seconds), reason))
+    return moves
+
+
+def _stand_ins(graph: _Graph, boundary: _Graph, others: Collection[str]) -> set[str]:
+    """Find the commits that `base_to_merge` made. They hold the base's content and nothing of the agent's."""
+    found: set[str] = set()
+    for name, commit in reversed(list(graph.items())):
+        if len(commit.parents) < 2:
+            continue
+        first, *rest = commit.parents
+        if first in graph and first not in others:
+            continue
+        same_content = commit.tree == (graph.get(first) or boundary[first]).tree
+        if same_content and all(parent in others or parent in found for parent in rest):
+            found.add(name)
+    return found
+
+
+def _reachable(graph: _Graph, starts: Iterable[str], stops: Collection[str] = ()) -> set[str]:
+    """Return the starts and their ancestors within the graph, without entering any of the stops."""
+    found = set()
+    waiting = list(starts)
+    while waiting:
+        commit = waiting.pop()
+        if commit in graph and commit not in found and commit not in stops:
+            found.add(commit)
+            waiting += graph[commit].parents
+    return found

@@ -1,0 +1,44 @@
+"""Records which branch a squashed or replayed landing holds, which git does not.
+
+A branch that goes on afterwards would otherwise bring its old commits to every later merge with its
+base, where they conflict with its own new ones.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.state import tables
+from paw.state.database import Table
+from paw.state.project import Project
+from paw.system import trees
+from paw.worktree import snapshot
+
+
+class Squash(NamedTuple):
+    tip: str
+
+
+def table(project: Project) -> Table[Squash]:
+    """Return the records, by the commit that landed."""
+    return project.table(tables.SQUASHES, Squash)
+
+
+def held(project: Project, tip: str, base: str) -> list[str]:
+    """List the commits up to `tip` that `base` holds as squashes."""
+    known = table(project).items()
+    if not known:
+        return []
+    git = trees.as_stored(project.git)
+    lacking = set(git("rev-list", tip, "--not", base, "--").split())
+    return [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+
+
+def grafted(project: Project, base: str, tips: Sequence[str]) -> str:
+    """Return a commit with the content of `base` and the tips as further parents, for a trial merge.
+
+    It is git-paw's own, so it must not enter a branch: `history.base_to_merge` makes the one that may.
+    """
+    if not tips:
+        return base
+    git = trees.as_stored(project.git)
+    return snapshot.commit(git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")

@@ -1,0 +1,161 @@
+"""What is wrong in `.caws/`: a function of a snapshot and the time."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from paw.caws import formats, scope
+from paw.caws.formats import Policy, Spec, Waiver, moment
+from paw.caws.log import HEAD, Health
+from paw.caws.schema import Data
+
+Severity = Literal["error", "warning", "info"]
+HOUR, DAY = 3600, 86400
+_INIT = "Run `git paw init --governance`."
+_REBIND = "Run `git paw claim --spec ID` in the worktree, or `git paw claim --release`."
+_RISKY = ("package.json", "package-lock.json", "pyproject.toml", ".gitignore", "CLAUDE.md", "AGENTS.md")
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    detail: str
+    remedy: str
+
+
+class Snapshot(NamedTuple):
+    policy: Policy | None
+    specs: list[Spec]
+    waivers: list[Waiver]
+    worktrees: dict[str, Data] | None  # None if the registry cannot be read
+    gone: Collection[str]  # worktrees whose folder is
+    malformed: list[tuple[str, str]]  # what kind of file, and the problem
+    names: Collection[str]  # directly in `.caws/`
+    unignored: Collection[str]  # run-time files that git would commit
+    log: Health
+
+
+def inspect(snapshot: Snapshot, now: float) -> list[Finding]:
+    """List what is wrong, errors first."""
+    found = [*_files(snapshot), *_log(snapshot.log), *_bindings(snapshot, now), *_waivers(snapshot, now)]
+    for spec in snapshot.specs:
+        if spec.lifecycle_state in ("draft", "active"):
+            found += unmatchable_entries(spec)
+    if snapshot.policy:
+        found += _policy(snapshot.policy)
+    return sorted(found, key=lambda finding: ("error", "warning", "info").index(finding.severity))
+
+
+def unmatchable_entries(spec: Spec) -> Iterator[Finding]:
+    """Name the scope entries that no path in the repository can match."""
+    for part, entries in spec.data["scope"].items():
+        for entry in filter(scope.leads_outside, entries):
+            detail = f"scope.{part} '{entry}' of {spec.id} is outside the repository, so it matches nothing"
+            yield _warning("spec.scope_matches_nothing", detail, "Give it from the repository's root.")
+
+
+def _error(rule: str, detail: str, remedy: str) -> Finding:
+    return Finding(f"doctor.{rule}", "error", detail, remedy)
+
+
+def _warning(rule: str, detail: str, remedy: str) -> Finding:
+    return Finding(f"doctor.{rule}", "warning", detail, remedy)
+
+
+def _files(snapshot: Snapshot) -> Iterator[Finding]:
+    for kind, problem in snapshot.malformed:
+        yield _error(f"{kind}.malformed_loaded", problem, "Correct the file; it is not used until then.")
+    if not snapshot.policy and "policy" not in dict(snapshot.malformed):
+        yield _error("policy.missing", ".caws/policy.yaml is missing", _INIT)
+    if "working-spec.yaml" in snapshot.names:
+        detail = ".caws/working-spec.yaml is in the old single-spec layout"
+        yield _error("init.legacy_working_spec_present", detail, "Move it to .caws/specs/<id>.yaml.")
+    for name in ("specs", "waivers", "worktrees.json", "agents.json"):
+        if name not in snapshot.names:
+            rule = name.replace(".json", "_registry") if "." in name else f"{name}_dir"
+            yield _warning(f"init.{rule}_missing", f".caws/{name} is missing", _INIT)
+    if snapshot.unignored:
+        detail = f"git does not ignore {', '.join(snapshot.unignored)}"
+        yield Finding("shell.gitignore.ephemeral_state_untracked", "warning", detail, _INIT)
+
+
+def _log(log: Health) -> Iterator[Finding]:
+    for problem in log.problems:
+        remedy = f"Restore .caws/events.jsonl from a copy, or move it and {HEAD} away to start anew."
+        yield _error("event.chain_invalid", problem, remedy)
+    if log.replaced:
+        yield _warning("event.log_replaced", log.replaced, f"If that was meant, delete {HEAD}.")
+    for file in log.set_aside:
+        yield _warning("event.torn_line", f"a torn line of the log was moved to {file}", "Read it and delete it.")
+
+
+def _bindings(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    if (entries := snapshot.worktrees) is None:
+        return
+    specs = {spec.id: spec for spec in snapshot.specs}
+    for name, entry in entries.items():
+        spec = specs.get(spec_id := entry.get("specId", ""))
+        if name in snapshot.gone:
+            remedy = "Remove its agent, give its spec another worktree, or close the spec."
+            yield _error("worktree.ghost_registry_entry", f"the folder of worktree {name} is gone", remedy)
+        if spec_id and not spec:
+            yield _error("binding.registry_missing_spec", f"worktree {name} has no valid spec {spec_id}", _REBIND)
+        elif spec and spec.worktree != name:
+            yield _error("binding.one_sided", f"worktree {name} names {spec_id}, which does not name it", _REBIND)
+        elif spec and spec.lifecycle_state != "active":
+            detail = f"worktree {name} is bound to {spec_id}, which is {spec.lifecycle_state}"
+            yield _error("binding.spec_not_governable", detail, _REBIND)
+        if len(owners := entry.get("prior_owners", [])) > 25:
+            detail = f"worktree {name} was taken over {len(owners)} times"
+            yield _warning("ownership.prior_owner_growth", detail, "Give each session its own worktree.")
+    for spec in specs.values():
+        yield from _spec_side(spec, entries, now)
+
+
+def _spec_side(spec: Spec, entries: dict[str, Data], now: float) -> Iterator[Finding]:
+    names, active = f"{spec.id} names worktree {spec.worktree}", spec.lifecycle_state == "active"
+    if not spec.worktree:
+        if active and now - (moment(spec.data.get("updated_at")) or now) > HOUR:
+            remedy = f"Run `git paw add --from-spec {spec.id}`, or close it."
+            yield _warning("spec.unbound_active_stale", f"{spec.id} is active and has no worktree", remedy)
+    elif spec.worktree not in entries:
+        remedy = f"Bind it again, or take the worktree line out of {spec.file}."
+        finding = _error("binding.spec_missing_registry", f"{names}, which is not registered", remedy)
+        yield finding if active else finding._replace(severity="info")
+    elif (other := entries[spec.worktree].get("specId")) != spec.id:
+        rule = "spec_points_to_foreign_binding" if other else "one_sided"
+        yield _error(f"binding.{rule}", f"{names}, which is bound to {other or 'no spec'}", _REBIND)
+
+
+def _policy(policy: Policy) -> Iterator[Finding]:
+    edit = "If that is not meant, change .caws/policy.yaml."
+    for gate in formats.REQUIRED_GATES:
+        if policy.modes[gate] != "block":
+            yield _warning("policy.critical_gate_not_blocking", f"the gate {gate} does not block", edit)
+    for name in policy.root_passthrough:
+        if name in _RISKY:
+            yield _warning("policy.root_passthrough_risky", f"every spec may change {name}", edit)
+    for zone in policy.zones:
+        if zone in formats.BROAD_ZONES:
+            yield _error("policy.non_governed_zone_broad", f"the zone '{zone}' switches scope off", edit)
+
+
+def _waivers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    in_force: Counter[str] = Counter()
+    for waiver in snapshot.waivers:
+        revoke, state = f"Run `git paw waiver revoke {waiver.id}`.", waiver.state(now)
+        for gate in waiver.gates:
+            if gate not in formats.GATES and state != "revoked":
+                yield _error("waiver.unknown_gate", f"{waiver.id} names the unknown gate {gate}", revoke)
+        if state == "expired":
+            yield _warning("waiver.expired_active", f"{waiver.id} expired at {waiver.expires_at}", revoke)
+        elif state == "active":
+            in_force.update(set(waiver.gates))
+            if waiver.state(now + DAY) == "expired":
+                detail = f"{waiver.id} expires at {waiver.expires_at}"
+                yield Finding("doctor.waiver.expires_soon", "info", detail, "Land the work that needs it.")
+    most = snapshot.policy and snapshot.policy.data.get("waivers", {}).get("max_active_waivers_per_gate")
+    for gate, count in in_force.items():
+        if most and count > most:
+            detail = f"{count} waivers cover {gate}; the policy allows {most}"
+            yield _warning("waiver.too_many_active_for_gate", detail, "Revoke those no longer needed.")

@@ -1,0 +1,45 @@
+"""Who is acting, in the terms of CAWS's sessions, and who may change the rules."""
+
+import os
+
+from paw.caws.schema import Data
+from paw.errors import Forbidden
+from paw.state import caller
+from paw.state.project import Project
+from paw.system.environment import run_by_agent
+
+_SESSIONS = {
+    "CLAUDE_SESSION_ID": "claude-code",
+    "CLAUDE_CODE_SESSION_ID": "claude-code",
+    "CODEX_THREAD_ID": "codex",
+    "CAWS_SESSION_ID": "none",
+    "HOOK_SESSION_ID": "none",
+    "CURSOR_TRACE_ID": "cursor",
+}
+
+
+def session_of(agent_id: str) -> Data:
+    """An agent keeps its claim when its CLI restarts or its conversation changes."""
+    return {"session_id": f"paw-{agent_id}", "platform": "git-paw"}
+
+
+def session() -> Data:
+    if agent_id := os.environ.get("GIT_PAW_AGENT_ID"):
+        return session_of(agent_id)
+    for variable, platform in _SESSIONS.items():
+        if found := os.environ.get(variable):
+            return {"session_id": found, "platform": platform}
+    return {"session_id": f"user-{os.environ.get('USER') or os.getuid()}", "platform": "none"}
+
+
+def actor(kind: str | None = None, name: str | None = None) -> Data:
+    own = session()
+    usual = "agent" if run_by_agent() or own["platform"] != "none" else "human"
+    return {"kind": kind or usual, "id": name or own["session_id"], **own}
+
+
+def require_owner(project: Project, action: str) -> None:
+    """Those whom the rules judge may not change them: git-paw's workers, and any AI in a linked worktree."""
+    caller.require_owner(project, action)
+    if run_by_agent() and project.here not in (None, project.root):
+        raise Forbidden(f"an agent in a worktree may not {action}; ask the owner to, in the main checkout")

@@ -1,0 +1,164 @@
+"""YAML 1.2 as CAWS reads it, and edits that leave the rest of a person's file as it was."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import RoundTripConstructor, SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
+
+from paw.caws.schema import Data, Malformed
+
+# Aliases can make a small file into a huge value, so each counts as all that it stands for.
+MAX_VALUES = 20_000
+MAX_CHARACTERS = 2 << 20
+MAX_DEPTH = 64
+_BOM = "\ufeff"
+
+
+class _Plain(SafeConstructor):
+    pass
+
+
+class _Commented(RoundTripConstructor):
+    pass
+
+
+for _constructor in (_Plain, _Commented):  # the core schema has no dates
+    _constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def parse(text: str, source: str) -> Any:
+    """Read a document as JSON could hold it: every key is text."""
+    body = text.removeprefix(_BOM)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Plain
+    try:
+        if "&" in body or len(body) > MAX_VALUES // 4:  # without anchors, a short text stays small
+            _check_size(body)
+        return json.loads(json.dumps(yaml.load(body)))
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        if "\xa0" in text:
+            problem += "; the file holds no-break spaces, which are not blanks"
+        place = f"{source}:{mark.line + 1}" if mark else source
+        raise Malformed(f"{place} is not valid YAML: {problem}") from error
+
+
+class _Size(NamedTuple):
+    values: int
+    characters: int
+
+
+def _check_size(text: str) -> None:
+    """Measure the document with its aliases expanded, without building it, and stop at the first limit."""
+    total = _Size(0, 0)
+    anchored: dict[str, _Size] = {}
+    unclosed: list[tuple[str, _Size]] = []  # each open list or table: its anchor, and the total before it
+    for event in YAML(typ="safe", pure=True).parse(text):
+        added = _Size(0, 0)
+        if isinstance(event, events.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in unclosed):
+                raise ValueError(f"the alias *{event.anchor} is inside what it stands for")
+            added = anchored.get(event.anchor, added)
+        elif isinstance(event, events.ScalarEvent):
+            added = _Size(1, len(event.value))
+            anchored[event.anchor] = added
+        elif isinstance(event, events.CollectionStartEvent):
+            added = _Size(1, 0)
+            unclosed.append((event.anchor, total))
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            anchored[anchor] = _Size(total.values - before.values, total.characters - before.characters)
+        total = _Size(total.values + added.values, total.characters + added.characters)
+        if total.values > MAX_VALUES:
+            raise ValueError(f"it holds too many values; the limit is {MAX_VALUES:,}")
+        if total.characters > MAX_CHARACTERS:
+            raise ValueError(f"its aliases expand to more than {MAX_CHARACTERS >> 20} MiB")
+        if len(unclosed) > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+
+
+def render(data: Data) -> str:
+    return _dumped(_quoted(data))
+
+
+def edited(text: str, changes: Mapping[str, Any]) -> str:
+    """With these top-level keys set, or removed for None. Setting and removing a key restores every byte."""
+    bom, body = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    newline = "\r\n" if "\r\n" in body else "\n"
+    body = body.replace("\r\n", "\n")
+    for key, value in changes.items():
+        body = _with_key(body, key, value)
+    return bom + body.replace("\n", newline)
+
+
+def _with_key(text: str, key: str, value: Any) -> str:
+    root = YAML(typ="safe", pure=True).compose(text)
+    keys = {name.value: (name, node) for name, node in root.value}
+    name, node = keys.get(key, (None, None))
+    if value is None and not node:
+        return text
+    if root.flow_style or root.start_mark.column or (node and (node.id != "scalar" or node.style in ("|", ">"))):
+        return _rewritten(text, key, value)
+    if not node:  # below the state, which people look at first
+        at = _line_end(text, (keys.get("lifecycle_state") or keys["status"])[1].end_mark.index)
+        return text[:at] + "\n" + render({key: value}).removesuffix("\n") + text[at:]
+    if value is None:
+        start, end = name.start_mark.index, _line_end(text, node.end_mark.index)
+        return text[: start - 1] + text[end:] if start else text[end + 1 :]
+    return text[: name.start_mark.index] + render({key: value}).removesuffix("\n") + text[node.end_mark.index :]
+
+
+def _line_end(text: str, index: int) -> int:
+    return (text + "\n").index("\n", index)
+
+
+def _rewritten(text: str, key: str, value: Any) -> str:
+    """For what is not one plain line. Comments stay, and indentation becomes the usual."""
+    document = _writer().load(text)
+    if value is None:
+        del document[key]
+    else:
+        _merge(document, key, value)
+    return _dumped(document)
+
+
+def _merge(parent: Any, key: str, value: Any) -> None:
+    old = parent.get(key)
+    if isinstance(old, dict) and isinstance(value, dict):
+        for name, item in value.items():
+            _merge(old, name, item)
+    elif old and isinstance(old, list) and value:
+        for gone in [item for item in old if item not in value]:
+            del old[old.index(gone)]
+        old.extend([_quoted(item) for item in value if item not in old])
+    else:
+        parent[key] = _quoted(value)
+
+
+def _quoted(value: Any) -> Any:
+    """Text in quotes unless it is one plain word, since other YAML readers see dates and booleans in more."""
+    if isinstance(value, dict):
+        return {key: _quoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    if not isinstance(value, str) or (value.replace("-", "_").isidentifier() and value.isascii()):
+        return value
+    return SingleQuotedScalarString(value) if value.isprintable() else DoubleQuotedScalarString(value)
+
+
+def _writer() -> YAML:
+    yaml = YAML(pure=True)
+    yaml.Constructor, yaml.preserve_quotes, yaml.width = _Commented, True, 1 << 20
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _dumped(document: object) -> str:
+    _writer().dump(document, text := io.StringIO())
+    return text.getvalue()

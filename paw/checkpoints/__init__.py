@@ -1,0 +1,1 @@
+"""Saves work before anything removes or rewrites it, and gives it back."""

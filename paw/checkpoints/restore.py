@@ -1,0 +1,244 @@
+"""Makes a worktree hold the bytes and the git state that a checkpoint saw, and checks each file that it can."""
+
+import os
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from paw.checkpoints import checkpoints, git_state, proof, rewrite, saved
+from paw.checkpoints.checkpoints import Checkpoint
+from paw.state.project import Project
+from paw.system import disk, environment
+from paw.system.git import INERT, Git, git_dir
+from paw.system.run import started
+from paw.system.text import listed
+from paw.worktree import worktrees
+
+
+class Restoration:
+    """One checkpoint going back into one worktree. Whatever stands at `touched` must be gone before `apply`."""
+
+    def __init__(self, project: Project, checkpoint: Checkpoint, source: Path, root: Path, present_tree: str) -> None:
+        """`source` holds what lay beside the checkpoint, and `present_tree` what the worktree holds now."""
+        self._project = project
+        self._checkpoint = checkpoint
+        self._source = source
+        self._root = root
+        self._git = Git(root)
+        self._admin = git_dir(root)
+        self._manifest = checkpoints.manifest_of(project, checkpoint)
+        self._entries = proof.tree_entries(project.git, checkpoint.tree)
+        self._ids = {name: own_id or self._entries[name].id for name, (_, own_id) in self._manifest.files.items()}
+        self._arrivals: dict[str, list[Path]] = {}
+        for part in saved.FILE_FOLDERS:
+            for name in _arrivals(source / part, root):
+                self._arrivals.setdefault(name, []).append(source / part / name)
+        self._wrong = [name for name in self._ids if not self._is_right(name)]
+        self._changed = rewrite.changed_paths(project.git, present_tree, checkpoint.tree)
+        present = proof.tree_entries(project.git, present_tree)
+        self._submodules = [name for name, entry in present.items() if entry.mode == proof.GITLINK]
+        unwanted = [name for name in self._manifest.absent if disk.occupant(root, name) == name]
+        no_folder = [name for name in self._manifest.folders if not _is_real_folder(root, name)]
+        self.touched = {*self._changed, *self._wrong, *self._arrivals, *unwanted, *no_folder}
+
+    def apply(self, displaced: Path) -> list[str]:
+        """Write it all, and return warnings. A submodule's repository that is in the way moves to `displaced`."""
+        self._prune_empty_folders()
+        for name in self._manifest.folders:
+            (self._root / name).mkdir(parents=True, exist_ok=True)
+        for name, sources in self._arrivals.items():
+            for source in sources:
+                _merge(source, self._root / name, displaced / "files" / name)
+        self._check_out()
+        lost = self._mend()
+        self._set_modes()
+        for modules in (self._source / "git/modules", self._source / "modules"):
+            if modules.exists():
+                _merge(modules, self._admin / "modules", displaced / "git/modules")
+        self._restore_git_state()
+        git_state.relink_submodules(self._admin)
+        warnings = []
+        if lost:
+            warnings.append(f"the main checkout or a filter no longer gives the same bytes for {listed(lost)}")
+        if caches := [name for name in self._manifest.caches if os.path.basename(name) != "__pycache__"]:
+            warnings.append(f"dependencies and build caches were not kept: {listed(caches, 4)}")
+        return warnings
+
+    def _is_right(self, name: str) -> bool:
+        if disk.occupant(self._root, name) != name:
+            return False
+        path = self._root / name
+        same_kind = stat.S_IFMT(path.lstat().st_mode) == stat.S_IFMT(self._manifest.files[name][0])
+        return same_kind and proof.content_id(path, len(self._checkpoint.head)) == self._ids[name]
+
+    def _prune_empty_folders(self) -> None:
+        emptied = {parent for name in (*self.touched, *self._submodules) for parent in disk.parents(name)}
+        emptied.update(self._submodules)
+        for name in sorted(emptied, reverse=True):
+            if _is_real_folder(self._root, name):
+                with suppress(OSError):
+                    (self._root / name).rmdir()
+
+    def _check_out(self) -> None:
+        """Write the tree's files wherever something was taken away."""
+        absent = set(self._manifest.absent)
+        missing = [
+            name
+            for name, entry in self._entries.items()
+            if entry.mode == proof.GITLINK or name in self.touched or not self.touched.isdisjoint(disk.parents(name))
+        ]
+        missing = [name for name in missing if name not in absent and not disk.occupant(self._root, name)]
+        if missing:
+            proof.check_out(self._git, self._checkpoint.tree, missing, self._root)
+
+    def _mend(self) -> list[str]:
+        """Rewrite the files that a checkout does not give back as they were. Return those that nothing does."""
+        suspects = self.touched & self._ids.keys()
+        wrong = [name for name in suspects if not self._is_right(name)]
+        as_blobs = {name: self._ids[name] for name in wrong if self._manifest.files[name][1] is None}
+        for name, content in _blobs(self._project, as_blobs):
+            self._replace(name, content)
+        for name in wrong:
+            twin = self._project.root / name
+            if name not in self._entries and (twin.is_symlink() or twin.is_file()):
+                disk.copy(twin, self._root / name)
+        return sorted(name for name in wrong if not self._is_right(name))
+
+    def _replace(self, name: str, content: bytes) -> None:
+        path = self._root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # git has just written it
+        if stat.S_ISLNK(self._manifest.files[name][0]):
+            path.symlink_to(os.fsdecode(content))
+        else:
+            path.write_bytes(content)
+
+    def _set_modes(self) -> None:
+        modes = {name: mode for name, (mode, _) in self._manifest.files.items() if not stat.S_ISLNK(mode)}
+        for name, mode in [*modes.items(), *self._manifest.folders.items()]:
+            path = f"{self._root}/{name}"
+            with suppress(FileNotFoundError):
+                if stat.S_IMODE(os.lstat(path).st_mode) != stat.S_IMODE(mode):
+                    os.chmod(path, stat.S_IMODE(mode))
+
+    def _restore_git_state(self) -> None:
+        checkpoint = self._checkpoint
+        whole = (self._source / "git/HEAD").exists()
+        if whole:
+            git_state.put_back(self._source / "git", self._admin)
+        else:
+            git_state.forget_operation(self._admin)
+        self._point_head(whole)
+        if not whole:
+            self._git(*INERT, "read-tree", "--reset", checkpoint.staged or checkpoint.head)
+        rewrite.refresh(self._git, () if whole else self.touched)
+        # A file of the tree that was not on disk lay outside a sparse checkout.
+        if not whole and (skipped := "".join(f"{name}\0" for name in self._manifest.absent if name in self._entries)):
+            self._git(*INERT, "update-index", "--skip-worktree", "-z", "--stdin", input=skipped)
+
+    def _point_head(self, is_saved: bool) -> None:
+        """Put HEAD on the branch that it was on, if that is still where it was and free; or else on its commit."""
+        checkpoint = self._checkpoint
+        current = self._git.current_branch()
+        wanted = checkpoint.on
+        if wanted is None:  # the worktree was not seen, or format 1 does not say
+            wanted = checkpoint.branch if checkpoint.head == checkpoint.tip else ""
+        others = [tree for tree in self._project.git.worktrees() if tree.path != self._root]
+        taken = {tree.branch for tree in others if tree.branch}
+        if is_saved and current not in taken:
+            started_orphan = current and checkpoint.unborn and not self._git.tip(current)
+            if checkpoint.on is None or started_orphan:
+                return
+        if wanted and wanted not in taken and self._git.tip(wanted) == checkpoint.head:
+            if current != wanted:
+                self._git(*INERT, "symbolic-ref", "HEAD", f"refs/heads/{wanted}")
+        elif current or self._git.commit_of("HEAD") != checkpoint.head:
+            self._git(*INERT, "update-ref", "--no-deref", "HEAD", checkpoint.head)
+
+
+@contextmanager
+def source_of(project: Project, checkpoint: Checkpoint) -> Iterator[Path]:
+    """Yield what lies beside a checkpoint, to be used up: a copy if it is small, so that it can be restored again."""
+    with saved.lock(project, checkpoint):
+        saved.thin(project, checkpoint)
+        place = saved.folder(project, checkpoint)
+        if not place.exists() or not saved.is_small([place]) or not _is_readable(place):
+            yield place
+            return
+        copy = place.with_name(f".{place.name}-copy")
+        disk.delete(copy)
+        disk.copy(place, copy)
+        try:
+            yield copy
+        finally:
+            worktrees.throw_away(project, copy)
+
+
+def _is_readable(place: Path) -> bool:
+    try:
+        for folder, _, names in os.walk(place, onerror=_fail):
+            paths = (os.path.join(folder, name) for name in names)
+            if not all(os.path.islink(path) or os.access(path, os.R_OK) for path in paths):
+                return False
+    except OSError:
+        return False
+    return True
+
+
+def _fail(error: OSError) -> None:
+    raise error
+
+
+def _is_real_folder(root: Path, name: str) -> bool:
+    return disk.occupant(root, name) == name and disk.is_folder(root / name)
+
+
+def _arrivals(source: Path, target: Path) -> Iterator[str]:
+    """Yield the paths that move from one folder into another. Folders are merged, and repositories are not."""
+    for name in os.listdir(source) if source.is_dir() else ():
+        if _can_merge(source / name, target / name):
+            yield from (f"{name}/{inner}" for inner in _arrivals(source / name, target / name))
+        else:
+            yield name
+
+
+def _can_merge(source: Path, target: Path) -> bool:
+    def is_plain(folder: Path) -> bool:
+        is_repository = os.path.lexists(folder / ".git") or ((folder / "HEAD").exists() and (folder / "refs").exists())
+        return disk.is_folder(folder) and not is_repository
+
+    return is_plain(source) and is_plain(target) and bool(os.listdir(source))
+
+
+def _merge(source: Path, target: Path, displaced: Path) -> None:
+    """Move `source` to `target`. What is in the way moves to `displaced`."""
+    if _can_merge(source, target):
+        for name in os.listdir(source):
+            _merge(source / name, target / name, displaced / name)
+        return
+    if disk.is_folder(target) and not os.listdir(target):
+        target.rmdir()
+    elif os.path.lexists(target):
+        disk.move(target, displaced)
+    disk.move(source, target)
+
+
+def _blobs(project: Project, ids: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each name with the bytes of its blob, through no filter."""
+    if not ids:
+        return
+    with tempfile.TemporaryFile() as questions:
+        questions.write("".join(f"{object_id}\n" for object_id in ids.values()).encode())
+        questions.seek(0)
+        argv = ["git", "cat-file", "--batch"]
+        env = environment.inherited()
+        with started(argv, cwd=project.root, env=env, stdin=questions.fileno(), stderr=subprocess.DEVNULL) as git:
+            assert git.stdout
+            for name in ids:
+                header = git.stdout.readline().split()
+                if len(header) == 3:
+                    yield name, git.stdout.read(int(header[2]))
+                    git.stdout.read(1)

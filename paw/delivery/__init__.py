@@ -1,0 +1,1 @@
+"""Gets messages to agents' CLIs, and follows what those are doing."""

@@ -1,0 +1,104 @@
+"""Runs an agent's CLI once, with nobody at the keyboard, and keeps what came of it."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from paw.agent import conversation
+from paw.ai_clis import failures, hooks, registry, streams
+from paw.ai_clis.streams import Outcome, Stream
+from paw.ai_clis.transcripts.records import lines
+from paw.ai_clis.transcripts.tokens import Usage
+from paw.branches import finish
+from paw.delivery import activity
+from paw.errors import PawError
+from paw.state.agents import ActivityChanges
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import files
+from paw.system.run import started
+from paw.system.text import one_line
+
+Show = Callable[[str], object]
+
+
+def log_file(project: Project, agent: Agent) -> Path:
+    return project.agent_folder(agent.id) / "output.log"
+
+
+def result(project: Project, agent: Agent) -> Outcome | None:
+    """Of its headless run, once that is over."""
+    if not (path := _result_file(project, agent)).exists():
+        return None
+    outcome = Outcome(**json.loads(path.read_bytes()))
+    return outcome._replace(usage=outcome.usage and Usage(*outcome.usage), denied=tuple(outcome.denied))
+
+
+def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outcome:
+    """Run the CLI to its end, giving `show` each piece of its log. If it succeeds, its work is committed and done."""
+    stream = streams.BY_FORMAT[registry.profile(project.config, agent.cli).transcript_format]()
+    project.agents.update_activity(agent.id, **activity.becoming(agent, "working"))
+    with log_file(project, agent).open("a", buffering=1, encoding="utf-8") as log:
+
+        def say(text: str) -> None:
+            log.write(text)
+            show(text)
+
+        outcome = stream.finish(1)
+        try:
+            outcome = stream.finish(_follow(project, agent, argv, stream, say))
+            if not outcome.failed:
+                _deliver(project, agent, outcome, say)
+        except (PawError, OSError) as error:
+            outcome = outcome._replace(error=str(error))
+        except KeyboardInterrupt:
+            outcome = outcome._replace(error="interrupted")
+        say(f"[git-paw] {_note(outcome)}\n")
+    files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
+    now = time.time()
+    # Not `becoming`: the CLI's own hooks may have counted this turn already.
+    over: ActivityChanges = {"state": "idle", "waiting_for": None, "since": now, "turns": agent.activity.turns + 1}
+    if stream.reported_error:
+        over |= activity.cut_off(failures.described(stream.reported_error))
+    with project.db.transaction():
+        project.agents.update_work(agent.id, note=_note(outcome), note_until=None)
+        project.agents.update_activity(agent.id, **over)
+    return outcome
+
+
+def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream, say: Show) -> int:
+    """Run the CLI, which inherits the pipe that holds its prompt, and return its exit status."""
+    known = None
+    with started(argv, cwd=agent.worktree, stdin=None, stderr=subprocess.STDOUT) as process:
+        assert process.stdout
+        for line in lines(process.stdout):
+            say(stream.feed(line))
+            if (told := hooks.conversation_id(stream.conversation_id)) and told != known:
+                known = told
+                with project.db.transaction():
+                    conversation.note(project, project.fresh(agent), known)
+        return process.wait()
+
+
+def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> None:
+    """Commit and declare done on its behalf: nobody was there to allow it either."""
+    from paw.branches import committer
+
+    task = project.tasks.get(agent.id)
+    subject = one_line(task.prompt.strip().partition("\n")[0], 72) if task else ""
+    message = f"{subject or agent.branch}\n\n{outcome.text}"
+    say(f"[git-paw] {committer.commit(project, agent, message)}\n")
+    finish.declare(project, agent)
+
+
+def _note(outcome: Outcome) -> str:
+    if outcome.failed:
+        return one_line(f"failed: {outcome.error}")
+    refused = f" without {', '.join(dict.fromkeys(outcome.denied))}, which needed approval" if outcome.denied else ""
+    return one_line(f"finished{refused}: {outcome.text}".rstrip(": "))
+
+
+def _result_file(project: Project, agent: Agent) -> Path:
+    return project.agent_folder(agent.id) / "result.json"

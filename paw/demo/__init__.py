@@ -1,0 +1,1 @@
+"""Scripted agents in a scratch repository, for a first look."""

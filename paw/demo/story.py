@@ -1,0 +1,140 @@
+"""The demo's story, told by running the real commands on a real session. A step that does not happen fails it."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+import tomli_w
+
+from paw.demo.scripted_agents import BUSY, DISCOUNT, PROJECT, README, SHIPPING, TASKS
+from paw.doctor import temp_machine
+from paw.errors import PawError
+from paw.land import merge
+from paw.mail import board
+from paw.panes.live import DASHBOARD
+from paw.state.model import agent_id
+from paw.state.project import Project
+from paw.system.run import own_command, run
+
+EVERY_DAY = [
+    ('git paw start --task feat/login="Add a login page"', "an agent for each task"),
+    ("git paw status", "see who needs you"),
+    ("git paw land", "test, then merge"),
+    ("git paw purge", "tidy up; no work is lost"),
+]
+
+
+class Audience(Protocol):
+    def scene(self, text: str) -> None:
+        """The next part of the story begins."""
+
+    def command(self, line: str) -> None: ...
+
+    def output(self, text: str) -> None: ...
+
+    def watch(self, part: str) -> None:
+        """This agent, or the dashboard, is worth looking at now."""
+
+    def linger(self, seconds: float) -> None:
+        """Time to read. Raises if they have left."""
+
+
+@contextmanager
+def stage(pace: float) -> Iterator[temp_machine.Rig]:
+    program, *arguments = own_command()
+    cli = {
+        "command": program,
+        "prompt_args": [*arguments, "__demo-agent", str(pace), "--", "{{PROMPT}}"],
+        "submit_delay_ms": 50,
+        "prompt_profile": {"mid_response_markers": [BUSY]},
+    }
+    config = {"default_cli": "scripted", "clis": {"scripted": cli}, "supervisor": {"test_command": "sh test.sh"}}
+    with temp_machine.built("shop", tomli_w.dumps(config), PROJECT) as made:
+        made.project.git.require(merge.OLDEST_GIT, "the demo")
+        yield made
+
+
+class Story:
+    def __init__(self, made: temp_machine.Rig, audience: Audience) -> None:
+        self.rig, self.project, self.audience = made, made.project, audience
+
+    def tell(self) -> None:
+        for act in (self._work, self._collide, self._step_aside, self._fail, self._fix, self._land):
+            act()
+
+    def _work(self) -> None:
+        self.audience.scene("1/6 Three scripted agents start, each in its own git worktree and tmux pane.")
+        tasks = [f"--task {branch}={shlex.quote(task)}" for branch, task in TASKS.items()]
+        self.audience.command("git paw start " + " \\\n                ".join(tasks))
+        self.rig.paw("start", *shlex.split(" ".join(tasks)))
+        self.audience.watch(agent_id(DISCOUNT))
+        self._expect("the agents to make their edits, and be warned", lambda: all(map(self._idle, TASKS)))
+        self.audience.linger(2)
+
+    def _collide(self) -> None:
+        self._expect("the collision to show", lambda: board.rivals(self.project))
+        _require(len(set(self.project.git.refs("refs/heads").values())) == 1, "an agent has committed already")
+        self.audience.scene("2/6 Nobody has committed yet, and the radar already sees two of them collide.")
+        self.audience.watch(DASHBOARD)
+        _require("cart.sh" in self._paw("radar", code=1), "the radar did not name cart.sh")
+        self.audience.linger(5)
+
+    def _step_aside(self) -> None:
+        self.audience.scene(f"3/6 Both have been warned. {SHIPPING} makes way, and everyone commits.")
+        self.audience.watch(agent_id(SHIPPING))
+        self._paw("tell", "--all", "Settle any conflict, then commit.")
+        self._expect("the agents to commit", lambda: all(map(self._done, TASKS)))
+        self._expect("the collision to clear", lambda: not board.rivals(self.project))
+        self.audience.linger(3)
+
+    def _fail(self) -> None:
+        self.audience.scene("4/6 Nothing merges untested. Two branches pass; one fails and stays off main.")
+        self.audience.watch(DASHBOARD)
+        self._paw("land", code=1)
+        _require(_landed(self.project) == {SHIPPING, README}, f"only {DISCOUNT} should have been rejected")
+        self.audience.linger(5)
+
+    def _fix(self) -> None:
+        self.audience.scene(f"5/6 The test's output went back to {DISCOUNT}, which fixes its bug.")
+        self.audience.watch(agent_id(DISCOUNT))
+        git = self.project.git
+        self._expect("the fix", lambda: git.count(DISCOUNT, "main") > 1 and self._done(DISCOUNT))
+        self.audience.linger(3)
+
+    def _land(self) -> None:
+        self.audience.scene("6/6 Now it passes. All three are on main, which was never broken.")
+        self.audience.watch(DASHBOARD)
+        self._paw("land", DISCOUNT)
+        _require(_landed(self.project) == set(TASKS), "not every branch landed")
+        run(["/bin/sh", "test.sh"], cwd=self.project.root)
+        self.audience.linger(4)
+
+    def _paw(self, *args: str, code: int = 0) -> str:
+        self.audience.command(f"git paw {shlex.join(args)}")
+        said = self.rig.paw(*args, code=code).out
+        # The log will be gone before anyone could open it.
+        self.audience.output("\n".join(line for line in said.splitlines() if "Full log:" not in line))
+        return said
+
+    def _expect(self, what: str, condition: Callable[[], object]) -> None:
+        def met() -> object:
+            self.audience.linger(0)
+            return condition()
+
+        self.rig.expect(what, met)
+
+    def _idle(self, branch: str) -> bool:
+        return self.project.agent(branch).activity.state == "idle"
+
+    def _done(self, branch: str) -> bool:
+        return self._idle(branch) and self.project.agent(branch).work.done_tip == self.project.git.tip(branch)
+
+
+def _landed(project: Project) -> set[str]:
+    return {branch for branch in TASKS if project.git.is_ancestor(branch, "main")}
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise PawError(otherwise)

@@ -1,0 +1,332 @@
+"""The worktree in which gates run. It is kept so that builds stay warm, yet each run finds it as a fresh clone."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from paw.errors import PawError
+from paw.gates import leftovers, stamps, submodules
+from paw.gates.passes import Conditions
+from paw.progress import Progress
+from paw.state.model import MAX_AGENTS
+from paw.state.project import Project
+from paw.system import environment, files, trees
+from paw.system.git import INERT, Git, git_dir
+from paw.system.run import Env, Result
+from paw.worktree import gate_place, redirect_links, reusable, worktrees
+from paw.worktree.gate_place import MARK, NAME, State
+from paw.worktree.own_files import ENV_FILE
+from paw.worktree.redirect import Redirect, other_checkouts
+from paw.worktree.setup import Provisioner
+
+WAIT_SECONDS = 6 * 3600
+
+
+class SetUpFailed(PawError):
+    """The commit could not be set up, which may be its own fault."""
+
+    def __init__(self, command: str, output: str) -> None:
+        super().__init__(output)
+        self.command = command
+
+
+class _Provisioner(Provisioner):
+    """Runs the hooks as it would for an agent's code: in the sandbox, if that is on. They also get `variables`."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.variables: Env = {}
+
+    def _trusted(self, path: Path) -> bool:
+        return False
+
+    def _run_confined(self, argv: Sequence[str], path: Path, values: Env) -> Result:
+        return super()._run_confined(argv, path, {**self.variables, **values})
+
+
+@contextmanager
+def turn(project: Project, lock: str, progress: Progress) -> Iterator[None]:
+    """Hold a lock that another command may keep for as long as its gates run."""
+    if holder := project.holder(lock):
+        progress(f"Waiting for process {holder}, which is verifying or landing…")
+    with project.lock(lock, WAIT_SECONDS):
+        yield
+
+
+@contextmanager
+def holding(project: Project, commit: str, progress: Progress) -> Iterator["Scratch"]:
+    """Have the worktree to oneself for one run. It is ready once `prepare` has been called."""
+    with turn(project, "scratch", progress):
+        scratch = Scratch(project, commit, progress)
+        lock = git_dir(scratch.path) / "locked"
+        files.write(lock, "git-paw is running gates here\n")  # `git worktree remove` and `prune` respect this
+        try:
+            yield scratch
+        finally:
+            lock.unlink(missing_ok=True)
+            scratch.end_set_up_processes()
+        scratch.save(busy=False)
+
+
+class Scratch:
+    """The worktree during one run, on one commit."""
+
+    def __init__(self, project: Project, commit: str, progress: Progress) -> None:
+        self.project = project
+        self.commit = project.git("rev-parse", f"{commit}^{{commit}}")
+        self.progress = progress
+        self.path = gate_place.settle(project)
+        if not worktrees.checked_out(project, self.path):
+            self._create()
+        self.git = trees.as_stored(Git(self.path))
+        self.provisioner = _Provisioner(project)
+        self.state = gate_place.states(project).get(NAME) or State()
+        self._inode = self.path.stat().st_ino
+        self._entries = submodules.tree_entries(project.root, commit)
+        self._submodules: dict[Path, str] = {}
+        self._hook_left_processes = False
+        self._sweeper = leftovers.Sweeper(self.path, self.path.with_name("originals"), project.config.land.keep)
+        # The sandbox hides all that is beside the worktree, and shows its git folder.
+        holder = git_dir(self.path) if project.config.sandbox.enabled else self.path.parent
+        self.redirect = Redirect(self.path, other_checkouts(project, self.path), holder / "python")
+
+    def prepare(self, conditions: Conditions) -> None:
+        """Check out the commit, clear away what earlier runs left, and set up again if that is needed."""
+        interrupted = self.state.busy
+        self.save(busy=True)
+        if interrupted:
+            gate_place.end_processes(self.project)
+            (git_dir(self.path) / "index.lock").unlink(missing_ok=True)
+            leftovers.delete(git_dir(self.path) / "modules")
+        for name in self.state.disposable:
+            self._delete(name)
+
+        manifests = self._manifests()
+        same_dependencies = manifests == self.state.manifests and not interrupted
+        slot = self._free_slot()
+        recipe = self._recipe(conditions, slot)
+        is_set_up = same_dependencies and self._is_set_up(recipe)
+        if not is_set_up:
+            self._undo_set_up()
+        if not same_dependencies:
+            self.redirect.forget_installs()
+        self._switch()
+        self._sweep(same_dependencies)
+        self.save(manifests=manifests, disposable=[])
+        self._refuse_tracked_links()
+        if not is_set_up:
+            self._set_up(recipe, slot)
+
+    def restore(self) -> None:
+        """Take back what the last command did to tracked files, so that the next judges the commit itself."""
+        self._check_out()
+        self._check_out_submodules()
+
+    def move_head(self, commit: str) -> None:
+        """Move HEAD, and leave the index and the files as they are."""
+        self.git(*INERT, "update-ref", "--no-deref", "HEAD", commit)
+
+    def environment(self) -> dict[str, str]:
+        env = self.redirect.environment({**environment.inherited(), **self.state.variables})
+        env[MARK] = self.project.key
+        return env
+
+    def redirected_variables(self) -> list[str]:
+        """Name the caller's variables that lead into the worktree only because they were redirected."""
+        redirected = self.redirect.environment(environment.inherited())
+        return [name for name, value in redirected.items() if name != "PWD" and str(self.path) in value]
+
+    def require_whole(self) -> None:
+        """Raise if the worktree was removed under the last command, whose result then means nothing."""
+        in_place = worktrees.checked_out(self.project, self.path) and self.path.stat().st_ino == self._inode
+        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
+        emptied = bool(names) and not any(os.path.lexists(self.path / name) for name in names)
+        if emptied or not in_place:
+            raise PawError(f"{self.path} was removed while a gate ran in it, so the result is void; try again")
+
+    def repair_links(self) -> None:
+        """Redirect the links that the set-up command made."""
+        copies = redirect_links.repair(self.redirect, redirect_links.strays(self.redirect))
+        self.save(disposable=[*self.state.disposable, *map(self._name, copies)])
+        self._note_borrowed(list(copies.values()))
+
+    def remove_stray_links(self) -> list[str]:
+        """Remove the links out of the worktree that a gate made. Describe those that led to another's code."""
+        removed = []
+        for link in redirect_links.strays(self.redirect):
+            target = Path(os.path.realpath(link))
+            if self.redirect.counterpart(target):
+                removed.append(f"{self._name(link)} to {target}")
+            link.unlink()
+        return removed
+
+    def end_set_up_processes(self) -> None:
+        """End a server that the hook started, which would answer for this commit in the next run."""
+        if self._hook_left_processes:
+            self._undo_set_up()
+            gate_place.end_processes(self.project)
+
+    def save(self, **changes: object) -> None:
+        self.state = self.state._replace(**changes)  # type: ignore[arg-type]
+        gate_place.states(self.project).put(NAME, self.state)
+
+    def _create(self) -> None:
+        gate_place.remove(self.project)
+        worktrees.empty_trash(self.project)
+        self.path = gate_place.settle(self.project)
+        worktrees.create(self.project, self.path, self.commit, whole=True)
+        if self.project.git.refs("refs/replace"):  # git has written the replacements, which no clone receives
+            (git_dir(self.path) / "index").unlink()
+
+    def _manifests(self) -> str:
+        """Digest the tracked files that say what to install, with those that the hook names."""
+        named = {os.path.normpath(word) for word in stamps.words(self.provisioner.settings.hooks.on_create or "")}
+        if "make" in named:
+            named.add("Makefile")
+        return stamps.digest([one for one in self._entries if one.path in named or reusable.is_manifest(one.path)])
+
+    def _free_slot(self) -> int:
+        taken = {agent.slot for agent in self.project.agents.all()}
+        return next(slot for slot in itertools.count(MAX_AGENTS) if slot not in taken)
+
+    def _recipe(self, conditions: Conditions, slot: int) -> str:
+        seen_by_hook = conditions.variables if self.provisioner.settings.hooks.on_create else None
+        return stamps.digest(conditions.set_up, conditions.copied, seen_by_hook, slot)
+
+    def _is_set_up(self, recipe: str) -> bool:
+        state = self.state
+        if state.recipe != recipe or state.tree not in ("", stamps.digest(self._entries)):
+            return False
+        if not all(os.path.exists(self.path / name) for name in state.made):
+            return False
+        return all(stamps.of_path(Path(source)) == stamp for source, stamp in state.borrowed.items())
+
+    def _undo_set_up(self) -> None:
+        """Run the `on_remove` hook and delete what the set-up made, since hooks expect a new worktree."""
+        if self.state.recipe:
+            self.provisioner.dismantle(self.path, NAME, self.state.slot)
+        for name in self.state.made:
+            self._delete(name)
+        leftovers.delete(self._sweeper.originals)
+        self.save(recipe="", variables={}, tree="", made=[], borrowed={})
+
+    def _switch(self) -> None:
+        watched = ("*.py", "*.gitattributes", ".gitmodules")
+        changed = self.git.names("diff-tree", "-r", "-z", "--name-only", "HEAD", self.commit, "--", *watched)
+        for name in changed:
+            if name.endswith(".py"):  # Python trusts its cache if a source has the same size and second
+                self._delete(os.path.join(os.path.dirname(name), "__pycache__"))
+            elif name == ".gitmodules":  # the clones may be of other repositories
+                leftovers.delete(git_dir(self.path) / "modules")
+            else:  # without an index, git writes every file again, by the new attributes
+                (git_dir(self.path) / "index").unlink(missing_ok=True)
+        self.restore()
+
+    def _check_out(self) -> None:
+        self.git(*INERT, "checkout", "--quiet", "--force", "--detach", self.commit, "--", timeout=3600)
+
+    def _check_out_submodules(self) -> None:
+        try:
+            self._submodules = submodules.check_out(self.path, self._entries, self.project.root)
+        except submodules.Unavailable as error:
+            raise SetUpFailed("git submodule update", str(error)) from error
+
+    def _untracked(self) -> list[Path]:
+        return leftovers.untracked([self.path, *self._submodules])
+
+    def _sweep(self, same_dependencies: bool) -> None:
+        def is_reusable(path: Path) -> bool:
+            if reusable.holds_dependencies(path):
+                if self._name(path) in self.state.made:  # `_undo_set_up` has taken those that are out of date
+                    return True
+                return same_dependencies and not path.is_symlink() and not reusable.holds_project_copy(path)
+            if path.name == "__pycache__":  # `_switch` does not see which of a submodule's files change
+                return not any(path.is_relative_to(submodule) for submodule in self._submodules)
+            return reusable.is_safe_cache(path)
+
+        self._sweeper.sweep(self._untracked(), is_reusable)
+        self._sweeper.restore_originals()
+
+    def _refuse_tracked_links(self) -> None:
+        for entry in self._entries:
+            link = self.path / entry.path if entry.mode == trees.LINK else None
+            if link and link.is_symlink() and redirect_links.is_stray(self.redirect, link):
+                raise PawError(
+                    f"the tracked link {entry.path} leads to {os.path.realpath(link)}, so the gates would not test "
+                    "the commit alone; make it a relative link inside the repository, or stop tracking it"
+                )
+
+    def _set_up(self, recipe: str, slot: int) -> None:
+        before = set(self._untracked())
+        self.save(manifests="")  # until it has succeeded, what it installed is not to be reused
+        variables = self._run_hooks(slot)
+        self.save(recipe="unfinished", slot=slot)  # from here on, `on_remove` has something to undo
+        self.restore()
+        copies = redirect_links.repair(self.redirect, redirect_links.strays(self.redirect))
+        new = [path for path in self._untracked() if path not in before]
+        for path in new:
+            if path.name.startswith(".env"):
+                self.redirect.rewrite(path)
+            elif reusable.holds_dependencies(path):
+                redirect_links.rewrite_launchers(self.redirect, path)
+
+        copied = [self.path / name for name in (*self.provisioner.sources, ENV_FILE)]
+        copied += copies
+        made = []
+        generated = False
+        for path in self._sweeper.save_originals(new):
+            if reusable.holds_dependencies(path) or reusable.is_safe_cache(path):
+                made.append(path)
+                generated = generated or reusable.holds_project_copy(path)
+            elif not path.is_symlink() and not self._sweeper.is_listed(path):
+                generated = generated or not any(path.is_relative_to(place) for place in copied)
+        self._outdate_copied_output()
+        self._note_borrowed(list(copies.values()))
+        self.save(
+            recipe=recipe,
+            variables=variables,
+            manifests=self._manifests(),
+            tree=stamps.digest(self._entries) if generated else "",
+            made=[self._name(path) for path in made if path.name != "__pycache__"],
+        )
+
+    def _run_hooks(self, slot: int) -> dict[str, str]:
+        from paw.system import processes
+
+        hook = self.provisioner.settings.hooks.on_create
+        if hook:
+            self.progress("  setting up the scratch worktree…")
+        mark = gate_place.set_up_mark(self.project)
+        self.provisioner.variables = {**self.redirect.tool_variables(environment.inherited()), MARK: mark}
+        try:
+            return self.provisioner.prepare(self.path, NAME, slot)
+        except PawError as error:
+            raise SetUpFailed(hook or "post-checkout", str(error)) from error
+        finally:
+            self._hook_left_processes = bool(processes.family((), MARK, [mark]))
+            for note in self.provisioner.notes:
+                self.progress(note)
+
+    def _outdate_copied_output(self) -> None:
+        """Make the sources newer than any copied folder, or Make and Cargo would take its output as theirs."""
+        copied = [self.project.root / name for name in self.provisioner.sources]
+        folders = [path for path in copied if path.is_dir() and path != self.provisioner.hooks]
+        if not all(map(reusable.holds_dependencies, folders)):
+            for entry in self._entries:
+                with suppress(FileNotFoundError):
+                    os.utime(self.path / entry.path, follow_symlinks=False)
+
+    def _note_borrowed(self, sources: Sequence[Path]) -> None:
+        borrowed = {str(source): stamps.of_path(source) for source in sources}
+        self.save(borrowed={**self.state.borrowed, **borrowed})
+
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self.path))
+
+    def _delete(self, name: str) -> None:
+        """Delete a path in the worktree, unless a commit has put a link on the way to it."""
+        path = self.path / name
+        if path.parent.is_dir() and path.parent.resolve().is_relative_to(self.path):
+            leftovers.delete(path)

@@ -1,1 +1,0 @@
-"""From branches to their base: the conflict radar, gates and the merge queue."""

@@ -1,0 +1,1 @@
+"""The merge queue: which work may land, whose fault a failure is, and moving the target."""

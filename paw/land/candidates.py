@@ -1,0 +1,171 @@
+"""Which branches a landing takes, where to, and in what order."""
+
+import graphlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from paw.errors import PawError, UsageError
+from paw.land import merge
+from paw.land.merge import Work
+from paw.mail import log, protocol
+from paw.panes import live
+from paw.panes.live import AgentView
+from paw.state import names
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.status import interruptions
+from paw.system.run import in_parallel
+from paw.system.text import counted
+from paw.worktree import snapshot
+
+Reason = Literal[
+    "empty",  # it has nothing to land
+    "unfinished",  # it has commits, which would land if the person named it
+    "dependency",  # it builds on a branch that did not land
+    "local",  # a file of the person's is in the way
+    "review",  # it edits a gate or a guard or deletes a test, and no person is watching
+    "target",  # the target fails the same check, or the gates fail at random
+    "error",
+]
+
+
+class Skipped(NamedTuple):
+    branch: str
+    detail: str
+    held: bool = False  # it was to land, and something that is not its fault stopped it
+    reason: Reason = "empty"
+
+
+class Choice(NamedTuple):
+    tips: list[tuple[Agent, str]]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> Choice:
+    """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing."""
+    views = live.look(project).views
+    if named is not None:
+        wanted = {agent.id for agent in named}
+        views = [view for view in views if view.agent.id in wanted]
+    must_be_done = named is None or only_done
+    refs = project.git.refs("refs/heads")
+
+    choice = Choice([], [], [])
+    ready = []
+    for view in views:
+        agent = view.agent
+        tip = refs.get(f"refs/heads/{agent.branch}")
+        if view.state == "queued":
+            choice.skipped.append(Skipped(agent.branch, "it has not started", held=not must_be_done))
+        elif not tip:
+            choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
+        elif must_be_done and agent.work.done_tip != tip:
+            choice.skipped.append(_not_done(project, view, tip))
+        else:
+            ready.append((agent, tip))
+
+    unsaved: dict[str, str] = {}
+    if not only_done:
+        in_parallel([partial(_note_unsaved, project, agent, unsaved) for agent, _ in ready])
+    for agent, tip in ready:
+        if agent.id in unsaved:
+            hint = f'To have it commit: git paw tell {agent.id} "Commit your work"'
+            if named is None:
+                reason: Reason = "unfinished" if _against_base(project, agent, tip).commits else "empty"
+                choice.skipped.append(Skipped(agent.branch, f"it has {unsaved[agent.id]}\n{hint}", reason=reason))
+                continue
+            choice.warnings.append(f"{agent.branch} has {unsaved[agent.id]}; only its commits land. {hint}")
+        choice.tips.append((agent, tip))
+    return choice
+
+
+def nothing_to_land(agent: Agent, target: str) -> Skipped:
+    if agent.work.landed:
+        return Skipped(agent.branch, "it has landed already")
+    return Skipped(agent.branch, f"it has no commit that {target} lacks")
+
+
+def _not_done(project: Project, view: AgentView, tip: str) -> Skipped:
+    agent = view.agent
+    commits = _against_base(project, agent, tip).commits
+    if not commits:
+        return nothing_to_land(agent, agent.base)
+    interruption = interruptions.of(view)
+    state = interruptions.described(*interruption) if interruption else view.state
+    detail = f"it has {counted(len(commits), 'commit')}, but has not said that it is done (its state: {state})"
+    return Skipped(agent.branch, detail, reason="unfinished")
+
+
+def _against_base(project: Project, agent: Agent, tip: str) -> Work:
+    return merge.work_of(project, agent, tip, project.base_ref(agent))
+
+
+def _note_unsaved(project: Project, agent: Agent, unsaved: dict[str, str]) -> None:
+    if not agent.worktree.exists():
+        return
+    try:
+        changed = snapshot.of(project, agent, hidden=False).changed
+    except PawError as error:
+        unsaved[agent.id] = f"a worktree that cannot be read ({error})"
+        return
+    if changed:
+        unsaved[agent.id] = counted(len(changed), "uncommitted change")
+
+
+def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None) -> str | None:
+    """Return the branch to land on, or None if there is nothing to land and so no way to tell."""
+    if into:
+        name = into.removeprefix("refs/heads/")
+        if not project.git.ask("show-ref", "--verify", f"refs/heads/{name}"):
+            raise UsageError(f"--into takes a local branch, and '{into}' is not one")
+        return name
+    bases = {agent.base for agent, _ in tips}
+    if len(bases) > 1:  # only those that have something to land have a say
+        bases = {agent.base for agent, tip in tips if _against_base(project, agent, tip).commits}
+    if len(bases) > 1:
+        raise UsageError(
+            f"these agents have different bases ({', '.join(sorted(bases))}); "
+            "name those of one base, or choose the target with --into"
+        )
+    if not bases:
+        return None
+    base = bases.pop()
+    if not project.git.tip(base):
+        raise UsageError(f"the base {base} is not a local branch; choose the target with --into")
+    return base
+
+
+def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
+    """Return, by agent id, the others that it cannot land without: it was to wait for them, or holds their commits."""
+    found: dict[str, list[Agent]] = {}
+    for work in works:
+        task = project.tasks.get(work.agent.id)
+        waited_for = set(task.after if task else ())
+        older_commits = set(work.commits) - {work.tip}
+        found[work.agent.id] = []
+        for other, other_tip, _ in works:
+            known_as = {other.id, other.branch, other.name, other.spec_id}
+            if other != work.agent and (other_tip in older_commits or waited_for & known_as):
+                found[work.agent.id].append(other)
+    return found
+
+
+def ordered(project: Project, works: Sequence[Work], needed: dict[str, list[Agent]]) -> list[Work]:
+    """Put the oldest agent first, but each after those that it needs or has said that it is blocked on."""
+    by_id = {work.agent.id: work for work in works}
+    firm = {name: [other.id for other in needed[name]] for name in by_id}
+    wished = {name: list(before) for name, before in firm.items()}
+    for entry in log.latest(project.db, log.PAGE, ["agent.blocked"]):
+        if entry.sender not in by_id:
+            continue
+        blocker = names.find([work.agent for work in works], protocol.fields(entry.envelope)["from"])
+        if blocker:
+            wished[entry.sender].append(blocker.id)
+    for graph in (wished, firm):  # agents that wait on each other are tested together, in any order
+        try:
+            return [by_id[name] for name in graphlib.TopologicalSorter(graph).static_order()]
+        except graphlib.CycleError:
+            continue
+    return list(works)

@@ -1,0 +1,164 @@
+"""The merge queue: merge the branches in memory, test them together, and move the target once, to what passed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.gates import gate_worktree, gates
+from paw.land import candidates, follow_up, fresh_clone, landings, merge
+from paw.land.batch import Batch
+from paw.land.candidates import Skipped
+from paw.land.merge import Step, Work
+from paw.land.rejections import Rejection
+from paw.land.screening import Rules, Screen
+from paw.land.sensitive import Edit
+from paw.land.target import Moved, Target
+from paw.progress import Progress, quietly
+from paw.session import queue
+from paw.state import caller
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.environment import run_by_agent
+from paw.system.text import listed
+
+ATTEMPTS = 5  # at a target that keeps moving
+
+
+class Options(NamedTuple):
+    into: str | None = None
+    squash: bool = False
+    remove: bool = False
+    no_gates: bool = False  # the policy gates and the commit hooks still apply
+    dry_run: bool = False
+    no_verify: bool = False  # leave skipped commit hooks skipped
+    only_done: bool = False  # take even a named agent only if it has declared its present tip done
+    unattended: bool = False  # no person is watching, so a sensitive edit waits for one
+    hand_back: bool = True  # otherwise telling the agents is left to the caller
+    meanwhile: Callable[[], None] | None = None  # called while gates run; it may raise to cancel
+
+
+class Landing(NamedTuple):
+    target: str | None
+    head: str | None
+    landed: Sequence[str] = ()
+    rejected: Sequence[Rejection] = ()
+    skipped: Sequence[Skipped] = ()
+    gate_runs: int = 0
+    target_failure: gates.Failure | None = None  # the target fails the gates by itself
+    flaky: Sequence[gates.Failure] = ()  # failures that did not repeat
+    sensitive: Sequence[Edit] = ()  # what the landed branches do to gates, guards and tests
+    dry_run: bool = False
+    removed: Sequence[str] = ()
+    refreshed: Sequence[str] = ()
+    started: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.rejected) or any(skip.held for skip in self.skipped)
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The skipped branches that have commits, and would be taken if they were named."""
+        return [skip.branch for skip in self.skipped if skip.reason == "unfinished"]
+
+
+def land(project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly) -> Landing:
+    """Land these agents, or with None all that are done. Raise `gates.Ungated` if work would land untested unasked."""
+    caller.require_owner(project, "land")
+    session = project.require_session()
+    project.git.require(merge.OLDEST_GIT, "land")
+    if session.unattended and run_by_agent():  # an orchestrator is not the person
+        options = options._replace(unattended=True)
+    commands = [] if options.no_gates or options.dry_run else gates.configured(project)
+    runner = gates.Runner(project, commands, progress, options.meanwhile)
+    if options.dry_run:
+        return _attempt(project, agents, options, runner)
+
+    with gate_worktree.turn(project, "land", progress):
+        for _ in range(ATTEMPTS):
+            landings.settle(project)
+            try:
+                landing = _attempt(project, agents, options, runner)
+            except Moved as moved:
+                progress(f"{moved}; merging again.")
+            else:
+                return _follow_up(project, landing, options, progress)
+    raise PawError(f"the target moved {ATTEMPTS} times while the gates ran, so nothing landed; try again")
+
+
+def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
+    """Land on the target as it stands now. Raise `Moved` if someone else moves it first."""
+    tips, skipped, warnings = candidates.choose(project, agents, options.only_done)
+    name = candidates.target_of(project, tips, options.into)
+    if not name:
+        return Landing(None, None, skipped=skipped, dry_run=options.dry_run)
+    target = Target(project, name)
+    chosen = [merge.work_of(project, agent, tip, target.head) for agent, tip in tips]
+    works = [work for work in chosen if work.commits]
+    empty = [work for work in chosen if not work.commits]
+    skipped += [candidates.nothing_to_land(work.agent, name) for work in empty]
+    if works and not options.dry_run:
+        if not runner.gates and not options.no_gates:
+            raise gates.Ungated(", or land untested with --no-gates")
+        merge.check_identity(project)
+
+    head = target.head
+    rules = Rules(options.dry_run, options.no_verify, options.unattended)
+    exempt = landings.spec_files(project, [work.agent for work in works])
+    with fresh_clone.opened(project) as clone:
+        screen = Screen(clone, runner, name, head, rules)
+        batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, target, exempt))
+        batch.sort()
+        if batch.passed and not options.dry_run:
+            head = landings.carry_out(clone, target, batch.passed, options.squash, bool(runner.gates))
+            warnings += target.notes
+    if not options.dry_run:
+        _release_those_waiting(project, empty, name, named=bool(agents))
+
+    landed = [step.work.branch for step in batch.passed]
+    for branch in landed:
+        warnings += [f"{branch}: {note}" for note in screen.notes[branch]]
+    return Landing(
+        target=name,
+        head=head,
+        landed=landed,
+        rejected=batch.rejected,
+        skipped=skipped + batch.skipped,
+        gate_runs=runner.runs,
+        target_failure=batch.target_failure,
+        flaky=batch.flaky,
+        sensitive=[edit for branch in landed for edit in screen.edits[branch]],
+        dry_run=options.dry_run,
+        warnings=warnings,
+    )
+
+
+def _local_files_in_the_way(target: Target, exempt: Sequence[str], step: Step) -> str | None:
+    names = target.in_the_way(step.onto, step.tree, exempt)
+    if not names:
+        return None
+    return f"it would overwrite your local {listed(names)} in {target.checkout}; commit, stash or move that"
+
+
+def _release_those_waiting(project: Project, empty: Sequence[Work], target: str, named: bool) -> None:
+    """Count as landed the agents that finished with nothing to commit, or that were merged by hand."""
+    finished = []
+    for agent, tip, _ in empty:
+        merged_by_hand = named and tip != agent.start
+        if agent.base == target and (tip == agent.work.done_tip or merged_by_hand):
+            finished.append(agent)
+    queue.mark_landed(project, finished)
+
+
+def _follow_up(project: Project, landing: Landing, options: Options, progress: Progress) -> Landing:
+    warnings = list(landing.warnings)
+    if landing.rejected and options.hand_back:
+        follow_up.hand_back(project, landing.rejected, warnings)
+    refreshed = []
+    if landing.target and landing.landed and project.config.supervisor.branch_refresh:
+        refreshed = follow_up.refresh(project, landing.target, landing.rejected, progress, warnings)
+    started = follow_up.release(project, progress, warnings)
+    removed = follow_up.remove(project, landing.landed, warnings) if options.remove else []
+    return landing._replace(removed=removed, refreshed=refreshed, started=started, warnings=warnings)

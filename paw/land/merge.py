@@ -1,0 +1,142 @@
+"""Merges branches in memory, so that no checkout is touched before the result has passed its gates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.branches import committer, history, squashes
+from paw.branches.history import History
+from paw.errors import PawError
+from paw.land.fresh_clone import Conflict, FreshClone
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import trees
+from paw.system.git import OWN_IDENTITY, Git
+from paw.system.text import one_line
+from paw.worktree import snapshot
+
+OLDEST_GIT = (2, 39)
+MAX_SUBJECTS = 50  # in a commit message
+
+
+class Work(NamedTuple):
+    """What an agent's branch would bring to a target."""
+
+    agent: Agent
+    tip: str
+    history: History
+
+    @property
+    def branch(self) -> str:
+        return self.agent.branch
+
+    @property
+    def commits(self) -> Sequence[str]:
+        """The agent's own commits that the target lacks, newest first."""
+        return self.history.commits
+
+
+class Step(NamedTuple):
+    """One branch merged on top of those before it."""
+
+    work: Work
+    onto: str  # the target's commit, or that of the step before
+    merged: str  # the tree that the merge made
+    tree: str  # the tree that would land, in which governance has also closed the agent's spec
+    commit: str  # a throwaway that holds `tree`
+
+
+def work_of(project: Project, agent: Agent, tip: str, head: str) -> Work:
+    return Work(agent, tip, history.read(project, agent, tip, head))
+
+
+def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> Step | Conflict:
+    """Merge the agent's own work on top of the target's `head` and the steps before it."""
+    project = clone.project
+    onto = before[-1].commit if before else head
+    merged = f"{onto}^{{tree}}"
+    parents = [onto]
+    for part in work.history.parts:
+        if len(parents) > 1:
+            parents = [snapshot.commit(clone.git, merged, parents)]
+        replayed = [one.work.tip for one in before if one.work.history.must_replay and one.work.tip in work.commits]
+        ours = squashes.grafted(project, parents[0], [*part.since, *replayed])
+        result = clone.merge(ours, part.tip)
+        if isinstance(result, Conflict):
+            return result
+        merged = result
+        parents = [ours, part.tip]
+
+    tree = merged
+    if project.governed:
+        from paw.caws import landing
+
+        tree = landing.closed_tree(project, work.agent, merged)
+    if work.history.must_replay:  # a later step must not take the dropped commits for merged
+        parents = [onto]
+    commit = snapshot.commit(clone.git, tree, parents, f"Trial merge of {work.branch}")
+    return Step(work, onto, merged, tree, commit)
+
+
+def check_identity(project: Project) -> None:
+    """Raise if git could not commit, which is better known before the gates than after them."""
+    if project.git.run("var", "GIT_COMMITTER_IDENT").code:
+        raise PawError("git does not know who you are; set user.name and user.email with `git config`")
+
+
+def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], squash: bool) -> list[str]:
+    """Make the commit that lands each step, with the very tree that was tested."""
+    git = trees.as_stored(clone.project.git)
+    made = []
+    taken: set[str] = set()
+    for one in steps:
+        own = [commit for commit in reversed(one.work.commits) if commit not in taken]
+        taken.update(own)
+        if squash or one.work.history.must_squash:
+            side = None
+        elif one.work.history.must_replay:
+            side = _replay(clone, head, own)
+        else:
+            side = one.work.tip
+        parents = [head, side] if side else [head]
+        head = committer.commit_tree(git, one.tree, parents, _message(git, one.work, target, squash=not side))
+        made.append(head)
+    return made
+
+
+def _replay(clone: FreshClone, head: str, originals: Sequence[str]) -> str | None:
+    """Copy commits on top of `head`, as a rebase would, and return the last copy.
+
+    Return None if they do not apply one by one, although their sum does: the branch then lands as a squash.
+    """
+    git = trees.as_stored(clone.project.git)
+    layout = "--format=%P%x00%an%x00%ae%x00%ad%x00%B"
+    last = None
+    for original in originals:
+        facts = git("rev-list", "-1", "--no-commit-header", "--date=raw", layout, original, "--")
+        parents, name, email, date, message = facts.split("\0", 4)
+        if len(parents.split()) != 1:
+            continue
+        onto = last or head
+        tree = clone.merge(squashes.grafted(clone.project, onto, [parents]), original)
+        if isinstance(tree, Conflict):
+            return None
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+        if email == OWN_IDENTITY["GIT_AUTHOR_EMAIL"]:
+            author = {}
+        last = committer.commit_tree(git.with_env(author), tree, [onto], message)
+    return last
+
+
+def _message(git: Git, work: Work, target: str, squash: bool) -> str:
+    listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B", "--stdin")
+    messages = git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
+    if squash and len(messages) == 1:
+        return messages[0]
+    verb = "Squash" if squash else "Merge"
+    lines = [f"{verb} branch '{work.branch}' into {target}", ""]
+    for message in messages[:MAX_SUBJECTS]:
+        subject = message.strip().partition("\n")[0]
+        lines.append(f"* {one_line(subject)}")
+    if len(messages) > MAX_SUBJECTS:
+        lines.append(f"* and {len(messages) - MAX_SUBJECTS} more")
+    return "\n".join(lines).rstrip() + "\n"

@@ -1,0 +1,134 @@
+"""Why a branch may not land, and handing that back to its agent."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from paw.errors import PawError
+from paw.gates import gates
+from paw.land import commit_hooks
+from paw.land.fresh_clone import Conflict
+from paw.land.merge import Work
+from paw.mail import deliveries, post, protocol
+from paw.state.model import SUPERVISOR
+from paw.state.project import Project
+from paw.system.text import listed
+
+_QUEUE_TAG = "rejection"
+_SCRIPT = ".git-paw/scripts/broker.sh"
+_FINISH = f'then run `{_SCRIPT} commit "message"` and `{_SCRIPT} done`.'
+
+Check = Literal["merge", "markers", "path", "link", "submodule", "policy", "hook", "command"]
+
+
+class Rejection(NamedTuple):
+    branch: str
+    reason: Literal["conflict", "gate"]
+    detail: str
+    agent_id: str
+    tip: str
+    tag: str  # the kind of gate, as in `[testing]`
+    advice: str
+    log: str | None = None
+    check: Check = "command"  # what turned it down
+    beside: Sequence[str] = ()  # the branches of the same landing that were merged before it
+
+
+def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[str] = ()) -> Rejection:
+    if conflict.files:
+        detail = f"it conflicts with {_after(target, beside)} in {listed(conflict.files, 20)}"
+    else:
+        detail = f"it shares no history with {target}"
+    remedy = f"{_syncing(work, target)}, resolve the conflicts"
+    return _rejection(work, "merge", "conflict", detail, remedy)._replace(beside=beside)
+
+
+def for_markers(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it leaves conflict markers in {listed(paths, 20)}"
+    remedy = "Resolve them (a file that is meant to show markers needs `conflict-marker-size=32` in .gitattributes)"
+    return _rejection(work, "markers", "conflict", detail, remedy)
+
+
+def for_unsafe_paths(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it adds {listed(paths)}, which git refuses to check out"
+    return _rejection(work, "path", "scope", detail, "Remove that")
+
+
+def for_links(work: Work, links: Sequence[str]) -> Rejection:
+    detail = f"it adds a link that leads out of the repository: {listed(links)}"
+    return _rejection(work, "link", "scope", detail, "Delete the link, or point it at a tracked file")
+
+
+def for_submodules(work: Work, paths: Sequence[str]) -> Rejection:
+    detail = f"it points {listed(paths)} at a commit that a clone could not fetch; push that commit first"
+    remedy = f"Have it pushed to the URL in .gitmodules (ask with `{_SCRIPT} question`), or record one that is"
+    return _rejection(work, "submodule", "scope", detail, remedy)
+
+
+def for_policy(work: Work, verdict: str) -> Rejection:
+    remedy = f"Take those changes back, or ask for a waiver with `{_SCRIPT} question`"
+    return _rejection(work, "policy", "scope", f"the policy blocks it:\n{verdict}", remedy)
+
+
+def for_hook(work: Work, failure: gates.Failure) -> Rejection:
+    remedy = "Your next `broker.sh commit` will replace the refused ones, message and all. Fix the cause"
+    return _rejection(work, "hook", "testing", failure_text(failure), remedy)._replace(log=failure.log)
+
+
+def for_failure(work: Work, target: str, failure: gates.Failure, beside: Sequence[str] = ()) -> Rejection:
+    detail = f"merged with {_after(target, beside)}, {failure.text}"
+    remedy = f"{_syncing(work, target)} to get the code that was tested. Fix the cause"
+    tag = gates.TAGS.get(failure.gate.name, "testing")
+    return _rejection(work, "command", tag, detail, remedy)._replace(log=failure.log, beside=beside)
+
+
+def failure_text(failure: gates.Failure) -> str:
+    """Describe a failure. The command that runs the hooks is git-paw's own, and would tell nobody anything."""
+    if failure.gate.name != commit_hooks.GATE_NAME:
+        return failure.text
+    return f"the repository's commit hook {failure.how}:\n{failure.output}".rstrip(":\n")
+
+
+def hand_back(project: Project, rejection: Rejection) -> str | None:
+    """Tell the agent, in place of an earlier rejection that it has not heard yet. Return why not, if that fails."""
+    first = f"[{rejection.tag}] Your commit {rejection.tip[:7]} cannot land: {rejection.detail}"
+    message = protocol.message("feedback", rejection.agent_id, sender=SUPERVISOR, errors=[first, rejection.advice])
+    try:
+        with project.db.transaction():
+            withdraw(project, rejection.agent_id)
+            post.publish(project, message, tag=_QUEUE_TAG, facts={"tag": rejection.tag})
+            project.agents.update_work(rejection.agent_id, rejected=[rejection.tip, rejection.tag])
+    except PawError as error:
+        return f"{rejection.branch} was not told: {error}"
+    return None
+
+
+def withdraw(project: Project, agent_id: str) -> None:
+    deliveries.withdraw(project, agent_id, _QUEUE_TAG)
+    project.agents.update_work(agent_id, rejected=())
+
+
+def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> None:
+    withdraw(project, agent_id)
+    text = f"{tip[:7]} passed the gates, merged with {target}"
+    post.publish(project, protocol.message("verified", agent_id, verified_by=SUPERVISOR, message=text))
+
+
+def _rejection(work: Work, check: Check, tag: str, detail: str, remedy: str) -> Rejection:
+    return Rejection(
+        branch=work.branch,
+        reason="conflict" if tag == "conflict" else "gate",
+        detail=detail,
+        agent_id=work.agent.id,
+        tip=work.tip,
+        tag=tag,
+        advice=f"{remedy}, {_FINISH}",
+        check=check,
+    )
+
+
+def _after(target: str, beside: Sequence[str]) -> str:
+    return f"{target} (after {listed(beside)})" if beside else target
+
+
+def _syncing(work: Work, target: str) -> str:
+    return f"Run `{_SCRIPT} sync`" if target == work.agent.base else f"Merge {target} into your branch"

@@ -1,0 +1,120 @@
+"""What is asked of each branch by itself, before any gate runs on it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from paw.branches import markers
+from paw.gates import gates
+from paw.land import commit_hooks, links, merge, rejections, sensitive, submodule_commits
+from paw.land.candidates import Skipped
+from paw.land.fresh_clone import Conflict, FreshClone, is_unsafe_path
+from paw.land.merge import Step, Work
+from paw.land.rejections import Rejection
+from paw.system import trees
+from paw.system.text import counted, listed
+from paw.worktree import snapshot
+
+
+class Rules(NamedTuple):
+    dry_run: bool = False  # run no hook, and log no verdict
+    no_verify: bool = False  # leave skipped commit hooks skipped
+    unattended: bool = False  # a sensitive edit waits for the person
+
+
+class Screen:
+    """Screens branches for one target, and collects what the person should hear about them."""
+
+    def __init__(self, clone: FreshClone, runner: gates.Runner, target: str, head: str, rules: Rules) -> None:
+        self.clone = clone
+        self.runner = runner
+        self.target = target
+        self.head = head
+        self.rules = rules
+        self.edits: dict[str, list[sensitive.Edit]] = {}  # by branch
+        self.notes: dict[str, list[str]] = {}  # by branch
+        self._project = clone.project
+        self._judged: set[str] = set()
+        self._hook_results: dict[str, Rejection | Skipped | None] = {}
+
+    def objection(self, step: Step, flaky: list[gates.Failure]) -> Rejection | Skipped | None:
+        """Return why the step may not go on to the gates, if there is a reason."""
+        work = step.work
+        changes = trees.changes(self.clone.git, step.onto, step.merged, "-M")
+        self.edits[work.branch] = self._finder.edits(work.branch, changes)
+        self.notes[work.branch] = []
+        if work.history.dropped:
+            dropped = counted(len(work.history.dropped), "commit")
+            note = f"it is merged without {dropped} that {work.agent.base} no longer has"
+            self.notes[work.branch].append(note)
+        rejection = self._by_content(step, changes) or self._by_policy(step)
+        if rejection:
+            return rejection
+        if self.rules.unattended and self.edits[work.branch]:
+            what = listed([edit.text for edit in self.edits[work.branch]])
+            detail = f"it {what}; review that, then land it yourself: git paw land {work.branch}"
+            return Skipped(work.branch, detail, held=True, reason="review")
+        if work.branch not in self._hook_results:
+            self._hook_results[work.branch] = self._by_hooks(work, flaky)
+        return self._hook_results[work.branch]
+
+    @cached_property
+    def _finder(self) -> sensitive.Finder:
+        # These are only read, so they count even in a run that has no gates.
+        settings = self._project.config.supervisor._asdict()
+        commands = [value for key, value in settings.items() if key.endswith("_command") and value]
+        return sensitive.Finder(self._project, self.head, commands)
+
+    def _by_content(self, step: Step, changes: list[trees.Change]) -> Rejection | None:
+        """Reject what would be broken in any other clone, whatever the gates say here."""
+        work = step.work
+        git = self.clone.git
+        unsafe = [new.path for _, new in changes if is_unsafe_path(new.path)]
+        if unsafe:
+            return rejections.for_unsafe_paths(work, unsafe)
+        self.clone.use_attributes_of(step.merged)
+        marked = markers.added(git, step.onto, step.merged)
+        if marked:
+            return rejections.for_markers(work, marked)
+        leading_out = links.newly_leading_out(trees.as_stored(self._project.git), step.onto, step.merged, changes)
+        if leading_out:
+            return rejections.for_links(work, leading_out)
+        unpublished = submodule_commits.unpublished(self._project, step.merged, changes)
+        if unpublished:
+            return rejections.for_submodules(work, unpublished)
+        return None
+
+    def _by_policy(self, step: Step) -> Rejection | None:
+        """Run the policy gates, where there is governance. Only a branch's first verdict is logged."""
+        if not self._project.governed:
+            return None
+        from paw.caws import verdicts
+
+        work = step.work
+        record = not self.rules.dry_run and work.branch not in self._judged
+        self._judged.add(work.branch)
+        change = snapshot.commit(self.clone.git, step.merged, [step.onto])
+        verdict = verdicts.judge(self._project, work.agent, step.onto, change, record)
+        if verdict.blocked:
+            return rejections.for_policy(work, verdict.text)
+        if verdict.text:
+            self.notes[work.branch].append(verdict.text)
+        return None
+
+    def _by_hooks(self, work: Work, flaky: list[gates.Failure]) -> Rejection | Skipped | None:
+        if self.rules.dry_run or self.rules.no_verify or not commit_hooks.are_due(self._project, work):
+            return None
+        alone = merge.step(self.clone, self.head, [], work)
+        if isinstance(alone, Conflict):
+            return rejections.for_conflict(work, self.target, alone)
+        own, shared = commit_hooks.run(self._project, self.runner, alone, flaky)
+        if shared:
+            detail = (
+                f"its commits skipped a hook that cannot pass on {self.target} either; mend that, or pass --no-verify\n"
+                f"{rejections.failure_text(shared)}"
+            )
+            return Skipped(work.branch, detail, held=True, reason="target")
+        if own and own.gate.name == commit_hooks.GATE_NAME:
+            return rejections.for_hook(work, own)
+        if own:
+            return rejections.for_failure(work, self.target, own)
+        return None

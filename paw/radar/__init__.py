@@ -1,0 +1,1 @@
+"""Finds conflicts by really merging the agents' present work, and tells those whom they concern."""

@@ -1,0 +1,119 @@
+"""How many tokens each agent has used, over every conversation that it has had.
+
+The ledger holds one row for each model response, owned by the conversation that showed it first. Agents
+are read oldest first, so what a fork copied stays its parent's. It is a database of its own: filling it
+takes seconds, and must neither hold up the session's nor ring its bell.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from types import ModuleType
+from typing import NamedTuple
+
+from paw.ai_clis import registry
+from paw.ai_clis.transcripts.tokens import Reading, Usage, add_up
+from paw.delivery import headless
+from paw.state.model import Agent
+from paw.state.project import Project
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS conversations (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, cursor TEXT, usage TEXT, approximate
+);
+CREATE TABLE IF NOT EXISTS responses (
+    id TEXT PRIMARY KEY, owner, input, output, cache_read, cache_write
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS responses_by_owner ON responses (owner, input, output, cache_read, cache_write);
+"""
+_ENTER = """
+INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
+(input, output, cache_read, cache_write) = (excluded.input, excluded.output, excluded.cache_read, excluded.cache_write)
+WHERE owner = excluded.owner
+"""
+_SUM = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM responses WHERE owner = ?"
+
+
+class Count(NamedTuple):
+    usage: Usage | None = None  # None: unknown
+    approximate: bool = False  # there was more, which could not be read
+
+
+def counts(project: Project) -> dict[str, Count]:
+    """By agent id."""
+    if not (agents := project.agents.all()):
+        return {}
+    with _ledger(project) as ledger:
+        return {agent.id: _count(project, ledger, agent) for agent in agents}
+
+
+def before_removal(project: Project, agent: Agent) -> None:
+    """Read an agent that has been forked one last time, or its forks would be charged for what they copied."""
+    if any(task.fork_of == agent.id for task in project.tasks.all()):
+        counts(project)
+
+
+def compact(count: Count) -> str:
+    """For a narrow column: 950, 12.4k, 1.2M~ or, where it is unknown, a dash."""
+    if not count.usage:
+        return "-"
+    total = count.usage.total
+    size, unit = next(step for step in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (0, "")) if total >= step[0] * 0.99995)
+    return (f"{total / size:.1f}{unit}" if unit else str(total)) + ("~" if count.approximate else "")
+
+
+@contextmanager
+def _ledger(project: Project) -> Iterator[sqlite3.Connection]:
+    # Beside the agents' folders, so that it goes when they do.
+    with project.lock("agents/tokens"), closing(sqlite3.connect(project.folder / "agents/tokens.db")) as ledger:
+        ledger.executescript(_SCHEMA)
+        yield ledger
+
+
+def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
+    env, parts = agent.environment, []
+    for cli, conversation in _conversations(project, agent, env):
+        reader = registry.profile(project.config, cli).transcripts
+        if reader and hasattr(reader, "usage") and conversation:
+            parts.append(_read_on(ledger, reader, conversation, env))
+        else:
+            parts.append(Count(None, approximate=True))
+    if known := [part.usage for part in parts if part.usage]:
+        return Count(add_up(known), any(part.approximate for part in parts))
+    streamed = headless.result(project, agent)
+    return Count(streamed and streamed.usage)
+
+
+def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> list[tuple[str, str | None]]:
+    found: list[tuple[str, str | None]] = [(cli, past) for cli, past in agent.launch.conversations]
+    reader = registry.profile(project.config, agent.cli).transcripts
+    if not reader:
+        found.append((agent.cli, None))
+    elif agent.launch.at and not (agent.activity.hooked or agent.headless) and hasattr(reader, "latest"):
+        # Codex chooses the id itself, and tells it only through hooks that the person may have declined.
+        latest = reader.latest(agent.path, agent.launch.at, env)
+        found += [(agent.cli, latest)] if latest else []
+    return list(dict.fromkeys(found))
+
+
+def _read_on(ledger: sqlite3.Connection, reader: ModuleType, conversation: str, env: Mapping[str, str]) -> Count:
+    """A transcript that has gone keeps its last count."""
+    asked = "SELECT cursor, usage, approximate FROM conversations WHERE id = ?"
+    row = ledger.execute(asked, [conversation]).fetchone()
+    cursor, count = (json.loads(row[0]), Count(Usage(*json.loads(row[1])), bool(row[2]))) if row else (None, Count())
+    reading: Reading | None = reader.usage(conversation, env, cursor)
+    if not reading or (reading.cursor, reading.approximate, reading.messages) == (cursor, count.approximate, {}):
+        return count
+    with ledger:
+        ledger.execute("INSERT OR IGNORE INTO conversations (id) VALUES (?)", [conversation])
+        [owner] = ledger.execute("SELECT number FROM conversations WHERE id = ?", [conversation]).fetchone()
+        ledger.executemany(_ENTER, ((key, owner, *spent) for key, spent in sorted(reading.messages.items())))
+        usage = Usage(*map(int, ledger.execute(_SUM, [owner]).fetchone()))
+        ledger.execute(
+            "UPDATE conversations SET cursor = ?, usage = ?, approximate = ? WHERE number = ?",
+            (json.dumps(reading.cursor), json.dumps(usage), reading.approximate, owner),
+        )
+    return Count(usage, reading.approximate)

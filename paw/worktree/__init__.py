@@ -1,0 +1,1 @@
+"""Makes worktrees, sets them up, and takes snapshots of them."""

@@ -1,0 +1,233 @@
+"""Keeps the commands in one worktree from reading or writing another checkout through their environment.
+
+People's shells are full of paths into their main checkout: PATH, PYTHONPATH, an active virtualenv. A command that
+inherits those would test the main checkout's code, wherever it runs.
+
+    redirect = Redirect(worktree, other_checkouts(project, worktree), folder)
+    run(["/bin/sh", "-c", redirect.command(text)], cwd=worktree, env=redirect.environment(os.environ))
+
+`redirect_links` does the same for symbolic links.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from paw.state.project import Project
+from paw.system import files
+from paw.system.run import which
+from paw.worktree import pythons
+
+# These send a tool's output to one place for all checkouts. Each is given with a place in the worktree.
+OUTPUT_VARIABLES = {
+    "CARGO_TARGET_DIR": "target",
+    "CARGO_BUILD_TARGET_DIR": "target",
+    "CARGO_BUILD_BUILD_DIR": "target",
+    "MIX_BUILD_ROOT": "_build",
+    "MIX_BUILD_PATH": "_build/shared",
+    "MYPY_CACHE_DIR": ".mypy_cache",
+    "TOX_WORK_DIR": ".tox",
+    "UV_PROJECT_ENVIRONMENT": ".venv",
+}
+_CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+_NEVER_MOVED = ("HOME", "TMPDIR", "TMUX", "TMUX_TMPDIR", "OLDPWD", "_")
+# What may stand before a path: a separator, the scheme of a URL, or an option such as -I.
+_BEFORE_PATH = r"""^|[\s=,;'"(]|:(?:///?)?|(?<![^\s'"=])-[A-Za-z]"""
+_SEARCH_PATH_ASSIGNMENT = re.compile(r"""\b\w*PATH=(?:"[^"]*"|'[^']*'|\S+)""")
+
+
+def other_checkouts(project: Project, worktree: Path) -> list[Path]:
+    """List the repository's checkouts but this one, each before any that contains it."""
+    found = {project.root}
+    found.update(tree.path.resolve() for tree in project.git.worktrees() if not tree.bare)
+    found.discard(worktree)
+    return sorted(found, reverse=True)
+
+
+class Redirect:
+    """Rewrites paths for one worktree. `folder` is for the files that this takes, and lies outside the worktree."""
+
+    def __init__(self, worktree: Path, checkouts: Sequence[Path], folder: Path) -> None:
+        self.worktree = worktree
+        self.checkouts = checkouts
+        self.folder = folder
+        self._home = Path.home().resolve()
+        self._stand_ins: dict[Path, Path] = {}
+        starts = "|".join([*(re.escape(str(checkout)) for checkout in checkouts), r"(?:~|\$HOME|\$\{HOME\})?/"])
+        self._paths = re.compile(rf"""({_BEFORE_PATH})(?!//)((?:{starts})[^\s\0:;,'"()]*)""")
+
+    def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables with all that led into another checkout, or to shared output, leading here."""
+        env = dict(variables)
+        for name, value in variables.items():
+            if name not in _NEVER_MOVED:
+                env[name] = self.text(value)
+        env |= self.tool_variables(variables)
+        env["PWD"] = str(self.worktree)
+        env.pop("PYTHONPYCACHEPREFIX", None)
+        # This reaches a Python that a script starts by its full path, which no stand-in can.
+        hook = self.folder / "any/sitecustomize.py"
+        files.write(hook, pythons.import_hook(self.worktree, self.checkouts))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook.parent), env.get("PYTHONPATH")]))
+        return env
+
+    def tool_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Return only those that say which programs run and where they write.
+
+        A set-up hook gets these alone, since it may need the others to copy from the main checkout.
+        """
+        env = {"PATH": self._search_path(variables.get("PATH", os.defpath))}
+        if "VIRTUAL_ENV" in variables:
+            env["VIRTUAL_ENV"] = self.text(variables["VIRTUAL_ENV"])
+        outputs = {**self._cargo_outputs(variables), **variables}
+        for name, default in OUTPUT_VARIABLES.items():
+            if name in outputs and not (self.worktree / outputs[name]).resolve().is_relative_to(self.worktree):
+                env[name] = str(self.worktree / default)
+        return env
+
+    def command(self, command: str) -> str:
+        """Redirect the virtualenvs that a shell command names, and the search paths that it sets."""
+        command = _SEARCH_PATH_ASSIGNMENT.sub(lambda match: self.text(match[0]), command)
+        return self._replace_paths(command, self._in_stand_in)
+
+    def text(self, text: str) -> str:
+        """Redirect each absolute path in the text."""
+        return self._replace_paths(text, lambda path: self._in_stand_in(path) or self._moved(path))
+
+    def rewrite(self, file: Path) -> None:
+        """Redirect the paths in a text file that was copied into the worktree."""
+        if file.is_symlink() or not file.is_file() or file.stat().st_size > 1 << 20:
+            return
+        content = os.fsdecode(file.read_bytes())
+        if "\0" not in content:
+            redirected = self._replace_paths(content.replace("#!/", "#! /", 1), self.counterpart)
+            files.write(file, redirected.replace("#! /", "#!/", 1), file.stat().st_mode & 0o777)
+
+    def counterpart(self, path: Path) -> Path | None:
+        """Return the same place in the worktree, if the path is in another checkout."""
+        if path.is_relative_to(self.worktree) or path.is_relative_to(self.folder):
+            return None
+        for checkout in self.checkouts:
+            if not path.is_relative_to(checkout):
+                continue
+            inner = path.relative_to(checkout)
+            there = self.worktree / inner
+            if inner.parts[:1] == (".git",):
+                return None
+            if self._home.is_relative_to(checkout) and not os.path.lexists(there):
+                return None  # a home folder under git holds much that is not the project
+            return there
+        return None
+
+    def stand_in(self, virtualenv: Path) -> Path | None:
+        """Return a virtualenv with the same libraries that imports the project from the worktree."""
+        if virtualenv not in self._stand_ins:
+            python = pythons.of_virtualenv(virtualenv)
+            if not python:
+                return None
+            self._stand_ins[virtualenv] = self._write_stand_in(virtualenv, python)
+        return self._stand_ins[virtualenv]
+
+    def forget_installs(self) -> None:
+        """Drop what commands have installed into the stand-ins."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._stand_ins.clear()
+
+    def _replace_paths(self, text: str, replacement: Callable[[Path], Path | None]) -> str:
+        def replace(match: re.Match[str]) -> str:
+            before, written = match.groups()
+            found = replacement(Path(os.path.expanduser(os.path.expandvars(written))))
+            if not found:
+                return match[0]
+            ending = "/" if written.endswith("/") else ""
+            return f"{before}{found}{ending}"
+
+        return self._paths.sub(replace, text)
+
+    def _moved(self, path: Path) -> Path | None:
+        real = Path(os.path.realpath(path))
+        there = self.counterpart(real)
+        if not there:
+            return None
+        for folder in (real, *real.parents):
+            if folder in self.checkouts:
+                break
+            if os.path.isdir(folder / "conda-meta"):  # an installation of tools, which cannot be moved
+                return None
+        return there
+
+    def _in_stand_in(self, path: Path) -> Path | None:
+        """Return what to use in place of a virtualenv, its bin folder or one of its programs."""
+        for folder in (path, *path.parents[:2]):
+            inner = path.relative_to(folder)
+            if inner.parts[:1] not in ((), ("bin",)) or not pythons.is_virtualenv(folder):
+                continue
+            real = folder.resolve()
+            if real.is_relative_to(self.worktree) or real.is_relative_to(self.folder) or real in self.checkouts:
+                return None
+            own = self.counterpart(real)
+            if not own or not pythons.is_virtualenv(own):
+                own = self.stand_in(real)
+            return own / inner if own else None
+        return None
+
+    def _search_path(self, value: str) -> str:
+        entries = []
+        for entry in value.split(os.pathsep):
+            if not os.path.isabs(entry):
+                entries.append(entry)
+                continue
+            moved = self._in_stand_in(Path(entry)) or self._moved(Path(entry))
+            entries.append(str(moved or entry))
+            if moved and moved.is_relative_to(self.folder):
+                entries.append(entry)  # the sandbox lets a command read only the virtualenvs on its PATH
+        search_path = os.pathsep.join(entries)
+        return os.pathsep.join([*self._before_installed_python(search_path), search_path])
+
+    def _before_installed_python(self, search_path: str) -> list[str]:
+        """Return the bin folder of a stand-in, if the project is installed into a Python that is no virtualenv."""
+        program = which("python", search_path) or which("python3", search_path)
+        if not program or pythons.is_virtualenv(Path(program).parent.parent):
+            return []
+        if Path(program).resolve().is_relative_to(self.worktree):  # an agent's code, which only a gate may run
+            return []
+        python = pythons.of_program(program, self.checkouts[-1])
+        if not python or not any(self._names_checkout(site) for site in python.sites):
+            return []
+        scripts = []
+        for script in filter(pythons.is_script, python.programs):
+            found = which(script.name, search_path)
+            if found and Path(found).parent in (script.parent, Path(program).parent):
+                scripts.append(script)
+        return [str(self._write_stand_in(python.executable, python._replace(programs=scripts)) / "bin")]
+
+    def _names_checkout(self, site: Path) -> bool:
+        paths = [path for path in site.iterdir() if path.is_symlink()]
+        for file in pythons.pointer_files(site):
+            text = file.read_text(errors="replace")
+            paths += [Path(match[2]) for match in self._paths.finditer(text)]
+        return any(self._moved(path) for path in paths)
+
+    def _write_stand_in(self, original: Path, python: pythons.Python) -> Path:
+        identity = ascii((original, python.executable, python.config, sorted(python.programs)))
+        folder = self.folder / hashlib.blake2s(identity.encode(), digest_size=6).hexdigest()
+        pythons.write_stand_in(python, folder, pythons.import_hook(self.worktree, self.checkouts, python.sites))
+        return folder
+
+    def _cargo_outputs(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Read the output folders that Cargo's config files set, by the variables that override them."""
+        found = {}
+        cargo_home = Path(variables.get("CARGO_HOME") or self._home / ".cargo")
+        for folder in (cargo_home, self.worktree / ".cargo"):
+            for file in (folder / "config.toml", folder / "config"):
+                with suppress(OSError, ValueError, TypeError):  # Cargo reports a bad file itself
+                    build = tomllib.loads(file.read_text("utf-8-sig")).get("build", {})
+                    for key, name in _CARGO_SETTINGS.items():
+                        if key in build:
+                            found[name] = str(folder.parent / build[key])
+        return found

@@ -1,0 +1,102 @@
+"""Makes a fresh worktree ready to work in: local files, its own ports, and the user's set-up hook."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from paw.errors import PawError
+from paw.state import trust
+from paw.state.project import Project
+from paw.system import checkouts, environment, files, shell
+from paw.system.git import Git
+from paw.system.run import Env, Result
+from paw.worktree import copies, worktrees
+from paw.worktree.own_files import ENV_FILE
+from paw.worktree.shared_hooks import SharedHooks
+
+
+class Provisioner:
+    """Looks at the main checkout once, and then serves any number of worktrees."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.settings = trust.settings(project, "worktree").worktree
+        self.notes: list[str] = []  # what the person should know
+        self._shared_hooks = SharedHooks(project)
+
+    @cached_property
+    def hooks(self) -> Path:
+        return worktrees.hooks_folder(self.project)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """What to copy from the main checkout, as relative paths."""
+        return copies.sources(self.project, self.settings.env.copy, self.hooks, self.notes)
+
+    def prepare(self, path: Path, name: str, slot: int) -> dict[str, str]:
+        """Set up a new checkout, whose worktree id is `name`, and return its variables."""
+        run_hook = worktrees.run_hook if self._trusted(path) else self._run_confined
+        copies.copy_into(self.project, path, self.sources, self.notes)
+        if complaint := worktrees.run_post_checkout(self.hooks, path, run_hook):
+            self.notes.append(complaint)
+        values = self.ports(slot)
+        self._write_env(path, values)
+        if command := self.settings.hooks.on_create:
+            with self._shared_hooks.protected(path, name):
+                result = run_hook(_argv(command, path, name), path, values)
+            if result.code:
+                raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}")
+            values |= dict(re.findall(r"^([A-Za-z_]\w*)=([^\r\n]*)", result.out, re.MULTILINE))
+            self._write_env(path, values)
+        return values
+
+    def dismantle(self, path: Path, name: str, slot: int) -> None:
+        """Run `on_remove`. A failure becomes a note."""
+        command = self.settings.hooks.on_remove
+        if not command or not path.is_dir():
+            return
+        try:
+            result = self._run_confined(_argv(command, path, name), path, self.ports(slot))
+        except PawError as error:
+            result = Result(1, "", str(error))
+        if result.code:
+            self.notes.append(f"[worktree.hooks] on_remove failed for {name}: {result.err.strip()}")
+
+    def ports(self, slot: int) -> dict[str, str]:
+        """Return the port variables of the worktree in this slot."""
+        ports = self.settings.ports
+        first = ports.base + slot * max(ports.stride, len(ports.vars))
+        if ports.vars and first + len(ports.vars) > 65536:
+            raise PawError(f"[worktree.ports] would give port {first + len(ports.vars) - 1}; lower its base or stride")
+        return {name: str(first + offset) for offset, name in enumerate(ports.vars)}
+
+    def _trusted(self, path: Path) -> bool:
+        """Say whether a new checkout holds only what the person has, so that its hooks need no sandbox."""
+        if not self.project.config.sandbox.enabled:
+            return True
+        from paw.worktree import snapshot
+
+        seen = snapshot.take(path)
+        return not (seen.changed or seen.ignored) and self.project.git.is_ancestor(seen.head, "HEAD")
+
+    def _run_confined(self, argv: Sequence[str], path: Path, values: Env) -> Result:
+        from paw.sandbox import confine
+
+        env = {**environment.inherited(), **values}
+        return worktrees.run_hook(confine.gate(self.project, path, argv, env), path, env)
+
+    def _write_env(self, path: Path, values: dict[str, str]) -> None:
+        if not values:
+            return
+        tracked = Git(path)("ls-files", "--", ENV_FILE)
+        if tracked or ENV_FILE not in copies.ignore(self.project, path, [ENV_FILE]):
+            self.notes.append(f"git tracks {ENV_FILE}, so the worktree's variables are only in its agent's environment")
+            return
+        body = "".join(f"{name}={value}\n" for name, value in values.items())
+        text = checkouts.read_text(path, ENV_FILE) or ""
+        checkouts.write(path, ENV_FILE, files.with_block(text, *files.MANAGED, body), 0o600)
+
+
+def _argv(command: str, path: Path, name: str) -> list[str]:
+    return ["/bin/sh", "-c", shell.expanded(command, {"worktree_id": name, "worktree_path": str(path)})]

@@ -1,0 +1,102 @@
+"""Seeded sequences of landings with leftovers, flakes and changed set-up, judged by a fresh clone.
+
+GIT_PAW_SEEDS=0:100 runs that range of seeds in place of the one that runs by default.
+"""
+
+import os
+import random
+import shutil
+
+import pytest
+
+from paw.land import landings
+from paw.land.verify import verify
+from tests.land.crew import Crew
+
+SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:1").split(":")))
+ROUNDS = 3
+# Builds into an ignored folder without cleaning it, and is strict or lenient as the copied .env and a variable say.
+CHECK = """\
+. ./.env
+[ ! -e litter ] || exit 1
+mkdir -p out && cp src/* out/ && [ -e out/core ] || exit 2
+! ls bad-* 2>/dev/null || exit 3
+[ "$IN_FILE$IN_SHELL" = lenientlenient ] || ! ls sloppy-* 2>/dev/null
+"""
+# Fails on the run that the file `flake` counts down to, and leaves a process behind that spoils later runs.
+GATE = """\
+left=$(($(cat "$HOME/flake") - 1)); echo $left >"$HOME/flake"
+[ $left != 0 ] && sh check; code=$?
+(while touch litter; do sleep 0.05; done) >/dev/null 2>&1 &
+exit $code"""
+
+
+class Run:
+    def __init__(self, world, project, monkeypatch, seed):
+        self.world = world
+        self.monkeypatch = monkeypatch
+        self.random = random.Random(seed)
+        self.crew = Crew(world, project)
+        self.kinds = {}  # by branch
+        world.commit({"check": CHECK, "src/core": "x\n", "src/extra": "x\n", ".gitignore": "out\n.env\n"})
+        self.crew.gate(GATE, '[worktree]\nenv.copy = [".env"]')
+        self.set_up("lenient", "lenient")
+        self.flake_at(0)
+
+    def set_up(self, in_file, in_shell):
+        self.in_shell = in_shell
+        self.strict = "strict" in (in_file, in_shell)
+        self.world.write({".env": f"IN_FILE={in_file}\n"})
+        self.monkeypatch.setenv("IN_SHELL", in_shell)
+
+    def flake_at(self, run):
+        (self.world.home / "flake").write_text(str(run))
+
+    def add(self):
+        kind = self.random.choice(["good", "good", "good", "bad", "sloppy", "stale"])
+        branch = f"{kind}-{len(self.kinds)}"
+        self.kinds[branch] = kind
+        agent = self.crew.add(branch, {branch: "x\n"}, created_branch=True)
+        if kind == "stale":  # passes only on what an earlier run built
+            self.world.git("rm", "-q", "src/core", cwd=agent.path)
+            self.world.git("commit", "-qm", "Remove the core", cwd=agent.path)
+        return agent
+
+    def is_good(self, branch):
+        return self.kinds[branch] == "good" or (self.kinds[branch] == "sloppy" and not self.strict)
+
+    def passes_in_a_fresh_clone(self):
+        clone = self.world.base / "clone"
+        shutil.rmtree(clone, ignore_errors=True)
+        self.world.git("clone", "-q", "--no-local", ".", clone)
+        shutil.copy(self.world.repo / ".env", clone)
+        return not self.world.run("sh", "check", cwd=clone, env={"IN_SHELL": self.in_shell}, code=None).returncode
+
+    def round(self):
+        chance = self.random
+        agents = [self.add() for _ in range(chance.randint(1, 3))]
+        if chance.random() < 0.5:  # leaves passes to be remembered
+            self.flake_at(chance.randint(0, 3))
+            for verdict in verify(self.crew.project, agents):
+                assert verdict.result != "gate" or not self.is_good(verdict.branch), verdict
+        if chance.random() < 0.6:
+            self.set_up(*chance.choices(["lenient", "lenient", "strict"], k=2))
+        target_passed = self.passes_in_a_fresh_clone()
+
+        self.flake_at(chance.randint(0, 4))
+        landing = self.crew.land(*agents, squash=chance.random() < 0.3)
+        assert not any(self.is_good(one.branch) for one in landing.rejected), landing
+        good = [agent.branch for agent in agents if self.is_good(agent.branch)]
+        assert landing.landed == (good if target_passed else []), landing
+        assert bool(landing.target_failure) != target_passed, landing
+        if landing.landed:
+            assert self.passes_in_a_fresh_clone(), landing
+            if chance.random() < 0.2:
+                landings.undo(self.crew.project)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_what_lands_passes_in_a_fresh_clone_and_no_good_branch_is_blamed(world, project, monkeypatch, seed):
+    run = Run(world, project, monkeypatch, seed)
+    for _ in range(ROUNDS):
+        run.round()
