@@ -39,7 +39,7 @@ class Actions:
             here.tmux.run("switch-client", "-t", pane.session_id)
 
     def describe(self, row: Row) -> None:
-        lines = wording.described(self.project, row.entry) if row.entry else row.remark.split("\n")
+        lines = wording.described(self.project, row.status) if row.status else row.remark.split("\n")
         self.screen.page = Page(row.label, [*map(Span, lines)])
 
     def tell(self, row: Row) -> None:
@@ -104,7 +104,7 @@ class Actions:
         if row.state == "review" and row.questions:
             question = f"Dismiss “{one_line(row.remark)}”?"
             self.screen.prompt = Prompt(question, lambda _: board.questions(self.project).delete(row.key))
-        elif row.entry.get("dirty"):
+        elif row.status and row.status.git.dirty:
             question = f"Remove {row.label}? Its uncommitted changes go into a checkpoint."
             self._confirm(question, "remove", _agent_of(row), "--force")
         else:

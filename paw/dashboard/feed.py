@@ -16,6 +16,7 @@ from paw.panes.live import BROKER, Presence
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.status import listing, wording
+from paw.status.agents import AgentStatus, Spent
 from paw.system.bell import Listener
 
 REST_SECONDS, LONGEST_REST_SECONDS = 0.4, 1.0  # between two pictures, however often the bell rings
@@ -32,9 +33,12 @@ class Row(NamedTuple):
     since: float
     urgent: bool = False
     cli: str = ""
-    entry: listing.Entry = {}  # noqa: RUF012
-    agent: Agent | None = None
+    status: AgentStatus | None = None
     questions: Mapping[str, board.Question] = {}
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.status.agent if self.status else None
 
 
 class Picture(NamedTuple):
@@ -56,7 +60,7 @@ class Feed:
         self._read: tuple[int, tuple[str, ...]] = (0, ())  # how far the log has been read, and for which types
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
-        self._tokens: dict[str, listing.Spent] = {}
+        self._tokens: dict[str, Spent] = {}
         self._hurry = threading.Event()
         self._mourner: threading.Thread | None = None
 
@@ -111,7 +115,7 @@ class Feed:
 
     def _take(self) -> Picture:
         project = self.project
-        here, entries = listing.survey(project)
+        here, agents = listing.survey(project)
         if live.broker_pid(project):
             broker = "up"
         elif services.wanted(here.session) and here.home:
@@ -120,7 +124,7 @@ class Feed:
             broker = "stopped" if here.session.broker else "off"
         return Picture(
             here,
-            rows(project, here, listing.with_tokens(entries, self._tokens)),
+            rows(project, listing.with_tokens(agents, self._tokens)),
             self._latest(),
             broker,
             board.wave(project),
@@ -159,27 +163,43 @@ class Feed:
                 self._bell.wake()
 
 
-def rows(project: Project, here: Presence, entries: Sequence[listing.Entry]) -> list[Row]:
-    """Whatever needs a person comes first, then the supervisor, the agents and the other members."""
-    agents, asked = {view.agent.id: view.agent for view in here.views}, board.questions(project).items()
-    ours = []
-    for entry in entries:
-        agent = agents[entry["agent_id"]]
-        own = {key: question for key, question in asked.items() if question.agent_id == agent.id}
-        state = "cut off" if entry["interrupted"] and entry["state"] in ("idle", "unknown") else entry["state"]
-        facts = (state, wording.remark(entry), entry["state_since"], entry["needs_person"])
-        ours.append(Row(agent.id, agent.label, *facts, agent.cli, entry, agent, own))
-    reviews = [
-        Row(key, question.agent_id, "review", question.text, question.at, True, questions={key: question})
-        for key, question in asked.items()
-        if question.agent_id not in agents
-    ]
-    members = [
-        Row(name, name, row.status, ": ".join(filter(None, [row.phase, row.message])), row.seen_at, cli=row.cli)
-        for name, row in board.roster(project).items().items()
-        if name not in agents
-    ]
-    return sorted(ours + reviews + members, key=lambda row: (not row.urgent, row.key != SUPERVISOR))
+def rows(project: Project, agents: Sequence[AgentStatus]) -> list[Row]:
+    """Put whatever needs a person first, then the supervisor, the agents and the other members."""
+    agent_ids = {status.agent.id for status in agents}
+    questions = board.questions(project).items()
+    found = [_agent_row(status, questions) for status in agents]
+    for key, question in questions.items():
+        if question.agent_id not in agent_ids:
+            found.append(_review_row(key, question))
+    for member, report in board.roster(project).items().items():
+        if member not in agent_ids:
+            found.append(_member_row(member, report))
+    return sorted(found, key=lambda row: (not row.urgent, row.key != SUPERVISOR))
+
+
+def _agent_row(status: AgentStatus, questions: Mapping[str, board.Question]) -> Row:
+    agent = status.agent
+    cut_off = status.interruption and status.state in ("idle", "unknown")
+    return Row(
+        key=agent.id,
+        label=agent.label,
+        state="cut off" if cut_off else status.state,
+        remark=wording.remark(status),
+        since=status.state_since,
+        urgent=status.needs_person,
+        cli=agent.cli,
+        status=status,
+        questions={key: question for key, question in questions.items() if question.agent_id == agent.id},
+    )
+
+
+def _review_row(key: str, question: board.Question) -> Row:
+    return Row(key, question.agent_id, "review", question.text, question.at, urgent=True, questions={key: question})
+
+
+def _member_row(member: str, report: board.Row) -> Row:
+    remark = ": ".join(filter(None, [report.phase, report.message]))
+    return Row(member, member, report.status, remark, report.seen_at, cli=report.cli)
 
 
 def _alive(pid: int) -> bool:

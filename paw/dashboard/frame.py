@@ -10,6 +10,7 @@ from paw.dashboard.feed import Picture, Row
 from paw.dashboard.screen import FILTERS, Page, Prompt, Screen
 from paw.mail import protocol
 from paw.status import overview, wording
+from paw.status.agents import AgentStatus
 from paw.system.text import age, counted
 
 FAINT, ALERT, ALARM = "bright_black", "bold_black_on_yellow", "bold_white_on_red"
@@ -35,6 +36,7 @@ _TYPES = {
     "advanced-main": "magenta",
     "artifact": "magenta",
 }
+_CHECKS = {"fail": "red", "pass": "green"}
 _COLUMNS = ("AGENT", "STATE", "CLI", "GIT", "PR", "TOKENS", "AGE")
 _DISPENSABLE = ("CLI", "TOKENS", "PR", "AGE")  # in the order in which they make room for the note
 _NOTE_WIDTH = 28
@@ -70,7 +72,8 @@ def _header(picture: Picture, screen: Screen, width: int, now: float) -> Line:
     left = [Span(" git-paw dashboard ", "bold"), Span(f" {screen.name} " * (width >= 110), FAINT)]
     if urgent:
         left += [Span(" "), Span(f" {urgent} need{'s' * (urgent == 1)} you ", ALERT), Span(" ")]
-    if colliding := sum(bool(row.entry.get("conflicts")) for row in picture.rows):
+    colliding = sum(1 for row in picture.rows if row.status and row.status.conflicts)
+    if colliding:
         left.append(Span(f" {colliding} in conflict ", "bold_red"))
     left += [Span(f" {states[name]} {name} ", _STATES[name][1]) for name in overview.URGENCY if states[name]]
     wave, right = picture.wave, Line()
@@ -136,27 +139,46 @@ def _table(picture: Picture, width: int, now: float) -> list[Line]:
 
 
 def _cells(row: Row, now: float) -> dict[str, Span]:
-    entry, (glyph, colour) = row.entry, _STATES.get(row.state, ("·", ""))
-    git = f"+{entry['ahead']}" * bool(entry["ahead"]) + "*" * bool(entry["dirty"]) if entry else ""
-    checks = {"fail": "red", "pass": "green"}.get((entry.get("pr") or {}).get("ci", ""), "")
-    return {
-        "AGENT": Span(row.label + " ★" * bool(entry.get("starred")), "bold_yellow" if row.urgent else ""),
+    """Return a row's cell for each column."""
+    glyph, colour = _STATES.get(row.state, ("·", ""))
+    star = " ★" if row.agent and row.agent.starred else ""
+    seconds = now - row.since
+    found = {
+        "AGENT": Span(row.label + star, "bold_yellow" if row.urgent else ""),
         "STATE": Span(f"{glyph} {cells.clipped(row.state, 12)}", colour),
         "CLI": Span(row.cli, FAINT),
-        "GIT": Span(git),
-        "PR": Span(wording.pull_request(entry) if entry else "", checks),
-        "TOKENS": Span(entry.get("tokens_text", ""), FAINT),
+        "GIT": Span(""),
+        "PR": Span(""),
+        "TOKENS": Span("", FAINT),
         # In minutes, so that a quiet dashboard has nothing to draw.
-        "AGE": Span(age(now - row.since) if now - row.since >= 60 else "now", FAINT),
+        "AGE": Span(age(seconds) if seconds >= 60 else "now", FAINT),
     }
+    if row.status:
+        found["GIT"] = _git_cell(row.status)
+        found["PR"] = _pull_request_cell(row.status)
+        found["TOKENS"] = Span(row.status.spent.tokens_text, FAINT)
+    return found
+
+
+def _git_cell(status: AgentStatus) -> Span:
+    ahead = f"+{status.git.ahead}" if status.git.ahead else ""
+    dirty = "*" if status.git.dirty else ""
+    return Span(ahead + dirty)
+
+
+def _pull_request_cell(status: AgentStatus) -> Span:
+    pull = status.pull_request
+    if not pull:
+        return Span("")
+    return Span(str(pull), _CHECKS.get(pull.ci, ""))
 
 
 def _note(row: Row) -> Line:
-    """The remark, with the collisions in it picked out."""
+    """Return the remark, with the collisions in it picked out."""
     style = "yellow" if row.urgent else ""
-    if not (rivals := row.entry.get("conflicts")):
+    if not row.status or not row.status.conflicts:
         return [Span(row.remark, style)]
-    before, clash, after = row.remark.partition(f"conflicts with {', '.join(rivals)}")
+    before, clash, after = row.remark.partition(wording.conflicts(row.status))
     return [Span(before, style), Span(clash, "bold_red"), Span(after)]
 
 
@@ -230,7 +252,7 @@ def _row_hints(row: Row | None, width: int) -> Line:
         return _hints("? help", *(["⏎ read", "A answer", "x dismiss"] if row and row.questions else []))
     rare: Sequence[str] = ("s stop", "r restart", "x remove", "⇥ messages", "q quit") if width >= 120 else ()
     speak = "t tell"
-    if row.entry.get("interrupted"):
+    if row.status and row.status.interruption:
         speak = "c continue"
     elif row.questions:
         speak = "A answer"

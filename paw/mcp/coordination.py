@@ -18,6 +18,7 @@ from paw.state import caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.status import overview
+from paw.status.agents import statuses
 
 _REGIONS = {
     "function": "fn:{name}",
@@ -40,7 +41,7 @@ def get_session_status(project: Project) -> Answer:
         "status": here.status,
         "paused": here.status == "paused",
         "agent_count": len(here.views),
-        "agents": [reported.get(entry["agent_id"], {}) | entry for entry in overview.entries(project, here.views)],
+        "agents": [reported.get(status.agent.id, {}) | status.as_json() for status in statuses(project, here.views)],
     }
     if live.broker_pid(project):
         session |= {"broker_url": here.session.origin, "wave": board.wave(project)}

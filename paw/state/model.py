@@ -104,6 +104,7 @@ class Agent(NamedTuple):
     upstream: str | None = None  # the remote branch to track, for a branch that was only there
     rebase: bool = False  # to be rebased onto its base before its first launch
     uid: str = ""  # tells it from every other agent that has had its id
+    host: str | None = None  # the machine that has its worktree and pane; None for this one
     created_at: float = 0.0
     first_seq: int = 0  # messages up to here were sent before it existed
     slot: int = 0

@@ -1,81 +1,152 @@
-"""An entry of the listing, put into words for `list`, `info` and the dashboard."""
+"""Puts an agent's status into words, the same for `status`, `list`, `info` and the dashboard."""
 
 import time
 
 from paw.mail import board
 from paw.state.project import Project
-from paw.status import interruptions, overview
-from paw.status.listing import Entry
+from paw.status import interruptions
+from paw.status.agents import AgentStatus
 from paw.system.text import age, one_line
 
 
-def remark(entry: Entry) -> str:
-    """Put whatever else a person is needed for before the overview's remark."""
+def remark(status: AgentStatus) -> str:
+    """Say in a few words what a person should know about an agent, the most pressing first."""
+    return "; ".join([*_calls_for_help(status), *_obstacles(status), *_progress(status)])
+
+
+def _calls_for_help(status: AgentStatus) -> list[str]:
     parts = []
-    if entry["questions"] and entry["waiting_on"] != "question":
-        parts.append(f"question: {entry['questions'][-1]}")
-    if entry["mail_held"]:
+    if status.questions and status.waiting_on != "question":  # otherwise `waiting_for` has it
+        parts.append(f"question: {status.questions[-1].text}")
+    if status.mail_held:
         parts.append("other agents woke it too often, so their messages wait until you tell it something")
-    if str(entry["phase"]).startswith("stuck-") and not entry["interrupted"]:
-        parts.append(entry["phase"])
-    if entry["reported"] in ("blocked", "verified") and entry["state"] not in ("working", "landed"):
-        parts.append(entry["reported"])
-    parts.append(overview.remark(entry))
-    return "; ".join(part for part in parts if part)
+    phase = status.reported_phase or ""
+    if phase.startswith("stuck-") and not status.interruption:
+        parts.append(phase)
+    if status.reported in ("blocked", "verified") and status.state not in ("working", "landed"):
+        parts.append(status.reported)
+    return parts
 
 
-def work(entry: Entry) -> str:
-    """Such as `2 ahead, dirty`."""
-    return ", ".join(filter(None, [entry["ahead"] and f"{entry['ahead']} ahead", entry["dirty"] and "dirty"]))
+def _obstacles(status: AgentStatus) -> list[str]:
+    agent = status.agent
+    parts = []
+    if status.interruption:
+        kind, detail = status.interruption
+        parts.append(interruptions.described(kind, one_line(detail, 80)))
+    if status.conflicts:
+        parts.append(conflicts(status))
+    if status.waiting_for:
+        parts.append(status.waiting_for)
+    if agent.launch.failure:
+        parts.append(f"could not start (`git paw restart` tries again): {one_line(agent.launch.failure)}")
+    if status.rejected:
+        parts.append(f"rejected ({status.rejected})")
+    if status.state == "queued" and agent.after:
+        parts.append(f"after {', '.join(agent.after)}")
+    if status.exit_code:
+        parts.append(f"exit status {status.exit_code}")
+    return parts
 
 
-def pull_request(entry: Entry) -> str:
-    return str(board.PullRequest(**entry["pr"])) if entry["pr"] else ""
+def _progress(status: AgentStatus) -> list[str]:
+    parts = []
+    if status.queued_messages:
+        parts.append(f"{status.queued_messages} queued")
+    if status.done and status.state != "landed" and not status.rejected:
+        parts.append("done")
+    if status.note:
+        parts.append(status.note)
+    return parts
 
 
-def described(project: Project, entry: Entry) -> list[str]:
-    """All that is known of one agent, as a person would read it."""
+def conflicts(status: AgentStatus) -> str:
+    return f"conflicts with {', '.join(status.conflicts)}"
+
+
+def work(status: AgentStatus) -> str:
+    """Say where an agent's work stands, such as `2 ahead, dirty`."""
+    parts = []
+    if status.git.ahead:
+        parts.append(f"{status.git.ahead} ahead")
+    if status.git.dirty:
+        parts.append("dirty")
+    return ", ".join(parts)
+
+
+def described(project: Project, status: AgentStatus) -> list[str]:
+    """Return the lines that tell a person all that is known of one agent."""
+    lines = []
+    for name, value in _facts(project, status).items():
+        if not value:
+            continue
+        label = f"{name}:"
+        for line in str(value).split("\n"):
+            lines.append(f"{label:<12} {line}")
+            label = ""
+    return lines
+
+
+def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
+    """Return each fact by its label. One that does not apply is false."""
+    agent = status.agent
+    task = project.tasks.get(agent.id)
+    pull = status.pull_request
     now = time.time()
-    clashes = [
-        f"{other}: {', '.join(collision.files)}"
-        for collision in board.collisions(project).all()
-        if entry["branch"] in collision.branches
-        for other in collision.branches
-        if other != entry["branch"]
-    ]
-    cut_off = entry["interrupted"] and interruptions.described(entry["interrupted"], entry["interruption_detail"])
-    shown = {
-        "Branch": entry["branch"],
-        "Name": entry["name"],
-        "Id": entry["agent_id"],
-        "State": f"{entry['state']} ({age(now - entry['state_since'])})",
-        "Interrupted": cut_off,
-        "Waiting for": entry["waiting_on"] == "dialog" and entry["waiting_for"],
-        "Question": "\n".join(entry["questions"]),
-        "Note": entry["note"],
-        "Done": entry["done"] and "it has said so",
-        "Reported": ", ".join(filter(None, [entry["reported"], entry["phase"]])),
-        "Exit status": entry["exit_code"],
-        "Mail": entry["queued_messages"] and f"{entry['queued_messages']} queued" + ", held" * entry["mail_held"],
-        "Base": entry["base"],
-        "Work": work(entry) or (entry["dirty"] is False and "no changes"),
-        "Conflicts": "\n".join(clashes),
-        "PR": entry["pr"] and f"{pull_request(entry)} {entry['pr']['review']} {entry['pr']['url']}",
-        "Worktree": entry["worktree_path"],
-        "CLI": entry["cli"] + ", headless" * entry["headless"],
-        "Model": entry["model"],
-        "Session": entry["cli_session_id"],
-        "Tokens": entry.get("tokens") and f"{entry['tokens']:,}" + "~" * entry["tokens_approximate"],
-        "Pane": entry["pane_id"],
-        "Parent": entry["parent"],
-        "After": ", ".join(entry["after"]),
-        "Starred": entry["starred"] and "yes",
-        "Created": f"{age(now - entry['created_at'])} ago",
-        "Task": (task := project.tasks.get(entry["agent_id"])) and one_line(task.prompt, 600),
+    return {
+        "Branch": agent.branch,
+        "Name": agent.name,
+        "Id": agent.id,
+        "State": f"{status.state} ({age(now - status.state_since)})",
+        "Interrupted": status.interruption and interruptions.described(*status.interruption),
+        "Waiting for": status.waiting_on == "dialog" and status.waiting_for,
+        "Question": "\n".join(question.text for question in status.questions),
+        "Note": status.note,
+        "Done": status.done and "it has said so",
+        "Reported": ", ".join(filter(None, [status.reported, status.reported_phase])),
+        "Exit status": status.exit_code,
+        "Mail": _mail(status),
+        "Base": agent.base,
+        "Work": work(status) or (status.git.dirty is False and "no changes"),
+        "Conflicts": _colliding_files(project, agent.branch),
+        "PR": pull and f"{pull} {pull.review} {pull.url}",
+        "Worktree": agent.path,
+        "CLI": f"{agent.cli}, headless" if agent.headless else agent.cli,
+        "Model": agent.model,
+        "Session": agent.launch.conversation,
+        "Tokens": _tokens(status),
+        "Pane": status.pane_id,
+        "Parent": agent.parent,
+        "After": ", ".join(agent.after),
+        "Starred": agent.starred and "yes",
+        "Created": f"{age(now - agent.created_at)} ago",
+        "Task": task and one_line(task.prompt, 600),
     }
-    return [
-        f"{'' if number else name + ':':<12} {line}"
-        for name, value in shown.items()
-        if value
-        for number, line in enumerate(str(value).split("\n"))
-    ]
+
+
+def _mail(status: AgentStatus) -> str:
+    if not status.queued_messages:
+        return ""
+    if status.mail_held:
+        return f"{status.queued_messages} queued, held"
+    return f"{status.queued_messages} queued"
+
+
+def _tokens(status: AgentStatus) -> str:
+    spent = status.spent
+    if not spent.tokens:
+        return ""
+    if spent.tokens_approximate:
+        return f"{spent.tokens:,}~"
+    return f"{spent.tokens:,}"
+
+
+def _colliding_files(project: Project, branch: str) -> str:
+    """Return a line for each branch that this one collides with."""
+    lines = []
+    for collision in board.collisions(project).all():
+        if branch not in collision.branches:
+            continue
+        files = ", ".join(collision.files)
+        lines += [f"{other}: {files}" for other in collision.branches if other != branch]
+    return "\n".join(lines)

@@ -12,7 +12,8 @@ from paw.panes.live import Presence
 from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.status import interruptions, listing
+from paw.status import interruptions
+from paw.status.agents import is_mail_held
 
 CHECK_SECONDS = 2  # while something is marked: tiling moves panes, and a CLI rewrites its title
 GRACE_SECONDS = 1  # a dialog that is answered at once is no news
@@ -120,7 +121,7 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
     for question in board.questions(project).all():
         if question.agent_id in ids:
             needs[f"question {question.seq}"] = Need(question.agent_id, "question", f"asks: {question.text[:500]}")
-    for agent_id in sorted(listing.mail_held(project, agents)):
+    for agent_id in sorted(agent.id for agent in agents if is_mail_held(project, agent)):
         text = "has been woken by other agents too often; its mail is held until you tell it something"
         needs[f"held {agent_id}"] = Need(agent_id, "held", text)
     return needs

@@ -17,8 +17,9 @@ def run(args: Namespace) -> None:
     project = Project.find()
     agent = project.agent(args.agent)
     _, found = listing.survey(project, lambda other: other.id == agent.id)
-    [entry], task = listing.with_tokens(found, listing.tokens(project)), project.tasks.get(agent.id)
-    more = {
+    [status] = listing.with_tokens(found, listing.tokens(project))
+    task = project.tasks.get(agent.id)
+    document = status.as_full_json() | {
         "repo": project.name,
         "repo_path": str(project.root),
         "prompt": task and task.prompt,
@@ -26,4 +27,4 @@ def run(args: Namespace) -> None:
         "children": [other.id for other in project.agents.all() if other.parent == agent.id],
         "collisions": [one for one in board.collisions(project).all() if agent.branch in one.branches],
     }
-    terminal.answer(args, entry | more, "\n".join(wording.described(project, entry)))
+    terminal.answer(args, document, "\n".join(wording.described(project, status)))

@@ -2,16 +2,33 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any, NamedTuple
 
 from paw.cli import options, terminal
 from paw.errors import PawError, UsageError
 from paw.state import caller
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import listing, wording
-from paw.status.listing import Entry
+from paw.status.agents import AgentStatus
 from paw.system.text import age, one_line
 
 _WIDE = ("BRANCH", "BASE", "MODEL", "TOKENS", "WORKTREE")
+
+
+class _Listed(NamedTuple):
+    """An agent and the repository that it is in."""
+
+    repo: str
+    repo_path: str
+    status: AgentStatus
+    indent: str = ""  # its part of the drawing of a tree
+
+    def is_child_of(self, other: "_Listed") -> bool:
+        return self.repo_path == other.repo_path and self.status.agent.parent == other.status.agent.id
+
+    def as_json(self) -> dict[str, Any]:
+        return self.status.as_full_json() | {"repo": self.repo, "repo_path": self.repo_path}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,79 +47,103 @@ def run(args: Namespace) -> None:
         raise UsageError("give --repo or --all-repos, not both")
     if args.all_repos and args.children:
         raise UsageError("--children names an agent of one repository, so it does not go with --all-repos")
-    entries = _everywhere(args) if args.all_repos else _entries(Project.find(args.repo), args)
-    placed = _as_tree(entries) if args.tree else [("", entry) for entry in entries]
+    listed = _in_every_repository(args) if args.all_repos else _in_repository(Project.find(args.repo), args)
+    if args.tree:
+        listed = _as_tree(listed)
+
     if args.json:
-        terminal.emit({"agents": [entry for _, entry in placed]})
+        terminal.emit({"agents": [one.as_json() for one in listed]})
     elif args.quiet:
-        for _, entry in placed:
-            terminal.say(entry["branch"])
-    elif not placed:
-        filtered = args.starred or args.children
-        terminal.say("No such agents." if filtered else "No agents. Start some with: git paw start")
+        for one in listed:
+            terminal.say(one.status.agent.branch)
+    elif listed:
+        _show_table(listed, args)
+    elif args.starred or args.children:
+        terminal.say("No such agents.")
     else:
-        rows = [_row(indent, entry) for indent, entry in placed]
-        names = [name for name in rows[0] if (args.wide or name not in _WIDE) and (args.all_repos or name != "REPO")]
-        terminal.table(names, [[row[name] for name in names] for row in rows])
+        terminal.say("No agents. Start some with: git paw start")
 
 
-def _everywhere(args: Namespace) -> list[Entry]:
-    entries = []
+def _in_every_repository(args: Namespace) -> list[_Listed]:
+    listed = []
     for project in Project.known():
         try:
-            entries += _entries(project, args)
+            listed += _in_repository(project, args)
         except PawError as error:
             terminal.warn(f"{project.root} is left out: {error}")
-    return sorted(entries, key=lambda entry: (not entry["needs_person"], entry["repo"], entry["repo_path"]))
+    return sorted(listed, key=lambda one: (not one.status.needs_person, one.repo, one.repo_path))
 
 
-def _entries(project: Project, args: Namespace) -> list[Entry]:
-    line = args.children and {child.id for child in caller.descendants(project, project.agent(args.children).id)}
+def _in_repository(project: Project, args: Namespace) -> list[_Listed]:
+    descendants = set()
+    if args.children:
+        parent = project.agent(args.children)
+        descendants = {agent.id for agent in caller.descendants(project, parent.id)}
     if not project.session:
         return []
-    here, found = listing.survey(
-        project, lambda agent: (agent.starred or not args.starred) and (line is None or agent.id in line)
-    )
-    place = {"repo": project.name, "repo_path": str(project.root)}
-    entries = [entry | place for entry in found]
-    counted = args.wide or (
-        args.json and any(view.agent.launch.conversations or view.agent.headless for view in here.views)
-    )
-    return listing.with_tokens(entries, listing.tokens(project) if counted else {})
+
+    def is_wanted(agent: Agent) -> bool:
+        if args.starred and not agent.starred:
+            return False
+        return not args.children or agent.id in descendants
+
+    _, found = listing.survey(project, is_wanted)
+    may_have_spent = any(status.agent.launch.conversations or status.agent.headless for status in found)
+    if args.wide or (args.json and may_have_spent):
+        found = listing.with_tokens(found, listing.tokens(project))
+    return [_Listed(project.name, str(project.root), status) for status in found]
 
 
-def _as_tree(entries: list[Entry]) -> list[tuple[str, Entry]]:
-    """Each entry behind its part of the drawing. One whose parent is not listed is a root."""
-    left, placed = {(entry["repo_path"], entry["agent_id"]): entry for entry in entries}, []
+def _as_tree(listed: list[_Listed]) -> list[_Listed]:
+    """Put each agent under its parent, and indent it. One whose parent is not listed is a root."""
+    left = list(listed)
+    placed = []
 
-    def place(entry: Entry, lead: str, below: str) -> None:
-        del left[entry["repo_path"], entry["agent_id"]]
-        placed.append((lead, entry))
-        children = [
-            e for e in left.values() if (e["repo_path"], e["parent"]) == (entry["repo_path"], entry["agent_id"])
-        ]
+    def place(parent: _Listed, indent: str, indent_below: str) -> None:
+        left.remove(parent)
+        placed.append(parent._replace(indent=indent))
+        children = [one for one in left if one.is_child_of(parent)]
         for child in children:
-            last = child is children[-1]
-            place(child, below + ("└─ " if last else "├─ "), below + ("   " if last else "│  "))
+            if child is children[-1]:
+                place(child, indent_below + "└─ ", indent_below + "   ")
+            else:
+                place(child, indent_below + "├─ ", indent_below + "│  ")
+
+    def has_parent_left(child: _Listed) -> bool:
+        return any(child.is_child_of(one) for one in left)
 
     while left:
-        place(min(left.values(), key=lambda entry: (entry["repo_path"], entry["parent"]) in left), "", "")
+        roots = (one for one in left if not has_parent_left(one))
+        place(next(roots, left[0]), "", "")
     return placed
 
 
-def _row(indent: str, entry: Entry) -> dict[str, str]:
+def _show_table(listed: list[_Listed], args: Namespace) -> None:
+    rows = [_row(one) for one in listed]
+    columns = list(rows[0])
+    if not args.wide:
+        columns = [name for name in columns if name not in _WIDE]
+    if not args.all_repos:
+        columns.remove("REPO")
+    terminal.table(columns, [[row[name] for name in columns] for row in rows])
+
+
+def _row(listed: _Listed) -> dict[str, str]:
+    status = listed.status
+    agent = status.agent
+    star = " ★" if agent.starred else ""
     return {
-        "REPO": entry["repo"],
-        "AGENT": indent + (entry["name"] or entry["branch"]) + " ★" * entry["starred"],
-        "BRANCH": entry["branch"] if entry["name"] else "",
-        "CLI": entry["cli"],
-        "MODEL": entry["model"] or "",
-        "STATE": entry["state"],
-        "AGE": age(time.time() - entry["state_since"]),
-        "GIT": wording.work(entry),
-        "BASE": entry["base"],
-        "PR": wording.pull_request(entry),
-        "TOKENS": entry["tokens_text"],
-        "WORKTREE": entry["worktree_path"],
-        "NOTE": one_line(wording.remark(entry)),
+        "REPO": listed.repo,
+        "AGENT": f"{listed.indent}{agent.label}{star}",
+        "BRANCH": agent.branch if agent.name else "",
+        "CLI": agent.cli,
+        "MODEL": agent.model or "",
+        "STATE": status.state,
+        "AGE": age(time.time() - status.state_since),
+        "GIT": wording.work(status),
+        "BASE": agent.base,
+        "PR": str(status.pull_request or ""),
+        "TOKENS": status.spent.tokens_text,
+        "WORKTREE": agent.path,
+        "NOTE": one_line(wording.remark(status)),
     }

@@ -9,7 +9,8 @@ from paw.cli import options, terminal
 from paw.mail import board
 from paw.panes.live import BROKER, Presence
 from paw.state.project import Project
-from paw.status import overview
+from paw.status import overview, wording
+from paw.status.agents import AgentStatus, statuses
 from paw.system.text import age, counted
 
 _LIGHTS = {"active": "🟢", "paused": "🔵", "stopped": "🟡", "stale": "🔴"}
@@ -28,9 +29,12 @@ def run(args: Namespace) -> None:
     project = Project.find()
     document: dict[str, Any] = {"session": None}
     if project.session:
-        document = _document(project, here := overview.current(project))
+        presence = overview.current(project)
+        agents = statuses(project, presence.views)
+        document = _document(project, presence, agents)
         if not args.json:
-            _show(document, here)
+            _show_session(document, presence)
+            _show_agents(agents)
     elif not args.json:
         terminal.say("No session for this repo. Start one with: git paw start")
     if project.governed:
@@ -43,68 +47,85 @@ def run(args: Namespace) -> None:
         terminal.emit(document)
 
 
-def _document(project: Project, here: Presence) -> dict[str, Any]:
-    session, uptime = here.session, control.uptime(project)
+def _document(project: Project, presence: Presence, agents: list[AgentStatus]) -> dict[str, Any]:
+    session = presence.session
+    uptime = control.uptime(project)
     document = {
-        "session": here.home.session if here.home else session.name,
-        "status": here.status,
+        "session": presence.home.session if presence.home else session.name,
+        "status": presence.status,
         "mode": session.mode,
-        "tmux_running": bool(here.home),
-        "worktrees": overview.entries(project, here.views),
+        "tmux_running": bool(presence.home),
+        "worktrees": [status.as_json() for status in agents],
         "conflicts": board.collisions(project).all(),
         "slow_radar": board.slow(project).items(),
     }
     if session.broker:
-        seconds = None if uptime is None else int(uptime)
-        document["broker"] = {"url": session.origin, "state": _broker_state(here, uptime), "uptime_seconds": seconds}
-    return document | ({} if uptime is None else {"wave": board.wave(project)})
-
-
-def _broker_state(here: Presence, uptime: float | None) -> str:
+        document["broker"] = {
+            "url": session.origin,
+            "state": _broker_state(presence, uptime),
+            "uptime_seconds": None if uptime is None else int(uptime),
+        }
     if uptime is not None:
-        return "running" if BROKER in here.parts else "leftover"
-    if BROKER in here.parts:
+        document["wave"] = board.wave(project)
+    return document
+
+
+def _broker_state(presence: Presence, uptime: float | None) -> str:
+    has_pane = BROKER in presence.parts
+    if uptime is not None:
+        return "running" if has_pane else "leftover"
+    if has_pane:
         return "starting"
-    if here.status == "paused":
+    if presence.status == "paused":
         return "paused"
-    return "not responding" if here.status == "active" and not here.session.broker_stopped else "stopped"
+    if presence.status == "active" and not presence.session.broker_stopped:
+        return "not responding"
+    return "stopped"
 
 
-def _show(document: dict[str, Any], here: Presence) -> None:
-    status, entries = document["status"], document["worktrees"]
-    terminal.say(f"Session: {document['session']}" + (" (supervisor mode)" if document["mode"] != "bare" else ""))
+def _show_session(document: dict[str, Any], presence: Presence) -> None:
+    status = presence.status
+    mode = "" if presence.session.mode == "bare" else " (supervisor mode)"
+    terminal.say(f"Session: {document['session']}{mode}")
     terminal.say(f"Status:  {_LIGHTS[status]} {status}")
-    if here.home and here.all_exited:
+    if presence.home and presence.all_exited:
         terminal.say("  ↳ agent panes exited — run 'git paw start' to recover them")
     elif status in _HINTS:
         terminal.say(f"  ↳ {_HINTS[status]}")
-    terminal.say(f"Tmux:    {'running' if here.home else 'not running'}")
-    if broker := document.get("broker"):
-        detail = {
-            "running": f"running, {counted(len(entries), 'agent')}, up {age(broker['uptime_seconds'] or 0)}",
-            "leftover": "a leftover broker with no live session host",
-            "not responding": "not responding; run 'git paw broker start'",
-        }.get(broker["state"], broker["state"])
-        terminal.say(f"Broker:  {broker['url']} ({detail})")
-    if document.get("wave", {}).get("stalled"):
-        terminal.say(f"  ↳ wave stalled — no progress for {age(document['wave']['idle_seconds']).replace(' ', '')}")
-    if slow := document["slow_radar"]:
-        terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
-    if entries:
-        terminal.say()
-        rows = [
-            (
-                one["branch"],
-                one["name"] or "",
-                one["cli"],
-                one["state"],
-                _near(one["worktree_path"]),
-                overview.remark(one),
-            )
-            for one in entries
-        ]
-        terminal.table(("BRANCH", "NAME", "CLI", "STATE", "WORKTREE", ""), rows)
+    terminal.say(f"Tmux:    {'running' if presence.home else 'not running'}")
+
+    broker = document.get("broker")
+    if broker:
+        terminal.say(f"Broker:  {broker['url']} ({_broker_in_words(broker, len(presence.views))})")
+    wave = document.get("wave")
+    if wave and wave["stalled"]:
+        idle = age(wave["idle_seconds"]).replace(" ", "")
+        terminal.say(f"  ↳ wave stalled — no progress for {idle}")
+    slow = document["slow_radar"]
+    if slow:
+        first = next(iter(slow.values()))
+        terminal.warn(board.slow_warning(list(slow), first.reason))
 
 
-def _near(path: str) -> str:
-    return min(path, os.path.relpath(path), key=len)
+def _broker_in_words(broker: dict[str, Any], agent_count: int) -> str:
+    state: str = broker["state"]
+    if state == "running":
+        return f"running, {counted(agent_count, 'agent')}, up {age(broker['uptime_seconds'])}"
+    if state == "leftover":
+        return "a leftover broker with no live session host"
+    if state == "not responding":
+        return "not responding; run 'git paw broker start'"
+    return state
+
+
+def _show_agents(agents: list[AgentStatus]) -> None:
+    if not agents:
+        return
+    rows = []
+    for status in agents:
+        agent = status.agent
+        shortest_path = min(agent.path, os.path.relpath(agent.path), key=len)
+        remark = wording.remark(status)
+        rows.append((agent.branch, agent.name or "", agent.cli, status.state, shortest_path, remark))
+    terminal.say()
+    terminal.table(("BRANCH", "NAME", "CLI", "STATE", "WORKTREE", ""), rows)
