@@ -20,7 +20,7 @@ def test_a_note_with_a_ttl_in_a_list_from_elsewhere(world, project):
 
     world.paw("note", "a", "testing", "--ttl", "10m")
     assert note() == "testing"
-    assert project.agent("a").note_shown(time.time() + 601) == ""
+    assert project.agent("a").work.note_shown(time.time() + 601) == ""
     world.paw("note", "a", "gone", "--ttl", "1ms")
     assert note() is None
     world.paw("note", "a", "stays")

@@ -193,8 +193,8 @@ def test_a_machine_that_cannot_enforce_it_launches_nothing(world, project, monke
 
 @linux
 def test_without_landlock_no_unix_socket_opens(world):
-    code = "import ctypes, socket; from paw.system import seal; libc = ctypes.CDLL(None)"
-    code += "; libc.prctl(38, 1, 0, 0, 0); seal.refuse_calls(libc, False)"  # no new privileges, as in bubblewrap
+    code = "import ctypes, socket; from paw.sandbox import seccomp; libc = ctypes.CDLL(None)"
+    code += "; libc.prctl(38, 1, 0, 0, 0); seccomp.refuse_calls(libc, False)"  # no new privileges, as in bubblewrap
     code += "; socket.socket(); socket.socketpair(); print('so far'); socket.socket(socket.AF_UNIX)"
     done = world.run(sys.executable, "-c", code, code=1)
     assert done.stdout == "so far\n" and "PermissionError" in done.stderr
