@@ -18,6 +18,19 @@ done
 hooks=$GIT_PAW_AGENT_DIR/git-hooks
 # A hook installer may have just replaced the guard on pushes.
 case $1 in push) [ ! -x "$hooks/source/mend" ] || "$hooks/source/mend" ;; esac
+# An alias may stand for a stash command. The commonest commands, which no alias can replace, skip the look-up.
+case $1 in
+'' | -* | add | branch | cat-file | checkout | commit | config | diff | log | ls-files | rev-parse | show | stash | status) ;;
+*)
+    meaning=$("$real" config --get "alias.$1" 2>/dev/null)
+    case $meaning in
+    stash | 'stash '* | '!git stash' | '!git stash '*)
+        # With these, a shell would read more into it than words.
+        case $meaning in *[\(\;\&\|\<\>\$\`]*) ;; *) shift && eval "set -- ${meaning#!git } \"\$@\"" ;; esac
+        ;;
+    esac
+    ;;
+esac
 case $* in *stash* | *config*[Hh]ooks[Pp]ath*) ;; *) exec "$real" "$@" ;; esac
 
 # Split off git's own options, as in `git -C app stash`. `run` passes them on.
@@ -111,12 +124,18 @@ take_over_autostashes() {
 # Runs a command that adds an entry, and takes that entry over.
 add_entry() {
     lock_shared
-    before=$(run rev-parse --quiet --verify refs/stash)
+    before=$(shared_entries %H)
     export GIT_PAW_STASHING=1
     run stash "$@"
     status=$?
-    after=$(run rev-parse --quiet --verify refs/stash)
-    [ "$after" = "$before" ] || take_over "$after" || exit
+    # The person takes no lock, and may have pushed or popped meanwhile. An entry's subject names its branch.
+    branch=$(run symbolic-ref --quiet --short HEAD) || branch='(no branch)'
+    for id in $(shared_entries %H); do
+        case $before in *"$id"*) continue ;; esac
+        case $1:$(run log -1 --no-show-signature --format=%s "$id" --) in
+        store:* | import:* | *"n $branch: "* | *"n ${branch##*/}: "*) take_over "$id" || exit ;;
+        esac
+    done
     exit "$status"
 }
 
@@ -158,24 +177,40 @@ use_entry() {
     esac
 }
 
-# Point names such as stash@{1} at our ref. Those after `--` or -m are paths and messages.
+# Says whether the bare word `stash` stands for our newest entry, and not for a branch, a file or a new name.
+means_newest_entry() {
+    case $previous in -b | -B | -c | -C | --orphan) return 1 ;; esac
+    [ ! -e stash ] && ! run show-ref --quiet --heads --tags stash && run show-ref --quiet --verify "$own"
+}
+
+# Point names such as stash@{1} at our ref, in the commands that take revisions. To others they are text, and so
+# are those after `--` or -m.
 verb=$1
 shift
-literal=
+case $verb in
+stash | show | diff | difftool | diff-tree | log | reflog | rev-parse | rev-list | cat-file | ls-tree) literal= ;;
+checkout | restore | switch | reset | merge | cherry-pick | branch | tag | archive) literal= ;;
+*) literal=1 ;;
+esac
 previous=
 for word; do
     shift
-    case $literal$previous:$verb:$word in
-    --:* | -m:* | --message:* | 1*) ;;
-    *:'stash@{'* | *:'refs/stash@{'*) word="$own@${word#*@}" ;;
-    *:refs/stash) word=$own ;;
-    *:'--source=stash'*) word=--source=$own${word#*stash} ;;
-    *:show:stash | *:show:stash[:^]* | *:checkout:stash | *:diff:stash)
-        ! run rev-parse --quiet --verify "$own" >/dev/null || word=$own${word#stash}
+    given=$word
+    case $literal:$previous:$word in
+    1:* | :-m:* | :--message:* | :--grep:* | :-[SG]:*) ;;
+    *)
+        case $word in
+        --) literal=1 ;;
+        'stash@{'* | 'refs/stash@{'*) word="$own@${word#*@}" ;;
+        refs/stash) word=$own ;;
+        --source=stash | '--source=stash'[@^]*) word=--source=$own${word#*stash} ;;
+        stash | stash[:^~]*)
+            case $verb in stash | branch | tag | switch) ;; *) ! means_newest_entry || word=$own${word#stash} ;; esac
+            ;;
+        esac
         ;;
     esac
-    [ "$word" != -- ] || literal=1
-    case $word in -m | --message) previous=$word ;; *) previous= ;; esac
+    previous=$given
     set -- "$@" "$word"
 done
 if [ "$verb" != stash ]; then

@@ -165,10 +165,11 @@ def strip(project: Project, checkout: Path) -> None:
     if not folder.is_dir() or not folder.resolve().is_relative_to(checkout.resolve()):
         return
     initialised = checkout == project.root and (folder / "skills/cli-setup").exists() and (folder / "logs").exists()
-    names = set(RUNTIME) if initialised else {*RUNTIME, "scripts", "skills", "tmp"}
     tracked = _tracked(checkout if is_worktree else project.root)
-    for name in names - {path.split("/")[1] for path in tracked if "/" in path}:
+    for name in set(RUNTIME) - {path.split("/")[1] for path in tracked if "/" in path}:
         _delete(folder / name)
+    if not initialised:
+        _strip_scripts_and_skills(checkout, tracked)
     if is_worktree:
         _put_back_tracked(checkout, tracked)
     with suppress(OSError):
@@ -176,6 +177,19 @@ def strip(project: Project, checkout: Path) -> None:
             shutil.rmtree(folder / "worktrees")
     with suppress(OSError):
         folder.rmdir()
+
+
+def _strip_scripts_and_skills(checkout: Path, tracked: list[str]) -> None:
+    """Delete the scripts and skills that git-paw wrote. People keep files of their own in the same folders."""
+    scripts = [path for path in SCRIPT_PATHS if _is_released(checkout, path)]
+    for path in [*scripts, *own_files.SKILL_PATHS.values()]:
+        if path not in tracked:
+            with suppress(PawError, OSError):
+                checkouts.delete(checkout, path)
+    skill_folders = [os.path.dirname(path) for path in own_files.SKILL_PATHS.values()]
+    for name in (*skill_folders, f"{FOLDER}/skills", f"{FOLDER}/scripts", f"{FOLDER}/tmp"):
+        with suppress(PawError, OSError):
+            files.inside(checkout, name).rmdir()
 
 
 def _strip_variables(worktree: Path) -> None:

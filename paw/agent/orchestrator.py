@@ -9,8 +9,9 @@ from paw.specs import query
 from paw.state.model import Session
 from paw.state.project import Project
 from paw.system import checkouts, files
+from paw.worktree import own_files
 
-SKILLS = {name: f".git-paw/skills/{name}/SKILL.md" for name in ("orchestrator", "cli-setup")}
+SKILLS = own_files.SKILL_PATHS
 _DOCUMENTS = {
     "constitution": "Constitution",
     "adr": "Decision records",

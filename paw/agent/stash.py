@@ -13,11 +13,19 @@ from paw.state.project import Project
 from paw.system import files
 
 REF = "refs/worktree/stash"
+_BASH_ENV = "git-paw-login.bash"
+# A login shell, as in `bash -lc`, may set PATH anew. bash reads the file named by BASH_ENV after its profiles.
+_AFTER_PROFILE = """\
+if shopt -q login_shell && [ -n "${GIT_PAW_GIT-}" ]; then PATH=${GIT_PAW_GIT%/*}:$PATH; fi
+if [ -f "${GIT_PAW_USER_BASH_ENV-}" ]; then . "$GIT_PAW_USER_BASH_ENV"; fi
+"""
 
 
 def install(project: Project) -> None:
-    """Write the wrapper."""
-    files.write(_wrapper(project), helper_files.helper("git.sh"), 0o755)
+    """Write the wrapper, and the file that keeps it first on a login shell's PATH."""
+    wrapper = _wrapper(project)
+    files.write(wrapper, helper_files.helper("git.sh"), 0o755)
+    files.write(wrapper.with_name(_BASH_ENV), _AFTER_PROFILE)
 
 
 def variables(project: Project, env: Mapping[str, str]) -> dict[str, str]:
@@ -25,7 +33,15 @@ def variables(project: Project, env: Mapping[str, str]) -> dict[str, str]:
     wrapper = _wrapper(project)
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     others = [folder for folder in folders if os.path.basename(folder) != wrapper.parent.name]
-    return {"PATH": os.pathsep.join([str(wrapper.parent), *others]), "GIT_PAW_GIT": str(wrapper)}
+    added = {
+        "PATH": os.pathsep.join([str(wrapper.parent), *others]),
+        "GIT_PAW_GIT": str(wrapper),
+        "BASH_ENV": str(wrapper.with_name(_BASH_ENV)),
+    }
+    theirs = env.get("BASH_ENV")
+    if theirs and os.path.basename(theirs) != _BASH_ENV:
+        added["GIT_PAW_USER_BASH_ENV"] = theirs
+    return added
 
 
 def _wrapper(project: Project) -> Path:

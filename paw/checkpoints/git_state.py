@@ -12,7 +12,7 @@ from paw.agent import stash
 from paw.errors import PawError
 from paw.state.project import Project
 from paw.system import disk, files
-from paw.system.git import INERT, Git
+from paw.system.git import INERT, Git, git_dir
 from paw.system.text import counted
 
 _OPERATIONS = {
@@ -100,7 +100,8 @@ def examine(project: Project, admin: Path, head: str, with_modules: bool) -> Sta
     modules = _module_repositories(admin) if with_modules else []
     for module in modules:
         if has_own_commits(module):
-            unique.append(f"commits in the submodule {module.relative_to(admin / 'modules')}")
+            name = str(module.relative_to(admin / "modules")).replace("/modules/", "/")
+            unique.append(f"commits in the submodule {name}")
 
     flags = git.run(*INERT, "ls-files", "-v", "-z").out
     flagged = re.search(r"(^|\0)[^H] ", flags)
@@ -146,16 +147,32 @@ def forget_operation(admin: Path) -> None:
             disk.delete(admin / name)
 
 
-def relink_submodules(admin: Path) -> None:
-    """Point each submodule's `.git` file at its repository, if either has moved."""
+def relink_submodules(admin: Path, worktree: Path) -> None:
+    """Point each submodule's checkout and its repository at each other, if either has moved."""
     for repository in _module_repositories(admin):
-        named = Git(admin).ask("config", "--file", repository / "config", "core.worktree")
-        link = (repository / str(named) / ".git").resolve()
-        if not named or not link.is_file():
+        for config in (repository / "config", repository / "config.worktree"):
+            named = Git(admin).ask("config", "--file", config, "core.worktree")
+            if not named:
+                continue
+            checkout = _submodule_checkout(worktree, named, repository.relative_to(admin))
+            if not checkout:
+                continue
+            if git_dir(checkout).resolve() != repository:
+                files.write(checkout / ".git", f"gitdir: {os.path.relpath(repository, checkout)}\n")
+            if (repository / named).resolve() != checkout:
+                Git(admin)("config", "--file", config, "core.worktree", os.path.relpath(checkout, repository))
+
+
+def _submodule_checkout(worktree: Path, former: str, repository: Path) -> Path | None:
+    """Find a submodule in the worktree. Its path ends like the `former` one, and its `.git` names the repository."""
+    parts = [part for part in former.split("/") if part not in ("", "..")]
+    for first in range(len(parts)):
+        checkout = worktree.joinpath(*parts[first:]).resolve()
+        if not checkout.is_relative_to(worktree.resolve()) or not os.path.isfile(checkout / ".git"):
             continue
-        pointed = link.parent / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").strip()
-        if pointed.resolve() != repository:
-            files.write(link, f"gitdir: {repository}\n")
+        if str(git_dir(checkout)).endswith(f"/{repository}"):
+            return checkout
+    return None
 
 
 def _matches(entry: Path, patterns: Sequence[str]) -> bool:

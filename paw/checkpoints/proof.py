@@ -71,6 +71,12 @@ def content_id(path: Path | str, id_length: int) -> str | None:
     return digest.hexdigest()
 
 
+def blob_id(content: bytes, id_length: int) -> str:
+    """Return the id that git would give a blob of these bytes."""
+    algorithm = "sha1" if id_length == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
 def check_out(git: Git, tree: str, names: Sequence[str], into: Path) -> None:
     """Write these files of a tree as git would, through its filters. It overwrites nothing, and touches no index."""
     with tempfile.TemporaryDirectory(prefix="paw-index-") as folder:
@@ -104,6 +110,17 @@ def examine_worktree(git: Git, tree: str, root: Path, main_checkout: Path) -> Ma
     manifest = _Examination(git, tree, root, entries, main_checkout).run(names)
     absent = [name for name in entries if name not in manifest.files and disk.occupant(root, name) != name]
     return manifest._replace(absent=absent)
+
+
+def without_uncommitted_conversions(manifest: Manifest, uncommitted: Collection[str]) -> Manifest:
+    """Count an uncommitted file as the only copy unless its very bytes are a blob.
+
+    A filter may keep the bytes in a store of its own, which does not know that a checkpoint needs them.
+    `git lfs prune` deletes them.
+    """
+    converted = {name for name in uncommitted if name in manifest.files and manifest.files[name][1]}
+    held = {name: facts for name, facts in manifest.files.items() if name not in converted}
+    return manifest._replace(files=held, unique=sorted({*manifest.unique, *converted}))
 
 
 def is_ours(root: Path, name: str, main_checkout: Path) -> bool:

@@ -1,12 +1,14 @@
 """Makes a worktree hold the bytes and the git state that a checkpoint saw, and checks each file that it can."""
 
 import os
+import re
 import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from paw.checkpoints import checkpoints, git_state, proof, rewrite, saved
 from paw.checkpoints.checkpoints import Checkpoint
@@ -16,6 +18,11 @@ from paw.system.git import INERT, Git, git_dir
 from paw.system.run import started
 from paw.system.text import listed
 from paw.worktree import worktrees
+
+
+class Outcome(NamedTuple):
+    warnings: list[str]
+    is_exact: bool  # every file has come back as it was
 
 
 class Restoration:
@@ -44,28 +51,31 @@ class Restoration:
         no_folder = [name for name in self._manifest.folders if not _is_real_folder(root, name)]
         self.touched = {*self._changed, *self._wrong, *self._arrivals, *unwanted, *no_folder}
 
-    def apply(self, displaced: Path) -> list[str]:
-        """Write it all, and return warnings. A submodule's repository that is in the way moves to `displaced`."""
+    def apply(self, displaced: Path) -> Outcome:
+        """Write it all. A submodule's repository that is in the way moves to `displaced`."""
         self._prune_empty_folders()
         for name in self._manifest.folders:
             (self._root / name).mkdir(parents=True, exist_ok=True)
         for name, sources in self._arrivals.items():
             for source in sources:
                 _merge(source, self._root / name, displaced / "files" / name)
-        self._check_out()
-        lost = self._mend()
+        unwritten = self._check_out()
+        different = self._mend()
+        unwritten = [name for name in unwritten if not os.path.lexists(self._root / name)]
         self._set_modes()
         for modules in (self._source / "git/modules", self._source / "modules"):
             if modules.exists():
                 _merge(modules, self._admin / "modules", displaced / "git/modules")
         self._restore_git_state()
-        git_state.relink_submodules(self._admin)
+        git_state.relink_submodules(self._admin, self._root)
         warnings = []
-        if lost:
-            warnings.append(f"the main checkout or a filter no longer gives the same bytes for {listed(lost)}")
+        if unwritten:
+            warnings.append(f"git could not check out {listed(unwritten)}; a filter failed, or the disk is full")
+        if changed := [name for name in different if name not in unwritten]:
+            warnings.append(f"the main checkout or a filter no longer gives the same bytes for {listed(changed)}")
         if caches := [name for name in self._manifest.caches if os.path.basename(name) != "__pycache__"]:
             warnings.append(f"dependencies and build caches were not kept: {listed(caches, 4)}")
-        return warnings
+        return Outcome(warnings, is_exact=not (different or unwritten))
 
     def _is_right(self, name: str) -> bool:
         if disk.occupant(self._root, name) != name:
@@ -82,8 +92,8 @@ class Restoration:
                 with suppress(OSError):
                     (self._root / name).rmdir()
 
-    def _check_out(self) -> None:
-        """Write the tree's files wherever something was taken away."""
+    def _check_out(self) -> list[str]:
+        """Write the tree's files wherever something was taken away, and return their names."""
         absent = set(self._manifest.absent)
         missing = [
             name
@@ -93,14 +103,18 @@ class Restoration:
         missing = [name for name in missing if name not in absent and not disk.occupant(self._root, name)]
         if missing:
             proof.check_out(self._git, self._checkpoint.tree, missing, self._root)
+        return missing
 
     def _mend(self) -> list[str]:
         """Rewrite the files that a checkout does not give back as they were. Return those that nothing does."""
         suspects = self.touched & self._ids.keys()
         wrong = [name for name in suspects if not self._is_right(name)]
-        as_blobs = {name: self._ids[name] for name in wrong if self._manifest.files[name][1] is None}
-        for name, content in _blobs(self._project, as_blobs):
-            self._replace(name, content)
+        tracked = {name: self._entries[name].id for name in wrong if name in self._entries}
+        for name, content in _blobs(self._project, tracked):
+            if proof.blob_id(content, len(tracked[name])) != self._ids[name]:
+                content = re.sub(rb"\r?\n", b"\r\n", content)  # the line-end settings may have changed since
+            if proof.blob_id(content, len(tracked[name])) == self._ids[name]:
+                self._replace(name, content)
         for name in wrong:
             twin = self._project.root / name
             if name not in self._entries and (twin.is_symlink() or twin.is_file()):
@@ -120,7 +134,7 @@ class Restoration:
         modes = {name: mode for name, (mode, _) in self._manifest.files.items() if not stat.S_ISLNK(mode)}
         for name, mode in [*modes.items(), *self._manifest.folders.items()]:
             path = f"{self._root}/{name}"
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, PermissionError):
                 if stat.S_IMODE(os.lstat(path).st_mode) != stat.S_IMODE(mode):
                     os.chmod(path, stat.S_IMODE(mode))
 
@@ -207,8 +221,10 @@ def _arrivals(source: Path, target: Path) -> Iterator[str]:
 
 def _can_merge(source: Path, target: Path) -> bool:
     def is_plain(folder: Path) -> bool:
-        is_repository = os.path.lexists(folder / ".git") or ((folder / "HEAD").exists() and (folder / "refs").exists())
-        return disk.is_folder(folder) and not is_repository
+        if not disk.is_folder(folder) or not os.access(folder, os.R_OK | os.X_OK):
+            return False
+        is_bare = (folder / "HEAD").exists() and (folder / "refs").exists()
+        return not is_bare and not os.path.lexists(folder / ".git")
 
     return is_plain(source) and is_plain(target) and bool(os.listdir(source))
 

@@ -137,11 +137,17 @@ def _made_folder(project: Project, checkpoint: Checkpoint) -> Path:
 def _examine(project: Project, checkpoint: Checkpoint, place: Path) -> proof.Manifest:
     moved = place / "files"
     if (place / _UNSORTED).read_text() == "worktree":
-        return proof.examine_worktree(project.git, checkpoint.tree, moved, project.root)
-    found = proof.examine(project.git, checkpoint.tree, moved, os.listdir(moved))
-    absent = checkpoints.manifest_of(project, checkpoint).absent
-    # The folders that lead to what was moved were made for it here, so their modes mean nothing.
-    return found._replace(folders={}, absent=absent)
+        found = proof.examine_worktree(project.git, checkpoint.tree, moved, project.root)
+    else:
+        found = proof.examine(project.git, checkpoint.tree, moved, os.listdir(moved))
+        absent = checkpoints.manifest_of(project, checkpoint).absent
+        # The folders that lead to what was moved were made for it here, so their modes mean nothing.
+        found = found._replace(folders={}, absent=absent)
+    if not checkpoint.files:
+        return found
+    differing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=d")
+    uncommitted = project.git.names(*differing, checkpoint.head, checkpoint.tree)
+    return proof.without_uncommitted_conversions(found, uncommitted)
 
 
 def _leaves_nothing(checkpoint: Checkpoint, manifest: proof.Manifest, place: Path) -> bool:

@@ -24,7 +24,7 @@ def chosen(project: Project, args: Namespace, action: str) -> list[Agent]:
     return agents
 
 
-def project_anywhere() -> Project:
+def project_anywhere(take_over: bool = False) -> Project:
     """The caller's project, whose session is taken along first if the repository has been renamed."""
     try:
         return Project.find()
@@ -33,7 +33,7 @@ def project_anywhere() -> Project:
 
         require_whole_session(moved.project, "relink")
         terminal.progress(f"Relinking the session, which was at {moved.old.root}…")
-        return relocation.follow(moved)
+        return relocation.follow(moved, take_over)
 
 
 def require_whole_session(project: Project, action: str) -> None:

@@ -18,7 +18,7 @@ from paw.errors import PawError
 from paw.mail import deliveries
 from paw.panes import live, windows
 from paw.progress import Progress, quietly
-from paw.session import launch, plan, stopping
+from paw.session import launch, machine, plan, stopping
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
@@ -62,6 +62,7 @@ def migrate(project: Project, agent: Agent, cli: str, model: str | None, progres
     plan.check_machine(project)
     registry.require(project.config, cli).check_model(model)
     with project.lock():
+        machine.require_ours(project)
         recover(project, progress)
         spool.absorb_hooks(project, project.fresh(agent))
         agent = project.fresh(agent)

@@ -56,15 +56,16 @@ def undo(project: Project, name: str, to: str | None = None) -> Restored:
         with restore.source_of(project, chosen) as source:
             chosen = checkpoints.fresh(project, chosen)
             if in_place:
-                before, warnings = _restore_in_place(project, agent, chosen, source, seen)
+                before, outcome = _restore_in_place(project, agent, chosen, source, seen)
             else:
-                before, warnings = _restore_anew(project, agent, chosen, source)
-        chosen = checkpoints.amend(project, chosen, restored=True)
+                before, outcome = _restore_anew(project, agent, chosen, source)
+        if outcome.is_exact:  # or else it may still hold the only copy of something
+            chosen = checkpoints.amend(project, chosen, restored=True)
         worktrees.empty_trash(project)
         if present:
             project.agents.update_work(agent.id, done_tip=None, landed=False)
             helper_files.equip(project, agent.worktree, agent.id)
-        return Restored(chosen._replace(path=agent.path), before, bool(present), dropped, warnings)
+        return Restored(chosen._replace(path=agent.path), before, bool(present), dropped, outcome.warnings)
 
 
 def _former_agent(project: Project, newest: Checkpoint) -> Agent:
@@ -122,7 +123,7 @@ def _commits_lost(project: Project, checkpoint: Checkpoint) -> list[str]:
 
 def _restore_in_place(
     project: Project, agent: Agent, chosen: Checkpoint, source: Path, seen: Snapshot | None
-) -> tuple[Checkpoint | None, list[str]]:
+) -> tuple[Checkpoint | None, restore.Outcome]:
     admin = git_dir(agent.worktree)
     before = checkpoints.draft(project, agent._replace(start=chosen.head), "undo", seen)
     assert before
@@ -135,13 +136,13 @@ def _restore_in_place(
     git_state.copy(admin, saved.receive(project, before, "paths") / "git")
     with rewrite.guard_by_moving(project, before, restoration.touched):
         _move_branch(project, chosen)
-        warnings = restoration.apply(saved.folder(project, before))
-    return checkpoints.fresh(project, before), warnings
+        outcome = restoration.apply(saved.folder(project, before))
+    return checkpoints.fresh(project, before), outcome
 
 
 def _restore_anew(
     project: Project, agent: Agent, chosen: Checkpoint, source: Path
-) -> tuple[Checkpoint | None, list[str]]:
+) -> tuple[Checkpoint | None, restore.Outcome]:
     before = None
     tip = project.git.tip(agent.branch)
     if worktrees.registration(project, agent.worktree) or tip not in (None, chosen.tip or chosen.head):

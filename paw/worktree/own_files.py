@@ -6,6 +6,7 @@ FOLDER = ".git-paw"
 ENV_FILE = ".env.local"  # git-paw has a marked block in it
 SCRIPTS = ("_paw_common.sh", "broker.sh", "sweep.sh", "docs-fetch.sh")
 SCRIPT_PATHS = tuple(f"{FOLDER}/scripts/{name}" for name in SCRIPTS)
+SKILL_PATHS = {name: f"{FOLDER}/skills/{name}/SKILL.md" for name in ("orchestrator", "cli-setup")}
 # What a session puts in that folder, beside the scripts.
 RUNTIME = ("AGENTS.local.md", "broker.curl", "messages", "sessions", "spool")
 RUNTIME_PATHS = tuple(f"{FOLDER}/{name}" for name in RUNTIME)

@@ -173,3 +173,67 @@ def test_a_worktree_on_another_disk_is_kept_too(world, project):
         assert (tree / "data/rows").read_text() == "only here"
     finally:
         subprocess.run(["umount", "-l", disk], check=True)
+
+
+def test_an_uncommitted_file_does_not_depend_on_a_filters_own_store(world):
+    store = world.base / "store"  # like that of Git LFS, which is pruned without regard to checkpoints
+    world.git("config", "filter.big.clean", f"cat > {store}; echo pointer")
+    world.git("config", "filter.big.smudge", f"cat > /dev/null; cat {store}")
+    world.commit({".gitattributes": "*.bin filter=big\n"})
+    [tree] = world.start("a")
+    world.write({"model.bin": "weights"}, tree)
+    world.paw("remove", "a", "--force")
+    store.unlink()
+    world.paw("undo", "a")
+    assert (tree / "model.bin").read_text() == "weights"
+
+
+def test_line_ends_come_back_although_the_setting_has_changed(world):
+    world.git("config", "core.autocrlf", "true")
+    [tree] = world.start("a")
+    world.paw("remove", "a")
+    world.git("config", "core.autocrlf", "false")
+    assert world.paw("undo", "a").stderr == ""
+    assert (tree / "README.md").read_bytes() == b"one\r\ntwo\r\nthree\r\n"
+
+
+def test_an_undo_that_could_not_write_a_file_says_so_and_supersedes_nothing(world, project):
+    [tree] = world.start("a")
+    world.commit({".gitattributes": "*.bin filter=big\n", "model.bin": "first"}, tree)
+    turn = save_turn(project, "a")
+    world.commit({"model.bin": "second"}, tree)
+    for key, value in {"clean": "cat", "smudge": "false", "required": "true"}.items():
+        world.git("config", f"filter.big.{key}", value)
+    assert "could not check out model.bin" in world.paw("undo", "a").stderr
+    assert not checkpoints.fresh(project, turn).restored
+
+
+def test_nested_submodules_come_back_after_the_repository_has_moved(world):
+    world.git("config", "--global", "protocol.file.allow", "always")
+    outer = world.make_repo("outer")
+    for repo, source in ((outer, world.make_repo("inner")), (world.repo, outer)):
+        world.git("submodule", "add", "-q", source, "lib", cwd=repo)
+        world.git("commit", "-qm", "Add a submodule", cwd=repo)
+    [tree] = world.start("a")
+    world.git("submodule", "update", "-q", "--init", "--recursive", cwd=tree)
+    commit = world.commit({"new": "work"}, tree / "lib/lib")
+    world.paw("purge", "--force")
+    (world.base / "code").mkdir()
+    world.repo = world.repo.rename(world.base / "code/store")
+    world.paw("undo", "a")
+    assert commit in world.git("submodule", "status", "--recursive", cwd=tree)
+    assert world.git("status", "--porcelain", cwd=tree / "lib/lib") == ""
+
+
+@pytest.mark.skipif(os.getuid() == 0 and not shutil.which("setpriv"), reason="root can read every folder")
+def test_a_tracked_folder_that_cannot_be_read_comes_back(world):
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    world.commit({"locked/old": "old"})
+    [tree] = world.start("a")
+    world.write({"locked/new": "new"}, tree)
+    (tree / "locked").chmod(0)
+    world.run(*unprivileged, "git-paw", "remove", "a", "--force")
+    world.run(*unprivileged, "git-paw", "undo", "a")
+    assert (tree / "locked").stat().st_mode & 0o777 == 0
+    (tree / "locked").chmod(0o700)
+    assert sorted(os.listdir(tree / "locked")) == ["new", "old"]

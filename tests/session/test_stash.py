@@ -64,3 +64,32 @@ def test_other_repositories_keep_the_usual_stash(world, panes):
     other = world.make_repo("other")
     panes[0](f"cd {other}; echo edit > README.md; git stash")
     assert "WIP on main" in world.git("stash", "list", cwd=other)
+
+
+def test_aliases_login_shells_and_the_bare_word_reach_the_agents_own_stash(world, panes):
+    a, _ = panes
+    world.git("config", "alias.sp", "stash pop -q")
+    (world.home / ".bash_profile").write_text(f"PATH={world.env['PATH']}\n")
+    world.write({"README.md": "the person's"})
+    world.git("stash")
+    a("git sp", code=1)
+    a("bash -lc 'git stash pop'", code=1)
+    a("echo mine > README.md; bash -lc 'git stash'")
+    assert a("git restore -s stash README.md; cat README.md; git checkout -q .; git sp; cat README.md") == "mine\nmine"
+    assert len(world.git("stash", "list").splitlines()) == 1
+
+
+def test_the_name_of_a_stash_entry_stays_text_where_it_is_text(panes):
+    a, _ = panes
+    a("echo refs/stash > README.md; git commit -qam 'stash@{0} is odd'")
+    assert a("git log -1 --format=%s; git grep -h refs/stash") == "stash@{0} is odd\nrefs/stash"
+
+
+def test_an_entry_that_the_person_adds_while_an_agent_is_stashing_stays_theirs(world, panes):
+    world.write({"README.md": "the person's"})
+    entry = world.git("stash", "create")
+    # The hook stands for the person. It runs once, when the agent's `git stash` refreshes its index.
+    person = f'rm -- "$0"; env -i PATH={world.env["PATH"]} git -C {world.repo} stash store {entry}'
+    hook = world.program("post-index-change", person)
+    panes[0](f"touch -t 200101010000 README.md; git -c core.hooksPath={hook.parent} stash")
+    assert world.git("rev-parse", "refs/stash") == entry

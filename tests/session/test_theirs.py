@@ -88,6 +88,30 @@ def test_another_machines_session_is_left_alone_until_it_is_taken_over(world, pr
     world.launches(tree, 2)
 
 
+def test_another_machine_that_sees_the_repository_elsewhere_does_not_move_the_session(world, project):
+    [tree] = world.start("a")
+    project.table(tables.MACHINE, machine.Machine).put("", machine.Machine("desktop", "other"))
+    world.tmux("kill-server")
+    link = (tree / ".git").read_text()
+    world.repo = world.repo.rename(world.base / "mounted")
+    assert "started on desktop" in world.paw("start", code=1).stderr
+    assert (tree / ".git").read_text() == link
+    world.paw("stop", "--force")
+    assert world.git("branch", "--show-current", cwd=tree) == "a"
+
+
+def test_purge_leaves_the_persons_files_among_git_paws_own(world):
+    theirs = [".git-paw/scripts/mine.sh", ".git-paw/skills/mine/SKILL.md", ".git-paw/tmp/notes.md"]
+    world.git("worktree", "add", "-q", "-b", "a", world.base / "shop-a")
+    checkouts = [world.repo, *world.start("a")]
+    for checkout in checkouts:
+        world.write(dict.fromkeys(theirs, "mine"), checkout)
+    world.paw("purge", "--force")
+    for checkout in checkouts:
+        left = [path for path in (checkout / ".git-paw").rglob("*") if path.is_file()]
+        assert sorted(left) == [checkout / name for name in theirs]
+
+
 def test_a_worktree_is_as_private_as_its_repository(world):
     world.repo.chmod(0o700)
     [tree] = world.start("a")

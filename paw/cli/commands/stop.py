@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find() if args.agent or args.children else targets.project_anywhere()
+    project = Project.find() if args.agent or args.children else targets.project_anywhere(args.force)
     if args.agent or args.children:
         stopping.stop_agents(project, agents := targets.chosen(project, args, "stop"))
         lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
