@@ -9,6 +9,7 @@
 #   installed/      hooks that an installer wrote for this agent, which run where the user has none
 #   installed-path  the core.hooksPath that an installer set for this agent
 #   watches-refs    present if the user has a reference-transaction hook
+#   equipped        as old as the last check that the worktree's helpers are git-paw's
 name=${0##*/}
 folder=${0%/*/*}
 own=refs/heads/$GIT_PAW_BRANCH
@@ -78,6 +79,17 @@ mend() {
     done
 }
 
+# git may just have put the repository's own helper scripts or briefing in the place of git-paw's.
+renew_helpers() {
+    [ -z "$GIT_PAW_SANDBOX" ] || return 0 # there they are read-only
+    files=$GIT_PAW_WORKTREE/.git-paw
+    newer=$(find "$files/scripts" "$files/AGENTS.local.md" -newer "$folder/equipped" 2>&1)
+    [ -n "$newer" ] || return 0
+    # In the middle of a rebase, git would stumble over the change.
+    [ "$name" = post-rewrite ] || [ ! -d "$(git rev-parse --git-path rebase-merge)" ] || return 0
+    "${GIT_PAW_HOOK%/*}/git-paw" __renew </dev/null
+}
+
 # Sets `hook` to the user's hook of this name, else to one that was installed for this agent.
 find_hook() {
     hook=$(git rev-parse --git-path "hooks/$name") || exit 1
@@ -108,6 +120,7 @@ fi
 case $name in
 mend) exit 0 ;;
 pre-commit) guard_commit ;;
+post-checkout | post-commit | post-merge | post-rewrite) renew_helpers ;;
 pre-push)
     updates=$(cat)
     printf '%s\n' "$updates" | guard_push || exit 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from paw.ai_clis import resuming
 from paw.ai_clis.home import Tenant
 from paw.ai_clis.profile import Profile, filled
+from paw.ai_clis.transcripts import readers
 from paw.mail import deliveries
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -25,35 +26,50 @@ class Opening(NamedTuple):
 
 def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> Opening:
     """Choose between resuming the agent's conversation, copying the one that it is a fork of, and a new one."""
-    unsent = (
-        not agent.launch.prompted
-        or (project.agent_folder(agent.id) / FIRST_SCRIPT).exists()
-        or any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
-    )
+    owed = _prompt_is_unsent(project, agent)
     saved = resuming.resumable(agent, profile, env) if profile.resume_args else None
     if saved:
         transcript = _transcript(profile, profile.resume_args, saved, env)
         args = filled(profile.resume_args, SESSION_ID=saved, WORKTREE=agent.path, TRANSCRIPT=transcript)
-        return Opening(args, saved, unsent, True)
+        return Opening(args, saved, owed, has_history=True)
 
-    reader = profile.transcripts
-    if reader and not agent.activity.turns:
-        # A CLI that was stopped at its trust dialog was given the prompt, but never began on it.
-        unsent |= not any(cli == agent.cli and reader.find(past, env) for cli, past in agent.launch.conversations)
-    chosen = _uuid() if profile.session_id_args else None
-    copied = resuming.fork_source(project, agent, profile, env) if unsent else None
-    if not copied:
-        return Opening(filled(profile.session_id_args, SESSION_ID=chosen or ""), chosen, unsent, False)
+    owed = owed or _never_began(agent, profile, env)
+    new_id = _uuid() if profile.session_id_args else None
+    source = resuming.fork_source(project, agent, profile, env) if owed else None
+    if not source:
+        args = filled(profile.session_id_args, SESSION_ID=new_id or "")
+        return Opening(args, new_id, owed, has_history=False)
 
-    named = chosen if "{{SESSION_ID}}" in " ".join(profile.fork_args) else None
+    if "{{SESSION_ID}}" not in " ".join(profile.fork_args):
+        new_id = None
     args = filled(
         profile.fork_args,
-        SESSION_ID=named or "",
+        SESSION_ID=new_id or "",
         WORKTREE=agent.path,
-        SOURCE_SESSION_ID=copied,
-        SOURCE_TRANSCRIPT=_transcript(profile, profile.fork_args, copied, env),
+        SOURCE_SESSION_ID=source,
+        SOURCE_TRANSCRIPT=_transcript(profile, profile.fork_args, source, env),
     )
-    return Opening(args, named, unsent, True)
+    return Opening(args, new_id, owed, has_history=True)
+
+
+def _prompt_is_unsent(project: Project, agent: Agent) -> bool:
+    if not agent.launch.prompted:
+        return True
+    script = project.agent_folder(agent.id) / FIRST_SCRIPT
+    return script.exists() or _first_prompt_is_queued(project, agent)
+
+
+def _first_prompt_is_queued(project: Project, agent: Agent) -> bool:
+    return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
+
+
+def _never_began(agent: Agent, profile: Profile, env: Mapping[str, str]) -> bool:
+    """Tell whether the CLI saved nothing. One that was stopped at its trust dialog never began on its prompt."""
+    reader = readers.of(profile)
+    if not reader or agent.activity.turns:
+        return False
+    own = [conversation for cli, conversation in agent.launch.conversations if cli == agent.cli]
+    return not any(reader.transcripts.find(conversation, env) for conversation in own)
 
 
 def awaits_first_prompt(project: Project, agent: Agent) -> bool:
@@ -61,21 +77,22 @@ def awaits_first_prompt(project: Project, agent: Agent) -> bool:
     task = project.tasks.get(agent.id)
     if agent.activity.turns or not task or task.fork_of:
         return False
-    return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
+    return _first_prompt_is_queued(project, agent)
 
 
 def release(project: Project, agent: Agent, profile: Profile, conversation: str | None, env: Mapping[str, str]) -> None:
     """Put a conversation that went on in a sandbox where its CLI finds it without one."""
-    reader = profile.transcripts
-    if conversation and reader and hasattr(reader, "release"):
+    reader = readers.of(profile)
+    if conversation and reader and reader.release:
         reader.release(Tenant(project.agent_folder(agent.id), agent.worktree, project.root, env), conversation)
 
 
 def _transcript(profile: Profile, args: Sequence[str], conversation: str, env: Mapping[str, str]) -> str:
     """Return the conversation's file, if these arguments name it."""
-    if not profile.transcripts or "TRANSCRIPT}}" not in " ".join(args):
+    reader = readers.of(profile)
+    if not reader or "TRANSCRIPT}}" not in " ".join(args):
         return ""
-    return str(profile.transcripts.find(conversation, env))
+    return str(reader.transcripts.find(conversation, env))
 
 
 def note(project: Project, agent: Agent, conversation: str | None) -> Agent | None:

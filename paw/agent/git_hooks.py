@@ -5,9 +5,11 @@ Each agent has its own folder of them, because a hook installer that it runs wri
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from paw.agent import helper_files
+from paw.state import trust
 from paw.state.model import Agent, Session
 from paw.state.project import Project
 from paw.system import files
@@ -39,23 +41,34 @@ _CONFIG = "git-hooks/config"
 def variables(project: Project, session: Session, agent: Agent, env: dict[str, str]) -> dict[str, str]:
     """Write the agent's hooks, and return the variables that add them to the GIT_CONFIG_COUNT settings of `env`."""
     config = _write_hooks(project, agent)
+    mark_equipped(project, agent)
     at = int(env.get("GIT_CONFIG_COUNT") or 0)
     previous = env.get(f"GIT_CONFIG_VALUE_{at - 1}", "")
     if previous.startswith(f"{project.folder}/") and previous.endswith(_CONFIG):
         at -= 1  # the caller is an agent, and this entry is its own
     pattern = re.sub(r"([*?\[\\])", r"\\\1", str(git_dir(agent.worktree)))
-    strict = session.broker and project.config.supervisor.strict_branch_guard
+    guarded = _is_guarded(project, session)
+    strict = guarded and project.config.supervisor.strict_branch_guard
     return {
         **setting(f"includeIf.gitdir:{pattern}.path", str(config), at),
         "GIT_PAW_CONFIG_ENTRY": str(at),
         "GIT_PAW_STRICT_BRANCH": "1" if strict else "",
-        "GIT_PAW_MAY_PUSH": _push_rule(session),
+        "GIT_PAW_MAY_PUSH": _push_rule(session) if guarded else "anything",
     }
 
 
+def mark_equipped(project: Project, agent: Agent) -> None:
+    """Tell the hooks that the worktree's helpers and briefing are git-paw's own as of now."""
+    with suppress(FileNotFoundError):
+        (shared_hooks.agent_folder(project, agent.id) / "equipped").touch()
+
+
+def _is_guarded(project: Project, session: Session) -> bool:
+    """Say whether the guards are on. The person may ask for bare panes; a cloned repository may not."""
+    return session.broker or trust.persons_value(project, "broker", "enabled") is not False
+
+
 def _push_rule(session: Session) -> str:
-    if not session.broker:
-        return "anything"
     return "1" if session.mode == "bare" else ""
 
 

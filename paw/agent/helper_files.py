@@ -67,6 +67,18 @@ def equip(project: Project, checkout: Path, member: str) -> None:
         link.symlink_to(target)
 
 
+def need_renewal(worktree: Path) -> bool:
+    """Say whether git has put the repository's files in the place of git-paw's, or taken git-paw's away."""
+    if not all(os.path.lexists(worktree / name) for name in (*SCRIPT_PATHS, SIDECAR)):
+        return True
+    for name, is_skipped in _tracked_with_flag(worktree).items():
+        if is_skipped or not own_files.is_reserved(name):
+            continue
+        if name not in SCRIPT_PATHS or not _is_released(worktree, name):
+            return True
+    return False
+
+
 def is_own(name: str, worktree: Path | None = None) -> bool:
     """Say whether git-paw writes this path of a worktree, and can write it again.
 
@@ -124,7 +136,7 @@ def _displace_tracked(worktree: Path) -> None:
     if not os.path.lexists(worktree / FOLDER):
         return
     usable = [path for path in SCRIPT_PATHS if _is_released(worktree, path) and os.access(worktree / path, os.X_OK)]
-    displaced = [name for name in _tracked(worktree) if own_files.is_reserved(name) and name not in usable]
+    displaced = [name for name in _tracked_with_flag(worktree) if own_files.is_reserved(name) and name not in usable]
     if displaced:
         _update_index(worktree, "--skip-worktree", displaced)
     for name in displaced:
@@ -138,18 +150,20 @@ def _displace_tracked(worktree: Path) -> None:
             _write_script(worktree, name)
 
 
-def _put_back_tracked(worktree: Path, tracked: list[str]) -> None:
+def _put_back_tracked(worktree: Path) -> None:
     """Undo `_displace_tracked`."""
-    git = Git(worktree)
-    flagged = git.run(*INERT, "ls-files", "-z", "-t", "--", f":(icase){FOLDER}").out.split("\0")
-    displaced = [name for name in tracked if f"S {name}" in flagged and own_files.is_reserved(name)]
+    skipped = [name for name, is_skipped in _tracked_with_flag(worktree).items() if is_skipped]
+    displaced = list(filter(own_files.is_reserved, skipped))
     if displaced:
         _update_index(worktree, "--no-skip-worktree", displaced)
-        git(*INERT, "checkout-index", "--force", "-z", "--stdin", input="\0".join(displaced) + "\0")
+        Git(worktree)(*INERT, "checkout-index", "--force", "-z", "--stdin", input="\0".join(displaced) + "\0")
 
 
-def _tracked(checkout: Path) -> list[str]:
-    return Git(checkout).run(*INERT, "ls-files", "-z", "--", f":(icase){FOLDER}").out.split("\0")[:-1]
+def _tracked_with_flag(checkout: Path) -> dict[str, bool]:
+    """List what git tracks in git-paw's folder, and for each whether git skips it in the worktree."""
+    listing = Git(checkout).run(*INERT, "ls-files", "-z", "-t", "--", f":(icase){FOLDER}")
+    entries = listing.out.split("\0")[:-1]
+    return {entry[2:]: entry.startswith("S") for entry in entries}
 
 
 def _update_index(worktree: Path, flag: str, names: list[str]) -> None:
@@ -165,13 +179,13 @@ def strip(project: Project, checkout: Path) -> None:
     if not folder.is_dir() or not folder.resolve().is_relative_to(checkout.resolve()):
         return
     initialised = checkout == project.root and (folder / "skills/cli-setup").exists() and (folder / "logs").exists()
-    tracked = _tracked(checkout if is_worktree else project.root)
+    tracked = list(_tracked_with_flag(checkout if is_worktree else project.root))
     for name in set(RUNTIME) - {path.split("/")[1] for path in tracked if "/" in path}:
         _delete(folder / name)
     if not initialised:
         _strip_scripts_and_skills(checkout, tracked)
     if is_worktree:
-        _put_back_tracked(checkout, tracked)
+        _put_back_tracked(checkout)
     with suppress(OSError):
         if os.listdir(folder / "worktrees") == [".gitignore"]:
             shutil.rmtree(folder / "worktrees")

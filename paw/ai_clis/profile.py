@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from paw.ai_clis.home import Home, Tenant
@@ -37,6 +35,16 @@ class Look(NamedTuple):
     loaded: str = ""  # a pattern for its last lines, which shows only once no start-up dialog is left
     busy_title: str = ""
     dialog_title: str = ""
+
+
+class Modes(NamedTuple):
+    """Where a CLI's settings choose a permission mode, which the flags for `auto` would override."""
+
+    own_files: Callable[[Env], Sequence[Path]] = lambda env: ()  # the person's and the machine's
+    checkout_files: Words = ()
+    keys: Sequence[Words] = ()  # each is a path of keys in those files
+    careful: Mapping[str, Words] = {}  # the modes that allow no more than `auto`, with the flags that select each
+    same_as_auto: Words = ()
 
 
 class Wiring(NamedTuple):
@@ -93,8 +101,7 @@ class Profile(NamedTuple):
     enqueue: Callable[[Enqueuing], bool] | None = None  # hands a message to the running CLI, without typing
     headless_args: Words = ()  # with these it reads its prompt from a pipe
     approval_args: Mapping[str, Words] = {}
-    # Whether its own settings, or those in one of these checkouts, say what the flags for `auto` would override.
-    has_own_mode: Callable[[Sequence[Path], Env], bool] = lambda checkouts, env: False
+    modes: Modes = Modes()
     submit_delay_ms: int = 500
     slash_commands: bool = True  # it may have a spec tool's commands, such as /opsx:apply
     mcp: bool = False  # brief it to use git-paw's MCP tools where it has them
@@ -104,10 +111,6 @@ class Profile(NamedTuple):
     rewakes: bool = False  # a background hook can start a turn
     transcript_format: str | None = None
     home: Callable[[Tenant], Home] = lambda tenant: Home()
-
-    @property
-    def transcripts(self) -> ModuleType | None:
-        return import_module(f"paw.ai_clis.transcripts.{self.transcript_format}") if self.transcript_format else None
 
     def check_model(self, model: str | None) -> None:
         if model and not self.model_args:

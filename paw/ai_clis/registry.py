@@ -70,7 +70,7 @@ def require(settings: Settings, name: str) -> Profile:
     known = name in built_in() or name in settings.clis
     if known and (path := which(found.command)):
         found = found._replace(command=path)
-        if found.oldest and (problem := versions.too_old(found, versions.installed(found))):
+        if found.oldest and (problem := versions.problem(found)):
             raise PawError(f"{problem}. Upgrade it, or choose another CLI.")
         return found
     others = ", ".join(other.name for other in available(settings)) or "none"

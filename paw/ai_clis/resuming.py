@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from paw.ai_clis import hooks
 from paw.ai_clis.profile import Profile
+from paw.ai_clis.transcripts import readers
 from paw.state.model import Agent
 from paw.state.project import Project
 
@@ -21,11 +22,14 @@ def fork_source(project: Project, agent: Agent, profile: Profile, env: Mapping[s
 
 def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | None:
     """Return the id of the agent's own conversation, if its CLI has saved one."""
-    if not (reader := profile.transcripts):
-        return agent.launch.conversation
-    found = agent.launch.conversation
-    if not agent.activity.hooked and agent.launch.at and hasattr(reader, "latest"):
+    recorded = agent.launch.conversation
+    reader = readers.of(profile)
+    if not reader:
+        return recorded
+    if reader.latest and agent.launch.at and not agent.activity.hooked:
         newest = hooks.conversation_id(reader.latest(agent.path, agent.launch.at, env))
-        if newest and reader.find(newest, env):
-            found = newest
-    return found if found and reader.find(found, env) else None
+        if newest and reader.transcripts.find(newest, env):
+            return newest
+    if recorded and reader.transcripts.find(recorded, env):
+        return recorded
+    return None

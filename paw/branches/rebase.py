@@ -2,6 +2,7 @@
 
 import shlex
 
+from paw.agent import renewal
 from paw.branches import committer, history
 from paw.checkpoints import checkpoints, git_state, rewrite
 from paw.checkpoints.checkpoints import Checkpoint
@@ -90,7 +91,8 @@ def sync(project: Project, agent: Agent) -> str:
             return f"{agent.branch} already holds all of {agent.base}."
         merged_tree = git.run(*INERT, "merge-tree", "--write-tree", seen.head, base).out.partition("\n")[0]
         touched = rewrite.changed_paths(git, seen.head, merged_tree or base)
-        if in_the_way := rewrite.untracked_in_the_way(git, agent.worktree, seen.head, touched):
+        untracked = rewrite.untracked_in_the_way(git, agent.worktree, seen.head, touched)
+        if in_the_way := [name for name in untracked if name not in renewal.RENEWED]:
             raise PawError(f"merging {agent.base} would overwrite the ignored {listed(in_the_way)}; move that first")
 
         def fault() -> str | None:
@@ -99,7 +101,8 @@ def sync(project: Project, agent: Agent) -> str:
             git.run(*INERT, "merge", "--abort")
             return f"could not merge {agent.base}: {(result.err or result.out).strip()}"
 
-        with rewrite.guard(project, agent, "sync", seen, touched, fault) as checkpoint:
+        guard = rewrite.guard(project, agent, "sync", seen, touched, fault)
+        with renewal.giving_way(project, agent, untracked), guard as checkpoint:
             message = f"Merge {agent.base} into {agent.branch}"
             result = git.run(*INERT, *_PLAIN_MERGE, "--no-overwrite-ignore", "-m", message, base)
         if conflicted := committer.unmerged(git):

@@ -79,6 +79,7 @@ HIDDEN = {
     "__courier": "Deliver queued prompts in a session without a broker",
     "__upgrade": "Replace the broker and scripts of a session that an older git-paw started",
     "__thin": "Delete the files of removed worktrees that are held elsewhere",
+    "__renew": "Put git-paw's helpers back in an agent's worktree",
     "__retile": "Fit the panes to the terminal",
     "__headless": "Run a CLI once and render its stream",
     "__guard": "Judge an edit for a CLI's hook",

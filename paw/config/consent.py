@@ -98,9 +98,19 @@ def sensitive(repo: Table, user: Table) -> dict[Key, Any]:
     found = _not_harmless(Settings, repo, ())
     found.pop(_APPROVAL, None)
     # The repository's [supervisor] replaces the person's, so leaving the key out sets it too.
-    if "supervisor" in repo and _level(repo) > _level(user):
+    if repo.get("supervisor") and _level(repo) > _level(user):
         found[_APPROVAL] = _LEVELS[_level(repo)]
+    for key in _dropped_commands(repo, user):
+        found[key] = ""
     return found
+
+
+def _dropped_commands(repo: Table, user: Table) -> list[Key]:
+    """List the person's gates that the repository's [supervisor] table would switch off."""
+    if not repo.get("supervisor"):
+        return []
+    keys = [("supervisor", name) for name in Supervisor._fields if name.endswith("_command")]
+    return [key for key in keys if _value_at(user, key) and not _value_at(repo, key)]
 
 
 def withhold(merged: Table, keys: Iterable[Key], user: Table) -> Table:

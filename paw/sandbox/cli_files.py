@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paw.ai_clis import preferences, registry, resuming
 from paw.ai_clis.home import Home, Tenant
-from paw.ai_clis.transcripts import records
+from paw.ai_clis.transcripts import readers, records
 from paw.sandbox import logins
 from paw.sandbox.backends import Access, Rule
 from paw.state.model import Agent
@@ -54,10 +54,10 @@ class CliFiles:
             files.write(self._copy_of(path), json.dumps(logins.part(preferences.load(path), shared)), 0o600)
         for path, text in self.home.markers.items():
             files.write(path, text, 0o600)
-        reader = self._profile.transcripts
-        if reader and hasattr(reader, "adopt"):
+        reader = readers.of(self._profile)
+        if reader and reader.adopt:
             reader.adopt(self._tenant, resuming.resumable(self._agent, self._profile, self._tenant.env))
-        if reader and self._forked_from and hasattr(reader, "borrow"):
+        if reader and self._forked_from and reader.borrow:
             reader.borrow(self._tenant, self._forked_from)
         if transcript := self._fork_transcript():
             self._copy_transcript(transcript)
@@ -105,11 +105,10 @@ class CliFiles:
 
     def _fork_transcript(self) -> Path | None:
         """Return the file that the CLI reads once to make the fork."""
-        reader = self._profile.transcripts
-        if not reader or not self._forked_from or hasattr(reader, "borrow"):
+        reader = readers.of(self._profile)
+        if not reader or not self._forked_from or reader.borrow:
             return None
-        found: Path | None = reader.find(self._forked_from, self._tenant.env)
-        return found
+        return reader.transcripts.find(self._forked_from, self._tenant.env)
 
     def _copy_transcript(self, transcript: Path) -> None:
         """Copy it, because its own agent could swap it for a link to anything just before it is mounted."""

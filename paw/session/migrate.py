@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from paw.agent import conversation
 from paw.agent.helper_files import SIDECAR
 from paw.ai_clis import registry, resuming
-from paw.ai_clis.transcripts import history
+from paw.ai_clis.transcripts import history, readers
 from paw.delivery import spool
 from paw.errors import PawError
 from paw.mail import deliveries
@@ -101,14 +101,14 @@ def recover(project: Project, progress: Progress = quietly) -> None:
 def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
     """Returns the agent, with its conversation known, and the prompt that points the new CLI to that."""
     profile, env = registry.profile(project.config, agent.cli), agent.environment
-    if not (reader := profile.transcripts):
+    if not (reader := readers.of(profile)):
         raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
     if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():
         raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.argument}` gives it one")
     if not (saved := resuming.resumable(agent, profile, env)):
         raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
-    text = history.render(reader.turns(saved, env), profile.display_name)
+    text = history.render(reader.transcripts.turns(saved, env), profile.display_name)
     checkouts.write(agent.worktree, name, text, 0o600)
     noted = conversation.note(project, agent, saved)
     return noted or agent, _PROMPT.format(source=profile.display_name, file=name)

@@ -40,6 +40,14 @@ def pending(project: Project) -> dict[str, Any]:
     return project.layers.withheld
 
 
+def persons_value(project: Project, table: str, key: str) -> Any:
+    """Return what the person set for a key, in a config that git does not track, or None."""
+    repo = project.layers.repo
+    if repo and key in repo.table.get(table, {}) and not project.tracks(REPO_CONFIG):
+        return repo.table[table][key]
+    return project.layers.user.table.get(table, {}).get(key)
+
+
 def grant(project: Project) -> None:
     """Record consent to the config as it was read."""
     caller.require_owner(project, "consent to a repository's config")
@@ -50,7 +58,14 @@ def grant(project: Project) -> None:
 
 def describe(values: dict[str, Any]) -> str:
     """List settings for a person to read, one to a line."""
-    return "\n".join(plain(f"  {key} = {consents.as_text(value)}") for key, value in values.items())
+    return "\n".join(_line(key, value) for key, value in values.items())
+
+
+def _line(key: str, value: Any) -> str:
+    line = plain(f"  {key} = {consents.as_text(value)}")
+    if value == "" and key.startswith("supervisor."):
+        return f"{line} (the repository's [supervisor] table switches off the one in your own config)"
+    return line
 
 
 def _check_sandbox_spelling(project: Project) -> None:

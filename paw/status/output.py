@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.ai_clis import registry, resuming
+from paw.ai_clis.transcripts import readers
 from paw.delivery import headless
 from paw.errors import PawError
 from paw.panes import live, windows
@@ -138,10 +139,11 @@ def _lines(raw: bytes) -> list[str]:
 
 def _conversation(project: Project, agent: Agent) -> list[str]:
     profile, env = registry.profile(project.config, agent.cli), agent.environment
-    if not profile.transcripts or not (saved := resuming.resumable(agent, profile, env)):
+    reader = readers.of(profile)
+    if not reader or not (saved := resuming.resumable(agent, profile, env)):
         return []
     lines = []
-    for role, text, tool, output in profile.transcripts.turns(saved, env):
+    for role, text, tool, output in reader.transcripts.turns(saved, env):
         if role == "tool":
             lines += [f"  {one_line(tool)}: {one_line(text)}", *[f"    {one_line(output)}"] * bool(output)]
         else:

@@ -9,11 +9,11 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from types import ModuleType
 from typing import NamedTuple
 
 from paw.ai_clis import registry
-from paw.ai_clis.transcripts.tokens import Reading, Usage, add_up
+from paw.ai_clis.transcripts import readers
+from paw.ai_clis.transcripts.tokens import Usage, add_up
 from paw.delivery import headless
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -76,9 +76,9 @@ def _ledger(project: Project) -> Iterator[sqlite3.Connection]:
 def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
     env, parts = agent.environment, []
     for cli, conversation in _conversations(project, agent, env):
-        reader = registry.profile(project.config, cli).transcripts
-        if reader and hasattr(reader, "usage") and conversation:
-            parts.append(_read_on(ledger, reader, conversation, env))
+        reader = readers.of(registry.profile(project.config, cli))
+        if reader and reader.usage and conversation:
+            parts.append(_read_on(ledger, reader.usage, conversation, env))
         else:
             parts.append(Count(None, approximate=True))
     if known := [part.usage for part in parts if part.usage]:
@@ -89,22 +89,22 @@ def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
 
 def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> list[tuple[str, str | None]]:
     found: list[tuple[str, str | None]] = [(cli, past) for cli, past in agent.launch.conversations]
-    reader = registry.profile(project.config, agent.cli).transcripts
+    reader = readers.of(registry.profile(project.config, agent.cli))
     if not reader:
         found.append((agent.cli, None))
-    elif agent.launch.at and not (agent.activity.hooked or agent.headless) and hasattr(reader, "latest"):
+    elif agent.launch.at and not (agent.activity.hooked or agent.headless) and reader.latest:
         # Codex chooses the id itself, and tells it only through hooks that the person may have declined.
         latest = reader.latest(agent.path, agent.launch.at, env)
         found += [(agent.cli, latest)] if latest else []
     return list(dict.fromkeys(found))
 
 
-def _read_on(ledger: sqlite3.Connection, reader: ModuleType, conversation: str, env: Mapping[str, str]) -> Count:
+def _read_on(ledger: sqlite3.Connection, read: readers.CountUsage, conversation: str, env: Mapping[str, str]) -> Count:
     """A transcript that has gone keeps its last count."""
     asked = "SELECT cursor, usage, approximate FROM conversations WHERE id = ?"
     row = ledger.execute(asked, [conversation]).fetchone()
     cursor, count = (json.loads(row[0]), Count(Usage(*json.loads(row[1])), bool(row[2]))) if row else (None, Count())
-    reading: Reading | None = reader.usage(conversation, env, cursor)
+    reading = read(conversation, env, cursor)
     if not reading or (reading.cursor, reading.approximate, reading.messages) == (cursor, count.approximate, {}):
         return count
     with ledger:

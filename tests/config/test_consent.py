@@ -121,6 +121,16 @@ def test_a_sandbox_stays_on_while_its_other_settings_await_consent(world, projec
     assert (project.config.sandbox.enabled, project.config.sandbox.write_dirs) == (True, ())
 
 
+@pytest.mark.parametrize("line", ["learnings = false", 'test_command = ""'])
+def test_a_clone_does_not_switch_off_the_persons_gates(world, project, line):
+    world.configure('[supervisor]\ntest_command = "make test"')
+    world.commit({load.REPO_CONFIG: f"[supervisor]\n{line}"})
+    assert project.config.supervisor.test_command == "make test"
+    assert "switches off the one in your own config" in trust.describe(trust.pending(project))
+    trust.grant(project)
+    assert not project.config.supervisor.test_command
+
+
 def test_ordinary_port_names_need_no_consent(world, project):
     world.commit({load.REPO_CONFIG: '[worktree.ports]\nvars = ["PORT", "DB_PORT", "PGPORT"]'})
     assert project.config.worktree.ports.vars == ("PORT", "DB_PORT", "PGPORT")

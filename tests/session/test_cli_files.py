@@ -106,12 +106,30 @@ def test_a_refreshed_login_reaches_the_other_side_and_other_tokens_stay(world):
 @linux
 def test_a_codex_agent_cannot_claim_the_conversation_of_another(world, project):
     start(world, "codex")
-    [own] = (world.home / ".codex/sessions/git-paw").glob("*/forked")
+    [own] = [store for store in (world.home / ".codex/sessions/git-paw").iterdir() if store.name != "0123"]
     append(codex_file(world.home, OTHER), codex_header(OTHER), codex_says("user", "THEIRS"))
-    append(own.parent / f"rollout-x-{ID}.jsonl", codex_header(history_base={"thread_id": OTHER}))
+    append(own / f"rollout-x-{ID}.jsonl", codex_header(history_base={"thread_id": OTHER}))
     project.agents.update_launch("agent-a", conversation=ID)
     project.agents.update_activity("agent-a", hooked=True)
     assert "THEIRS" not in inside(world, project, "sh", "-c", EVERYTHING).stdout
+
+
+@linux
+def test_a_codex_fork_sees_no_later_turn_of_its_source(world, project):
+    start(world, "codex")
+    world.paw("add", "source", "--cli", "codex")
+    source = append(codex_file(world.home, OTHER), codex_header(OTHER), codex_says("user", "EARLIER"))
+    source_id = project.agent("source").id
+    project.agents.update_launch(source_id, conversation=OTHER)
+    project.agents.update_activity(source_id, hooked=True)
+    project.tasks.update("agent-a", fork_of=source_id)
+    env = dict(world.env)
+    command = confine.agent(project, project.agent("a"), ["sh", "-c", EVERYTHING], env)
+    append(source, codex_says("user", "LATER"))
+    seen = world.run(*command, cwd=project.agent("a").path, env=env).stdout
+    assert "EARLIER" in seen
+    assert "LATER" not in seen
+    assert list((world.home / ".codex/sessions").rglob(f"*{OTHER}*")) == [source]
 
 
 def test_the_macos_profile_leaves_terminals_open_and_grants_only_the_agents_part(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from paw.agent import helper_files
 from paw.delivery import spool
-from tests.world import World
+from tests.world import World, wait_for
 
 # What git-paw only reads. What it writes is found by running it.
 INPUTS = (
@@ -136,6 +136,29 @@ def test_tracked_helpers_and_calls_are_not_used(world):
     assert not world.git("status", "--porcelain", cwd=tree) and not world.git("status", "--porcelain")
     assert world.json("diff", "a")["files"] == []
     world.paw("remove", "a")
+
+
+@pytest.mark.parametrize("step", ["git merge -q --no-edit main", "git rebase -q main", "sync", "git reset --hard main"])
+def test_helpers_that_come_in_during_a_session_give_way(world, step):
+    needs_broker = "reset" in step  # which runs no hook
+    world.configure("", broker=needs_broker)
+    [tree] = world.start("a")
+    pane = {"cwd": tree, "env": world.launches(tree)[0]["env"]}
+    world.commit({"work": ""}, tree)
+    planted = {".git-paw/scripts/broker.sh": "planted", helper_files.SIDECAR: "planted"}
+    world.write(planted)
+    world.git("add", "-f", *planted)
+    world.git("commit", "-qm", "Add scripts")
+
+    def are_own():
+        return all((tree / name).exists() and (tree / name).read_text() != "planted" for name in planted)
+
+    world.run(*step.replace("sync", ".git-paw/scripts/broker.sh sync").split(), **pane)
+    if needs_broker:
+        wait_for(are_own)
+    assert are_own()
+    assert world.git("show", "a:.git-paw/scripts/broker.sh") == "planted"
+    assert not world.git("status", "--porcelain", cwd=tree)
 
 
 def test_scripts_that_an_earlier_release_wrote_stay_as_they_were_committed(world, project, monkeypatch):

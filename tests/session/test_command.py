@@ -7,6 +7,7 @@ import pytest
 
 from paw.agent import approval
 from paw.ai_clis import registry
+from paw.errors import PawError
 from tests.world import wait_for
 
 PLAN_MODE = '\ufeff{"permissions": {"defaultMode": "plan"}} // a "comment"'
@@ -56,6 +57,31 @@ def test_the_default_level_yields_to_a_mode_set_in_the_cli(world, project, cli, 
     assert (flags(world, project, cli) == []) == defers
 
 
+@pytest.mark.parametrize(
+    ("cli", "name", "text"),
+    [
+        ("claude", ".claude/settings.json", '{"permissions": {"defaultMode": "bypassPermissions"}}'),
+        ("claude", ".claude/settings.local.json", '{"permissions": {"defaultMode": "bypassPermissions"}}'),
+        ("codex", ".codex/config.toml", 'sandbox_mode = "danger-full-access"'),
+        ("qwen", ".qwen/settings.json", '{"tools": {"approvalMode": "yolo"}}'),
+    ],
+)
+def test_only_the_person_can_choose_a_wider_mode(world, project, cli, name, text):
+    default = flags(world, project, cli)
+    world.write({name: text}, world.base / "tree")
+    assert flags(world, project, cli) == default != []
+    world.write({name: text})
+    assert flags(world, project, cli) == []
+    world.commit({name: text})
+    assert flags(world, project, cli) == default
+
+
+def test_the_persons_mode_outranks_a_wider_one_in_a_clone(world, project):
+    world.write({".claude/settings.json": PLAN_MODE}, world.home)
+    world.commit({".claude/settings.json": PLAN_MODE.replace("plan", "bypassPermissions")})
+    assert flags(world, project) == ["--permission-mode", "plan"]
+
+
 @pytest.mark.parametrize(("place", "wins"), [("global", True), ("untracked", True), ("tracked", False)])
 def test_agent_approval_wins_where_the_person_set_it(world, project, place, wins):
     world.write({".claude/settings.json": PLAN_MODE}, world.home)
@@ -83,6 +109,19 @@ def test_a_cli_that_is_too_old_is_refused_before_anything_is_made(world):
     assert "is version 0.35.3, and git-paw needs" in world.paw("add", "a", "--cli", "gemini", code=1).stderr
     assert "is version 2.0.77, and git-paw needs" in world.paw("add", "a", "--cli", "claude", code=1).stderr
     assert world.git("branch", "--list", "a") == ""
+
+
+@pytest.mark.parametrize("shim", ['exec ~/real/codex "$@"', "exec ~/real/codex $1 # node_modules/@openai/codex"])
+def test_a_cli_behind_a_shim_is_asked_until_it_is_new_enough(world, project, shim):
+    world.program("codex", shim)
+    world.write({"real/codex": "#!/bin/sh\necho >>~/asked; cat ~/version", "version": "codex-cli 0.120.0"}, world.home)
+    (world.home / "real/codex").chmod(0o755)
+    with pytest.raises(PawError, match=r"is version 0\.120\.0"):
+        registry.require(project.config, "codex")
+    world.write({"version": "codex-cli 9.0.0"}, world.home)
+    for _ in range(3):
+        registry.require(project.config, "codex")
+    assert (world.home / "asked").read_text() == "\n\n"
 
 
 def test_doctor_asks_a_cli_whose_place_shows_no_version(world):

@@ -110,3 +110,15 @@ def test_a_plain_stash_that_goes_past_the_wrapper_is_refused(world):
     world.git("stash", "drop", **bare)
     world.run(env["GIT_PAW_GIT"], "stash", **bare)
     assert (tree / "README.md").read_text() != "edited\n" and not world.git("stash", "list")
+
+
+@pytest.mark.parametrize("tracked", [True, False])
+def test_only_the_person_switches_the_guards_off_with_the_broker(world, tracked):
+    save = world.commit if tracked else world.write
+    save({".git-paw/config.toml": "[broker]\nenabled = false"})
+    world.git("init", "-q", "--bare", remote := world.base / "remote")
+    [tree] = world.start("a")
+    pane = {"cwd": tree, "env": world.launches(tree)[0]["env"]}
+    world.git("push", remote, "a:main", code=int(tracked), **pane)
+    world.git("switch", "-qc", "stray", **pane)
+    world.git("commit", "--allow-empty", "-m", "Astray", code=int(tracked), **pane)

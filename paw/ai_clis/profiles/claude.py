@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from paw.ai_clis.home import Home, Tenant
 from paw.ai_clis.profile import (
     Env,
     Look,
+    Modes,
     Profile,
     Wired,
     Wiring,
@@ -69,14 +69,12 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
 
 
-def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
+def settings_files(env: Env) -> list[Path]:
+    """List the settings that hold in every project."""
     paths = [own_folder(env) / "settings.json"]
     for folder in _MANAGED_FOLDERS:
         paths += matching(Path(folder), "managed-settings.json managed-settings.d/*.json")
-    layers = [preferences.load(path) for path in paths]
-    for checkout in checkouts:
-        layers += [preferences.load_from(checkout, f".claude/{name}.json") for name in ("settings", "settings.local")]
-    return any(preferences.below(layer, "permissions", "defaultMode") for layer in layers)
+    return paths
 
 
 def home(tenant: Tenant) -> Home:
@@ -163,7 +161,12 @@ PROFILE = Profile(
     fork_args=("--resume", "{{SOURCE_SESSION_ID}}", "--fork-session", "--session-id", "{{SESSION_ID}}"),
     headless_args=("-p", "--output-format", "stream-json", "--verbose"),
     approval_args={"auto": ("--permission-mode", "acceptEdits"), "full-auto": ("--dangerously-skip-permissions",)},
-    has_own_mode=has_own_mode,
+    modes=Modes(
+        own_files=settings_files,
+        checkout_files=(".claude/settings.local.json", ".claude/settings.json"),
+        keys=[("permissions", "defaultMode")],
+        careful={mode: ("--permission-mode", mode) for mode in ("plan", "default", "manual", "dontAsk", "acceptEdits")},
+    ),
     submit_delay_ms=200,
     mcp=True,
     look=Look(

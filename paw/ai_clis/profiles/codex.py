@@ -2,16 +2,16 @@
 
 import json
 import os
-from collections.abc import Sequence
+import sys
 from pathlib import Path
 from typing import Any
 
-from paw.ai_clis import preferences
 from paw.ai_clis.home import STORES, Home, Tenant, key
 from paw.ai_clis.profile import (
     Enqueuing,
     Env,
     Look,
+    Modes,
     Profile,
     Wired,
     Wiring,
@@ -25,7 +25,7 @@ from paw.config import shape
 from paw.system import files
 from paw.system.run import exchange
 
-BORROWED = "forked"  # a fork only points at the conversation that it came from, which is linked in here
+BORROWED = "forked"  # a fork only points at the conversation that it came from, which it sees in here
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -94,19 +94,26 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")
 
 
-def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
-    """Look for what --sandbox would override. It leaves `approval_policy` as it is."""
-    layers = [preferences.load(folder / "config.toml") for folder in (own_folder(env), Path("/etc/codex"))]
-    layers += [preferences.load_from(checkout, ".codex/config.toml") for checkout in checkouts]
-    for settings in map(preferences.table, layers):
-        if settings.get("sandbox_mode", "workspace-write") != "workspace-write" or "default_permissions" in settings:
-            return True
-    return False
+def settings_files(env: Env) -> list[Path]:
+    """List the settings that hold in every project."""
+    return [own_folder(env) / "config.toml", Path("/etc/codex/config.toml")]
 
 
 def store(tenant: Tenant) -> Path:
     """Return the folder of a sandboxed agent's conversations. Outside the sandbox Codex finds them there too."""
     return own_folder(tenant.env) / "sessions" / STORES / key(tenant.folder)
+
+
+def borrowed(tenant: Tenant) -> Path:
+    """Return the folder of the conversations that a sandboxed agent's is a fork of."""
+    return borrowed_by(store(tenant))
+
+
+def borrowed_by(own_store: Path) -> Path:
+    """Keep copies out of sessions/, where Codex could resume one in place of the original. macOS cannot mount them."""
+    if sys.platform == "darwin":
+        return own_store / BORROWED
+    return own_store.parents[2] / STORES / own_store.name / BORROWED
 
 
 def home(tenant: Tenant) -> Home:
@@ -115,8 +122,8 @@ def home(tenant: Tenant) -> Home:
     return Home(
         folders=[folder],
         conversations=[own],
-        borrowed=[own / BORROWED],
-        seen_at={own: folder / "sessions", own / BORROWED: folder / "sessions" / BORROWED},
+        borrowed=[borrowed(tenant)],
+        seen_at={own: folder / "sessions", borrowed(tenant): folder / "sessions" / BORROWED},
         logins=[folder / "auth.json"],
         settings=matching(folder, "*.config.toml *.md hooks.json agents hooks plugins prompts rules skills"),
         rewritten=[folder / "config.toml"],
@@ -139,7 +146,13 @@ PROFILE = Profile(
         "auto": ("--sandbox", "workspace-write"),
         "full-auto": ("--dangerously-bypass-approvals-and-sandbox",),
     },
-    has_own_mode=has_own_mode,
+    modes=Modes(
+        own_files=settings_files,
+        checkout_files=(".codex/config.toml",),
+        keys=[("sandbox_mode",), ("default_permissions",)],
+        careful=dict.fromkeys(("read-only", ":read-only"), ("--sandbox", "read-only")),
+        same_as_auto=("workspace-write",),
+    ),
     submit_delay_ms=50,
     mcp=True,
     slash_commands=False,

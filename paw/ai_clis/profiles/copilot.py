@@ -1,12 +1,10 @@
 """GitHub Copilot CLI."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
-from paw.ai_clis import preferences
 from paw.ai_clis.home import STORES, Home, Tenant, key
-from paw.ai_clis.profile import Env, Look, Profile, Wired, Wiring, matching, server_table, user_home
+from paw.ai_clis.profile import Env, Look, Modes, Profile, Wired, Wiring, matching, server_table, user_home
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -23,12 +21,9 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("COPILOT_HOME") or user_home(env) / ".copilot")
 
 
-def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
-    layers = [preferences.load(own_folder(env) / "settings.json")]
-    for checkout in checkouts:
-        names = (".github/copilot/settings.json", ".github/copilot/settings.local.json")
-        layers += [preferences.load_from(checkout, name) for name in names]
-    return any(preferences.below(layer, name) for layer in layers for name in ("defaultMode", "defaultPermissionMode"))
+def settings_files(env: Env) -> list[Path]:
+    """List the settings that hold in every project."""
+    return [own_folder(env) / "settings.json"]
 
 
 def store(tenant: Tenant) -> Path:
@@ -58,7 +53,12 @@ PROFILE = Profile(
     session_id_args=("--session-id", "{{SESSION_ID}}"),
     resume_args=("--resume={{SESSION_ID}}",),
     approval_args={"auto": ("--allow-tool=write",), "full-auto": ("--allow-all",)},
-    has_own_mode=has_own_mode,
+    modes=Modes(
+        own_files=settings_files,
+        checkout_files=(".github/copilot/settings.local.json", ".github/copilot/settings.json"),
+        keys=[("defaultMode",), ("defaultPermissionMode",)],
+        careful=dict.fromkeys(("plan", "interactive", "manual"), ()),
+    ),
     submit_delay_ms=200,
     look=Look(
         ready=(),

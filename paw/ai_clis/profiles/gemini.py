@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from paw.ai_clis.home import STORES, Home, Tenant, key
 from paw.ai_clis.profile import (
     Env,
     Look,
+    Modes,
     Profile,
     Wired,
     Wiring,
@@ -86,14 +86,13 @@ def own_folder(env: Env) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or user_home(env), ".gemini")
 
 
-def has_own_mode(folders: Sequence[Path], env: Env) -> bool:
+def settings_files(env: Env) -> list[Path]:
+    """List the settings that hold in every project."""
     paths = [own_folder(env) / "settings.json"]
     for folder in _SYSTEM_FOLDERS:
         paths += matching(Path(folder), "settings.json system-defaults.json")
     paths += [Path(env[name]) for name in _SYSTEM_VARIABLES if env.get(name)]
-    layers = [preferences.load(path) for path in paths]
-    layers += [preferences.load_from(checkout, ".gemini/settings.json") for checkout in folders]
-    return any(preferences.below(layer, *keys) for layer in layers for keys in _MODE_KEYS)
+    return paths
 
 
 def home(tenant: Tenant) -> Home:
@@ -150,7 +149,12 @@ PROFILE = Profile(
     fork_args=("--session-file", "{{SOURCE_TRANSCRIPT}}"),
     prompts_on_resume=False,  # it would be sent without the history, into a file that Gemini later deletes
     approval_args={"auto": ("--approval-mode", "auto_edit"), "full-auto": ("--yolo",)},
-    has_own_mode=has_own_mode,
+    modes=Modes(
+        own_files=settings_files,
+        checkout_files=(".gemini/settings.json",),
+        keys=_MODE_KEYS,
+        careful={mode: ("--approval-mode", mode) for mode in ("plan", "default", "auto_edit")},
+    ),
     submit_delay_ms=200,
     look=Look(
         busy=("esc to cancel",),

@@ -1,12 +1,21 @@
 """Qwen Code."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
-from paw.ai_clis import preferences
 from paw.ai_clis.home import Home, Tenant
-from paw.ai_clis.profile import Env, Look, Profile, Wired, Wiring, matching, project_name, server_table, user_home
+from paw.ai_clis.profile import (
+    Env,
+    Look,
+    Modes,
+    Profile,
+    Wired,
+    Wiring,
+    matching,
+    project_name,
+    server_table,
+    user_home,
+)
 
 
 def wire(wiring: Wiring) -> Wired:
@@ -29,10 +38,9 @@ def runtime_folder(env: Env) -> Path:
     return Path(env.get("QWEN_RUNTIME_DIR") or own_folder(env))
 
 
-def has_own_mode(checkouts: Sequence[Path], env: Env) -> bool:
-    layers = [preferences.load(own_folder(env) / "settings.json")]
-    layers += [preferences.load_from(checkout, ".qwen/settings.json") for checkout in checkouts]
-    return any(preferences.below(layer, "tools", "approvalMode") for layer in layers)
+def settings_files(env: Env) -> list[Path]:
+    """List the settings that hold in every project."""
+    return [own_folder(env) / "settings.json"]
 
 
 def home(tenant: Tenant) -> Home:
@@ -59,7 +67,12 @@ PROFILE = Profile(
     resume_args=("--resume", "{{SESSION_ID}}"),
     # No fork_args: --fork-session finds only the conversations of the folder that it runs in.
     approval_args={"auto": ("--approval-mode", "auto-edit"), "full-auto": ("--yolo",)},
-    has_own_mode=has_own_mode,
+    modes=Modes(
+        own_files=settings_files,
+        checkout_files=(".qwen/settings.json",),
+        keys=[("tools", "approvalMode")],
+        careful={mode: ("--approval-mode", mode) for mode in ("plan", "default", "auto-edit")},
+    ),
     submit_delay_ms=600,  # it takes an Enter in the half second after a paste for part of the paste
     look=Look(
         ready=(),

@@ -1,20 +1,22 @@
 """Codex's transcripts: sessions/Y/M/D/rollout-<local time>-<id>.jsonl, one more for each sub-agent."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from paw.ai_clis.home import STORES, Tenant
 from paw.ai_clis.profile import Env
-from paw.ai_clis.profiles.codex import BORROWED, own_folder, store
+from paw.ai_clis.profiles.codex import BORROWED, borrowed, borrowed_by, own_folder, store
 from paw.ai_clis.transcripts import tokens
 from paw.ai_clis.transcripts.history import Turn, cut, tool_turn
-from paw.ai_clis.transcripts.records import Record, get, last_started, records, text_of
+from paw.ai_clis.transcripts.records import Record, get, last_started, opened, parse, records, text_of
 from paw.ai_clis.transcripts.tokens import Cursor, Reading, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 _DAY_END = len("rollout-2027-01-01")
+MAX_LENT_LINE = 1 << 28  # a line may hold images
 MAX_FORKS = 100  # of a fork of a fork
 # What Codex tells the model in the user's name, and tells it again in any new conversation.
 OWN_CONTEXT = ("<environment_context>", "# AGENTS.md instructions", "<turn_aborted>")
@@ -71,28 +73,50 @@ def adopt(tenant: Tenant, conversation_id: str | None) -> None:
     """Link a conversation that began outside the sandbox into the agent's own folder."""
     path = find(conversation_id, tenant.env) if conversation_id else None
     if path and _holder(path, tenant.env).parent.name != STORES:
-        _link_ancestors(path, tenant)
+        _lend_ancestors(path, tenant)
         _link(path, store(tenant))
 
 
 def borrow(tenant: Tenant, conversation_id: str) -> None:
-    """Link in the conversation of which the agent is a fork."""
+    """Give the agent the conversation of which it is a fork, as that stands now."""
     path = find(conversation_id, tenant.env)
     if path:
-        _link_ancestors(path, tenant)
-        _link(path, store(tenant) / BORROWED)
+        _lend_ancestors(path, tenant)
+        _lend(path, tenant)
 
 
-def _link_ancestors(path: Path, tenant: Tenant) -> None:
-    """Look only where the conversation's own Codex could, since an agent may have written this header."""
+def _lend_ancestors(path: Path, tenant: Tenant) -> None:
+    """Lend what a conversation shares with those that it is a fork of.
+
+    Look only where the conversation's own Codex could, since an agent may have written this header.
+    """
     holder = _holder(path, tenant.env)
+    candidates = list(holder.rglob("*.jsonl"))
+    if holder.parent.name == STORES:
+        candidates += borrowed_by(holder).glob("*.jsonl")
     for _ in range(MAX_FORKS):
-        parent = get(str, _header(path), "history_base", "thread_id")
-        found = [file for file in holder.rglob("*.jsonl") if file.name.endswith(f"-{parent}.jsonl")] if parent else []
-        if not found:
+        base = get(dict, _header(path), "history_base")
+        parent = get(str, base, "thread_id")
+        found = [file for file in candidates if file.name.endswith(f"-{parent}.jsonl")]
+        if not parent or not found:
             return
         path = found[0]
-        _link(path, store(tenant) / BORROWED)
+        _lend(path, tenant, get(int, base, "end_ordinal_exclusive"))
+
+
+def _lend(path: Path, tenant: Tenant, end: int = 0) -> None:
+    """Copy a conversation up to the record numbered `end`, or whole. The agent then sees none of its later turns."""
+    folder = borrowed(tenant)
+    if sys.platform == "darwin":  # the folder is among all conversations, where a copy could pass for the original
+        _link(path, folder)
+        return
+    draft = folder.parent / "draft"
+    with opened(path) as original, draft.open("wb") as copy:
+        for line in iter(lambda: original.readline(MAX_LENT_LINE), b""):
+            if not line.endswith(b"\n") or (end and get(int, parse(line), "ordinal") >= end):
+                break
+            copy.write(line)
+    draft.replace(folder / path.name)
 
 
 def _holder(path: Path, env: Env) -> Path:

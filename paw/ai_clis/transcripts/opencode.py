@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,8 @@ def latest(worktree: str, since: float, env: Env) -> str | None:
 
 def adopt(tenant: Tenant, conversation_id: str | None) -> None:
     """Start the agent's own database with the login, and with the conversation that it had outside the sandbox."""
+    import tempfile
+
     own = own_database(tenant.folder, tenant.env)
     usual = _usual(tenant.env)
     if os.path.lexists(own) or not usual.exists():
