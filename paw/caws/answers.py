@@ -8,6 +8,11 @@ from paw.caws.formats import Spec
 from paw.caws.store import Store
 from paw.state.project import Project
 
+_UNBOUND = scope.Decision(
+    "scope.no_authority.unbound",
+    "no spec is bound here; pass --spec ID, or run `git paw claim --spec ID` in a worktree",
+)
+
 
 class ScopeAnswer(NamedTuple):
     """The field names are those of CAWS's JSON."""
@@ -24,38 +29,72 @@ class ScopeAnswer(NamedTuple):
     message: str
 
 
+class _Choice(NamedTuple):
+    """The spec that judges a path, or the refusal that stands in for one."""
+
+    source: str | None
+    path: str  # as the spec's worktree sees it
+    judge: Spec | scope.Decision | None
+
+
 def explain(project: Project, path: str, spec_id: str | None = None) -> ScopeAnswer:
-    """The scope decision for a path, given from the root, by the named spec or else the caller's."""
-    store, clean = Store(project), scope.normalized(path)
-    source, inner, chosen = None, path, scope.invalid(path)
-    found: Spec | scope.Decision | None = chosen
+    """Decide on a path, given from the root, by the named spec or else by the caller's."""
+    store = Store(project)
+    refusal = scope.invalid(path)
     if spec_id:
-        source, found = "spec", store.spec(spec_id)
-    elif not chosen:
-        source, inner, found = _chosen(store, clean)
-    unbound = scope.Decision(
-        "scope.no_authority.unbound",
-        "no spec is bound here; pass --spec ID, or run `git paw claim --spec ID` in a worktree",
-    )
-    spec = found if isinstance(found, Spec) else None
-    decision = scope.decide(inner, found, store.policy()) if isinstance(found, Spec) else found or unbound
-    state = "bound" if spec else "one_sided" if decision.rule.endswith("one_sided") else "unbound"
+        choice = _Choice("spec", path, store.spec(spec_id))
+    elif refusal:
+        choice = _Choice(None, path, refusal)
+    else:
+        choice = _choose_spec(store, scope.normalized(path))
+
+    spec = None
+    if isinstance(choice.judge, Spec):
+        spec = choice.judge
+        decision = scope.decide(choice.path, spec, store.policy())
+    else:
+        decision = choice.judge or _UNBOUND
     return ScopeAnswer(
-        *(decision.decision, decision.rule, path, scope.normalized(inner), state),
-        *("authoritative" if spec else "union", source, spec.id if spec else None),
-        *(decision.pattern, decision.message),
+        decision=decision.decision,
+        rule=decision.rule,
+        path=path,
+        normalizedPath=scope.normalized(choice.path),
+        bindingState=_binding_state(spec, decision),
+        mode="authoritative" if spec else "union",
+        source=choice.source,
+        boundSpecId=spec.id if spec else None,
+        matchedPattern=decision.pattern,
+        message=decision.message,
     )
 
 
-def _chosen(store: Store, path: str) -> tuple[str | None, str, Spec | scope.Decision | None]:
-    """How the spec was found, the path as its worktree sees it, and the spec."""
-    if store.project.here and (found := authority.governing(store, store.project.here)):
-        return "cwd", path, found
-    folders = [Path(authority.folder_of(store, name, entry)) for name, entry in store.registry().items()]
-    for folder in sorted(folders, reverse=True):
-        if folder in (store.root / path).parents:
-            return "path", str((store.root / path).relative_to(folder)), authority.governing(store, folder)
-    if len(specs := authority.claimants(store, path)) > 1:
-        message = f"{', '.join(spec.id for spec in specs)} all cover {path}; choose one with --spec"
-        return None, path, scope.Decision("scope.no_authority.ambiguous_binding", message)
-    return ("scope_in", path, specs[0]) if specs else (None, path, None)
+def _binding_state(spec: Spec | None, decision: scope.Decision) -> str:
+    if spec:
+        return "bound"
+    if decision.rule.endswith("one_sided"):
+        return "one_sided"
+    return "unbound"
+
+
+def _choose_spec(store: Store, path: str) -> _Choice:
+    """Try the caller's worktree, then the worktree that holds the path, then the specs that cover it."""
+    if store.project.here:
+        own = authority.governing(store, store.project.here)
+        if own:
+            return _Choice("cwd", path, own)
+
+    absolute = store.root / path
+    folders = authority.folders(store, store.registry()).values()
+    for folder in sorted(map(Path, folders), reverse=True):  # innermost first
+        if folder in absolute.parents:
+            inner_path = str(absolute.relative_to(folder))
+            return _Choice("path", inner_path, authority.governing(store, folder))
+
+    specs = authority.claimants(store, path)
+    if not specs:
+        return _Choice(None, path, None)
+    if len(specs) == 1:
+        return _Choice("scope_in", path, specs[0])
+    ids = ", ".join(spec.id for spec in specs)
+    message = f"{ids} all cover {path}; choose one with --spec"
+    return _Choice(None, path, scope.Decision("scope.no_authority.ambiguous_binding", message))

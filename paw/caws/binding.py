@@ -1,4 +1,7 @@
-"""Binding a worktree to a spec, as its agent is launched, and unbinding it."""
+"""Binds a worktree to a spec as its agent is launched, and unbinds it afterwards.
+
+A binding has two sides, which are written together: the registry names the spec, and the spec names the worktree.
+"""
 
 import os
 import re
@@ -15,19 +18,25 @@ from paw.state.model import Agent
 from paw.state.project import Project
 
 
+def bound_to(entries: dict[str, Data], spec_id: str) -> list[str]:
+    """List the names of the registered worktrees that are bound to a spec."""
+    return [name for name, entry in entries.items() if entry.get("specId") == spec_id]
+
+
 def holders(store: Store, entries: dict[str, Data], spec_id: str) -> dict[str, str]:
-    """The folders, by name, of the worktrees that still exist and are bound to a spec."""
-    folders = {
-        name: authority.folder_of(store, name, entry)
-        for name, entry in entries.items()
-        if entry.get("specId") == spec_id
-    }
-    return {name: folder for name, folder in folders.items() if os.path.isdir(folder)}
+    """Map the names of the worktrees that still exist and are bound to a spec to their folders."""
+    found = {}
+    for name in bound_to(entries, spec_id):
+        folder = authority.folder_of(store, name, entries[name])
+        if os.path.isdir(folder):
+            found[name] = folder
+    return found
 
 
 def bind(project: Project, agent: Agent) -> None:
     """Bind and claim an agent's worktree for its spec. A repeat undoes no takeover, rebinding or landing."""
-    if not (spec_id := authority.assigned(project, agent)):
+    spec_id = authority.assigned(project, agent)
+    if not spec_id:
         return
     store = Store(project)
     with store.changing() as draft:
@@ -36,8 +45,9 @@ def bind(project: Project, agent: Agent) -> None:
         spec_id = entry.get("specId", spec_id)
         if name and store.spec(spec_id, archived=True).lifecycle_state != "active":
             return
-        owner = identity.session_of(agent.id)
-        name = name or register(draft, entries, agent.worktree, agent.branch, agent.base, owner)
+        if not name:
+            owner = identity.session_of(agent.id)
+            name = register(draft, entries, agent.worktree, agent.branch, agent.base, owner)
         attach(store, draft, entries, name, spec_id)
         draft.register(entries)
 
@@ -48,18 +58,22 @@ def release(project: Project, agent: Agent) -> None:
 
 
 def release_at(project: Project, checkout: Path) -> str | None:
+    """Unbind a checkout, and return the name under which it was registered."""
     store = Store(project)
-    if not authority.entry_at(store, store.registry(), checkout)[0]:
-        return None
+    if not authority.entry_at(store, store.registry(), checkout).name:
+        return None  # without taking the lock
     with store.changing() as draft:
         entries = store.registry()
-        if name := authority.entry_at(store, entries, checkout)[0]:
+        name = authority.entry_at(store, entries, checkout).name
+        if name:
             forget(store, draft, entries, name)
     return name
 
 
 def forget(store: Store, draft: Draft, entries: dict[str, Data], name: str) -> None:
-    _unbind(store, draft, entry := entries.pop(name), name)
+    """Take a worktree out of the registry and out of its spec."""
+    entry = entries.pop(name)
+    _unbind(store, draft, entry, name)
     draft.register(entries)
     draft.record(
         "worktree_destroyed",
@@ -72,34 +86,67 @@ def forget(store: Store, draft: Draft, entries: dict[str, Data], name: str) -> N
 
 
 def register(draft: Draft, entries: dict[str, Data], path: Path, branch: str, base: str, owner: Data) -> str:
-    name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", branch).strip("-") or "worktree"
-    for number in range(2, len(entries) + 2):
-        name = f"{stem}-{number}" if name in entries else name
-    place = {"branch": branch, "baseBranch": base, "path": str(path)}
-    entries[name] = {"owner": owner, "last_heartbeat": stamp(time.time()), **place}
-    facts = {"name": name, "branch": branch, "base_branch": base, "path": str(path)}
-    draft.record("worktree_created", None, **facts, owner_session_id=owner["session_id"])
+    """Add a worktree to `entries`, and return the name that it got."""
+    name = _free_name(entries, branch)
+    entries[name] = {
+        "owner": owner,
+        "last_heartbeat": stamp(time.time()),
+        "branch": branch,
+        "baseBranch": base,
+        "path": str(path),
+    }
+    draft.record(
+        "worktree_created",
+        None,
+        name=name,
+        branch=branch,
+        base_branch=base,
+        path=str(path),
+        owner_session_id=owner["session_id"],
+    )
+    return name
+
+
+def _free_name(entries: dict[str, Data], branch: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", branch).strip("-") or "worktree"
+    name = stem
+    number = 1
+    while name in entries:
+        number += 1
+        name = f"{stem}-{number}"
     return name
 
 
 def attach(store: Store, draft: Draft, entries: dict[str, Data], name: str, spec_id: str) -> None:
-    spec, entry = store.spec(spec_id), entries[name]
+    """Bind a registered worktree to a spec, in place of any spec that it had."""
+    spec = store.spec(spec_id)
     if spec.lifecycle_state != "active":
         raise PawError(f"{spec_id} is {spec.lifecycle_state}; only an active spec can be given a worktree")
-    if taken := [folder for other, folder in holders(store, entries, spec_id).items() if other != name]:
-        raise PawError(f"{spec_id} is being worked on in {taken[0]}; land, remove or release that first")
-    for gone in [other for other in entries if other != name and entries[other].get("specId") == spec_id]:
-        forget(store, draft, entries, gone)
-    if (former := entry.get("specId")) != spec_id:
+    for other, folder in holders(store, entries, spec_id).items():
+        if other != name:
+            raise PawError(f"{spec_id} is being worked on in {folder}; land, remove or release that first")
+    for other in bound_to(entries, spec_id):
+        if other != name:  # its folder is gone
+            forget(store, draft, entries, other)
+
+    entry = entries[name]
+    former_spec_id = entry.get("specId")
+    if former_spec_id != spec_id:
         _unbind(store, draft, entry, name)
-    if (former, spec.worktree) != (spec_id, name):
-        entry["specId"] = spec_id
-        draft.edit(spec, worktree=name)  # without `updated_at`, so that a release restores the file
-        moved = former if former != spec_id else None
-        draft.record("worktree_bound", spec_id, worktree_name=name, previously_bound_to=moved)
+    elif spec.worktree == name:
+        return
+    else:
+        former_spec_id = None  # only the spec's side was missing
+    entry["specId"] = spec_id
+    draft.edit(spec, worktree=name)  # without `updated_at`, so that a release restores the file
+    draft.record("worktree_bound", spec_id, worktree_name=name, previously_bound_to=former_spec_id)
 
 
 def _unbind(store: Store, draft: Draft, entry: Data, name: str) -> None:
+    """Take the worktree's name out of the spec that its entry names."""
+    if "specId" not in entry:
+        return
     with suppress(Missing, Malformed):  # a broken spec must not keep a worktree from being removed
-        if "specId" in entry and (spec := store.spec(entry["specId"])).worktree == name:
+        spec = store.spec(entry["specId"])
+        if spec.worktree == name:
             draft.edit(spec, worktree=None)

@@ -1,4 +1,4 @@
-"""What is wrong in `.caws/`: a function of a snapshot and the time."""
+"""Finds what is wrong in `.caws/`. The rules here read no file: they are handed a snapshot and the time."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -10,43 +10,59 @@ from paw.caws.log import HEAD, Health
 from paw.caws.schema import Data
 
 Severity = Literal["error", "warning", "info"]
-HOUR, DAY = 3600, 86400
+_WORST_FIRST = ("error", "warning", "info")
+HOUR = 3600
+DAY = 86400
+MAX_TAKEOVERS = 25
 _INIT = "Run `git paw init --governance`."
 _REBIND = "Run `git paw claim --spec ID` in the worktree, or `git paw claim --release`."
+_EXPECTED_NAMES = {
+    "specs": "init.specs_dir_missing",
+    "waivers": "init.waivers_dir_missing",
+    "worktrees.json": "init.worktrees_registry_missing",
+    "agents.json": "init.agents_registry_missing",
+}
 _RISKY = ("package.json", "package-lock.json", "pyproject.toml", ".gitignore", "CLAUDE.md", "AGENTS.md")
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     rule: str
     severity: Severity
     detail: str
     remedy: str
 
 
-class Snapshot(NamedTuple):
+class Contents(NamedTuple):
+    """A snapshot of what `.caws/` holds."""
+
     policy: Policy | None
     specs: list[Spec]
     waivers: list[Waiver]
     worktrees: dict[str, Data] | None  # None if the registry cannot be read
-    gone: Collection[str]  # worktrees whose folder is
+    gone: Collection[str]  # worktrees whose folder is gone
     malformed: list[tuple[str, str]]  # what kind of file, and the problem
     names: Collection[str]  # directly in `.caws/`
     unignored: Collection[str]  # run-time files that git would commit
     log: Health
 
 
-def inspect(snapshot: Snapshot, now: float) -> list[Finding]:
+def inspect(snapshot: Contents, now: float) -> list[Diagnostic]:
     """List what is wrong, errors first."""
-    found = [*_files(snapshot), *_log(snapshot.log), *_bindings(snapshot, now), *_waivers(snapshot, now)]
+    found = [
+        *_files(snapshot),
+        *_log(snapshot.log),
+        *_bindings(snapshot, now),
+        *_waivers(snapshot, now),
+    ]
     for spec in snapshot.specs:
         if spec.lifecycle_state in ("draft", "active"):
             found += unmatchable_entries(spec)
     if snapshot.policy:
         found += _policy(snapshot.policy)
-    return sorted(found, key=lambda finding: ("error", "warning", "info").index(finding.severity))
+    return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.severity))
 
 
-def unmatchable_entries(spec: Spec) -> Iterator[Finding]:
+def unmatchable_entries(spec: Spec) -> Iterator[Diagnostic]:
     """Name the scope entries that no path in the repository can match."""
     for part, entries in spec.data["scope"].items():
         for entry in filter(scope.leads_outside, entries):
@@ -54,15 +70,16 @@ def unmatchable_entries(spec: Spec) -> Iterator[Finding]:
             yield _warning("spec.scope_matches_nothing", detail, "Give it from the repository's root.")
 
 
-def _error(rule: str, detail: str, remedy: str) -> Finding:
-    return Finding(f"doctor.{rule}", "error", detail, remedy)
+def _error(rule: str, detail: str, remedy: str) -> Diagnostic:
+    return Diagnostic(f"doctor.{rule}", "error", detail, remedy)
 
 
-def _warning(rule: str, detail: str, remedy: str) -> Finding:
-    return Finding(f"doctor.{rule}", "warning", detail, remedy)
+def _warning(rule: str, detail: str, remedy: str) -> Diagnostic:
+    return Diagnostic(f"doctor.{rule}", "warning", detail, remedy)
 
 
-def _files(snapshot: Snapshot) -> Iterator[Finding]:
+def _files(snapshot: Contents) -> Iterator[Diagnostic]:
+    """Check that the files are there, can be read, and are ignored by git where they should be."""
     for kind, problem in snapshot.malformed:
         yield _error(f"{kind}.malformed_loaded", problem, "Correct the file; it is not used until then.")
     if not snapshot.policy and "policy" not in dict(snapshot.malformed):
@@ -70,16 +87,15 @@ def _files(snapshot: Snapshot) -> Iterator[Finding]:
     if "working-spec.yaml" in snapshot.names:
         detail = ".caws/working-spec.yaml is in the old single-spec layout"
         yield _error("init.legacy_working_spec_present", detail, "Move it to .caws/specs/<id>.yaml.")
-    for name in ("specs", "waivers", "worktrees.json", "agents.json"):
+    for name, rule in _EXPECTED_NAMES.items():
         if name not in snapshot.names:
-            rule = name.replace(".json", "_registry") if "." in name else f"{name}_dir"
-            yield _warning(f"init.{rule}_missing", f".caws/{name} is missing", _INIT)
+            yield _warning(rule, f".caws/{name} is missing", _INIT)
     if snapshot.unignored:
         detail = f"git does not ignore {', '.join(snapshot.unignored)}"
-        yield Finding("shell.gitignore.ephemeral_state_untracked", "warning", detail, _INIT)
+        yield Diagnostic("shell.gitignore.ephemeral_state_untracked", "warning", detail, _INIT)
 
 
-def _log(log: Health) -> Iterator[Finding]:
+def _log(log: Health) -> Iterator[Diagnostic]:
     for problem in log.problems:
         remedy = f"Restore .caws/events.jsonl from a copy, or move it and {HEAD} away to start anew."
         yield _error("event.chain_invalid", problem, remedy)
@@ -89,45 +105,80 @@ def _log(log: Health) -> Iterator[Finding]:
         yield _warning("event.torn_line", f"a torn line of the log was moved to {file}", "Read it and delete it.")
 
 
-def _bindings(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    if (entries := snapshot.worktrees) is None:
+def _bindings(snapshot: Contents, now: float) -> Iterator[Diagnostic]:
+    """Check that worktrees and specs name each other."""
+    entries = snapshot.worktrees
+    if entries is None:
         return
     specs = {spec.id: spec for spec in snapshot.specs}
     for name, entry in entries.items():
-        spec = specs.get(spec_id := entry.get("specId", ""))
         if name in snapshot.gone:
-            remedy = "Remove its agent, give its spec another worktree, or close the spec."
-            yield _error("worktree.ghost_registry_entry", f"the folder of worktree {name} is gone", remedy)
-        if spec_id and not spec:
-            yield _error("binding.registry_missing_spec", f"worktree {name} has no valid spec {spec_id}", _REBIND)
-        elif spec and spec.worktree != name:
-            yield _error("binding.one_sided", f"worktree {name} names {spec_id}, which does not name it", _REBIND)
-        elif spec and spec.lifecycle_state != "active":
-            detail = f"worktree {name} is bound to {spec_id}, which is {spec.lifecycle_state}"
-            yield _error("binding.spec_not_governable", detail, _REBIND)
-        if len(owners := entry.get("prior_owners", [])) > 25:
-            detail = f"worktree {name} was taken over {len(owners)} times"
-            yield _warning("ownership.prior_owner_growth", detail, "Give each session its own worktree.")
+            yield _error(
+                "worktree.ghost_registry_entry",
+                f"the folder of worktree {name} is gone",
+                "Remove its agent, give its spec another worktree, or close the spec.",
+            )
+        yield from _registry_side(name, entry, specs)
+        takeovers = len(entry.get("prior_owners", []))
+        if takeovers > MAX_TAKEOVERS:
+            yield _warning(
+                "ownership.prior_owner_growth",
+                f"worktree {name} was taken over {takeovers} times",
+                "Give each session its own worktree.",
+            )
     for spec in specs.values():
         yield from _spec_side(spec, entries, now)
 
 
-def _spec_side(spec: Spec, entries: dict[str, Data], now: float) -> Iterator[Finding]:
-    names, active = f"{spec.id} names worktree {spec.worktree}", spec.lifecycle_state == "active"
+def _registry_side(name: str, entry: Data, specs: dict[str, Spec]) -> Iterator[Diagnostic]:
+    """Check the spec that a worktree names."""
+    spec_id = entry.get("specId")
+    if not spec_id:
+        return
+    spec = specs.get(spec_id)
+    if not spec:
+        detail = f"worktree {name} has no valid spec {spec_id}"
+        yield _error("binding.registry_missing_spec", detail, _REBIND)
+    elif spec.worktree != name:
+        detail = f"worktree {name} names {spec_id}, which does not name it"
+        yield _error("binding.one_sided", detail, _REBIND)
+    elif spec.lifecycle_state != "active":
+        detail = f"worktree {name} is bound to {spec_id}, which is {spec.lifecycle_state}"
+        yield _error("binding.spec_not_governable", detail, _REBIND)
+
+
+def _spec_side(spec: Spec, entries: dict[str, Data], now: float) -> Iterator[Diagnostic]:
+    """Check the worktree that a spec names."""
+    is_active = spec.lifecycle_state == "active"
     if not spec.worktree:
-        if active and now - (moment(spec.data.get("updated_at")) or now) > HOUR:
-            remedy = f"Run `git paw add --from-spec {spec.id}`, or close it."
-            yield _warning("spec.unbound_active_stale", f"{spec.id} is active and has no worktree", remedy)
-    elif spec.worktree not in entries:
-        remedy = f"Bind it again, or take the worktree line out of {spec.file}."
-        finding = _error("binding.spec_missing_registry", f"{names}, which is not registered", remedy)
-        yield finding if active else finding._replace(severity="info")
-    elif (other := entries[spec.worktree].get("specId")) != spec.id:
-        rule = "spec_points_to_foreign_binding" if other else "one_sided"
-        yield _error(f"binding.{rule}", f"{names}, which is bound to {other or 'no spec'}", _REBIND)
+        updated_at = moment(spec.data.get("updated_at")) or now
+        if is_active and now - updated_at > HOUR:
+            yield _warning(
+                "spec.unbound_active_stale",
+                f"{spec.id} is active and has no worktree",
+                f"Run `git paw add --from-spec {spec.id}`, or close it.",
+            )
+        return
+
+    subject = f"{spec.id} names worktree {spec.worktree}"
+    if spec.worktree not in entries:
+        yield Diagnostic(
+            "doctor.binding.spec_missing_registry",
+            "error" if is_active else "info",
+            f"{subject}, which is not registered",
+            f"Bind it again, or take the worktree line out of {spec.file}.",
+        )
+        return
+    bound_to = entries[spec.worktree].get("specId")
+    if not bound_to:
+        yield _error("binding.one_sided", f"{subject}, which is bound to no spec", _REBIND)
+    elif bound_to != spec.id:
+        detail = f"{subject}, which is bound to {bound_to}"
+        yield _error("binding.spec_points_to_foreign_binding", detail, _REBIND)
 
 
-def _policy(policy: Policy) -> Iterator[Finding]:
+def _policy(policy: Policy) -> Iterator[Diagnostic]:
+    """Point out the settings that weaken the policy."""
     edit = "If that is not meant, change .caws/policy.yaml."
     for gate in formats.REQUIRED_GATES:
         if policy.modes[gate] != "block":
@@ -140,10 +191,12 @@ def _policy(policy: Policy) -> Iterator[Finding]:
             yield _error("policy.non_governed_zone_broad", f"the zone '{zone}' switches scope off", edit)
 
 
-def _waivers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+def _waivers(snapshot: Contents, now: float) -> Iterator[Diagnostic]:
+    """Find the waivers that are void, expired, about to expire or too many."""
     in_force: Counter[str] = Counter()
     for waiver in snapshot.waivers:
-        revoke, state = f"Run `git paw waiver revoke {waiver.id}`.", waiver.state(now)
+        revoke = f"Run `git paw waiver revoke {waiver.id}`."
+        state = waiver.state(now)
         for gate in waiver.gates:
             if gate not in formats.GATES and state != "revoked":
                 yield _error("waiver.unknown_gate", f"{waiver.id} names the unknown gate {gate}", revoke)
@@ -153,8 +206,10 @@ def _waivers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             in_force.update(set(waiver.gates))
             if waiver.state(now + DAY) == "expired":
                 detail = f"{waiver.id} expires at {waiver.expires_at}"
-                yield Finding("doctor.waiver.expires_soon", "info", detail, "Land the work that needs it.")
-    most = snapshot.policy and snapshot.policy.data.get("waivers", {}).get("max_active_waivers_per_gate")
+                yield Diagnostic("doctor.waiver.expires_soon", "info", detail, "Land the work that needs it.")
+    if not snapshot.policy:
+        return
+    most = snapshot.policy.data.get("waivers", {}).get("max_active_waivers_per_gate")
     for gate, count in in_force.items():
         if most and count > most:
             detail = f"{count} waivers cover {gate}; the policy allows {most}"

@@ -7,7 +7,9 @@ from paw.caws import scope
 from paw.caws.formats import GateMode, Policy, Spec, Waiver, moment
 from paw.caws.schema import Data
 
-SHOWN, LOGGED = 20, 100  # violations of one gate
+# How many violations of one gate are shown, and how many logged.
+SHOWN = 20
+LOGGED = 100
 
 
 class FileChange(NamedTuple):
@@ -18,9 +20,16 @@ class FileChange(NamedTuple):
     lines: int = 0  # afterwards; counted only for a text file that grew
 
 
-class Change(NamedTuple):
+class Marker(NamedTuple):
+    """An added line that marks unfinished work."""
+
+    place: str  # path:line
+    line: str
+
+
+class MeasuredChange(NamedTuple):
     files: Sequence[FileChange]
-    markers: Sequence[tuple[str, str]] = ()  # added lines that mark unfinished work, after their `path:line`
+    markers: Sequence[Marker] = ()
 
 
 class Violation(NamedTuple):
@@ -39,54 +48,68 @@ class GateResult(NamedTuple):
 
     @property
     def text(self) -> str:
-        """For the agent: what is wrong and what to do."""
-        if not self.violations:
-            return f"{self.waived_count} waived by {', '.join(self.waiver_ids)}" if self.waived_count else ""
-        lines = [violation.details for violation in self.violations[:SHOWN]]
-        more = [f"and {len(self.violations) - SHOWN} more"] if len(self.violations) > SHOWN else []
-        return "\n".join([*lines, *more, _REMEDIES[self.name]])
+        """Tell the agent what is wrong and what to do."""
+        if self.violations:
+            lines = [violation.details for violation in self.violations[:SHOWN]]
+            left_out = len(self.violations) - SHOWN
+            if left_out > 0:
+                lines.append(f"and {left_out} more")
+            lines.append(_REMEDIES[self.name])
+            return "\n".join(lines)
+        if self.waived_count:
+            return f"{self.waived_count} waived by {', '.join(self.waiver_ids)}"
+        return ""
 
     def event(self) -> Data:
-        """The data of its `gate_evaluated` event."""
-        return {
+        """Return the data of its `gate_evaluated` event."""
+        data: Data = {
             "gate_id": self.name,
             "mode": self.mode,
             "result": "fail" if self.violations else self.status,
             "violations": [violation._asdict() for violation in self.violations[:LOGGED]],
             "waived_count": self.waived_count,
-        } | ({"waiver_ids": list(self.waiver_ids)} if self.waiver_ids else {})
+        }
+        if self.waiver_ids:
+            data["waiver_ids"] = list(self.waiver_ids)
+        return data
 
 
 def evaluate(
-    change: Change, spec: Spec | None, policy: Policy, waivers: Sequence[Waiver], now: float
+    change: MeasuredChange, spec: Spec | None, policy: Policy, waivers: Sequence[Waiver], now: float
 ) -> list[GateResult]:
-    """One result for each declared gate. A branch with no spec answers only for what it does to `.caws/`."""
-    found = {"scope_boundary": _scope_boundary(change, spec, policy)}
+    """Run each declared gate. A branch with no spec answers only for what it does to `.caws/`."""
+    # These are generators, so a gate that is skipped does no work.
+    violations = {"scope_boundary": _scope_boundary(change, spec, policy)}
     if spec:
-        found |= {
-            "budget_limit": _budget_limit(change, spec, policy),
-            "spec_completeness": _spec_completeness(spec, now),
-            "god_object": _god_object(change, policy),
-            "todo_detection": _todo_detection(change),
-        }
-    return [
-        disposed(gate, mode, [] if mode == "skip" else list(found[gate]), waiving(gate, spec, waivers, now))
-        for gate, mode in policy.modes.items()
-        if gate in found
-    ]
+        violations["budget_limit"] = _budget_limit(change, spec, policy)
+        violations["spec_completeness"] = _spec_completeness(spec, now)
+        violations["god_object"] = _god_object(change, policy)
+        violations["todo_detection"] = _todo_detection(change)
+
+    results = []
+    for gate, mode in policy.modes.items():
+        if gate in violations:
+            waiver_ids = waiving(gate, spec, waivers, now)
+            results.append(_result(gate, mode, violations[gate], waiver_ids))
+    return results
 
 
 def waiving(gate: str, spec: Spec | None, waivers: Sequence[Waiver], now: float) -> list[str]:
-    return sorted(waiver.id for waiver in waivers if waiver.covers(gate, spec.id if spec else None, now))
+    """List the ids of the waivers that excuse a spec from a gate."""
+    spec_id = spec.id if spec else None
+    return sorted(waiver.id for waiver in waivers if waiver.covers(gate, spec_id, now))
 
 
-def disposed(gate: str, mode: GateMode, violations: list[Violation], waiver_ids: list[str]) -> GateResult:
-    """Waivers take violations away. Only the policy says what the rest mean."""
+def _result(gate: str, mode: GateMode, found: Iterator[Violation], waiver_ids: list[str]) -> GateResult:
+    """Decide a gate's status. Waivers take violations away, and only the policy says what the rest mean."""
     if mode == "skip":
         return GateResult(gate, mode, "skipped")
-    if violations and waiver_ids:
-        return GateResult(gate, mode, "pass", (), len(violations), waiver_ids)
-    return GateResult(gate, mode, mode if violations else "pass", violations)
+    violations = list(found)
+    if not violations:
+        return GateResult(gate, mode, "pass", violations)
+    if waiver_ids:
+        return GateResult(gate, mode, "pass", waived_count=len(violations), waiver_ids=waiver_ids)
+    return GateResult(gate, mode, mode, violations)
 
 
 _REMEDIES = {
@@ -98,14 +121,15 @@ _REMEDIES = {
 }
 
 
-def _budget_limit(change: Change, spec: Spec, policy: Policy) -> Iterator[Violation]:
-    max_files, max_loc = policy.budgets[spec.risk_tier]
-    for rule, used, limit, what in (
-        ("max_files_exceeded", len(change.files), max_files, "files changed"),
-        ("max_loc_exceeded", sum(file.added for file in change.files), max_loc, "lines added"),
-    ):
-        if used > limit:
-            yield Violation(rule, spec.id, f"{used} {what}; risk tier {spec.risk_tier} allows {limit}")
+def _budget_limit(change: MeasuredChange, spec: Spec, policy: Policy) -> Iterator[Violation]:
+    max_files, max_added = policy.budgets[spec.risk_tier]
+    allows = f"risk tier {spec.risk_tier} allows"
+    files = len(change.files)
+    if files > max_files:
+        yield Violation("max_files_exceeded", spec.id, f"{files} files changed; {allows} {max_files}")
+    added = sum(file.added for file in change.files)
+    if added > max_added:
+        yield Violation("max_loc_exceeded", spec.id, f"{added} lines added; {allows} {max_added}")
 
 
 def _spec_completeness(spec: Spec, now: float) -> Iterator[Violation]:
@@ -117,20 +141,21 @@ def _spec_completeness(spec: Spec, now: float) -> Iterator[Violation]:
         yield Violation("experimental_mode_expired", spec.id, details)
 
 
-def _scope_boundary(change: Change, spec: Spec | None, policy: Policy) -> Iterator[Violation]:
+def _scope_boundary(change: MeasuredChange, spec: Spec | None, policy: Policy) -> Iterator[Violation]:
     for file in change.files:
         for path in filter(None, (file.renamed_from, file.path)):
-            if not (decision := scope.decide_change(path, spec, policy)).admitted:
+            decision = scope.decide_change(path, spec, policy)
+            if not decision.admitted:
                 yield Violation(decision.rule, path, decision.message)
 
 
-def _god_object(change: Change, policy: Policy) -> Iterator[Violation]:
+def _god_object(change: MeasuredChange, policy: Policy) -> Iterator[Violation]:
     for file in change.files:
         if file.lines > policy.max_lines and not scope.covered(policy.zones, file.path):
             details = f"{file.path} grew to {file.lines} lines; the limit is {policy.max_lines}"
             yield Violation("file_too_long", file.path, details)
 
 
-def _todo_detection(change: Change) -> Iterator[Violation]:
+def _todo_detection(change: MeasuredChange) -> Iterator[Violation]:
     for place, line in change.markers:
         yield Violation("todo_added", place, f"{place}: {line}")

@@ -19,27 +19,32 @@ _SESSIONS = {
 
 
 def session_of(agent_id: str) -> Data:
-    """An agent keeps its claim when its CLI restarts or its conversation changes."""
+    """Return an agent's session. It keeps its claim when its CLI restarts or its conversation changes."""
     return {"session_id": f"paw-{agent_id}", "platform": "git-paw"}
 
 
 def session() -> Data:
-    if agent_id := os.environ.get("GIT_PAW_AGENT_ID"):
+    """Return the caller's session: an agent's, an AI CLI's, or else the user's."""
+    agent_id = os.environ.get("GIT_PAW_AGENT_ID")
+    if agent_id:
         return session_of(agent_id)
     for variable, platform in _SESSIONS.items():
-        if found := os.environ.get(variable):
-            return {"session_id": found, "platform": platform}
-    return {"session_id": f"user-{os.environ.get('USER') or os.getuid()}", "platform": "none"}
+        session_id = os.environ.get(variable)
+        if session_id:
+            return {"session_id": session_id, "platform": platform}
+    user = os.environ.get("USER") or os.getuid()
+    return {"session_id": f"user-{user}", "platform": "none"}
 
 
 def actor(kind: str | None = None, name: str | None = None) -> Data:
+    """Describe the caller for the audit log."""
     own = session()
     usual = "agent" if run_by_agent() or own["platform"] != "none" else "human"
     return {"kind": kind or usual, "id": name or own["session_id"], **own}
 
 
 def require_owner(project: Project, action: str) -> None:
-    """Those whom the rules judge may not change them: git-paw's workers, and any AI in a linked worktree."""
+    """Refuse those whom the rules judge: git-paw's workers, and any AI in a linked worktree."""
     caller.require_owner(project, action)
     if run_by_agent() and project.here not in (None, project.root):
         raise Forbidden(f"an agent in a worktree may not {action}; ask the owner to, in the main checkout")

@@ -35,19 +35,29 @@ class NewSpec(NamedTuple):
 
 
 def create(project: Project, new: NewSpec) -> Spec:
+    """Write a new spec."""
     identity.require_owner(project, "create a spec")
     check(formats.SPEC_ID, new.id, "the spec's id")
     _check_entries([*new.scope_in, *new.scope_out])
-    store, file = Store(project), f"{SPECS}/{new.id}.yaml"
+    store = Store(project)
+    file = f"{SPECS}/{new.id}.yaml"
     with store.changing() as draft:
         _require_free(store, new.id, archived=True)
-        spec = draft.put(file, yamltext.render(_document(new, stamp(time.time()))), formats.spec_from)
-        facts = {key: spec.data[key] for key in ("title", "risk_tier", "mode", "lifecycle_state")}
-        draft.record("spec_created", spec.id, **facts)
+        text = yamltext.render(_document(new))
+        spec = draft.put(file, text, formats.spec_from)
+        draft.record(
+            "spec_created",
+            spec.id,
+            title=spec.title,
+            risk_tier=spec.risk_tier,
+            mode=spec.mode,
+            lifecycle_state=spec.lifecycle_state,
+        )
     return spec
 
 
 def activate(project: Project, spec_id: str) -> Spec:
+    """Make a draft active."""
     with _step(project, spec_id, "activate", "draft") as (_, draft, spec):
         draft.record("spec_activated", spec_id, previous_lifecycle_state="draft", lifecycle_state="active")
         return _updated(draft, spec, lifecycle_state="active")
@@ -60,22 +70,28 @@ def amend_scope(
     remove: Mapping[str, Sequence[str]],
     reason: str | None = None,
 ) -> Spec:
-    """`add` and `remove` are keyed by `in`, `out` and `support`."""
+    """Change a spec's scope. `add` and `remove` are keyed by `in`, `out` and `support`."""
     with _step(project, spec_id, "amend", "draft", "active") as (_, draft, spec):
-        lists: Data = {}
+        changed: Data = {}
         facts: Data = {}
         for part in ("in", "out", "support"):
-            old, dropped = spec.data["scope"].get(part, []), list(dict.fromkeys(remove.get(part, ())))
-            if absent := [entry for entry in dropped if entry not in old]:
-                raise PawError(f"'{absent[0]}' is not in scope.{part} of {spec_id}")
-            _check_entries(added := [entry for entry in dict.fromkeys(add.get(part, ())) if entry not in old])
-            result = [entry for entry in old if entry not in dropped] + added
-            lists |= {part: result} if result != old else {}
-            facts |= {f"added_{part}": added, f"removed_{part}": dropped, f"resulting_scope_{part}": result}
-        if not lists:
+            old = spec.data["scope"].get(part, [])
+            removed = list(dict.fromkeys(remove.get(part, ())))
+            for entry in removed:
+                if entry not in old:
+                    raise PawError(f"'{entry}' is not in scope.{part} of {spec_id}")
+            added = [entry for entry in dict.fromkeys(add.get(part, ())) if entry not in old]
+            _check_entries(added)
+            new = [entry for entry in old if entry not in removed] + added
+            if new != old:
+                changed[part] = new
+            facts[f"added_{part}"] = added
+            facts[f"removed_{part}"] = removed
+            facts[f"resulting_scope_{part}"] = new
+        if not changed:
             return spec
         draft.record("spec_scope_amended", spec_id, **facts, reason=reason or None)
-        return _updated(draft, spec, scope=lists)
+        return _updated(draft, spec, scope=changed)
 
 
 def close(
@@ -86,40 +102,49 @@ def close(
     merge_commit: str | None = None,
     superseded_by: str | None = None,
 ) -> Spec:
-    commit = merge_commit and project.git.commit_of(merge_commit)
-    if merge_commit and not commit:
-        raise PawError(f"'{merge_commit}' is not a commit of this repository")
+    """Close an active spec that no worktree is bound to."""
+    if merge_commit:
+        commit = project.git.commit_of(merge_commit)
+        if not commit:
+            raise PawError(f"'{merge_commit}' is not a commit of this repository")
+        merge_commit = commit[:40]  # the longest that CAWS reads
     with _step(project, spec_id, "close", "active") as (store, draft, spec):
         entries = store.registry()
-        if folders := list(binding.holders(store, entries, spec_id).values()):
+        folders = list(binding.holders(store, entries, spec_id).values())
+        if folders:
             raise PawError(
                 f"{spec_id} is being worked on in {folders[0]}; land or remove its agent, "
                 "or run `git paw claim --release` there"
             )
-        successors = [successor["target_spec_id"] for successor in spec.data.get("successors", [])]
-        for named in filter(None, (superseded_by, *successors)):
-            store.spec(named, archived=True)
-        for gone in [name for name, entry in entries.items() if entry.get("specId") == spec_id]:
-            binding.forget(store, draft, entries, gone)
+        # Reading a spec raises if there is none.
+        if superseded_by:
+            store.spec(superseded_by, archived=True)
+        for successor in spec.data.get("successors", []):
+            store.spec(successor["target_spec_id"], archived=True)
+        for name in binding.bound_to(entries, spec_id):
+            binding.forget(store, draft, entries, name)
+
         closure = {"closure_notes": reason, "superseded_by": superseded_by, "resolution": resolution}
-        facts = closure | {"merge_commit": commit and commit[:40], "prior_worktree": spec.worktree}
-        draft.record("spec_closed", spec_id, **facts)
+        draft.record("spec_closed", spec_id, **closure, merge_commit=merge_commit, prior_worktree=spec.worktree)
         given = {key: value for key, value in closure.items() if value}
         return _updated(draft, spec, lifecycle_state="closed", worktree=None, **given)
 
 
 def reopen(project: Project, spec_id: str, reason: str | None = None) -> Spec:
+    """Make a closed spec active again."""
     with _step(project, spec_id, "reopen", "closed") as (_, draft, spec):
         draft.record("spec_reopened", spec_id, previous_lifecycle_state="closed", reason=reason or None)
         return _updated(draft, spec, lifecycle_state="active", **_OPEN_AGAIN)
 
 
 def archive(project: Project, spec_id: str) -> Spec:
+    """Move a closed spec to the archive."""
     with _step(project, spec_id, "archive", "closed") as (store, draft, spec):
-        if (store.root / (file := f"{ARCHIVE}/{spec_id}.yaml")).exists():
+        file = f"{ARCHIVE}/{spec_id}.yaml"
+        if (store.root / file).exists():
             raise PawError(f"{file} exists already; move it away first")
         changes = {"lifecycle_state": "archived", "updated_at": stamp(time.time())}
-        draft.texts[spec.file] = None
+        draft.delete(spec.file)
         draft.record("spec_archived", spec_id, from_path=spec.file, to_path=file)
         return draft.put(file, yamltext.edited(store.text(spec.file), changes), formats.spec_from)
 
@@ -129,25 +154,34 @@ def retire_draft(project: Project, spec_id: str) -> Spec:
     with _step(project, spec_id, "retire", "draft") as (store, draft, spec):
         blob = store.blob(store.text(spec.file))
         project.git("update-ref", f"refs/paw/retired/{spec_id}", blob)
-        draft.texts[spec.file] = None
+        draft.delete(spec.file)
         draft.record("spec_retired", spec_id, from_path=spec.file, blob_sha=blob)
         return spec
 
 
 def recover(project: Project, spec_id: str) -> str:
-    """The text of an archived or retired spec."""
-    return _former(Store(project), spec_id)[2]
+    """Return the text of an archived or retired spec."""
+    return _former(Store(project), spec_id).text
+
+
+class _FormerSpec(NamedTuple):
+    event: str  # how it left: spec_archived or spec_retired
+    file: str
+    text: str
 
 
 def restore(project: Project, spec_id: str, state: str = "draft") -> Spec:
+    """Bring an archived or retired spec back."""
     identity.require_owner(project, "restore a spec")
     check(formats.SPEC_ID, spec_id, "the spec's id")
-    store, file = Store(project), f"{SPECS}/{spec_id}.yaml"
+    store = Store(project)
+    file = f"{SPECS}/{spec_id}.yaml"
     with store.changing() as draft:
         _require_free(store, spec_id, archived=False)
         event, source, text = _former(store, spec_id)
         changes = _OPEN_AGAIN | {"lifecycle_state": state, "updated_at": stamp(time.time())}
-        draft.texts |= {source: None} if source.startswith(f"{ARCHIVE}/") else {}
+        if source.startswith(f"{ARCHIVE}/"):
+            draft.delete(source)
         draft.record(
             "spec_restored",
             spec_id,
@@ -160,24 +194,33 @@ def restore(project: Project, spec_id: str, state: str = "draft") -> Spec:
         return draft.put(file, yamltext.edited(text, changes), formats.spec_from)
 
 
-def _former(store: Store, spec_id: str) -> tuple[str, str, str]:
-    """How a spec left, from which file, and its text."""
-    if spec := next((spec for spec in store.specs(ARCHIVE)[0] if spec.id == spec_id), None):
-        return "spec_archived", spec.file, store.text(spec.file)
-    logged = [event for event in store.log.newest('"blob_sha"') if event.get("spec_id") == spec_id]
-    left = [event for event in logged if event["event"] in ("spec_archived", "spec_retired")]
-    how, blob = (left[0]["event"], left[0]["data"].get("blob_sha")) if left else ("spec_retired", None)
-    found = store.project.git.run("cat-file", "blob", "--end-of-options", blob or f"refs/paw/retired/{spec_id}")
-    if found.code:
+def _former(store: Store, spec_id: str) -> _FormerSpec:
+    """Find a spec in the archive, or else in git, by the log or by the ref that `retire_draft` made."""
+    for spec in store.specs(ARCHIVE).valid:
+        if spec.id == spec_id:
+            return _FormerSpec("spec_archived", spec.file, store.text(spec.file))
+
+    how = "spec_retired"
+    blob = f"refs/paw/retired/{spec_id}"
+    for event in store.log.newest(containing='"blob_sha"'):
+        if event.get("spec_id") == spec_id and event["event"] in ("spec_archived", "spec_retired"):
+            how = event["event"]
+            blob = event["data"].get("blob_sha") or blob
+            break
+    result = store.project.git.run("cat-file", "blob", "--end-of-options", blob)
+    if result.code:
         raise Missing(f"no spec {spec_id} was archived or retired")
-    return how, f"{SPECS}/{spec_id}.yaml", os.fsencode(found.out).decode()
+    return _FormerSpec(how, f"{SPECS}/{spec_id}.yaml", os.fsencode(result.out).decode())
 
 
 @contextmanager
 def _step(project: Project, spec_id: str, verb: str, *states: str) -> Iterator[tuple[Store, Draft, Spec]]:
+    """Begin a change to a spec, if the caller may make it and the spec is in one of these states."""
     identity.require_owner(project, f"{verb} a spec")
-    with (store := Store(project)).changing() as draft:
-        if (spec := store.spec(spec_id, archived=True)).lifecycle_state not in states:
+    store = Store(project)
+    with store.changing() as draft:
+        spec = store.spec(spec_id, archived=True)
+        if spec.lifecycle_state not in states:
             raise PawError(f"cannot {verb} {spec_id}: it is {spec.lifecycle_state}, not {' or '.join(states)}")
         yield store, draft, spec
 
@@ -187,21 +230,26 @@ def _updated(draft: Draft, spec: Spec, **changes: object) -> Spec:
 
 
 def _require_free(store: Store, spec_id: str, archived: bool) -> None:
+    """Raise if the id, or the file that it would get, is taken."""
     with suppress(Missing):
         raise PawError(f"{spec_id} exists already, in {store.spec(spec_id, archived).file}")
-    if (store.root / (file := f"{SPECS}/{spec_id}.yaml")).exists():
+    file = f"{SPECS}/{spec_id}.yaml"
+    if (store.root / file).exists():
         raise PawError(f"{file} exists already, and holds another spec")
 
 
 def _check_entries(entries: Sequence[str]) -> None:
     for entry in entries:
-        if (refusal := scope.invalid(entry)) and not refusal.rule.endswith("empty"):
+        refusal = scope.invalid(entry)
+        if refusal and not refusal.rule.endswith("empty"):
             raise PawError(f"the scope entry {refusal.message}")
 
 
-def _document(new: NewSpec, now: str) -> Data:
-    contracts = (zip(("name", "type", "path"), text.split(":", 2), strict=False) for text in new.contract)
-    return {
+def _document(new: NewSpec) -> Data:
+    """Lay out a new spec's file, with a TODO for each required part that was not given."""
+    now = stamp(time.time())
+    acceptance = new.acceptance or ["TODO"]
+    document: Data = {
         "id": new.id,
         "title": new.title,
         "risk_tier": new.risk_tier,
@@ -210,15 +258,33 @@ def _document(new: NewSpec, now: str) -> Data:
         "created_at": now,
         "updated_at": now,
         "blast_radius": {"modules": list(new.module or new.scope_in) or ["TODO: name the modules"]},
-        "scope": {"in": list(new.scope_in) or ["TODO: name the paths"], "out": list(new.scope_out)},
+        "scope": {
+            "in": list(new.scope_in) or ["TODO: name the paths"],
+            "out": list(new.scope_out),
+        },
         "invariants": list(new.invariant) or ["TODO: say what must stay true"],
-        "acceptance": [_criterion(at, text) for at, text in enumerate(new.acceptance or ["TODO"], 1)],
-        "non_functional": {"security": list(new.security)} if new.security else {},
-        "contracts": [dict(contract) for contract in contracts],
-    } | {key: list(getattr(new, key)) for key in ("observability", "rollback") if getattr(new, key)}
+        "acceptance": [_criterion(number, text) for number, text in enumerate(acceptance, 1)],
+        "non_functional": {},
+        "contracts": [_contract(text) for text in new.contract],
+    }
+    if new.security:
+        document["non_functional"]["security"] = list(new.security)
+    if new.observability:
+        document["observability"] = list(new.observability)
+    if new.rollback:
+        document["rollback"] = list(new.rollback)
+    return document
+
+
+def _contract(text: str) -> Data:
+    """Read `name:type[:path]`."""
+    return dict(zip(("name", "type", "path"), text.split(":", 2), strict=False))
 
 
 def _criterion(number: int, text: str) -> Data:
+    """Read "given …; when …; then …", or take the whole text for the outcome."""
     parts = re.fullmatch(r"(?is)given:? (.+?)[;,] *when:? (.+?)[;,] *then:? (.+)", text.strip())
-    given, when, then = parts.groups() if parts else ("the work is done", "it is checked", text)
+    if not parts:
+        return {"id": f"A{number}", "given": "the work is done", "when": "it is checked", "then": text}
+    given, when, then = parts.groups()
     return {"id": f"A{number}", "given": given, "when": when, "then": then}

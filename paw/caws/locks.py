@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 60
 
 
 def private(root: Path, name: str) -> Path:
-    """A file of our own in `.caws/state/`, which git is told to ignore."""
+    """Return the path of a file of our own in `.caws/state/`, which git is told to ignore."""
     path = files.inside(root, f".caws/state/{name}")
     if not path.with_name(".gitignore").exists():
         checkouts.write(root, ".caws/state/.gitignore", "*\n")
@@ -29,7 +29,7 @@ def held(root: Path, name: str) -> Iterator[None]:
     busy = f"another command holds .caws/{name}.lock"
     with files.locked(private(root, f"{name}.queue"), PATIENCE_SECONDS, busy):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not _taken(root, path):
+        while not _try_to_take(root, path):
             if time.monotonic() > deadline:
                 raise files.Busy(f"{busy}; try again, or delete it if nothing is running")
             time.sleep(0.01)  # nothing tells us when CAWS lets go
@@ -39,7 +39,8 @@ def held(root: Path, name: str) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def _taken(root: Path, path: Path) -> bool:
+def _try_to_take(root: Path, path: Path) -> bool:
+    """Make the lock file, breaking a stale one, and say whether that worked."""
     with suppress(FileNotFoundError):
         # One of ours is left over from a crash, since whoever made it no longer holds the queue.
         stale = time.time() - path.lstat().st_mtime > STALE_SECONDS

@@ -18,12 +18,14 @@ from paw.caws.schema import Data, Malformed
 from paw.errors import PawError
 from paw.system import checkouts
 
-FILE, HEAD = ".caws/events.jsonl", ".caws/state/head.json"
+FILE = ".caws/events.jsonl"
+HEAD = ".caws/state/head.json"
 MAX_EVENT_BYTES = 4 << 20
-PIECE = 1 << 18
+PIECE = 1 << 18  # bytes read at a time, going backwards
+_HASH_BYTES = 100  # enough to hold the hash with which a line ends
 
 
-class Entry(NamedTuple):
+class NewEvent(NamedTuple):
     """An event to be. CAWS refuses the whole log over one name or key that it does not know."""
 
     event: str
@@ -32,8 +34,10 @@ class Entry(NamedTuple):
 
 
 class Head(NamedTuple):
+    """The note of the newest event. It is stored as a list, so the order of these fields is fixed."""
+
     seq: int
-    seal: str
+    event_hash: str
     end: int  # of its line in the file
     first: str  # the hash of event 1, which tells one log from another
 
@@ -49,120 +53,187 @@ class Health(NamedTuple):
 
 class Log:
     def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / FILE
+        self.root = root
+        self.path = root / FILE
 
-    def append(self, entries: Sequence[Entry], actor: Data) -> list[Data]:
+    def append(self, entries: Sequence[NewEvent], actor: Data) -> list[Data]:
+        """Write events to the end of the log, and return them as written."""
         with locks.held(self.root, "events.jsonl"), checkouts.open_file(self.root, FILE, "a+b", 0o644) as file:
-            last, events, lines = self._mended_tail(file), [], []
-            for name, spec_id, data in entries:
-                body = {"event": name, "ts": stamp(time.time()), "actor": actor}
-                try:
-                    last = chain.sealed(body | ({"spec_id": spec_id} if spec_id else {}) | {"data": data}, last)
-                except (ValueError, OverflowError, RecursionError) as error:
-                    raise PawError(f"this data cannot be logged: {error}") from error
+            last = self._repair_end(file)
+            events = []
+            lines = []
+            for entry in entries:
+                last = _next_event(entry, actor, last)
                 events.append(last)
-                lines.append(chain.encoded(chain.spelt(last)) + b"\n")
-                if len(lines[-1]) > MAX_EVENT_BYTES:
-                    raise PawError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB; name a file instead")
+                lines.append(_line_for(last))
+            head = self._head()
+            nothing_was_lost = not head or _is_in_place(file, head)
+            _write_to_disk(file, b"".join(lines))
             # After a loss the note stays as it is, so that later events do not hide it.
-            sound = not (head := self._head()) or head.seal.encode() in _before(file, head.end)
-            file.write(b"".join(lines))
-            file.flush()
-            os.fsync(file.fileno())
-            if sound and last:
-                head = Head(last["seq"], last["event_hash"], file.seek(0, os.SEEK_END), self._first()[0])
+            if nothing_was_lost and last:
+                end = file.seek(0, os.SEEK_END)
+                head = Head(last["seq"], last["event_hash"], end, self._first_hash())
                 checkouts.write(self.root, HEAD, json.dumps(head))
         return events
 
     def newest(self, containing: str = "") -> Iterator[Data]:
-        """The events, newest first. Lines without the given text are not even parsed."""
-        needle = containing.encode()
+        """Yield the events, newest first. Lines without the given text are not even parsed."""
+        wanted = containing.encode()
         with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
-            end, rest = file.seek(0, os.SEEK_END), b""
-            while end:
-                start = max(end - PIECE, 0)
-                lines = (os.pread(file.fileno(), end - start, start) + rest).split(b"\n")
-                end, rest = start, lines.pop(0) if start else b""
-                yield from filter(None, (chain.parsed(line) for line in reversed(lines) if needle in line))
+            for lines in _lines_from_the_end(file):
+                matching = [line for line in reversed(lines) if wanted in line]
+                yield from filter(None, map(chain.parsed, matching))
 
     def health(self, newest_bytes: int | None = None) -> Health:
         """Verify the whole chain, or only its end. Takes no lock and writes nothing."""
-        head, found, present = self._head(), chain.Chain(0, 0, []), False
+        head = self._head()
+        found = chain.Chain(events=0, checked=0, problems=[])
+        head_is_present = False
         with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
-            after = None
-            if newest_bytes and (start := os.fstat(file.fileno()).st_size - newest_bytes) > 0:
-                file.seek(start)
-                file.readline()
-                if not (after := chain.parsed(file.readline())):
-                    file.seek(0)
-            found = chain.verify(file, after)
-            present = bool(head and file.tell() and _holds(file, head))
-        problems, replaced = found.problems, None
-        if head and not present:
-            if self._first()[0] != head.first and not problems:
+            found = chain.verify(file, after=_skip_to_newest(file, newest_bytes))
+            if head and file.tell():
+                head_is_present = _is_in_place(file, head) or _is_anywhere(file, head)
+
+        problems = found.problems
+        replaced = None
+        if head and not head_is_present:
+            if self._first_hash() != head.first and not problems:
                 replaced = f"{FILE} had {head.seq} events, and was deleted or replaced"
             elif found.events < head.seq:
                 problems.append(f"the log ends at event {found.events}: events up to {head.seq} were removed")
             elif not problems:
                 problems.append(f"event {head.seq} is not the one that was written: the log's end was redone")
-        torn = [f".caws/state/{name}" for name in checkouts.names(self.root, ".caws/state") if name.startswith("torn-")]
-        return Health(self.path.exists(), found.events, found.checked, problems, replaced, torn)
+        names = checkouts.names(self.root, ".caws/state")
+        return Health(
+            exists=self.path.exists(),
+            events=found.events,
+            checked=found.checked,
+            problems=problems,
+            replaced=replaced,
+            set_aside=[f".caws/state/{name}" for name in names if name.startswith("torn-")],
+        )
 
-    def _first(self) -> tuple[str, str]:
-        """The hash and the name of the first event."""
+    def _first_event(self) -> Data | None:
         with suppress(FileNotFoundError), checkouts.open_file(self.root, FILE) as file:
-            for event in filter(None, map(chain.parsed, file)):
-                return event["event_hash"], event["event"]
-        return "", ""
+            for line in file:
+                event = chain.parsed(line)
+                if event:
+                    return event
+        return None
+
+    def _first_hash(self) -> str:
+        first = self._first_event()
+        return first["event_hash"] if first else ""
 
     def _head(self) -> Head | None:
+        """Read the note of the newest event, unless it is of a log that CAWS has rotated away."""
         try:
-            seq, seal, end, first = json.loads(checkouts.read(self.root, HEAD) or b"")
-            head = Head(int(seq), str(seal), int(end), str(first))
+            seq, event_hash, end, first_hash = json.loads(checkouts.read(self.root, HEAD) or b"")
+            head = Head(int(seq), str(event_hash), int(end), str(first_hash))
         except (ValueError, TypeError):
             return None
-        seal, name = self._first()
-        return None if name == "chain_rotated" and seal != head.first else head
+        first = self._first_event()
+        if first and first["event"] == "chain_rotated" and first["event_hash"] != head.first:
+            return None
+        return head
 
-    def _mended_tail(self, file: IO[bytes]) -> Data | None:
-        """The last event, with the file made to end just after its line."""
+    def _repair_end(self, file: IO[bytes]) -> Data | None:
+        """Make the file end just after its last event's line, and return that event. A torn line is set aside."""
         size = file.seek(0, os.SEEK_END)
         start, line = _last_line(file, size)
-        last, torn = chain.parsed(line), b""
+        last = chain.parsed(line)
         if line and not last:
-            torn, (start, line) = line, _last_line(file, start)
-            if line and not (last := chain.parsed(line)):
+            torn = line
+            start, line = _last_line(file, start)
+            last = chain.parsed(line)
+            if line and not last:
                 raise Malformed(f"the last lines of {FILE} are not events; `git paw doctor` says where it breaks")
             with open(locks.private(self.root, f"torn-{time.time_ns()}"), "xb") as aside:
-                aside.write(torn)
-                aside.flush()
-                os.fsync(aside.fileno())
+                _write_to_disk(aside, torn)
+
         end = start + len(line)
-        if (end + 1, b"\n") != (size, _before(file, size)[-1:]):
+        ends_cleanly = size == end + 1 and _bytes_before(file, size).endswith(b"\n")
+        if not ends_cleanly:
             file.truncate(end)
-            file.write(b"\n" if end else b"")
+            if end:
+                file.write(b"\n")
             file.flush()
         return last
 
 
-def _before(file: IO[bytes], end: int) -> bytes:
-    """Enough to hold the hash with which a line ends."""
-    return os.pread(file.fileno(), min(end, 100), max(end - 100, 0))
+def _next_event(entry: NewEvent, actor: Data, previous: Data | None) -> Data:
+    body: Data = {"event": entry.event, "ts": stamp(time.time()), "actor": actor}
+    if entry.spec_id:
+        body["spec_id"] = entry.spec_id
+    body["data"] = entry.data
+    try:
+        return chain.sealed(body, previous)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise PawError(f"this data cannot be logged: {error}") from error
 
 
-def _holds(file: IO[bytes], head: Head) -> bool:
-    if head.seal.encode() in _before(file, head.end):
-        return True
+def _line_for(event: Data) -> bytes:
+    line = chain.encoded(chain.spelt(event)) + b"\n"
+    if len(line) > MAX_EVENT_BYTES:
+        raise PawError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB; name a file instead")
+    return line
+
+
+def _write_to_disk(file: IO[bytes], data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _lines_from_the_end(file: IO[bytes]) -> Iterator[list[bytes]]:
+    """Yield the file's whole lines in batches, the last batch first."""
+    end = file.seek(0, os.SEEK_END)
+    partial_line = b""
+    while end:
+        start = max(end - PIECE, 0)
+        piece = os.pread(file.fileno(), end - start, start)
+        lines = (piece + partial_line).split(b"\n")
+        if start:
+            partial_line = lines.pop(0)
+        yield lines
+        end = start
+
+
+def _skip_to_newest(file: IO[bytes], newest_bytes: int | None) -> Data | None:
+    """Move to about so many bytes before the end, and return the event just passed. With None, stay at the start."""
+    size = os.fstat(file.fileno()).st_size
+    if not newest_bytes or size <= newest_bytes:
+        return None
+    file.seek(size - newest_bytes)
+    file.readline()  # the rest of a line
+    event = chain.parsed(file.readline())
+    if not event:
+        file.seek(0)
+    return event
+
+
+def _bytes_before(file: IO[bytes], end: int) -> bytes:
+    start = max(end - _HASH_BYTES, 0)
+    return os.pread(file.fileno(), end - start, start)
+
+
+def _is_in_place(file: IO[bytes], head: Head) -> bool:
+    """Say whether the noted event still ends where it was written."""
+    return head.event_hash.encode() in _bytes_before(file, head.end)
+
+
+def _is_anywhere(file: IO[bytes], head: Head) -> bool:
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
-        return whole.find(head.seal.encode()) >= 0
+        return whole.find(head.event_hash.encode()) >= 0
 
 
 def _last_line(file: IO[bytes], end: int) -> tuple[int, bytes]:
-    """The last line before `end` that is not blank, and where it starts."""
-    span = 1 << 12
+    """Return where the last line before `end` that is not blank starts, and that line."""
+    span = 4096
     while True:
         start = max(end - span, 0)
-        before, newline, line = os.pread(file.fileno(), end - start, start).rstrip().rpartition(b"\n")
+        piece = os.pread(file.fileno(), end - start, start)
+        before, newline, line = piece.rstrip().rpartition(b"\n")
         if newline or not start:
             return start + len(before + newline), line
         span *= 4

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from paw.caws import authority, claims, diagnosis, formats, log
 from paw.caws.claims import Claim
-from paw.caws.diagnosis import Finding, Snapshot
+from paw.caws.diagnosis import Contents, Diagnostic
 from paw.caws.formats import Spec, Waiver
 from paw.caws.schema import Data, Malformed, Missing
 from paw.caws.store import AGENTS, ARCHIVE, WORKTREES, Store
@@ -17,7 +17,7 @@ from paw.system.text import counted
 STATUS_LOG_BYTES = 1 << 19  # how much of the log's end `status` verifies
 
 
-class Status(NamedTuple):
+class GovernanceStatus(NamedTuple):
     policy: str  # ok, missing or malformed
     specs: dict[str, int]  # by state
     active_waivers: int
@@ -26,11 +26,11 @@ class Status(NamedTuple):
     chain: str  # ok, broken or absent
     worktrees: list[Claim]
     here: Claim | None
-    findings: list[Finding]
+    findings: list[Diagnostic]
 
 
-def findings(project: Project) -> list[Finding]:
-    """For `doctor`, with the whole log verified."""
+def findings(project: Project) -> list[Diagnostic]:
+    """List what is wrong for `doctor`, with the whole log verified."""
     runtime = [WORKTREES, AGENTS, log.FILE]
     ignored = project.git.run("check-ignore", "--", *runtime).out.split("\n")
     snapshot = _snapshot(Store(project, observing=True), None)
@@ -38,68 +38,118 @@ def findings(project: Project) -> list[Finding]:
     return diagnosis.inspect(snapshot._replace(unignored=unignored), time.time())
 
 
-def status(project: Project) -> Status:
-    """Writes no byte anywhere."""
-    store, now = Store(project, observing=True), time.time()
+def status(project: Project) -> GovernanceStatus:
+    """Sum up `.caws/`, without writing a byte anywhere."""
+    store = Store(project, observing=True)
+    now = time.time()
     snapshot = _snapshot(store, STATUS_LOG_BYTES)
-    entries, health = snapshot.worktrees or {}, snapshot.log
+    entries = snapshot.worktrees or {}
     worktrees = {name: claims.described(store, name, entry) for name, entry in entries.items()}
+    own_name = authority.entry_at(store, entries, project.here or project.root).name
     states = Counter(spec.lifecycle_state for spec in snapshot.specs)
-    return Status(
-        policy="ok" if snapshot.policy else "malformed" if "policy" in dict(snapshot.malformed) else "missing",
+    return GovernanceStatus(
+        policy=_policy_state(snapshot),
         specs={state: states[state] for state in formats.STATES if states[state]},
         active_waivers=sum(waiver.state(now) == "active" for waiver in snapshot.waivers),
-        events=health.events,
-        events_verified=health.checked,
-        chain="broken" if health.problems else "ok" if health.exists else "absent",
+        events=snapshot.log.events,
+        events_verified=snapshot.log.checked,
+        chain=_chain_state(snapshot.log),
         worktrees=list(worktrees.values()),
-        here=worktrees.get(authority.entry_at(store, entries, project.here or project.root)[0] or ""),
+        here=worktrees.get(own_name or ""),
         findings=diagnosis.inspect(snapshot, now),
     )
 
 
-def status_lines(found: Status) -> list[str]:
-    """The Governance section, heading first."""
-    specs = ", ".join(f"{count} {state}" for state, count in found.specs.items()) or "none"
-    events = "none yet" if found.chain == "absent" else f"{found.events}, chain {found.chain}"
-    if found.chain == "ok" and found.events_verified < found.events:
-        events += f" in the newest {found.events_verified} (`git paw doctor` verifies all)"
-    rows = [("Policy", found.policy), ("Specs", specs), ("Events", events)]
-    rows += [("Waivers", f"{found.active_waivers} in force")] if found.active_waivers else []
+def _policy_state(snapshot: Contents) -> str:
+    if snapshot.policy:
+        return "ok"
+    if "policy" in dict(snapshot.malformed):
+        return "malformed"
+    return "missing"
+
+
+def _chain_state(health: log.Health) -> str:
+    if health.problems:
+        return "broken"
+    if health.exists:
+        return "ok"
+    return "absent"
+
+
+def status_lines(found: GovernanceStatus) -> list[str]:
+    """Write the Governance section of `status`, heading first."""
+    specs = ", ".join(f"{count} {state}" for state, count in found.specs.items())
+    lines = [
+        "Governance:",
+        _row("Policy", found.policy),
+        _row("Specs", specs or "none"),
+        _row("Events", _events_text(found)),
+    ]
+    if found.active_waivers:
+        lines.append(_row("Waivers", f"{found.active_waivers} in force"))
     for claim in found.worktrees:
-        what = f"{claim.worktree}: {claim.spec_id or 'no spec'}, claimed by {claim.owner or 'nobody'}"
-        rows.append(("Here" if claim == found.here else "Worktree", what))
-    rows += [("Error", finding.detail) for finding in found.findings if finding.severity == "error"][:5]
+        label = "Here" if claim == found.here else "Worktree"
+        spec_id = claim.spec_id or "no spec"
+        owner = claim.owner or "nobody"
+        lines.append(_row(label, f"{claim.worktree}: {spec_id}, claimed by {owner}"))
+
+    errors = [finding for finding in found.findings if finding.severity == "error"]
+    for error in errors[:5]:
+        lines.append(_row("Error", error.detail))
     counts = Counter(finding.severity for finding in found.findings if finding.severity != "info")
     if counts:
         summary = ", ".join(counted(count, severity) for severity, count in counts.items())
-        rows.append(("Findings", f"{summary}; run `git paw doctor`"))
-    return ["Governance:", *(f"  {label + ':':<10}{text}" for label, text in rows)]
+        lines.append(_row("Findings", f"{summary}; run `git paw doctor`"))
+    return lines
+
+
+def _row(label: str, text: str) -> str:
+    return f"  {label + ':':<10}{text}"
+
+
+def _events_text(found: GovernanceStatus) -> str:
+    if found.chain == "absent":
+        return "none yet"
+    text = f"{found.events}, chain {found.chain}"
+    if found.chain == "ok" and found.events_verified < found.events:
+        text += f" in the newest {found.events_verified} (`git paw doctor` verifies all)"
+    return text
 
 
 def specs(project: Project, state: str | None = None, archived: bool = False) -> Data:
-    """`{"specs": [summary], "problems": [text]}`."""
+    """List the specs, as `{"specs": [summary], "problems": [text]}`."""
     store = Store(project)
     found, problems = store.specs()
-    old, more = store.specs(ARCHIVE) if archived or state == "archived" else ([], [])
-    listed = [spec_summary(spec) for spec in found + old if state in (None, spec.lifecycle_state)]
-    return {"specs": listed, "problems": problems + more}
+    if archived or state == "archived":
+        archive = store.specs(ARCHIVE)
+        found += archive.valid
+        problems += archive.problems
+    summaries = [spec_summary(spec) for spec in found if state in (None, spec.lifecycle_state)]
+    return {"specs": summaries, "problems": problems}
 
 
 def spec(project: Project, spec_id: str) -> Data:
-    """The summary, with the parsed `spec` and its `text`."""
-    found = (store := Store(project)).spec(spec_id, archived=True)
-    return spec_summary(found) | {"spec": found.data, "text": store.text(found.file).removeprefix("\ufeff")}
+    """Return a spec's summary, with the parsed `spec` and its `text`."""
+    store = Store(project)
+    found = store.spec(spec_id, archived=True)
+    text = store.text(found.file).removeprefix("\ufeff")
+    return spec_summary(found) | {"spec": found.data, "text": text}
 
 
 def spec_summary(spec: Spec) -> Data:
-    return {key: value for key, value in spec._asdict().items() if key != "data"}
+    summary = spec._asdict()
+    del summary["data"]
+    return summary
 
 
 def waivers(project: Project, states: tuple[str, ...] = ("active",)) -> Data:
-    """`{"waivers": [summary], "problems": [text]}` for those that are active, expired or revoked."""
+    """List the waivers that are active, expired or revoked, as `{"waivers": [summary], "problems": [text]}`."""
     found, problems = Store(project).waivers()
-    return {"waivers": [one for one in map(waiver_summary, found) if one["state"] in states], "problems": problems}
+    summaries = [waiver_summary(waiver) for waiver in found]
+    return {
+        "waivers": [summary for summary in summaries if summary["state"] in states],
+        "problems": problems,
+    }
 
 
 def waiver(project: Project, waiver_id: str) -> Data:
@@ -114,27 +164,46 @@ def policy(project: Project) -> Data:
     return Store(project).policy().data
 
 
-def _snapshot(store: Store, log_bytes: int | None) -> Snapshot:
-    (all_specs, bad_specs), (all_waivers, bad_waivers) = store.specs(), store.waivers()
-    malformed = [("spec", problem) for problem in bad_specs] + [("waiver", problem) for problem in bad_waivers]
-    rules, registries = None, {}
+def _snapshot(store: Store, log_bytes: int | None) -> Contents:
+    """Read all of `.caws/`, noting what cannot be read instead of raising."""
+    all_specs = store.specs()
+    all_waivers = store.waivers()
+    malformed = [("spec", problem) for problem in all_specs.problems]
+    malformed += [("waiver", problem) for problem in all_waivers.problems]
+
+    rules = None
     try:
         rules = store.policy()
     except Missing:
         pass
     except Malformed as error:
         malformed.append(("policy", str(error)))
+
+    registries = {}
     for file in (WORKTREES, AGENTS):
         try:
             registries[file] = store.registry(file)
         except Malformed as error:
             malformed.append(("registry", str(error)))
+
+    worktrees = registries.get(WORKTREES)
+    folders = authority.folders(store, worktrees or {})
+    return Contents(
+        policy=rules,
+        specs=all_specs.valid,
+        waivers=all_waivers.valid,
+        worktrees=worktrees,
+        gone=[name for name, folder in folders.items() if not os.path.isdir(folder)],
+        malformed=malformed,
+        names=os.listdir(store.root / ".caws"),
+        unignored=(),
+        log=_log_health(store, log_bytes),
+    )
+
+
+def _log_health(store: Store, log_bytes: int | None) -> log.Health:
     try:
-        health = store.log.health(log_bytes)
+        return store.log.health(log_bytes)
     except OSError as error:
-        health = log.Health(True, 0, 0, [f"cannot read {log.FILE}: {error.strerror}"], None, [])
-    entries = registries.get(WORKTREES)
-    folders = {name: authority.folder_of(store, name, entry) for name, entry in (entries or {}).items()}
-    gone = [name for name, folder in folders.items() if not os.path.isdir(folder)]
-    names = os.listdir(store.root / ".caws")
-    return Snapshot(rules, all_specs, all_waivers, entries, gone, malformed, names, (), health)
+        problem = f"cannot read {log.FILE}: {error.strerror}"
+        return log.Health(exists=True, events=0, checked=0, problems=[problem], replaced=None, set_aside=[])

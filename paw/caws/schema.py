@@ -1,7 +1,7 @@
 """Checks plain data against a shape as strictly as CAWS does, so that we accept and write what it reads.
 
 A shape is a type, a tuple of allowed values, `[shape]` for a list, a dict whose optional keys end in `?`,
-or a `Rule`. Unlike settings, these files allow no unknown key and no other letter case.
+or a `Constraint`. Unlike settings, these files allow no unknown key and no other letter case.
 """
 
 import re
@@ -22,39 +22,49 @@ class Malformed(PawError):
     """It is there and cannot be used."""
 
 
-class Rule:
+class Constraint:
+    """A shape, with a further test of the value and the words for what passes it."""
+
     def __init__(self, shape: object, holds: Callable[[Any], object], meaning: str) -> None:
         self.shape = shape
         self.holds = holds
         self.meaning = meaning
 
 
-def matching(pattern: str, meaning: str) -> Rule:
-    return Rule(str, lambda text: re.fullmatch(pattern, text, re.ASCII | re.DOTALL), meaning)
+def matching(pattern: str, meaning: str) -> Constraint:
+    """Make the shape of text that matches a regular expression."""
+    return Constraint(str, lambda text: re.fullmatch(pattern, text, re.ASCII | re.DOTALL), meaning)
 
 
-def some(shape: object) -> Rule:
-    return Rule([shape], bool, "a list of at least one entry")
+def some(shape: object) -> Constraint:
+    """Make the shape of a list that is not empty."""
+    return Constraint([shape], bool, "a list of at least one entry")
 
 
-TEXT = Rule(str, str.strip, "text that is not blank")
-COUNT = Rule(int, lambda number: number >= 0, "0 or more")
-POSITIVE = Rule(int, lambda number: number > 0, "1 or more")
+TEXT = Constraint(str, str.strip, "text that is not blank")
+COUNT = Constraint(int, lambda number: number >= 0, "0 or more")
+POSITIVE = Constraint(int, lambda number: number > 0, "1 or more")
 
 
 def check(shape: object, value: object, source: str) -> None:
+    """Raise Malformed, naming the source, unless the value has the shape."""
     refuse(list(_problems(shape, value, "")), source)
 
 
 def refuse(problems: list[str], source: str) -> None:
-    if problems:
-        more = [f"and {len(problems) - 5} more"] if len(problems) > 5 else []
-        raise Malformed(f"{source}: {'; '.join(problems[:5] + more)}")
+    """Raise Malformed with the first few problems, if there are any."""
+    if not problems:
+        return
+    shown = problems[:5]
+    if len(problems) > 5:
+        shown.append(f"and {len(problems) - 5} more")
+    raise Malformed(f"{source}: {'; '.join(shown)}")
 
 
 def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
+    """Yield each way in which the value at `key` differs from the shape."""
     kind = shape if isinstance(shape, type) else type(shape)
-    if kind is Rule:
+    if kind is Constraint:
         basic_problems = list(_problems(shape.shape, value, key))
         yield from basic_problems
         if not basic_problems and not shape.holds(value):
@@ -77,13 +87,16 @@ def _table_problems(shape: Data, table: Data, key: str) -> Iterator[str]:
     for name, item in table.items():
         if name in fields:
             yield from _problems(fields[name], item, prefix + name)
+        elif name.lower() in fields:
+            yield f"{prefix}{name} is not a known key (write it as {name.lower()})"
         else:
-            hint = f" (write it as {name.lower()})" if name.lower() in fields else ""
-            yield f"{prefix}{name} is not a known key{hint}"
+            yield f"{prefix}{name} is not a known key"
     for name in shape:
         if not name.endswith("?") and name not in table:
             yield f"{prefix}{name} is required"
 
 
 def _expected(key: str, meaning: str, value: object) -> str:
-    return f"{key or 'it'} must be {meaning}, not {'empty' if value is None else repr(value)[:80]}"
+    subject = key or "it"
+    found = "empty" if value is None else repr(value)[:80]
+    return f"{subject} must be {meaning}, not {found}"

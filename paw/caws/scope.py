@@ -40,24 +40,33 @@ class Decision(NamedTuple):
 
 
 def normalized(path: str) -> str:
+    """Drop the empty and `.` parts of a path."""
     return "/".join(part for part in path.split("/") if part not in ("", "."))
 
 
 def invalid(path: str) -> Decision | None:
-    for fault, why, problem in (
-        ("\0" in path, "nul", "holds a NUL"),
-        ("\\" in path, "backslash", "holds a backslash; separate folders with /"),
-        (path.startswith("/"), "absolute", "is absolute; give it from the repository's root"),
-        (".." in path.split("/"), "parent_traversal", "holds ..; give it from the repository's root"),
-        (not normalized(path), "empty", "names no file"),
-    ):
-        if fault:
-            return Decision(f"scope.invalid_path.{why}", f"'{path}' {problem}")
+    """Refuse a path that does not name a file from the repository's root."""
+    if "\0" in path:
+        return _invalid_path(path, "nul", "holds a NUL")
+    if "\\" in path:
+        return _invalid_path(path, "backslash", "holds a backslash; separate folders with /")
+    if path.startswith("/"):
+        return _invalid_path(path, "absolute", "is absolute; give it from the repository's root")
+    if ".." in path.split("/"):
+        return _invalid_path(path, "parent_traversal", "holds ..; give it from the repository's root")
+    if not normalized(path):
+        return _invalid_path(path, "empty", "names no file")
     return None
 
 
+def _invalid_path(path: str, why: str, problem: str) -> Decision:
+    return Decision(f"scope.invalid_path.{why}", f"'{path}' {problem}")
+
+
 def decide(path: str, spec: Spec, policy: Policy) -> Decision:
-    if refusal := invalid(path):
+    """Admit or reject a path, by the first list that covers it."""
+    refusal = invalid(path)
+    if refusal:
         return refusal
     path = normalized(path)
     at_root = "/" not in path
@@ -79,7 +88,7 @@ def decide(path: str, spec: Spec, policy: Policy) -> Decision:
 
 
 def decide_change(path: str, spec: Spec | None, policy: Policy) -> Decision:
-    """As `decide`, for a change made on a branch, which may not rewrite the rules that judge it.
+    """Decide on a change made on a branch, which may not rewrite the rules that judge it.
 
     A spec can allow that by naming a path under `.caws/`, though never its own file or the guard's hook.
     """
@@ -90,7 +99,9 @@ def decide_change(path: str, spec: Spec | None, policy: Policy) -> Decision:
         named = [entry for entry in entries if under(".caws", entry)]
         if not spec or path == spec.file or not covered(named, path):
             return Decision("scope.reject.governance", f"{path} is changed in the main checkout, not on a branch")
-    return decide(path, spec, policy) if spec else Decision("scope.admit.unbound", "no spec is bound")
+    if not spec:
+        return Decision("scope.admit.unbound", "no spec is bound")
+    return decide(path, spec, policy)
 
 
 def holds_guard(path: str) -> bool:

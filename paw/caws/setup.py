@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from paw.caws import formats, identity, yamltext
@@ -21,7 +22,8 @@ GUARD = "sh -c 'git-paw __guard || { echo git-paw could not check this edit >&2;
 _MATCHERS = {"claude-code": "Write|Edit|MultiEdit|NotebookEdit", "codex": "apply_patch|Edit|Write"}
 _ADVICE = {"codex": "Restart Codex and accept the new hook when it asks, or with /hooks."}
 # CAWS's own markers, so that it updates this block rather than adding another.
-_BLOCK = ("# >>> caws gitignore (managed, v2) >>>", "# <<< caws gitignore <<<")
+_BLOCK_START = "# >>> caws gitignore (managed, v2) >>>"
+_BLOCK_END = "# <<< caws gitignore <<<"
 _IGNORED = "worktrees.json agents.json events.jsonl* state.lock worktrees/ leases/ sessions/ cache/ state/"
 _PLUGIN = """\
 // Written by `git paw init`. Asks git-paw before each edit, and blocks the edit if it cannot.
@@ -48,37 +50,56 @@ export const GitPawGuard = async ({ directory }) => ({
 """
 
 
-class Outcome(NamedTuple):
+class Initialised(NamedTuple):
     written: list[str]  # from the root; empty if all was in place
     advice: list[str]
 
 
-def initialise(project: Project, surface: str | None = None) -> Outcome:
+def initialise(project: Project, surface: str | None = None) -> Initialised:
+    """Write what `.caws/` lacks, and with `surface` the hook for that AI CLI."""
     identity.require_owner(project, "set up governance")
     root = project.root
     if (root / LEGACY).exists():
         raise PawError(f"{LEGACY} is in the old single-spec layout; move it to {SPECS}/<id>.yaml first")
-    defaults = {POLICY: _default_policy(), WORKTREES: "{}\n", AGENTS: "{}\n"}
-    texts = {file: text for file, text in defaults.items() if not os.path.lexists(root / file)}
-    ignore = os.fsdecode(checkouts.read(root, ".gitignore") or b"")
-    if _BLOCK[1] not in ignore:
-        body = "\n".join(f".caws/{name}" for name in _IGNORED.split())
-        texts[".gitignore"] = files.with_block(ignore, *_BLOCK, body)
+    texts = _missing_files(root)
     if surface:
-        texts |= _surface(project, surface)
+        texts |= _hook_files(project, surface)
+    # Every path is checked before anything is written.
     paths = {file: files.inside(root, file).resolve() for file in (SPECS, WAIVERS, *texts)}
-    written = [f"{folder}/" for folder in (SPECS, WAIVERS) if not paths[folder].is_dir()]
+
+    written = []
     for folder in (SPECS, WAIVERS):
-        paths[folder].mkdir(parents=True, exist_ok=True)
+        if not paths[folder].is_dir():
+            paths[folder].mkdir(parents=True, exist_ok=True)
+            written.append(f"{folder}/")
     for file, text in texts.items():
-        mode = paths[file].stat().st_mode & 0o777 if paths[file].exists() else 0o644
+        mode = 0o644
+        if paths[file].exists():
+            mode = paths[file].stat().st_mode & 0o777
         if checkouts.write(root, file, text, mode, through_link=True):
             written.append(file)
-    advice = ["Commit these files: a worktree has only what is committed."] if written else []
-    return Outcome(written, advice + ([_ADVICE[surface]] if surface in _ADVICE and written else []))
+
+    advice = []
+    if written:
+        advice.append("Commit these files: a worktree has only what is committed.")
+        if surface in _ADVICE:
+            advice.append(_ADVICE[surface])
+    return Initialised(written, advice)
 
 
-def _surface(project: Project, surface: str) -> dict[str, str]:
+def _missing_files(root: Path) -> dict[str, str]:
+    """Return the texts of the default files that are not there, and of `.gitignore` if it lacks CAWS's block."""
+    defaults = {POLICY: _default_policy(), WORKTREES: "{}\n", AGENTS: "{}\n"}
+    texts = {file: text for file, text in defaults.items() if not os.path.lexists(root / file)}
+    gitignore = os.fsdecode(checkouts.read(root, ".gitignore") or b"")
+    if _BLOCK_END not in gitignore:
+        body = "\n".join(f".caws/{name}" for name in _IGNORED.split())
+        texts[".gitignore"] = files.with_block(gitignore, _BLOCK_START, _BLOCK_END, body)
+    return texts
+
+
+def _hook_files(project: Project, surface: str) -> dict[str, str]:
+    """Return the file, with its new text, that gives a CLI the hook; nothing if it has it."""
     if surface not in SURFACES:
         raise PawError(f"'{surface}' is not an agent surface; choose from {', '.join(SURFACES)}")
     file = SURFACES[surface]
@@ -97,8 +118,13 @@ def _surface(project: Project, surface: str) -> dict[str, str]:
 
 
 def _default_policy() -> str:
-    budgets = {"1": (5, 200), "2": (15, 600), "3": (30, 1500)}
-    tiers = {tier: {"max_files": count, "max_loc": lines} for tier, (count, lines) in budgets.items()}
-    modes = {gate: "block" if gate in formats.REQUIRED_GATES else "warn" for gate in formats.GATES}
-    gates = {gate: {"enabled": True, "mode": mode} for gate, mode in modes.items()}
+    tiers = {
+        "1": {"max_files": 5, "max_loc": 200},
+        "2": {"max_files": 15, "max_loc": 600},
+        "3": {"max_files": 30, "max_loc": 1500},
+    }
+    gates = {}
+    for gate in formats.GATES:
+        mode = "block" if gate in formats.REQUIRED_GATES else "warn"
+        gates[gate] = {"enabled": True, "mode": mode}
     return yamltext.render({"version": 1, "risk_tiers": tiers, "gates": gates})

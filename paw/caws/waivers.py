@@ -26,20 +26,29 @@ def create(
     expires_at: str,
     spec_id: str | None = None,
 ) -> Waiver:
+    """Grant a waiver, for one spec or for all."""
     identity.require_owner(project, "grant a waiver")
     check(formats.WAIVER_ID, waiver_id, "the waiver's id")
     check([formats.GATES], list(gates), "the waiver's gates")
     check(formats.TIME, expires_at, "the waiver's expiry")
-    store, file, now = Store(project), f"{WAIVERS}/{waiver_id}.yaml", time.time()
-    terms: Data = {"gates": list(dict.fromkeys(gates)), "reason": reason, "approved_by": approved_by}
-    terms |= {"created_at": stamp(now), "expires_at": stamp(moment(expires_at) or 0).replace(".000", "")}
+    store = Store(project)
+    file = f"{WAIVERS}/{waiver_id}.yaml"
+    now = time.time()
+    terms: Data = {
+        "gates": list(dict.fromkeys(gates)),
+        "reason": reason,
+        "approved_by": approved_by,
+        "created_at": stamp(now),
+        "expires_at": stamp(moment(expires_at) or 0).replace(".000", ""),
+    }
     with store.changing() as draft:
         with suppress(Missing):
             raise PawError(f"{waiver_id} exists already, in {store.waiver(waiver_id).file}")
         if (store.root / file).exists():
             raise PawError(f"{file} exists already, and holds another waiver")
         document = {"id": waiver_id, "title": title, "status": "active", **terms}
-        document |= {"scope": {"spec_id": store.spec(spec_id).id}} if spec_id else {}
+        if spec_id:
+            document["scope"] = {"spec_id": store.spec(spec_id).id}
         waiver = draft.put(file, yamltext.render(document), formats.waiver_from)
         if waiver.state(now) == "expired":
             raise PawError(f"{expires_at} has passed; a waiver must expire in the future")
@@ -49,12 +58,19 @@ def create(
 
 
 def revoke(project: Project, waiver_id: str, revoked_by: str | None = None, reason: str | None = None) -> Waiver:
+    """End a waiver. Its file stays, and says who revoked it."""
     identity.require_owner(project, "revoke a waiver")
-    with (store := Store(project)).changing() as draft:
-        if (waiver := store.waiver(waiver_id)).revocation:
+    store = Store(project)
+    with store.changing() as draft:
+        waiver = store.waiver(waiver_id)
+        if waiver.revocation:
             raise PawError(f"{waiver_id} was revoked already, at {waiver.revocation['revoked_at']}")
-        revocation = {"revoked_at": stamp(time.time()), "revoked_by": revoked_by or identity.actor()["id"]}
-        revocation |= {"reason": reason} if reason else {}
+        revocation = {
+            "revoked_at": stamp(time.time()),
+            "revoked_by": revoked_by or identity.actor()["id"],
+        }
+        if reason:
+            revocation["reason"] = reason
         draft.record("waiver_revoked", waiver.spec_id or waiver_id, waiver_id=waiver_id, **revocation)
         text = yamltext.edited(store.text(waiver.file), {"status": "revoked", "revocation": revocation})
         return draft.put(waiver.file, text, formats.waiver_from)

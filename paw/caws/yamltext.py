@@ -84,34 +84,49 @@ def _check_size(text: str) -> None:
 
 
 def render(data: Data) -> str:
+    """Write data as a YAML document."""
     return _dumped(_quoted(data))
 
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
-    """With these top-level keys set, or removed for None. Setting and removing a key restores every byte."""
-    bom, body = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
-    newline = "\r\n" if "\r\n" in body else "\n"
-    body = body.replace("\r\n", "\n")
+    """Set top-level keys, or remove those given None. Setting and then removing a key restores every byte."""
+    bom = _BOM if text.startswith(_BOM) else ""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    body = text.removeprefix(_BOM).replace("\r\n", "\n")
     for key, value in changes.items():
         body = _with_key(body, key, value)
     return bom + body.replace("\n", newline)
 
 
 def _with_key(text: str, key: str, value: Any) -> str:
+    """Set or remove one key, by editing only its own line where that is possible."""
     root = YAML(typ="safe", pure=True).compose(text)
-    keys = {name.value: (name, node) for name, node in root.value}
-    name, node = keys.get(key, (None, None))
-    if value is None and not node:
+    key_nodes = {name.value: name for name, _ in root.value}
+    value_nodes = {name.value: node for name, node in root.value}
+    old = value_nodes.get(key)
+    if value is None and not old:
         return text
-    if root.flow_style or root.start_mark.column or (node and (node.id != "scalar" or node.style in ("|", ">"))):
+    if root.flow_style or root.start_mark.column:
         return _rewritten(text, key, value)
-    if not node:  # below the state, which people look at first
-        at = _line_end(text, (keys.get("lifecycle_state") or keys["status"])[1].end_mark.index)
-        return text[:at] + "\n" + render({key: value}).removesuffix("\n") + text[at:]
-    if value is None:
-        start, end = name.start_mark.index, _line_end(text, node.end_mark.index)
-        return text[: start - 1] + text[end:] if start else text[end + 1 :]
-    return text[: name.start_mark.index] + render({key: value}).removesuffix("\n") + text[node.end_mark.index :]
+    if not old:
+        # A new key goes below the state, which people look at first.
+        state = value_nodes.get("lifecycle_state") or value_nodes["status"]
+        end = _line_end(text, state.end_mark.index)
+        return text[:end] + "\n" + _line(key, value) + text[end:]
+    if old.id != "scalar" or old.style in ("|", ">"):
+        return _rewritten(text, key, value)
+
+    start = key_nodes[key].start_mark.index
+    if value is not None:
+        return text[:start] + _line(key, value) + text[old.end_mark.index :]
+    end = _line_end(text, old.end_mark.index)
+    if start == 0:
+        return text[end + 1 :]
+    return text[: start - 1] + text[end:]
+
+
+def _line(key: str, value: Any) -> str:
+    return render({key: value}).removesuffix("\n")
 
 
 def _line_end(text: str, index: int) -> int:
@@ -119,7 +134,7 @@ def _line_end(text: str, index: int) -> int:
 
 
 def _rewritten(text: str, key: str, value: Any) -> str:
-    """For what is not one plain line. Comments stay, and indentation becomes the usual."""
+    """Set or remove a key by writing the whole document anew. Comments stay, and indentation becomes the usual."""
     document = _writer().load(text)
     if value is None:
         del document[key]
@@ -129,6 +144,7 @@ def _rewritten(text: str, key: str, value: Any) -> str:
 
 
 def _merge(parent: Any, key: str, value: Any) -> None:
+    """Set a key, keeping the nodes that do not change, since those carry the comments."""
     old = parent.get(key)
     if isinstance(old, dict) and isinstance(value, dict):
         for name, item in value.items():
@@ -142,23 +158,30 @@ def _merge(parent: Any, key: str, value: Any) -> None:
 
 
 def _quoted(value: Any) -> Any:
-    """Text in quotes unless it is one plain word, since other YAML readers see dates and booleans in more."""
+    """Put text in quotes unless it is one plain word, since other YAML readers see dates and booleans in more."""
     if isinstance(value, dict):
         return {key: _quoted(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_quoted(item) for item in value]
-    if not isinstance(value, str) or (value.replace("-", "_").isidentifier() and value.isascii()):
+    if not isinstance(value, str):
         return value
-    return SingleQuotedScalarString(value) if value.isprintable() else DoubleQuotedScalarString(value)
+    if value.isascii() and value.replace("-", "_").isidentifier():
+        return value
+    if value.isprintable():
+        return SingleQuotedScalarString(value)
+    return DoubleQuotedScalarString(value)
 
 
 def _writer() -> YAML:
     yaml = YAML(pure=True)
-    yaml.Constructor, yaml.preserve_quotes, yaml.width = _Commented, True, 1 << 20
+    yaml.Constructor = _Commented
+    yaml.preserve_quotes = True
+    yaml.width = 1 << 20  # never fold a line
     yaml.indent(mapping=2, sequence=4, offset=2)
     return yaml
 
 
 def _dumped(document: object) -> str:
-    _writer().dump(document, text := io.StringIO())
+    text = io.StringIO()
+    _writer().dump(document, text)
     return text.getvalue()

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paw.caws import chain, evidence, locks, report
-from paw.caws.log import Entry, Log
+from paw.caws.log import Log, NewEvent
 from paw.errors import PawError
 from tests.world import PAW
 
@@ -19,7 +19,7 @@ ACTOR = {"kind": "human", "id": "tester"}
 def filled(root, count):
     (root / ".caws").mkdir(exist_ok=True)
     log = Log(root)
-    log.append([Entry("test_recorded", "A-1", {"command": f"é{n}", "exit_code": 0}) for n in range(count)], ACTOR)
+    log.append([NewEvent("test_recorded", "A-1", {"command": f"é{n}", "exit_code": 0}) for n in range(count)], ACTOR)
     return log
 
 
@@ -111,7 +111,7 @@ def test_fuzzed_logs_never_pass_crash_or_lose_a_byte(tmp_path):
             assert [json.loads(line) for line in bad.split()] == [json.loads(line) for line in good.split()]
         log.health(newest_bytes=700)
         try:
-            [event] = log.append([Entry("test_recorded", "A-1", {})], ACTOR)
+            [event] = log.append([NewEvent("test_recorded", "A-1", {})], ACTOR)
         except PawError:
             assert log.path.read_bytes() == bad
             continue
