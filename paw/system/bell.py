@@ -18,14 +18,15 @@ GAP_SECONDS = 0.02
 
 
 def ring(folder: Path) -> None:
+    """Wake every listener in the folder."""
     with suppress(FileNotFoundError):
         for name in os.listdir(folder):
             if not name.startswith("."):
-                _knock(f"{folder}/{name}")
+                _ring_one(f"{folder}/{name}")
 
 
 def coalescing(folder: Path) -> Callable[[], None]:
-    """A way to ring that costs its caller nothing, and sounds at most once in GAP_SECONDS."""
+    """Return a way to ring that costs its caller nothing, and sounds at most once in GAP_SECONDS."""
     wanted = threading.Event()
 
     def ringer() -> None:
@@ -38,7 +39,7 @@ def coalescing(folder: Path) -> Callable[[], None]:
     return wanted.set
 
 
-def _knock(path: str) -> None:
+def _ring_one(path: str) -> None:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
@@ -67,11 +68,14 @@ class Listener:
 
     def wake(self) -> None:
         """Ring this listener alone."""
-        _knock(str(self._path))
+        _ring_one(str(self._path))
 
     def wait(self, timeout: float | None, gather: float = 0) -> bool:
-        """Whether it was rung before the time ran out. Rings within `gather` seconds of the first count as one."""
-        if not select.select([self], [], [], None if timeout is None else max(timeout, 0))[0]:
+        """Say whether it was rung before the time ran out. Rings within `gather` seconds of the first count as one."""
+        if timeout is not None:
+            timeout = max(timeout, 0)
+        readable, _, _ = select.select([self], [], [], timeout)
+        if not readable:
             return False
         if gather:
             time.sleep(gather)
@@ -79,12 +83,17 @@ class Listener:
         return True
 
     def until(self, condition: Callable[[], T], timeout: float, abandoned: Callable[[], object] = bool) -> T:
-        """The first true value of the condition, or its last one. `abandoned` is asked at least once a second."""
-        deadline, rung = time.monotonic() + timeout, False
-        while not (value := condition()) and (left := deadline - time.monotonic()) > 0 and not abandoned():
-            # That ring was someone else's news, and a burst of it need not wake us each time.
-            rung = self.wait(min(left, 1), GAP_SECONDS * rung)
-        return value
+        """Return the condition's first true value, or its last one. `abandoned` is asked at least once a second."""
+        deadline = time.monotonic() + timeout
+        gather = 0.0
+        while True:
+            value = condition()
+            seconds_left = deadline - time.monotonic()
+            if value or seconds_left <= 0 or abandoned():
+                return value
+            rung = self.wait(min(seconds_left, 1), gather)
+            # If we come round again, that ring was someone else's news, and a burst of it need not wake us each time.
+            gather = GAP_SECONDS if rung else 0
 
     def __enter__(self) -> Self:
         return self

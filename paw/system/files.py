@@ -101,7 +101,7 @@ def write(path: Path, content: str | bytes, mode: int = 0o644) -> bool:
 
 def replace(name: str, data: bytes, mode: int, folder: int | None = None) -> bool:
     """Do the work of `write`. With `folder`, an open directory, the name is looked up in that."""
-    if _has(name, data, mode, folder):
+    if _already_holds(name, data, mode, folder):
         return False
     parent, base = os.path.split(name)
     draft = os.path.join(parent, f".{base}.{os.urandom(4).hex()}")
@@ -117,7 +117,7 @@ def replace(name: str, data: bytes, mode: int, folder: int | None = None) -> boo
     return True
 
 
-def _has(name: str, data: bytes, mode: int, folder: int | None) -> bool:
+def _already_holds(name: str, data: bytes, mode: int, folder: int | None) -> bool:
     """Say whether a plain file holds this data, can be run if `mode` says so, and is private if `mode` says so."""
     try:
         facts = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -134,8 +134,9 @@ def _has(name: str, data: bytes, mode: int, folder: int | None) -> bool:
 
 
 def tail(file: IO[bytes], size: int) -> bytes:
-    """The last bytes of a file that a program may still be writing; its position stays as it is."""
-    return os.pread(file.fileno(), size, max(os.fstat(file.fileno()).st_size - size, 0))
+    """Read the last bytes of a file that a program may still be writing. Its position stays as it is."""
+    length = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), size, max(length - size, 0))
 
 
 class LeadsOutside(PawError):
@@ -180,14 +181,19 @@ def _resolved_parts(folder: Path | str, name: str) -> list[str]:
 
 
 def with_block(text: str, start: str, end: str, body: str) -> str:
-    """The text with git-paw's marked block replaced or added, or taken out if `body` is empty."""
-    block = f"{start}\n{body.rstrip()}\n{end}\n" if body else ""
+    """Replace or add git-paw's marked block in a text, or take it out if `body` is empty."""
+    block = ""
+    if body:
+        block = f"{start}\n{body.rstrip()}\n{end}\n"
     if "\r\n" in text:
         block = block.replace("\n", "\r\n")
-    before, found, rest = text.partition(start)
-    if found and end in rest:
-        return before + block + rest.partition(end)[2].removeprefix("\r").removeprefix("\n")
-    return text + ("\n" if block and text and not text.endswith("\n") else "") + block
+    before, _, rest = text.partition(start)
+    _, has_block, after = rest.partition(end)
+    if has_block:
+        return before + block + after.removeprefix("\r").removeprefix("\n")
+    if block and text and not text.endswith("\n"):
+        text += "\n"
+    return text + block
 
 
 class Busy(PawError):
@@ -196,17 +202,16 @@ class Busy(PawError):
 
 @contextmanager
 def locked(path: Path, timeout: float, busy: str = "another git-paw command is still running") -> Iterator[None]:
+    """Hold a lock for the block, or raise Busy with these words once the time is up. The file names its holder."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "a") as file:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+    with open(os.open(path, flags, 0o666), "a") as file:
         deadline = time.monotonic() + timeout
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise Busy(f"{busy} (process {path.read_text() or 'unknown'})") from None
-                time.sleep(0.01)  # flock cannot wait with a deadline
+        while not _try_lock(file, fcntl.LOCK_EX):
+            if time.monotonic() >= deadline:
+                holder = path.read_text() or "unknown"
+                raise Busy(f"{busy} (process {holder})")
+            time.sleep(0.01)  # flock cannot wait with a deadline
         file.truncate(0)
         file.write(str(os.getpid()))
         file.flush()
@@ -214,12 +219,16 @@ def locked(path: Path, timeout: float, busy: str = "another git-paw command is s
 
 
 def lock_holder(path: Path) -> int | None:
-    """The process that holds this lock, if one does."""
-    try:
-        with open(path) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return int(path.read_text() or 0) or None
-    except FileNotFoundError:
-        pass
+    """Return the id of the process that holds this lock, if one does."""
+    with suppress(FileNotFoundError), open(path) as file:
+        if not _try_lock(file, fcntl.LOCK_SH):
+            return int(file.read() or 0) or None
     return None
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -18,13 +18,16 @@ _EMPTY_VARIABLE = "GIT_PAW_EMPTY"
 INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 # For git-paw's own bookkeeping commits, which must work where the user has set no identity.
 OWN_IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "git-paw"), ("EMAIL", "git-paw@localhost"))
+    "GIT_AUTHOR_NAME": "git-paw",
+    "GIT_AUTHOR_EMAIL": "git-paw@localhost",
+    "GIT_COMMITTER_NAME": "git-paw",
+    "GIT_COMMITTER_EMAIL": "git-paw@localhost",
 }
 
 
-class Worktree(NamedTuple):
+class ListedWorktree(NamedTuple):
+    """A worktree as `git worktree list` shows it."""
+
     path: Path
     head: str | None
     branch: str | None
@@ -36,12 +39,14 @@ class Git:
     """git in one folder. Calling it returns the output without its last newline, or raises."""
 
     def __init__(self, folder: Path | str, env: Env | None = None) -> None:
-        self.folder, self.env = Path(folder), dict(env or {})
+        self.folder = Path(folder)
+        self.env = dict(env or {})
 
     def __call__(self, *args: str | Path, input: str | None = None, timeout: float = 600) -> str:
         return self.run(*args, input=input, timeout=timeout, check=True).out.removesuffix("\n")
 
     def run(self, *args: str | Path, input: str | None = None, timeout: float = 600, check: bool = False) -> Result:
+        """Run git here, whatever repository the environment points to. A failure raises only with `check`."""
         env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
         # Without this setting `git diff` rewrites the index even when optional locks are off.
@@ -64,61 +69,68 @@ class Git:
         return [f"--config-env={key}={_EMPTY_VARIABLE}" for key in dict.fromkeys(keys)]
 
     def with_env(self, env: Env) -> "Git":
+        """Return a git for the same folder, with these variables added."""
         return Git(self.folder, {**self.env, **env})
 
     def ask(self, *args: str | Path) -> str | None:
-        """The output, or None where git answers no."""
+        """Return the output, or None where git answers no."""
         result = self.run(*args)
-        return None if result.code else result.out.removesuffix("\n")
+        if result.code:
+            return None
+        return result.out.removesuffix("\n")
 
     def names(self, *args: str | Path, input: str | None = None) -> list[str]:
-        """The entries of a command that was given -z."""
+        """Return the entries of a command that was given -z."""
         return self.run(*args, input=input, check=True).out.split("\0")[:-1]
 
     def commit_of(self, revision: str) -> str | None:
+        """Return the id of the commit that a revision names, if it names one."""
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def tip(self, branch: str) -> str | None:
+        """Return a local branch's commit. A tag of the same name does not count."""
         return self.commit_of(f"refs/heads/{branch}")
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        """Full ref names under these prefixes, with the objects that they name."""
-        lines = self("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split("\n")
-        return {name: sha for name, _, sha in (line.partition(" ") for line in lines if line)}
+        """Map the full ref names under these prefixes to the objects that they name."""
+        listing = self("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+        return _by_first_word(listing)
 
     def current_branch(self) -> str | None:
+        """Return the branch that is checked out, or None on a detached HEAD."""
         ref = self.ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def default_branch(self) -> str | None:
-        """The local branch that origin's HEAD names, else the usual names in their usual order."""
-        origin = self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
-        names = [origin.removeprefix("refs/remotes/origin/"), "main", "master", "trunk"]
+        """Return the local branch that origin's HEAD names, or else the first of the usual names that exists."""
+        origin_head = self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
+        origin_default = origin_head.removeprefix("refs/remotes/origin/")
         local = self.refs("refs/heads")
-        return next((name for name in names if f"refs/heads/{name}" in local), None)
+        for name in (origin_default, "main", "master", "trunk"):
+            if f"refs/heads/{name}" in local:
+                return name
+        return None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
 
     def count(self, tip: str, *excluded: str) -> int:
-        """How many commits `tip` has that none of the others do."""
-        return int(self("rev-list", "--count", "--end-of-options", tip, *(f"^{ref}" for ref in excluded), "--"))
+        """Count the commits that `tip` has and none of the others do."""
+        exclusions = [f"^{ref}" for ref in excluded]
+        return int(self("rev-list", "--count", "--end-of-options", tip, *exclusions, "--"))
 
-    def worktrees(self) -> list[Worktree]:
-        found = []
-        for block in filter(None, self("worktree", "list", "--porcelain").split("\n\n")):
-            facts = {key: value for key, _, value in (line.partition(" ") for line in block.split("\n"))}
-            branch = facts.get("branch", "").removeprefix("refs/heads/") or None
-            found.append(
-                Worktree(Path(facts["worktree"]), facts.get("HEAD"), branch, "bare" in facts, "locked" in facts)
-            )
-        return found
+    def worktrees(self) -> list[ListedWorktree]:
+        """List the repository's worktrees, the main one first."""
+        blocks = self("worktree", "list", "--porcelain").split("\n\n")
+        return [_listed_worktree(block) for block in blocks if block]
 
     def version(self) -> tuple[int, ...]:
         return _version_on(self.env.get("PATH", os.environ.get("PATH", os.defpath)))
 
     def require(self, version: tuple[int, int], purpose: str) -> None:
-        if (found := self.version()) < version:
+        """Raise, naming the purpose, if git is older than this version."""
+        found = self.version()
+        if found < version:
             raise PawError(
                 f"{purpose} needs git {version[0]}.{version[1]} or later, "
                 f"and this is {found[0]}.{found[1]}; upgrade git"
@@ -133,14 +145,39 @@ def _version_on(search_path: str) -> tuple[int, ...]:
     return tuple(int(part) for part in number.split(".")[:2])
 
 
+def _by_first_word(text: str) -> dict[str, str]:
+    """Map the first word of each line to the rest of it."""
+    found = {}
+    for line in filter(None, text.split("\n")):
+        word, _, rest = line.partition(" ")
+        found[word] = rest
+    return found
+
+
+def _listed_worktree(block: str) -> ListedWorktree:
+    facts = _by_first_word(block)
+    return ListedWorktree(
+        path=Path(facts["worktree"]),
+        head=facts.get("HEAD"),
+        branch=facts.get("branch", "").removeprefix("refs/heads/") or None,
+        bare="bare" in facts,
+        locked="locked" in facts,
+    )
+
+
 def setting(key: str, value: str, at: int) -> dict[str, str]:
-    """The variables that give git this as the last of its GIT_CONFIG_COUNT settings, after `at` others."""
-    return {"GIT_CONFIG_COUNT": str(at + 1), f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+    """Return the variables that give git this as the last of its GIT_CONFIG_COUNT settings, after `at` others."""
+    return {
+        "GIT_CONFIG_COUNT": str(at + 1),
+        f"GIT_CONFIG_KEY_{at}": key,
+        f"GIT_CONFIG_VALUE_{at}": value,
+    }
 
 
 def git_dir(checkout: Path) -> Path:
-    """A checkout's own git folder, read from its `.git` without starting git."""
-    link = checkout / ".git"
-    if link.is_dir():
-        return link
-    return (checkout / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")).resolve()
+    """Return a checkout's own git folder, read from its `.git` without starting git."""
+    dot_git = checkout / ".git"
+    if dot_git.is_dir():
+        return dot_git
+    line = os.fsdecode(dot_git.read_bytes()).rstrip("\r\n")
+    return (checkout / line.removeprefix("gitdir: ")).resolve()

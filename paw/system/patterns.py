@@ -5,14 +5,24 @@ from functools import lru_cache
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    return _compiled(tuple(patterns)) if patterns else lambda _: False
+    """Return a function that says whether a path matches any of the patterns."""
+    if not patterns:
+        return lambda _: False  # without loading the library
+    return _compiled(tuple(patterns))
 
 
 @lru_cache(256)
 def _compiled(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from wcmatch import glob
 
-    stems = [pattern.rstrip("/") for pattern in patterns if pattern.strip("/")]
-    rooted = [stem.removeprefix("./").lstrip("/") if "/" in stem else f"**/{stem}" for stem in stems]
+    globs = []
+    for pattern in patterns:
+        stem = pattern.rstrip("/")
+        if not stem:
+            continue
+        if "/" not in stem:
+            stem = f"**/{stem}"
+        from_root = stem.removeprefix("./").lstrip("/")
+        globs += [from_root, f"{from_root}/**"]
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
-    return glob.compile([*rooted, *(f"{stem}/**" for stem in rooted)], flags=flags, limit=0).match
+    return glob.compile(globs, flags=flags, limit=0).match

@@ -7,12 +7,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple, NoReturn
+from typing import IO, NamedTuple, NoReturn, TypeVar
 
 from paw.errors import PawError
 
 Argv = Sequence[str | Path]
 Env = Mapping[str, str]
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 class Result(NamedTuple):
@@ -36,7 +38,7 @@ def started(
     stderr: int | IO[bytes] | None = subprocess.PIPE,
     group: bool = False,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """A running program, killed if the block fails; with `group`, along with all that it started."""
+    """Start a program, and kill it if the block fails; with `group`, along with all that it started."""
     try:
         process = subprocess.Popen(
             argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=group
@@ -65,7 +67,7 @@ def kill_group(leader: int, number: int = signal.SIGKILL) -> None:
 
 
 def unwind_on_signals() -> None:
-    """A program with a session of its own, such as a gate, ends with this one only if `started` gets to kill it."""
+    """Make SIGTERM and SIGHUP raise, so that `started` gets to kill programs that have a session of their own."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
@@ -81,11 +83,14 @@ def run(
     check: bool = True,
 ) -> Result:
     """Run a program to its end. Text crosses as file names do, so odd bytes survive the round trip."""
-    with started(argv, cwd=cwd, env=env, stdin=subprocess.PIPE if input else subprocess.DEVNULL) as process:
-        out, err = process.communicate(os.fsencode(input) if input else None, timeout)
+    stdin = subprocess.PIPE if input else subprocess.DEVNULL
+    with started(argv, cwd=cwd, env=env, stdin=stdin) as process:
+        out, err = process.communicate(os.fsencode(input or ""), timeout)
     result = Result(process.returncode, os.fsdecode(out), os.fsdecode(err))
     if check and result.code:
-        raise PawError(f"{_name(argv)} failed: {(result.err or result.out).strip() or f'exit {result.code}'}")
+        printed = (result.err or result.out).strip()
+        reason = printed or f"exit {result.code}"
+        raise PawError(f"{_name(argv)} failed: {reason}")
     return result
 
 
@@ -136,40 +141,50 @@ def detach(argv: Argv, *, cwd: Path | str = "/", env: Env | None = None) -> None
 
 
 def replace_process(argv: Sequence[str], env: Env) -> NoReturn:
+    """Become another program."""
     sys.stdout.flush()
     os.execvpe(argv[0], list(argv), env)
 
 
 def own_command() -> list[str]:
-    """How to run this very git-paw again, even after the installed file has been replaced."""
+    """Return how to run this very git-paw again, even after the installed file has been replaced."""
     if sys.flags.no_site:
         return [sys.executable, "-I", "-S", os.path.abspath(sys.argv[0])]
     return [sys.executable, "-P", "-m", "paw"]
 
 
 def which(program: str, path: str | None = None) -> str | None:
+    """Return the absolute path of a program, if it is installed."""
     import shutil
 
     found = shutil.which(os.path.expanduser(program), path=path)
     return found and os.path.abspath(found)
 
 
-def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:
-    """Run jobs that mostly wait on programs. Each gets its turn; the first failure is raised at the end."""
+def parallel_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+    """Call a function that mostly waits on programs for each item, several at once, and return the results in order.
+
+    Every item gets its turn, and then the first failure is raised. Unlike those of concurrent.futures, these
+    threads do not hold up an exit after Ctrl-C.
+    """
     import threading
 
-    waiting, failures = list(reversed(jobs)), list[Exception]()
+    waiting = list(reversed(range(len(items))))
+    results: dict[int, Value] = {}
+    failures: list[Exception] = []
 
     def work() -> None:
-        with suppress(IndexError):
-            while True:
-                job = waiting.pop()
-                try:
-                    job()
-                except Exception as failure:
-                    failures.append(failure)
+        while True:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = function(items[index])
+            except Exception as failure:
+                failures.append(failure)
 
-    count = min(len(jobs), (os.cpu_count() or 1) + 2)
+    count = min(len(items), (os.cpu_count() or 1) + 2)
     threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]
     for thread in threads:
         thread.start()
@@ -177,9 +192,18 @@ def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:
         thread.join()
     if failures:
         raise failures[0]
+    return [results[index] for index in range(len(items))]
+
+
+def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:
+    """Run different jobs at once, as `parallel_map` runs one."""
+    parallel_map(lambda job: job(), jobs)
 
 
 def _name(argv: Argv) -> str:
-    words = [str(word) for word in argv[1:]]
-    verb = next((word for word in words if word[:1].isalpha() and "=" not in word), "")
-    return f"{os.path.basename(argv[0])} {verb[:60]}".strip()
+    """Name a command for an error, by its program and its first plain word, as in `git fetch`."""
+    program = os.path.basename(argv[0])
+    for word in map(str, argv[1:]):
+        if word[:1].isalpha() and "=" not in word:
+            return f"{program} {word[:60]}".strip()
+    return program

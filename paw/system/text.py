@@ -10,26 +10,37 @@ _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def plain(text: str) -> str:
-    """Without escape sequences and control characters; line breaks and tabs stay."""
+    """Remove escape sequences and control characters. Line breaks and tabs stay."""
     return re.sub(f"{_ESCAPES}|{_CONTROLS}", "", text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(plain(text[: limit * 20]).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    """Make a text into one safe line of at most `limit` characters."""
+    start = text[: limit * 20]  # so that a huge text costs no more than a long one
+    line = " ".join(plain(start).split())
+    if len(line) <= limit:
+        return line
+    return line[: limit - 1] + "…"
 
 
 def filled(text: str, values: Mapping[str, str]) -> str:
-    """With each {name} that has a value replaced. A value is never itself searched for names."""
+    """Replace each {name} that has a value. A value is never itself searched for names."""
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Write `1 file` or `2 files`."""
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number} {noun}s"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """Join the first few names, and say how many more there are."""
+    shown = ", ".join(names[:most])
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most} more"
 
 
 def byte_size(count: int) -> str:
@@ -41,24 +52,29 @@ def byte_size(count: int) -> str:
 
 
 def age(seconds: float) -> str:
-    """12s, 3m, 1h 5m or 2d."""
-    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    """Put a duration into words, such as 12s, 3m, 1h 5m or 2d."""
+    minutes = int(seconds // 60)
+    hours = minutes // 60
     if not minutes:
         return f"{max(int(seconds), 0)}s"
     if not hours:
         return f"{minutes}m"
-    return f"{hours}h {minutes % 60}m" if hours < 48 else f"{hours // 24}d"
+    if hours < 48:
+        return f"{hours}h {minutes % 60}m"
+    return f"{hours // 24}d"
 
 
 def stamp(at: float | None = None) -> str:
-    """That time, or now, in RFC 3339."""
+    """Write that time, or now, in RFC 3339."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 def jsonable(value: Any) -> Any:
-    """With NamedTuples as objects."""
+    """Prepare a value for JSON, with NamedTuples as objects."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
         return {key: jsonable(item) for key, item in value.items()}
-    return [jsonable(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return value

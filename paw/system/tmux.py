@@ -56,7 +56,9 @@ class Tmux:
 
     def __init__(self, socket: str | None = None) -> None:
         self.socket = socket
-        self.argv = ["tmux", "-u", *(["-S", socket] if socket else [])]
+        self.argv = ["tmux", "-u"]
+        if socket:
+            self.argv += ["-S", socket]
 
     def __call__(self, *commands: Command, start: bool = False) -> str:
         """Run the commands in order, stopping at the first that fails."""
@@ -67,7 +69,10 @@ class Tmux:
 
     def attempt(self, text: str, start: bool = False) -> Result:
         """Run a script; each of its lines runs whether or not an earlier one failed."""
-        return self.run(*(["start-server", ";"] if start else []), "source-file", "-", input=text + "\n")
+        args = ["source-file", "-"]
+        if start:
+            args = ["start-server", ";", *args]
+        return self.run(*args, input=text + "\n")
 
     def run(self, *args: str, input: str | None = None) -> Result:
         # A server that this call starts keeps this folder and environment for good.
@@ -75,6 +80,7 @@ class Tmux:
         return run([*self.argv, *args], cwd="/", env=env, input=input, check=False)
 
     def panes(self) -> list[Pane]:
+        """List the panes of all sessions; none if the server is not running."""
         result = self.run(*LIST_PANES)
         if result.code and not _NO_SERVER.search(result.err):
             raise PawError(f"tmux could not list its panes: {result.err.strip()}")
@@ -83,27 +89,36 @@ class Tmux:
     @staticmethod
     @cache
     def version() -> tuple[int, ...] | None:
-        """None for a development build, which carries no number."""
+        """Return tmux's version, or None for a development build, which carries no number."""
         found = re.search(r"(\d+)\.(\d+)", Tmux().run("-V").out)
-        return tuple(map(int, found.groups())) if found else None
+        if not found:
+            return None
+        return int(found[1]), int(found[2])
 
     def socket_path(self) -> str:
-        """Where this server listens or will, by the rule in tmux(1)."""
-        usual = f"{os.environ.get('TMUX_TMPDIR') or '/tmp'}/tmux-{os.getuid()}/default"
-        return os.path.realpath(self.socket or os.environ.get("TMUX", "").rsplit(",", 2)[0] or usual)
+        """Return where this server listens or will, by the rule in tmux(1)."""
+        callers = os.environ.get("TMUX", "").rsplit(",", 2)[0]  # socket,pid,session
+        folder = os.environ.get("TMUX_TMPDIR") or "/tmp"
+        usual = f"{folder}/tmux-{os.getuid()}/default"
+        return os.path.realpath(self.socket or callers or usual)
 
     def holds_caller(self) -> bool:
+        """Say whether the caller runs in a pane of this server."""
         return bool(os.environ.get("TMUX")) and Tmux().socket_path() == self.socket_path()
 
     def own_pane(self) -> str | None:
+        """Return the id of the caller's pane, if that is on this server."""
         return os.environ.get("TMUX_PANE") if self.holds_caller() else None
 
     def announce(self, text: str, clients: Sequence[str]) -> None:
-        """In their status lines, for a few seconds or until a key is pressed."""
+        """Show text in the clients' status lines, for a few seconds or until a key is pressed."""
         shown = literal(f" {text}").replace("%", "%%")
-        # tmux 3.2 rejects a value for -c. Without it, the message goes to the client that was used last.
-        aims = [[] if self.version() == (3, 2) else ["-c", client] for client in clients]
-        self.attempt("\n".join(script(["display-message", "-d", "8000", *aim, shown]) for aim in aims))
+        lines = []
+        for client in clients:
+            # tmux 3.2 rejects a value for -c. Without it, the message goes to the client that was used last.
+            target = [] if self.version() == (3, 2) else ["-c", client]
+            lines.append(script(["display-message", "-d", "8000", *target, shown]))
+        self.attempt("\n".join(lines))
 
     def attach(self, session_id: str) -> NoReturn:
         """Become a client of the session; from a pane of this server, move that client there."""
@@ -115,21 +130,24 @@ class Tmux:
 
 
 def parse_panes(listing: str) -> list[Pane]:
-    kinds = Pane.__annotations__.values()
-    rows = (line.split("\t") for line in listing.split("\n"))
-    return [
-        Pane._make(kind(value or kind()) for kind, value in zip(kinds, row, strict=True))
-        for row in rows
-        if len(row) == len(kinds)
-    ]
+    """Read the output of LIST_PANES. An option that is not set becomes "" or 0."""
+    types = Pane.__annotations__.values()
+    panes = []
+    for line in listing.split("\n"):
+        texts = line.split("\t")
+        if len(texts) == len(types):
+            values = [kind(text or kind()) for kind, text in zip(types, texts, strict=True)]
+            panes.append(Pane._make(values))
+    return panes
 
 
 def script(*commands: Command) -> str:
+    """Write commands as one line of a script, which stops at the first that fails."""
     return " ; ".join(" ".join(map(_quoted, command)) for command in commands)
 
 
 def literal(text: str) -> str:
-    """Text for an argument in which tmux expands formats."""
+    """Escape text for an argument in which tmux expands formats."""
     return text.replace("#", "##")
 
 
