@@ -65,7 +65,10 @@ class PullRequest(NamedTuple):
     review: str = ""
 
     def __str__(self) -> str:
-        return f"#{self.number} {self.state}" + (f" CI:{self.ci}" if self.ci else "")
+        text = f"#{self.number} {self.state}"
+        if self.ci:
+            text += f" CI:{self.ci}"
+        return text
 
 
 class Reported(NamedTuple):
@@ -76,6 +79,8 @@ class Reported(NamedTuple):
 
 
 class Slow(NamedTuple):
+    """Why a worktree gets no file events."""
+
     reason: str
 
 
@@ -84,7 +89,7 @@ def reported(project: Project) -> Table[Reported]:
 
 
 def slow(project: Project) -> Table[Slow]:
-    """By branch: the worktrees that the broker sweeps, since it can get no file events for them."""
+    """Return, by branch, the worktrees that the broker sweeps since it can get no file events for them."""
     return project.table(tables.RADAR_SLOW, Slow)
 
 
@@ -97,23 +102,35 @@ def slow_warning(branches: Sequence[str], reason: str) -> str:
 
 
 def roster(project: Project) -> Table[Row]:
+    """Return the table of what each member last reported, by its id."""
     return project.table(tables.ROSTER, Row)
 
 
 def members(project: Project) -> list[dict[str, Any]]:
-    """The roster as `GET /status` serves it. An agent that has reported nothing shows what was observed."""
-    rows = {
-        agent.id: Row(agent.activity.state, agent.activity.since or agent.created_at, agent.cli)
-        for agent in project.agents.all()
+    """List the roster as `GET /status` serves it. An agent that has reported nothing shows what was observed."""
+    rows = {}
+    for agent in project.agents.all():
+        seen_at = agent.activity.since or agent.created_at
+        rows[agent.id] = Row(agent.activity.state, seen_at, agent.cli)
+    for member, report in roster(project).items().items():
+        observed = rows.get(member, report)
+        rows[member] = report._replace(
+            cli=observed.cli or report.cli,
+            seen_at=max(report.seen_at, observed.seen_at),
+        )
+    return [_served(member, row) for member, row in sorted(rows.items())]
+
+
+def _served(member: str, row: Row) -> dict[str, Any]:
+    served = {
+        "agent_id": member,
+        "cli": row.cli,
+        "status": row.status,
+        "last_seen_seconds": int(time.time() - row.seen_at),
     }
-    for member, row in roster(project).items().items():
-        seen = rows.get(member, row)
-        rows[member] = row._replace(cli=seen.cli or row.cli, seen_at=max(row.seen_at, seen.seen_at))
-    return [
-        {"agent_id": member, "cli": row.cli, "status": row.status, "last_seen_seconds": int(time.time() - row.seen_at)}
-        | ({"phase": row.phase} if row.phase else {})
-        for member, row in sorted(rows.items())
-    ]
+    if row.phase:
+        served["phase"] = row.phase
+    return served
 
 
 def intents(project: Project) -> Table[Intent]:
@@ -121,23 +138,29 @@ def intents(project: Project) -> Table[Intent]:
 
 
 def live_intents(project: Project) -> dict[str, Intent]:
-    every = intents(project).items()
-    return {who: it for who, it in every.items() if it.published_at + it.valid_for_seconds > time.time()}
+    """Return the intents that have not run out, by member."""
+    now = time.time()
+    live = {}
+    for member, intent in intents(project).items().items():
+        if intent.published_at + intent.valid_for_seconds > now:
+            live[member] = intent
+    return live
 
 
 def questions(project: Project) -> Table[Question]:
-    """Those that nobody has answered."""
+    """Return the table of questions that nobody has answered."""
     return project.table(tables.QUESTIONS, Question)
 
 
 def close_questions(project: Project, agent_id: str) -> None:
+    """Close all of an agent's open questions."""
     for key, question in questions(project).items().items():
         if question.agent_id == agent_id:
             questions(project).delete(key)
 
 
 def watched(project: Project) -> Table[Watched]:
-    """By worktree path."""
+    """Return the table of registered worktrees, by path."""
     return project.table(tables.WATCHED, Watched)
 
 
@@ -146,30 +169,34 @@ def collisions(project: Project) -> Table[Collision]:
 
 
 def rivals(project: Project) -> dict[str, list[str]]:
-    """For each branch, those that it collides with."""
+    """Map each branch to those that it collides with."""
     found: dict[str, list[str]] = {}
-    for one, other in (collision.branches for collision in collisions(project).all()):
+    for collision in collisions(project).all():
+        one, other = collision.branches
         found.setdefault(one, []).append(other)
         found.setdefault(other, []).append(one)
     return found
 
 
 def pull_requests(project: Project) -> Table[PullRequest]:
-    """By agent id."""
+    """Return the table of pull requests, by agent id."""
     return project.table(tables.PULL_REQUESTS, PullRequest)
 
 
 def progressed(project: Project) -> None:
+    """Note that the agents' work has just moved on, so that the wave does not count as stalled."""
     progress = Progress(int(time.time()), project.config.broker.wave_stall_minutes * 60)
     project.table(tables.WAVE, Progress).put("", progress)
 
 
 def wave(project: Project) -> dict[str, Any]:
-    last, threshold = project.table(tables.WAVE, Progress).get("") or Progress(int(time.time()), 0)
-    idle = max(int(time.time()) - last, 0)
+    """Say how long it is since any agent's work moved on, and whether that is too long."""
+    now = int(time.time())
+    last = project.table(tables.WAVE, Progress).get("") or Progress(at=now, threshold=0)
+    idle = max(now - last.at, 0)
     return {
-        "last_progress_unix_secs": last,
+        "last_progress_unix_secs": last.at,
         "idle_seconds": idle,
-        "stall_threshold_seconds": threshold,
-        "stalled": 0 < threshold < idle,
+        "stall_threshold_seconds": last.threshold,
+        "stalled": 0 < last.threshold < idle,
     }

@@ -7,8 +7,8 @@ A delivery goes through these states, and each end is recorded, since an empty q
     pasted      Delivery.pasted         sent; delivered or dropped, if the person sends or clears it;
                                         queued again, if the CLI is restarted
     sent        Delivery.sent           delivered; pasted again, if Enter had no effect; dropped, if the CLI ends
-    delivered   Outcome
-    dropped     Outcome
+    delivered   DeliveryOutcome
+    dropped     DeliveryOutcome
 """
 
 import os
@@ -78,7 +78,7 @@ class Delivery(NamedTuple):
         return "notice" if self.wakes else "quiet"
 
 
-class Outcome(NamedTuple):
+class DeliveryOutcome(NamedTuple):
     state: Literal["delivered", "queued", "dropped"]
     reason: str = ""  # why it was dropped
     at: float = 0.0
@@ -138,12 +138,12 @@ def waiting(project: Project, agent_id: str) -> list[Delivery]:
     return [delivery for delivery in table(project).all() if delivery.agent_id == agent_id]
 
 
-def outcome(project: Project, seq: int) -> Outcome:
+def outcome(project: Project, seq: int) -> DeliveryOutcome:
     """Say what became of the delivery of a logged message."""
     # The queue is read first: a delivery leaves it in the transaction that records its outcome.
     if table(project).get(str(seq)):
-        return Outcome("queued")
-    return _outcomes(project).get(str(seq)) or Outcome("dropped", "the session was purged")
+        return DeliveryOutcome("queued")
+    return _outcomes(project).get(str(seq)) or DeliveryOutcome("dropped", "the session was purged")
 
 
 def expire_outcomes(project: Project, before: float) -> None:
@@ -159,7 +159,7 @@ def withdraw(project: Project, agent_id: str, tag: str | None = None) -> None:
         if tag is None:
             _drop(project, delivery, "the agent was removed")
         elif tag == delivery.tag:
-            _settle(project, delivery, Outcome("dropped", "it was taken back"))
+            _settle(project, delivery, DeliveryOutcome("dropped", "it was taken back"))
 
 
 def drop_sent(project: Project, agent_id: str, launch: str | None) -> None:
@@ -173,7 +173,7 @@ def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None
     """Count as delivered the messages that an agent has fetched itself. A person's still go in as the user's."""
     for delivery in waiting(project, agent_id):
         if delivery.seq in seqs and not delivery.pasted and not delivery.from_person:
-            _settle(project, delivery, Outcome("delivered"))
+            _settle(project, delivery, DeliveryOutcome("delivered"))
 
 
 def heard_prompt(project: Project, agent: Agent, prompt: str) -> None:
@@ -288,7 +288,7 @@ class Handing:
             relays += 1
         with self._project.db.transaction():
             for delivery in self.batch:
-                _settle(self._project, delivery, Outcome("delivered"))
+                _settle(self._project, delivery, DeliveryOutcome("delivered"))
             self._project.agents.update_activity(self._agent.id, relays=relays)
 
 
@@ -316,11 +316,11 @@ def fitted(agent: Agent, text: str, limit: int, name: str) -> str:
     return f"{PREFIX}Your next instructions are too long to send here. Read all of {place} and follow them."
 
 
-def _outcomes(project: Project) -> Table[Outcome]:
-    return project.table(tables.DELIVERIES_OUTCOMES, Outcome)
+def _outcomes(project: Project) -> Table[DeliveryOutcome]:
+    return project.table(tables.DELIVERIES_OUTCOMES, DeliveryOutcome)
 
 
-def _settle(project: Project, delivery: Delivery, ending: Outcome) -> None:
+def _settle(project: Project, delivery: Delivery, ending: DeliveryOutcome) -> None:
     """Take a delivery out of the queue and record why. Nothing else takes one out."""
     with project.db.transaction():
         table(project).delete(delivery.id)
@@ -331,7 +331,7 @@ def _drop(project: Project, delivery: Delivery, reason: str) -> None:
     """Give a delivery up, and say so in the inbox of whoever wrote it."""
     has_author = delivery.from_person or delivery.sender not in (SUPERVISOR, delivery.agent_id)
     with project.db.transaction():
-        _settle(project, delivery, Outcome("dropped", reason))
+        _settle(project, delivery, DeliveryOutcome("dropped", reason))
         if has_author:
             text = f"A message for {delivery.agent_id} was dropped, since {reason}: {one_line(delivery.text, 500)}"
             payload = {"seq": delivery.seq, "reason": reason, "text": text}

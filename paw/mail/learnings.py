@@ -48,6 +48,11 @@ class Learning(NamedTuple):
     body: Any
 
 
+class _Found(NamedTuple):
+    learning: Learning
+    computed: bool  # here, and not told by an agent
+
+
 class Section(NamedTuple):
     category: str  # its heading
     entries: list[str]
@@ -60,7 +65,7 @@ class _Progress(NamedTuple):
     offset: int = 0  # the file's size before that text
 
 
-class _Struggle(NamedTuple):
+class _AgentHistory(NamedTuple):
     """What one agent is in the middle of."""
 
     blocked_on: str = ""
@@ -70,63 +75,84 @@ class _Struggle(NamedTuple):
 
 
 class _Seen(NamedTuple):
-    pass
+    """Marks a learning as recorded. Its key says it all."""
 
 
 def enabled(project: Project) -> bool:
-    settings, session = project.config.supervisor, project.session
-    return bool(settings.learnings and session and (settings.enabled or session.mode == "supervisor"))
+    """Say whether this session records learnings, which needs a supervisor."""
+    settings = project.config.supervisor
+    session = project.session
+    if not settings.learnings or not session:
+        return False
+    return bool(settings.enabled or session.mode == "supervisor")
 
 
 def flush(project: Project, closing: bool = True) -> None:
     """Append all that is new. When the session is `closing`, that includes who is still blocked."""
     if not enabled(project):
         return
-    state = project.table(tables.LEARNINGS, _Progress)
     with project.lock("learnings", 30):
-        _write(project)
-        while entries := log.since(project.db, (state.get("") or _Progress()).seq, _SOURCES):
+        _write_pending(project)
+        while entries := _unread_entries(project):
             with project.db.transaction():
-                _note(project, [found for entry in entries for found in _lessons(project, entry)], entries[-1].seq)
+                found: list[_Found] = []
+                for entry in entries:
+                    found += _learnings_in(project, entry)
+                _store_pending(project, found, entries[-1].seq)
         if closing:
             with project.db.transaction():
-                _note(project, list(_unresolved(project)), 0)
-        _write(project)
+                _store_pending(project, list(_unresolved(project)), 0)
+        _write_pending(project)
+
+
+def _unread_entries(project: Project) -> list[Entry]:
+    progress = project.table(tables.LEARNINGS, _Progress).get("") or _Progress()
+    return log.since(project.db, progress.seq, _SOURCES)
 
 
 def sections(project: Project) -> list[Section]:
-    """The file's bullets by heading, over all sessions. The first four headings are always there."""
-    found: dict[str, list[str]] = {heading: [] for heading in list(HEADINGS.values())[:4]}
-    entries: list[str] = []
-    for line in (checkouts.read_text(project.root, FILE) or "").split("\n"):
-        if line.startswith("#"):
-            entries = found.setdefault(line[4:].strip(), []) if line.startswith("### ") else []
+    """List the file's bullets by heading, over all sessions. The first four headings are always there."""
+    always = list(HEADINGS.values())[:4]
+    by_heading: dict[str, list[str]] = {heading: [] for heading in always}
+    bullets: list[str] = []
+    text = checkouts.read_text(project.root, FILE) or ""
+    for line in text.split("\n"):
+        if line.startswith("### "):
+            heading = line.removeprefix("### ").strip()
+            bullets = by_heading.setdefault(heading, [])
+        elif line.startswith("#"):
+            bullets = []  # which belong to no section
         elif line.startswith(("- ", "* ")):
-            entries.append(line[2:].strip())
-    return [Section(*pair) for pair in found.items()]
+            bullets.append(line[2:].strip())
+    return [Section(heading, entries) for heading, entries in by_heading.items()]
 
 
-def _lessons(project: Project, entry: Entry) -> Iterator[tuple[Learning, bool]]:
-    """Each with whether it was computed here."""
+def _learnings_in(project: Project, entry: Entry) -> Iterator[_Found]:
+    """Yield what one entry of the log teaches that is new."""
     fields = protocol.fields(entry.envelope)
     if entry.type == "agent.learning":
         told = Learning(fields["category"], fields["title"], fields["body"])
         if fields.get("id") != _own_id(told) and _is_new(project, _identity(told)):
-            yield told, False
+            yield _Found(told, computed=False)
     elif entry.type == "agent.feedback" and _NOT_CORRECTIONS.intersection(protocol.tags(entry.envelope)):
         conflict = _conflict(project, fields["agent_id"], fields.get("facts", {}))
         if conflict and _is_new(project, conflict.body):
-            yield conflict, True
-    elif found := _follow(project, entry, fields):
-        yield found, True
+            yield _Found(conflict, computed=True)
+    else:
+        learning = _advance_history(project, entry, fields)
+        if learning:
+            yield _Found(learning, computed=True)
 
 
 def _identity(told: Learning) -> object:
+    """Return what two reports of the same learning have in common."""
     field = _IDENTITY.get(told.category)
-    if isinstance(told.body, dict) and field in told.body:
-        value = told.body[field]
-        return told.category, sorted(map(str, value)) if isinstance(value, list) else str(value).casefold()
-    return told
+    if not isinstance(told.body, dict) or field not in told.body:
+        return told
+    value = told.body[field]
+    if isinstance(value, list):
+        return told.category, sorted(map(str, value))
+    return told.category, str(value).casefold()
 
 
 def _conflict(project: Project, member: str, facts: protocol.Facts) -> Learning | None:
@@ -154,87 +180,114 @@ def _conflict(project: Project, member: str, facts: protocol.Facts) -> Learning 
     return Learning("conflict_event", f"{kind} conflict: {' and '.join(pair)} in {where}", body)
 
 
-def _follow(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning | None:
-    """A block ends with the agent's next artifact; rounds of feedback, when it is verified or lands."""
+def _advance_history(project: Project, entry: Entry, fields: dict[str, Any]) -> Learning | None:
+    """Track an agent's blocks and rounds of feedback, and return a learning when one of them ends.
+
+    A block ends with the agent's next artifact; rounds of feedback, when it is verified or lands.
+    """
     name = fields.get("merged_branch") or fields["agent_id"]
     member = members.on_the_wire(project, name)
-    struggles = project.table(tables.LEARNINGS_AGENTS, _Struggle)
-    old = struggles.get(member) or _Struggle()
+    histories = project.table(tables.LEARNINGS_AGENTS, _AgentHistory)
+    old = histories.get(member) or _AgentHistory()
     match entry.type:
         case "agent.feedback":
-            struggles.put(member, old._replace(rounds=old.rounds + 1))
+            histories.put(member, old._replace(rounds=old.rounds + 1))
         case "agent.blocked" if not old.blocked_on:
-            struggles.put(member, old._replace(blocked_on=fields["from"], blocked_at=entry.at))
+            histories.put(member, old._replace(blocked_on=fields["from"], blocked_at=entry.at))
         case "agent.artifact" if old.blocked_on:
-            struggles.put(member, _Struggle(rounds=old.rounds))
-            return _blocked(member, old, entry.at, True)
+            histories.put(member, _AgentHistory(rounds=old.rounds))
+            return _blocked(member, old, entry.at, resolved=True)
         case "agent.verified" | "agent.advanced-main" if old.rounds:
-            struggles.put(member, old._replace(rounds=0))
+            histories.put(member, old._replace(rounds=0))
             title = f"{member}: {counted(old.rounds, 'round')} of feedback before it passed"
             return Learning("recovery_cycles", title, {"agent_id": member, "count": old.rounds})
     return None
 
 
-def _unresolved(project: Project) -> Iterator[tuple[Learning, bool]]:
-    struggles = project.table(tables.LEARNINGS_AGENTS, _Struggle)
-    for member, struggle in struggles.items().items():
-        if struggle.blocked_on and not struggle.reported:
-            struggles.update(member, reported=True)
-            yield _blocked(member, struggle, time.time(), False), True
+def _unresolved(project: Project) -> Iterator[_Found]:
+    """Yield each block that has not ended, once."""
+    histories = project.table(tables.LEARNINGS_AGENTS, _AgentHistory)
+    for member, history in histories.items().items():
+        if history.blocked_on and not history.reported:
+            histories.update(member, reported=True)
+            learning = _blocked(member, history, time.time(), resolved=False)
+            yield _Found(learning, computed=True)
 
 
-def _blocked(member: str, struggle: _Struggle, until: float, resolved: bool) -> Learning:
-    seconds, other = int(until - struggle.blocked_at), struggle.blocked_on
-    title = f"{member}: blocked on {other} for {age(seconds)}{'' if resolved else ', unresolved'}"
-    body = {"agent_id": member, "blocked_on": other, "duration_seconds": seconds, "resolved": resolved}
+def _blocked(member: str, history: _AgentHistory, until: float, resolved: bool) -> Learning:
+    seconds = int(until - history.blocked_at)
+    title = f"{member}: blocked on {history.blocked_on} for {age(seconds)}"
+    if not resolved:
+        title += ", unresolved"
+    body = {
+        "agent_id": member,
+        "blocked_on": history.blocked_on,
+        "duration_seconds": seconds,
+        "resolved": resolved,
+    }
     return Learning("stuck_duration", title, body)
 
 
-def _note(project: Project, lessons: list[tuple[Learning, bool]], seq: int) -> None:
+def _store_pending(project: Project, found: list[_Found], seq: int) -> None:
     """Store the text that the file is owed, and publish what was computed."""
     state = project.table(tables.LEARNINGS, _Progress)
     old = state.get("") or _Progress(heading=f"## Session Learnings — {stamp()}")
-    bullets: dict[str, list[str]] = {heading: [] for heading in (*HEADINGS.values(), OTHER)}
-    for learning, computed in lessons:
-        facts = (
-            ""
-            if computed or not learning.body
-            else json.dumps(learning.body, ensure_ascii=False, separators=(",", ":"))
-        )
-        line = f"- {one_line(learning.title, 1000)} {one_line(facts, 4000)}".rstrip()
-        bullets[HEADINGS.get(learning.category, OTHER)].append(line)
+    for learning, computed in found:
         if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
-            post.publish(project, protocol.learning(SUPERVISOR, *learning, _own_id(learning)))
-    text = "".join("\n".join([f"\n### {heading}\n", *lines, ""]) for heading, lines in bullets.items() if lines)
+            message = protocol.learning(SUPERVISOR, learning.category, learning.title, learning.body, _own_id(learning))
+            post.publish(project, message)
+
+    text = _markdown(found)
     offset = old.offset
     if text and not old.unwritten:
         offset = len(checkouts.read(project.root, FILE) or b"")
-    state.put("", old._replace(seq=max(seq, old.seq), unwritten=old.unwritten + text, offset=offset))
+    new = old._replace(seq=max(seq, old.seq), unwritten=old.unwritten + text, offset=offset)
+    state.put("", new)
 
 
-def _write(project: Project) -> None:
+def _markdown(found: list[_Found]) -> str:
+    """Write learnings as bullets under their headings."""
+    bullets = dict.fromkeys([*HEADINGS.values(), OTHER], "")
+    for learning, computed in found:
+        details = ""
+        if learning.body and not computed:
+            details = json.dumps(learning.body, ensure_ascii=False, separators=(",", ":"))
+        line = f"- {one_line(learning.title, 1000)} {one_line(details, 4000)}"
+        heading = HEADINGS.get(learning.category, OTHER)
+        bullets[heading] += line.rstrip() + "\n"
+    return "".join(f"\n### {heading}\n\n{lines}" for heading, lines in bullets.items() if lines)
+
+
+def _write_pending(project: Project) -> None:
+    """Append the stored text to the file, exactly once."""
     state = project.table(tables.LEARNINGS, _Progress)
-    if not (progress := state.get("")) or not progress.unwritten:
+    progress = state.get("")
+    if not progress or not progress.unwritten:
         return
-    old = checkouts.read(project.root, FILE) or b""
-    new = progress.unwritten.encode(errors="replace")
-    if new not in old[progress.offset :]:  # or else a process was killed just after writing it
+    content = checkouts.read(project.root, FILE) or b""
+    pending = progress.unwritten.encode(errors="replace")
+    if pending not in content[progress.offset :]:  # or else a process was killed just after writing it
         heading = f"{progress.heading}\n".encode()
-        if heading not in old:
-            new = (b"\n" if old else b"") + heading + new
-        checkouts.write(project.root, FILE, old + new)
+        if not content:
+            content = heading
+        elif heading not in content:
+            content += b"\n" + heading
+        checkouts.write(project.root, FILE, content + pending)
     state.update("", unwritten="")
 
 
 def _is_new(project: Project, identity: object) -> bool:
-    seen, key = project.table(tables.LEARNINGS_SEEN, _Seen), _digest(identity)
-    if new := seen.get(key) is None:
-        seen.put(key, _Seen())
-    return new
+    """Say whether this is seen for the first time, and remember it."""
+    seen = project.table(tables.LEARNINGS_SEEN, _Seen)
+    key = _digest(identity)
+    if seen.get(key) is not None:
+        return False
+    seen.put(key, _Seen())
+    return True
 
 
 def _own_id(learning: Learning) -> str:
-    """By which a computed learning is known when it comes round again in the log."""
+    """Return the id by which a computed learning is known when it comes round again in the log."""
     return _digest(["computed", learning])
 
 

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 
 
 def append(db: Database, envelope: Envelope, sender: str, recipient: str | None) -> int:
+    """Log a message, and return its sequence number."""
     cursor = db.execute(
         "INSERT INTO messages (at, type, sender, recipient, envelope) VALUES (?, ?, ?, ?, ?)",
         time.time(),
@@ -35,36 +36,48 @@ def append(db: Database, envelope: Envelope, sender: str, recipient: str | None)
 
 
 def head(db: Database) -> int:
-    """The highest sequence number ever given out."""
+    """Return the highest sequence number ever given out."""
     rows = db.query("SELECT seq FROM sqlite_sequence WHERE name = 'messages'")
-    return rows[0][0] if rows else 0
+    if not rows:
+        return 0
+    return int(rows[0][0])
 
 
 def since(db: Database, seq: int, types: Sequence[str] = (), limit: int = PAGE) -> list[Entry]:
-    """The next page after `seq`, oldest first."""
+    """Return the next page after `seq`, oldest first."""
     if not types:
         return _select(db, "seq > ? ORDER BY seq LIMIT ?", seq, limit)
-    page = "SELECT seq FROM (SELECT seq FROM messages WHERE type = ? AND seq > ?2 ORDER BY seq LIMIT ?1)"
-    pages = " UNION ALL ".join(page.replace("type = ?", f"type = ?{at}") for at in range(3, len(types) + 3))
-    return _select(db, f"seq IN ({pages} ORDER BY seq LIMIT ?1) ORDER BY seq", limit, seq, *types)
+    # A page of each type, read from its index, and then the first page of all those.
+    # ?1 is the limit, ?2 the sequence number, and the types follow.
+    pages = [
+        f"SELECT seq FROM (SELECT seq FROM messages WHERE type = ?{number} AND seq > ?2 ORDER BY seq LIMIT ?1)"
+        for number in range(3, len(types) + 3)
+    ]
+    union = " UNION ALL ".join(pages)
+    return _select(db, f"seq IN ({union} ORDER BY seq LIMIT ?1) ORDER BY seq", limit, seq, *types)
 
 
 def latest(db: Database, limit: int, types: Sequence[str] = ()) -> list[Entry]:
-    """The last entries, oldest first."""
+    """Return the last entries, oldest first."""
     if not types:
         return _select(db, "1 ORDER BY seq DESC LIMIT ?", limit)[::-1]
-    pages = (_select(db, "type = ? ORDER BY seq DESC LIMIT ?", kind, limit) for kind in types)
-    return sorted(entry for page in pages for entry in page)[-limit:]
+    found = []
+    for kind in types:
+        found += _select(db, "type = ? ORDER BY seq DESC LIMIT ?", kind, limit)
+    return sorted(found)[-limit:]
 
 
 def addressed(db: Database, recipient: str, seq: int, limit: int = PAGE) -> list[Entry]:
+    """Return the next page of what is addressed to one recipient."""
     return _select(db, "recipient = ? AND seq > ? ORDER BY seq LIMIT ?", recipient, seq, limit)
 
 
 def addressed_to_any(db: Database, recipients: Sequence[str], seq: int, limit: int) -> list[Entry]:
     """Return the next page of what is addressed to any of these, as it stood at one moment."""
     newest = head(db)
-    found = [entry for recipient in recipients for entry in addressed(db, recipient, seq, limit)]
+    found = []
+    for recipient in recipients:
+        found += addressed(db, recipient, seq, limit)
     return [entry for entry in sorted(found) if entry.seq <= newest][:limit]
 
 
@@ -76,15 +89,21 @@ def broadcasts(db: Database, seq: int, reader: str, limit: int) -> list[Entry]:
 def expire(db: Database, kind: str, before: float) -> None:
     """Drop a type's old entries, a page at a time so that no publisher waits long."""
     oldest = "SELECT seq FROM messages WHERE type = ? ORDER BY seq LIMIT ?"
-    while db.execute(f"DELETE FROM messages WHERE seq IN ({oldest}) AND at < ?", kind, PAGE, before).rowcount == PAGE:
+    while True:
+        deleted = db.execute(f"DELETE FROM messages WHERE seq IN ({oldest}) AND at < ?", kind, PAGE, before)
+        if deleted.rowcount < PAGE:
+            return
         time.sleep(0.01)
 
 
 def cursor(entries: Sequence[Entry], seq: int) -> int:
-    """Where to read on from. It never goes backwards."""
+    """Return where to read on from. It never goes backwards."""
     return entries[-1].seq if entries else seq
 
 
 def _select(db: Database, condition: str, *values: object) -> list[Entry]:
     rows = db.query(f"SELECT {_COLUMNS} FROM messages WHERE {condition}", *values)
-    return [Entry._make((*row[:5], json.loads(row[5]))) for row in rows]
+    entries = []
+    for seq, at, kind, sender, recipient, envelope in rows:
+        entries.append(Entry(seq, at, kind, sender, recipient, json.loads(envelope)))
+    return entries

@@ -116,6 +116,7 @@ def await_events(
 
 
 def _queue_delivery(project: Project, letter: Letter, seq: int, wakes: bool, tag: str) -> None:
+    """Queue a letter for its recipient's CLI, if that is an agent and the type is one that it is told of."""
     kind = letter.envelope["type"]
     text = spoken(letter.sender, protocol.fields(letter.envelope))
     if not text or not letter.recipient or not project.agents.get(letter.recipient):
@@ -144,37 +145,66 @@ def spoken(sender: str, fields: dict[str, Any]) -> str | None:
 
 
 def _update_board(project: Project, sender: str, fields: dict[str, Any]) -> None:
-    kind, now = fields["type"].removeprefix("agent."), time.time()
+    """Apply one message to the tables that sum up the log."""
+    kind = fields["type"].removeprefix("agent.")
+    now = time.time()
     if kind in ("artifact", "verified", "feedback", "advanced-main"):
         board.progressed(project)
     if kind == "intent":
-        intent = board.Intent(fields["files"], fields["summary"], now, fields["valid_for_seconds"])
+        intent = board.Intent(
+            files=fields["files"],
+            summary=fields["summary"],
+            published_at=now,
+            valid_for_seconds=fields["valid_for_seconds"],
+        )
         board.intents(project).put(sender, intent)
-    if kind == "answer":
-        questions.close(project, members.on_the_wire(project, fields["agent_id"]), fields.get("re"))
-    if kind == "verified":
+    elif kind == "answer":
+        member = members.on_the_wire(project, fields["agent_id"])
+        questions.close(project, member, fields.get("re"))
+    elif kind == "verified":
         member = members.on_the_wire(project, fields["agent_id"])
         board.roster(project).update(member, status="verified", status_at=now)
-    if kind not in ("status", "artifact", "blocked", "intent"):
-        return
-    old = board.roster(project).get(sender) or board.Row("", now, joined=log.head(project.db))
-    status = _next_status(project, old, fields.get("status", kind), now)
-    row = old._replace(status=status, seen_at=now, cli=fields.get("cli", old.cli), phase=fields.get("phase"))
+    if kind in ("status", "artifact", "blocked", "intent"):
+        _update_roster(project, sender, kind, fields, now)
+
+
+def _update_roster(project: Project, sender: str, kind: str, fields: dict[str, Any], now: float) -> None:
+    """Record what a member has reported of itself. A new status or phase counts as progress."""
+    roster = board.roster(project)
+    old = roster.get(sender) or board.Row("", now, joined=log.head(project.db))
+    row = old._replace(
+        status=_next_status(project, old, fields.get("status", kind), now),
+        seen_at=now,
+        cli=fields.get("cli", old.cli),
+        phase=fields.get("phase"),
+    )
     if kind == "status":
-        row = row._replace(message=fields["message"] or old.message, modified_files=fields["modified_files"])
-    if status != old.status or kind == "artifact":
+        row = row._replace(
+            message=fields["message"] or old.message,
+            modified_files=fields["modified_files"],
+        )
+    new_status = row.status != old.status
+    if new_status or kind == "artifact":
         row = row._replace(status_at=now)
-    board.roster(project).put(sender, row)
-    if status != old.status or (row.phase not in (old.phase, None) and not _is_stuck(row.phase)):
+    roster.put(sender, row)
+
+    new_phase = row.phase not in (old.phase, None)
+    if new_status or (new_phase and not _is_stuck(row.phase)):
         board.progressed(project)
 
 
 def _next_status(project: Project, row: board.Row, status: str, now: float) -> str:
+    """Take the reported status, unless the old one is settled. Only just after a commit may `working` follow that."""
     if row.status not in _SETTLED or status in _SETTLED:
         return status
-    ttl = project.config.broker.watcher.republish_working_ttl_seconds
-    resumed = (row.status, status) == ("committed", "working") and now - row.status_at < (ttl and max(ttl, 5))
-    return status if resumed else row.status
+    if row.status != "committed" or status != "working":
+        return row.status
+    seconds = project.config.broker.watcher.republish_working_ttl_seconds
+    if seconds:
+        seconds = max(seconds, 5)
+    if now - row.status_at < seconds:
+        return status
+    return row.status
 
 
 def _is_stuck(phase: str | None) -> bool:

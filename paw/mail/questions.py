@@ -51,9 +51,13 @@ def _named(project: Project, member: str, about: str) -> str | None:
 
 
 def _quotes_an_old_one(project: Project, member: str, about: str) -> bool:
-    asked = log.latest(project.db, log.PAGE, ["agent.question"])
-    return any(one.sender == member and _quotes(about, one.envelope["payload"]["question"]) for one in asked)
+    for entry in log.latest(project.db, log.PAGE, ["agent.question"]):
+        question = entry.envelope["payload"]["question"]
+        if entry.sender == member and _quotes(about, question):
+            return True
+    return False
 
 
 def _quotes(about: str, question: str) -> bool:
+    """Say whether `about` is part of the question, whatever its case and spacing."""
     return " ".join(about.casefold().split()) in " ".join(question.casefold().split())

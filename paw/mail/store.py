@@ -30,7 +30,7 @@ class _Body(NamedTuple):
 
 
 class Store:
-    """A repository's, given its project's database; or else the one that all repositories share."""
+    """A repository's documents, given its project's database; or else those that all repositories share."""
 
     def __init__(self, db: Database | None = None) -> None:
         self._db = db or Database(files.data_folder() / "shared")
@@ -39,12 +39,17 @@ class Store:
 
     @classmethod
     def every(cls) -> dict[str, "Store"]:
-        """The shared one, and by its folder that of each repository that has had a session."""
-        return {"shared": cls()} | {str(project.root): cls(project.db) for project in Project.known()}
+        """Return the shared store, and by its folder that of each repository that has had a session."""
+        stores = {"shared": cls()}
+        for project in Project.known():
+            stores[str(project.root)] = cls(project.db)
+        return stores
 
     def put(self, key: str, text: str, author: str = SUPERVISOR) -> None:
+        """Write a document. The same text again changes neither its time nor its author."""
         check_key(key)
-        if (size := len(text.encode(errors="replace"))) > MAX_BYTES:
+        size = len(text.encode(errors="replace"))
+        if size > MAX_BYTES:
             raise PawError(f"'{key}' would be larger than {MAX_BYTES >> 20} MiB; split it over several keys")
         with self._db.transaction():
             if self._bodies.get(key) != _Body(text):
@@ -52,19 +57,24 @@ class Store:
                 self._index.put(key, Document(key, size, time.time(), author))
 
     def append(self, key: str, line: str, author: str = SUPERVISOR) -> None:
+        """Add a line to a document, which need not exist yet."""
         with self._db.transaction():
-            old = (self._bodies.get(check_key(key)) or _Body("")).text
-            lines = [old, line] if old else [line]
-            self.put(key, "".join(part.removesuffix("\n") + "\n" for part in lines), author)
+            body = self._bodies.get(check_key(key))
+            text = body.text if body else ""
+            if text and not text.endswith("\n"):
+                text += "\n"
+            self.put(key, text + line.removesuffix("\n") + "\n", author)
 
     def get(self, key: str) -> str:
-        if body := self._bodies.get(check_key(key)):
-            return body.text
-        raise PawError(f"the store has no document '{key}'; `store list` shows what it has")
+        """Return a document's text, or raise if there is none."""
+        body = self._bodies.get(check_key(key))
+        if not body:
+            raise PawError(f"the store has no document '{key}'; `store list` shows what it has")
+        return body.text
 
     def remove(self, key: str) -> None:
         with self._db.transaction():
-            self.get(key)
+            self.get(key)  # which raises if there is none
             self._bodies.delete(key)
             self._index.delete(key)
 
@@ -73,6 +83,7 @@ class Store:
 
 
 def check_key(key: str) -> str:
+    """Return the key, or raise if it would not be a safe relative path."""
     if len(key) > MAX_KEY_LENGTH or not key.isprintable() or re.search(_BAD_KEY, key):
         raise UsageError(
             f"'{one_line(key, 60)}' is not a key; use a relative path such as notes/api.md, of at most "

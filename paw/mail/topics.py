@@ -16,10 +16,12 @@ from paw.state.project import Project
 from paw.system.text import one_line, stamp
 
 TYPE = inbox.FREE_TEXT
-INBOX, SYSTEM = "inbox:", "_system."
+INBOX = "inbox:"
+SYSTEM = "_system."
 MAX_CHARACTERS = 1_000_000
 MAX_NAME_LENGTH = 200
-PAGE, PAGE_CHARACTERS = 1000, 4_000_000
+PAGE = 1000
+PAGE_CHARACTERS = 4_000_000
 
 
 class Message(NamedTuple):
@@ -52,13 +54,19 @@ class _Tally(NamedTuple):
 
 
 class _Position(NamedTuple):
+    """How far one reader has read in one stream."""
+
     seq: int = 0
     read: int = 0  # how many
     threads: Mapping[str, int] = {}  # those read beyond `seq`
     uid: str = ""  # of the agent whose position it is
 
-    def passed(self, message: Message) -> bool:
-        return message.seq <= max(self.seq, self.threads.get(message.thread_id or "", 0))
+    def has_read(self, message: Message) -> bool:
+        return message.seq <= self.reached(message.thread_id)
+
+    def reached(self, thread: str | None) -> int:
+        """Return the sequence number up to which a thread, or else the stream, has been read."""
+        return max(self.seq, self.threads.get(thread or "", 0))
 
 
 def publish(
@@ -69,7 +77,7 @@ def publish(
     thread: str | None = None,
     reply_to: str | None = None,
 ) -> int:
-    """Returns the sequence number. It wakes nobody."""
+    """Add a message to a topic, and return its sequence number. It wakes nobody."""
     if topic.startswith(INBOX):
         raise UsageError("an inbox is not a topic; use `msg send`")
     if topic.startswith(SYSTEM) and sender != SUPERVISOR:
@@ -104,7 +112,7 @@ def send(
 
 
 def read(project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None) -> Page:
-    """The oldest unread messages or, given `since`, all those after it. Reading marks nothing."""
+    """Return the oldest unread messages or, given `since`, all those after it. Reading marks nothing."""
     _check_reader(reader, stream)
     messages: list[Message] = []
     size = 0
@@ -120,14 +128,13 @@ def scan(
     project: Project, reader: str, stream: str, thread: str | None = None, since: int | None = None
 ) -> Iterator[Message]:
     """Yield what `read` shows, however much it is."""
-    position = _position(project, reader, stream) if since is None else _Position(since)
-    after = max(position.seq, position.threads.get(thread or "", 0))
+    position = _position(project, reader, stream) if since is None else _Position(seq=since)
+    after = position.reached(thread)
     if stream.startswith(INBOX):
         after = max(after, inbox.start(project, stream.removeprefix(INBOX)))
-    entries = _of_thread(project, stream, thread, after) if thread else _of_stream(project, stream, after)
-    for entry in entries:
+    for entry in _entries(project, stream, thread, after):
         message = _message(entry, stream)
-        if not position.passed(message):
+        if not position.has_read(message):
             yield message
 
 
@@ -135,14 +142,23 @@ def acknowledge(project: Project, reader: str, messages: Sequence[Message], thre
     """Mark as read a page that `read` gave for this thread, or for the whole stream."""
     if not messages:
         return
-    stream, last = messages[-1].stream, messages[-1].seq
+    last = messages[-1]
     with project.db.transaction():
-        old = _position(project, reader, stream)
-        seq = old.seq if thread else max(old.seq, last)
-        threads = {**old.threads, thread: max(last, old.threads.get(thread, 0))} if thread else old.threads
-        count = old.read + sum(not old.passed(message) for message in messages)
-        ahead = {name: reached for name, reached in threads.items() if reached > seq}
-        _positions(project, reader).put(stream, _Position(seq, count, ahead, _uid(project, reader)))
+        old = _position(project, reader, last.stream)
+        seq = old.seq
+        threads = dict(old.threads)
+        if thread:
+            threads[thread] = max(last.seq, threads.get(thread, 0))
+        else:
+            seq = max(last.seq, seq)
+        newly_read = sum(not old.has_read(message) for message in messages)
+        position = _Position(
+            seq=seq,
+            read=old.read + newly_read,
+            threads={name: reached for name, reached in threads.items() if reached > seq},
+            uid=_uid(project, reader),
+        )
+        _positions(project, reader).put(last.stream, position)
         deliveries.read_already(project, reader, {message.seq for message in messages})
 
 
@@ -175,53 +191,74 @@ def _topic(project: Project, reader: str, stream: str) -> Topic:
         total = sum(1 for _ in scan(project, reader, stream, since=0))
         unread = sum(1 for _ in scan(project, reader, stream))
         return Topic(stream, total, unread)
-    tally = _tallies(project).get(stream) or _Tally()
+    tally = _tally(_tallies(project), stream)
     return Topic(stream, tally.total, tally.total - _position(project, reader, stream).read)
 
 
 def _append(project: Project, stream: str, text: str, sender: str, thread: str | None, reply_to: str | None) -> int:
-    for name in (stream, *filter(None, (thread, reply_to))):
+    """Check a message, log it and count it. Return its sequence number."""
+    _check_name(stream)
+    for name in filter(None, (thread, reply_to)):
         _check_name(name)
     if not text.strip():
         raise UsageError("the message is empty")
     if len(text) > MAX_CHARACTERS:
         raise PawError(f"the message is longer than {MAX_CHARACTERS:,} characters; put it in the store")
+
     agent = project.agents.get(sender)
-    payload = {"text": text, "name": agent.label if agent else sender, "thread": thread, "reply_to": reply_to}
-    envelope = {"type": TYPE, "agent_id": sender, "payload": payload | {"stream": stream}}
+    payload = {
+        "text": text,
+        "name": agent.label if agent else sender,
+        "thread": thread,
+        "reply_to": reply_to,
+        "stream": stream,
+    }
+    envelope = {"type": TYPE, "agent_id": sender, "payload": payload}
     with project.db.transaction():
         seq = log.append(project.db, envelope, sender, f"topic:{stream}")
         _count(_tallies(project), stream, seq)
         if thread:
-            places = _places(project, stream, thread)
-            tally = _count(places, "", seq)
-            places.put(str(tally.total), tally)
+            index = _thread_index(project, stream, thread)
+            tally = _count(index, "", seq)
+            index.put(str(tally.total), tally)
     return seq
 
 
 def _count(table: Table[_Tally], key: str, seq: int) -> _Tally:
-    table.put(key, tally := _Tally((table.get(key) or _Tally()).total + 1, seq))
+    """Add one message to a tally, and return the new tally."""
+    tally = _Tally(total=_tally(table, key).total + 1, seq=seq)
+    table.put(key, tally)
     return tally
 
 
-def _of_stream(project: Project, stream: str, after: int) -> Iterator[log.Entry]:
-    if stream.startswith(INBOX):
+def _tally(table: Table[_Tally], key: str) -> _Tally:
+    return table.get(key) or _Tally()
+
+
+def _entries(project: Project, stream: str, thread: str | None, after: int) -> Iterator[log.Entry]:
+    """Yield the log's entries for a stream, or for one thread of it, after a sequence number."""
+    if thread:
+        yield from _of_thread(project, stream, thread, after)
+    elif stream.startswith(INBOX):
         yield from inbox.letters(project, stream.removeprefix(INBOX), after)
-        return
-    while entries := log.addressed(project.db, f"topic:{stream}", after, 20):  # each may be large
-        yield from entries
-        after = entries[-1].seq
+    else:
+        while entries := log.addressed(project.db, f"topic:{stream}", after, limit=20):  # each may be large
+            yield from entries
+            after = entries[-1].seq
 
 
 def _of_thread(project: Project, stream: str, thread: str, after: int) -> Iterator[log.Entry]:
-    places = _places(project, stream, _check_name(thread))
+    """Yield a thread's messages after a sequence number, finding the first by bisection."""
+    _check_name(thread)
+    index = _thread_index(project, stream, thread)
 
     def seq_of(number: int) -> int:
-        return (places.get(str(number)) or _Tally()).seq
+        return _tally(index, str(number)).seq
 
-    numbers = range(1, (places.get("") or _Tally()).total + 1)
-    for number in numbers[bisect_right(numbers, after, key=seq_of) :]:
-        yield from log.addressed(project.db, f"topic:{stream}", seq_of(number) - 1, 1)
+    numbers = range(1, _tally(index, "").total + 1)
+    first = bisect_right(numbers, after, key=seq_of)
+    for number in numbers[first:]:
+        yield from log.addressed(project.db, f"topic:{stream}", seq_of(number) - 1, limit=1)
 
 
 def _message(entry: log.Entry, stream: str) -> Message:
@@ -244,8 +281,8 @@ def _tallies(project: Project) -> Table[_Tally]:
     return project.table(tables.TOPICS, _Tally)
 
 
-def _places(project: Project, stream: str, thread: str) -> Table[_Tally]:
-    """A thread's messages by their number in it, and its tally under the empty key."""
+def _thread_index(project: Project, stream: str, thread: str) -> Table[_Tally]:
+    """Return the table of a thread's messages by their number in it, with its tally under the empty key."""
     return project.table(tables.THREADS.of(f"{stream}\t{thread}"), _Tally)
 
 
@@ -271,11 +308,12 @@ def _readable(reader: str, stream: str) -> bool:
 
 
 def _check_reader(reader: str, stream: str) -> None:
-    if not _readable(reader, _check_name(stream)):
+    _check_name(stream)
+    if not _readable(reader, stream):
         raise Forbidden(f"{reader} may read only its own inbox")
 
 
-def _check_name(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name.removeprefix(INBOX)) > MAX_NAME_LENGTH:
+def _check_name(name: str) -> None:
+    too_long = len(name.removeprefix(INBOX)) > MAX_NAME_LENGTH
+    if too_long or not name.strip() or not name.isprintable():
         raise UsageError(f"'{one_line(name, 60)}' is not a name of 1 to {MAX_NAME_LENGTH} printable characters")
-    return name
