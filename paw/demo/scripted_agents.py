@@ -38,107 +38,159 @@ for file in tests/*; do . "./$file"; done
 """,
     "tests/total": "expect total 20 20\n",
 }
-DISCOUNT, SHIPPING, README = "feat/discount", "feat/shipping", "docs/readme"
+DISCOUNT = "feat/discount"
+SHIPPING = "feat/shipping"
+README = "docs/readme"
 BUSY = "(working…)"
 
 
-class Edit(NamedTuple):
+class FileEdit(NamedTuple):
     file: str
     old: str  # empty, to add to the file's end
     new: str
 
 
-class Inbox(NamedTuple):
+class AwaitWarning(NamedTuple):
     """Wait for a warning. A CLI that git-paw has a profile for is handed it by a hook; any other must look."""
 
     holding: str
 
 
-class Turn(NamedTuple):
+class ScriptedTurn(NamedTuple):
     cue: str  # what a message must hold to begin this turn
-    steps: Sequence[str | Edit | Inbox]  # a string is said
+    steps: Sequence[str | FileEdit | AwaitWarning]  # a string is said
     commit: str = ""  # with this message, and then declare the work done
     thought: int = 0  # how many steps' time goes by before the first
 
 
-_HELPER, _WARNED = ".git-paw/scripts/broker.sh", Inbox("[conflict-detector]")
-_PLAIN, _SHIPPED = "sum=$1", "sum=$(($1 + 5))"
-_OVER, _FROM = (f"sum=$(($1 {sign} 100 ? $1 * 9 / 10 : $1))" for sign in (">", ">="))
-_DISCOUNTING = [Edit("tests/discount", "", "expect total 100 90"), Edit("cart.sh", _PLAIN, _OVER)]
-_SHIPPING = [Edit("tests/shipping", "", 'expect checkout 20 "To pay: 25"'), Edit("cart.sh", _PLAIN, _SHIPPED)]
-_MOVING = [Edit("cart.sh", _SHIPPED, _PLAIN), Edit("cart.sh", '$(total "$1")', '$(($(total "$1") + 5))')]
-_FIXING = ("I missed orders of exactly $100.", Edit("cart.sh", _OVER, _FROM))
+_HELPER = ".git-paw/scripts/broker.sh"
+_WARNED = AwaitWarning("[conflict-detector]")
+# The forms that one line of cart.sh takes.
+_PLAIN = "sum=$1"
+_WITH_SHIPPING = "sum=$(($1 + 5))"
+_DISCOUNT_OVER_100 = "sum=$(($1 > 100 ? $1 * 9 / 10 : $1))"
+_DISCOUNT_FROM_100 = "sum=$(($1 >= 100 ? $1 * 9 / 10 : $1))"
 TASKS = {DISCOUNT: "Take 10% off from $100", SHIPPING: "Add $5 for shipping", README: "Describe the shop"}
 _SCRIPTS = {
     DISCOUNT: [
-        Turn("", ["The discount belongs in total().", *_DISCOUNTING, _WARNED]),
-        Turn("commit", ["My change stays where it is."], "Add a discount"),
-        Turn("FAIL: total 100", _FIXING, "Discount orders of $100 too", thought=9),
+        ScriptedTurn(
+            cue="",
+            steps=[
+                "The discount belongs in total().",
+                FileEdit("tests/discount", "", "expect total 100 90"),
+                FileEdit("cart.sh", _PLAIN, _DISCOUNT_OVER_100),
+                _WARNED,
+            ],
+        ),
+        ScriptedTurn(cue="commit", steps=["My change stays where it is."], commit="Add a discount"),
+        ScriptedTurn(
+            cue="FAIL: total 100",
+            steps=["I missed orders of exactly $100.", FileEdit("cart.sh", _DISCOUNT_OVER_100, _DISCOUNT_FROM_100)],
+            commit="Discount orders of $100 too",
+            thought=9,
+        ),
     ],
     SHIPPING: [
-        Turn("", ["I will add it in total().", *_SHIPPING, _WARNED]),
-        Turn("conflict", ["Then shipping moves to checkout().", *_MOVING], "Charge for shipping"),
+        ScriptedTurn(
+            cue="",
+            steps=[
+                "I will add it in total().",
+                FileEdit("tests/shipping", "", 'expect checkout 20 "To pay: 25"'),
+                FileEdit("cart.sh", _PLAIN, _WITH_SHIPPING),
+                _WARNED,
+            ],
+        ),
+        ScriptedTurn(
+            cue="conflict",
+            steps=[
+                "Then shipping moves to checkout().",
+                FileEdit("cart.sh", _WITH_SHIPPING, _PLAIN),
+                FileEdit("cart.sh", '$(total "$1")', '$(($(total "$1") + 5))'),
+            ],
+            commit="Charge for shipping",
+        ),
     ],
     README: [
-        Turn("", ["One line will do.", Edit("README.md", "", "Adds up a cart, in whole dollars.")]),
-        Turn("commit", [], "Describe the shop"),
+        ScriptedTurn(
+            cue="", steps=["One line will do.", FileEdit("README.md", "", "Adds up a cart, in whole dollars.")]
+        ),
+        ScriptedTurn(cue="commit", steps=[], commit="Describe the shop"),
     ],
 }
-_PASTE_END, _ERASE = b"\x1b[201~", "\r\x1b[K"
+_MARK_PASTES = "\x1b[?2004h"
+_PASTE_START = b"\x1b[200~"
+_PASTE_END = b"\x1b[201~"
+_ERASE = "\r\x1b[K"
+_BOLD = "1"
+_RED = "31"
+_GREEN = "32"
+_YELLOW = "33"
+_BOLD_MAGENTA = "1;35"
 
 
 class Actor:
-    """`pace` is the seconds that it seems to think before each step."""
+    """One scripted agent. `pace` is the seconds that it seems to think before each step."""
 
     def __init__(self, write: Callable[[str], object], pace: float) -> None:
-        self._write, self._pace = write, pace
+        self._write = write
+        self._pace = pace
 
     def play(self, branch: str, task: str) -> None:
-        """Until the terminal closes."""
+        """Follow the branch's script, a turn for each message, until the terminal closes."""
         tty.setcbreak(0)
-        self._write("\x1b[?2004h")
-        self._show("Scripted demo agent: no AI runs here.", "1;35")
-        turns, message = list(_SCRIPTS[branch]), f"Task: {task}"
+        self._write(_MARK_PASTES)
+        self._show("Scripted demo agent: no AI runs here.", _BOLD_MAGENTA)
+        turns = list(_SCRIPTS[branch])
+        message = f"Task: {task}"
         while message:
             self._hook("prompt")
             for line in message.split("\n"):
-                self._show(line, "33")
+                self._show(line, _YELLOW)
             if turns and turns[0].cue in message:
-                self._take(turns.pop(0))
+                self._take_turn(turns.pop(0))
             else:
                 self._show("● My script has no answer to that.")
             self._write(f"{_ERASE}> ")
             self._hook("stop")
             message = _typed()
 
-    def _take(self, turn: Turn) -> None:
+    def _take_turn(self, turn: ScriptedTurn) -> None:
         time.sleep(self._pace * turn.thought)
         for step in turn.steps:
             time.sleep(self._pace)
-            if isinstance(step, Edit):
+            if isinstance(step, FileEdit):
                 self._edit(step)
-            elif isinstance(step, Inbox):
-                self._read(step)
+            elif isinstance(step, AwaitWarning):
+                self._await_warning(step)
             else:
                 self._show(f"● {step}")
-        for words in (["commit", turn.commit], ["done"]) if turn.commit else ():
+        if not turn.commit:
+            return
+        for words in (["commit", turn.commit], ["done"]):
             time.sleep(self._pace)
-            self._show(f"● broker.sh {shlex.join(words)}", "1")
+            self._show(f"● broker.sh {shlex.join(words)}", _BOLD)
             run([_HELPER, *words])
 
-    def _edit(self, edit: Edit) -> None:
+    def _edit(self, edit: FileEdit) -> None:
         path = Path(edit.file)
         text = path.read_text() if path.exists() else ""
-        path.write_text(text.replace(edit.old, edit.new) if edit.old else f"{text}{edit.new}\n")
-        self._show(f"● Edit {edit.file}", "1")
-        self._show(edit.old and f"  - {edit.old}", "31")
-        self._show(f"  + {edit.new}", "32")
+        self._show(f"● Edit {edit.file}", _BOLD)
+        if edit.old:
+            path.write_text(text.replace(edit.old, edit.new))
+            self._show(f"  - {edit.old}", _RED)
+        else:
+            path.write_text(f"{text}{edit.new}\n")
+        self._show(f"  + {edit.new}", _GREEN)
 
-    def _read(self, wanted: Inbox) -> None:
-        self._show("● broker.sh poll", "1")
-        while not (lines := [line for line in run([_HELPER, "poll"]).out.split("\n") if wanted.holding in line]):
+    def _await_warning(self, wanted: AwaitWarning) -> None:
+        self._show("● broker.sh poll", _BOLD)
+        while True:
+            lines = run([_HELPER, "poll"]).out.split("\n")
+            warnings = [line for line in lines if wanted.holding in line]
+            if warnings:
+                break
             time.sleep(0.2)
-        self._show(lines[-1].strip(' "'), "33")
+        self._show(warnings[-1].strip(' "'), _YELLOW)
 
     def _show(self, text: str, colour: str = "") -> None:
         width = max(os.get_terminal_size().columns, MIN_WIDTH) - 1  # the pane may not have been tiled yet
@@ -150,10 +202,11 @@ class Actor:
 
 
 def _typed() -> str:
-    """One message: a paste and its Enter, or a typed line."""
+    """Read one message: a paste and its Enter, or a typed line. It is empty once the terminal has closed."""
     data = b""
     while piece := os.read(0, 1 << 16):
         data += piece
-        if data.endswith((b"\n", b"\r")) and (_PASTE_END in data or b"\x1b[200~" not in data):
+        mid_paste = _PASTE_START in data and _PASTE_END not in data
+        if data.endswith((b"\n", b"\r")) and not mid_paste:
             return plain(data.decode(errors="replace").replace("\r", "\n"))
     return ""

@@ -16,7 +16,9 @@ from paw.system.run import started
 from paw.system.tmux import Command, Tmux
 
 SMALLEST = (60, 20)
-_NAME, _NARRATION_LINES = "demo", 7
+_NAME = "demo"
+_NARRATION_LINES = 7
+# Keeps a pane open and blank, and ignores what is typed into it.
 _HOLD = ["/bin/sh", "-c", "stty -echo -isig; printf '\\033[?25l'; exec cat >/dev/null"]
 
 
@@ -24,10 +26,17 @@ class Left(Exception):
     """The person has seen enough."""
 
 
-class Theatre:
-    def __init__(self, project: Project, tmux: Tmux, client: "subprocess.Popen[bytes]", panes: list[str]) -> None:
-        self._project, self._tmux, self._client = project, tmux, client
-        self._screen, self._narration, self._terminal = panes
+class TmuxAudience:
+    """Shows the story to a person at a terminal. See `story.Audience` for what each method is for."""
+
+    def __init__(
+        self, project: Project, tmux: Tmux, client: "subprocess.Popen[bytes]", session_pane: str, narration_tty: str
+    ) -> None:
+        self._project = project
+        self._tmux = tmux
+        self._client = client
+        self._session_pane = session_pane
+        self._narration_tty = narration_tty
         self._attached = False
         self._lines: list[tuple[str, str]] = []
 
@@ -43,10 +52,12 @@ class Theatre:
 
     def watch(self, part: str) -> None:
         here = live.look(self._project)
-        commands: list[Command] = list(layout.focusing(here.parts[part])) if part in here.parts else []
+        commands: list[Command] = []
+        if part in here.parts:
+            commands += layout.focusing(here.parts[part])
         if here.home and not self._attached:
             attach = ["env", "-u", "TMUX", *self._tmux.argv, "attach-session", "-t", here.home.session_id]
-            commands.append(["respawn-pane", "-k", "-t", self._screen, *attach])
+            commands.append(["respawn-pane", "-k", "-t", self._session_pane, *attach])
             self._attached = True
         self._tmux(*commands)
 
@@ -57,25 +68,25 @@ class Theatre:
             raise Left
 
     def _add(self, text: str, style: str) -> None:
-        """What does not fit is cut from the end, so that the scene's heading stays."""
+        """Add text to the narration. What does not fit is cut from the end, so that the scene's heading stays."""
         self._lines += [(line, style) for line in text.split("\n")]
-        with open(os.open(self._terminal, os.O_WRONLY | os.O_NOCTTY), "w", encoding="utf-8") as pane:
+        with open(os.open(self._narration_tty, os.O_WRONLY | os.O_NOCTTY), "w", encoding="utf-8") as pane:
             width, height = os.get_terminal_size(pane.fileno())
-            rows = [
-                f" \x1b[{style}m{row}\x1b[m"
-                for line, style in self._lines
-                for row in textwrap.wrap(line, width - 2, subsequent_indent="    ")
-            ]
+            rows = []
+            for line, line_style in self._lines:
+                for row in textwrap.wrap(line, width - 2, subsequent_indent="    "):
+                    rows.append(f" \x1b[{line_style}m{row}\x1b[m")
             pane.write("\x1b[H\x1b[J" + "\r\n".join(rows[:height]))
 
 
 @contextmanager
-def opened(project: Project) -> Iterator[Theatre]:
-    """On the rig's own tmux server, whose keys and options are nobody's."""
-    tmux, target = Tmux(Tmux().socket_path()), f"={_NAME}:"
+def opened(project: Project) -> Iterator[TmuxAudience]:
+    """Take over the terminal, on the temporary machine's tmux server, whose keys and options are nobody's."""
+    tmux = Tmux(Tmux().socket_path())
+    target = f"={_NAME}:"
     width, height = os.get_terminal_size()
-    narration = ["split-window", "-t", target, "-l", str(_NARRATION_LINES), "-P", "-F", "#{pane_id} #{pane_tty}"]
-    panes = Tmux()(
+    narration = ["split-window", "-t", target, "-l", str(_NARRATION_LINES), "-P", "-F", "#{pane_tty}"]
+    printed = Tmux()(
         ["new-session", "-d", "-s", _NAME, "-x", str(width), "-y", str(height), "-P", "-F", "#{pane_id}", *_HOLD],
         ["set-option", "-t", target, "status", "off"],
         ["set-option", "-t", target, "prefix", "None"],
@@ -84,13 +95,15 @@ def opened(project: Project) -> Iterator[Theatre]:
         [*narration, *_HOLD],
         ["set-option", "-g", "status-style", "bg=colour237,fg=colour250"],
         ["set-option", "-g", "status-right", " q leaves the demo "],
-        *(["bind-key", "-n", key, "detach-client"] for key in ("q", "C-c")),
+        ["bind-key", "-n", "q", "detach-client"],
+        ["bind-key", "-n", "C-c", "detach-client"],
         start=True,
-    ).split()
+    )
+    session_pane, narration_tty = printed.split()
     attach = [*tmux.argv, "attach-session", "-t", target]
     with started(attach, stdin=None, stdout=subprocess.DEVNULL, stderr=None) as client:
         try:
-            yield Theatre(project, tmux, client, panes)
+            yield TmuxAudience(project, tmux, client, session_pane, narration_tty)
         finally:  # the client gives the terminal back only if it ends of its own accord
             tmux.run("detach-client", "-s", target)
             with suppress(subprocess.TimeoutExpired):

@@ -26,22 +26,25 @@ EVERY_DAY = [
 
 
 class Audience(Protocol):
+    """Where the story is shown: in tmux, or as plain text."""
+
     def scene(self, text: str) -> None:
-        """The next part of the story begins."""
+        """Begin the next part of the story."""
 
     def command(self, line: str) -> None: ...
 
     def output(self, text: str) -> None: ...
 
     def watch(self, part: str) -> None:
-        """This agent, or the dashboard, is worth looking at now."""
+        """Bring this agent, or the dashboard, into view."""
 
     def linger(self, seconds: float) -> None:
-        """Time to read. Raises if they have left."""
+        """Leave time to read. Raise if the person has left."""
 
 
 @contextmanager
-def stage(pace: float) -> Iterator[temp_machine.Rig]:
+def stage(pace: float) -> Iterator[temp_machine.TempMachine]:
+    """Make a temporary machine with the shop's repository, whose only CLI is the scripted agent."""
     program, *arguments = own_command()
     cli = {
         "command": program,
@@ -49,32 +52,43 @@ def stage(pace: float) -> Iterator[temp_machine.Rig]:
         "submit_delay_ms": 50,
         "prompt_profile": {"mid_response_markers": [BUSY]},
     }
-    config = {"default_cli": "scripted", "clis": {"scripted": cli}, "supervisor": {"test_command": "sh test.sh"}}
-    with temp_machine.built("shop", tomli_w.dumps(config), PROJECT) as made:
-        made.project.git.require(merge.OLDEST_GIT, "the demo")
-        yield made
+    config = {
+        "default_cli": "scripted",
+        "clis": {"scripted": cli},
+        "supervisor": {"test_command": "sh test.sh"},
+    }
+    with temp_machine.built("shop", tomli_w.dumps(config), PROJECT) as machine:
+        machine.project.git.require(merge.OLDEST_GIT, "the demo")
+        yield machine
 
 
 class Story:
-    def __init__(self, made: temp_machine.Rig, audience: Audience) -> None:
-        self.rig, self.project, self.audience = made, made.project, audience
+    def __init__(self, machine: temp_machine.TempMachine, audience: Audience) -> None:
+        self.machine = machine
+        self.project = machine.project
+        self.audience = audience
 
     def tell(self) -> None:
-        for act in (self._work, self._collide, self._step_aside, self._fail, self._fix, self._land):
-            act()
+        self._work()
+        self._collide()
+        self._step_aside()
+        self._fail()
+        self._fix()
+        self._land()
 
     def _work(self) -> None:
         self.audience.scene("1/6 Three scripted agents start, each in its own git worktree and tmux pane.")
         tasks = [f"--task {branch}={shlex.quote(task)}" for branch, task in TASKS.items()]
         self.audience.command("git paw start " + " \\\n                ".join(tasks))
-        self.rig.paw("start", *shlex.split(" ".join(tasks)))
+        self.machine.paw("start", *shlex.split(" ".join(tasks)))
         self.audience.watch(agent_id(DISCOUNT))
         self._expect("the agents to make their edits, and be warned", lambda: all(map(self._idle, TASKS)))
         self.audience.linger(2)
 
     def _collide(self) -> None:
         self._expect("the collision to show", lambda: board.rivals(self.project))
-        _require(len(set(self.project.git.refs("refs/heads").values())) == 1, "an agent has committed already")
+        tips = set(self.project.git.refs("refs/heads").values())
+        _require(len(tips) == 1, "an agent has committed already")
         self.audience.scene("2/6 Nobody has committed yet, and the radar already sees two of them collide.")
         self.audience.watch(DASHBOARD)
         _require("cart.sh" in self._paw("radar", code=1), "the radar did not name cart.sh")
@@ -111,24 +125,29 @@ class Story:
         self.audience.linger(4)
 
     def _paw(self, *args: str, code: int = 0) -> str:
+        """Show a command, run it, and show and return what it prints."""
         self.audience.command(f"git paw {shlex.join(args)}")
-        said = self.rig.paw(*args, code=code).out
+        said = self.machine.paw(*args, code=code).out
         # The log will be gone before anyone could open it.
         self.audience.output("\n".join(line for line in said.splitlines() if "Full log:" not in line))
         return said
 
     def _expect(self, what: str, condition: Callable[[], object]) -> None:
+        """Wait for a condition, unless the person leaves first."""
+
         def met() -> object:
             self.audience.linger(0)
             return condition()
 
-        self.rig.expect(what, met)
+        self.machine.expect(what, met)
 
     def _idle(self, branch: str) -> bool:
         return self.project.agent(branch).activity.state == "idle"
 
     def _done(self, branch: str) -> bool:
-        return self._idle(branch) and self.project.agent(branch).work.done_tip == self.project.git.tip(branch)
+        if not self._idle(branch):
+            return False
+        return self.project.agent(branch).work.done_tip == self.project.git.tip(branch)
 
 
 def _landed(project: Project) -> set[str]:

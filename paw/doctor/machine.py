@@ -22,48 +22,71 @@ from paw.system.run import run, which
 
 
 def programs(settings: Settings) -> Iterator[Check]:
+    """Check git, tmux and curl."""
     yield _program("git", "--version", merge.OLDEST_GIT, "radar, verify and land need")
     yield _program("tmux", "-V", tmux.OLDEST, "sessions need")
-    if path := which("curl"):
+    path = which("curl")
+    if path:
         yield Check("curl", "ok", path)
     elif settings.broker.enabled:
         yield Check("curl", "fail", "not on PATH; the helper scripts and hooks need it", "Install curl.")
 
 
 def _program(name: str, flag: str, oldest: tuple[int, ...], purpose: str) -> Check:
+    """Check that a program is installed and new enough. `flag` makes it print its version."""
     wanted = f"{name} {oldest[0]}.{oldest[1]} or later"
-    if not (path := which(name)):
+    path = which(name)
+    if not path:
         return Check(name, "fail", "not on PATH", f"Install {wanted}.")
-    if not (found := re.search(r"(\d+)\.(\d+)\S*", run([path, flag], check=False, timeout=10).out)):
+    printed = run([path, flag], check=False, timeout=10).out
+    found = re.search(r"(\d+)\.(\d+)\S*", printed)
+    if not found:
         return Check(name, "warn", f"{path} gives no version number", f"Make sure that it is {wanted}.")
-    if (int(found[1]), int(found[2])) < oldest:
+    version = (int(found[1]), int(found[2]))
+    if version < oldest:
         return Check(name, "fail", f"{found[0]}, and {purpose} {wanted}", f"Upgrade {name}.")
     return Check(name, "ok", found[0])
 
 
 def clis(settings: Settings, project: Project | None) -> Iterator[Check]:
+    """Check the AI CLIs that are installed, those that the config names, and how they are set up."""
     available = registry.available(settings)
     names = [profile.name for profile in available]
     if names:
         yield Check("detected CLIs", "ok", ", ".join(names))
-        yield from (_cli_version(profile) for profile in available if profile.oldest)
     else:
         remedy = "Install one, or register yours with `git paw add-cli`. `git paw demo` needs none."
         yield Check("detected CLIs", "warn", "no AI CLI is on PATH", remedy)
+    for profile in available:
+        if profile.oldest:
+            yield _cli_version(profile)
+    for key, name in _configured_clis(settings).items():
+        if name and name not in names:
+            yield Check(key, "warn", f"the CLI '{name}' was not found", "Install it, or correct the config.")
+    if not project:
+        return
+    changed_scripts = [name for name in helper_files.SCRIPTS if _differs(project, name)]
+    for finding in setup.findings(project, changed_scripts):
+        yield Check(finding.name, "warn", finding.detail, _as_sentence(finding.remedy))
+
+
+def _configured_clis(settings: Settings) -> dict[str, str | None]:
+    """Map each key of the config that can name a CLI to its value."""
     named = {
         "default_cli": settings.default_cli,
         "default_spec_cli": settings.default_spec_cli,
         "supervisor.cli": settings.supervisor.cli,
-        **{f"presets.{name}.cli": preset.cli for name, preset in settings.presets.items()},
-        **{f"clis.{name}": name for name, cli in settings.clis.items() if cli.command},
     }
-    for key, name in named.items():
-        if name and name not in names:
-            yield Check(key, "warn", f"the CLI '{name}' was not found", "Install it, or correct the config.")
-    if project:
-        drifted = [name for name in helper_files.SCRIPTS if _differs(project, name)]
-        for found in setup.findings(project, drifted):
-            yield Check(found.name, "warn", found.detail, f"{found.remedy[0].upper()}{found.remedy[1:]}.")
+    for name, preset in settings.presets.items():
+        named[f"presets.{name}.cli"] = preset.cli
+    for name, cli in settings.clis.items():
+        if cli.command:
+            named[f"clis.{name}"] = name
+    return named
+
+
+def _as_sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _cli_version(profile: Profile) -> Check:
@@ -71,17 +94,20 @@ def _cli_version(profile: Profile) -> Check:
     if not version:
         remedy = f"Make sure that it is {versions.shown(profile.oldest)} or later."
         return Check(profile.name, "warn", f"{profile.command} gives no version number", remedy)
-    if problem := versions.too_old(profile, version):
+    problem = versions.too_old(profile, version)
+    if problem:
         return Check(profile.name, "fail", problem, f"Upgrade {profile.display_name}.")
     return Check(profile.name, "ok", versions.shown(version))
 
 
 def scripts(project: Project) -> Iterator[Check]:
+    """Check the helper scripts in the main checkout."""
     return (_script(project, name) for name in helper_files.SCRIPTS)
 
 
 def _script(project: Project, name: str) -> Check:
-    path, remedy = project.root / ".git-paw/scripts" / name, "Run `git paw init`, which writes it afresh."
+    path = project.root / ".git-paw/scripts" / name
+    remedy = "Run `git paw init`, which writes it afresh."
     if not path.parent.exists():
         return Check(name, "ok", "not there yet; `git paw start` writes it")
     if not path.is_file():
@@ -94,6 +120,7 @@ def _script(project: Project, name: str) -> Check:
 
 
 def _differs(project: Project, name: str) -> bool:
+    """Say whether a helper script is there, and is not the one that this git-paw would write."""
     try:
         content = checkouts.read(project.root, f".git-paw/scripts/{name}")
     except PawError:
@@ -102,37 +129,59 @@ def _differs(project: Project, name: str) -> bool:
 
 
 def supervisor(project: Project) -> Iterator[Check]:
+    """Check the gates' commands and the supervisor's script."""
     settings = project.config.supervisor
-    keys = [f"{name}_command" for name in gates.TAGS]
-    commands = {key: command for key in keys if (command := (getattr(settings, key) or "").strip())}
+    commands = {}
+    for name in gates.TAGS:
+        key = f"{name}_command"
+        command = getattr(settings, key) or ""
+        if command.strip():
+            commands[key] = command.strip()
+
     if not commands.keys() - {"setup_command"}:
-        remedy = f'Set `test_command = "{guess_gate.test_command(project.root) or "..."}"` under [supervisor].'
+        guess = guess_gate.test_command(project.root) or "..."
+        remedy = f'Set `test_command = "{guess}"` under [supervisor].'
         yield Check("gates", "warn", "no gate is configured, so `land` has nothing to test with", remedy)
     for key, command in commands.items():
-        yield _gate(project, key, command, key != "setup_command" and "setup_command" in commands)
+        after_setup = "setup_command" in commands and key != "setup_command"
+        yield _gate(project, key, command, after_setup)
     if settings.enabled:
         yield _script(project, "sweep.sh")
 
 
 def _gate(project: Project, key: str, command: str, after_setup: bool) -> Check:
-    if complaint := run(["/bin/sh", "-nc", command], check=False).err.strip():
+    """Check, without running it, that a gate is a shell command and that its program is installed."""
+    complaint = run(["/bin/sh", "-nc", command], check=False).err.strip()
+    if complaint:
         return Check(key, "fail", f"`{command}` is not a shell command: {complaint}", "Correct it in the config.")
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
-    words.whitespace_split = True
-    first = next((word for word in words if not re.match(r"\w+=|\(", word)), "")
-    # The shell knows its own built-ins. What it would have to expand first cannot be looked up.
-    look_up = ["/bin/sh", "-c", 'command -v -- "$0"', os.path.expanduser(first)]
-    if (
-        re.search(r"[$`]|\bPATH=", command.partition(first)[0] + first)
-        or not run(look_up, cwd=project.root, check=False).code
-    ):
+    program = _program_of(command)
+    # What the shell would have to expand first cannot be looked up.
+    up_to_program = command.partition(program)[0] + program
+    if re.search(r"[$`]|\bPATH=", up_to_program) or _shell_finds(project, program):
         return Check(key, "ok", command)
     if after_setup:
-        return Check(key, "warn", f"`{first}` was not found", "Install it, unless setup_command provides it.")
-    return Check(key, "fail", f"`{first}` was not found", f"Install it, or correct {key}.")
+        return Check(key, "warn", f"`{program}` was not found", "Install it, unless setup_command provides it.")
+    return Check(key, "fail", f"`{program}` was not found", f"Install it, or correct {key}.")
+
+
+def _program_of(command: str) -> str:
+    """Return a command's first word that is neither an assignment nor a bracket."""
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    for word in words:
+        if not re.match(r"\w+=|\(", word):
+            return word
+    return ""
+
+
+def _shell_finds(project: Project, program: str) -> bool:
+    """Ask the shell, since it knows its own built-ins."""
+    argv = ["/bin/sh", "-c", 'command -v -- "$0"', os.path.expanduser(program)]
+    return run(argv, cwd=project.root, check=False).code == 0
 
 
 def sandbox(project: Project) -> Iterator[Check]:
+    """Check that the sandbox, if it is on, can be enforced here."""
     if not project.config.sandbox.enabled:
         yield Check("sandbox", "ok", "off; agents run with your own permissions")
         return

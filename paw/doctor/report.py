@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from paw.config.load import load
 from paw.config.settings import Settings
@@ -12,53 +13,68 @@ from paw.errors import PawError
 from paw.state.project import Project
 
 _ORDER: list[Status] = ["ok", "warn", "fail"]
-# Each with whether it reads the config.
-_GROUPS: list[tuple[str, Callable[[Project], Iterable[Check]], bool]] = [
-    ("Config", repository.config, False),
-    ("Spec system", repository.specs, True),
-    ("Bundled scripts", machine.scripts, False),
-    ("Broker", repository.broker, True),
-    ("Supervisor", machine.supervisor, True),
-    ("Sandbox", machine.sandbox, True),
-    ("Governance", repository.governance, False),
-    ("Hygiene", leftovers.ignoring, False),
-    ("Hygiene", leftovers.session, False),
-    ("Hygiene", leftovers.registrations, False),
-    ("Hygiene", leftovers.leftovers, True),
+
+
+class _Group(NamedTuple):
+    name: str
+    run: Callable[[Project], Iterable[Check]]
+    reads_config: bool = False  # so it is skipped if that is broken
+
+
+_GROUPS = [
+    _Group("Config", repository.config),
+    _Group("Spec system", repository.specs, reads_config=True),
+    _Group("Bundled scripts", machine.scripts),
+    _Group("Broker", repository.broker, reads_config=True),
+    _Group("Supervisor", machine.supervisor, reads_config=True),
+    _Group("Sandbox", machine.sandbox, reads_config=True),
+    _Group("Governance", repository.governance),
+    _Group("Hygiene", leftovers.ignoring),
+    _Group("Hygiene", leftovers.session),
+    _Group("Hygiene", leftovers.registrations),
+    _Group("Hygiene", leftovers.leftovers, reads_config=True),
 ]
+_DISK = _Group("Disk", leftovers.disk, reads_config=True)
 
 
 def checks(live: bool = False, disk: bool = False) -> Iterator[Check]:
-    """Of the repository that the caller is in."""
-    project, settings, broken = None, Settings(), None
+    """Check the machine, and the repository that the caller is in."""
+    project = None
     try:
         project = Project.find(read_only=True)
-        place = Check("git repository", "ok", str(project.root))
+        repository_check = Check("git repository", "ok", str(project.root))
     except PawError as error:
-        place = Check(
-            "git repository", "fail", str(error).split("; ")[0], "Run this in a repository, or run `git init`."
-        )
+        cause = str(error).split("; ")[0]
+        repository_check = Check("git repository", "fail", cause, "Run this in a repository, or run `git init`.")
+
+    config_failure = None
     try:
         settings = project.config if project else load(None).settings
     except PawError as error:
-        broken = Check("config.toml", "fail", str(error), "Correct it.", "Config")
-    yield from _group("Environment", lambda: [*machine.programs(settings), place])
-    yield from _group("CLIs", partial(machine.clis, settings, project))
+        settings = Settings()
+        config_failure = Check("config.toml", "fail", str(error), "Correct it.", "Config")
+
+    yield from _run_group("Environment", lambda: [*machine.programs(settings), repository_check])
+    yield from _run_group("CLIs", partial(machine.clis, settings, project))
     if project:
-        for name, check, configured in [*_GROUPS, *[("Disk", leftovers.disk, True)] * disk]:
-            if not (configured and broken):
-                yield from _group(name, partial(check, project))
-    elif broken:
-        yield broken
+        groups = [*_GROUPS, _DISK] if disk else _GROUPS
+        for group in groups:
+            if group.reads_config and config_failure:
+                continue
+            yield from _run_group(group.name, partial(group.run, project))
+    elif config_failure:
+        yield config_failure
     if live:
-        yield from _group("Live smoke", partial(_live, project))
+        yield from _run_group("Live smoke", partial(_live, project))
 
 
 def worst(found: Iterable[Check]) -> Status:
+    """Return the worst status among the checks."""
     return max((check.status for check in found), key=_ORDER.index)
 
 
-def _group(name: str, run: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+def _run_group(name: str, run: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+    """Yield a group's checks under its name, and turn an error in them into one more."""
     try:
         for check in run():
             yield check._replace(group=name)
@@ -70,6 +86,7 @@ def _group(name: str, run: Callable[[], Iterable[Check]]) -> Iterator[Check]:
 
 
 def _live(project: Project | None) -> Iterator[Check]:
+    """Run the self-test as a check."""
     from paw.doctor import selftest
 
     try:

@@ -1,4 +1,4 @@
-"""A whole session's life, with `cat` for a CLI, in a rig that is gone afterwards."""
+"""Runs a whole session's life, with `cat` for a CLI, on a temporary machine, to show that git-paw works here."""
 
 from pathlib import Path
 
@@ -21,31 +21,32 @@ _STEPS = [
 
 
 def run(root: Path | None, progress: Progress = quietly) -> bool:
-    """False if it was skipped for want of tmux. `root` is the checkout that lends its .git-paw/tmp."""
+    """Run the test, and return False if it was skipped for want of tmux. It works in `root`'s .git-paw/tmp."""
     if not which("tmux"):
         return False
     step = "set up"
     try:
         parent = files.inside(root, ".git-paw/tmp") if root else None
-        with temp_machine.built("selftest", _CONFIG, {"README.md": "A test.\n"}, parent) as made:
+        with temp_machine.built("selftest", _CONFIG, {"README.md": "A test.\n"}, parent) as machine:
             for command, agents in _STEPS:
                 step = command[0]
-                made.paw(*command)
-                _expect(made, agents)
+                machine.paw(*command)
+                _expect(machine, agents)
                 progress(f"  {step}: ok")
     except (PawError, OSError) as error:
         raise PawError(f"selftest failed at step '{step}': {error}") from error
     return True
 
 
-def _expect(made: temp_machine.Rig, agents: list[str]) -> None:
-    project = made.project
-    made.expect(f"the running agents to be {', '.join(agents) or 'none'}", lambda: _running(project) == agents)
-    made.expect(
-        "the broker to start" if agents else "the broker to end",
-        lambda: bool(live.broker_pid(project)) == bool(agents),
-    )
-    if agents and len(project.git.worktrees()) != len(agents) + 1:
+def _expect(machine: temp_machine.TempMachine, agents: list[str]) -> None:
+    """Wait until exactly these agents run, each with its worktree, and the broker with them."""
+    project = machine.project
+    machine.expect(f"the running agents to be {', '.join(agents) or 'none'}", lambda: _running(project) == agents)
+    if not agents:
+        machine.expect("the broker to end", lambda: not live.broker_pid(project))
+        return
+    machine.expect("the broker to start", lambda: live.broker_pid(project))
+    if len(project.git.worktrees()) != len(agents) + 1:
         raise PawError("the worktrees do not match the agents")
 
 

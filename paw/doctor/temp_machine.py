@@ -20,11 +20,11 @@ from paw.system.tmux import Tmux
 
 PATIENCE_SECONDS = 45
 _PREFIX = "paw-rig-"
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _GITCONFIG = "[user]\nname = Demo\nemail = demo@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
 
 
-class Rig(NamedTuple):
+class TempMachine(NamedTuple):
     project: Project
 
     def paw(self, *args: str, code: int = 0) -> Result:
@@ -35,6 +35,7 @@ class Rig(NamedTuple):
         return result
 
     def expect(self, what: str, condition: Callable[[], object]) -> None:
+        """Wait for a condition, or raise saying what was awaited."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         with self.project.db.listen() as bell:
             while not bell.until(condition, 0.25):  # tmux rings no bell
@@ -43,30 +44,38 @@ class Rig(NamedTuple):
 
 
 @contextmanager
-def built(name: str, config: str, contents: Mapping[str, str], parent: Path | None = None) -> Iterator[Rig]:
-    """A repository of this name and content. For the length of the block this whole process lives in the rig."""
-    with _folder((parent or Path(tempfile.gettempdir())).resolve()) as folder:
+def built(name: str, config: str, contents: Mapping[str, str], parent: Path | None = None) -> Iterator[TempMachine]:
+    """Make a machine with a repository of this name and content. This whole process lives on it during the block."""
+    parent = parent or Path(tempfile.gettempdir())
+    with _folder(parent.resolve()) as folder:
         sockets = tempfile.mkdtemp(prefix="paw-", dir="/tmp")  # a socket's path must be short
         (folder / "sockets").symlink_to(sockets)
-        _become(_environment(folder / "home", sockets))
-        files.write(folder / "home/.gitconfig", _GITCONFIG)
+        home = folder / "home"
+        _set_environment(_environment(home, sockets))
+        files.write(home / ".gitconfig", _GITCONFIG)
         files.write(files.config_folder() / "config.toml", f"{config}\n[notifications]\nenabled = false\n")
-        for path, text in contents.items():
-            files.write(folder / name / path, text)
-        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start the project"]):
-            Git(folder / name)(*command)
-        yield Rig(Project.find(folder / name))
+        _make_repository(folder / name, contents)
+        yield TempMachine(Project.find(folder / name))
+
+
+def _make_repository(root: Path, contents: Mapping[str, str]) -> None:
+    for path, text in contents.items():
+        files.write(root / path, text)
+    git = Git(root)
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Start the project")
 
 
 @contextmanager
 def _folder(parent: Path) -> Iterator[Path]:
-    """Cleared however the block ends. If the process is killed outright, the next run clears it."""
-    for lock in parent.glob(f"{_PREFIX}*/lock"):
-        with suppress(OSError):
-            if lock.parent.lstat().st_uid == os.getuid() and lock.read_text() and not files.lock_holder(lock):
-                _clear(lock.parent)
-    absent, before = [path for path in (parent, parent.parent) if not path.exists()], dict(os.environ)
-    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _ENDING}
+    """Make a folder that is cleared however the block ends. If the process is killed, the next run clears it."""
+    _clear_abandoned(parent)
+    new_parents = [path for path in (parent, parent.parent) if not path.exists()]
+    old_environment = dict(os.environ)
+    old_handlers = {}
+    for number in _ENDING_SIGNALS:
+        old_handlers[number] = signal.signal(number, signal.default_int_handler)
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     try:
@@ -74,31 +83,43 @@ def _folder(parent: Path) -> Iterator[Path]:
         with files.locked(folder / "lock", 5):
             yield folder
     finally:
-        for number in _ENDING:  # an impatient second Ctrl+C must not leave half of it
+        for number in _ENDING_SIGNALS:  # an impatient second Ctrl+C must not leave half of it
             signal.signal(number, signal.SIG_IGN)
-        _become(before)
+        _set_environment(old_environment)
         _clear(folder)
         with suppress(OSError):  # another run is using it
-            for path in absent:
+            for path in new_parents:
                 path.rmdir()
-        for number, handler in handlers.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
 
 
+def _clear_abandoned(parent: Path) -> None:
+    """Clear this user's machines whose lock was once taken and is now free."""
+    for lock in parent.glob(f"{_PREFIX}*/lock"):
+        with suppress(OSError):
+            is_own = lock.parent.lstat().st_uid == os.getuid()
+            if is_own and lock.read_text() and not files.lock_holder(lock):
+                _clear(lock.parent)
+
+
 def _clear(folder: Path) -> None:
-    """End all that runs in a rig, and delete it."""
+    """End all that runs on a machine, and delete it."""
     sockets = (folder / "sockets").resolve()
-    own = sockets.name.startswith("paw-") and sockets.parent == Path("/tmp").resolve()
-    if own:
+    sockets_are_ours = sockets.name.startswith("paw-") and sockets.parent == Path("/tmp").resolve()
+    if sockets_are_ours:
         with suppress(PawError):
             Tmux(f"{sockets}/tmux-{os.getuid()}/default").run("kill-server")
+    home = str(folder / "home")
     for _ in range(2):  # the second time, what they started as they went
-        processes.end(processes.family((), "HOME", [str(folder / "home")]))
-    for path in (folder, *[sockets] * own):
-        shutil.rmtree(path, ignore_errors=True)
+        processes.end(processes.family((), "HOME", [home]))
+    shutil.rmtree(folder, ignore_errors=True)
+    if sockets_are_ours:
+        shutil.rmtree(sockets, ignore_errors=True)
 
 
 def _environment(home: Path, sockets: str) -> dict[str, str]:
+    """Return the caller's environment, less all that leads to their own git, tmux or settings."""
     kept = {
         name: value
         for name, value in environment.inherited().items()
@@ -115,6 +136,6 @@ def _environment(home: Path, sockets: str) -> dict[str, str]:
     }
 
 
-def _become(env: Mapping[str, str]) -> None:
+def _set_environment(env: Mapping[str, str]) -> None:
     os.environ.clear()
     os.environ.update(env)

@@ -15,7 +15,7 @@ _OWN_KEY = re.compile(r"^[ \t]*paw[_-](?:status|branch|cli|after)[ \t]*[:=]", re
 _KEYS = ("paw_status", "paw_branch", "paw_cli", "paw_after")
 
 
-class Page(NamedTuple):
+class MarkdownFile(NamedTuple):
     front: dict[str, list[str]]  # git-paw's own keys
     body: str
 
@@ -30,7 +30,7 @@ class Page(NamedTuple):
         return Spec(id, branch, title, text, cli=self.value("paw_cli"), after=self.front.get("paw_after", ()))
 
 
-def page(text: str, warn: Warn = lambda _: None) -> Page:
+def page(text: str, warn: Warn = lambda _: None) -> MarkdownFile:
     """Split a file into its front matter and the rest. A title may stand above the front matter."""
     front = {}
     body = text
@@ -41,7 +41,7 @@ def page(text: str, warn: Warn = lambda _: None) -> Page:
         body = (block["title"] or "") + text[block.end() :]
     if not front and _has_stray_key(text):
         raise PawError("its paw_ keys must be `key: value` lines between two `---` lines at the top")
-    return Page(front, body.strip())
+    return MarkdownFile(front, body.strip())
 
 
 def _has_stray_key(text: str) -> bool:

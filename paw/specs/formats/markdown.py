@@ -31,7 +31,7 @@ def steps(source: Source) -> list[Step]:
     return markup.steps(front_matter.page(source.text).body)
 
 
-def _status(page: front_matter.Page) -> Status:
+def _status(page: front_matter.MarkdownFile) -> Status:
     written = (page.value("paw_status") or "").lower()
     status = _STATUSES.get(re.sub("[ _]", "-", written))
     if not status:
