@@ -79,6 +79,22 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     return History(own, parts, dropped, must_replay, must_squash=not refused.isdisjoint(own))
 
 
+def made_on(project: Project, branch: str) -> set[str]:
+    """Return the commits that were made or rebased on this branch itself, as far as its reflog tells."""
+    git = trees.as_stored(project.git)
+    made = set()
+    before = None
+    for move in reversed(_reflog(git, f"refs/heads/{branch}")):
+        if move.reason.startswith(_MADE_HERE):
+            made.add(move.commit)
+        elif before and move.reason.startswith("rebase"):
+            origins = set(_origins(git, made, "--no-walk").values())
+            copies = _origins(git, [move.commit], f"^{before}")
+            made.update(commit for commit, origin in copies.items() if origin in origins)
+        before = move.commit
+    return made
+
+
 def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
     """Return what the agent's branch should merge in order to catch up with its base.
 

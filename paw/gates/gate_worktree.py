@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.gates import leftovers, stamps, submodules
+from paw.gates import dependencies, leftovers, stamps, submodules
 from paw.gates.passes import Conditions
 from paw.progress import Progress
 from paw.state.model import MAX_AGENTS
@@ -118,6 +118,37 @@ class Scratch:
         self._refuse_tracked_links()
         if not is_set_up:
             self._set_up(recipe, slot)
+            self.accept_dependencies()
+        else:
+            self._forget_swept_dependencies()
+
+    def accept_dependencies(self) -> None:
+        """Take the dependencies as the set-up has left them, once they hold no code of another checkout."""
+        installed = {}
+        for folder in self._dependency_folders():
+            self._replace_foreign_code(folder)
+            installed[self._name(folder)] = dependencies.stamp(folder)
+        self.save(installed=installed, in_stand_ins=self._stand_in_stamp())
+
+    def drop_edited_dependencies(self, *, passed: bool) -> None:
+        """Have the next run install anew what this one changed. What a gate installed stays only if it passed."""
+        installed = {}
+        spoilt = []
+        for folder in self._dependency_folders():
+            name = self._name(folder)
+            if self._sweeper.is_listed(folder):
+                continue
+            stamp = dependencies.stamp(folder)
+            before = self.state.installed.get(name)
+            if stamp == before or (before is None and passed):
+                installed[name] = stamp
+                continue
+            spoilt.append(name)
+            if before is not None:
+                self.progress(f"  (a gate changed {name}, so the next run installs it anew)")
+        self.save(installed=installed, disposable=[*self.state.disposable, *spoilt])
+        if self._stand_in_stamp() != self.state.in_stand_ins:
+            self.save(manifests="")
 
     def restore(self) -> None:
         """Take back what the last command did to tracked files, so that the next judges the commit itself."""
@@ -181,8 +212,10 @@ class Scratch:
             (git_dir(self.path) / "index").unlink()
 
     def _manifests(self) -> str:
-        """Digest the tracked files that say what to install, with those that the hook names."""
-        named = {os.path.normpath(word) for word in stamps.words(self.provisioner.settings.hooks.on_create or "")}
+        """Digest the tracked files that say what to install, with those that the set-up's commands name."""
+        named: set[str] = set()
+        for command in (self.provisioner.settings.hooks.on_create, self.project.config.supervisor.setup_command):
+            named.update(os.path.normpath(word) for word in stamps.words(command or ""))
         if "make" in named:
             named.add("Makefile")
         return stamps.digest([one for one in self._entries if one.path in named or reusable.is_manifest(one.path)])
@@ -235,6 +268,38 @@ class Scratch:
 
     def _untracked(self) -> list[Path]:
         return leftovers.untracked([self.path, *self._submodules])
+
+    def _dependency_folders(self) -> list[Path]:
+        """List the dependency folders that are the worktree's own, and no links."""
+        paths = set(self._untracked())
+        paths.update(self.path / name for name in self.state.made)
+        folders = []
+        for path in sorted(paths):
+            if path.exists() and path.resolve() == path and reusable.holds_dependencies(path):
+                folders.append(path)
+        return folders
+
+    def _forget_swept_dependencies(self) -> None:
+        installed = dict(self.state.installed)
+        for name in self.state.installed:
+            if not (self.path / name).exists():
+                del installed[name]
+        self.save(installed=installed)
+
+    def _replace_foreign_code(self, folder: Path) -> None:
+        """Take out the copies of the main checkout's code that came with a dependency folder."""
+        name = self._name(folder)
+        if folder.name == "node_modules":
+            was_copied = name in self.provisioner.sources or str(self.project.root / name) in self.state.borrowed
+            dependencies.update_package_copies(folder, self.path, self.project.root, was_copied=was_copied)
+        for package in dependencies.uninstall_foreign_copies(folder, self.redirect.checkouts, self.path):
+            self.progress(
+                f"  ({package} is left out of {name}, since it was a copy of another checkout's code; "
+                "install it as editable, or in `setup_command`)"
+            )
+
+    def _stand_in_stamp(self) -> str:
+        return stamps.digest([(path.name, dependencies.stamp(path)) for path in self.redirect.installs()])
 
     def _sweep(self, same_dependencies: bool) -> None:
         def is_reusable(path: Path) -> bool:

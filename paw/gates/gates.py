@@ -86,9 +86,7 @@ class Runner:
         self._passes = passes.Passes(project)
         self._mentioned_redirection = False
 
-    def check(
-        self, label: str, commit: str, base: str, specs: Sequence[str] = (), *, fresh: bool = False
-    ) -> Failure | None:
+    def check(self, label: str, commit: str, specs: Sequence[str] = (), *, fresh: bool = False) -> Failure | None:
         """Return the first gate that fails on the commit. A pass is remembered, and a failure never is.
 
         With `fresh`, the gates run even if they passed before.
@@ -113,7 +111,7 @@ class Runner:
                 self._passes.remember(tree, conditions, scratch.state.borrowed)
             return failure
 
-    def run_extra(self, label: str, commit: str, base: str, extra: Gate, staged_on: str = "") -> Failure | None:
+    def run_extra(self, label: str, commit: str, extra: Gate, staged_on: str = "") -> Failure | None:
         """Run one more command, such as a commit hook, as a gate would run: after the set-up command.
 
         With `staged_on`, HEAD is that commit, and what `commit` changes from it is staged.
@@ -131,6 +129,14 @@ class Runner:
     def _run_all(
         self, scratch: Scratch, conditions: passes.Conditions, gates: Sequence[Gate], staged_on: str = ""
     ) -> Failure | None:
+        failure = self._run_each(scratch, conditions, gates, staged_on)
+        scratch.drop_edited_dependencies(passed=not failure)
+        return failure
+
+    def _run_each(
+        self, scratch: Scratch, conditions: passes.Conditions, gates: Sequence[Gate], staged_on: str
+    ) -> Failure | None:
+        """Set the worktree up, and run the gates until one fails."""
         path = _new_log(self.project, scratch.commit)
         with open(path, "a+b", buffering=0) as log:
             try:
@@ -181,6 +187,8 @@ class Runner:
         if staged_on:
             scratch.move_head(scratch.commit)
         _check_links(scratch, gate)
+        if gate.name == "setup" and not how:
+            scratch.accept_dependencies()
         self.progress(f"  {gate.name}: {how or 'passed'} ({seconds:.1f} s)")
         return how
 

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.gates import gates
@@ -17,6 +18,14 @@ from paw.land.screening import Screen
 from paw.system.text import listed
 
 MAX_FLAKES = 10  # after which a pass means too little to go on
+
+
+class _Stack(NamedTuple):
+    """Branches that were merged one on top of another, and those that could not be."""
+
+    steps: list[Step]
+    rejected: list[Rejection]
+    skipped: list[Skipped]
 
 
 class Batch:
@@ -36,61 +45,104 @@ class Batch:
         self._known_failure = target_failure
         self._screen = screen
         self._obstacle = obstacle
-        self._needs = candidates.needs(screen.clone.project, works)
-        self._works = candidates.ordered(screen.clone.project, works, self._needs)
+        self._tried_alone: set[str] = set()
+        project = screen.clone.project
+        self._needs = candidates.needs(project, works)
+        self._works = candidates.ordered(project, works, self._needs)
 
     def sort(self) -> None:
         """Test the branches together, taking out one that is at fault after another, until the rest pass."""
-        target = self._screen.target
-        steps, left_out = self._stack()
-        while len(self.passed) < len(steps):
+        stack = self._stack(self.passed, self._undecided())
+        while len(self.passed) < len(stack.steps):
             if len(self.flaky) >= MAX_FLAKES:
                 self._hold_the_rest(f"the gates failed by chance {len(self.flaky)} times, so it could not be judged")
                 return
-            finding = blame.search(partial(self._test, steps), len(self.passed), len(steps), self.flaky)
+
+            steps = stack.steps
+            test = partial(self._test_first, steps)
+            test_others = partial(self._test_others, steps)
+            finding = blame.search(test, test_others, len(self.passed), len(steps), self.flaky)
             self.passed = steps[: finding.passing]
-            if finding.blame.shared:
-                self.target_failure = finding.blame.shared
-                self._set_aside([one for one in left_out if isinstance(one, Rejection) and not one.beside])
-                self._hold_the_rest(f"{target} already fails the gates")
-                return
             if finding.blame.own:
-                culprit = steps[finding.passing].work
-                beside = [step.work.branch for step in self.passed]
-                self.rejected.append(rejections.for_failure(culprit, target, finding.blame.own, beside))
-                steps, left_out = self._stack()
+                self._reject(steps[finding.passing].work, finding.blame.own)
+            elif finding.blame.shared:
+                self.passed = self._find_fix(steps)
+                if not self.passed:
+                    self._stop_at_failing_target(finding.blame.shared, stack)
+                    return
+            else:
+                continue
+            stack = self._stack(self.passed, self._undecided())
+
         # Only now are these final: what a branch conflicted with might have been rejected.
-        self._set_aside(left_out)
+        self.rejected += stack.rejected
+        self.skipped += stack.skipped
 
     def _undecided(self) -> list[Work]:
-        decided = {one.branch for one in self.rejected} | {step.work.branch for step in self.passed}
+        decided = set(_branches(self.passed))
+        decided.update(rejection.branch for rejection in self.rejected)
         return [work for work in self._works if work.branch not in decided]
 
+    def _reject(self, work: Work, failure: gates.Failure) -> None:
+        beside = _branches(self.passed)
+        self.rejected.append(rejections.for_failure(work, self._screen.target, failure, beside))
+
+    def _stop_at_failing_target(self, failure: gates.Failure, stack: _Stack) -> None:
+        """Hold back all but the branches that are at fault whatever the target does."""
+        self.target_failure = failure
+        for rejection in stack.rejected:
+            if not rejection.beside:
+                self.rejected.append(rejection)
+        self._hold_the_rest(f"{self._screen.target} already fails the gates")
+
     def _hold_the_rest(self, detail: str) -> None:
-        self.skipped += [Skipped(work.branch, detail, held=True, reason="target") for work in self._undecided()]
-
-    def _set_aside(self, left_out: Sequence[Rejection | Skipped]) -> None:
-        self.rejected += [one for one in left_out if isinstance(one, Rejection)]
-        self.skipped += [one for one in left_out if isinstance(one, Skipped)]
-
-    def _stack(self) -> tuple[list[Step], list[Rejection | Skipped]]:
-        """Merge each undecided branch in turn, on top of those that have passed."""
-        steps = list(self.passed)
-        left_out: list[Rejection | Skipped] = []
-        missing = {rejection.branch for rejection in self.rejected}
         for work in self._undecided():
+            self.skipped.append(Skipped(work.branch, detail, held=True, reason="target"))
+
+    def _find_fix(self, steps: Sequence[Step]) -> list[Step]:
+        """Return the steps of a branch that mends the failing target, which a bad branch beside it would hide."""
+        self._tried_alone.add(steps[0].work.branch)  # the search ended with it
+        untried = [work for work in self._undecided() if work.branch not in self._tried_alone]
+        if untried:
+            self._screen.runner.progress(f"{self._screen.target} fails by itself; looking for a branch that mends it.")
+        for work in reversed(untried):  # a fix is most often the latest work
+            self._tried_alone.add(work.branch)
+            alone = self._stack([], self._with_needs(work)).steps
+            if work.branch in _branches(alone) and not self._test(alone, fresh=False):
+                return alone
+        return []
+
+    def _with_needs(self, work: Work) -> list[Work]:
+        """Return the work, after all that it cannot land without."""
+        wanted = {work.agent.id}
+        for other in reversed(self._works):
+            if other.agent.id in wanted:
+                wanted.update(agent.id for agent in self._needs[other.agent.id])
+        return [other for other in self._undecided() if other.agent.id in wanted]
+
+    def _stack(self, below: Sequence[Step], works: Sequence[Work], without: Sequence[str] = ()) -> _Stack:
+        """Merge each of the works in turn, on top of the steps `below`. The branches in `without` will not land."""
+        stack = _Stack(list(below), [], [])
+        missing = set(without)
+        missing.update(rejection.branch for rejection in self.rejected)
+        for work in works:
             try:
-                result = self._add(work, steps, missing)
+                result = self._add(work, stack.steps, missing)
             except PawError as error:
                 result = Skipped(work.branch, str(error), held=True, reason="error")
+
             if isinstance(result, Step):
-                steps.append(result)
+                stack.steps.append(result)
+                continue
+            missing.add(work.branch)
+            if isinstance(result, Rejection):
+                stack.rejected.append(result)
             else:
-                left_out.append(result)
-                missing.add(work.branch)
-        return steps, left_out
+                stack.skipped.append(result)
+        return stack
 
     def _add(self, work: Work, steps: Sequence[Step], missing: set[str]) -> Step | Rejection | Skipped:
+        """Merge one branch on top of the steps, or return why it cannot go there."""
         screen = self._screen
         needed = [other.branch for other in self._needs[work.agent.id] if other.branch in missing]
         if needed:
@@ -99,9 +151,7 @@ class Batch:
 
         step = merge.step(screen.clone, screen.head, steps, work)
         if isinstance(step, Conflict):
-            fits_alone = bool(steps) and isinstance(merge.step(screen.clone, screen.head, [], work), Step)
-            beside = [one.work.branch for one in steps] if fits_alone else []
-            return rejections.for_conflict(work, screen.target, step, beside)
+            return self._for_conflict(work, steps, step)
 
         objection = screen.objection(step, self.flaky)
         if objection:
@@ -111,12 +161,41 @@ class Batch:
             return Skipped(work.branch, obstacle, held=True, reason="local")
         return step
 
-    def _test(self, steps: Sequence[Step], count: int, *, fresh: bool) -> gates.Failure | None:
+    def _for_conflict(self, work: Work, steps: Sequence[Step], conflict: Conflict) -> Rejection:
+        """Describe a conflict, naming the earlier branches only if the work merges without them."""
         screen = self._screen
-        if not count:
+        beside = []
+        if steps:
+            alone = merge.step(screen.clone, screen.head, [], work)
+            if isinstance(alone, Step):
+                beside = _branches(steps)
+        return rejections.for_conflict(work, screen.target, conflict, beside)
+
+    def _test_first(self, steps: Sequence[Step], count: int, *, fresh: bool) -> gates.Failure | None:
+        return self._test(steps[:count], fresh)
+
+    def _test_others(self, steps: Sequence[Step], index: int) -> bool:
+        """Test the batch without one branch, for the pass to be remembered. Say whether any branch came after it."""
+        before = steps[:index]
+        taken = _branches(steps[: index + 1])
+        later = [work for work in self._undecided() if work.branch not in taken]
+        others = self._stack(before, later, without=[steps[index].work.branch]).steps
+        if len(others) == len(before):
+            return False
+        self._test(others, fresh=True)
+        return True
+
+    def _test(self, steps: Sequence[Step], fresh: bool) -> gates.Failure | None:
+        """Run the gates on the target with these steps merged."""
+        screen = self._screen
+        if not steps:
             label = f"{screen.target} alone"
-            return self._known_failure or screen.runner.check(label, screen.head, screen.head, fresh=fresh)
-        agents = [step.work.agent for step in steps[:count]]
-        label = f"{screen.target} + {listed([agent.branch for agent in agents], 4)}"
+            return self._known_failure or screen.runner.check(label, screen.head, fresh=fresh)
+        label = f"{screen.target} + {listed(_branches(steps), 4)}"
+        agents = [step.work.agent for step in steps]
         specs = [agent.spec_id for agent in agents if agent.spec_id]
-        return screen.runner.check(label, steps[count - 1].commit, screen.head, specs, fresh=fresh)
+        return screen.runner.check(label, steps[-1].commit, specs, fresh=fresh)
+
+
+def _branches(steps: Sequence[Step]) -> list[str]:
+    return [step.work.branch for step in steps]

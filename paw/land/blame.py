@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from paw.gates.gates import Failure
 
 Run = Callable[[], Failure | None]
+MAX_EXTRA_RUNS = 3  # of a suspect, once the gates are known to fail by chance
 
 
 class Test(Protocol):
@@ -30,10 +31,18 @@ class Finding(NamedTuple):
     blame: Blame = Blame()  # `own` is the next branch's failure, and `shared` the target's
 
 
-def confirm(failure: Failure, with_change: Run, without_change: Run, flaky: list[Failure]) -> Blame:
+def confirm(
+    failure: Failure,
+    with_change: Run,
+    without_change: Run,
+    flaky: list[Failure],
+    other_run: Callable[[], bool] = lambda: False,
+) -> Blame:
     """Find out whether a change caused a failure. Failures that do not repeat are added to `flaky`.
 
     A change is blamed only if it fails both before and after a pass without it. No single flake or outage does that.
+    A gate that fails on every other run does, so the change is tested on the second run after that pass too.
+    The first of those two runs may go to `other_run`, which says whether it had something to test.
     """
     control = without_change()
     if control:
@@ -41,14 +50,22 @@ def confirm(failure: Failure, with_change: Run, without_change: Run, flaky: list
         if repeated:
             return Blame(shared=repeated)
         flaky.append(control)
-    repeated = with_change()
-    if not repeated:
-        flaky.append(failure)
+
+    runs = 1 if other_run() else 2
+    runs += min(len(flaky), MAX_EXTRA_RUNS)
+    for _ in range(runs):
+        repeated = with_change()
+        if not repeated:
+            flaky.append(failure)
+            return Blame()
     return Blame(own=repeated)
 
 
-def search(test: Test, passing: int, total: int, flaky: list[Failure]) -> Finding:
-    """Test `total` branches together, of which the first `passing` have passed, and find the first at fault."""
+def search(test: Test, test_others: Callable[[int], bool], passing: int, total: int, flaky: list[Failure]) -> Finding:
+    """Test `total` branches together, of which the first `passing` have passed, and find the first at fault.
+
+    `test_others(index)` tests the batch without one branch, which is needed anyway if that one is rejected.
+    """
     failure = test(total, fresh=False)
     if not failure:
         return Finding(total)
@@ -56,16 +73,19 @@ def search(test: Test, passing: int, total: int, flaky: list[Failure]) -> Findin
     fresh = False
     while True:
         failing, failure = _first_failing(test, passing, failing, failure, fresh)
-        blame = confirm(failure, partial(test, failing, fresh=True), partial(test, failing - 1, fresh=True), flaky)
+        suspect = failing - 1
+        with_suspect = partial(test, failing, fresh=True)
+        without_suspect = partial(test, suspect, fresh=True)
+        blame = confirm(failure, with_suspect, without_suspect, flaky, partial(test_others, suspect))
         if blame.own:
-            return Finding(failing - 1, blame)
+            return Finding(suspect, blame)
         if not blame.shared:
             return Finding(failing)
-        if failing == 1:
+        if suspect == 0:
             return Finding(0, blame)
         # What passed earlier fails now, so no earlier pass can be trusted.
         passing = 0
-        failing -= 1
+        failing = suspect
         failure = blame.shared
         fresh = True
 

@@ -34,8 +34,8 @@ def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Fa
     with _readable_hooks(project) as folder:
         hooks = _gate(project, folder, unchecked)
         control = _gate(project, folder, [])
-        with_change = partial(runner.run_extra, work.branch, step.commit, step.onto, hooks, staged_on=step.onto)
-        without_change = partial(runner.run_extra, "an empty change", step.onto, step.onto, control)
+        with_change = partial(runner.run_extra, work.branch, step.commit, hooks, staged_on=step.onto)
+        without_change = partial(runner.run_extra, "an empty change", step.onto, control)
         failure = with_change()
         found = blame.confirm(failure, with_change, without_change, flaky) if failure else Blame()
 
@@ -68,7 +68,7 @@ def _readable_hooks(project: Project) -> Iterator[Path]:
 def _gate(project: Project, folder: Path, commits: Sequence[str]) -> gates.Gate:
     """Return the command that runs the hooks on what is staged, and on the messages of these commits."""
     installed = skipped_hooks.installed(project)
-    hook = shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run"])
+    hook = shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run", "--ignore-missing"])
     lines = ["set -e"]
     if "pre-commit" in installed:
         lines.append(f"{hook} pre-commit")

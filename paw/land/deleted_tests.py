@@ -43,6 +43,11 @@ def among(git: Git, changes: Sequence[trees.Change]) -> dict[str, list[str]]:
     return deleted
 
 
+def is_test_code(path: str) -> bool:
+    """Say whether a test runner would run this file."""
+    return _test_rank(path) == 2 or PurePosixPath(path).name == "conftest.py"
+
+
 def _tests_in(git: Git, entry: trees.Entry) -> set[str]:
     return {"".join(groups) for groups in _TEST_DEFINITION.findall(trees.text(git, entry))}
 

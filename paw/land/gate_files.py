@@ -55,6 +55,7 @@ class GateFiles:
             self._by_name.setdefault(os.path.basename(entry.path), []).append(entry)
         self._words: set[str] = set()  # of the gates' commands, and of the scripts that those run
         self._scripts: set[str] = set()
+        self.scripts: dict[str, str] = {}  # the text of each script and recipe that a gate runs, by its name
         self._package_scripts: list[tuple[str, object]] = []  # those of package.json files not yet followed
         for command in commands:
             self._follow(command, is_gate=True)
@@ -96,6 +97,7 @@ class GateFiles:
             return
         self._scripts.add(entry.path)
         text = trees.text(self._git, entry)
+        self.scripts[entry.path] = text
         is_shell = entry.path.endswith(".sh") or re.match(r"#!.*sh\b", text)
         if is_shell or entry.mode == trees.LINK:
             self._follow(text, is_gate=entry.mode == trees.LINK)
@@ -104,7 +106,8 @@ class GateFiles:
         """Follow what a word stands for in the project's own recipes, as `make` and npm's `test` do."""
         for name in _RECIPES.get(word, ()):
             for entry in self._by_name.get(name, []):
-                self._follow(trees.text(self._git, entry))
+                self.scripts[entry.path] = trees.text(self._git, entry)
+                self._follow(self.scripts[entry.path])
         if word in ("npm", "pnpm", "yarn", "bun"):
             for entry in self._by_name.get("package.json", []):
                 scripts = _section(_parsed(entry.path, trees.text(self._git, entry)), "scripts")
@@ -113,6 +116,8 @@ class GateFiles:
         for name, command in list(self._package_scripts):
             if self._is_run(name) and (name, command) in self._package_scripts:
                 self._package_scripts.remove((name, command))
+                label = f'the "{name}" script of package.json'
+                self.scripts[label] = f"{self.scripts.get(label, '')}\n{command}"
                 self._follow(str(command))
 
     def _is_run(self, script: str) -> bool:

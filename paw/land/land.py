@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
-from paw.land import candidates, follow_up, fresh_clone, landings, merge
+from paw.land import candidates, follow_up, fresh_clone, landings, merge, unfinished
 from paw.land.batch import Batch
 from paw.land.candidates import Skipped
 from paw.land.merge import Step, Work
@@ -99,13 +99,16 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     works = [work for work in chosen if work.commits]
     empty = [work for work in chosen if not work.commits]
     skipped += [candidates.nothing_to_land(work.agent, name) for work in empty]
+    if agents is None or options.only_done:
+        works, holding = unfinished.set_apart(project, works)
+        skipped += holding
     if works and not options.dry_run:
         if not runner.gates and not options.no_gates:
             raise gates.Ungated(", or land untested with --no-gates")
         merge.check_identity(project)
 
     head = target.head
-    rules = Rules(options.dry_run, options.no_verify, options.unattended)
+    rules = Rules(options.dry_run, options.no_verify, options.unattended, options.no_gates)
     exempt = landings.spec_files(project, [work.agent for work in works])
     with fresh_clone.opened(project) as clone:
         screen = Screen(clone, runner, name, head, rules)

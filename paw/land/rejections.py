@@ -17,7 +17,7 @@ _QUEUE_TAG = "rejection"
 _SCRIPT = ".git-paw/scripts/broker.sh"
 _FINISH = f'then run `{_SCRIPT} commit "message"` and `{_SCRIPT} done`.'
 
-Check = Literal["merge", "markers", "path", "link", "submodule", "policy", "hook", "command"]
+Check = Literal["merge", "markers", "path", "link", "submodule", "checkout", "policy", "hook", "command"]
 
 
 class Rejection(NamedTuple):
@@ -62,6 +62,11 @@ def for_submodules(work: Work, paths: Sequence[str]) -> Rejection:
     detail = f"it points {listed(paths)} at a commit that a clone could not fetch; push that commit first"
     remedy = f"Have it pushed to the URL in .gitmodules (ask with `{_SCRIPT} question`), or record one that is"
     return _rejection(work, "submodule", "scope", detail, remedy)
+
+
+def for_named_checkout(work: Work, mention: str) -> Rejection:
+    detail = f"{mention}; a fresh clone would not have that"
+    return _rejection(work, "checkout", "scope", detail, "Use a path relative to the repository")
 
 
 def for_policy(work: Work, verdict: str) -> Rejection:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from paw.branches import markers
 from paw.gates import gates
-from paw.land import commit_hooks, links, merge, rejections, sensitive, submodule_commits
+from paw.land import commit_hooks, links, merge, named_checkouts, rejections, sensitive, submodule_commits
 from paw.land.candidates import Skipped
 from paw.land.fresh_clone import Conflict, FreshClone, is_unsafe_path
+from paw.land.gate_files import GateFiles
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.system import trees
@@ -19,6 +20,7 @@ class Rules(NamedTuple):
     dry_run: bool = False  # run no hook, and log no verdict
     no_verify: bool = False  # leave skipped commit hooks skipped
     unattended: bool = False  # a sensitive edit waits for the person
+    no_gates: bool = False  # the gate commands will not run, so it does not matter what they would test
 
 
 class Screen:
@@ -49,6 +51,9 @@ class Screen:
         rejection = self._by_content(step, changes) or self._by_policy(step)
         if rejection:
             return rejection
+        objection = self._by_named_checkouts(step, changes)
+        if objection:
+            return objection
         if self.rules.unattended and self.edits[work.branch]:
             what = listed([edit.text for edit in self.edits[work.branch]])
             detail = f"it {what}; review that, then land it yourself: git paw land {work.branch}"
@@ -58,11 +63,48 @@ class Screen:
         return self._hook_results[work.branch]
 
     @cached_property
-    def _finder(self) -> sensitive.Finder:
-        # These are only read, so they count even in a run that has no gates.
+    def _commands(self) -> dict[str, str]:
+        """The gates' commands, by key. These are only read, so they count even in a run that has no gates."""
         settings = self._project.config.supervisor._asdict()
-        commands = [value for key, value in settings.items() if key.endswith("_command") and value]
-        return sensitive.Finder(self._project, self.head, commands)
+        return {key: value for key, value in settings.items() if key.endswith("_command") and value}
+
+    @cached_property
+    def _gate_files(self) -> GateFiles:
+        return self._gate_files_of(self.head)
+
+    @cached_property
+    def _finder(self) -> sensitive.Finder:
+        return sensitive.Finder(self._project, self._gate_files)
+
+    @cached_property
+    def _mention_finder(self) -> named_checkouts.Finder:
+        keys = [f"{name}_command" for name in gates.TAGS]
+        commands = {key: command for key, command in self._commands.items() if key in keys}
+        return named_checkouts.Finder(self._project, commands)
+
+    @cached_property
+    def _target_mentions(self) -> list[named_checkouts.Mention]:
+        return self._mention_finder.in_gates(self._gate_files)
+
+    def _gate_files_of(self, tree: str) -> GateFiles:
+        return GateFiles(trees.as_stored(self._project.git), tree, self._commands.values())
+
+    def _by_named_checkouts(self, step: Step, changes: list[trees.Change]) -> Rejection | Skipped | None:
+        """Object if the gates would test another checkout. That is the branch's fault only if it wrote the path."""
+        if self.rules.no_gates:
+            return None
+        work = step.work
+        mentions = self._mention_finder.in_tests(changes)
+        edits_gate = any(edit.kind == "gate" for edit in self.edits[work.branch])
+        if edits_gate or self._target_mentions:
+            mentions += self._mention_finder.in_gates(self._gate_files_of(step.merged))
+        for mention in mentions:
+            if mention not in self._target_mentions:
+                return rejections.for_named_checkout(work, mention.text)
+        if not mentions:
+            return None
+        detail = f"the gates would not test it: {mentions[0].text}\nTo mend that, {mentions[0].remedy}"
+        return Skipped(work.branch, detail, held=True, reason="target")
 
     def _by_content(self, step: Step, changes: list[trees.Change]) -> Rejection | None:
         """Reject what would be broken in any other clone, whatever the gates say here."""

@@ -4,7 +4,7 @@ They are often right, so they are named and not refused. Where no person is watc
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from paw.branches import skipped_hooks
@@ -41,10 +41,10 @@ class Edit(NamedTuple):
 class Finder:
     """Knows which files of the target define its gates and guards."""
 
-    def __init__(self, project: Project, head: str, commands: Iterable[str]) -> None:
+    def __init__(self, project: Project, gate_files: GateFiles) -> None:
         self._git = trees.as_stored(project.git)
         self._hooks = os.path.relpath(skipped_hooks.folder(project), project.root)
-        self._gate_files = GateFiles(self._git, head, commands)
+        self._gate_files = gate_files
 
     def edits(self, branch: str, changes: Sequence[trees.Change]) -> list[Edit]:
         """List the sensitive edits among a branch's changes."""

@@ -47,7 +47,9 @@ class State(NamedTuple):
     tree: str = ""  # set if the set-up made files that serve only this tree
     made: Sequence[str] = ()  # the dependency folders and caches that the set-up made
     borrowed: Mapping[str, str] = {}  # stamps of what was copied in place of a link, by source
-    disposable: Sequence[str] = ()  # such copies that the set-up command will make again
+    disposable: Sequence[str] = ()  # such copies that the set-up command will make again, and spoilt dependencies
+    installed: Mapping[str, str] = {}  # stamps of the dependency folders as they were installed, by name
+    in_stand_ins: str = ""  # a stamp of what the set-up installed into stand-in virtualenvs
 
 
 def states(project: Project) -> Table[State]:

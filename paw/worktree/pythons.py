@@ -4,6 +4,7 @@ The stand-in has the same interpreter, libraries and scripts, but imports the pr
 it is started. What is installed into it stays out of the original.
 """
 
+import csv
 import json
 import os
 import shlex
@@ -34,6 +35,15 @@ class Python(NamedTuple):
 
 def is_virtualenv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")
+
+
+def virtualenv_of(path: Path) -> Path | None:
+    """Return the virtualenv, if the path is one, or is its bin folder or one of its programs."""
+    for folder in (path, *path.parents[:2]):
+        inner = path.relative_to(folder)
+        if inner.parts[:1] in ((), ("bin",)) and is_virtualenv(folder):
+            return folder
+    return None
 
 
 def of_virtualenv(folder: Path) -> Python | None:
@@ -106,8 +116,15 @@ def _installed_copies(site: Path, checkouts: Sequence[Path]) -> Iterator[str]:
     """List the modules that were installed from a checkout's source, and not as editable."""
     for dist_info, source in local_installs(site):
         if any(source.is_relative_to(checkout) for checkout in checkouts):
-            names = [line.partition(",")[0] for line in files.read_text(dist_info / "RECORD").splitlines()]
-            yield from (str(site / name) for name in names if name.endswith((".py", ".so")))
+            for file in installed_files(dist_info):
+                if file.suffix in (".py", ".so"):
+                    yield str(file)
+
+
+def installed_files(dist_info: Path) -> list[Path]:
+    """List the files that a package's record says were installed."""
+    lines = files.read_text(dist_info / "RECORD").splitlines()
+    return [dist_info.parent / row[0] for row in csv.reader(lines) if row]
 
 
 def write_stand_in(python: Python, folder: Path, hook: str) -> None:

@@ -49,6 +49,10 @@ def other_checkouts(project: Project, worktree: Path) -> list[Path]:
     return sorted(found, reverse=True)
 
 
+def _expanded(written: str) -> Path:
+    return Path(os.path.expanduser(os.path.expandvars(written)))
+
+
 class Redirect:
     """Rewrites paths for one worktree. `folder` is for the files that this takes, and lies outside the worktree."""
 
@@ -124,6 +128,27 @@ class Redirect:
             return there
         return None
 
+    def is_elsewhere(self, path: Path) -> bool:
+        """Say whether the path leads to another checkout's files."""
+        return self._moved(path) is not None
+
+    def imports_from_checkout(self, virtualenv: Path) -> bool:
+        """Say whether the project is installed in this virtualenv from another checkout."""
+        return any(self._names_checkout(site) for site in virtualenv.glob("lib/*/site-packages"))
+
+    def paths_in(self, text: str) -> list[Path]:
+        """List the absolute paths in the text."""
+        return [_expanded(match[2]) for match in self._paths.finditer(text)]
+
+    def without_search_paths(self, command: str) -> str:
+        """Leave out of a shell command the search paths that `command` would redirect."""
+        return _SEARCH_PATH_ASSIGNMENT.sub("", command)
+
+    def installs(self) -> list[Path]:
+        """List what commands have installed into the stand-ins."""
+        found = self.folder.glob("*/lib/*/site-packages/*")
+        return sorted(path for path in found if "_git_paw_" not in path.name and path.name != "__pycache__")
+
     def stand_in(self, virtualenv: Path) -> Path | None:
         """Return a virtualenv with the same libraries that imports the project from the worktree."""
         if virtualenv not in self._stand_ins:
@@ -141,7 +166,7 @@ class Redirect:
     def _replace_paths(self, text: str, replacement: Callable[[Path], Path | None]) -> str:
         def replace(match: re.Match[str]) -> str:
             before, written = match.groups()
-            found = replacement(Path(os.path.expanduser(os.path.expandvars(written))))
+            found = replacement(_expanded(written))
             if not found:
                 return match[0]
             ending = "/" if written.endswith("/") else ""
@@ -163,18 +188,18 @@ class Redirect:
 
     def _in_stand_in(self, path: Path) -> Path | None:
         """Return what to use in place of a virtualenv, its bin folder or one of its programs."""
-        for folder in (path, *path.parents[:2]):
-            inner = path.relative_to(folder)
-            if inner.parts[:1] not in ((), ("bin",)) or not pythons.is_virtualenv(folder):
-                continue
-            real = folder.resolve()
-            if real.is_relative_to(self.worktree) or real.is_relative_to(self.folder) or real in self.checkouts:
-                return None
-            own = self.counterpart(real)
-            if not own or not pythons.is_virtualenv(own):
-                own = self.stand_in(real)
-            return own / inner if own else None
-        return None
+        virtualenv = pythons.virtualenv_of(path)
+        if not virtualenv:
+            return None
+        real = virtualenv.resolve()
+        if real.is_relative_to(self.worktree) or real.is_relative_to(self.folder) or real in self.checkouts:
+            return None
+        own = self.counterpart(real)
+        if not own or not pythons.is_virtualenv(own):
+            own = self.stand_in(real)
+        if not own:
+            return None
+        return own / path.relative_to(virtualenv)
 
     def _search_path(self, value: str) -> str:
         entries = []

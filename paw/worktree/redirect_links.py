@@ -85,7 +85,9 @@ def rewrite_launchers(redirect: Redirect, dependencies: Path) -> None:
     if pythons.is_virtualenv(dependencies):
         launchers += dependencies.glob("bin/*")
         for site in dependencies.glob("lib/*/site-packages"):
-            launchers += pythons.pointer_files(site)
+            # The record of a package that is a copy must go on saying whose code it is.
+            copies = [dist_info for dist_info, _ in pythons.local_installs(site)]
+            launchers += [file for file in pythons.pointer_files(site) if file.parent not in copies]
     for file in launchers:
         if file.parent.resolve().is_relative_to(redirect.worktree):
             redirect.rewrite(file)

@@ -35,7 +35,7 @@ _DEPENDENCIES_BESIDE = {
 # Their tools check each entry against its sources before they use it.
 _CACHES = {"__pycache__", ".eslintcache", ".gradle", ".mypy_cache", ".parcel-cache", ".ruff_cache", ".zig-cache"}
 _CACHES_BESIDE = {"_build": ("dune-project",), ".build": ("Package.swift",)}
-_FILE_DEPENDENCY = re.compile(r'"([^"]+)"\s*:\s*"file:')
+_FILE_DEPENDENCY = re.compile(r'"([^"]+)"\s*:\s*"file:([^"]*)')
 _MANIFEST = re.compile(
     r"""(^|/)(
         package\.json | package-lock\.json | npm-shrinkwrap\.json | pnpm-(lock|workspace)\.yaml | yarn\.lock
@@ -67,17 +67,31 @@ def holds_dependencies(path: Path) -> bool:
 def holds_project_copy(dependencies: Path) -> bool:
     """Say whether local source was installed there as a copy, so that the folder serves one tree only."""
     if dependencies.name == "node_modules":
-        return any(dependencies.glob(".pnpm/*file+*")) or _has_copied_package(dependencies)
+        return bool(copied_packages(dependencies)) or any(dependencies.glob(".pnpm/*file+*"))
     return any(any(pythons.local_installs(site)) for site in dependencies.glob("lib/*/site-packages"))
 
 
-def _has_copied_package(node_modules: Path) -> bool:
-    """Say whether a `file:` dependency is a copy, as Yarn makes it, and not a link, as npm does."""
-    manifest = node_modules.with_name("package.json")
-    if not manifest.is_file():
-        return False
-    names = _FILE_DEPENDENCY.findall(manifest.read_text(errors="replace"))
-    return any((node_modules / name).is_dir() and not (node_modules / name).is_symlink() for name in names)
+def copied_packages(node_modules: Path) -> list[tuple[Path, Path]]:
+    """List the local packages that were installed as copies, as Yarn and pnpm do it, each with its source."""
+    project = node_modules.parent
+    found = []
+    manifest = project / "package.json"
+    if manifest.is_file():
+        for name, source in _FILE_DEPENDENCY.findall(manifest.read_text(errors="replace")):
+            found.append((node_modules / name, project / source))
+    for entry in node_modules.glob(".pnpm/*file+*"):  # such as @shop+sums@file+packages+sums_react@19.0.0
+        source = _pnpm_source(project, entry.name.partition("file+")[2])
+        for copy in (*entry.glob("node_modules/[!@.]*"), *entry.glob("node_modules/@*/*")):
+            found.append((copy, source))
+    return [(copy, source.resolve()) for copy, source in found if copy.is_dir() and not copy.is_symlink()]
+
+
+def _pnpm_source(project: Path, encoded: str) -> Path:
+    """Decode a folder's name, after which pnpm lists the package's peers, each behind an underscore."""
+    name = encoded.replace("+", "/")
+    while "_" in name and not (project / name).is_dir():
+        name = name.rpartition("_")[0]
+    return project / name
 
 
 def is_safe_cache(path: Path) -> bool:

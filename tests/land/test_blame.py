@@ -16,12 +16,28 @@ def sort(size, bad=(), failing_runs=()):
     runs = itertools.count()
     blamed, flaky, passing = [], [], 0
 
+    remembered = set()
+
+    def run(branches, fresh):
+        if not fresh and tuple(branches) in remembered:
+            return None
+        if next(runs) in failing_runs or set(branches) & set(bad):
+            remembered.discard(tuple(branches))
+            return FAILURE
+        remembered.add(tuple(branches))
+        return None
+
     def test(count, *, fresh):
-        by_chance = next(runs) in failing_runs
-        return FAILURE if by_chance or set(stack[:count]) & set(bad) else None
+        return run(stack[:count], fresh)
+
+    def test_others(index):
+        if not stack[index + 1 :]:
+            return False
+        run(stack[:index] + stack[index + 1 :], fresh=True)
+        return True
 
     while passing < len(stack):
-        passing, found = blame.search(test, passing, len(stack), flaky)
+        passing, found = blame.search(test, test_others, passing, len(stack), flaky)
         if found.shared:
             return [], blamed, flaky, next(runs)
         if found.own:
@@ -48,4 +64,11 @@ def test_one_flake_at_any_moment_changes_no_verdict(size):
 def test_no_outage_gets_a_good_branch_blamed(size):
     for bad, start, length in itertools.product([[], [0], [size - 1]], range(8), [2, 3, 4, 6, 100]):
         landed, blamed, _, _ = sort(size, bad, range(start, start + length))
+        assert set(blamed) <= set(bad) and not set(landed) & set(bad)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 16])
+def test_a_gate_that_fails_on_every_other_run_gets_no_good_branch_blamed(size):
+    for bad, first in itertools.product([[], *([one] for one in range(size))], [0, 1]):
+        landed, blamed, _, _ = sort(size, bad, range(first, 10_000, 2))
         assert set(blamed) <= set(bad) and not set(landed) & set(bad)

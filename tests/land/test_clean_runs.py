@@ -42,7 +42,7 @@ class Shop:
 
     def check(self, commit, **options):
         self.said.clear()
-        return self.runner().check("it", commit, "main", **options)
+        return self.runner().check("it", commit, **options)
 
     def passes(self, files=None):
         return self.check(self.commit(files)) is None
@@ -346,7 +346,7 @@ def test_a_fresh_run_that_fails_forgets_the_pass(world, shop):
 def test_an_extra_command_sees_the_change_staged(world, shop):
     shop.gate("true", setup_command="touch ready")
     extra = gates.Gate("hook", "ls ready; git diff --cached --name-only; false")
-    failure = shop.runner().run_extra("it", shop.commit({"new": ""}), "main", extra, staged_on="main")
+    failure = shop.runner().run_extra("it", shop.commit({"new": ""}), extra, staged_on="main")
     assert failure.output.split() == ["ready", "count", "new"]
 
 
@@ -364,4 +364,52 @@ def test_a_machine_that_slept_is_not_a_time_out(world, shop, monkeypatch):
 
     runner = shop.runner()
     runner.meanwhile = sleep_for_an_hour_then_finish
-    assert runner.check("it", "main", "main") is None
+    assert runner.check("it", "main") is None
+
+
+@pytest.mark.parametrize("maker", ["hook", "setup", "gate"])
+@pytest.mark.parametrize("edit", ["echo patched >node_modules/a/index", "touch node_modules/a/more"])
+def test_what_a_gate_does_to_dependencies_reaches_no_later_run(world, shop, maker, edit):
+    install = '[ -e node_modules ] || { echo ran >>"$DUMMY_RECORDS/installs"; cp -R library node_modules; }'
+    caching = "mkdir -p node_modules/.cache; date >>node_modules/.cache/x; date >>node_modules/.package-lock.json"
+    world.commit({"library/a/index": "", "check": f"diff -r library/a node_modules/a && {caching}"})
+    if maker == "hook":
+        shop.gate("sh -e check", hook(install))
+    elif maker == "setup":
+        shop.gate("sh -e check", setup_command=install)
+    else:
+        shop.gate(f"{install}; sh -e check")
+    assert shop.passes() and shop.passes({"check": edit})
+    assert len(shop.lines("installs")) == 1 and "a gate changed node_modules" in shop.said[-1]
+    assert shop.passes({"check": "diff -r library/a node_modules/a"})
+
+
+def test_what_a_gate_installs_into_a_shared_virtualenv_reaches_no_later_run(world, shop, monkeypatch):
+    virtualenv(world, world.base / "env")
+    monkeypatch.setenv("PATH", f"{world.base}/env/bin:{world.env['PATH']}")
+    shop.gate("python check.py")
+    install = "import sysconfig; open(sysconfig.get_path('purelib') + '/undeclared.py', 'w')"
+    assert shop.passes({"check.py": install})
+    assert not shop.passes({"check.py": "import undeclared"})
+
+
+@pytest.mark.parametrize("copy", ["sums", ".pnpm/sums@file+packages+sums_peer@1.0.0/node_modules/sums"])
+def test_copied_dependencies_hold_the_commit_s_code_and_not_the_main_checkout_s(world, shop, copy):
+    manifest = '{"dependencies": {"sums": "file:packages/sums"}}'
+    world.commit({"package.json": manifest, "packages/sums/a": "1", "packages/sums/b": "1"})
+    world.commit({".gitignore": "node_modules\n"})
+    world.write({f"node_modules/{copy}/a": "1", f"node_modules/{copy}/b": "1"})
+    shop.gate(f"diff -r packages/sums node_modules/{copy}", '[worktree.env]\ncopy = ["node_modules"]')
+    assert shop.passes({"packages/sums/a": "2", "packages/sums/b": None})
+    assert shop.passes({"packages/sums/new/c": "3"})
+    assert (world.repo / f"node_modules/{copy}/a").read_text() == "1"
+
+
+def test_a_copied_virtualenv_loses_its_copy_of_the_main_checkout_s_code(world, shop):
+    site = virtualenv(world, world.repo / ".venv")
+    origin = f'{{"url": "file://{world.repo}", "dir_info": {{}}}}'
+    record = {"shop-1.dist-info/direct_url.json": origin, "shop-1.dist-info/RECORD": "shop/__init__.py,,\n"}
+    world.write({"shop.pth": "", "shop/__init__.py": "price = 1\n", **record}, site)
+    shop.gate(".venv/bin/check", '[worktree.env]\ncopy = [".venv"]')
+    assert "No module named 'shop'" in shop.check(shop.commit({"src/shop.py": "price = 9\n"})).output
+    assert "shop is left out of .venv" in "".join(shop.said) and (site / "shop/__init__.py").exists()

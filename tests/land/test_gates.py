@@ -23,11 +23,11 @@ def results(crew, *agents):
 
 def test_passes_are_remembered_by_tree_and_definition_and_failures_never(world, crew):
     good, bad = crew.add("good"), crew.add("bad")
-    assert results(crew) == ["passed", "gate"] and len(crew.runs) == 4  # main alone and bad again confirm it
-    assert results(crew) == ["passed", "gate"] and len(crew.runs) == 7
+    assert results(crew) == ["passed", "gate"] and len(crew.runs) == 5  # main alone and bad twice more
+    assert results(crew) == ["passed", "gate"] and len(crew.runs) == 9
     assert [one["agent_id"] for one in crew.said("verified")] == [good.id] * 2 and list(crew.feedback()) == [bad.id]
     crew.gate(NO_BAD, lint_command="true")
-    assert results(crew, good) == ["passed"] and len(crew.runs) == 8
+    assert results(crew, good) == ["passed"] and len(crew.runs) == 10
     assert crew.land(good).gate_runs == 0
 
 

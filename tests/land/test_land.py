@@ -28,7 +28,7 @@ def test_two_that_pass_alone_and_fail_together(world, crew):
     answer = world.json("land", code=1)
     assert (answer["target"], answer["head"], answer["landed"]) == ("main", crew.tip(), ["renames"])
     [rejected] = answer["rejected"]
-    assert (rejected["branch"], rejected["reason"], answer["gate_runs"]) == ("calls", "gate", 3)
+    assert (rejected["branch"], rejected["reason"], answer["gate_runs"]) == ("calls", "gate", 4)
     assert "after renames" in rejected["detail"] and rejected["detail"].endswith("3:\ncaller: old is gone")
     assert world.git("reflog", "-2", "--format=%H", "main").split() == [crew.tip(), before]
     assert crew.tip("main^{tree}") == crew.runs[0] and crew.files() == {"library"}
@@ -50,7 +50,7 @@ def test_sixteen_take_one_gate_run_and_at_most_eight_with_a_bad_one(world, crew)
         landing = crew.land()
         assert ([one.branch for one in landing.rejected], len(landing.landed)) == ([bad.branch], 15)
         assert landing.gate_runs == len(crew.runs) - before <= 8
-        assert crew.tip("main^{tree}") == crew.runs[-1]
+        assert crew.tip("main^{tree}") in crew.runs[before:]
         world.git("reset", "-q", "--hard", "HEAD~", cwd=bad.path)
 
 
@@ -163,7 +163,8 @@ def test_local_edits_survive_a_landing_and_its_undoing(world, crew):
 def test_an_ignored_file_that_appears_during_the_gates_is_not_overwritten(world, crew):
     before = world.commit({".gitignore": ".env\n"})
     crew.add("env", {".gitignore": "", ".env": "theirs\n"})
-    crew.gate(f"echo mine >{world.repo}/.env")
+    world.program("meddle", f"echo mine >{world.repo}/.env")
+    crew.gate("meddle")
     with pytest.raises(PawError, match="main was left as it is"):
         crew.land()
     assert (crew.tip(), (world.repo / ".env").read_text()) == (before, "mine\n")
@@ -173,7 +174,8 @@ def test_a_target_that_moves_is_merged_and_tested_again(world, crew):
     agent = crew.add("a")
     meddle = f"cd {world.repo} && touch moved && git add moved && git commit -qm Moved"
     further = f"cd {agent.path} && git commit -qm More --allow-empty"
-    crew.gate(f"if [ -e moved ]; then {further}; else {meddle}; fi")
+    world.program("meddle", f"if [ -e moved ]; then {further}; else {meddle}; fi")
+    crew.gate("meddle")
     tested = crew.tip("a")
     assert crew.land().gate_runs == 2
     assert crew.files() == {"a.txt", "moved"} and crew.tip("main^{tree}") == crew.runs[-1]

@@ -1,5 +1,6 @@
 """Landing in real sessions: awkward repositories, governance, refreshing and the sandbox."""
 
+import json
 import time
 
 import pytest
@@ -58,7 +59,9 @@ def test_idle_clean_agents_are_rebased_and_waiting_ones_start(world):
     world.write({"draft": "x\n"}, dirty)
     for branch in ("idle", "dirty"):
         world.wait_state(branch, "idle")
-    answer = world.json("land", "lands")
+    result = world.paw("land", "lands", "--json")
+    answer = json.loads(result.stdout)
+    assert "To take that back: git paw undo idle --to " in result.stderr
     assert answer["refreshed"] == ["idle"] and "dirty was not rebased" in answer["warnings"][0]
     assert (idle / lands.name).exists() and not (dirty / lands.name).exists()
     assert world.launches(world.base / "shop-later") and (world.base / "shop-later" / lands.name).exists()

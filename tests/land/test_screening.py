@@ -8,6 +8,7 @@ from paw.branches import committer
 from paw.caws import setup
 from paw.errors import PawError
 from paw.land import links, sensitive
+from paw.land.gate_files import GateFiles
 from paw.land.verify import verify
 from paw.system import trees
 from tests.land.crew import NO_BAD, Crew
@@ -127,7 +128,7 @@ EDITS = [
 
 def test_which_edits_are_sensitive(world, project):
     head = world.commit(PROJECT)
-    finder = sensitive.Finder(project, head, ["cd . && make check"])
+    finder = sensitive.Finder(project, GateFiles(project.git, head, ["cd . && make check"]))
     for files, expected in EDITS:
         world.write({name: text for name, text in files.items() if text is not None})
         for name in (name for name, text in files.items() if text is None):

@@ -1,0 +1,55 @@
+"""Keeps one agent's unfinished commits from landing inside the branch of another, which has merged them."""
+
+from collections.abc import Sequence
+
+from paw.branches import history
+from paw.land.candidates import Skipped
+from paw.land.merge import Work
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.text import counted
+
+
+def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list[Skipped]]:
+    """Return the works that hold only finished commits, and the reason for leaving out each of the others."""
+    if not works:
+        return [], []
+    tips = project.git.refs("refs/heads")
+    undeclared = {}  # by branch
+    for agent in project.agents.all():
+        tip = tips.get(f"refs/heads/{agent.branch}")
+        if tip and tip not in (agent.work.done_tip, agent.start):
+            undeclared[agent.branch] = _undeclared_commits(project, agent)
+
+    finished = []
+    skipped = []
+    for work in works:
+        detail = _objection(project, work, undeclared)
+        if detail:
+            skipped.append(Skipped(work.branch, detail, reason="unfinished"))
+        else:
+            finished.append(work)
+    return finished, skipped
+
+
+def _undeclared_commits(project: Project, agent: Agent) -> set[str]:
+    """Return the commits that the agent has made, less those that it has said are done."""
+    commits = history.made_on(project, agent.branch)
+    if commits and agent.work.done_tip:
+        declared = project.git.ask("rev-list", agent.work.done_tip, f"^{agent.start}", "--") or ""
+        commits.difference_update(declared.split())
+    return commits
+
+
+def _objection(project: Project, work: Work, undeclared: dict[str, set[str]]) -> str | None:
+    for branch, commits in undeclared.items():
+        if branch == work.branch:
+            continue
+        # What an agent was started on, as a fork is, was given to it as its own.
+        taken = []
+        for commit in commits.intersection(work.commits):
+            if not project.git.is_ancestor(commit, work.agent.start):
+                taken.append(commit)
+        if taken:
+            return f"it holds {counted(len(taken), 'commit')} of {branch}, which has not said that it is done"
+    return None
