@@ -103,7 +103,8 @@ def test_a_sandboxed_gate_cannot_write_outside_the_scratch_worktree(world, proje
     if world.run("sh", "-c", "bwrap --ro-bind / / true", code=None).returncode:
         pytest.skip("bubblewrap cannot run here")
     crew = Crew(world, project)
-    command = f'touch {world.repo}/escaped; [ -r "$PYTHONPATH/sitecustomize.py" ] && cp a.txt built'
-    crew.gate(None, "[sandbox]\nenabled = true", test_command=command, setup_command=f"touch {world.repo}/set-up; true")
+    enter = f"cd {world.base}; cd {world.repo.name}"  # its full path would be refused
+    command = f'({enter}; touch escaped); [ -r "$PYTHONPATH/sitecustomize.py" ] && cp a.txt built'
+    crew.gate(None, "[sandbox]\nenabled = true", test_command=command, setup_command=f"{enter}; touch set-up; true")
     crew.add("a")
     assert crew.land().landed == ["a"] and not world.git("status", "--porcelain")
