@@ -53,10 +53,11 @@ def byte_size(count: int) -> str:
 
 def age(seconds: float) -> str:
     """Put a duration into words, such as 12s, 3m, 1h 5m or 2d."""
+    seconds = max(seconds, 0)  # a clock may have been set back, or be another machine's
     minutes = int(seconds // 60)
     hours = minutes // 60
     if not minutes:
-        return f"{max(int(seconds), 0)}s"
+        return f"{int(seconds)}s"
     if not hours:
         return f"{minutes}m"
     if hours < 48:
