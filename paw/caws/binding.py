@@ -5,12 +5,11 @@ A binding has two sides, which are written together: the registry names the spec
 
 import os
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from paw.caws import authority, identity
-from paw.caws.formats import stamp
+from paw.caws.formats import caws_time
 from paw.caws.schema import Data, Malformed, Missing
 from paw.caws.store import Draft, Store
 from paw.errors import PawError
@@ -90,7 +89,7 @@ def register(draft: Draft, entries: dict[str, Data], path: Path, branch: str, ba
     name = _free_name(entries, branch)
     entries[name] = {
         "owner": owner,
-        "last_heartbeat": stamp(time.time()),
+        "last_heartbeat": caws_time(),
         "branch": branch,
         "baseBranch": base,
         "path": str(path),

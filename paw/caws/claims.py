@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.caws import authority, binding, identity
-from paw.caws.formats import moment, stamp
+from paw.caws.formats import caws_time, moment
 from paw.caws.schema import Data
 from paw.caws.store import AGENTS, Draft, Store
 from paw.errors import Forbidden, PawError, UsageError
@@ -88,7 +88,7 @@ def _already_claimed(name: str, entry: Data) -> PawError:
 
 def _set_owner(store: Store, draft: Draft, name: str, entry: Data, session: Data) -> None:
     """Give the worktree to a session, and note that in CAWS's registry of agents too."""
-    now = stamp(time.time())
+    now = caws_time()
     entry["owner"] = session
     entry["last_heartbeat"] = now
     activity = {**session, "last_active": now, "bound_worktree": name}
@@ -145,7 +145,7 @@ def _record_takeover(draft: Draft, name: str, entry: Data, spec_id: str | None, 
     former = dict(entry["owner"])
     if "last_heartbeat" in entry:
         former["last_seen"] = entry["last_heartbeat"]
-    former["takenOver_at"] = stamp(time.time())
+    former["takenOver_at"] = caws_time()
     entry.setdefault("prior_owners", []).append(former)
     draft.record(
         "worktree_ownership_seized",

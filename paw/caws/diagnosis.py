@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from paw.caws import formats, scope
-from paw.caws.formats import Policy, Spec, Waiver, moment
+from paw.caws.formats import CawsPolicy, Spec, Waiver, moment
 from paw.caws.log import HEAD, Health
 from paw.caws.schema import Data
 
@@ -35,7 +35,7 @@ class Diagnostic(NamedTuple):
 class Contents(NamedTuple):
     """A snapshot of what `.caws/` holds."""
 
-    policy: Policy | None
+    policy: CawsPolicy | None
     specs: list[Spec]
     waivers: list[Waiver]
     worktrees: dict[str, Data] | None  # None if the registry cannot be read
@@ -177,7 +177,7 @@ def _spec_side(spec: Spec, entries: dict[str, Data], now: float) -> Iterator[Dia
         yield _error("binding.spec_points_to_foreign_binding", detail, _REBIND)
 
 
-def _policy(policy: Policy) -> Iterator[Diagnostic]:
+def _policy(policy: CawsPolicy) -> Iterator[Diagnostic]:
     """Point out the settings that weaken the policy."""
     edit = "If that is not meant, change .caws/policy.yaml."
     for gate in formats.REQUIRED_GATES:

@@ -18,9 +18,10 @@ DEFAULT_MAX_LINES = 2000
 BROAD_ZONES = ("**", "*", "**/*", ".", "./", "./**", "/**")
 
 
-def stamp(now: float) -> str:
-    """Write a Unix time as CAWS does, in UTC with milliseconds."""
-    return datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def caws_time(at: float | None = None) -> str:
+    """Write a Unix time, or now, as CAWS does: in UTC, with milliseconds."""
+    when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at, UTC)
+    return when.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def moment(text: object) -> float | None:
@@ -150,7 +151,7 @@ class Spec(NamedTuple):
     data: Data
 
 
-class Policy(NamedTuple):
+class CawsPolicy(NamedTuple):
     budgets: dict[int, tuple[int, int]]  # files and added lines, by risk tier
     modes: dict[str, GateMode]  # of the declared gates; a disabled one is `skip`
     max_lines: int  # of one file
@@ -231,8 +232,8 @@ def _spec_problems(data: Data) -> Iterator[str]:
             yield f"successor {successor['target_spec_id']} needs {needed}"
 
 
-def policy_from(data: Data, file: str) -> Policy:
-    """Build a Policy from a parsed file, or raise Malformed."""
+def policy_from(data: Data, file: str) -> CawsPolicy:
+    """Build a CawsPolicy from a parsed file, or raise Malformed."""
     check(_POLICY, data, file)
     refuse(list(_policy_problems(data)), file)
     max_lines = _max_lines(data["gates"])
@@ -240,7 +241,7 @@ def policy_from(data: Data, file: str) -> Policy:
     budgets = {}
     for tier, budget in data["risk_tiers"].items():
         budgets[int(tier)] = (budget["max_files"], budget["max_loc"])
-    return Policy(
+    return CawsPolicy(
         budgets=budgets,
         modes=_gate_modes(data["gates"]),
         max_lines=max_lines,

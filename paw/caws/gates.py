@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from paw.caws import scope
-from paw.caws.formats import GateMode, Policy, Spec, Waiver, moment
+from paw.caws.formats import CawsPolicy, GateMode, Spec, Waiver, moment
 from paw.caws.schema import Data
 
 # How many violations of one gate are shown, and how many logged.
@@ -75,7 +75,7 @@ class GateResult(NamedTuple):
 
 
 def evaluate(
-    change: MeasuredChange, spec: Spec | None, policy: Policy, waivers: Sequence[Waiver], now: float
+    change: MeasuredChange, spec: Spec | None, policy: CawsPolicy, waivers: Sequence[Waiver], now: float
 ) -> list[GateResult]:
     """Run each declared gate. A branch with no spec answers only for what it does to `.caws/`."""
     # These are generators, so a gate that is skipped does no work.
@@ -121,7 +121,7 @@ _REMEDIES = {
 }
 
 
-def _budget_limit(change: MeasuredChange, spec: Spec, policy: Policy) -> Iterator[Violation]:
+def _budget_limit(change: MeasuredChange, spec: Spec, policy: CawsPolicy) -> Iterator[Violation]:
     max_files, max_added = policy.budgets[spec.risk_tier]
     allows = f"risk tier {spec.risk_tier} allows"
     files = len(change.files)
@@ -141,7 +141,7 @@ def _spec_completeness(spec: Spec, now: float) -> Iterator[Violation]:
         yield Violation("experimental_mode_expired", spec.id, details)
 
 
-def _scope_boundary(change: MeasuredChange, spec: Spec | None, policy: Policy) -> Iterator[Violation]:
+def _scope_boundary(change: MeasuredChange, spec: Spec | None, policy: CawsPolicy) -> Iterator[Violation]:
     for file in change.files:
         for path in filter(None, (file.renamed_from, file.path)):
             decision = scope.decide_change(path, spec, policy)
@@ -149,7 +149,7 @@ def _scope_boundary(change: MeasuredChange, spec: Spec | None, policy: Policy) -
                 yield Violation(decision.rule, path, decision.message)
 
 
-def _god_object(change: MeasuredChange, policy: Policy) -> Iterator[Violation]:
+def _god_object(change: MeasuredChange, policy: CawsPolicy) -> Iterator[Violation]:
     for file in change.files:
         if file.lines > policy.max_lines and not scope.covered(policy.zones, file.path):
             details = f"{file.path} grew to {file.lines} lines; the limit is {policy.max_lines}"

@@ -2,13 +2,12 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from paw.caws import binding, formats, identity, scope, yamltext
-from paw.caws.formats import Spec, stamp
+from paw.caws.formats import Spec, caws_time
 from paw.caws.schema import Data, Missing, check
 from paw.caws.store import ARCHIVE, SPECS, Draft, Store
 from paw.errors import PawError
@@ -143,7 +142,7 @@ def archive(project: Project, spec_id: str) -> Spec:
         file = f"{ARCHIVE}/{spec_id}.yaml"
         if (store.root / file).exists():
             raise PawError(f"{file} exists already; move it away first")
-        changes = {"lifecycle_state": "archived", "updated_at": stamp(time.time())}
+        changes = {"lifecycle_state": "archived", "updated_at": caws_time()}
         draft.delete(spec.file)
         draft.record("spec_archived", spec_id, from_path=spec.file, to_path=file)
         return draft.put(file, yamltext.edited(store.text(spec.file), changes), formats.spec_from)
@@ -179,7 +178,7 @@ def restore(project: Project, spec_id: str, state: str = "draft") -> Spec:
     with store.changing() as draft:
         _require_free(store, spec_id, archived=False)
         event, source, text = _former(store, spec_id)
-        changes = _OPEN_AGAIN | {"lifecycle_state": state, "updated_at": stamp(time.time())}
+        changes = _OPEN_AGAIN | {"lifecycle_state": state, "updated_at": caws_time()}
         if source.startswith(f"{ARCHIVE}/"):
             draft.delete(source)
         draft.record(
@@ -226,7 +225,7 @@ def _step(project: Project, spec_id: str, verb: str, *states: str) -> Iterator[t
 
 
 def _updated(draft: Draft, spec: Spec, **changes: object) -> Spec:
-    return draft.edit(spec, **changes, updated_at=stamp(time.time()))
+    return draft.edit(spec, **changes, updated_at=caws_time())
 
 
 def _require_free(store: Store, spec_id: str, archived: bool) -> None:
@@ -247,7 +246,7 @@ def _check_entries(entries: Sequence[str]) -> None:
 
 def _document(new: NewSpec) -> Data:
     """Lay out a new spec's file, with a TODO for each required part that was not given."""
-    now = stamp(time.time())
+    now = caws_time()
     acceptance = new.acceptance or ["TODO"]
     document: Data = {
         "id": new.id,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from paw.caws.formats import stamp
+from paw.caws.formats import caws_time
 from paw.system import checkouts, files
 
 STALE_SECONDS = 30  # CAWS breaks a lock of this age
@@ -48,7 +48,7 @@ def _try_to_take(root: Path, path: Path) -> bool:
             path.unlink()
     try:
         with open(path, "x") as file:
-            json.dump({"pid": os.getpid(), "at": stamp(time.time()), "by": "git-paw"}, file)
+            json.dump({"pid": os.getpid(), "at": caws_time(), "by": "git-paw"}, file)
     except FileExistsError:
         return False
     return True

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from paw.caws import chain, locks
-from paw.caws.formats import stamp
+from paw.caws.formats import caws_time
 from paw.caws.schema import Data, Malformed
 from paw.errors import PawError
 from paw.system import checkouts
@@ -162,7 +162,7 @@ class Log:
 
 
 def _next_event(entry: NewEvent, actor: Data, previous: Data | None) -> Data:
-    body: Data = {"event": entry.event, "ts": stamp(time.time()), "actor": actor}
+    body: Data = {"event": entry.event, "ts": caws_time(), "actor": actor}
     if entry.spec_id:
         body["spec_id"] = entry.spec_id
     body["data"] = entry.data

@@ -63,17 +63,19 @@ def refuse(problems: list[str], source: str) -> None:
 
 def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
     """Yield each way in which the value at `key` differs from the shape."""
-    kind = shape if isinstance(shape, type) else type(shape)
-    if kind is Constraint:
-        basic_problems = list(_problems(shape.shape, value, key))
-        yield from basic_problems
-        if not basic_problems and not shape.holds(value):
-            yield _expected(key, shape.meaning, value)
-    elif kind is tuple:
+    if isinstance(shape, Constraint):
+        yield from _constraint_problems(shape, value, key)
+        return
+    if isinstance(shape, tuple):
+        # The type counts too, since True == 1.
         if type(value) is not type(shape[0]) or value not in shape:
-            yield _expected(key, f"one of {', '.join(map(str, shape))}", value)
-    elif kind not in (object, type(value)):
-        yield _expected(key, _NAMES[kind], value)
+            choices = ", ".join(map(str, shape))
+            yield _expected(key, f"one of {choices}", value)
+        return
+
+    wanted_type = shape if isinstance(shape, type) else type(shape)
+    if wanted_type not in (object, type(value)):
+        yield _expected(key, _NAMES[wanted_type], value)
     elif isinstance(shape, list):
         for number, item in enumerate(value, 1):
             yield from _problems(shape[0], item, f"{key}[{number}]")
@@ -81,7 +83,16 @@ def _problems(shape: Any, value: Any, key: str) -> Iterator[str]:
         yield from _table_problems(shape, value, key)
 
 
+def _constraint_problems(constraint: Constraint, value: Any, key: str) -> list[str]:
+    """Apply a constraint's own test only to a value that has its shape."""
+    problems = list(_problems(constraint.shape, value, key))
+    if not problems and not constraint.holds(value):
+        problems.append(_expected(key, constraint.meaning, value))
+    return problems
+
+
 def _table_problems(shape: Data, table: Data, key: str) -> Iterator[str]:
+    """Check each key of a table, and that none is unknown or missing."""
     prefix = f"{key}." if key else ""
     fields = {name.rstrip("?"): part for name, part in shape.items()}
     for name, item in table.items():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from paw.caws.formats import Policy, Spec
+from paw.caws.formats import CawsPolicy, Spec
 from paw.caws.schema import Malformed
 
 # The files that hold the guard's hook, and those in which a CLI lets that hook be switched off.
@@ -63,7 +63,7 @@ def _invalid_path(path: str, why: str, problem: str) -> Decision:
     return Decision(f"scope.invalid_path.{why}", f"'{path}' {problem}")
 
 
-def decide(path: str, spec: Spec, policy: Policy) -> Decision:
+def decide(path: str, spec: Spec, policy: CawsPolicy) -> Decision:
     """Admit or reject a path, by the first list that covers it."""
     refusal = invalid(path)
     if refusal:
@@ -87,7 +87,7 @@ def decide(path: str, spec: Spec, policy: Policy) -> Decision:
     return Decision(f"scope.reject.{rule}", f"{path} is outside the scope {of}")
 
 
-def decide_change(path: str, spec: Spec | None, policy: Policy) -> Decision:
+def decide_change(path: str, spec: Spec | None, policy: CawsPolicy) -> Decision:
     """Decide on a change made on a branch, which may not rewrite the rules that judge it.
 
     A spec can allow that by naming a path under `.caws/`, though never its own file or the guard's hook.

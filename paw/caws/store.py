@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from paw.caws import formats, identity, locks
-from paw.caws.formats import Policy, Spec, Waiver
+from paw.caws.formats import CawsPolicy, Spec, Waiver
 from paw.caws.log import Log, NewEvent
 from paw.caws.schema import TEXT, Data, Malformed, Missing, check
 from paw.errors import PawError
@@ -62,9 +62,9 @@ class Store:
         """Parse a YAML file, and hand its data to `build`."""
         return _parse_and_build(self.text(file), file, build, self._cache, self._observing)
 
-    def policy(self) -> Policy:
+    def policy(self) -> CawsPolicy:
         try:
-            policy: Policy = self.load(POLICY, formats.policy_from)
+            policy: CawsPolicy = self.load(POLICY, formats.policy_from)
         except Missing as error:
             raise Missing(f"{error}; `git paw init --governance` writes the default") from None
         return policy

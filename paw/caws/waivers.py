@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from paw.caws import formats, identity, yamltext
-from paw.caws.formats import Waiver, moment, stamp
+from paw.caws.formats import Waiver, caws_time, moment
 from paw.caws.schema import Data, Missing, check
 from paw.caws.store import WAIVERS, Store
 from paw.errors import PawError
@@ -38,8 +38,8 @@ def create(
         "gates": list(dict.fromkeys(gates)),
         "reason": reason,
         "approved_by": approved_by,
-        "created_at": stamp(now),
-        "expires_at": stamp(moment(expires_at) or 0).replace(".000", ""),
+        "created_at": caws_time(now),
+        "expires_at": caws_time(moment(expires_at) or 0).replace(".000", ""),
     }
     with store.changing() as draft:
         with suppress(Missing):
@@ -66,7 +66,7 @@ def revoke(project: Project, waiver_id: str, revoked_by: str | None = None, reas
         if waiver.revocation:
             raise PawError(f"{waiver_id} was revoked already, at {waiver.revocation['revoked_at']}")
         revocation = {
-            "revoked_at": stamp(time.time()),
+            "revoked_at": caws_time(),
             "revoked_by": revoked_by or identity.actor()["id"],
         }
         if reason:

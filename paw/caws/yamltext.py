@@ -19,15 +19,15 @@ MAX_DEPTH = 64
 _BOM = "\ufeff"
 
 
-class _Plain(SafeConstructor):
+class _PlainConstructor(SafeConstructor):
     pass
 
 
-class _Commented(RoundTripConstructor):
+class _CommentKeepingConstructor(RoundTripConstructor):
     pass
 
 
-for _constructor in (_Plain, _Commented):  # the core schema has no dates
+for _constructor in (_PlainConstructor, _CommentKeepingConstructor):  # the core schema has no dates
     _constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
@@ -35,18 +35,25 @@ def parse(text: str, source: str) -> Any:
     """Read a document as JSON could hold it: every key is text."""
     body = text.removeprefix(_BOM)
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Plain
+    yaml.Constructor = _PlainConstructor
     try:
         if "&" in body or len(body) > MAX_VALUES // 4:  # without anchors, a short text stays small
             _check_size(body)
         return json.loads(json.dumps(yaml.load(body)))
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        if "\xa0" in text:
-            problem += "; the file holds no-break spaces, which are not blanks"
-        place = f"{source}:{mark.line + 1}" if mark else source
-        raise Malformed(f"{place} is not valid YAML: {problem}") from error
+        raise _malformed(error, text, source) from error
+
+
+def _malformed(error: Exception, text: str, source: str) -> Malformed:
+    """Say where and why parsing failed. Only some of the library's errors know the line."""
+    place = source
+    mark = getattr(error, "problem_mark", None)
+    if mark:
+        place += f":{mark.line + 1}"
+    problem = getattr(error, "problem", None) or " ".join(str(error).split())
+    if "\xa0" in text:
+        problem += "; the file holds no-break spaces, which are not blanks"
+    return Malformed(f"{place} is not valid YAML: {problem}")
 
 
 class _Size(NamedTuple):
@@ -174,7 +181,7 @@ def _quoted(value: Any) -> Any:
 
 def _writer() -> YAML:
     yaml = YAML(pure=True)
-    yaml.Constructor = _Commented
+    yaml.Constructor = _CommentKeepingConstructor
     yaml.preserve_quotes = True
     yaml.width = 1 << 20  # never fold a line
     yaml.indent(mapping=2, sequence=4, offset=2)

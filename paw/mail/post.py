@@ -98,8 +98,11 @@ def events(project: Project, seq: int, reader: str = SUPERVISOR) -> list[Entry]:
 def events_page(project: Project, entries: list[Entry], seq: int) -> dict[str, Any]:
     """Put entries into the form of `GET /log`. The log outlives the broker, so the epoch is the session's."""
     session = project.session
+    served = []
+    for entry in entries:
+        served.append({"seq": entry.seq, "timestamp_unix_secs": int(entry.at), "message": entry.envelope})
     return {
-        "entries": [{"seq": one.seq, "timestamp_unix_secs": int(one.at), "message": one.envelope} for one in entries],
+        "entries": served,
         "last_seq": log.cursor(entries, seq),
         "epoch": int(session.created_at * 1000) if session else 0,
     }
@@ -111,7 +114,8 @@ def await_events(
     """Wait for the next page, and add how the wave stands. Without a session there is nothing to wait for."""
     if not project.session or project.session.status == "stopped":
         return events_page(project, events(project, seq, reader), seq) | {"wave": None, "no_session": True}
-    entries = project.db.until(lambda: events(project, seq, reader), min(seconds, MAX_WAIT_SECONDS), abandoned)
+    timeout = min(seconds, MAX_WAIT_SECONDS)
+    entries = project.db.until(lambda: events(project, seq, reader), timeout, abandoned)
     return events_page(project, entries, seq) | {"wave": board.wave(project)}
 
 

@@ -15,6 +15,7 @@ from paw.errors import PawError
 
 MANAGED = ("# >>> git-paw (managed) >>>", "# <<< git-paw (managed) <<<")
 MAX_BYTES = 16 << 20  # of any one input, unless its reader sets a lower limit
+_OTHERS_RIGHTS = stat.S_IRWXG | stat.S_IRWXO
 _MACOS_FOLDER = "Library/Application Support/git-paw"
 
 
@@ -125,11 +126,12 @@ def _already_holds(name: str, data: bytes, mode: int, folder: int | None) -> boo
         return False
     if not stat.S_ISREG(facts.st_mode) or facts.st_size != len(data):
         return False
-    if facts.st_mode & 0o100 != mode & 0o100:
+    if facts.st_mode & stat.S_IXUSR != mode & stat.S_IXUSR:
         return False
-    if facts.st_mode & 0o077 and not mode & 0o077:
+    if facts.st_mode & _OTHERS_RIGHTS and not mode & _OTHERS_RIGHTS:
         return False
-    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    with open(descriptor, "rb") as file:
         return file.read(len(data) + 1) == data
 
 

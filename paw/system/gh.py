@@ -5,7 +5,7 @@ One query covers many branches, since starting gh costs more than anything that 
 
 import json
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -61,7 +61,7 @@ _LISTS = {"comment": "issues/{}/comments", "review comment": "pulls/{}/comments"
 
 
 class RateLimited(PawError):
-    pass
+    """GitHub will answer no more for now."""
 
 
 class Pull(NamedTuple):
@@ -133,15 +133,10 @@ class GitHub:
         """
         nodes = []
         some_refused = False
-        cursor: dict[str, str] = {}
-        while True:
-            repository = self._graphql(_CHECKS_QUERY, pr_number=number, **cursor)
-            contexts = _rollup(repository.get("pullRequest") or {}).get("contexts") or {}
-            nodes += _nodes(contexts)
-            some_refused = some_refused or not contexts or None in (contexts["nodes"] or [None])
-            if not contexts or not contexts["pageInfo"]["hasNextPage"]:
-                break
-            cursor = {"after": contexts["pageInfo"]["endCursor"]}
+        for page in self._pages_of_checks(number):
+            nodes += _nodes(page)
+            if not page.get("nodes") or None in page["nodes"]:
+                some_refused = True
         nodes.sort(key=lambda node: node.get("databaseId") or 0)
         latest = {_check_identity(node): _check(node) for node in nodes}
         checks = list(latest.values())
@@ -149,6 +144,18 @@ class GitHub:
             link = f"https://{self.host}/{self.owner}/{self.name}/pull/{number}/checks"
             checks.append(Check("A check that gh's token may not read", "fail", link, "failure"))
         return checks
+
+    def _pages_of_checks(self, number: int) -> Iterator[Json]:
+        """Yield each page of a pull request's checks. One that GitHub refuses is empty, and the last."""
+        cursor: dict[str, str] = {}
+        while True:
+            repository = self._graphql(_CHECKS_QUERY, pr_number=number, **cursor)
+            pull = repository.get("pullRequest") or {}
+            page = _rollup(pull).get("contexts") or {}
+            yield page
+            if not page or not page["pageInfo"]["hasNextPage"]:
+                return
+            cursor = {"after": page["pageInfo"]["endCursor"]}
 
     def comments(self, number: int) -> list[Comment]:
         """List all that has been said, oldest first. If any page fails, this raises."""
@@ -231,6 +238,7 @@ class GitHub:
 
 
 def _failure(result: Result) -> PawError:
+    """Turn what a failed gh printed into an error that says what to do."""
     said = one_line(result.err or f"exit {result.code}", 300)
     if "rate limit" in said.lower() or "HTTP 429" in said:
         return RateLimited("GitHub's rate limit has been reached")

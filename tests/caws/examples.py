@@ -3,7 +3,7 @@
 import time
 
 from paw.caws import binding, evidence, waivers
-from paw.caws.formats import stamp
+from paw.caws.formats import caws_time
 from paw.state.model import Agent, agent_id
 
 SPEC_FILE = ".caws/specs/AUTH-1.yaml"
@@ -43,7 +43,7 @@ def add_agent(world, project, spec_id, branch=None):
 def waive(project, gate, waiver_id="WV-1", spec_id=None):
     """For an hour."""
     terms = {"title": "For now", "reason": "Agreed", "approved_by": "lead", "spec_id": spec_id}
-    return waivers.create(project, waiver_id, gates=[gate], expires_at=stamp(time.time() + 3600), **terms)
+    return waivers.create(project, waiver_id, gates=[gate], expires_at=caws_time(time.time() + 3600), **terms)
 
 
 def logged(project):
