@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.panes.layout import MIN_WIDTH
+from paw.panes.grid import MIN_WIDTH
 from paw.system.run import run
 from paw.system.text import plain
 

@@ -3,165 +3,197 @@
 All that it needs is kept in tmux options, so tmux's own hook can call it when a client arrives.
 """
 
-import math
 import os
 import re
-from collections.abc import Sequence
-from itertools import accumulate
 
+from paw.panes import grid
+from paw.panes.grid import Size
 from paw.panes.live import BROKER, DASHBOARD
 from paw.system.tmux import LIST_PANES, Command, Pane, Tmux, literal, parse_panes, script
 
-Size = tuple[int, int]
-DETACHED = (480, 140)
-MIN_WIDTH, MIN_HEIGHT, MAX_COLUMNS = 60, 15, 5
-MIN_DASHBOARD = 9
+DETACHED = Size(480, 140)
 _CLIENT = "client #{client_width} #{client_height}"
 # A CLI overwrites the pane's title, so the label comes from our own options.
-_BORDER = " #{pane_index}: #{?@paw_role,#{@paw_role},#{pane_title}} #{?@paw_mark,#[reverse] #{@paw_mark} #[default],}"
+_LABEL = " #{pane_index}: #{?@paw_role,#{@paw_role},#{pane_title}} #{?@paw_mark,#[reverse] #{@paw_mark} #[default],}"
+_BORDER_OPTIONS = {
+    "pane-border-status": "top",
+    "pane-border-lines": "double",
+    "pane-active-border-style": "fg=cyan",
+    "pane-border-format": _LABEL,
+}
+
+Group = list[Pane]  # the panes that are to share a window, in order
 
 
 def terminal_size() -> Size | None:
-    """The room that a window would have in the caller's terminal, below tmux's status line."""
+    """Return the room that a window would have in the caller's terminal, below tmux's status line."""
     for descriptor in (1, 2, 0):
-        if os.isatty(descriptor) and (size := os.get_terminal_size(descriptor)).lines > 1:
-            return size.columns, size.lines - 1
+        if not os.isatty(descriptor):
+            continue
+        size = os.get_terminal_size(descriptor)
+        if size.lines > 1:
+            return Size(size.columns, size.lines - 1)
     return None
 
 
 def caller_size(tmux: Tmux) -> Size | None:
-    """The same, or from inside tmux the room in the caller's client."""
-    return _room(tmux.run("display-message", "-p", _CLIENT).out) if tmux.holds_caller() else terminal_size()
-
-
-def _room(listing: str) -> Size | None:
-    found = re.search(r"(?m)^client (\d+) (\d\d+|[2-9])$", listing)
-    return (int(found[1]), int(found[2]) - 1) if found else None
-
-
-def windows_for(agents: int, dashboard: bool, size: Size, mode: str) -> list[int]:
-    """How many agents each window gets. The dashboard, if any, is in the first."""
-    columns = _columns(size)
-    usual = 1 if mode == "windows" else max(size[1] // (MIN_HEIGHT + 1), 1) * columns
-    beside = 0 if mode == "windows" else max(size[1] - MIN_DASHBOARD, 0) // (MIN_HEIGHT + 1) * columns
-    counts = [min(agents, beside)] if dashboard else []
-    rest = agents - sum(counts)
-    return counts + _shares(rest, math.ceil(rest / usual))
+    """Return the room that a window would have in the caller's tmux client, or else in its terminal."""
+    if tmux.holds_caller():
+        return _client_size(tmux.run("display-message", "-p", _CLIENT).out)
+    return terminal_size()
 
 
 def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resized: bool = False) -> list[Pane]:
-    """`size` is used when no client is attached; without either, the last size stays. Returns the server's panes."""
+    """Tile the session's panes, and return all panes of the server.
+
+    `size` is used when no client is attached. Without either, the last size stays.
+    """
     listing = tmux.run(*LIST_PANES, ";", "list-clients", "-t", session_id, "-F", _CLIENT).out
-    every = parse_panes(listing)
-    if not (panes := [pane for pane in every if pane.session_id == session_id]):
-        return every
-    mode, _, last = panes[0].tiling.partition(" ")
-    width, height = size = _room(listing) or size or _parsed(last) or DETACHED
-    if only_if_resized and size == _parsed(last):
-        return every
-    ours = sorted((pane for pane in panes if pane.part not in ("", BROKER)), key=lambda pane: pane.order)
-    dashboard = bool(ours) and ours[0].part == DASHBOARD
-    counts = windows_for(len(ours) - dashboard, dashboard, size, mode)
-    ends = list(accumulate(counts, initial=int(dashboard)))[1:]
-    groups = [ours[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-    commands = [*_gathered(groups, panes, session_id, size)]
+    all_panes = parse_panes(listing)
+    panes = [pane for pane in all_panes if pane.session_id == session_id]
+    if not panes:
+        return all_panes
+
+    mode, last_size = _last_tiling(panes[0])
+    size = _client_size(listing) or size or last_size or DETACHED
+    if only_if_resized and size == last_size:
+        return all_panes
+
+    groups = _groups(panes, size, mode)
+    agents = sum(pane.part not in ("", BROKER, DASHBOARD) for pane in panes)
+    commands = []
     for group in groups:
-        commands += _dressed(group, panes, size, len(ours) - dashboard)
-    broker = [[pane] for pane in panes if pane.part == BROKER]
-    commands += [["rename-window", "-t", group[0].id, BROKER] for group in broker]
-    for group in reversed(groups + broker):
-        commands.append(["move-window", "-d", "-b", "-s", group[0].id, "-t", f"{session_id}:^"])
-    focus = next((pane for pane in panes if pane.focused), panes[0])
-    commands += [
-        ["move-window", "-r", "-t", f"{session_id}:"],
-        *focusing(focus),
-        ["set-option", "-t", session_id, "@paw_tiling", f"{mode} {width}x{height}"],
-        ["set-option", "-t", session_id, "default-size", f"{width}x{height}"],
-    ]
+        commands += _leaving(group, panes)
+    for group in groups:
+        commands += _joining(group, panes, size)
+    for group in groups:
+        commands += _arranging(group, panes, size, agents)
+    commands += _ordering_windows(groups, panes, session_id)
+    commands += focusing(_focused(panes))
+    commands.append(["set-option", "-t", session_id, "@paw_tiling", f"{mode} {size}"])
+    commands.append(["set-option", "-t", session_id, "default-size", str(size)])
+    commands.append(LIST_PANES)
+
     # One line each: a pane that has just closed must not keep the others from their places.
-    return parse_panes(tmux.attempt("\n".join(script(command) for command in [*commands, LIST_PANES])).out)
+    result = tmux.attempt("\n".join(map(script, commands)))
+    return parse_panes(result.out)
 
 
 def focusing(pane: Pane) -> list[Command]:
+    """Return the commands that bring a pane to the front."""
     return [["select-window", "-t", pane.id], ["select-pane", "-t", pane.id]]
 
 
-def _gathered(groups: list[list[Pane]], panes: list[Pane], session_id: str, size: Size) -> list[Command]:
-    """Commands that leave each group in a window of its own, in order, moving as few panes as they can."""
-    leaving: list[Command] = []
-    joining: list[Command] = []
-    for group in groups:
-        there = [pane for pane in panes if pane.window == group[0].window and pane.part]
-        settled = sum(there[: at + 1] == group[: at + 1] for at in range(len(group)))
-        for pane in group[settled:]:
-            if sum(other.window == pane.window for other in panes) > 1:
-                leaving.append(["break-pane", "-d", "-s", pane.id, "-t", f"{session_id}:"])
-        first = group[0].id
-        if settled < len(group) or (group[0].width, group[0].height) != size:
-            joining.append(["resize-window", "-t", first, "-x", str(size[0]), "-y", str(size[1])])
-            joining.append(["set-option", "-w", "-u", "-t", first, "window-size"])
-        for at in range(max(settled, 1), len(group)):
-            joining.append(["select-layout", "-t", first, "tiled"])  # a split needs room
-            joining.append(["join-pane", "-d", "-s", group[at].id, "-t", group[at - 1].id])
-    return leaving + joining
+def _client_size(listing: str) -> Size | None:
+    """Find the first usable client in tmux's answer, and return its size less the status line."""
+    for width, height in re.findall(r"(?m)^client (\d+) (\d+)$", listing):
+        if int(height) > 1:
+            return Size(int(width), int(height) - 1)
+    return None
 
 
-def _dressed(group: list[Pane], panes: list[Pane], size: Size, agents: int) -> list[Command]:
+def _last_tiling(pane: Pane) -> tuple[str, Size | None]:
+    """Return the layout mode of the pane's session, and the size for which that was last tiled."""
+    mode, _, size = pane.tiling.partition(" ")
+    if not size:
+        return mode, None
+    width, height = size.split("x")
+    return mode, Size(int(width), int(height))
+
+
+def _focused(panes: list[Pane]) -> Pane:
+    for pane in panes:
+        if pane.focused:
+            return pane
+    return panes[0]
+
+
+def _groups(panes: list[Pane], size: Size, mode: str) -> list[Group]:
+    """Share the dashboard and the agents' panes out among windows."""
+    waiting = [pane for pane in panes if pane.part not in ("", BROKER)]
+    waiting.sort(key=lambda pane: pane.order)
+    if waiting and waiting[0].part == DASHBOARD:
+        counts = grid.windows_for(len(waiting) - 1, True, size, mode)
+        counts[0] += 1
+    else:
+        counts = grid.windows_for(len(waiting), False, size, mode)
+
+    groups = []
+    for count in counts:
+        groups.append(waiting[:count])
+        waiting = waiting[count:]
+    return groups
+
+
+def _count_in_place(group: Group, panes: list[Pane]) -> int:
+    """Count the group's first panes that are in one window already, and in the right order."""
+    window = group[0].window
+    present = [pane for pane in panes if pane.window == window and pane.part]
+    count = 0
+    for wanted, found in zip(group, present, strict=False):
+        if wanted != found:
+            break
+        count += 1
+    return count
+
+
+def _leaving(group: Group, panes: list[Pane]) -> list[Command]:
+    """Return the commands that give each misplaced pane of the group a window of its own."""
+    commands: list[Command] = []
+    in_place = _count_in_place(group, panes)
+    for pane in group[in_place:]:
+        neighbours = [other for other in panes if other.window == pane.window]
+        if len(neighbours) > 1:
+            commands.append(["break-pane", "-d", "-s", pane.id, "-t", f"{pane.session_id}:"])
+    return commands
+
+
+def _joining(group: Group, panes: list[Pane], size: Size) -> list[Command]:
+    """Return the commands that size the group's window, and bring the misplaced panes into it."""
+    commands: list[Command] = []
     first = group[0]
-    shared = any(pane.window == first.window and not pane.part for pane in panes)  # with a pane of the user's
+    in_place = _count_in_place(group, panes)
+    if in_place < len(group) or Size(first.width, first.height) != size:
+        commands.append(["resize-window", "-t", first.id, "-x", str(size.width), "-y", str(size.height)])
+        commands.append(["set-option", "-w", "-u", "-t", first.id, "window-size"])
+    for position in range(max(in_place, 1), len(group)):
+        pane = group[position]
+        previous = group[position - 1]
+        commands.append(["select-layout", "-t", first.id, "tiled"])  # a split needs room
+        commands.append(["join-pane", "-d", "-s", pane.id, "-t", previous.id])
+    return commands
+
+
+def _arranging(group: Group, panes: list[Pane], size: Size, agents: int) -> list[Command]:
+    """Return the commands that give the group's window its layout, name and borders."""
+    first = group[0]
+    has_persons_pane = any(pane.window == first.window and not pane.part for pane in panes)
+    if has_persons_pane:
+        layout = "tiled"
+    else:
+        pane_ids = [pane.id for pane in group]
+        layout = grid.layout_string(pane_ids, first.part == DASHBOARD, size, agents)
+
     name = literal(first.label) if len(group) == 1 else "agents"
     commands: list[Command] = [
-        ["select-layout", "-t", first.id, "tiled" if shared else _layout(group, size, agents)],
+        ["select-layout", "-t", first.id, layout],
         ["rename-window", "-t", first.id, name],
     ]
-    looks = {
-        "pane-border-status": "top",
-        "pane-border-lines": "double",
-        "pane-active-border-style": "fg=cyan",
-        "pane-border-format": _BORDER,
-    }
-    return commands + [["set-option", "-w", "-t", first.id, *look] for look in looks.items() if first.bordered]
+    if first.bordered:
+        for option, value in _BORDER_OPTIONS.items():
+            commands.append(["set-option", "-w", "-t", first.id, option, value])
+    return commands
 
 
-def _layout(group: Sequence[Pane], size: Size, agents: int) -> str:
-    """tmux's own layout string: the dashboard across the top, and rows of equal panes below it."""
-    (width, height), on_top = size, group[0].part == DASHBOARD
-    count = len(group) - on_top
-    rows = _shares(count, math.ceil(count / _columns(size)))
-    heights = _spans(height, len(rows))
-    if on_top:
-        room = height - len(rows) * (MIN_HEIGHT + 1) - 1
-        top = max(min(room, height // 3, agents + 20), MIN_DASHBOARD - 1) if rows else height
-        rows, heights = [1, *rows], [top, *_spans(height - top - 1, len(rows))]
-    ids, lines = iter(pane.id[1:] for pane in group), []
-    for columns, tall, y in zip(rows, heights, _offsets(heights), strict=False):
-        widths = _spans(width, columns)
-        cells = [f"{wide}x{tall},{x},{y},{next(ids)}" for wide, x in zip(widths, _offsets(widths), strict=False)]
-        lines.append(cells[0] if columns == 1 else f"{width}x{tall},0,{y}{{{','.join(cells)}}}")
-    body = lines[0] if len(lines) == 1 else f"{width}x{height},0,0[{','.join(lines)}]"
-    checksum = 0
-    for byte in body.encode():
-        checksum = ((checksum >> 1) + ((checksum & 1) << 15) + byte) & 0xFFFF
-    return f"{checksum:04x},{body}"
-
-
-def _columns(size: Size) -> int:
-    return min(max((size[0] + 1) // (MIN_WIDTH + 1), 1), MAX_COLUMNS)
-
-
-def _shares(total: int, parts: int) -> list[int]:
-    return [total // parts + (at < total % parts) for at in range(parts)]
-
-
-def _spans(length: int, parts: int) -> list[int]:
-    """Equal lengths with a one-cell border between them."""
-    return _shares(length - parts + 1, parts)
-
-
-def _offsets(spans: list[int]) -> list[int]:
-    return list(accumulate((span + 1 for span in spans), initial=0))
-
-
-def _parsed(text: str) -> Size | None:
-    width, _, height = text.partition("x")
-    return (int(width), int(height)) if height else None
+def _ordering_windows(groups: list[Group], panes: list[Pane], session_id: str) -> list[Command]:
+    """Return the commands that put the groups' windows first, then the broker's, then the person's own."""
+    commands: list[Command] = []
+    leaders = [group[0] for group in groups]
+    for pane in panes:
+        if pane.part == BROKER:
+            commands.append(["rename-window", "-t", pane.id, BROKER])
+            leaders.append(pane)
+    for pane in reversed(leaders):
+        commands.append(["move-window", "-d", "-b", "-s", pane.id, "-t", f"{session_id}:^"])
+    commands.append(["move-window", "-r", "-t", f"{session_id}:"])
+    return commands

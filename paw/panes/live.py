@@ -7,7 +7,9 @@ from paw.state.model import Agent, Session
 from paw.state.project import Project
 from paw.system.tmux import Pane, Tmux
 
-BROKER, DASHBOARD = "broker", "dashboard"  # the panes that hold no agent
+# The panes that hold no agent.
+BROKER = "broker"
+DASHBOARD = "dashboard"
 
 
 class AgentView(NamedTuple):
@@ -18,7 +20,8 @@ class AgentView(NamedTuple):
 
     @property
     def running(self) -> bool:
-        return bool(self.pane and not self.pane.exit and not self.pane.dead)
+        """Say whether its CLI is running."""
+        return bool(self.pane and not _has_ended(self.pane))
 
 
 class Presence(NamedTuple):
@@ -30,10 +33,12 @@ class Presence(NamedTuple):
 
     @property
     def status(self) -> str:
-        """active, paused, stopped or stale."""
-        if not self.home:
-            return "stale" if self.session.status == "active" else "stopped"
-        return "stopped" if self.all_exited else self.session.status
+        """Return active, paused, stopped, or stale for an active session that tmux no longer has."""
+        if self.home and not self.all_exited:
+            return self.session.status
+        if not self.home and self.session.status == "active":
+            return "stale"
+        return "stopped"
 
     @property
     def session_id(self) -> str | None:
@@ -41,30 +46,37 @@ class Presence(NamedTuple):
 
     @property
     def all_exited(self) -> bool:
-        return any(view.state == "exited" for view in self.views) and not any(view.running for view in self.views)
+        """Say whether some CLI has ended, and none is left running."""
+        if any(view.running for view in self.views):
+            return False
+        return any(view.state == "exited" for view in self.views)
 
     def of(self, agent: Agent) -> AgentView:
         return next(view for view in self.views if view.agent.id == agent.id)
 
 
 def look(project: Project) -> Presence:
-    """One tmux call. Raises if there is no session, or if tmux cannot say."""
+    """Find what is running, with one call to tmux. Raise if there is no session, or if tmux cannot say."""
     session = project.require_session()
     tmux = Tmux(session.socket)
     return assemble(project, session, tmux, tmux.panes())
 
 
 def assemble(project: Project, session: Session, tmux: Tmux, panes: list[Pane]) -> Presence:
+    """Set the agents beside these panes, which are those of the whole server."""
     home = next((pane for pane in panes if pane.home == project.key), None)
     parts = {pane.part: pane for pane in panes if pane.repo == project.key}
-    asked = {question.agent_id: question.text for question in board.questions(project).all()}
+    questions = {question.agent_id: question.text for question in board.questions(project).all()}
     views = []
     for agent in project.agents.all():
         pane = parts.get(agent.id)
-        state = _state(agent, pane, bool(home))
-        waiting_for = agent.activity.waiting_for if state == "waiting" else None
-        if agent.id in asked and state in ("idle", "unknown"):
-            state, waiting_for = "waiting", f"question: {asked[agent.id]}"
+        state = _state(agent, pane, session_alive=bool(home))
+        waiting_for = None
+        if state == "waiting":
+            waiting_for = agent.activity.waiting_for
+        elif agent.id in questions and state in ("idle", "unknown"):
+            state = "waiting"
+            waiting_for = f"question: {questions[agent.id]}"
         views.append(AgentView(agent, state, waiting_for, pane))
     return Presence(session, tmux, home, parts, views)
 
@@ -74,14 +86,26 @@ def broker_pid(project: Project) -> int | None:
 
 
 def _state(agent: Agent, pane: Pane | None, session_alive: bool) -> str:
+    """Name the state of an agent, as far as its record and its pane show it."""
     if agent.phase == "queued":
         return "queued"
     if agent.phase == "creating":
-        return "starting" if session_alive and not agent.launch.failure else "stopped"
+        if session_alive and not agent.launch.failure:
+            return "starting"
+        return "stopped"
     if not (agent.worktree / ".git").exists():
         return "missing"
-    if not pane:
-        state = "exited" if agent.launch.id and session_alive else "stopped"
+
+    if pane and not _has_ended(pane):
+        state: str = agent.activity.state
+    elif pane or (agent.launch.id and session_alive):
+        state = "exited"
     else:
-        state = "exited" if pane.exit or pane.dead else agent.activity.state
-    return "landed" if agent.work.landed and state not in ("working", "waiting") else state
+        state = "stopped"
+    if agent.work.landed and state not in ("working", "waiting"):
+        return "landed"
+    return state
+
+
+def _has_ended(pane: Pane) -> bool:
+    return bool(pane.exit or pane.dead)

@@ -3,6 +3,7 @@
 import json
 
 from paw.panes import layout, live
+from paw.panes.grid import Size
 from paw.panes.live import Presence
 from paw.state.project import Project
 from paw.system import checkouts
@@ -10,7 +11,7 @@ from paw.system.tmux import Tmux
 from paw.worktree.own_files import FOLDER
 
 
-def tidy(project: Project, session_id: str | None, size: layout.Size | None = None) -> None:
+def tidy(project: Project, session_id: str | None, size: Size | None = None) -> None:
     """Re-tile the tmux session, and say who is where."""
     session = project.require_session()
     tmux = Tmux(session.socket)

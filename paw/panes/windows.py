@@ -38,13 +38,18 @@ class PaneSpec(NamedTuple):
 
 
 def write_script(path: Path, folder: Path, env: Mapping[str, str], body: str) -> None:
-    """A script that only its owner can read, and that deletes itself, environment and all, as it starts."""
-    exports = [
-        f"export {name}={shlex.quote(value)}"
-        for name, value in env.items()
-        if name not in _NOT_PASSED and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+    """Write a script that only its owner can read, and that deletes itself, environment and all, as it starts."""
+    lines = []
+    for name, value in env.items():
+        is_shell_name = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+        if is_shell_name and name not in _NOT_PASSED:
+            lines.append(f"export {name}={shlex.quote(value)}")
+    lines += [
+        'command -p rm -f -- "$0"',
+        f"cd {shlex.quote(str(folder))} || exit",
+        "trap : INT QUIT",
+        body,
     ]
-    lines = [*exports, 'command -p rm -f -- "$0"', f"cd {shlex.quote(str(folder))} || exit", "trap : INT QUIT", body]
     files.write(path, "\n".join(lines), 0o600)
 
 
@@ -52,24 +57,22 @@ class Opener:
     """Opens panes from any thread. The first creates the tmux session if there is none."""
 
     def __init__(self, project: Project, presence: Presence) -> None:
-        self._project, self._lock = project, threading.Lock()
         self.session_id = presence.session_id
-        left_by_crash = presence.parts.get(SPARE)
-        self._spare = left_by_crash.id if left_by_crash else ""
         self.tmux = presence.tmux if presence.home else Tmux()
+        self._project = project
+        self._lock = threading.Lock()
+        self._spare = ""
+        if SPARE in presence.parts:  # a crash has left it
+            self._spare = presence.parts[SPARE].id
 
     def open(self, spec: PaneSpec) -> None:
-        window = f"paw-{spec.launch}"
-        # The first pane's folder becomes that of every window that the person opens; its script moves on by itself.
-        folder = spec.folder if self.session_id else self._project.root
-        place = ["-n", window, "-c", literal(str(folder)), "/bin/sh", "-c", _CLEAN_START, str(spec.script)]
+        """Run the script in a new window."""
         with self._lock:
             if not self.session_id:
-                self.session_id = self._new_session(place, window, spec)
+                self.session_id = self._new_session(spec)
                 return
-        self.tmux(
-            ["new-window", "-d", "-t", f"{self.session_id}:", *place], *self._tags(f"{self.session_id}:={window}", spec)
-        )
+        create = ["new-window", "-d", "-t", f"{self.session_id}:", *_window_arguments(spec, spec.folder)]
+        self.tmux(create, *self._tagging(self.session_id, spec))
 
     def hold_open(self) -> None:
         """Keep the session alive while its only panes are being replaced."""
@@ -83,29 +86,46 @@ class Opener:
         )
 
     def let_go(self) -> None:
+        """Close the pane that `hold_open` made, if there is one."""
         if self._spare:
             self.tmux.run("kill-pane", "-t", self._spare.strip())
 
-    def _new_session(self, place: list[str], window: str, spec: PaneSpec) -> str:
-        project, (width, height), taken = self._project, layout.terminal_size() or layout.DETACHED, set[str]()
+    def _new_session(self, spec: PaneSpec) -> str:
+        """Open the first pane in a tmux session of the first free name, and return that session's id."""
+        taken: set[str] = set()
         while True:
-            name = naming.unused(project.session_name, taken)
-            # Recorded first: a crash in between must not leave a session that no later command can find.
-            project.update_session(name=name, socket=self.tmux.socket_path())
-            create = ["new-session", "-d", "-s", name, "-x", str(width), "-y", str(height), "-P", "-F", "#{session_id}"]
-            commands = [[*create, *place], *self._settings(f"={name}:"), *self._tags(f"={name}:={window}", spec)]
-            result = self.tmux.attempt(script(*commands), start=True)
-            if not result.code:
-                return result.out.split()[0]
-            if "duplicate session" not in result.err + result.out:
-                raise PawError(f"tmux could not start a session: {(result.err or result.out).strip()}")
-            if self.tmux.run("show-options", "-qv", "-t", f"={name}:", _FORMER_HOME).out.strip() == project.key:
-                create = ["new-window", "-d", "-t", f"={name}:", "-P", "-F", "#{session_id}"]
-                return self.tmux([*create, *place], *commands[1:]).split()[0]
+            name = naming.unused(self._project.session_name, taken)
+            session_id = self._open_first(name, spec)
+            if session_id:
+                return session_id
             taken.add(name)
 
+    def _open_first(self, name: str, spec: PaneSpec) -> str | None:
+        """Open the first pane in the session of this name, and return its id. Return None if it is another's."""
+        project = self._project
+        # Recorded first: a crash in between must not leave a session that no later command can find.
+        project.update_session(name=name, socket=self.tmux.socket_path())
+        target = f"={name}:"
+        size = layout.terminal_size() or layout.DETACHED
+        # This folder becomes that of every window that the person opens. The script moves on by itself.
+        window = ["-P", "-F", "#{session_id}", *_window_arguments(spec, project.root)]
+        setting_up = [*self._settings(target), *self._tagging(f"={name}", spec)]
+
+        create = ["new-session", "-d", "-s", name, "-x", str(size.width), "-y", str(size.height), *window]
+        result = self.tmux.attempt(script(create, *setting_up), start=True)
+        if not result.code:
+            return result.out.split()[0]
+        if "duplicate session" not in result.err + result.out:
+            raise PawError(f"tmux could not start a session: {(result.err or result.out).strip()}")
+
+        former_home = self.tmux.run("show-options", "-qv", "-t", target, _FORMER_HOME).out.strip()
+        if former_home != project.key:
+            return None
+        answer = self.tmux(["new-window", "-d", "-t", target, *window], *setting_up)
+        return answer.split()[0]
+
     def _settings(self, target: str) -> list[Command]:
-        """For this session alone; the user's global options stay as they are."""
+        """Return the commands that set this session's options. The user's global ones stay as they are."""
         config = self._project.config
         options = {
             "@paw_home": self._project.key,
@@ -115,37 +135,61 @@ class Opener:
             "destroy-unattached": "off",
             "status-left-length": "40",
         }
-        retile = literal(shlex.join([*own_command(), "__retile"])) + " #{q:socket_path} #{q:session_id} || true"
-        hook = script(["run-shell", "-b", retile])
-        return [
-            *(["set-option", "-t", target, name, value] for name, value in options.items()),
-            ["set-hook", "-t", target, "client-session-changed", hook],
-        ]
+        commands: list[Command] = []
+        for name, value in options.items():
+            commands.append(["set-option", "-t", target, name, value])
 
-    def _tags(self, target: str, spec: PaneSpec) -> list[Command]:
+        retile = literal(shlex.join([*own_command(), "__retile"]))
+        hook = script(["run-shell", "-b", retile + " #{q:socket_path} #{q:session_id} || true"])
+        commands.append(["set-hook", "-t", target, "client-session-changed", hook])
+        return commands
+
+    def _tagging(self, session: str, spec: PaneSpec) -> list[Command]:
+        """Return the commands that give a new pane the options by which it is found, its title and its log."""
+        target = f"{session}:={_window_name(spec)}"
         options = {
             "@paw_repo": self._project.key,
             "@paw_part": spec.part,
             "@paw_launch": spec.launch,
             "@paw_order": str(spec.order),
         }
-        commands: list[Command] = [["set-option", "-p", "-t", target, name, value] for name, value in options.items()]
+        commands: list[Command] = []
+        for name, value in options.items():
+            commands.append(["set-option", "-p", "-t", target, name, value])
         commands += titled(target, spec.label)
         if spec.log_name and self._project.config.logging.enabled:
-            commands.append(piped(target, log_file(self._project, spec.log_name)))
+            log = log_file(self._project, spec.log_name)
+            commands.append(piped(target, log))
         return commands
 
 
+def _window_name(spec: PaneSpec) -> str:
+    return f"paw-{spec.launch}"
+
+
+def _window_arguments(spec: PaneSpec, folder: Path) -> list[str]:
+    """Return the arguments of `new-window` or `new-session` that run the pane's script."""
+    program = ["/bin/sh", "-c", _CLEAN_START, str(spec.script)]
+    return ["-n", _window_name(spec), "-c", literal(str(folder)), *program]
+
+
 def titled(target: str, label: str) -> list[Command]:
-    return [["set-option", "-p", "-t", target, "@paw_role", label], ["select-pane", "-t", target, "-T", literal(label)]]
+    """Return the commands that label a pane."""
+    return [
+        ["set-option", "-p", "-t", target, "@paw_role", label],
+        ["select-pane", "-t", target, "-T", literal(label)],
+    ]
 
 
 def log_file(project: Project, branch: str) -> Path:
-    return project.root / ".git-paw/logs" / project.require_session().name / f"{branch.replace('/', '--')}.log"
+    """Return the file in which the output of this branch's pane is recorded."""
+    session = project.require_session()
+    name = branch.replace("/", "--")
+    return project.root / ".git-paw/logs" / session.name / f"{name}.log"
 
 
 def piped(target: str, log: Path) -> Command:
-    """The command that sends a pane's output to its log, which is first rotated if it has grown large."""
+    """Return the command that sends a pane's output to its log, which is first rotated if it has grown large."""
     checkout = log.parents[3]  # as `log_file` lays it out
     name = log.relative_to(checkout)
     checkouts.write(checkout, str(name.with_name(".gitignore")), "*\n")
@@ -153,14 +197,16 @@ def piped(target: str, log: Path) -> Command:
         if log.lstat().st_size > MAX_LOG_BYTES:
             log.replace(f"{log}.1")
     checkouts.open_file(checkout, str(name), "ab").close()
-    return ["pipe-pane", "-t", target, literal(f"exec cat >> {shlex.quote(str(log))}").replace("%", "%%")]
+    append = literal(f"exec cat >> {shlex.quote(str(log))}")
+    return ["pipe-pane", "-t", target, append.replace("%", "%%")]  # tmux passes it through strftime
 
 
 def close(tmux: Tmux, panes: Sequence[Pane], launches: Sequence[str] = ()) -> None:
     """End all that these panes and launches started, however far it has strayed, and nothing else."""
     from paw.system import processes
 
-    marks = {*launches, *(pane.launch for pane in panes if pane.launch)}
+    marks = {pane.launch for pane in panes if pane.launch}
+    marks.update(launches)
     roots = {pane.pid for pane in panes if not pane.dead}
     if roots or marks:
         processes.end(processes.family(roots, "GIT_PAW_LAUNCH", marks))
@@ -175,9 +221,11 @@ def close(tmux: Tmux, panes: Sequence[Pane], launches: Sequence[str] = ()) -> No
 
 def disown(project: Project, presence: Presence) -> bool:
     """Leave the tmux session to the person, if they have panes of their own in it. Say whether they have."""
-    if not (session_id := presence.session_id):
+    session_id = presence.session_id
+    if not session_id:
         return False
-    if not any(pane.session_id == session_id and not pane.part for pane in presence.tmux.panes()):
+    panes = [pane for pane in presence.tmux.panes() if pane.session_id == session_id]
+    if all(pane.part for pane in panes):
         return False
     presence.tmux(
         ["set-option", "-t", session_id, _FORMER_HOME, project.key],
@@ -189,15 +237,20 @@ def disown(project: Project, presence: Presence) -> bool:
 
 def dismiss_clients(presence: Presence) -> None:
     """Send each client back to the session that it came from, or else detach it."""
-    if presence.home:
-        listing = ["-t", presence.home.session_id, "-F", "#{client_name} #{client_last_session}"]
-        for line in presence.tmux.run("list-clients", *listing).out.splitlines():
-            client, _, last = line.partition(" ")
-            leave = ["switch-client", "-l", "-c", client] if last else ["detach-client", "-t", client]
-            presence.tmux.attempt(script(leave))
+    if not presence.session_id:
+        return
+    tmux = presence.tmux
+    clients = tmux.run("list-clients", "-t", presence.session_id, "-F", "#{client_name} #{client_last_session}")
+    for line in clients.out.splitlines():
+        client, _, last_session = line.partition(" ")
+        if last_session:
+            tmux.attempt(script(["switch-client", "-l", "-c", client]))
+        else:
+            tmux.attempt(script(["detach-client", "-t", client]))
 
 
 def enter(tmux: Tmux, session_id: str) -> NoReturn:
+    """Attach the caller's terminal to the session, or switch its tmux client there."""
     if tmux.holds_caller():  # so that the client returns to its own session when this one ends
         tmux(["set-option", "-t", session_id, "detach-on-destroy", "off"])
     tmux.attach(session_id)

@@ -22,6 +22,8 @@ from paw.system.text import counted
 from paw.worktree import worktrees
 from paw.worktree.setup import Provisioner
 
+_Step = Callable[[Agent, Task], None]
+
 
 class Outcome(NamedTuple):
     action: Literal["started", "added", "attached", "resumed", "recovered"]
@@ -36,18 +38,14 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
         return None
     with project.lock():
         here = live.look(project)
-        if not (due := queue.due(here)):
+        due = queue.due(here)
+        if not due:
             return None
         plan.check_machine(project)
-        crowd = sum(bool(view.pane) for view in here.views) + len(due) - MAX_AGENTS
-        if crowd > 0:
-            closable = queue.at_rest(project, here)[:crowd]
-            for view in closable:
-                project.agents.update(view.agent.id, phase="stopped")
-                project.agents.update_launch(view.agent.id, id=None)
-                services.close(here, view.agent.id)
-            due = due[: max(len(due) - crowd + len(closable), 0)]
-        return converge(project, due, progress) if due else None
+        places = _make_room(project, here, len(due))
+        if not places:
+            return None
+        return converge(project, due[:places], progress)
 
 
 def converge(
@@ -59,109 +57,179 @@ def converge(
     """
     for name in {agent.cli for agent in agents}:
         registry.require(project.config, name)
+    here = _activate_session(project, progress)
+    run = _Run(project, here, progress)
+    run.launch(agents, atomic)
+    if run.failures:
+        run.take_back(new, atomic)
+
+    if project.session:
+        services.ensure(project, here, run.opener)
+        run.opener.let_go()
+        size = None if here.home else layout.terminal_size()
+        roster.tidy(project, run.opener.session_id, size)
+
+    if run.failures:
+        lines = [f"{failure.branch}: {failure.cause}" for failure in run.failures.values() if failure.cause]
+        if not atomic and len(run.failures) < len(agents):
+            lines.append("The other agents are running.")
+        raise PawError("\n".join(lines))
+    launched = [project.fresh(agent) for agent in agents]
+    return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
+
+
+def _make_room(project: Project, here: Presence, wanted: int) -> int:
+    """Close the panes of agents at rest until so many new ones fit. Return how many do."""
+    free = MAX_AGENTS - sum(bool(view.pane) for view in here.views)
+    if free >= wanted:
+        return wanted
+    closable = queue.at_rest(project, here)[: wanted - free]
+    for view in closable:
+        project.agents.update(view.agent.id, phase="stopped")
+        project.agents.update_launch(view.agent.id, id=None)
+        services.close(here, view.agent.id)
+    return max(free + len(closable), 0)
+
+
+def _activate_session(project: Project, progress: Progress) -> Presence:
+    """Record that the session runs on this machine, and return what is running."""
     here = live.look(project)
     if not here.home:
         machine.require_ours(project)
     machine.claim(project)
     for agent in reboots.record(project, here):
         progress(f"{agent.label} was cut off in the middle of a turn; `git paw continue` sets it going again.")
-    if here.session.status == "stopped" or not here.home:
-        project.update_session(status="active")
-        here = here._replace(session=project.require_session())
-    run = _Run(project, here, progress)
-    run.launch(agents, atomic)
-    if run.failures:
-        from paw.session import removal
+    if here.home and here.session.status != "stopped":
+        return here
+    project.update_session(status="active")
+    return here._replace(session=project.require_session())
 
-        for agent_id, failure in run.failures.items():
-            project.agents.update_launch(agent_id, failure=failure.partition(": ")[2] or "the launch was cut short")
-        nothing_runs = not run.opener.session_id
-        removal.roll_back(project, [agent for agent in new if atomic or nothing_runs or agent.id in run.failures])
-    if project.session:
-        services.ensure(project, here, run.opener)
-        run.opener.let_go()
-        roster.tidy(project, run.opener.session_id, layout.terminal_size() if not here.home else None)
-    if run.failures:
-        others = "" if atomic or len(run.failures) == len(agents) else "\nThe other agents are running."
-        raise PawError("\n".join(filter(None, run.failures.values())) + others)
-    launched = [found for agent in agents if (found := project.agents.get(agent.id))]
-    return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
+
+class _Failure(NamedTuple):
+    branch: str
+    cause: str = ""  # empty if it was not tried, because of another's failure
 
 
 class _Run:
     """One call of `converge`: each agent starts as soon as its own worktree is ready."""
 
     def __init__(self, project: Project, here: Presence, progress: Progress) -> None:
-        self.project, self.here, self.progress = project, here, progress
-        self.session, self.opener = here.session, windows.Opener(project, here)
+        self.opener = windows.Opener(project, here)
         self.provisioner = Provisioner(project)
-        self.failures: dict[str, str] = {}
+        self.failures: dict[str, _Failure] = {}  # by agent id
+        self._project = project
+        self._here = here
+        self._session = here.session
+        self._progress = progress
 
     def launch(self, agents: Sequence[Agent], atomic: bool) -> None:
+        """Launch the agents, noting each failure. With `atomic`, none starts until every worktree is ready."""
         try:
-            self._set_up(agents)
+            self._set_up_session()
+            self._end_earlier_launches(agents)
+            self._create_branches(agents)
         except (PawError, OSError) as error:
             if not agents:
                 raise
-            self.failures = {agent.id: "" for agent in agents} | {agents[0].id: f"{agents[0].branch}: {error}"}
+            self.failures = {agent.id: _Failure(agent.branch) for agent in agents}
+            self.failures[agents[0].id] = _Failure(agents[0].branch, str(error))
             return
-        stages = [[self._furnish], [self._open]] if atomic else [[self._furnish, self._open]]
-        for steps in stages:
-            if not self.failures:
-                in_parallel([partial(self._attempt, agent, steps) for agent in agents])
 
-    def _set_up(self, agents: Sequence[Agent]) -> None:
-        project = self.project
+        if not atomic:
+            self._for_each(agents, self._prepare_worktree, self._open_pane)
+            return
+        self._for_each(agents, self._prepare_worktree)
+        if not self.failures:
+            self._for_each(agents, self._open_pane)
+
+    def take_back(self, new: Sequence[Agent], atomic: bool) -> None:
+        """Record the failures, and take out those of the `new` agents that are not to stay."""
+        from paw.session import removal
+
+        for agent_id, failure in self.failures.items():
+            self._project.agents.update_launch(agent_id, failure=failure.cause or "the launch was cut short")
+        something_runs = bool(self.opener.session_id)
+        if something_runs and not atomic:
+            new = [agent for agent in new if agent.id in self.failures]
+        removal.roll_back(self._project, new)
+
+    def _set_up_session(self) -> None:
+        """Write what all agents share: the ignore rules, the broker's address and the scripts."""
+        project = self._project
         helper_files.hide(project)
-        self.session = services.announce(project, self.here)
-        if self.session.broker and not broker_address.is_loopback(self.session.bind):
-            self.provisioner.notes.append(f"the broker listens on {self.session.bind}, without encryption")
-        if self.session.mode == "supervisor":
+        session = services.announce(project, self._here)
+        self._session = session
+        if session.broker and not broker_address.is_loopback(session.bind):
+            self.provisioner.notes.append(f"the broker listens on {session.bind}, without encryption")
+        if session.mode == "supervisor":
             from paw.agent import orchestrator
 
             self.provisioner.notes += orchestrator.export(project)
+
+        scripts = project.folder / "scripts"
         for name in ("hook.sh", "_paw_common.sh"):
-            files.write(project.folder / "scripts" / name, helper_files.helper(name), 0o755)
-        files.write(project.folder / "scripts/git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
+            files.write(scripts / name, helper_files.helper(name), 0o755)
+        files.write(scripts / "git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         stash.install(project)
-        if stale := [agent for agent in agents if agent.launch.id or agent.id in self.here.parts]:
-            self._clear(stale)
-        for agent in agents:
-            if agent.phase == "queued":  # it starts from its base as that stands now
-                ours = agent.created_branch and not project.git.tip(agent.branch)
-                start = project.git.commit_of(project.base_ref(agent)) if ours else agent.start
-                project.agents.update(
-                    agent.id, phase="creating", after=[], start=start or agent.start, created_branch=ours
-                )
-        unmade = [found for agent in agents if (found := project.fresh(agent)).phase == "creating"]
-        if unmade:
-            self.progress(f"Checking out {counted(len(unmade), 'worktree')}…")
-        worktrees.create_branches(project, unmade)
 
-    def _clear(self, agents: Sequence[Agent]) -> None:
+    def _end_earlier_launches(self, agents: Sequence[Agent]) -> None:
         """End what is left of earlier launches, without letting the tmux session go with its last pane."""
-        old = [pane for agent in agents if (pane := self.here.parts.get(agent.id))]
-        if self.here.home and len(old) == len(self.here.parts):
+        here = self._here
+        launched = [agent for agent in agents if agent.launch.id or agent.id in here.parts]
+        if not launched:
+            return
+        panes = [here.parts[agent.id] for agent in launched if agent.id in here.parts]
+        launches = [agent.launch.id for agent in launched if agent.launch.id]
+        if here.home and len(panes) == len(here.parts):
             self.opener.hold_open()
-        windows.close(self.here.tmux, old, [agent.launch.id for agent in agents if agent.launch.id])
-        for agent in agents:
-            spool.absorb_hooks(self.project, agent)
+        windows.close(here.tmux, panes, launches)
+        for agent in launched:
+            spool.absorb_hooks(self._project, agent)
 
-    def _attempt(self, agent: Agent, steps: Sequence[Callable[[Agent, Task], None]]) -> None:
+    def _create_branches(self, agents: Sequence[Agent]) -> None:
+        """Make the branches of the agents that have no worktree yet."""
+        unmade = []
+        for agent in agents:
+            if agent.phase == "queued":
+                self._leave_queue(agent)
+            current = self._project.fresh(agent)
+            if current.phase == "creating":
+                unmade.append(current)
+        if unmade:
+            self._progress(f"Checking out {counted(len(unmade), 'worktree')}…")
+        worktrees.create_branches(self._project, unmade)
+
+    def _leave_queue(self, agent: Agent) -> None:
+        """Record that a queued agent is being made. A new branch starts from its base as that stands now."""
+        project = self._project
+        is_new = agent.created_branch and not project.git.tip(agent.branch)
+        start = agent.start
+        if is_new:
+            start = project.git.commit_of(project.base_ref(agent)) or start
+        project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=is_new)
+
+    def _for_each(self, agents: Sequence[Agent], *steps: _Step) -> None:
+        """Take the agents through these steps, side by side."""
+        in_parallel([partial(self._attempt, agent, steps) for agent in agents])
+
+    def _attempt(self, agent: Agent, steps: Sequence[_Step]) -> None:
         try:
             for step in steps:
-                step(self.project.fresh(agent), self.project.tasks.get(agent.id) or Task(agent.branch))
+                task = self._project.tasks.get(agent.id) or Task(agent.branch)
+                step(self._project.fresh(agent), task)
         except (PawError, OSError) as error:
-            self.failures[agent.id] = f"{agent.branch}: {error}"
+            self.failures[agent.id] = _Failure(agent.branch, str(error))
 
-    def _furnish(self, agent: Agent, task: Task) -> None:
-        prepare.worktree_for(self.project, agent, task, self.provisioner, self.progress)
+    def _prepare_worktree(self, agent: Agent, task: Task) -> None:
+        prepare.worktree_for(self._project, agent, task, self.provisioner, self._progress)
 
-    def _open(self, agent: Agent, task: Task) -> None:
-        project, session = self.project, self.session
+    def _open_pane(self, agent: Agent, task: Task) -> None:
+        """Give the worktree its helpers and briefing, and start the CLI."""
+        project = self._project
+        session = self._session
         helper_files.equip(project, agent.worktree, agent.id)
         if services.wanted(session):
             broker_address.advertise(project, session, agent.id)
         self.provisioner.notes += briefing.write_sidecar(project, session, agent, task)
         self.opener.open(command.prepare(project, session, agent, task))
-        self.progress(f"  {agent.branch}: {agent.cli} in {agent.path}")
+        self._progress(f"  {agent.branch}: {agent.cli} in {agent.path}")

@@ -24,7 +24,7 @@ from paw.state.project import Project
 from paw.system import builds
 from paw.system.git import git_dir
 from paw.system.run import in_parallel
-from paw.system.text import counted
+from paw.system.text import counted, listed
 from paw.worktree import gate_place, worktrees
 from paw.worktree.setup import Provisioner
 from paw.worktree.snapshot import Snapshot
@@ -47,6 +47,7 @@ class Report(NamedTuple):
     removed: list[Removed]
     starred: Sequence[Agent] = ()  # left alone
     warnings: Sequence[str] = ()
+    failures: Sequence[str] = ()  # why some agents are still there
 
 
 class _Leaving(NamedTuple):
@@ -73,7 +74,8 @@ def unsaved(project: Project, agent: Agent) -> list[str]:
     """List the uncommitted work in an agent's worktree."""
     if agent.phase == "removing" or not worktrees.checked_out(project, agent.worktree):
         return []
-    if not (seen := shelving.look(project, agent)):
+    seen = shelving.look(project, agent)
+    if not seen:
         return ["(all of it, since git cannot read the worktree)"]
     return [*_uncommitted(agent, seen), *seen.unheld, *shelving.busy_submodules(project, agent, seen)]
 
@@ -85,22 +87,17 @@ def remove(
     trust.settings(project, "worktree")
     with project.lock():
         machine.require_ours(project)
-        agents = [found for agent in agents if (found := project.agents.get(agent.id))]
-        starred = [agent for agent in agents if agent.starred]
-        going = [agent for agent in agents if not agent.starred]
-        staying = {agent.id: "you asked for that" for agent in going} if keep_worktree else _staying(project, going)
-        _check(project, [agent for agent in going if agent.id not in staying], force)
+        starred, going = _split_starred(project, agents)
+        staying = _staying(project, going, keep_worktree)
+        _check(project, going, staying, force)
         stopping.end_agents(project, live.look(project), going)
         _save(project, going, "remove", staying)
         report = finish(project, progress)
         if project.session:
             roster.tidy(project, live.look(project).session_id)
-        gone = {agent.id for agent in going}
-        stranded = [agent for agent in project.agents.all() if gone & set(agent.after)]
-        notes = [
-            f"{agent.branch} still waits for it; `git paw restart {agent.argument}` starts it now" for agent in stranded
-        ]
-        return report._replace(starred=starred, warnings=[*report.warnings, *notes])
+        _raise_failures(report)
+        warnings = [*report.warnings, *_left_waiting(project, going)]
+        return report._replace(starred=starred, warnings=warnings)
 
 
 def purge(project: Project, progress: Progress = quietly) -> Report:
@@ -110,11 +107,9 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         if not project.session:
             return Report([])
         machine.require_ours(project)
-        agents = project.agents.all()
-        starred = [agent for agent in agents if agent.starred]
-        going = [agent for agent in agents if not agent.starred]
+        starred, going = _split_starred(project, project.agents.all())
         staying = _staying(project, going)
-        _check(project, [agent for agent in going if agent.id not in staying], force=True)
+        _check(project, going, staying, force=True)
         if starred:
             stopping.end_agents(project, live.look(project), going)
         else:
@@ -122,6 +117,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         progress("Saving each agent's work…")
         _save(project, going, "purge", staying)
         report = finish(project, progress)
+        _raise_failures(report)
         if starred:
             roster.tidy(project, live.look(project).session_id)
         elif project.session:
@@ -131,52 +127,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
 
 def finish(project: Project, progress: Progress) -> Report:
     """Take away the agents that are marked for removal. The caller holds the session lock."""
-    going = [agent for agent in project.agents.all() if agent.phase == "removing"]
-    leaving = _leaving(project).items()
-    stored = {checkpoint.id: checkpoint for checkpoint in checkpoints.listed(project)}
-    judge = Judge(project)
-    provisioner = Provisioner(project)
-    made: dict[str, Checkpoint] = {}
-    verdicts: dict[str, Verdict] = {}
-
-    def take_away(agent: Agent) -> None:
-        record = leaving[agent.id]
-        if record.stays:
-            _hand_over(project, agent)
-            return
-        if worktrees.admin_folder(project, agent.worktree):
-            provisioner.dismantle(agent.worktree, agent.id, agent.slot)
-        checkpoint = stored.get(record.checkpoint or "") or shelving.checkpoint(project, agent, "remove", None)
-        if checkpoint:
-            shelving.move_aside(project, agent, checkpoint)
-            made[agent.id] = checkpoint
-        if agent.launch.prompted and agent.worktree.exists():
-            provisioner.notes.append(f"{agent.path} is no longer a worktree of this repository, so it was left alone")
-        if verdict := judge.verdict(agent):
-            verdicts[agent.id] = verdict
-        progress(f"  {agent.branch}: worktree removed")
-
-    in_parallel([partial(take_away, agent) for agent in going])
-    _delete_branches(project, verdicts, made)
-    for agent in going:
-        _drop(project, agent)
-    if any(record.purge for record in leaving.values()) and not project.agents.all():
-        _close(project)
-    kept = _thin(project, made, leaving)
-    retention.expire(project)
-    removed = [
-        Removed(
-            agent=agent,
-            checkpoint=made[agent.id].id if agent.id in made else None,
-            unsaved=leaving[agent.id].unsaved,
-            kept=kept.get(agent.id, Kept()),
-            off_branch=leaving[agent.id].off_branch,
-            branch=verdicts.get(agent.id),
-            stays=leaving[agent.id].stays,
-        )
-        for agent in going
-    ]
-    return Report(removed, warnings=provisioner.notes)
+    return _Removal(project, progress).run()
 
 
 def roll_back(project: Project, agents: Sequence[Agent]) -> None:
@@ -186,11 +137,10 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
     """
     stopping.end_agents(project, live.look(project), agents)
     for agent in agents:
-        exists = worktrees.admin_folder(project, agent.worktree)
-        if exists and agent.created_worktree and worktrees.is_marked(project, agent.worktree):
+        if agent.created_worktree and worktrees.is_marked(project, agent.worktree):
             Provisioner(project).dismantle(agent.worktree, agent.id, agent.slot)
             worktrees.discard(project, agent.worktree)
-        elif exists:
+        elif worktrees.admin_folder(project, agent.worktree):
             helper_files.strip(project, agent.worktree)
         if agent.created_branch and worktrees.is_untouched_branch(project, project.fresh(agent)):
             project.git.run("branch", "-D", "--", agent.branch)
@@ -200,12 +150,171 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
         _close(project)
 
 
+class _Removal:
+    """The second half of removing agents, which begins once their checkpoints are stored. It may be repeated."""
+
+    def __init__(self, project: Project, progress: Progress) -> None:
+        self._project = project
+        self._progress = progress
+        self._judge = Judge(project)
+        self._provisioner = Provisioner(project)
+        self._stored = {checkpoint.id: checkpoint for checkpoint in checkpoints.listed(project)}
+        # These are by agent id.
+        self._records = _leaving(project).items()
+        self._checkpoints: dict[str, Checkpoint] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        self._kept: dict[str, Kept] = {}
+        self._failures: dict[str, str] = {}
+
+    def run(self) -> Report:
+        project = self._project
+        marked = [agent for agent in project.agents.all() if agent.phase == "removing"]
+        in_parallel([partial(self._take_away, agent) for agent in marked])
+        gone = [agent for agent in marked if agent.id not in self._failures]
+        self._delete_merged_branches()
+        for agent in gone:
+            _drop(project, agent)
+        is_purge = any(record.purge for record in self._records.values())
+        if is_purge and not project.agents.all():
+            _close(project)
+        self._thin()
+        retention.expire(project)
+        return Report(
+            removed=[self._describe(agent) for agent in gone],
+            warnings=self._provisioner.notes,
+            failures=list(self._failures.values()),
+        )
+
+    def _take_away(self, agent: Agent) -> None:
+        """Move one agent's worktree aside, and decide about its branch."""
+        project = self._project
+        record = self._records[agent.id]
+        if record.stays:
+            _hand_over(project, agent)
+            return
+        if worktrees.admin_folder(project, agent.worktree):
+            self._provisioner.dismantle(agent.worktree, agent.id, agent.slot)
+
+        checkpoint = self._stored.get(record.checkpoint or "")
+        if not checkpoint:
+            checkpoint = shelving.checkpoint(project, agent, "remove", None)
+        if checkpoint:
+            try:
+                shelving.move_aside(project, agent, checkpoint)
+            except (PawError, OSError) as error:
+                if not worktrees.admin_folder(project, agent.worktree):
+                    raise
+                self._call_off(agent, checkpoint, error)
+                return
+            self._checkpoints[agent.id] = checkpoint
+
+        if agent.launch.prompted and agent.worktree.exists():
+            note = f"{agent.path} is no longer a worktree of this repository, so it was left alone"
+            self._provisioner.notes.append(note)
+        verdict = self._judge.verdict(agent)
+        if verdict:
+            self._verdicts[agent.id] = verdict
+        self._progress(f"  {agent.branch}: worktree removed")
+
+    def _call_off(self, agent: Agent, checkpoint: Checkpoint, error: Exception) -> None:
+        """Keep an agent whose worktree would not move. Left as `removing`, it would hold up every later command."""
+        project = self._project
+        with project.db.transaction():
+            project.agents.update(agent.id, phase="stopped")
+            _leaving(project).delete(agent.id)
+        saved.delete(project, [checkpoint])
+        self._failures[agent.id] = (
+            f"{agent.branch} was stopped but not removed, since its worktree could not be moved aside: {error}\n"
+            f"Try again once that is put right, or use `git paw remove {agent.argument} --keep-worktree`."
+        )
+
+    def _delete_merged_branches(self) -> None:
+        project = self._project
+        merged = {agent_id: verdict for agent_id, verdict in self._verdicts.items() if verdict.delete}
+        if not merged:
+            return
+        branches = [verdict.branch for verdict in merged.values()]
+        project.git.run("branch", "-D", "--", *branches)  # git spares one that is checked out elsewhere
+
+        remaining = project.git.refs("refs/heads")
+        tips = "".join(f"{verdict.tip}\n" for verdict in merged.values())
+        squashed = set(project.git("rev-list", "--stdin", "--not", "--branches", input=tips).split())
+        for agent_id, verdict in merged.items():
+            checkpoint = self._checkpoints.get(agent_id)
+            if f"refs/heads/{verdict.branch}" in remaining:
+                self._verdicts[agent_id] = verdict._replace(delete=False, detail="git would not delete it")
+            elif checkpoint and checkpoint.tip == verdict.tip and verdict.tip in squashed:
+                checkpoints.amend(project, checkpoint, merged=True)
+
+    def _thin(self) -> None:
+        """Delete what is held elsewhere: now if there is little to read, or else in the background."""
+        folders = [saved.folder(self._project, checkpoint) for checkpoint in self._checkpoints.values()]
+        at_once = saved.is_small(folders)
+        in_parallel([partial(self._find_kept, agent_id, at_once) for agent_id in self._checkpoints])
+        saved.thin_in_background(self._project)
+
+    def _find_kept(self, agent_id: str, thin_first: bool) -> None:
+        project = self._project
+        checkpoint = self._checkpoints[agent_id]
+        with saved.lock(project, checkpoint):
+            if thin_first:
+                saved.thin(project, checkpoint)
+            self._kept[agent_id] = shelving.kept(project, checkpoint, self._records[agent_id].aside)
+
+    def _describe(self, agent: Agent) -> Removed:
+        record = self._records[agent.id]
+        checkpoint = self._checkpoints.get(agent.id)
+        return Removed(
+            agent=agent,
+            checkpoint=checkpoint.id if checkpoint else None,
+            unsaved=record.unsaved,
+            kept=self._kept.get(agent.id, Kept()),
+            off_branch=record.off_branch,
+            branch=self._verdicts.get(agent.id),
+            stays=record.stays,
+        )
+
+
+def _split_starred(project: Project, agents: Sequence[Agent]) -> tuple[list[Agent], list[Agent]]:
+    """Read the agents again, and return the starred ones and the others. Another command may have removed some."""
+    starred = []
+    others = []
+    for agent in agents:
+        current = project.agents.get(agent.id)
+        if current and current.starred:
+            starred.append(current)
+        elif current:
+            others.append(current)
+    return starred, others
+
+
+def _raise_failures(report: Report) -> None:
+    if not report.failures:
+        return
+    lines = list(report.failures)
+    if report.removed:
+        branches = listed([removed.agent.branch for removed in report.removed])
+        lines.append(f"Removed {branches}; `git paw doctor --disk` shows what was kept.")
+    raise PawError("\n".join(lines))
+
+
+def _left_waiting(project: Project, gone: Sequence[Agent]) -> list[str]:
+    """Warn of each agent that was to start after one that has gone."""
+    ids = {agent.id for agent in gone}
+    warnings = []
+    for agent in project.agents.all():
+        if ids.intersection(agent.after):
+            warnings.append(f"{agent.branch} still waits for it; `git paw restart {agent.argument}` starts it now")
+    return warnings
+
+
 @contextmanager
 def _after_landings(project: Project, progress: Progress) -> Iterator[None]:
     """Wait for a landing or a gate run that is under way, and keep the next from starting."""
     with ExitStack() as held:
         for name in ("land", "scratch"):
-            if holder := project.holder(name):
+            holder = project.holder(name)
+            if holder:
                 progress(f"Waiting for process {holder}, which is verifying or landing…")
             held.enter_context(project.lock(name, GATE_WAIT_SECONDS))
         yield
@@ -216,12 +325,15 @@ def _leaving(project: Project) -> Table[_Leaving]:
 
 
 def _uncommitted(agent: Agent, seen: Snapshot) -> list[str]:
+    """List the changed files, and the edits that an unfinished operation has put away."""
     autostashes = git_state.autostashes(git_dir(agent.worktree))
     return [*seen.changed, *(f"(the autostash {commit[:7]})" for commit in autostashes)]
 
 
-def _staying(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
+def _staying(project: Project, agents: Sequence[Agent], keep_all: bool = False) -> dict[str, str]:
     """Say, by agent id, why a worktree is not git-paw's to take away."""
+    if keep_all:
+        return {agent.id: "you asked for that" for agent in agents}
     holders: dict[Path, Path] = {}
     for tree in project.git.worktrees():
         if tree.path.exists():
@@ -237,18 +349,27 @@ def _staying(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
     return reasons
 
 
-def _check(project: Project, agents: Sequence[Agent], force: bool) -> None:
+def _check(project: Project, agents: Sequence[Agent], staying: dict[str, str], force: bool) -> None:
+    """Refuse if a worktree that is to go is locked, or without `force` has uncommitted work."""
     for agent in agents:
+        if agent.id in staying:
+            continue
         if worktrees.checked_out(project, agent.worktree):
             worktrees.check_removable(project, agent.worktree)
-        if force or not (names := unsaved(project, agent)):
-            continue
-        lines = [f"{agent.branch} has {counted(len(names), 'uncommitted change')}:"]
-        lines += [f"  {name}" for name in names[:MAX_SHOWN]]
-        if len(names) > MAX_SHOWN:
-            lines.append(f"  …and {len(names) - MAX_SHOWN} more")
-        lines.append("Commit them, or use --keep-worktree, or --force to remove it after a checkpoint.")
-        raise PawError("\n".join(lines))
+        if not force:
+            _require_committed(project, agent)
+
+
+def _require_committed(project: Project, agent: Agent) -> None:
+    names = unsaved(project, agent)
+    if not names:
+        return
+    lines = [f"{agent.branch} has {counted(len(names), 'uncommitted change')}:"]
+    lines += [f"  {name}" for name in names[:MAX_SHOWN]]
+    if len(names) > MAX_SHOWN:
+        lines.append(f"  …and {len(names) - MAX_SHOWN} more")
+    lines.append("Commit them, or use --keep-worktree, or --force to remove it after a checkpoint.")
+    raise PawError("\n".join(lines))
 
 
 def _save(project: Project, agents: Sequence[Agent], reason: str, staying: dict[str, str]) -> None:
@@ -256,20 +377,7 @@ def _save(project: Project, agents: Sequence[Agent], reason: str, staying: dict[
     records: dict[str, _Leaving] = {}
 
     def save(agent: Agent) -> None:
-        record = _Leaving(None, [], [], None, reason == "purge", staying.get(agent.id))
-        records[agent.id] = record
-        if record.stays:
-            return
-        try:
-            seen = shelving.look(project, agent)
-            made = shelving.checkpoint(project, agent, reason, seen)
-        except (PawError, OSError) as error:
-            raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error
-        if made:
-            record = record._replace(checkpoint=made.id, off_branch=made.head if made.head != made.tip else None)
-        if made and seen:
-            record = record._replace(unsaved=_uncommitted(agent, seen), aside=shelving.suspects(seen, made))
-        records[agent.id] = record
+        records[agent.id] = _save_one(project, agent, reason, staying.get(agent.id))
 
     in_parallel([partial(save, agent) for agent in agents if agent.phase != "removing"])
     with project.db.transaction():
@@ -278,45 +386,35 @@ def _save(project: Project, agents: Sequence[Agent], reason: str, staying: dict[
             project.agents.update(agent_id, phase="removing")
 
 
+def _save_one(project: Project, agent: Agent, reason: str, stays: str | None) -> _Leaving:
+    """Checkpoint an agent, unless its worktree stays. Return what the rest of its removal needs to know."""
+    record = _Leaving(checkpoint=None, unsaved=[], aside=[], off_branch=None, purge=reason == "purge", stays=stays)
+    if stays:
+        return record
+    try:
+        seen = shelving.look(project, agent)
+        checkpoint = shelving.checkpoint(project, agent, reason, seen)
+    except (PawError, OSError) as error:
+        raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error
+    if not checkpoint:
+        return record
+
+    record = record._replace(checkpoint=checkpoint.id)
+    if checkpoint.head != checkpoint.tip:
+        record = record._replace(off_branch=checkpoint.head)
+    if seen:
+        record = record._replace(unsaved=_uncommitted(agent, seen), aside=shelving.suspects(seen, checkpoint))
+    return record
+
+
 def _hand_over(project: Project, agent: Agent) -> None:
     """Leave a worktree to the person, without git-paw's own files."""
     helper_files.strip(project, agent.worktree)
     worktrees.unmark(project, agent.worktree)
 
 
-def _delete_branches(project: Project, verdicts: dict[str, Verdict], made: dict[str, Checkpoint]) -> None:
-    doomed = {agent_id: verdict for agent_id, verdict in verdicts.items() if verdict.delete}
-    if not doomed:
-        return
-    # git spares one that is checked out elsewhere.
-    project.git.run("branch", "-D", "--", *(verdict.branch for verdict in doomed.values()))
-    left = project.git.refs("refs/heads")
-    tips = "".join(f"{verdict.tip}\n" for verdict in doomed.values())
-    squashed = set(project.git("rev-list", "--stdin", "--not", "--branches", input=tips).split())
-    for agent_id, verdict in doomed.items():
-        if f"refs/heads/{verdict.branch}" in left:
-            verdicts[agent_id] = verdict._replace(delete=False, detail="git would not delete it")
-        elif verdict.tip in squashed and agent_id in made and made[agent_id].tip == verdict.tip:
-            checkpoints.amend(project, made[agent_id], merged=True)
-
-
-def _thin(project: Project, made: dict[str, Checkpoint], leaving: dict[str, _Leaving]) -> dict[str, Kept]:
-    """Delete what is held elsewhere, and say by agent id what is kept."""
-    at_once = saved.is_small([saved.folder(project, checkpoint) for checkpoint in made.values()])
-    kept = {}
-
-    def settle(agent_id: str, checkpoint: Checkpoint) -> None:
-        with saved.lock(project, checkpoint):
-            if at_once:
-                saved.thin(project, checkpoint)
-            kept[agent_id] = shelving.kept(project, checkpoint, leaving[agent_id].aside)
-
-    in_parallel([partial(settle, agent_id, checkpoint) for agent_id, checkpoint in made.items()])
-    saved.thin_in_background(project)
-    return kept
-
-
 def _drop(project: Project, agent: Agent) -> None:
+    """Forget an agent, with its mail and its private files. Its children pass to its parent."""
     from paw.status import tokens
 
     tokens.before_removal(project, agent)

@@ -112,7 +112,8 @@ def _take_up(project: Project, progress: Progress) -> None:
         from paw.session import removal
 
         progress("Finishing an interrupted removal…")
-        removal.finish(project, progress)
+        for failure in removal.finish(project, progress).failures:
+            progress(failure)
     if project.db.holds(tables.MIGRATIONS):
         from paw.session import migrate
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from paw.errors import PawError
 from paw.system.run import run
 
 COPY_SECONDS = 24 * 3600
@@ -82,7 +83,10 @@ def copy(source: Path, target: Path) -> None:
     draft = target.with_name(f".paw-copy-{os.urandom(4).hex()}")
     try:
         if is_folder(source):
-            run(["cp", "-RPp", "--", source, draft], timeout=COPY_SECONDS)
+            result = run(["cp", "-RPp", "--", source, draft], timeout=COPY_SECONDS, check=False)
+            if result.code:
+                cause = result.err.partition("\n")[0].rpartition(": ")[2]  # cp repeats it for every file
+                raise PawError(f"could not copy {source} into {target.parent}: {cause}")
         else:
             shutil.copy2(source, draft, follow_symlinks=False)
         os.rename(draft, target)

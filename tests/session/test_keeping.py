@@ -1,5 +1,6 @@
 """What removal keeps, what it deletes, and when the kept things go."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -8,7 +9,9 @@ import time
 import pytest
 
 from paw.checkpoints import checkpoints, retention, saved
+from paw.errors import PawError
 from paw.session import removal
+from paw.system import disk
 from paw.worktree import snapshot
 from tests.world import wait_for
 
@@ -237,3 +240,22 @@ def test_a_tracked_folder_that_cannot_be_read_comes_back(world):
     assert (tree / "locked").stat().st_mode & 0o777 == 0
     (tree / "locked").chmod(0o700)
     assert sorted(os.listdir(tree / "locked")) == ["new", "old"]
+
+
+def test_a_worktree_that_will_not_move_keeps_its_agent_and_holds_up_nothing(world, project, monkeypatch):
+    stuck, other = world.start("a", "b")
+    world.write({"data/results.csv": "mine"}, stuck)
+    move = disk.move
+
+    def fill_the_disk(source, target):
+        if source == stuck:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        move(source, target)
+
+    monkeypatch.setattr(disk, "move", fill_the_disk)
+    with pytest.raises(PawError, match=r"(?s)a was stopped but not removed.*No space.*Removed b"):
+        removal.purge(project)
+    assert not other.exists()
+    world.paw("start")
+    assert list(world.agents()) == ["a"]
+    assert (stuck / "data/results.csv").read_text() == "mine"

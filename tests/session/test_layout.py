@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paw.panes import layout
+from paw.panes import grid
 from tests.world import wait_for
 
 
@@ -48,5 +48,5 @@ def test_layout_modes_and_mouse(world, setting, windows):
 
 @given(st.integers(0, 25), st.booleans(), st.integers(20, 500), st.integers(5, 150))
 def test_every_agent_has_a_place(agents, dashboard, width, height):
-    counts = layout.windows_for(agents, dashboard, (width, height), "grid")
+    counts = grid.windows_for(agents, dashboard, (width, height), "grid")
     assert sum(counts) == agents and all(counts[dashboard:])
