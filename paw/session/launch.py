@@ -3,7 +3,6 @@ finishes the job."""
 
 import shlex
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, helper_files, stash
@@ -17,7 +16,7 @@ from paw.session import command, machine, plan, prepare, queue, reboots
 from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
-from paw.system.run import in_parallel, own_command
+from paw.system.run import own_command, parallel_map
 from paw.system.text import counted
 from paw.worktree import worktrees
 from paw.worktree.setup import Provisioner
@@ -210,7 +209,7 @@ class _Run:
 
     def _for_each(self, agents: Sequence[Agent], *steps: _Step) -> None:
         """Take the agents through these steps, side by side."""
-        in_parallel([partial(self._attempt, agent, steps) for agent in agents])
+        parallel_map(lambda agent: self._attempt(agent, steps), agents)
 
     def _attempt(self, agent: Agent, steps: Sequence[_Step]) -> None:
         try:

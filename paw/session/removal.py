@@ -23,7 +23,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import builds
 from paw.system.git import git_dir
-from paw.system.run import in_parallel
+from paw.system.run import parallel_map
 from paw.system.text import counted, listed
 from paw.worktree import gate_place, worktrees
 from paw.worktree.setup import Provisioner
@@ -169,7 +169,7 @@ class _Removal:
     def run(self) -> Report:
         project = self._project
         marked = [agent for agent in project.agents.all() if agent.phase == "removing"]
-        in_parallel([partial(self._take_away, agent) for agent in marked])
+        parallel_map(self._take_away, marked)
         gone = [agent for agent in marked if agent.id not in self._failures]
         self._delete_merged_branches()
         for agent in gone:
@@ -250,7 +250,7 @@ class _Removal:
         """Delete what is held elsewhere: now if there is little to read, or else in the background."""
         folders = [saved.folder(self._project, checkpoint) for checkpoint in self._checkpoints.values()]
         at_once = saved.is_small(folders)
-        in_parallel([partial(self._find_kept, agent_id, at_once) for agent_id in self._checkpoints])
+        parallel_map(partial(self._find_kept, thin_first=at_once), list(self._checkpoints))
         saved.thin_in_background(self._project)
 
     def _find_kept(self, agent_id: str, thin_first: bool) -> None:
@@ -374,16 +374,12 @@ def _require_committed(project: Project, agent: Agent) -> None:
 
 def _save(project: Project, agents: Sequence[Agent], reason: str, staying: dict[str, str]) -> None:
     """Checkpoint them all. Only if that works for every one are they marked for removal."""
-    records: dict[str, _Leaving] = {}
-
-    def save(agent: Agent) -> None:
-        records[agent.id] = _save_one(project, agent, reason, staying.get(agent.id))
-
-    in_parallel([partial(save, agent) for agent in agents if agent.phase != "removing"])
+    unmarked = [agent for agent in agents if agent.phase != "removing"]
+    records = parallel_map(lambda agent: _save_one(project, agent, reason, staying.get(agent.id)), unmarked)
     with project.db.transaction():
-        for agent_id, record in records.items():
-            _leaving(project).put(agent_id, record)
-            project.agents.update(agent_id, phase="removing")
+        for agent, record in zip(unmarked, records, strict=True):
+            _leaving(project).put(agent.id, record)
+            project.agents.update(agent.id, phase="removing")
 
 
 def _save_one(project: Project, agent: Agent, reason: str, stays: str | None) -> _Leaving:
