@@ -5,11 +5,12 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from pathlib import Path
 
 from paw.agent import approval, briefing, conversation, git_hooks, mcp_servers, stash
 from paw.ai_clis import home, registry
-from paw.ai_clis.profile import Profile, Wiring, filled
+from paw.ai_clis.profile import Profile, Wired, Wiring, filled
 from paw.mail import deliveries
 from paw.panes import windows
 from paw.panes.windows import PaneSpec
@@ -19,83 +20,155 @@ from paw.system import checkouts, environment, files
 from paw.system.run import own_command
 
 MAX_PROMPT_BYTES = 120_000  # Linux takes 131,071 in one argument
-_HELD = "environment.json"
+_HELD = "environment.json"  # in the folder of a queued agent
+_LOOPBACK = "127.0.0.1,localhost,::1"
+EXIT_NOTICE = "[git-paw] The CLI exited"  # on the screen, it ends what the CLI printed
 # When the CLI ends, the pane is marked first, so that nothing more is typed into it, and input that is
 # already on its way is thrown away before a shell can run it.
-_AFTERWARDS = """\
+_AFTERWARDS = f"""\
 status=$?
 tmux set-option -p -t "$TMUX_PANE" @paw_exit "$status"
 sh "$GIT_PAW_HOOK" exit </dev/null >/dev/null 2>&1
 stty -icanon min 0 time 0; cat >/dev/null; stty sane
-printf '\\n[git-paw] The CLI exited with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_BRANCH"
+printf '\\n{EXIT_NOTICE} with status %s. To resume it: git paw restart %s\\n' "$status" "$GIT_PAW_BRANCH"
 unset GIT_PAW_AGENT_ID GIT_PAW_LAUNCH
 [ -z "$GIT_PAW_CONFINED" ] || cd / # a shell's prompt and start-up files may run what is in a folder
-exec "${SHELL:-/bin/sh}"
+exec "${{SHELL:-/bin/sh}}"
 """
 
 
 def prepare(project: Project, session: Session, agent: Agent, task: Task) -> PaneSpec:
     """Do everything short of opening the pane."""
-    profile = registry.require(project.config, agent.cli)
-    folder = project.agent_folder(agent.id)
-    launch = os.urandom(8).hex()
-    env = _environment(project, session, agent, task, launch)
-    homes = {name: env[name] for name in home.VARIABLES if name in env}
-    deliveries.drop_sent(project, agent.id, launch)
-    opening = conversation.opening(project, agent, profile, env)
-    headless = agent.headless and opening.owed_prompt and bool(task.prompt)
-    boot = briefing.boot_block(session, agent, profile.mcp)
-    wakeable = session.broker and not headless
-    wiring = Wiring(folder, agent.worktree, env, boot, project.governed, wakeable, mcp_servers.of(project, agent))
-    wired = profile.wire(wiring)
-    for path, content in wired.files.items():
-        if path.parent == folder:
-            files.write(path, content, 0o600)
+    return _Launch(project, session, agent, task).prepare()
+
+
+class _Launch:
+    """One launch of one agent's CLI."""
+
+    def __init__(self, project: Project, session: Session, agent: Agent, task: Task) -> None:
+        self._project = project
+        self._session = session
+        self._agent = agent
+        self._task = task
+        self._id = os.urandom(8).hex()
+        self._profile = registry.require(project.config, agent.cli)
+        self._folder = project.agent_folder(agent.id)
+        self._env = _environment(project, session, agent, task, self._id)
+        self._homes = {name: self._env[name] for name in home.VARIABLES if name in self._env}
+        deliveries.drop_sent(project, agent.id, self._id)
+        self._opening = conversation.opening(project, agent, self._profile, self._env)
+        self._headless = agent.headless and self._opening.owed_prompt and bool(task.prompt)
+
+    def prepare(self) -> PaneSpec:
+        """Write the CLI's files and the pane's script, and record the launch."""
+        agent = self._agent
+        boot = briefing.boot_block(self._session, agent, self._profile.mcp)
+        wired = self._wire(boot)
+        prompt = ""
+        if self._opening.owed_prompt:
+            prompt = _first_prompt(self._session, self._task, "" if wired.briefed else boot)
+
+        first_script = self._folder / conversation.FIRST_SCRIPT
+        if prompt and self._takes_prompt_at_start(wired):
+            script = first_script
+            self._write_script(script, wired, prompt)
+            self._record(typed_prompt="")
         else:
-            checkouts.write(agent.worktree, str(path.relative_to(agent.worktree)), content, 0o600)
+            script = self._folder / "launch.sh"
+            self._write_script(script, wired, prompt="")
+            self._record(typed_prompt=_safe_to_type(prompt, self._profile))
+            first_script.unlink(missing_ok=True)
+        (self._folder / _HELD).unlink(missing_ok=True)
+        return PaneSpec(
+            part=agent.id,
+            label=agent.label,
+            script=script,
+            folder=agent.worktree,
+            launch=self._id,
+            order=agent.created_at,
+            log_name=agent.branch,
+        )
 
-    prompt = ""
-    if opening.owed_prompt:
-        prompt = _first_prompt(session, task, "" if wired.briefed else boot)
-    held = session.status == "paused" or wired.holds_prompt or (opening.has_history and not profile.prompts_on_resume)
-    takes_prompt = bool(profile.prompt_args or profile.prompt_on_stdin)
-    given_at_start = bool(prompt) and (headless or (takes_prompt and not held))
+    def _wire(self, boot: str) -> Wired:
+        """Ask the CLI's profile how to give it hooks, servers and its briefing, and write the files for that."""
+        project = self._project
+        worktree = self._agent.worktree
+        wakeable = self._session.broker and not self._headless
+        servers = mcp_servers.of(project, self._agent)
+        wired = self._profile.wire(Wiring(self._folder, worktree, self._env, boot, project.governed, wakeable, servers))
+        for path, content in wired.files.items():
+            if path.parent == self._folder:
+                files.write(path, content, 0o600)
+            else:
+                checkouts.write(worktree, str(path.relative_to(worktree)), content, 0o600)
+        return wired
 
-    argv = _arguments(project, agent, profile, [*opening.args, *wired.args], env, headless)
-    if given_at_start and profile.prompt_args:
-        argv += filled(profile.prompt_args, PROMPT=deliveries.fitted(agent, prompt, MAX_PROMPT_BYTES, "task"))
-    env |= wired.env
-    if project.config.sandbox.enabled:
-        from paw.sandbox import confine
+    def _takes_prompt_at_start(self, wired: Wired) -> bool:
+        """Say whether the prompt can go with the command, instead of being typed once the CLI is up."""
+        profile = self._profile
+        if self._headless:
+            return True
+        if self._session.status == "paused" or wired.holds_prompt:
+            return False
+        if self._opening.has_history and not profile.prompts_on_resume:
+            return False
+        return bool(profile.prompt_args or profile.prompt_on_stdin)
 
-        argv = confine.agent(project, agent, argv, env)
-        env["GIT_PAW_CONFINED"] = "1"
-    else:
-        conversation.release(project, agent, profile, opening.conversation, env)
-    if headless:
-        argv = [*own_command(), "__headless", agent.id, "--", *argv]
-    line = shlex.join(argv)
-    if given_at_start and not profile.prompt_args:
-        # printf is built into the shell, so the text is on no command line.
-        line = f"printf %s {shlex.quote(prompt)} | {line}"
-    script = folder / (conversation.FIRST_SCRIPT if given_at_start else "launch.sh")
-    windows.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
+    def _write_script(self, script: Path, wired: Wired, prompt: str) -> None:
+        """Write the script that runs the CLI, with this prompt if there is one."""
+        project = self._project
+        agent = self._agent
+        argv = self._arguments(wired, prompt)
+        env = self._env | dict(wired.env)
+        if project.config.sandbox.enabled:
+            from paw.sandbox import confine
 
-    with project.db.transaction():
-        if opening.owed_prompt:
-            typed = "" if given_at_start else _safe_to_type(prompt, profile)
-            follow_up = task.follow_up if profile.slash_commands and not headless else ""
-            _queue_opening(project, agent, typed, follow_up)
-        now = time.time()
-        homes = {**agent.launch.homes, **homes}
-        project.agents.update(agent.id, phase="ready", headless=headless)
-        project.agents.update_launch(agent.id, id=launch, at=now, failure="", prompted=True, homes=homes)
-        project.agents.update_activity(agent.id, state="starting", since=now, waiting_for=None, hooked=False)
-        conversation.note(project, agent, opening.conversation)
-    (folder / _HELD).unlink(missing_ok=True)
-    if not given_at_start:
-        (folder / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
-    return PaneSpec(agent.id, agent.label, script, agent.worktree, launch, agent.created_at, agent.branch)
+            argv = confine.agent(project, agent, argv, env)
+            env["GIT_PAW_CONFINED"] = "1"
+        else:
+            conversation.release(project, agent, self._profile, self._opening.conversation, env)
+        if self._headless:
+            argv = [*own_command(), "__headless", agent.id, "--", *argv]
+
+        line = shlex.join(argv)
+        if prompt and not self._profile.prompt_args:
+            # printf is built into the shell, so the text is on no command line.
+            line = f"printf %s {shlex.quote(prompt)} | {line}"
+        windows.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
+
+    def _arguments(self, wired: Wired, prompt: str) -> list[str]:
+        """Return the CLI's own command line."""
+        profile = self._profile
+        agent = self._agent
+        argv = [profile.command]
+        if self._headless:
+            argv += profile.headless_args
+        argv += self._opening.args
+        argv += wired.args
+        argv += approval.arguments(self._project, profile, agent.worktree, self._env)
+        if agent.model:
+            argv += filled(profile.model_args, MODEL=agent.model)
+        if prompt and profile.prompt_args:
+            fitted = deliveries.fitted(agent, prompt, MAX_PROMPT_BYTES, "task")
+            argv += filled(profile.prompt_args, PROMPT=fitted)
+        return argv
+
+    def _record(self, typed_prompt: str) -> None:
+        """Record the launch, and queue what is to be typed into it."""
+        project = self._project
+        agent = self._agent
+        follow_up = ""
+        if self._profile.slash_commands and not self._headless:
+            follow_up = self._task.follow_up
+        homes = {**agent.launch.homes, **self._homes}
+        with project.db.transaction():
+            if self._opening.owed_prompt:
+                _queue_opening(project, agent, typed_prompt, follow_up)
+            now = time.time()
+            project.agents.update(agent.id, phase="ready", headless=self._headless)
+            project.agents.update_launch(agent.id, id=self._id, at=now, failure="", prompted=True, homes=homes)
+            project.agents.update_activity(agent.id, state="starting", since=now, waiting_for=None, hooked=False)
+            conversation.note(project, agent, self._opening.conversation)
 
 
 def _first_prompt(session: Session, task: Task, boot: str) -> str:
@@ -109,22 +182,10 @@ def _first_prompt(session: Session, task: Task, boot: str) -> str:
     return ""
 
 
-def _arguments(
-    project: Project, agent: Agent, profile: Profile, args: Sequence[str], env: Mapping[str, str], headless: bool
-) -> list[str]:
-    argv = [profile.command]
-    if headless:
-        argv += profile.headless_args
-    argv += args
-    argv += approval.arguments(project, profile, agent.worktree, env)
-    if agent.model:
-        argv += filled(profile.model_args, MODEL=agent.model)
-    return argv
-
-
 def _safe_to_type(prompt: str, profile: Profile) -> str:
     """Return the prompt so that an input box takes it as text, and as neither a command nor a name to complete."""
-    if prompt.lstrip().startswith("!") or (prompt.lstrip().startswith("/") and not profile.slash_commands):
+    first = prompt.lstrip()[:1]
+    if first == "!" or (first == "/" and not profile.slash_commands):
         prompt = deliveries.PREFIX + prompt
     if re.search(r"(^|\s)[@$]\S*\n*\Z", prompt):
         prompt = prompt.rstrip("\n") + " "
@@ -132,11 +193,12 @@ def _safe_to_type(prompt: str, profile: Profile) -> str:
 
 
 def hold_environment(project: Project, agent: Agent) -> None:
-    """A queued agent gets the environment of whoever asked for it, not of whoever launches it."""
+    """Save the environment of whoever asks for a queued agent, since another process will launch it."""
     files.write(project.agent_folder(agent.id) / _HELD, json.dumps(environment.inherited()), 0o600)
 
 
 def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) -> None:
+    """Queue the first prompt and its follow-up, in place of those of an earlier launch."""
     for tag, text in ((conversation.FIRST, prompt), ("follow-up", follow_up)):
         deliveries.withdraw(project, agent.id, tag)
         if text:
@@ -144,19 +206,19 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 
 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
-    # Its conversations are where it left them, whatever the shell that recovers it says.
-    held = project.agent_folder(agent.id) / _HELD
-    env = {
-        **(json.loads(held.read_text()) if held.exists() else environment.inherited()),
-        **agent.launch.homes,
-        **task.env,
-    }
+    """Return the variables of the agent's pane."""
+    folder = project.agent_folder(agent.id)
+    env = dict(environment.inherited())
+    if (folder / _HELD).exists():
+        env = json.loads((folder / _HELD).read_text())
+    env.update(agent.launch.homes)  # its conversations are where it left them, whatever this shell says
+    env.update(task.env)
     env |= {
         "GIT_PAW_REPO": project.key,
         "GIT_PAW_AGENT_ID": agent.id,
         "GIT_PAW_BRANCH": agent.branch,
         "GIT_PAW_WORKTREE": agent.path,
-        "GIT_PAW_AGENT_DIR": str(project.agent_folder(agent.id)),
+        "GIT_PAW_AGENT_DIR": str(folder),
         "GIT_PAW_HOOK": str(project.folder / "scripts/hook.sh"),
         "GIT_PAW_LAUNCH": launch,
     }
@@ -164,6 +226,15 @@ def _environment(project: Project, session: Session, agent: Agent, task: Task, l
     env |= git_hooks.variables(project, session, agent, env)
     if session.broker:
         env["GIT_PAW_BROKER_URL"] = session.url(agent.secret)
-        direct = [env.get("NO_PROXY") or env.get("no_proxy"), "127.0.0.1,localhost,::1"]
-        env["NO_PROXY"] = env["no_proxy"] = "*" if direct[0] == "*" else ",".join(filter(None, direct))
+        env |= dict.fromkeys(("NO_PROXY", "no_proxy"), _hosts_without_proxy(env))
     return env
+
+
+def _hosts_without_proxy(env: Mapping[str, str]) -> str:
+    """Add this machine to the hosts that are reached directly, so that no proxy sees the broker's secret."""
+    hosts = env.get("NO_PROXY") or env.get("no_proxy")
+    if not hosts:
+        return _LOOPBACK
+    if hosts == "*":
+        return hosts
+    return f"{hosts},{_LOOPBACK}"

@@ -26,11 +26,14 @@ def pending(project: Project, format_override: str | None = None, names: Sequenc
 
 
 def tasks(project: Project, specs: Sequence[Spec], cli: str | None, force: bool = False) -> Chosen:
-    """A task's CLI is None where neither `cli`, the spec nor the config names one."""
+    """Make a task of each spec. Its CLI is None where neither `cli`, the spec nor the config names one."""
     warnings = []
-    if not force and (loose := discover.uncommitted(project.git, specs)):
+    uncommitted = [] if force else discover.uncommitted(project.git, specs)
+    if uncommitted:
         warnings.append(
-            f"uncommitted specs: {', '.join(loose)}. Their agents get the whole text, "
+            f"uncommitted specs: {', '.join(uncommitted)}. Their agents get the whole text, "
             "but their worktrees will not have the files; --force silences this."
         )
-    return Chosen([spec.task(cli or spec.cli or project.config.default_spec_cli) for spec in specs], warnings)
+    default_cli = project.config.default_spec_cli
+    chosen = [spec.task(cli or spec.cli or default_cli) for spec in specs]
+    return Chosen(chosen, warnings)

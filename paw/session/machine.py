@@ -33,9 +33,11 @@ def elsewhere(project: Project) -> str | None:
         return None
     recorded = _table(project).get("")
     if recorded and recorded != _this():
-        return None if live.look(project).home else recorded.name
-    if (holder := project.holder("broker")) and not _is_local_broker(holder) and not live.look(project).home:
-        return "another machine or container" if project.holder("broker") == holder else None
+        if live.look(project).home:  # this machine has only been renamed
+            return None
+        return recorded.name
+    if _has_foreign_broker(project):
+        return "another machine or container"
     return None
 
 
@@ -55,7 +57,16 @@ def _this() -> Machine:
     return Machine(os.uname().nodename, identity)
 
 
+def _has_foreign_broker(project: Project) -> bool:
+    """Say whether the broker's lock is held by a process that is not on this machine, as in a container."""
+    holder = project.holder("broker")
+    if not holder or _is_local_broker(holder) or live.look(project).home:
+        return False
+    return project.holder("broker") == holder  # a local broker may have ended just now
+
+
 def _is_local_broker(pid: int) -> bool:
+    """Say whether this process is a broker, or one that is ending."""
     import psutil
 
     try:

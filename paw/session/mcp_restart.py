@@ -19,6 +19,8 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import processes
 
+_AT_REST = ("idle", "unknown")
+
 
 class Use(NamedTuple):
     branch: str
@@ -39,14 +41,22 @@ class _Owed(NamedTuple):
     launch: str | None  # the one that is to be replaced
 
 
+class _Process(NamedTuple):
+    started_at: float
+    pid: int
+
+
 def users(project: Project, name: str) -> list[Agent]:
-    """The running agents that were given this server, or would be now."""
-    wanted = not mcp_servers.find(project, name).disabled
-    return [agent for agent in _candidates(project) if wanted or name in mcp_servers.written(project, agent)]
+    """List the running agents that were given this server, or would be now."""
+    is_disabled = mcp_servers.find(project, name).disabled
+    agents = _candidates(project)
+    if not is_disabled:
+        return agents
+    return [agent for agent in agents if name in mcp_servers.written(project, agent)]
 
 
 def outdated(project: Project) -> list[Agent]:
-    """The running agents that were launched with other servers than the config now gives."""
+    """List the running agents that were launched with other servers than the config now gives."""
     return [
         agent
         for agent in _candidates(project)
@@ -55,92 +65,128 @@ def outdated(project: Project) -> list[Agent]:
 
 
 def listed(project: Project) -> list[Listed]:
-    agents, configured = _candidates(project), project.config.mcp_servers
-    marks = [mcp_servers.mark(agent, server.name) for agent in agents for server in configured]
-    running, waiting = _running(marks), {agent.id for agent in owed(project)}
-    repo = project.layers.repo
-    own = [
-        {key.lower(): value for key, value in one.items()}["name"]
-        for one in (repo.table if repo else {}).get("mcp_servers", [])
-    ]
+    """Describe each configured server, with the agents that were given it."""
+    agents = _candidates(project)
+    running = _running(project, agents)
+    pending = {agent.id for agent in owed(project)}
+    from_repository = _repository_servers(project)
 
-    def use(agent: Agent, name: str) -> Use:
-        pid, since = running.get(mcp_servers.mark(agent, name), (None, None))
-        return Use(agent.branch, pid, int(time.time() - since) if since else None, agent.id in waiting)
-
-    return [
-        Listed(
-            server.name,
-            server.command,
-            "repository" if server.name in own else "global",
-            server.disabled,
-            [
-                use(agent, server.name)
-                for agent in agents
-                if mcp_servers.script_file(project, agent, server.name).exists()
-            ],
-        )
-        for server in configured
-    ]
+    servers = []
+    for server in project.config.mcp_servers:
+        uses = []
+        for agent in agents:
+            if mcp_servers.script_file(project, agent, server.name).exists():
+                process = running.get(mcp_servers.mark(agent, server.name))
+                uses.append(_use(agent, process, agent.id in pending))
+        source = "repository" if server.name in from_repository else "global"
+        servers.append(Listed(server.name, server.command, source, server.disabled, uses))
+    return servers
 
 
 def ask_restart(project: Project, agents: Sequence[Agent]) -> None:
+    """Record that these agents are to be resumed once they are idle."""
     for agent in agents:
         _owed(project).put(agent.id, _Owed(agent.launch.id))
 
 
 def owed(project: Project) -> list[Agent]:
-    """The agents that have yet to be restarted."""
-    found = ((project.agents.get(agent_id), debt) for agent_id, debt in _owed(project).items().items())
-    return [agent for agent, debt in found if agent and agent.launch.id == debt.launch]
+    """List the agents that have yet to be restarted."""
+    agents = []
+    for agent_id, record in _owed(project).items().items():
+        agent = project.agents.get(agent_id)
+        if agent and agent.launch.id == record.launch:
+            agents.append(agent)
+    return agents
 
 
 def restart_idle(project: Project, observer: Observer) -> None:
-    """Resume those that are idle, with the config as it is saved now."""
-
-    if _idle(project, observer):
-        plan.check_machine(fresh := Project(project.common, project.root))
-        with project.lock():
-            if ready := _idle(project, observer):
-                launch.converge(fresh, ready, quietly)
+    """Resume the agents that are owed a restart and are idle, with the config as it is saved now."""
+    if not _idle(project, observer):
+        return
+    reloaded = Project(project.common, project.root)
+    plan.check_machine(reloaded)
+    with project.lock():
+        ready = _idle(project, observer)  # again, since the lock may have taken a while
+        if ready:
+            launch.converge(reloaded, ready, quietly)
 
 
 def _idle(project: Project, observer: Observer) -> list[Agent]:
-    """Not one with mail on its way, a draft in its input box, or the person reading its pane."""
-    resting = {agent.id for agent in owed(project) if agent.activity.state in ("idle", "unknown")}
-    here, ready = observer.look(resting) if resting else None, []
-    for agent in owed(project) if here and here.session.status == "active" else []:
-        sight = observer.sights.get(agent.launch.id or "")
-        if here and not here.of(agent).running:  # its next launch gets the servers afresh
+    """List the agents that are owed a restart and can have it now."""
+    resting = {agent.id for agent in owed(project) if agent.activity.state in _AT_REST}
+    if not resting:
+        return []
+    here = observer.look(resting)
+    if not here or here.session.status != "active":
+        return []
+
+    ready = []
+    for agent in owed(project):
+        if not here.of(agent).running:  # its next launch gets the servers afresh
             _owed(project).delete(agent.id)
-        elif agent.id in resting and agent.activity.state in ("idle", "unknown") and sight and sight.free:
-            mail = deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
-            ready += [] if mail or sight.reading.draft else [agent]
+        elif agent.id in resting and _would_lose_nothing(project, observer, agent):
+            ready.append(agent)
     return ready
 
 
+def _would_lose_nothing(project: Project, observer: Observer, agent: Agent) -> bool:
+    """Say whether the agent is at rest, with no mail on its way, no draft, and nobody reading its pane."""
+    if agent.activity.state not in _AT_REST:
+        return False
+    sight = observer.sights.get(agent.launch.id or "")
+    if not sight or not sight.free or sight.reading.draft:
+        return False
+    return not deliveries.due(agent, deliveries.waiting(project, agent.id), "idle")
+
+
 def _candidates(project: Project) -> list[Agent]:
-    """The running agents whose CLIs can be handed servers. A headless one keeps its own until it ends."""
+    """List the running agents whose CLIs can be handed servers. A headless one keeps its own until it ends."""
+    if not project.session:
+        return []
+    agents = []
+    for view in live.look(project).views:
+        if not view.running or view.agent.headless:
+            continue
+        profile = registry.profile(project.config, view.agent.cli)
+        if profile.wire is not Profile._field_defaults["wire"]:
+            agents.append(view.agent)
+    return agents
 
-    views = live.look(project).views if project.session else []
-    return [
-        view.agent
-        for view in views
-        if view.running
-        and not view.agent.headless
-        and registry.profile(project.config, view.agent.cli).wire is not Profile._field_defaults["wire"]
-    ]
+
+def _repository_servers(project: Project) -> set[str]:
+    """Return the names of the servers in the repository's own config."""
+    layer = project.layers.repo
+    if not layer:
+        return set()
+    names = set()
+    for server in layer.table.get("mcp_servers", []):
+        for key, value in server.items():
+            if key.lower() == "name":
+                names.add(value)
+    return names
 
 
-def _running(marks: Sequence[str]) -> dict[str, tuple[int, float]]:
-    """For each mark, the first process that carries it, and when that began."""
+def _use(agent: Agent, process: _Process | None, restart_pending: bool) -> Use:
+    if not process:
+        return Use(agent.branch, None, None, restart_pending)
+    uptime = int(time.time() - process.started_at)
+    return Use(agent.branch, process.pid, uptime, restart_pending)
+
+
+def _running(project: Project, agents: Sequence[Agent]) -> dict[str, _Process]:
+    """Find the agents' servers by their marks. Children inherit a mark, so the first process is the server."""
     import psutil
 
-    found = []
+    marks = []
+    for server in project.config.mcp_servers:
+        marks += [mcp_servers.mark(agent, server.name) for agent in agents]
+    first: dict[str, _Process] = {}
     for process in processes.family([], mcp_servers.MARK, marks):
         with suppress(psutil.Error, KeyError):
-            found.append((process.create_time(), process.pid, process.environ()[mcp_servers.MARK]))
-    return {mark: (pid, since) for since, pid, mark in sorted(found, reverse=True)}
+            mark = process.environ()[mcp_servers.MARK]
+            found = _Process(process.create_time(), process.pid)
+            first[mark] = min(found, first.get(mark, found))
+    return first
 
 
 def _owed(project: Project) -> Table[_Owed]:

@@ -18,7 +18,7 @@ from paw.errors import PawError
 from paw.mail import deliveries
 from paw.panes import live, windows
 from paw.progress import Progress, quietly
-from paw.session import launch, machine, plan, stopping
+from paw.session import command, launch, machine, plan, stopping
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
@@ -26,8 +26,10 @@ from paw.state.project import Project
 from paw.status import overview, tokens
 from paw.system import checkouts
 from paw.system.text import one_line
+from paw.system.tmux import Pane, Tmux
 
 START_SECONDS = 15  # a CLI that runs this long has started, whatever its screen shows
+_MAX_QUOTED = 300  # characters, of what a CLI that failed has printed
 _PROMPT = (
     "You are taking over this work from {source}. Read all of {file}, which records the conversation so far; "
     f"{SIDECAR} has the assignment. The worktree is as it was left. Carry on with whatever is unfinished, "
@@ -54,11 +56,12 @@ class Before(NamedTuple):
 
 
 def pending(project: Project) -> Table[Before]:
+    """Return the table of the migrations that are not settled, by agent id."""
     return project.table(tables.MIGRATIONS, Before)
 
 
 def migrate(project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly) -> Agent:
-    """Raises, with the agent as it was, if the new CLI does not start."""
+    """Move the agent to another CLI. Raise, with the agent as it was, if that does not start."""
     plan.check_machine(project)
     registry.require(project.config, cli).check_model(model)
     with project.lock():
@@ -91,21 +94,25 @@ def recover(project: Project, progress: Progress = quietly) -> None:
     """Settle the migrations that a crash cut short. The caller holds the session lock."""
     for agent_id, before in pending(project).items().items():
         agent = project.agents.get(agent_id)
-        untried = agent and agent.uid == before.uid and agent.phase != "removing" and not agent.activity.turns
-        if untried and _failure(project, agent_id):
+        is_same_agent = agent and agent.uid == before.uid and agent.phase != "removing"
+        has_worked = agent and agent.activity.turns
+        if is_same_agent and not has_worked and _failure(project, agent_id):
             progress(f"Taking back the interrupted migration of {agent_id}…")
             _restore(project, agent_id, progress)
         pending(project).delete(agent_id)
 
 
 def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
-    """Returns the agent, with its conversation known, and the prompt that points the new CLI to that."""
-    profile, env = registry.profile(project.config, agent.cli), agent.environment
-    if not (reader := readers.of(profile)):
+    """Write the conversation to a file. Return the agent, with that conversation noted, and the new CLI's prompt."""
+    profile = registry.profile(project.config, agent.cli)
+    env = agent.environment
+    reader = readers.of(profile)
+    if not reader:
         raise PawError(f"git-paw cannot read {agent.cli}'s conversations, so there is nothing to hand over")
     if agent.phase not in ("ready", "stopped") or not (agent.worktree / ".git").exists():
         raise PawError(f"{agent.label} has no worktree; `git paw restart {agent.argument}` gives it one")
-    if not (saved := resuming.resumable(agent, profile, env)):
+    saved = resuming.resumable(agent, profile, env)
+    if not saved:
         raise PawError(f"{agent.label} has no conversation yet, so there is nothing to hand over")
     name = f".git-paw/messages/history-{os.urandom(4).hex()}.md"
     text = history.render(reader.transcripts.turns(saved, env), profile.display_name)
@@ -116,32 +123,47 @@ def _write_history(project: Project, agent: Agent) -> tuple[Agent, str]:
 
 def _switch(project: Project, agent: Agent, cli: str, model: str | None, prompt: str) -> None:
     """Record an agent of the new CLI that is owed its first prompt."""
-    task, here = project.tasks.get(agent.id) or Task(agent.branch), live.look(project)
+    task = project.tasks.get(agent.id) or Task(agent.branch)
+    here = live.look(project)
+    view = here.of(agent)
     if task.fork_of:
         tokens.before_removal(project, project.agents.get(task.fork_of) or agent)
-    if agent.launch.id and not here.of(agent).pane:  # the launcher finds an old launch by its pane
+    if agent.launch.id and not view.pane:  # the launcher finds an old launch by its pane
         windows.close(here.tmux, [], [agent.launch.id])
-    unsent = (item.text for item in deliveries.waiting(project, agent.id) if item.tag == "follow-up")
-    launched = agent.launch
+
     old = _Replaced(
-        agent.cli, agent.model, launched.conversation, agent.activity.turns, launched.prompted, agent.headless
+        cli=agent.cli,
+        model=agent.model,
+        conversation=agent.launch.conversation,
+        turns=agent.activity.turns,
+        prompted=agent.launch.prompted,
+        headless=agent.headless,
     )
-    before = Before(old._asdict(), task._asdict(), here.of(agent).running, agent.uid)
-    new = {"cli": cli, "model": model, "headless": False}
+    before = Before(old._asdict(), task._asdict(), view.running, agent.uid)
     with project.db.transaction():
         pending(project).put(agent.id, before)
         _become(project, agent.id, _Replaced(cli, model))
         project.tasks.update(
             agent.id,
-            **new,
+            cli=cli,
+            model=model,
+            headless=False,
             prompt=prompt,
             spec_text=task.spec_text or task.prompt,
-            follow_up=next(unsent, ""),
+            follow_up=_unsent_follow_up(project, agent),
             fork_of=None,
         )
 
 
+def _unsent_follow_up(project: Project, agent: Agent) -> str:
+    for delivery in deliveries.waiting(project, agent.id):
+        if delivery.tag == "follow-up":
+            return delivery.text
+    return ""
+
+
 def _become(project: Project, agent_id: str, fields: _Replaced) -> None:
+    """Give the agent these fields."""
     project.agents.update(agent_id, cli=fields.cli, model=fields.model, headless=fields.headless)
     # With no launch, what the other CLI's hooks still report is not taken for this one's.
     project.agents.update_launch(agent_id, id=None, at=0.0, conversation=fields.conversation, prompted=fields.prompted)
@@ -149,7 +171,7 @@ def _become(project: Project, agent_id: str, fields: _Replaced) -> None:
 
 
 def _failure(project: Project, agent_id: str) -> str | None:
-    """Wait until the new CLI shows what it is doing. Returns the reason if it ends first, or never ran."""
+    """Wait until the new CLI shows what it is doing. Return the reason if it ends first, or never ran."""
     deadline = time.monotonic() + START_SECONDS
     with project.db.listen() as bell:
         while True:
@@ -158,16 +180,26 @@ def _failure(project: Project, agent_id: str) -> str | None:
             if not view.pane or view.pane.launch != view.agent.launch.id:
                 return "its pane is gone"
             if not view.running:
-                screen = here.tmux.run("capture-pane", "-p", "-J", "-t", view.pane.id).out
-                said = one_line(screen.partition("[git-paw] The CLI exited")[0].strip()[-300:], 300)
-                return f"exit status {view.pane.exit}{f': {said}' if said else ''}"
+                return _last_words(here.tmux, view.pane)
             if view.agent.activity.state != "starting" or time.monotonic() > deadline:
                 return None
             bell.wait(0.2)
 
 
+def _last_words(tmux: Tmux, pane: Pane) -> str:
+    """Say how a CLI ended, with the last that it printed."""
+    screen = tmux.run("capture-pane", "-p", "-J", "-t", pane.id).out
+    output = screen.partition(command.EXIT_NOTICE)[0].strip()
+    said = one_line(output[-_MAX_QUOTED:], _MAX_QUOTED)
+    if said:
+        return f"exit status {pane.exit}: {said}"
+    return f"exit status {pane.exit}"
+
+
 def _restore(project: Project, agent_id: str, progress: Progress) -> None:
-    if not (before := pending(project).get(agent_id)):
+    """Put the old CLI back, and launch it if it was running."""
+    before = pending(project).get(agent_id)
+    if not before:
         return
     (project.agent_folder(agent_id) / conversation.FIRST_SCRIPT).unlink(missing_ok=True)
     with project.db.transaction():

@@ -14,7 +14,7 @@ from paw.ai_clis import registry
 from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import queue
-from paw.state import tables, trust
+from paw.state import names, tables, trust
 from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
@@ -57,10 +57,12 @@ class Base(NamedTuple):
 
 
 def bases(project: Project) -> dict[str, Base]:
+    """Return the remembered bases, by branch."""
     return project.table(tables.BASES, Base).items()
 
 
 def check_machine(project: Project) -> None:
+    """Refuse to launch if a setting lacks consent, or a program that the session needs is missing or too old."""
     trust.settings(project, *NEEDS_CONSENT)
     version = Tmux().version()
     if version and version < OLDEST:
@@ -74,23 +76,49 @@ def check_machine(project: Project) -> None:
 
 
 def make(project: Project, tasks: Sequence[Task], options: Options, preview: bool = False) -> Plan:
-    """The plan for adding these tasks to the session, or to a new one. It changes nothing."""
+    """Plan how to add these tasks to the session, or to a new one. It changes nothing."""
     if len(tasks) > MAX_TASKS:
         raise PawError(f"{len(tasks)} tasks are more than the {MAX_TASKS} that one plan may hold")
-    if (options.max_agents or 0) > MAX_AGENTS:
+    if options.max_agents and options.max_agents > MAX_AGENTS:
         raise PawError(f"--max-agents may be {MAX_AGENTS} at most")
-    session = project.session or _new_session(project, tasks, options)
-    if not preview and not project.session:
-        session = session._replace(port=broker_address.choose_port(project, session))
+
+    session = project.session
+    if not session:
+        session = _new_session(project, tasks, options)
+        if not preview:
+            session = session._replace(port=broker_address.choose_port(project, session))
+
     planner = _Planner(project, session, options)
     existing = set(planner.branches)
     entries = [planner.entry(task) for task in tasks]
-    naming.check_together(existing, [agent.branch for agent, _ in entries if agent.branch not in existing])
-    agents = queue.scheduled(project, session, _with_dependencies(project, entries))
-    return Plan(session, [(agent, task) for agent, (_, task) in zip(agents, entries, strict=True)])
+    new_branches = [agent.branch for agent, _ in entries if agent.branch not in existing]
+    naming.check_together(existing, new_branches)
+
+    agents = _with_dependencies(project, entries)
+    agents = queue.scheduled(project, session, agents)
+    planned_tasks = [task for _, task in entries]
+    return Plan(session, list(zip(agents, planned_tasks, strict=True)))
+
+
+def default_cli(project: Project) -> str:
+    """Return the CLI for a task that names none."""
+    session = project.session
+    if session and session.default_cli:
+        return session.default_cli
+    configured = project.config.default_cli or project.config.supervisor.cli
+    if configured:
+        return configured
+
+    installed = [profile.name for profile in registry.available(project.config)]
+    if not installed:
+        raise PawError("no AI CLI was found on PATH; install one, or register yours with `git paw add-cli`")
+    if len(installed) > 1:
+        raise PawError(f"choose a CLI with --cli ({', '.join(installed)}), or set `default_cli` in the config")
+    return installed[0]
 
 
 def _new_session(project: Project, tasks: Sequence[Task], options: Options) -> Session:
+    named_clis = [task.cli for task in tasks if task.cli]
     return Session(
         name=project.session_name,
         status="active",
@@ -98,82 +126,71 @@ def _new_session(project: Project, tasks: Sequence[Task], options: Options) -> S
         secret=os.urandom(16).hex(),
         mode=options.mode,
         unattended=options.unattended,
-        default_cli=next((task.cli for task in tasks if task.cli), None),
+        default_cli=named_clis[0] if named_clis else None,
         max_agents=options.max_agents,
         broker=project.config.broker.enabled,
         bind=project.config.broker.bind,
     )
 
 
-def default_cli(project: Project) -> str:
-    """The CLI for a task that names none."""
-    session, config = project.session, project.config
-    if name := (session and session.default_cli) or config.default_cli or config.supervisor.cli:
-        return name
-    found = [profile.name for profile in registry.available(config)]
-    if not found:
-        raise PawError("no AI CLI was found on PATH; install one, or register yours with `git paw add-cli`")
-    if len(found) > 1:
-        raise PawError(f"choose a CLI with --cli ({', '.join(found)}), or set `default_cli` in the config")
-    return found[0]
+class _Origin(NamedTuple):
+    """Where a branch comes from."""
+
+    base: str  # a branch, or else a commit
+    start: str
 
 
 class _Planner:
-    """Asks git each thing once, however many tasks there are."""
+    """Plans one task after another. It asks git each thing once, however many tasks there are."""
 
     def __init__(self, project: Project, session: Session, options: Options) -> None:
-        self.project, self.session, self.options, self.git = project, session, options, project.git
-        self.agents = {agent.id: agent for agent in project.agents.all()}
-        self.refs = self.git.refs("refs/heads", "refs/remotes")
-        self.branches = {ref.removeprefix("refs/heads/") for ref in self.refs if ref.startswith("refs/heads/")}
-        self.branches |= {agent.branch for agent in self.agents.values()}
-        self.checked_clis: set[str] = set()
-        self.staffed = {agent.branch for agent in self.agents.values()}
-        self.worktrees = self.git.worktrees()
-        self.paths = {agent.path for agent in self.agents.values()}
-        self.paths |= {str(tree.path) for tree in self.worktrees if tree.path.exists()}
-        slots = {agent.slot for agent in self.agents.values()}
-        self.free_slots = (slot for slot in itertools.count() if slot not in slots)
-        self.first_seq = log.head(project.db)
+        self._project = project
+        self._git = project.git
+        self._session = session
+        self._options = options
+        self._refs = self._git.refs("refs/heads", "refs/remotes")
+        self._worktrees = self._git.worktrees()
+        self._first_seq = log.head(project.db)
+        self._installed_clis: set[str] = set()
 
-    @cached_property
-    def head(self) -> tuple[str, str]:
-        """The main checkout's branch, or its commit when detached, and that commit."""
-        tree = next((tree for tree in self.worktrees if tree.path == self.project.root and not tree.bare), None)
-        branch, commit = (tree.branch, tree.head) if tree else (self.git.current_branch(), self.git.commit_of("HEAD"))
-        if not commit or not commit.strip("0"):
-            raise PawError("this repository has no commit yet; make a first commit, then run this again")
-        return branch or commit, commit
-
-    @cached_property
-    def trunk(self) -> str:
-        return self.git.default_branch() or self.head[0]
+        # What is taken: by git, by the present agents, and then by each planned one.
+        self.branches = {ref.removeprefix("refs/heads/") for ref in self._refs if ref.startswith("refs/heads/")}
+        self._paths = {str(tree.path) for tree in self._worktrees if tree.path.exists()}
+        self._agents: dict[str, Agent] = {}
+        self._branches_with_agent: set[str] = set()
+        for agent in project.agents.all():
+            self._reserve(agent)
+        slots = {agent.slot for agent in self._agents.values()}
+        self._free_slots = (slot for slot in itertools.count() if slot not in slots)
 
     def entry(self, task: Task) -> tuple[Agent, Task]:
-        task = task._replace(cli=task.cli or default_cli(self.project))
-        self._check_cli(task)
+        """Return the agent for a task, and the task with its CLI and local branch filled in."""
+        cli = task.cli or default_cli(self._project)
+        self._check_cli(cli, task)
         branch, upstream = self._local_name(task.branch)
         naming.check_branch(branch)
-        existing = self.refs.get(f"refs/heads/{branch}")
-        base, start = self._base(task, branch, found=existing or (upstream and self.refs[upstream]))
-        name = self._id(branch)
-        path, reused = self._place(branch)
+
+        local_tip = self._refs.get(f"refs/heads/{branch}")
+        tip = local_tip or self._refs.get(upstream or "")
+        origin = self._origin(task, branch, tip)
+        new_id = self._new_id(branch)
+        existing_worktree = self._existing_worktree(branch)
         agent = Agent(
-            id=name,
+            id=new_id,
             branch=branch,
-            path=str(path),
-            cli=str(task.cli),
-            base=base,
-            start=start,
+            path=str(existing_worktree or self._new_path(branch)),
+            cli=cli,
+            base=origin.base,
+            start=origin.start,
             phase="creating",
-            created_branch=not existing,
-            created_worktree=not reused,
+            created_branch=not local_tip,
+            created_worktree=not existing_worktree,
             upstream=upstream,
-            rebase=bool(existing) and self.options.rebase,
+            rebase=bool(local_tip) and self._options.rebase,
             uid=new_uid(),
             created_at=time.time(),
-            first_seq=self.first_seq,
-            slot=next(self.free_slots),
+            first_seq=self._first_seq,
+            slot=next(self._free_slots),
             secret=os.urandom(16).hex(),
             name=task.name,
             starred=task.starred,
@@ -182,103 +199,169 @@ class _Planner:
             headless=task.headless,
             spec_id=task.spec_id,
         )
-        self.agents[name] = agent
-        self.branches.add(branch)
-        self.staffed.add(branch)
-        self.paths.add(agent.path)
-        return agent, task._replace(branch=branch)
+        self._reserve(agent)
+        return agent, task._replace(cli=cli, branch=branch)
 
-    def _check_cli(self, task: Task) -> None:
-        name = str(task.cli)
-        look_up = registry.profile if name in self.checked_clis else registry.require
-        profile = look_up(self.project.config, name)
-        self.checked_clis.add(name)
+    def _reserve(self, agent: Agent) -> None:
+        """Keep later tasks from getting this agent's id, branch or path."""
+        self._agents[agent.id] = agent
+        self.branches.add(agent.branch)
+        self._branches_with_agent.add(agent.branch)
+        self._paths.add(agent.path)
+
+    def _check_cli(self, cli: str, task: Task) -> None:
+        """Refuse a CLI that is not installed, or that cannot do what the task asks."""
+        if cli not in self._installed_clis:
+            registry.require(self._project.config, cli)
+            self._installed_clis.add(cli)
+        profile = registry.profile(self._project.config, cli)
         profile.check_model(task.model)
         if task.headless and not profile.headless_args:
-            raise PawError(f"{name} cannot run headless; use claude or codex, or leave out --headless")
+            raise PawError(f"{cli} cannot run headless; use claude or codex, or leave out --headless")
         if task.headless and not task.prompt:
             raise PawError("a headless agent needs a prompt; give --prompt or --prompt-file")
         if "\0" in task.prompt or len(task.prompt) > deliveries.MAX_CHARACTERS:
             raise PawError(f"a prompt must be text of at most {deliveries.MAX_CHARACTERS:,} characters")
 
     def _local_name(self, name: str) -> tuple[str, str | None]:
-        """The local branch for a name, and the remote branch to make it from, if it is only there."""
-        if f"refs/remotes/{name}" in self.refs and name not in self.branches:
+        """Return the local branch for a name, and the remote branch to make it from if it is only there."""
+        if name in self.branches:
+            return name, None
+        if f"refs/remotes/{name}" in self._refs:  # as in origin/topic
             local = name.partition("/")[2]
-            return local, None if local in self.branches else f"refs/remotes/{name}"
-        remotes = [ref for ref in self._remote_branches.get(name, []) if name not in self.branches]
-        if len(remotes) > 1 and (origin := f"refs/remotes/origin/{name}") in remotes:
-            return name, origin
-        if len(remotes) > 1:
-            raise PawError(f"several remotes have '{name}'; name one, as in {remotes[0].removeprefix('refs/remotes/')}")
-        return name, remotes[0] if remotes else None
+            if local in self.branches:
+                return local, None
+            return local, f"refs/remotes/{name}"
+
+        remotes = self._remote_branches.get(name)
+        if not remotes:
+            return name, None
+        if len(remotes) == 1:
+            return name, remotes[0]
+        on_origin = f"refs/remotes/origin/{name}"
+        if on_origin in remotes:
+            return name, on_origin
+        example = remotes[0].removeprefix("refs/remotes/")
+        raise PawError(f"several remotes have '{name}'; name one, as in {example}")
 
     @cached_property
     def _remote_branches(self) -> dict[str, list[str]]:
+        """List the remotes' refs by the name of their branch."""
         found: dict[str, list[str]] = {}
-        for ref in self.refs:
+        for ref in self._refs:
             if ref.startswith("refs/remotes/"):
-                found.setdefault(ref.split("/", 3)[-1], []).append(ref)
+                branch = ref.split("/", 3)[-1]
+                found.setdefault(branch, []).append(ref)
         return found
 
-    def _base(self, task: Task, branch: str, found: str | None) -> tuple[str, str]:
-        """The base's name and the commit to start at. `found` is the tip of a branch that exists."""
+    def _origin(self, task: Task, branch: str, tip: str | None) -> _Origin:
+        """Decide the base and the commit to start at. `tip` is that of the branch, if it exists."""
         if task.fork_of:
-            source = self.agents[task.fork_of]
-            if found:
+            if tip:
                 raise PawError(f"the branch '{branch}' exists already; fork to a new name")
-            return source.base, self.git.tip(source.branch) or source.start
+            source = self._agents[task.fork_of]
+            return _Origin(source.base, self._git.tip(source.branch) or source.start)
         if task.base:
-            name = task.base.removeprefix("refs/heads/")
-            if not (commit := self.refs.get(f"refs/heads/{name}") or self.git.commit_of(name)):
-                raise PawError(f"the base '{task.base}' is not a branch or commit of this repository")
-            if name == "HEAD":
-                return self.head[0], found or commit
-            named = name in self.branches or f"refs/remotes/{name}" in self.refs
-            return name if named else commit, found or commit
-        if not found:
-            return self.head
-        remembered = bases(self.project).get(branch)
-        return remembered.name if remembered and remembered.name in self.branches else self.trunk, found
+            named = self._named_base(task.base)
+            return _Origin(named.base, tip or named.start)
+        if not tip:
+            return self._head
+        remembered = bases(self._project).get(branch)
+        if remembered and remembered.name in self.branches:
+            return _Origin(remembered.name, tip)
+        return _Origin(self._default_branch, tip)
 
-    def _id(self, branch: str) -> str:
-        name = agent_id(branch)
-        if branch in self.staffed:
+    def _named_base(self, given: str) -> _Origin:
+        """Resolve the base that a task names. Only a branch is kept by its name."""
+        name = given.removeprefix("refs/heads/")
+        commit = self._refs.get(f"refs/heads/{name}") or self._git.commit_of(name)
+        if not commit:
+            raise PawError(f"the base '{given}' is not a branch or commit of this repository")
+        if name == "HEAD":
+            return _Origin(self._head.base, commit)
+        if name in self.branches or f"refs/remotes/{name}" in self._refs:
+            return _Origin(name, commit)
+        return _Origin(commit, commit)
+
+    @cached_property
+    def _head(self) -> _Origin:
+        """Return what the main checkout is on."""
+        for tree in self._worktrees:
+            if tree.path == self._project.root and not tree.bare:
+                return _checked_out(tree.branch, tree.head)
+        return _checked_out(self._git.current_branch(), self._git.commit_of("HEAD"))
+
+    @cached_property
+    def _default_branch(self) -> str:
+        return self._git.default_branch() or self._head.base
+
+    def _new_id(self, branch: str) -> str:
+        """Choose the id of the branch's agent."""
+        if branch in self._branches_with_agent:
             raise PawError(f"'{branch}' already has an agent; give each branch one")
-        if name in self.agents and self.session.broker:
+        wanted = agent_id(branch)
+        other = self._agents.get(wanted)
+        if other and self._session.broker:
             raise PawError(
-                f"the branches '{self.agents[name].branch}' and '{branch}' would share the agent id "
-                f"'{name}', and with it an inbox; rename one"
+                f"the branches '{other.branch}' and '{branch}' would share the agent id "
+                f"'{wanted}', and with it an inbox; rename one"
             )
-        return naming.unused(name, self.agents)
+        return naming.unused(wanted, self._agents)
 
-    def _place(self, branch: str) -> tuple[Path, bool]:
-        """The worktree's path, and whether it is there already."""
-        paths = naming.worktree_paths(self.project, branch)
-        for tree in self.worktrees:
-            if tree.branch == branch and (tree.path.exists() or tree.locked):
-                if tree.path in paths:
-                    return tree.path, True
-                raise PawError(
-                    f"'{branch}' is checked out in {tree.path}; switch that to another branch, or choose a new name"
-                )
-        path = Path(naming.unused(str(paths[0]), self.paths))
-        if os.path.lexists(path) and (path.is_symlink() or not path.is_dir() or any(path.iterdir())):
+    def _existing_worktree(self, branch: str) -> Path | None:
+        """Return the branch's worktree if it is where git-paw would put it. Refuse one that is elsewhere."""
+        for tree in self._worktrees:
+            if tree.branch != branch or not (tree.locked or tree.path.exists()):
+                continue
+            if tree.path in naming.worktree_paths(self._project, branch):
+                return tree.path
+            raise PawError(
+                f"'{branch}' is checked out in {tree.path}; switch that to another branch, or choose a new name"
+            )
+        return None
+
+    def _new_path(self, branch: str) -> Path:
+        """Choose the place of a new worktree. Nothing but an empty folder may be there."""
+        usual = naming.worktree_paths(self._project, branch)[0]
+        path = Path(naming.unused(str(usual), self._paths))
+        if os.path.lexists(path) and not _is_empty_folder(path):
             raise PawError(f"{path} is in the way of the worktree for '{branch}'; move it, or choose a new name")
-        return path, False
+        return path
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and not os.listdir(path)
+
+
+def _checked_out(branch: str | None, commit: str | None) -> _Origin:
+    """Take a checkout's branch as a base, or its commit if it is detached."""
+    if not commit or not commit.strip("0"):
+        raise PawError("this repository has no commit yet; make a first commit, then run this again")
+    return _Origin(branch or commit, commit)
 
 
 def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]:
-    """The new agents, each with the ids of those that it must wait for."""
-    everyone = [*project.agents.all(), *(agent for agent, _ in entries)]
-    known = {name: agent for agent in everyone for name in (agent.spec_id, agent.name, agent.id, agent.branch)}
+    """Return the new agents, each with the ids of those that it must wait for."""
+    everyone = project.agents.all() + [agent for agent, _ in entries]
+    by_spec = {agent.spec_id: agent for agent in everyone}
     agents = []
     for agent, task in entries:
-        if unknown := [name for name in task.after if name not in known]:
-            raise PawError(f"'{agent.branch}' waits for '{unknown[0]}', which is not an agent of this session")
-        agents.append(agent._replace(after=[known[name].id for name in task.after if not known[name].work.landed]))
-    try:
-        graphlib.TopologicalSorter({agent.id: agent.after for agent in agents}).prepare()
-    except graphlib.CycleError as cycle:
-        raise PawError(f"these agents would wait for each other: {' -> '.join(cycle.args[1])}") from cycle
+        after = []
+        for name in task.after:
+            awaited = names.find(everyone, name) or by_spec.get(name)
+            if not awaited:
+                raise PawError(f"'{agent.branch}' waits for '{name}', which is not an agent of this session")
+            if not awaited.work.landed:
+                after.append(awaited.id)
+        agents.append(agent._replace(after=after))
+    _refuse_cycles(agents)
     return agents
+
+
+def _refuse_cycles(agents: Sequence[Agent]) -> None:
+    waits = {agent.id: agent.after for agent in agents}
+    try:
+        graphlib.TopologicalSorter(waits).prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise PawError(f"these agents would wait for each other: {cycle}") from error

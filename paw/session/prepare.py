@@ -11,26 +11,20 @@ from paw.worktree.setup import Provisioner
 
 def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provisioner, progress: Progress) -> None:
     """Make the agent's worktree if it is not there, and set it up if it is new."""
-    if agent.phase != "creating":
-        if worktrees.admin_folder(project, agent.worktree) or _followed(project, agent):
+    is_first_launch = agent.phase == "creating"
+    if not is_first_launch:
+        if worktrees.admin_folder(project, agent.worktree) or _follow_move(project, agent):
             return
         if not project.git.tip(agent.branch):
             raise PawError(f"its worktree and branch are gone; try `git paw undo`, or `git paw remove {agent.id}`")
         provisioner.notes.append(f"the worktree of {agent.branch} was gone, and has been made again from the branch")
-    exists = worktrees.admin_folder(project, agent.worktree)
-    if not exists and (leftover := worktrees.registration(project, agent.worktree)) and (leftover / "index").exists():
-        _save_git_state(project, agent)
-    made = (agent.created_worktree or not exists) and worktrees.create(project, agent.worktree, agent.branch)
-    if agent.rebase and worktrees.is_marked(project, agent.worktree):
-        from paw.branches import rebase
 
-        rebase.abort_interrupted(project, agent)
-        if complaint := rebase.onto_base(project, agent, progress):
-            provisioner.notes.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
-        project.agents.update(agent.id, rebase=False)
-    if task.fork_of and agent.phase == "creating" and (source := project.agents.get(task.fork_of)):
-        _copy_work(project, source, agent)
-    if made or agent.phase == "creating":
+    is_new = _create(project, agent)
+    if agent.rebase and worktrees.is_marked(project, agent.worktree):
+        provisioner.notes += _rebase(project, agent, progress)
+    if is_first_launch and task.fork_of:
+        _copy_work(project, task.fork_of, agent)
+    if is_first_launch or is_new:
         variables = provisioner.prepare(agent.worktree, agent.id, agent.slot)
         project.tasks.update(agent.id, env={**variables, **task.env})
     if task.spec_format == "caws":
@@ -39,7 +33,31 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
         binding.bind(project, agent)
 
 
-def _followed(project: Project, agent: Agent) -> bool:
+def _create(project: Project, agent: Agent) -> bool:
+    """Check the worktree out, unless it is there already or is the person's own. Say whether that was done now."""
+    if worktrees.admin_folder(project, agent.worktree):
+        if not agent.created_worktree:
+            return False
+    else:
+        leftover = worktrees.registration(project, agent.worktree)
+        if leftover and (leftover / "index").exists():
+            _save_git_state(project, agent)
+    return worktrees.create(project, agent.worktree, agent.branch)
+
+
+def _rebase(project: Project, agent: Agent, progress: Progress) -> list[str]:
+    """Bring a branch that existed before up to date with its base, and return any warning."""
+    from paw.branches import rebase
+
+    rebase.abort_interrupted(project, agent)
+    complaint = rebase.onto_base(project, agent, progress)
+    project.agents.update(agent.id, rebase=False)
+    if complaint:
+        return [f"{agent.branch} was not rebased onto {agent.base}: {complaint}"]
+    return []
+
+
+def _follow_move(project: Project, agent: Agent) -> bool:
     """Take note if the branch's worktree is now elsewhere. Only its mark says then whether git-paw made it."""
     for tree in project.git.worktrees():
         if tree.branch == agent.branch and tree.path != project.root and worktrees.admin_folder(project, tree.path):
@@ -52,15 +70,20 @@ def _save_git_state(project: Project, agent: Agent) -> None:
     """Move aside what git still has of a worktree that is gone, such as its index and its submodules' commits."""
     from paw.checkpoints import saved, shelving
 
-    if checkpoint := shelving.checkpoint(project, agent, "missing", None):
+    checkpoint = shelving.checkpoint(project, agent, "missing", None)
+    if checkpoint:
         with saved.lock(project, checkpoint):
             shelving.move_aside(project, agent, checkpoint)
             saved.thin(project, checkpoint)
 
 
-def _copy_work(project: Project, source: Agent, agent: Agent) -> None:
+def _copy_work(project: Project, source_id: str, agent: Agent) -> None:
+    """Give a fork the uncommitted changes of the agent that it was forked from, if that is still there."""
     from paw.worktree import snapshot
 
+    source = project.agents.get(source_id)
+    if not source:
+        return
     git = Git(agent.worktree)
     git("read-tree", "--reset", "-u", snapshot.of(project, source).tree)
     git("read-tree", "--reset", "HEAD")

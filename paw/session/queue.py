@@ -10,25 +10,32 @@ from paw.state.project import Project
 
 
 def scheduled(project: Project, session: Session, new: list[Agent]) -> list[Agent]:
-    """The new agents, those that cannot start yet marked as queued."""
+    """Return the new agents, with those that cannot start yet marked as queued."""
     present = project.agents.all()
-    if session.max_agents is None and (count := len(present) + len(new)) > MAX_AGENTS:
+    total = len(present) + len(new)
+    if session.max_agents is None and total > MAX_AGENTS:
         raise PawError(
-            f"{count} agents are more than the {MAX_AGENTS} that a session holds; "
+            f"{total} agents are more than the {MAX_AGENTS} that a session holds; "
             "split into multiple sessions, or start with --max-agents to queue the rest"
         )
-    free = (session.max_agents or MAX_AGENTS) - sum(map(_occupies, present))
-    starting = set([agent.id for agent in new if not agent.after][: max(free, 0)])
-    return [agent if agent.id in starting else agent._replace(phase="queued") for agent in new]
+    free = _free_places(session, present)
+    agents = []
+    for agent in new:
+        if free and not agent.after:
+            free -= 1
+            agents.append(agent)
+        else:
+            agents.append(agent._replace(phase="queued"))
+    return agents
 
 
 def due(presence: Presence) -> list[Agent]:
-    """The queued agents whose turn has come."""
+    """List the queued agents whose turn has come."""
     if presence.session.status != "active" or not presence.home:
         return []
-    busy = sum(_occupies(view.agent) and view.state != "exited" for view in presence.views)
-    ready = [view.agent for view in presence.views if view.state == "queued" and not view.agent.after]
-    return ready[: max((presence.session.max_agents or MAX_AGENTS) - busy, 0)]
+    alive = [view.agent for view in presence.views if view.state != "exited"]
+    ready = [agent for agent in alive if agent.phase == "queued" and not agent.after]
+    return ready[: _free_places(presence.session, alive)]
 
 
 def at_rest(project: Project, presence: Presence) -> list[AgentView]:
@@ -39,13 +46,18 @@ def at_rest(project: Project, presence: Presence) -> list[AgentView]:
     done = [view for view in presence.views if view.running and finished(view.agent)]
     observer = Observer(project)
     observer.look({view.agent.id for view in done})
+
     idle = []
     for view in done:
-        agent = project.fresh(view.agent)
+        agent = project.fresh(view.agent)  # looking may have changed its activity
+        if view.state == "waiting" or agent.activity.state not in ("idle", "unknown"):
+            continue
         sight = observer.sights.get(agent.launch.id or "")
-        in_use = not sight or sight.in_mode or sight.reading.draft or sight.reading.shows in ("busy", "dialog")
-        has_mail = any(mail.wakes for mail in deliveries.waiting(project, agent.id))
-        if agent.activity.state in ("idle", "unknown") and view.state != "waiting" and not in_use and not has_mail:
+        if not sight or sight.in_mode:  # the person may be reading it
+            continue
+        if sight.reading.draft or sight.reading.shows in ("busy", "dialog"):
+            continue
+        if not any(mail.wakes for mail in deliveries.waiting(project, agent.id)):
             idle.append(view)
     return ended + idle
 
@@ -55,16 +67,26 @@ def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
     ids = {agent.id for agent in landed}
     with project.db.transaction():
         for agent in project.agents.all():
-            after = [name for name in agent.after if name not in ids]
             if agent.id in ids:
                 project.agents.update_work(agent.id, landed=True)
-            if after != list(agent.after):
-                project.agents.update(agent.id, after=after)
+            if ids.intersection(agent.after):
+                still_awaited = [other for other in agent.after if other not in ids]
+                project.agents.update(agent.id, after=still_awaited)
 
 
 def finished(agent: Agent) -> bool:
+    """Say whether the agent has declared its work done, or that has landed."""
     return agent.work.landed or bool(agent.work.done_tip)
 
 
-def _occupies(agent: Agent) -> bool:
-    return agent.phase in ("creating", "ready") and not finished(agent) and not agent.launch.failure
+def _free_places(session: Session, agents: Sequence[Agent]) -> int:
+    """Count how many more agents may be at work beside these."""
+    limit = session.max_agents or MAX_AGENTS
+    taken = sum(_occupies_a_place(agent) for agent in agents)
+    return max(limit - taken, 0)
+
+
+def _occupies_a_place(agent: Agent) -> bool:
+    if finished(agent) or agent.launch.failure:
+        return False
+    return agent.phase in ("creating", "ready")

@@ -22,22 +22,17 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
     with project.lock():
         _take_up(project, progress)
         _forget_vanished(project, progress)
-        if not project.session:
-            if not tasks:
-                raise PawError("no session to return to; name the branches, as in `git paw start --branches a,b`")
+        if not project.session and not tasks:
+            raise PawError("no session to return to; name the branches, as in `git paw start --branches a,b`")
+        if not project.session or (tasks and not project.agents.all()):
             return _extend(project, tasks, options, progress)
-        if tasks and not project.agents.all():
-            return _extend(project, tasks, options, progress)
+
         here = live.look(project)
-        action: Literal["attached", "resumed", "recovered"] = "resumed" if here.status == "paused" else "attached"
-        if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
-            action = "recovered"
-        # Running the same command again after a crash is not a request for anything new.
-        known = {(task.branch, task.prompt) for task in project.tasks.all()}
-        known |= {(branch, "") for branch, _ in known}
+        action = _way_back(here)
+        unapplied = _not_yet_given(project, tasks)
         project.update_session(status="active", broker_stopped=False)
         outcome = converge(project, _to_revive(here), progress)
-        return outcome._replace(action=action, unapplied=[t for t in tasks if (t.branch, t.prompt) not in known])
+        return outcome._replace(action=action, unapplied=unapplied)
 
 
 def add(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
@@ -56,51 +51,106 @@ def restart(project: Project, agents: Sequence[Agent]) -> Outcome:
         return converge(project, [project.fresh(agent) for agent in agents], quietly)
 
 
+def _way_back(here: Presence) -> Literal["attached", "resumed", "recovered"]:
+    """Name what `start` does to a session in this state."""
+    if here.status in ("stopped", "stale") or not any(view.running for view in here.views):
+        return "recovered"
+    if here.status == "paused":
+        return "resumed"
+    return "attached"
+
+
+def _not_yet_given(project: Project, tasks: Sequence[Task]) -> list[Task]:
+    """List the tasks that the session does not have. The same command, run again after a crash, asks nothing new."""
+    prompts = {task.branch: task.prompt for task in project.tasks.all()}
+    new = []
+    for task in tasks:
+        if task.branch not in prompts or task.prompt not in ("", prompts[task.branch]):
+            new.append(task)
+    return new
+
+
 def _extend(project: Project, tasks: Sequence[Task], options: Options, progress: Progress) -> Outcome:
+    """Plan the tasks, record the plan, and launch the agents that need not wait."""
     if project.config.fetch_on_create and project.git("remote"):
         progress("Fetching…")
         project.git("fetch", "--quiet")
-    made, fresh = plan.make(project, tasks, options), not project.session
+    planned = plan.make(project, tasks, options)
+    is_new_session = not project.session
     revived = []
-    if not fresh:
-        here = live.look(project)
-        interrupted = [
-            view.agent for view in here.views if view.agent.phase == "creating" and not view.agent.launch.failure
-        ]
-        revived = interrupted if here.home else _to_revive(here, insist=False)
+    if not is_new_session:
+        revived = _left_unlaunched(live.look(project))
+    _record(project, planned)
+
+    starting = []
+    queued = []
+    for agent, _ in planned.entries:
+        if agent.phase == "queued":
+            command.hold_environment(project, agent)
+            queued.append(agent)
+        else:
+            starting.append(agent)
+    outcome = converge(project, revived + starting, progress, new=starting + queued, atomic=options.atomic)
+    return outcome._replace(action="started" if is_new_session else "added", agents=outcome.agents + queued)
+
+
+def _record(project: Project, planned: plan.Plan) -> None:
+    """Store a plan's session, agents and tasks, all or none."""
+    bases = project.table(tables.BASES, plan.Base)
     with project.db.transaction():
-        project.open_session(made.session)
-        for agent, task in made.entries:
+        project.open_session(planned.session)
+        for agent, task in planned.entries:
             project.agents.put(agent.id, agent)
             project.tasks.put(agent.id, task)
-            project.table(tables.BASES, plan.Base).put(agent.branch, plan.Base(agent.base))
-    queued = [agent for agent, _ in made.entries if agent.phase == "queued"]
-    for agent in queued:
-        command.hold_environment(project, agent)
-    starting = [agent for agent, _ in made.entries if agent.phase != "queued"]
-    outcome = converge(project, revived + starting, progress, starting + queued, options.atomic)
-    return outcome._replace(action="started" if fresh else "added", agents=outcome.agents + queued)
+            bases.put(agent.branch, plan.Base(agent.base))
+
+
+def _left_unlaunched(here: Presence) -> list[Agent]:
+    """List the agents to launch along with new ones: those that lost the tmux session, or that a crash cut short."""
+    if not here.home:
+        return _to_revive(here, insist=False)
+    agents = [view.agent for view in here.views]
+    return [agent for agent in agents if agent.phase == "creating" and not agent.launch.failure]
 
 
 def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
-    """Those that lost their pane. If that leaves nothing running, also those stopped or exited on purpose."""
-    idle = [view for view in here.views if not view.running and view.state != "queued"]
-    idle = [view for view in idle if not (view.agent.headless and view.agent.activity.turns)]
-    lost = [view for view in idle if view.agent.phase != "stopped" and not view.agent.work.landed]
-    if any(view.running for view in here.views):
-        return [view.agent for view in lost if not view.pane and not view.agent.launch.failure]
-    return [view.agent for view in lost or (idle if insist else [])]
+    """List the agents that lost their pane. With nothing running, those whose CLIs have exited count too.
+
+    If there is none of either, `insist` takes the ones that were stopped on purpose or have landed.
+    """
+    something_runs = any(view.running for view in here.views)
+    lost = []
+    at_rest = []
+    for view in here.views:
+        agent = view.agent
+        has_run_headless = agent.headless and agent.activity.turns
+        if view.running or view.state == "queued" or has_run_headless:
+            continue
+        if agent.phase == "stopped" or agent.work.landed:
+            at_rest.append(agent)
+        elif not something_runs or not (view.pane or agent.launch.failure):
+            lost.append(agent)
+    if insist and not lost and not something_runs:
+        return at_rest
+    return lost
 
 
 def _forget_vanished(project: Project, progress: Progress) -> None:
     """Drop agents with neither a branch nor a worktree, as when the repository was cloned anew at this path."""
-    launched = [agent for agent in project.agents.all() if agent.phase in ("ready", "stopped")]
-    homeless = [agent for agent in launched if not worktrees.admin_folder(project, agent.worktree)]
-    if gone := [agent for agent in homeless if not project.git.tip(agent.branch)]:
-        from paw.session import removal
+    gone = [agent for agent in project.agents.all() if _has_vanished(project, agent)]
+    if not gone:
+        return
+    from paw.session import removal
 
-        progress(f"Forgetting {', '.join(agent.branch for agent in gone)}, of which this repository has nothing left.")
-        removal.roll_back(project, gone)
+    branches = ", ".join(agent.branch for agent in gone)
+    progress(f"Forgetting {branches}, of which this repository has nothing left.")
+    removal.roll_back(project, gone)
+
+
+def _has_vanished(project: Project, agent: Agent) -> bool:
+    if agent.phase not in ("ready", "stopped"):
+        return False
+    return not worktrees.admin_folder(project, agent.worktree) and not project.git.tip(agent.branch)
 
 
 def _take_up(project: Project, progress: Progress) -> None:

@@ -14,7 +14,7 @@ from paw.state.project import Project
 
 
 def pause(project: Project) -> str:
-    """Returns the status that the session had."""
+    """Close the broker and send the clients away, leaving the CLIs running. Return the session's earlier status."""
     with project.lock():
         here = live.look(project)
         if here.status == "active":
@@ -36,6 +36,7 @@ def stop_session(project: Project, take_over: bool = False) -> bool:
 
 
 def stop_agents(project: Project, agents: Sequence[Agent]) -> None:
+    """End these agents' CLIs, and tile the panes that are left."""
     with project.lock():
         machine.require_ours(project)
         here = live.look(project)
@@ -62,7 +63,8 @@ def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> Non
     for agent in agents:
         if agent.phase == "ready":
             project.agents.update(agent.id, phase="stopped")
-    if not set(here.parts) - set(ids):
+    nothing_else_runs = set(here.parts).issubset(ids)
+    if nothing_else_runs:
         project.update_session(status="stopped")
         _let_go(project, here)
     _end(project, here, agents, ids)
@@ -75,8 +77,10 @@ def _let_go(project: Project, here: Presence) -> None:
 
 
 def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Sequence[str]) -> None:
+    """Close these panes, and end all that these agents' launches started."""
+    panes = [here.parts[part] for part in parts if part in here.parts]
     launches = [agent.launch.id for agent in agents if agent.launch.id]
-    windows.close(here.tmux, [here.parts[part] for part in parts if part in here.parts], launches)
+    windows.close(here.tmux, panes, launches)
     for agent in agents:
         spool.absorb_hooks(project, agent)
         project.agents.update_launch(agent.id, id=None)
