@@ -8,11 +8,12 @@ import os
 import re
 import socket
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.state.model import SUPERVISOR, Session
+from paw.state.model import SUPERVISOR, Agent, Session
 from paw.state.project import Project
 from paw.system import files
 
@@ -25,7 +26,8 @@ def choose_port(project: Project, session: Session) -> int:
         return 0
     if session.port:
         _await_closing(session.bind, session.port)
-    if configured := project.config.broker.port:
+    configured = project.config.broker.port
+    if configured:
         if not _free(session.bind, configured):
             raise PawError(
                 f"port {configured} is in use by another program or another repository's broker; "
@@ -33,19 +35,29 @@ def choose_port(project: Project, session: Session) -> int:
             )
         return configured
     wanted = session.port or int(os.environ.get("GIT_PAW_DEFAULT_PORT", 9119))
-    # A paused session's port looks free, but its agents still have it in their environment.
-    claim = _claim(wanted)
-    claimed = claim.exists() and claim.read_text() != project.key
-    if not (port := (not claimed and _free(session.bind, wanted)) or _free(session.bind, 0)):
+    port = 0
+    if not _is_claimed_by_another(project, wanted):
+        port = _free(session.bind, wanted)
+    port = port or _free(session.bind, 0)
+    if not port:
         raise PawError(f"cannot listen on {session.bind}; change `[broker] bind`")
     return port
+
+
+def _is_claimed_by_another(project: Project, port: int) -> bool:
+    """Say whether another session holds a port. A paused one's looks free, but its agents still have the address."""
+    claim = _claim(port)
+    return claim.exists() and claim.read_text() != project.key
 
 
 def advertise(project: Project, session: Session, only: str | None = None) -> None:
     """Write the config for one member, or for all."""
     files.write(_claim(session.port), project.key)
-    agents = project.agents.all() if only is None else filter(None, [project.agents.get(only)])
-    for member, secret in {SUPERVISOR: session.secret, **{agent.id: agent.secret for agent in agents}}.items():
+    secrets = {SUPERVISOR: session.secret}
+    agents: Sequence[Agent | None] = [project.agents.get(only)] if only else project.agents.all()
+    for agent in filter(None, agents):
+        secrets[agent.id] = agent.secret
+    for member, secret in secrets.items():
         if only in (None, member):
             files.write(config_file(project, member), f'url = "{session.url(secret)}/call"\n', 0o600)
 
@@ -85,7 +97,7 @@ def _claim(port: int) -> Path:
 
 
 def _free(bind: str, port: int) -> int:
-    """The port that could be taken, or 0."""
+    """Return the port that could be taken, or 0."""
     try:
         with listening_socket(bind, port) as probe:
             return int(probe.getsockname()[1])

@@ -56,37 +56,53 @@ def _project_text(project: Project, name: str) -> str | None:
 
 
 def render(project: Project, skill: Skill, values: Mapping[str, str] | None = None) -> str:
-    config = project.config
-    gates = {
-        key.upper(): value or ("" if key == "doc_tool_command" else "(not configured)")
-        for key, value in config.supervisor._asdict().items()
-        if key.endswith("_command")
-    }
-    specs = config.specs
+    """Fill in a skill's placeholders, from the config and from `values`."""
+    specs = project.config.specs
     known = {
         "PROJECT_NAME": project.name,
         "SKILL_NAME": skill.name,
         "SKILL_DESCRIPTION": skill.description,
         "GIT_PAW_BROKER_URL": "$GIT_PAW_BROKER_URL",  # the value is a secret
-        "SPEC_PATH_DOCTRINE": (
-            f"Specs are in the {specs.type} format, in {f'`{specs.dir}`' if specs.dir else 'its usual folder'}."
-            if specs
-            else "This project has no spec format configured."
-        ),
+        "SPEC_PATH_DOCTRINE": _where_specs_are(project),
+        **_gate_commands(project),
+        **(values or {}),
     }
-    body = _OPSX.sub(r"\1" if specs and specs.type == "openspec" else "", skill.body)
-    return filled([body], **(known | gates | dict(values or {})))[0]
+    uses_openspec = specs and specs.type == "openspec"
+    body = _OPSX.sub(r"\1" if uses_openspec else "", skill.body)
+    return filled([body], **known)[0]
+
+
+def _where_specs_are(project: Project) -> str:
+    specs = project.config.specs
+    if not specs:
+        return "This project has no spec format configured."
+    folder = f"`{specs.dir}`" if specs.dir else "its usual folder"
+    return f"Specs are in the {specs.type} format, in {folder}."
+
+
+def _gate_commands(project: Project) -> dict[str, str]:
+    settings = project.config.supervisor
+    commands = {}
+    for key, value in settings._asdict().items():
+        if key.endswith("_command"):
+            commands[key.upper()] = value or "(not configured)"
+    commands["DOC_TOOL_COMMAND"] = settings.doc_tool_command or ""
+    return commands
 
 
 def leftovers(text: str) -> list[str]:
-    """Placeholders that nothing filled, other than the one that the reader fills."""
+    """List the placeholders that nothing filled, other than the one that the reader fills."""
     return sorted(set(re.findall(r"\{\{([A-Z_]+)\}\}", text)) - {"CHANGE_ID"})
 
 
 def _parse(text: str, path: Path, name: str, source: str) -> Skill:
-    if not (front := _FRONT_MATTER.match(text)):
+    front = _FRONT_MATTER.match(text)
+    if not front:
         return Skill(name, "", text, source)
-    fields = {key.lower(): value.strip("\"' ") for key, value in re.findall(r"(?m)^(\w+):(.*)", front[1])}
-    if missing := {"name", "description"} - set(fields):
-        raise PawError(f"{path}: the front matter needs `{min(missing)}`")
+    fields = {}
+    for key, value in re.findall(r"(?m)^(\w+):(.*)", front[1]):
+        fields[key.lower()] = value.strip("\"' ")
+    for required in ("description", "name"):
+        if required not in fields:
+            raise PawError(f"{path}: the front matter needs `{required}`")
     return Skill(name, fields["description"], text[front.end() :], source)

@@ -19,7 +19,7 @@ class Report(NamedTuple):
 
 
 def read(payload: str) -> Report:
-    """Whatever is missing or of the wrong type is left at its default: a hook never fails a turn."""
+    """Read a hook's JSON. What is missing or of the wrong type is left at its default: a hook never fails a turn."""
     try:
         data = _table(json.loads(payload))
     except (ValueError, RecursionError):
@@ -35,8 +35,10 @@ def read(payload: str) -> Report:
 
 
 def conversation_id(told: str | None) -> str | None:
-    """None unless it is fit to become an argument and part of a file name."""
-    return told if re.fullmatch(r"\w[\w-]{0,99}", told or "", re.ASCII) else None
+    """Return an id if it is fit to become an argument and part of a file name."""
+    if told and re.fullmatch(r"\w[\w-]{0,99}", told, re.ASCII):
+        return told
+    return None
 
 
 def _failure(data: dict[str, Any]) -> Failure | None:
@@ -48,13 +50,19 @@ def _failure(data: dict[str, Any]) -> Failure | None:
 
 
 def _request(data: dict[str, Any]) -> str:
-    tool, given = _text(data, "tool_name"), _table(data.get("tool_input") or data.get("details"))
-    if isinstance(questions := given.get("questions"), list) and questions:
-        return one_line(f"question: {_text(_table(questions[0]), 'question')}")
+    """Say in one line what a dialog asks for."""
+    given = _table(data.get("tool_input") or data.get("details"))
+    questions = given.get("questions")
+    if isinstance(questions, list) and questions:
+        question = _text(_table(questions[0]), "question")
+        return one_line(f"question: {question}")
+    tool = _text(data, "tool_name")
     subject = _text(given, "command") or _text(given, "file_path") or _text(given, "url") or _text(given, "title")
     if tool == "apply_patch":
         subject = ", ".join(re.findall(r"^\*\*\* \w+ File: (.+)", subject, re.MULTILINE))
-    return one_line(f"permission: {'' if tool == 'Bash' else tool} {subject}").rstrip(":")
+    elif tool == "Bash":
+        tool = ""
+    return one_line(f"permission: {tool} {subject}").rstrip(":")
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -62,4 +70,5 @@ def _table(value: Any) -> dict[str, Any]:
 
 
 def _text(table: dict[str, Any], key: str) -> str:
-    return value if isinstance(value := table.get(key), str) else ""
+    value = table.get(key)
+    return value if isinstance(value, str) else ""

@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from paw.ai_clis import profiles, versions
-from paw.ai_clis.profile import Profile
-from paw.config.clis import Cli, words
+from paw.ai_clis.profile import Look, Profile
+from paw.config.clis import Cli, PromptProfile, words
 from paw.config.settings import Settings
 from paw.errors import PawError
 from paw.system.run import which
@@ -45,47 +45,76 @@ _LOOK_KEYS = {
 
 @cache
 def built_in() -> dict[str, Profile]:
-    names = sorted(name[:-3] for name in os.listdir(profiles.__path__[0]) if name[0] != "_" and name[-3:] == ".py")
-    full = {name: import_module(f"{profiles.__name__}.{name}").PROFILE for name in names}
-    return full | {
-        name: Profile(name, display, name, approval_args={"full-auto": _FULL_AUTO.get(name, [])})
-        for name, display in _BY_NAME.items()
-    }
+    """Return the full profiles, and then those of the CLIs that are known only by name."""
+    found = {}
+    for file in sorted(os.listdir(profiles.__path__[0])):
+        name, suffix = os.path.splitext(file)
+        if suffix == ".py" and not name.startswith("_"):
+            found[name] = import_module(f"{profiles.__name__}.{name}").PROFILE
+    for name, display_name in _BY_NAME.items():
+        approval_args = {"full-auto": _FULL_AUTO.get(name, [])}
+        found[name] = Profile(name, display_name, name, approval_args=approval_args)
+    return found
 
 
 def profile(settings: Settings, name: str) -> Profile:
-    """The profile for a name, whether or not its program is installed."""
+    """Return the profile for a name, whether or not its program is installed."""
     base = built_in().get(name) or Profile(name, name.capitalize(), name)
-    return _overridden(base, settings.clis[name]) if name in settings.clis else base
+    if name in settings.clis:
+        return _overridden(base, settings.clis[name])
+    return base
 
 
 def available(settings: Settings) -> list[Profile]:
-    """The CLIs that can be launched, each with the full path of its program."""
-    every = (profile(settings, name) for name in {**built_in(), **settings.clis})
-    return [found._replace(command=path) for found in every if (path := which(found.command))]
+    """List the CLIs that can be launched, each with the full path of its program."""
+    installed = []
+    for name in {**built_in(), **settings.clis}:
+        found = profile(settings, name)
+        path = which(found.command)
+        if path:
+            installed.append(found._replace(command=path))
+    return installed
 
 
 def require(settings: Settings, name: str) -> Profile:
+    """Return a CLI's profile with the full path of its program, or say why it cannot be launched."""
+    if name not in built_in() and name not in settings.clis:
+        raise _unavailable(settings, f"unknown CLI '{name}'")
     found = profile(settings, name)
-    known = name in built_in() or name in settings.clis
-    if known and (path := which(found.command)):
-        found = found._replace(command=path)
-        if found.oldest and (problem := versions.problem(found)):
-            raise PawError(f"{problem}. Upgrade it, or choose another CLI.")
-        return found
+    path = which(found.command)
+    if not path:
+        raise _unavailable(settings, f"the CLI '{name}' needs `{found.command}`, which was not found")
+    found = found._replace(command=path)
+    problem = versions.problem(found) if found.oldest else None
+    if problem:
+        raise PawError(f"{problem}. Upgrade it, or choose another CLI.")
+    return found
+
+
+def _unavailable(settings: Settings, problem: str) -> PawError:
     others = ", ".join(other.name for other in available(settings)) or "none"
-    problem = f"the CLI '{name}' needs `{found.command}`, which was not found" if known else f"unknown CLI '{name}'"
-    raise PawError(f"{problem}. Available: {others}. Install it, or register one with `git paw add-cli`.")
+    return PawError(f"{problem}. Available: {others}. Install it, or register one with `git paw add-cli`.")
 
 
 def _overridden(base: Profile, cli: Cli) -> Profile:
-    given = {key: value for key, value in cli._asdict().items() if value is not None}
-    given["approval_args"] = {**base.approval_args, **{level: words(args) for level, args in cli.approval_args.items()}}
-    given |= {key: words(value) for key, value in given.items() if key.endswith("_args") and key != "approval_args"}
-    screen = given.pop("prompt_profile")
-    look: dict[str, Any] = {
-        field: value for key, field in _LOOK_KEYS.items() if (value := getattr(screen, key)) is not None
-    }
-    look["dialog"] = [*(screen.live_prompt_markers or base.look.dialog), *(screen.approval_markers or ())]
-    look["needs_marker"] = bool(screen.readiness_markers)
-    return base._replace(**given, custom=cli.command is not None, look=base.look._replace(**look))
+    """Lay a `[clis.NAME]` table over a profile, key by key."""
+    changes: dict[str, Any] = {}
+    for key, value in cli._asdict().items():
+        if value is None or key in ("approval_args", "prompt_profile"):
+            continue
+        changes[key] = words(value) if key.endswith("_args") else value
+    approval_args = dict(base.approval_args)
+    for level, args in cli.approval_args.items():
+        approval_args[level] = words(args)
+    look = _overridden_look(base.look, cli.prompt_profile)
+    return base._replace(**changes, approval_args=approval_args, custom=cli.command is not None, look=look)
+
+
+def _overridden_look(base: Look, screen: PromptProfile) -> Look:
+    changes: dict[str, Any] = {}
+    for key, value in screen._asdict().items():
+        if key in _LOOK_KEYS and value is not None:
+            changes[_LOOK_KEYS[key]] = value
+    dialog = list(screen.live_prompt_markers or base.dialog)
+    dialog += screen.approval_markers or ()
+    return base._replace(**changes, dialog=dialog, needs_marker=bool(screen.readiness_markers))

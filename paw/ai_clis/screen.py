@@ -5,7 +5,6 @@ A mistake here can approve a command, so every doubt counts against typing.
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from paw.ai_clis.profile import Look, Words
@@ -21,6 +20,7 @@ _ASKS = (
     r"|\b(allow|approve|accept|proceed|continue|overwrite)\b.*\?[\s:>]*$"
     r"|\bpress (enter|return|any key)\b|\benter to (confirm|continue|select|accept)\b"
 )
+_ANSWERED = r"(?i)[\])?]:?\s+(y|n|yes|no|\d)$"
 _CHOOSE = r"(?i)^\W*$|\b(choice|choose|select|answer|option|enter|arrows?)\b|[↑↓]"
 _NUMBERED = r"\W*\d[.)\]]\s"
 _CHOSEN = r"[\s│]*(?:[❯›>●◉▸→*]|[(\[][*•x][)\]]) +(?=\S)"
@@ -36,8 +36,9 @@ class Screen(NamedTuple):
 
     @property
     def tail(self) -> list[str]:
-        """The last lines that say something."""
-        return [text for line in self.lines if (text := plain(line).strip(_FRAME))][-TAIL_LINES:]
+        """Return the last lines that say something."""
+        texts = [plain(line).strip(_FRAME) for line in self.lines]
+        return list(filter(None, texts))[-TAIL_LINES:]
 
 
 class Reading(NamedTuple):
@@ -48,26 +49,20 @@ class Reading(NamedTuple):
 
 
 def read(screen: Screen, look: Look, still: bool) -> Reading:
-    """`still` says that the screen has not changed for a while."""
+    """Work out what a screen shows. `still` says that it has not changed for a while."""
     tail = screen.tail
+    if _shows_dialog(screen, tail, look):
+        return Reading("dialog", _question(tail, look))
+    at_sigil, typed = _input(screen, look)
     marked = has(tail, look.ready)
-    if _titled(screen, look.dialog_title) or _in_dialog(tail, look) or (not look.footer_lines and _in_menu(screen)):
-        questions = [line for line in tail if "?" in line and not has([line], look.ready)]
-        return Reading("dialog", one_line(re.sub(r"\?.*", "?", questions[-1]) if questions else "a dialog"))
-    typed = _boxed_input(screen, look) if look.boxed else None
-    at_sigil = typed is not None
-    if typed is None:
-        at_sigil, typed = _input_at_cursor(screen, look)
-        at_sigil &= not look.footer_lines  # a CLI that we know has prompts of that kind only for logins
     at_prompt = marked or at_sigil
-    # A scrolling CLI leaves its old busy line behind, above the prompt that came after it.
-    outdated = still and (look.footer_lines or at_prompt) and not has(tail[-1:], look.busy)
-    if _titled(screen, look.busy_title) or (has(tail[-8:], look.busy) and not outdated):
+    if _titled(screen, look.busy_title) or _says_busy(tail, look, still, at_prompt):
         return Reading("busy")
     return Reading("prompt" if at_prompt else "nothing", draft=bool(typed), marked=marked)
 
 
 def has(lines: Sequence[str], markers: Words) -> bool:
+    """Say whether the lines hold any of the markers, whatever their letter case and wrapping."""
     text = _squashed("".join(lines))
     return any(_squashed(marker) in text for marker in markers if marker.strip())
 
@@ -80,57 +75,160 @@ def _titled(screen: Screen, pattern: str) -> bool:
     return bool(pattern and re.search(pattern, screen.title))
 
 
-def _in_dialog(tail: list[str], look: Look) -> bool:
-    if look.footer_lines and has(tail[-look.footer_lines :], look.dialog):
+def _says_busy(tail: list[str], look: Look, still: bool, at_prompt: bool) -> bool:
+    if has(tail[-1:], look.busy):
+        return True
+    # A scrolling CLI leaves its old busy line behind, above the prompt that came after it.
+    if still and (look.footer_lines or at_prompt):
+        return False
+    return has(tail[-8:], look.busy)
+
+
+def _question(tail: list[str], look: Look) -> str:
+    """Return the last question on the screen."""
+    for line in reversed(tail):
+        if "?" in line and not has([line], look.ready):
+            return one_line(re.sub(r"\?.*", "?", line))
+    return "a dialog"
+
+
+def _shows_dialog(screen: Screen, tail: list[str], look: Look) -> bool:
+    if _titled(screen, look.dialog_title):
+        return True
+    if look.footer_lines:
+        return _known_cli_asks(tail, look)
+    return _unknown_cli_asks(tail, look) or _in_menu(screen)
+
+
+def _known_cli_asks(tail: list[str], look: Look) -> bool:
+    """Look for a full-screen CLI's dialog, which has a footer or else is a numbered menu."""
+    if has(tail[-look.footer_lines :], look.dialog):
         return True
     if not tail or has(tail[-1:], look.ready):
         return False
-    # An answered dialog stays on a scrolling screen, so only what stands last counts.
+    if not re.match(_NUMBERED, tail[-1]):
+        return False
+    return any(re.search(look.option_line, line) for line in tail[-4:])
+
+
+def _unknown_cli_asks(tail: list[str], look: Look) -> bool:
+    """Look for a question in the last lines only, since an answered one stays on a scrolling screen."""
+    if not tail or has(tail[-1:], look.ready):
+        return False
     last = tail[-1]
-    answered = re.search(r"(?i)[\])?]:?\s+(y|n|yes|no|\d)$", last)
-    if not look.footer_lines and not answered and (has([last], look.dialog) or re.search(_ASKS, last)):
+    asks = has([last], look.dialog) or re.search(_ASKS, last)
+    if asks and not re.search(_ANSWERED, last):
         return True
-    if not look.footer_lines and re.fullmatch(r"\W+", last) and re.search(_YES_OR_NO, "".join(tail[-2:-1])):
+    line_before = "".join(tail[-2:-1])
+    if re.fullmatch(r"\W+", last) and re.search(_YES_OR_NO, line_before):
         return True
-    menu = tail[-5:-1] if re.search(_CHOOSE, last) and not look.footer_lines else tail[-4:]
-    options = [bool(re.search(look.option_line, line)) for line in menu]
-    numbered = bool(menu and re.match(_NUMBERED, menu[-1]))
-    if look.footer_lines:  # its dialogs without a footer are numbered menus
-        return numbered and any(options)
+    if re.search(_CHOOSE, last):
+        return _ends_in_options(tail[-5:-1], look)
+    return _ends_in_options(tail[-4:], look)
+
+
+def _ends_in_options(menu: list[str], look: Look) -> bool:
+    options = [line for line in menu if re.search(look.option_line, line)]
+    if not options:
+        return False
+    if menu[-1] not in options and not re.match(_NUMBERED, menu[-1]):
+        return False
     asked = has(menu, look.dialog) or any(line.endswith("?") for line in menu)
-    return any(options) and (options[-1] or numbered) and (sum(options) > 1 or asked)
+    return asked or len(options) > 1
 
 
 def _in_menu(screen: Screen) -> bool:
-    """Whether the screen ends in a list, whatever its words, of which one entry is marked as chosen."""
-    lines = "\n".join(map(plain, screen.lines)).rstrip(_FRAME + "\n").split("\n")[-TAIL_LINES:]
-    if re.search(r"\w", lines[-1]) and re.search(_CHOOSE, lines[-1]) and not re.match(_CHOSEN, lines[-1]):
-        lines = "\n".join(lines[:-1]).rstrip(_FRAME + "\n").split("\n")
-    marks = [re.match(_CHOSEN, line) for line in lines]
-    at, mark = next(((at, mark) for at, mark in reversed(list(enumerate(marks))) if mark), (0, None))
-    if not mark:
+    """Say whether the screen ends in a list, whatever its words, of which one entry is marked as chosen."""
+    lines = _without_blank_end(list(map(plain, screen.lines)))[-TAIL_LINES:]
+    if _is_menu_hint(lines[-1]):
+        lines = _without_blank_end(lines[:-1])
+    for row in reversed(range(len(lines))):
+        mark = re.match(_CHOSEN, lines[row])
+        if mark:
+            return _has_other_entries(lines[:row], lines[row + 1 :], mark.end())
+    return False
+
+
+def _without_blank_end(lines: list[str]) -> list[str]:
+    return "\n".join(lines).rstrip(_FRAME + "\n").split("\n")
+
+
+def _is_menu_hint(line: str) -> bool:
+    """Say whether a line tells how to choose, and is no entry itself."""
+    if re.match(_CHOSEN, line) or not re.search(r"\w", line):
         return False
-    aligned = [bool((text := re.match(_UNCHOSEN, line)) and text.end() == mark.end()) for line in lines]
-    return all(aligned[at + 1 :]) and (at + 1 < len(lines) or (at > 0 and aligned[at - 1] and not marks[at - 1]))
+    return bool(re.search(_CHOOSE, line))
+
+
+def _has_other_entries(above: list[str], below: list[str], column: int) -> bool:
+    """Say whether the lines around a chosen entry are entries too, with their text in the same column."""
+    if below:
+        return all(_is_entry(line, column) for line in below)
+    if not above or re.match(_CHOSEN, above[-1]):
+        return False
+    return _is_entry(above[-1], column)
+
+
+def _is_entry(line: str, column: int) -> bool:
+    indent = re.match(_UNCHOSEN, line)
+    return indent is not None and indent.end() == column
+
+
+def _input(screen: Screen, look: Look) -> tuple[bool, str]:
+    """Return whether the screen has an input line, and what is typed there."""
+    if look.boxed:
+        in_box = _boxed_input(screen, look)
+        if in_box is not None:
+            return True, in_box
+    at_sigil, typed = _input_at_cursor(screen, look)
+    if look.footer_lines:  # a CLI that we know has prompts of that kind only for logins
+        return False, typed
+    return at_sigil, typed
 
 
 def _boxed_input(screen: Screen, look: Look) -> str | None:
-    """What is typed in the input box; None where there is no box. A suggestion is drawn dim."""
-    for row, line in reversed(list(enumerate(screen.lines))):
-        text = plain(re.sub(_DIM, "", line)).strip(_FRAME)
-        if text[:1] in look.sigils and text[1:2] in ("", " ", "\xa0"):
-            # A draft may go on below, as far as the rule that closes the box.
-            below = takewhile(lambda more: not re.search("[─▀]", more), screen.lines[row + 1 : screen.cursor[1] + 1])
-            return "" if has([text], look.placeholders) else plain(text[1:] + "".join(below)).strip(_FRAME)
+    """Return what is typed in the input box, or None where there is no box."""
+    for row in reversed(range(len(screen.lines))):
+        text = _without_suggestion(screen.lines[row]).strip(_FRAME)
+        starts_with_sigil = text[:1] in look.sigils and text[1:2] in ("", " ", "\xa0")
+        if not starts_with_sigil:
+            continue
+        if has([text], look.placeholders):
+            return ""
+        draft = text[1:] + _rest_of_box(screen, row)
+        return plain(draft).strip(_FRAME)
     return None
 
 
+def _rest_of_box(screen: Screen, row: int) -> str:
+    """Join the lines of a draft that go on below this row, as far as the cursor or the rule that closes the box."""
+    _, cursor_row = screen.cursor
+    rest = ""
+    for line in screen.lines[row + 1 : cursor_row + 1]:
+        if re.search("[─▀]", line):
+            break
+        rest += line
+    return rest
+
+
+def _without_suggestion(line: str) -> str:
+    """Return a line as plain text, less what is drawn dim."""
+    return plain(re.sub(_DIM, "", line))
+
+
 def _input_at_cursor(screen: Screen, look: Look) -> tuple[bool, str]:
-    """Whether the cursor's line starts with a prompt, and what stands between that and the cursor."""
+    """Return whether the cursor's line starts with a prompt, and what is typed on that line."""
     column, row = screen.cursor
-    line = plain(re.sub(_DIM, "", screen.lines[row])) if row < len(screen.lines) else ""
+    line = ""
+    if row < len(screen.lines):
+        line = _without_suggestion(screen.lines[row])
     before = line.ljust(column)[:column].lstrip(_FRAME)
     sigils = "|".join(map(re.escape, {*look.sigils, *Look().sigils}))
-    if prompt := re.match(rf"[\w.@~/:\[\]() -]{{0,30}}?(?:{sigils})+", before) or re.match(_ANY_PROMPT, before):
-        return True, (before[prompt.end() :] + line[column:]).strip(_FRAME)
-    return False, "" if has([before], look.ready) else before.strip(_FRAME)
+    ends_in_sigil = rf"[\w.@~/:\[\]() -]{{0,30}}?(?:{sigils})+"
+    prompt = re.match(ends_in_sigil, before) or re.match(_ANY_PROMPT, before)
+    if prompt:
+        typed = before[prompt.end() :] + line[column:]
+        return True, typed.strip(_FRAME)
+    if has([before], look.ready):
+        return False, ""
+    return False, before.strip(_FRAME)

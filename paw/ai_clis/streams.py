@@ -39,7 +39,9 @@ class Stream(ABC):
     def __init__(self) -> None:
         self.conversation_id: str | None = None  # known from the first event on
         self._ended = False
-        self._error = self._text = self._stray = ""
+        self._error = ""
+        self._text = ""
+        self._stray = ""  # the last line that was no event, or was a passing error
         self._usage: Usage | None = None
         self._cost: float | None = None
         self._denied: list[str] = []
@@ -50,22 +52,37 @@ class Stream(ABC):
         return _shown(self._error)
 
     def feed(self, line: bytes) -> str:
-        """The line as whole lines of plain text, or none. One that is no event, as on stderr, is kept."""
-        if event := parse(line):
+        """Render a line as whole lines of plain text, or none. One that is no event, as on stderr, is kept."""
+        event = parse(line)
+        if event:
             texts = list(self._read(event))
         else:
-            texts = [cut(line.decode(errors="replace").strip())]
-            self._stray = texts[0] or self._stray
+            stray = cut(line.decode(errors="replace").strip())
+            self._stray = stray or self._stray
+            texts = [stray]
         return "".join(f"{_shown(text)}\n" for text in texts if text)
 
     def finish(self, exit_code: int) -> Outcome:
-        error = self._error
-        if not error and (exit_code or not self._ended):
-            error = f"exited with status {exit_code}" + ("" if self._ended else " before finishing")
-            error += f": {self._stray}" if self._stray else ""
-        reason = _shown(error) if error else None
-        denied = tuple(map(_shown, self._denied))
-        return Outcome(self.conversation_id, reason, _shown(self._text), self._usage, self._cost, denied)
+        """Sum up the run once the CLI has exited."""
+        error = self._error or self._exit_error(exit_code)
+        return Outcome(
+            conversation_id=self.conversation_id,
+            error=_shown(error) if error else None,
+            text=_shown(self._text),
+            usage=self._usage,
+            cost_usd=self._cost,
+            denied=tuple(map(_shown, self._denied)),
+        )
+
+    def _exit_error(self, exit_code: int) -> str:
+        if self._ended and not exit_code:
+            return ""
+        error = f"exited with status {exit_code}"
+        if not self._ended:
+            error += " before finishing"
+        if self._stray:
+            error += f": {self._stray}"
+        return error
 
     @abstractmethod
     def _read(self, event: Record) -> Iterator[str]:
@@ -90,19 +107,31 @@ class ClaudeStream(Stream):
 
     def _result(self, event: Record) -> Iterator[str]:
         self._ended = True
-        text, subtype = get(str, event, "result"), get(str, event, "subtype")
+        text = get(str, event, "result")
+        subtype = get(str, event, "subtype")
         if event.get("is_error") or subtype.startswith("error"):  # an API error has the subtype "success"
             self._error = text or text_of(event.get("errors")) or subtype or "failed"
             yield f"Failed: {self._error}"
         else:
-            self._error, self._text = "", text
-        self._denied += (get(str, denial, "tool_name") for denial in get(list, event, "permission_denials"))
-        if isinstance(cost := event.get("total_cost_usd"), int | float) and 0 <= cost < 1e9:
+            self._error = ""
+            self._text = text
+        for denial in get(list, event, "permission_denials"):
+            self._denied.append(get(str, denial, "tool_name"))
+        self._note_spending(event)
+
+    def _note_spending(self, event: Record) -> None:
+        cost = event.get("total_cost_usd")
+        if isinstance(cost, int | float) and 0 <= cost < 1e9:
             self._cost = float(cost)
-        if isinstance(models := event.get("modelUsage"), dict):  # `usage` leaves out sub-agents
-            with suppress(ValueError):
-                spent = [Usage(*tokens.counts(get(dict, model), *MODEL_COUNTS)) for model in models.values()]
-                self._usage = tokens.add_up(spent)
+        models = event.get("modelUsage")  # `usage` leaves out sub-agents
+        if not isinstance(models, dict):
+            return
+        with suppress(ValueError):
+            spent = []
+            for model in models.values():
+                counts = tokens.counts(get(dict, model), *MODEL_COUNTS)
+                spent.append(Usage(*counts))
+            self._usage = tokens.add_up(spent)
 
 
 class CodexStream(Stream):
@@ -120,10 +149,12 @@ class CodexStream(Stream):
                 self._stray = _reason(get(str, event, "message"))
                 yield f"Error: {self._stray}"
             case "turn.failed":
-                self._ended, self._error = True, _reason(get(str, event, "error", "message")) or "failed"
+                self._ended = True
+                self._error = _reason(get(str, event, "error", "message")) or "failed"
                 yield f"Failed: {self._error}"
             case "turn.completed":
-                self._ended, self._error = True, ""
+                self._ended = True
+                self._error = ""
                 with suppress(ValueError):
                     self._usage = codex.to_usage(get(dict, event, "usage"))
 
@@ -151,7 +182,7 @@ BY_FORMAT: dict[str | None, Callable[[], Stream]] = {"claude": ClaudeStream, "co
 
 
 def _reason(message: str) -> str:
-    """Codex passes on the API's whole error body."""
+    """Pick the reason out of the API's error body, which Codex passes on whole."""
     return get(str, parse(message), "error", "message") or message
 
 
@@ -164,5 +195,5 @@ def _output(text: str) -> str:
 
 
 def _shown(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which no file or terminal takes."""
+    """Make text safe to show. JSON can hold half of a surrogate pair, which no file or terminal takes."""
     return plain(text.encode(errors="replace").decode())

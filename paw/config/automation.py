@@ -27,24 +27,29 @@ _TAKES = {
 
 
 def seconds(duration: str) -> float:
+    """Read a duration such as 1h30m."""
     text = duration.strip().lower()
     if not re.fullmatch(f"({_PART})+", text):
         raise ValueError(f"{duration!r} is not a duration such as 30s, 15m, 1h30m or 7d")
-    total = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+    total: float = 0
+    for number, unit in re.findall(_PART, text):
+        total += float(number) * _UNITS[unit]
     if total > 3660 * _UNITS["d"]:
         raise ValueError(f"{duration!r} is longer than ten years")
     return total
 
 
 def rate(limit: str) -> tuple[int, float]:
-    """How many times, in how many seconds."""
+    """Read a rate such as 5/30m, and return how many times in how many seconds."""
     count, slash, window = limit.partition("/")
-    if not (slash and count.strip().isdecimal() and 0 < int(count) <= 1000 and seconds(window)):
+    count_fits = count.strip().isdecimal() and 0 < int(count) <= 1000
+    if not (slash and count_fits and seconds(window)):
         raise ValueError(f"{limit!r} is not a rate such as 5/30m, with a count from 1 to 1000")
     return int(count), seconds(window)
 
 
 def cron_fields(expression: str) -> str:
+    """Spell out a nickname such as @daily."""
     return _NICKNAMES.get(expression.strip().lower(), expression)
 
 
@@ -53,13 +58,16 @@ def _cron(expression: str) -> None:
 
     from cronsim import CronSim, CronSimError
 
-    if len(fields := cron_fields(expression).split()) != 5:
+    fields = cron_fields(expression).split()
+    if len(fields) != 5:
         raise ValueError(
             f"{expression!r} is neither five fields (minute hour day month weekday) nor one of {', '.join(_NICKNAMES)}"
         )
     try:
         for blank in (2, 3):  # the day and the month apart: 30 February is well formed, and never comes
-            CronSim(" ".join([*fields[:blank], "*", *fields[blank + 1 :]]), datetime.min)
+            trial = fields.copy()
+            trial[blank] = "*"
+            CronSim(" ".join(trial), datetime.min)
     except CronSimError as error:
         raise ValueError(f"{expression!r} has a {str(error).lower()}") from error
 
@@ -146,12 +154,7 @@ class Action(NamedTuple):
                 'type = "tracker" is not supported: it would start agents on text that anyone can write, unread. '
                 "Use a scheduled command that lists the issues you trust and runs `git paw add` for each"
             )
-        if not (getattr(self, needed := _TAKES[self.type][0]) or "").strip():
-            raise ValueError(f'{needed} is required with type = "{self.type}"')
-        for kind, keys in _TAKES.items():
-            for key in keys:
-                if kind != self.type and getattr(self, key) != self._field_defaults[key]:
-                    raise ValueError(f'{key} goes with type = "{kind}", not "{self.type}"')
+        self._check_keys_suit_type()
         if self.mutating:
             raise ValueError("mutating is not supported; use a session action to change code")
         if self.ensure and self.auto_cleanup:
@@ -160,6 +163,16 @@ class Action(NamedTuple):
             raise ValueError("a message needs deliver.inbox or deliver.topic")
         if self.type == "scenario" and self.deliver != Deliver():
             raise ValueError("a scenario has no output to deliver")
+
+    def _check_keys_suit_type(self) -> None:
+        values = self._asdict()
+        required = _TAKES[self.type][0]
+        if not (values[required] or "").strip():
+            raise ValueError(f'{required} is required with type = "{self.type}"')
+        for kind, keys in _TAKES.items():
+            given = [key for key in keys if values[key] != self._field_defaults[key]]
+            if given and kind != self.type:
+                raise ValueError(f'{given[0]} goes with type = "{kind}", not "{self.type}"')
 
 
 class Policy(NamedTuple):
@@ -185,7 +198,8 @@ class Trigger(NamedTuple):
         if self.schedule and action.ensure:
             raise ValueError("action.ensure needs a [trigger.watch]")
         texts = (action.command, action.prompt, action.body, action.notify_message, *action.deliver)
-        if self.schedule and (found := re.search(_WATCH_VALUES, " ".join(map(str, texts)))):
+        found = re.search(_WATCH_VALUES, " ".join(map(str, texts)))
+        if self.schedule and found:
             raise ValueError(f"the action uses {found[0]}, which only a [trigger.watch] has")
 
 
@@ -220,5 +234,6 @@ class McpServer(NamedTuple):
     def check(self) -> None:
         if not self.command and not self.disabled:
             raise ValueError("command is required")
-        if odd := [name for name in self.env if not (name.isascii() and name.isidentifier())]:
-            raise ValueError(f"env: {odd[0]!r} is not a variable name")
+        for name in self.env:
+            if not (name.isascii() and name.isidentifier()):
+                raise ValueError(f"env: {name!r} is not a variable name")

@@ -12,7 +12,10 @@ Args = str | Sequence[str]
 
 
 def words(args: Args) -> list[str]:
-    return shlex.split(args) if isinstance(args, str) else list(args)
+    """Split arguments that are given as one string, as a shell would."""
+    if isinstance(args, str):
+        return shlex.split(args)
+    return list(args)
 
 
 def _regex(pattern: str) -> None:
@@ -57,10 +60,14 @@ class Cli(NamedTuple):
     def check(self) -> None:
         if self.command is not None and not self.command.strip():
             raise ValueError("command is blank")
-        needed = {"prompt": "PROMPT", "model": "MODEL", "session_id": "SESSION_ID", "resume": "SESSION_ID"}
-        for kind, placeholder in needed.items():
-            args = getattr(self, f"{kind}_args")
-            if args and f"{{{{{placeholder}}}}}" not in " ".join(words(args)):
-                raise ValueError(f"{kind}_args must contain {{{{{placeholder}}}}}")
+        _require_placeholder("prompt_args", self.prompt_args, "{{PROMPT}}")
+        _require_placeholder("model_args", self.model_args, "{{MODEL}}")
+        _require_placeholder("session_id_args", self.session_id_args, "{{SESSION_ID}}")
+        _require_placeholder("resume_args", self.resume_args, "{{SESSION_ID}}")
         for args in (self.fork_args or "", *self.approval_args.values()):
-            words(args)
+            words(args)  # which refuses an unclosed quote
+
+
+def _require_placeholder(key: str, args: Args | None, placeholder: str) -> None:
+    if args and placeholder not in " ".join(words(args)):
+        raise ValueError(f"{key} must contain {placeholder}")

@@ -6,10 +6,10 @@ default. A test fails for it all the same, to make its author decide.
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, get_args
 
 from paw.config.settings import Settings
-from paw.config.shape import Table
+from paw.config.shape import Table, is_shape, spelling_in
 from paw.config.supervisor import Supervisor
 
 Key = tuple[str, ...]
@@ -149,8 +149,10 @@ def _not_harmless(shape: Any, table: Table, above: Key) -> dict[Key, Any]:
 
 def _table_shape(kind: Any) -> Any:
     """Return the NamedTuple in an annotation such as `Specs | None`, if it has one."""
-    candidates = (kind, *getattr(kind, "__args__", ()))
-    return next((candidate for candidate in candidates if hasattr(candidate, "_fields")), None)
+    for candidate in (kind, *get_args(kind)):
+        if is_shape(candidate):
+            return candidate
+    return None
 
 
 def _is_harmless_value(key: Key, value: Any) -> bool:
@@ -176,7 +178,7 @@ def _spelled(table: Table, key: Key, depth: int) -> str:
     """Return one step of a key as the table spells it. Letter case counts only in names that people choose."""
     if _general(key)[depth] == "*":
         return key[depth]
-    return next((name for name in table if name.lower() == key[depth]), key[depth])
+    return spelling_in(table, key[depth])
 
 
 def _value_at(table: Table, key: Key) -> Any:

@@ -164,9 +164,11 @@ class Settings(NamedTuple):
     mcp_servers: Sequence[McpServer] = ()
 
     def check(self) -> None:
-        for key, names in (
-            ("trigger", [trigger.name for trigger in self.trigger]),
-            ("mcp_servers", [server.name for server in self.mcp_servers]),
-        ):
-            if repeated := [name for name, count in Counter(names).items() if count > 1]:
-                raise ValueError(f"{key}: the name {repeated[0]!r} is used twice")
+        _require_distinct("trigger", [trigger.name for trigger in self.trigger])
+        _require_distinct("mcp_servers", [server.name for server in self.mcp_servers])
+
+
+def _require_distinct(key: str, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{key}: the name {name!r} is used twice")

@@ -28,12 +28,28 @@ def nearest(key: str) -> str:
     """Find a close key in the same table, else the same key in another, else the closest in the same table."""
     general = _general(key)
     table, _, name = general.rpartition(".")
-    beside = [known.rpartition(".")[2] for known in _known() if known.rpartition(".")[0] == table]
-    elsewhere = [known for known in _known() if known.rpartition(".")[2] == name or known.replace(".", "_") == name]
-    if not beside or (elsewhere and not difflib.get_close_matches(name, beside, 1, _CLOSE)):
-        return difflib.get_close_matches(general, elsewhere or _known(), 1, 0)[0]
+    beside = []
+    elsewhere = []
+    for known in _known():
+        known_table, _, known_name = known.rpartition(".")
+        if known_table == table:
+            beside.append(known_name)
+        if name in (known_name, known.replace(".", "_")):
+            elsewhere.append(known)
+    if elsewhere and not _is_close(name, beside):
+        return _closest(general, elsewhere)
+    if not beside:
+        return _closest(general, _known())
     own_table, dot, _ = key.rpartition(".")
-    return own_table + dot + difflib.get_close_matches(name, beside, 1, 0)[0]
+    return own_table + dot + _closest(name, beside)
+
+
+def _is_close(word: str, candidates: Sequence[str]) -> bool:
+    return bool(difflib.get_close_matches(word, candidates, n=1, cutoff=_CLOSE))
+
+
+def _closest(word: str, candidates: Sequence[str]) -> str:
+    return difflib.get_close_matches(word, candidates, n=1, cutoff=0)[0]
 
 
 def is_about_sandbox(key: str) -> bool:
@@ -41,7 +57,7 @@ def is_about_sandbox(key: str) -> bool:
     general = _general(key)
     words = re.split(r"[._-]", general)
     last = general.rpartition(".")[2]
-    return "sandbox" in last or bool(difflib.get_close_matches("sandbox", [last, *words], 1, _CLOSE))
+    return "sandbox" in last or _is_close("sandbox", [last, *words])
 
 
 def _general(key: str) -> str:

@@ -1,5 +1,6 @@
-"""A sandbox policy, and the three things made from it: bubblewrap's arguments, a sandbox-exec profile, and
-the answer to "may it?". What no rule covers is hidden, so a socket or secret that nobody thought of is too.
+"""A sandbox policy, and what is made from it: bubblewrap's arguments, a sandbox-exec profile, and verdicts.
+
+What no rule covers is hidden, so a socket or secret that nobody thought of is too.
 """
 
 import json
@@ -15,8 +16,10 @@ from paw.system.run import which
 # private: an empty folder of its own, thrown away afterwards. copy: a file of its own, in such a folder.
 # macOS has neither, so there the first is hidden and the second read-only, and mirror.py stands in for both.
 Access = Literal["hidden", "private", "copy", "read", "write"]
+_READABLE = ("copy", "read", "write")
 MACOS = sys.platform == "darwin"
 _KERNEL = (Path("/dev"), Path("/proc"))  # bubblewrap makes these afresh
+_MAX_LINKS = 40  # as many as Linux follows
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _MACOS_BASE = """\
 (version 1)
@@ -57,8 +60,15 @@ class Policy(NamedTuple):
     network: bool
 
     def rule(self, path: Path) -> Rule:
-        found = (self.rules[place] for place in (path, *path.parents) if place in self.rules)
-        return next(found, Rule(Path("/"), "hidden", "nothing grants it"))
+        """Return the rule that decides about a real path."""
+        for place in (path, *path.parents):
+            if place in self.rules:
+                return self.rules[place]
+        return Rule(Path("/"), "hidden", "nothing grants it")
+
+    def shows(self, path: Path) -> bool:
+        """Say whether the sandbox sees what is really at a path."""
+        return self.rule(path).access in ("read", "write")
 
     def of_real_files(self) -> "Policy":
         """Return the same policy in terms of where each file really is."""
@@ -76,25 +86,31 @@ class Verdict(NamedTuple):
 
 
 def policy(rules: Sequence[Rule], network: bool) -> Policy:
-    """Of two rules for one place, the later holds."""
+    """Make a policy. Of two rules for one place, the later holds."""
     real = {}
+    links = {}
     for rule in rules:
         path = rule.path.resolve()
-        real[path] = rule._replace(path=path, source=rule.source and rule.source.resolve())
-    links = {link: os.readlink(link) for rule in rules for link in links_in(rule.path)}
+        source = rule.source.resolve() if rule.source else None
+        real[path] = rule._replace(path=path, source=source)
+        for link in links_in(rule.path):
+            links[link] = os.readlink(link)
     made = Policy(dict(sorted(real.items())), links, network)
     for link in links:
         if made.rule(link.parent).access == "write":
             raise PawError(f"the sandbox cannot rely on {link}, a symlink that an agent could redirect; replace it")
     for path, rule in made.rules.items():
-        if rule.access == "copy" and made.rule(path.parent).access != "private":
+        has_room_for_copy = made.rule(path.parent).access == "private"
+        if rule.access == "copy" and not has_room_for_copy:
             made.rules[path] = rule._replace(access="read")
     return made
 
 
 def links_in(path: Path, depth: int = 0) -> Iterator[Path]:
-    """The real place of each symlink on the way to `path`."""
-    for place in (path, *path.parents) if depth < 40 else ():
+    """List the real place of each symlink on the way to `path`."""
+    if depth >= _MAX_LINKS:
+        return
+    for place in (path, *path.parents):
         if os.path.islink(place):
             link = Path(os.path.realpath(place.parent), place.name)
             yield link
@@ -102,16 +118,22 @@ def links_in(path: Path, depth: int = 0) -> Iterator[Path]:
 
 
 def why(policy: Policy, path: Path, write: bool) -> Verdict:
-    """Whether a sandboxed program gets at the real file at `path`."""
-    for link in () if MACOS else links_in(path):
-        if link not in policy.links and (rule := policy.rule(link)).access not in ("read", "write"):
-            return Verdict(False, rule)
-    rule = policy.of_real_files().rule(Path(os.path.realpath(path)))
-    return Verdict(rule.access in (("write",) if write else ("copy", "read", "write")), rule)
+    """Judge whether a sandboxed program gets at the real file at `path`."""
+    if not MACOS:
+        for link in links_in(path):
+            if link not in policy.links and not policy.shows(link):
+                return Verdict(False, policy.rule(link))
+    real = Path(os.path.realpath(path))
+    rule = policy.of_real_files().rule(real)
+    if write:
+        return Verdict(rule.access == "write", rule)
+    return Verdict(rule.access in _READABLE, rule)
 
 
 def backend() -> str:
-    if found := which("/usr/bin/sandbox-exec" if MACOS else "bwrap"):
+    """Find the program that makes sandboxes here."""
+    found = which("/usr/bin/sandbox-exec" if MACOS else "bwrap")
+    if found:
         return found
     needed = "/usr/bin/sandbox-exec" if MACOS else "bwrap; install the bubblewrap package"
     raise PawError(f"the sandbox needs {needed}, or set `[sandbox] enabled = false`")
@@ -130,73 +152,112 @@ def remedy() -> str:
 
 
 def command(policy: Policy, argv: Sequence[str]) -> list[str]:
-    """The command that runs `argv` under the policy, in the folder that it is started in."""
-    return [backend(), *(["-p", profile(policy), *argv] if MACOS else bubblewrap(policy, argv))]
+    """Return the command that runs `argv` under the policy, in the folder that it is started in."""
+    if MACOS:
+        return [backend(), "-p", profile(policy), *argv]
+    return [backend(), *bubblewrap(policy, argv)]
 
 
 def own_programs() -> list[Path]:
-    """What a policy must let it read, for `command` to work."""
-    return [] if MACOS else [Path(os.path.realpath(sys.executable)), _seal()]
+    """List what a policy must let it read, for `command` to work."""
+    if MACOS:
+        return []
+    from paw.sandbox import seccomp
+
+    return [Path(sys.executable).resolve(), Path(seccomp.__file__).resolve()]
 
 
 def bubblewrap(policy: Policy, argv: Sequence[str]) -> list[str]:
-    from paw.sandbox.seccomp import ORIGINALS
-
-    # No --new-session, which would keep resizes and Ctrl+C from the CLI. seal.py stops it typing instead.
+    """Return bubblewrap's arguments."""
+    # No --new-session, which would keep resizes and Ctrl+C from the CLI. seccomp.py stops it typing instead.
     words: list[str | Path] = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent"]
-    words += ["--share-net"] * policy.network + ["--dev", "/dev", "--proc", "/proc"]
-    copies, frozen, pins = list[Path](), [Path("/")], _pins(policy)
-    for path in sorted({*policy.rules, *pins}):
-        access, around = policy.rule(path).access, policy.rule(path.parent).access
-        source = path
-        if path in policy.rules:
-            source = policy.rules[path].source or path
-        if any(map(path.is_relative_to, _KERNEL)) or (access == around == "read" and source == path):
-            continue
-        if access in ("read", "write"):
-            words += ["--bind" if access == "write" else "--ro-bind", source, path]
-        elif access == "copy":
-            words += ["--ro-bind", source, f"{ORIGINALS}/{len(copies)}"]
-            copies.append(path)
-        elif access == "private" or path.is_dir():
-            words += ["--tmpfs", path]
-            frozen += [path] * (access == "hidden")
-        elif around in ("read", "write"):
-            words += ["--ro-bind", "/dev/null", path]  # which cannot be opened: the mount forbids devices
+    if policy.network:
+        words.append("--share-net")
+    words += ["--dev", "/dev", "--proc", "/proc"]
+    mounts = _Mounts(policy)
+    for path in sorted({*policy.rules, *_held_in_place(policy)}):
+        mounts.add(path)
+    words += mounts.words
     for link, target in policy.links.items():
-        if policy.rule(link).access not in ("read", "write") and not any(map(link.is_relative_to, _KERNEL)):
+        if not policy.shows(link) and not _is_kernels(link):
             words += ["--symlink", target, link]
-    words += [word for path in frozen for word in ("--remount-ro", path)]
-    python, seal = own_programs()
-    return list(map(str, [*words, "--", python, "-I", "-S", seal, *copies, "--", *argv]))
+    for path in mounts.read_only:
+        words += ["--remount-ro", path]
+    python, first_program = own_programs()
+    words += ["--", python, "-I", "-S", first_program, *mounts.copies, "--", *argv]
+    return [str(word) for word in words]
+
+
+class _Mounts:
+    """Gathers bubblewrap's mounts, outermost first."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.words: list[str | Path] = []
+        self.copies: list[Path] = []  # files that the first program copies into place
+        self.read_only = [Path("/")]  # empty folders, to be closed once all is mounted in them
+
+    def add(self, path: Path) -> None:
+        from paw.sandbox.seccomp import ORIGINALS
+
+        rule = self._policy.rule(path)
+        access = rule.access
+        source = path
+        if rule.path == path and rule.source:
+            source = rule.source
+        around = self._policy.rule(path.parent).access
+        is_mounted_already = access == around == "read" and source == path
+        if is_mounted_already or _is_kernels(path):
+            return
+        if access == "write":
+            self.words += ["--bind", source, path]
+        elif access == "read":
+            self.words += ["--ro-bind", source, path]
+        elif access == "copy":
+            self.words += ["--ro-bind", source, f"{ORIGINALS}/{len(self.copies)}"]
+            self.copies.append(path)
+        elif access == "private":
+            self.words += ["--tmpfs", path]
+        elif path.is_dir():
+            self.words += ["--tmpfs", path]
+            self.read_only.append(path)
+        elif around in ("read", "write"):
+            self.words += ["--ro-bind", "/dev/null", path]  # which cannot be opened: the mount forbids devices
+
+
+def _is_kernels(path: Path) -> bool:
+    return any(map(path.is_relative_to, _KERNEL))
 
 
 def profile(policy: Policy) -> str:
-    """For sandbox-exec, where the last line that matches decides."""
-    lines = [_MACOS_BASE, *([_MACOS_NETWORK] if policy.network else [])]
+    """Write the profile for sandbox-exec, where the last line that matches decides."""
+    lines = [_MACOS_BASE]
+    if policy.network:
+        lines.append(_MACOS_NETWORK)
     policy = policy.of_real_files()
+    immovable = _held_in_place(policy)
     for path, rule in policy.rules.items():
         if path in _KERNEL:  # denied by default. Saying so here would take back the terminals and /dev/fd.
             continue
         place = f"(subpath {_quoted(path)})"
-        reads = "allow" if rule.access in ("copy", "read", "write") else "deny"
+        reads = "allow" if rule.access in _READABLE else "deny"
         writes = "allow" if rule.access == "write" else "deny"
         lines.append(f"({reads} file-read-data file-read-xattr file-map-executable {place})")
         lines.append(f"({writes} file-write* file-link network-bind network-outbound {place})")
-    held = [*_pins(policy), *(path for path, rule in policy.rules.items() if rule.access == "write" and path.is_dir())]
-    return "\n".join(lines + [f"(deny file-write-unlink (literal {_quoted(path)}))" for path in held])
+        if rule.access == "write" and path.is_dir():
+            immovable.append(path)
+    for path in immovable:
+        lines.append(f"(deny file-write-unlink (literal {_quoted(path)}))")
+    return "\n".join(lines)
 
 
-def _pins(policy: Policy) -> list[Path]:
-    """Writable folders above a protected place. Renaming one would carry the protection off with it."""
-    protected = (path for path, rule in policy.rules.items() if rule.access != "write")
-    return sorted({above for path in protected for above in path.parents if policy.rule(above).access == "write"})
-
-
-def _seal() -> Path:
-    from paw.sandbox import seccomp
-
-    return Path(seccomp.__file__).resolve()
+def _held_in_place(policy: Policy) -> list[Path]:
+    """List the writable folders above a protected place. Renaming one would carry the protection off with it."""
+    above: set[Path] = set()
+    for path, rule in policy.rules.items():
+        if rule.access != "write":
+            above.update(path.parents)
+    return sorted(folder for folder in above if policy.rule(folder).access == "write")
 
 
 def _quoted(path: Path) -> str:

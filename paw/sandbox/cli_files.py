@@ -41,30 +41,49 @@ class CliFiles:
         self.home = self._profile.home(self._tenant)
         self.rules: list[Rule] = []
         self.folders: list[Path] = []  # to be made before `write`
-        self._shared_logins = {path: listing() for path, listing in self.home.shared_logins.items() if path.is_file()}
-        self._trimmed = {path: content for path, content in self.home.trimmed.items() if path.is_file()}
-        self._forked_from = None if agent.activity.turns else resuming.fork_source(project, agent, self._profile, env)
+        self._shared_logins: dict[Path, list[list[str]]] = {}  # for each file, the key paths of the agent's part
+        for path, list_keys in self.home.shared_logins.items():
+            if path.is_file():
+                self._shared_logins[path] = list_keys()
+        self._trimmed = [path for path in self.home.trimmed if path.is_file()]
+        self._forked_from = None
+        if not agent.activity.turns:
+            self._forked_from = resuming.fork_source(project, agent, self._profile, env)
         self._add_rules()
 
     def write(self) -> None:
         """Make the copies that the rules name, and bring in the conversations that this launch continues."""
-        for path, content in self._trimmed.items():
-            files.write(self._copy_of(path), json.dumps(content()), 0o600)
+        for path in self._trimmed:
+            trim = self.home.trimmed[path]
+            self._write_copy(path, trim())
         for path, shared in self._shared_logins.items():
-            files.write(self._copy_of(path), json.dumps(logins.part(preferences.load(path), shared)), 0o600)
+            whole = preferences.load(path)
+            self._write_copy(path, logins.part(whole, shared))
         for path, text in self.home.markers.items():
             files.write(path, text, 0o600)
+        self._bring_conversations()
+
+    def _write_copy(self, path: Path, content: object) -> None:
+        files.write(self._copy_of(path), json.dumps(content), 0o600)
+
+    def _bring_conversations(self) -> None:
         reader = readers.of(self._profile)
-        if reader and reader.adopt:
-            reader.adopt(self._tenant, resuming.resumable(self._agent, self._profile, self._tenant.env))
-        if reader and self._forked_from and reader.borrow:
+        if not reader:
+            return
+        if reader.adopt:
+            own = resuming.resumable(self._agent, self._profile, self._tenant.env)
+            reader.adopt(self._tenant, own)
+        if reader.borrow and self._forked_from:
             reader.borrow(self._tenant, self._forked_from)
-        if transcript := self._fork_transcript():
+        transcript = self._fork_transcript()
+        if transcript:
             self._copy_transcript(transcript)
 
     def with_shared_logins(self, command: Sequence[str]) -> list[str]:
         """Wrap the sandbox's command, if a login that is refreshed on one side must reach the other."""
-        pairs = [[str(path), str(self._copy_of(path)), shared] for path, shared in self._shared_logins.items()]
+        pairs = []
+        for path, shared in self._shared_logins.items():
+            pairs.append([str(path), str(self._copy_of(path)), shared])
         if not pairs:
             return list(command)
         return [sys.executable, "-I", "-S", logins.__file__, json.dumps(pairs), "--", *command]
@@ -79,15 +98,27 @@ class CliFiles:
         self._add_existing("write", _LOGIN, home.logins)
         self._add_existing("read", _SETTINGS, home.settings)
         self._add_existing("copy", _SETTINGS, home.rewritten)
-        if home.project_folder:
-            shared = self._tenant.main_checkout / home.project_folder
-            if shared.resolve().is_relative_to(self._tenant.main_checkout):
-                self._add_existing("read", _SETTINGS, [shared])
-                self._add_existing("hidden", "these are other agents' worktrees", [shared / "worktrees"])
-        self.rules += [Rule(path, "write", _LOGIN, self._copy_of(path)) for path in self._shared_logins]
-        self.rules += [Rule(path, "copy", _SETTINGS, self._copy_of(path)) for path in self._trimmed]
-        if transcript := self._fork_transcript():
-            self.rules.append(Rule(transcript, "read", "it is a fork of this conversation", self._copy_of(transcript)))
+        self._add_main_checkouts_settings()
+        for path in self._shared_logins:
+            self._add_copy("write", _LOGIN, path)
+        for path in self._trimmed:
+            self._add_copy("copy", _SETTINGS, path)
+        transcript = self._fork_transcript()
+        if transcript:
+            self._add_copy("read", "it is a fork of this conversation", transcript)
+
+    def _add_main_checkouts_settings(self) -> None:
+        if not self.home.project_folder:
+            return
+        root = self._tenant.main_checkout
+        shared = root / self.home.project_folder
+        if shared.resolve().is_relative_to(root):
+            self._add_existing("read", _SETTINGS, [shared])
+            self._add_existing("hidden", "these are other agents' worktrees", [shared / "worktrees"])
+
+    def _add_copy(self, access: Access, reason: str, path: Path) -> None:
+        """Show the agent's own copy in the place of a file."""
+        self.rules.append(Rule(path, access, reason, self._copy_of(path)))
 
     def _add_folders(self, access: Access, reason: str, folders: Iterable[Path]) -> None:
         for folder in folders:

@@ -21,37 +21,39 @@ _DRIVERS = r"^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(t
 
 
 def check(project: Project) -> None:
-    """Raises if the sandbox is switched on and cannot be enforced."""
+    """Refuse a sandbox that is switched on and cannot be enforced."""
     if not project.config.sandbox.enabled:
         return
-    for name in _SEARCH_PATHS:
-        if (value := os.environ.get(name)) and not all(map(os.path.isabs, value.split(os.pathsep))):
-            raise PawError(
-                f"{name} has an empty or relative entry, so git-paw would run what an agent left in its worktree "
-                f"outside the sandbox; take that entry out of {name}"
-            )
+    _check_search_paths()
     _check_drivers(project)
-    trial = run(backends.command(Grants(project, os.environ).prepare(), ["true"]), cwd="/", check=False)
+    rules = Grants(project, os.environ).prepare()
+    trial = run(backends.command(rules, ["true"]), cwd="/", check=False)
     if trial.code:
         reason = trial.err.strip().rpartition("\n")[2]
         raise PawError(f"the sandbox does not work on this machine ({reason}). {backends.remedy()}")
 
 
 def agent(project: Project, agent: Agent, argv: Sequence[str], env: dict[str, str]) -> list[str]:
-    """The command that runs an agent's CLI. `env` is the pane's, and is changed to suit."""
-    # Codex's own sandbox cannot be relied on to start inside another, so ours stands in for it.
-    words = [
-        "danger-full-access" if pair == ("--sandbox", "workspace-write") else pair[1] for pair in pairwise(["", *argv])
-    ]
+    """Return the command that runs an agent's CLI. `env` is the pane's, and is changed to suit."""
     grants = _grants(project, agent, env)
     assert grants.cli
-    return grants.cli.with_shared_logins(_confined(project, grants, words, env))
+    command = _confined(project, grants, _without_inner_sandbox(argv), env)
+    return grants.cli.with_shared_logins(command)
+
+
+def _without_inner_sandbox(argv: Sequence[str]) -> list[str]:
+    """Switch off Codex's own sandbox, which cannot be relied on to start inside another."""
+    words = list(argv)
+    for position, pair in enumerate(pairwise(argv)):
+        if pair == ("--sandbox", "workspace-write"):
+            words[position + 1] = "danger-full-access"
+    return words
 
 
 def gate(
     project: Project, worktree: Path, argv: Sequence[str], env: dict[str, str], additions: Additions | None = None
 ) -> list[str]:
-    """The command that runs `argv` on an agent's code in `worktree`; `argv` itself if the sandbox is off.
+    """Return the command that runs `argv` on an agent's code in `worktree`; `argv` itself if the sandbox is off.
 
     `env` must be the command's whole environment, and is changed to suit.
     """
@@ -66,10 +68,14 @@ def gate(
 
 
 def policy(project: Project, agent: Agent | None) -> Policy:
-    """What an agent gets at its next launch; with none, what holds for all."""
-    task = agent and project.tasks.get(agent.id)
-    env = {**(agent.environment if agent else os.environ), **(task.env if task else {})}
-    return (_grants(project, agent, env) if agent else Grants(project, env)).policy()
+    """Work out what an agent gets at its next launch; with none, what holds for all."""
+    if not agent:
+        return Grants(project, os.environ).policy()
+    env = dict(agent.environment)
+    task = project.tasks.get(agent.id)
+    if task:
+        env.update(task.env)
+    return _grants(project, agent, env).policy()
 
 
 def _grants(project: Project, agent: Agent, env: dict[str, str]) -> Grants:
@@ -80,32 +86,74 @@ def _grants(project: Project, agent: Agent, env: dict[str, str]) -> Grants:
 
 
 def _confined(project: Project, grants: Grants, argv: Sequence[str], env: dict[str, str]) -> list[str]:
+    """Wrap a command in the sandbox, with the variables that it has only inside."""
     inside = {"GIT_PAW_SANDBOX": "1"}
+    scratch = project.agent_folder(env.get("GIT_PAW_AGENT_ID", "gates")) / "tmp"
     if backends.MACOS:  # which cannot give it a /tmp of its own
-        scratch = project.folder / "agents" / env.get("GIT_PAW_AGENT_ID", "gates") / "tmp"
         grants.add("write", "this is its temporary folder", [scratch], make=True)
-        inside |= dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(scratch))
+        inside["TMPDIR"] = str(scratch)
+        inside["CLAUDE_CODE_TMPDIR"] = str(scratch)
     made = grants.prepare()
     if grants.cli:
         inside |= grants.cli.home.variables
     if backends.MACOS and grants.cli:
         inside |= mirror.build(made, scratch / "home", env, _FOLDER_VARIABLES)
-        stand_ins = {str(rule.path): str(rule.source) for rule in made.rules.values() if rule.source}
-        argv = [stand_ins.get(word, word) for word in argv]
-    # The pane's script runs outside with this environment, and must find no program that an agent wrote.
+        argv = _with_real_paths(made, argv)
+    inside |= _narrow_search_paths(made, env)
+    assignments = [f"{name}={value}" for name, value in inside.items()]
+    return backends.command(made, ["/usr/bin/env", *assignments, *argv])
+
+
+def _with_real_paths(made: Policy, argv: Sequence[str]) -> list[str]:
+    """Replace each argument that names a file which bubblewrap would have mounted from elsewhere."""
+    sources = {}
+    for rule in made.rules.values():
+        if rule.source:
+            sources[str(rule.path)] = str(rule.source)
+    return [sources.get(word, word) for word in argv]
+
+
+def _narrow_search_paths(made: Policy, env: dict[str, str]) -> dict[str, str]:
+    """Take writable folders out of PATH and its like, and return the whole values for use inside.
+
+    The pane's script runs outside with this environment, and must find no program that an agent wrote.
+    """
+    whole = {}
     for name in _SEARCH_PATHS:
-        entries = env[name].split(os.pathsep) if env.get(name) else []
-        safe = [one for one in entries if os.path.isabs(one) and made.rule(Path(one).resolve()).access != "write"]
+        if not env.get(name):
+            continue
+        entries = env[name].split(os.pathsep)
+        safe = [entry for entry in entries if _is_beyond_reach(made, entry)]
         if safe != entries:
-            inside[name], env[name] = env[name], os.pathsep.join(safe)
-    return backends.command(made, ["/usr/bin/env", *(f"{name}={value}" for name, value in inside.items()), *argv])
+            whole[name] = env[name]
+            env[name] = os.pathsep.join(safe)
+    return whole
+
+
+def _is_beyond_reach(made: Policy, folder: str) -> bool:
+    if not os.path.isabs(folder):
+        return False
+    return made.rule(Path(folder).resolve()).access != "write"
+
+
+def _check_search_paths() -> None:
+    for name in _SEARCH_PATHS:
+        value = os.environ.get(name)
+        if value and not all(map(os.path.isabs, value.split(os.pathsep))):
+            raise PawError(
+                f"{name} has an empty or relative entry, so git-paw would run what an agent left in its worktree "
+                f"outside the sandbox; take that entry out of {name}"
+            )
 
 
 def _check_drivers(project: Project) -> None:
-    """An agent's .gitattributes picks among these, and git-paw's git then runs them in its worktree."""
+    """Refuse git drivers. An agent's .gitattributes picks among them, and git-paw's git then runs them."""
     trusted = ("lfs", *project.config.sandbox.trusted_drivers)
-    for key in project.git.run("config", "--name-only", "--get-regexp", _DRIVERS).out.splitlines():
-        if (name := key.partition(".")[2].rpartition(".")[0]) not in trusted:
+    listing = project.git.run("config", "--name-only", "--get-regexp", _DRIVERS)
+    for key in listing.out.splitlines():
+        _, _, after_section = key.partition(".")
+        name, _, _ = after_section.rpartition(".")
+        if name not in trusted:
             raise PawError(
                 f"git's {key} would run in agents' worktrees, outside the sandbox. If it runs no code that it "
                 f'finds there, add "{name}" to `[sandbox] trusted_drivers`'

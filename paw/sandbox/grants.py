@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from paw.config.sandbox import Additions
@@ -17,6 +17,7 @@ from paw.system import files
 from paw.system.git import INERT, Git
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/tty", "/dev/random", "/dev/urandom")
+_SUBMODULE_MODE = "160000 "
 _GIT_FILES = (".gitconfig", ".config/git/config", ".config/git/ignore", ".config/git/attributes")
 
 
@@ -24,48 +25,74 @@ class Grants:
     """Gathers rules, and changes nothing until `prepare`. A rule for a place that does not exist is dropped."""
 
     def __init__(self, project: Project, env: Mapping[str, str], additions: Additions | None = None) -> None:
-        self.project, self.env = project, env
+        self.project = project
+        self.env = env
         self.settings = trust.settings(project, "sandbox").sandbox
         if additions:
             self.settings = additions.added_to(self.settings)
         self.home = Path(env.get("HOME") or Path.home())
+        self.cli: CliFiles | None = None  # for an agent
         self._rules: list[Rule] = []
         self._folders: list[Path] = []  # to be made
-        self._files: list[Path] = []
-        self.cli: CliFiles | None = None  # for an agent
+        self._files: list[Path] = []  # to be made
         self._programs = backends.own_programs()
         self._add_machine()
-        self._add_protected(self._add_configured())
+        configured = self._add_configured()
+        self._add_protected(configured)
 
     def add(self, access: Access, reason: str, paths: Iterable[Path | str], make: bool = False) -> None:
+        """Add a rule for each place that exists. With `make`, each is a folder that `prepare` makes."""
         for path in map(Path, paths):
+            if make:
+                self._folders.append(path)
             if make or os.path.exists(path):
                 self._rules.append(Rule(path, access, reason))
-                self._folders += [path] * make
 
     def add_worktree(self, worktree: Path) -> None:
-        """git-paw runs git here from outside, so all that leads git to a config stays as it is."""
+        """Grant a worktree. git-paw runs git there from outside, so all that leads git to a config is read-only."""
         if worktree.resolve() == self.project.root:
             self.add("read", "the main checkout is the person's", [worktree])
             self.add("hidden", "this holds other agents' logs and worktrees", [worktree / ".git-paw"])
             return
         self.add("write", "this is its worktree", [worktree])
         self.add("read", "this tells git where the repository is", [worktree / ".git"])
-        listed = Git(worktree).run(*INERT, "ls-files", "-z", "--stage").out.split("\0")
-        for module in (worktree / entry.partition("\t")[2] for entry in listed if entry.startswith("160000 ")):
-            pointer = module / ".git" if os.path.lexists(module / ".git") else module
-            self.add("read", "this tells git where a submodule is", [pointer], make=pointer == module)
-        hooks = worktree / (Git(worktree).ask("config", "--type=path", "core.hooksPath") or "/")
+        self._protect_submodules(worktree)
+        self._protect_hooks(worktree)
+        for agent in self.project.agents.all():
+            if agent.worktree == worktree:
+                self._protect_settings(agent)
+
+    def _protect_submodules(self, worktree: Path) -> None:
+        reason = "this tells git where a submodule is"
+        listing = Git(worktree).run(*INERT, "ls-files", "-z", "--stage")
+        for entry in listing.out.split("\0"):
+            if not entry.startswith(_SUBMODULE_MODE):
+                continue
+            module = worktree / entry.partition("\t")[2]
+            if os.path.lexists(module / ".git"):
+                self.add("read", reason, [module / ".git"])
+            else:
+                self.add("read", reason, [module], make=True)
+
+    def _protect_hooks(self, worktree: Path) -> None:
+        setting = Git(worktree).ask("config", "--type=path", "core.hooksPath")
+        if not setting:
+            return
+        hooks = worktree / setting
         if Path(os.path.normpath(hooks)).is_relative_to(worktree):
             self.add("read", "git runs these hooks", [hooks], make=True)
-        for owner in (agent for agent in self.project.agents.all() if agent.worktree == worktree):
-            cli = cli_home(self.project, owner, self.env)
-            self.add("read", "git-paw writes here", [worktree / ".git-paw"], make=True)
-            reason = "these are its CLI's settings"
-            self.add("read", reason, [worktree / cli.project_folder] * bool(cli.project_folder), make=True)
-            self.add("read", reason, (worktree / name for name in cli.project_files))
+
+    def _protect_settings(self, agent: Agent) -> None:
+        self.add("read", "git-paw writes here", [agent.worktree / ".git-paw"], make=True)
+        cli = cli_home(self.project, agent, self.env)
+        reason = "these are its CLI's settings"
+        if cli.project_folder:
+            self.add("read", reason, [agent.worktree / cli.project_folder], make=True)
+        for name in cli.project_files:
+            self.add("read", reason, [agent.worktree / name])
 
     def add_agent(self, agent: Agent) -> None:
+        """Grant an agent its worktree, its way to the broker, and its part of its CLI's files."""
         project = self.project
         self.add_worktree(agent.worktree)
         self.add("write", "calls to the broker wait here", [agent.worktree / ".git-paw/spool"], make=True)
@@ -81,29 +108,47 @@ class Grants:
         self._folders += self.cli.folders
 
     def add_program(self, program: str) -> None:
-        self._programs += [Path(program)] * os.path.isabs(program)
+        """Grant a program that may not be on PATH."""
+        if os.path.isabs(program):
+            self._programs.append(Path(program))
 
     def policy(self) -> Policy:
-        written = [rule.path.resolve() for rule in self._rules if rule.access == "write"]
-        shut = [*written, files.data_folder().resolve(), *(agent.worktree for agent in self.project.agents.all())]
-        roomy = [rule.path.resolve() for rule in self._rules if rule.access in ("private", "hidden")]
+        """Make the policy from the rules so far."""
+        rules = [*self._program_rules(), *self._rules]
+        return backends.policy(rules, network=not self.settings.network.block)
+
+    def _program_rules(self) -> list[Rule]:
+        """Let it read the programs on PATH, and what they need."""
+        off_limits = self._places("write")
+        off_limits.append(files.data_folder().resolve())
+        off_limits += [agent.worktree for agent in self.project.agents.all()]
+        closed = self._places("private", "hidden")
 
         def usable(path: Path) -> bool:
-            """Nothing that an agent could point elsewhere, and no folder that holds more than programs."""
+            """Refuse what an agent could point elsewhere, and a folder that holds more than programs."""
             real = Path(os.path.realpath(path))
-            exposed = any(step.is_relative_to(place) for step in (real, *backends.links_in(path)) for place in shut)
-            return path.is_absolute() and not exposed and not any(place.is_relative_to(real) for place in roomy)
+            for step in (real, *backends.links_in(path)):
+                if any(map(step.is_relative_to, off_limits)):
+                    return False
+            holds_more = any(place.is_relative_to(real) for place in closed)
+            return path.is_absolute() and not holds_more
 
-        folders = map(Path, self.env.get("PATH", "").split(os.pathsep))
-        found = toolchain.places(folders, self._programs, usable)
-        found += filter(usable, (self.home / name for name in toolchain.MANAGERS))
-        programs = [Rule(path, "read", "programs are installed here") for path in found if os.path.exists(path)]
-        return backends.policy([*programs, *self._rules], not self.settings.network.block)
+        search_path = self.env.get("PATH", "").split(os.pathsep)
+        found = toolchain.places(map(Path, search_path), self._programs, usable)
+        for name in toolchain.MANAGERS:
+            if usable(self.home / name):
+                found.append(self.home / name)
+        existing = filter(os.path.exists, found)
+        return [Rule(path, "read", "programs are installed here") for path in existing]
+
+    def _places(self, *accesses: Access) -> list[Path]:
+        return [rule.path.resolve() for rule in self._rules if rule.access in accesses]
 
     def prepare(self) -> Policy:
-        """The policy, with each of its places in existence."""
+        """Make the policy, and each of its places that does not exist yet."""
         policy = self.policy()  # first, as it refuses the symlinks that would lead these elsewhere
-        for folder in (*self._folders, *(path.parent for path in self._files)):
+        parents = [path.parent for path in self._files]
+        for folder in self._folders + parents:
             if not folder.exists():
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in self._files:
@@ -116,51 +161,69 @@ class Grants:
         self.add("read", "this is part of the system", toolchain.SYSTEM)
         self.add("private", "the sandbox has devices and processes of its own", ["/dev", "/proc"])
         self.add("write", "this device is harmless", _DEVICES)
-        scratch = filter(None, [self.home, "/tmp", "/var/tmp", self.env.get("TMPDIR"), self.env.get("XDG_RUNTIME_DIR")])
+        scratch = [str(self.home), "/tmp", "/var/tmp"]
+        for variable in ("TMPDIR", "XDG_RUNTIME_DIR"):
+            scratch.append(self.env.get(variable, ""))
         self.add("private", "nothing grants it", filter(os.path.isabs, scratch))
         self.add("read", "these are git's settings", (self.home / name for name in _GIT_FILES))
 
     def _add_configured(self) -> list[Rule]:
-        """Returns the rules that the config adds."""
+        """Add the rules of the config, and return them."""
         first = len(self._rules)
-        for key in ("read_dirs", "read_files", "write_dirs", "write_files"):
-            for pattern in getattr(self.settings, key):
-                named = os.path.expanduser(pattern)
-                found = [named] if os.path.exists(named) else glob.glob(named)
-                fitting = (path for path in found if os.path.isdir(path) == key.endswith("dirs"))
-                self.add("read" if key.startswith("read") else "write", f"`[sandbox] {key}` has {pattern}", fitting)
+        self._add_patterns("read", "read_dirs", self.settings.read_dirs)
+        self._add_patterns("read", "read_files", self.settings.read_files)
+        self._add_patterns("write", "write_dirs", self.settings.write_dirs)
+        self._add_patterns("write", "write_files", self.settings.write_files)
         return self._rules[first:]
 
+    def _add_patterns(self, access: Access, key: str, patterns: Sequence[str]) -> None:
+        wants_folders = key.endswith("dirs")
+        for pattern in patterns:
+            for path in _expand(pattern):
+                if os.path.isdir(path) == wants_folders:
+                    self.add(access, f"`[sandbox] {key}` has {pattern}", [path])
+
     def _add_protected(self, configured: Sequence[Rule]) -> None:
+        """Add the places that stay protected under a wide grant, and refuse a grant that would open one."""
         project = self.project
-        kept: list[tuple[Access, str, Iterable[Path]]] = [
-            ("hidden", "the main checkout is the person's", [project.root]),
-            ("hidden", "this is another agent's worktree", (agent.worktree for agent in project.agents.all())),
-            ("read", "the broker commits for it", [project.common, *_alternates(project)]),
-            (
-                "hidden",
-                "this is git-paw's state, with the agents' secrets",
-                [files.data_folder(), files.config_folder()],
-            ),
-            ("hidden", "these are the person's SSH keys", [self.home / ".ssh"]),
-            ("hidden", "this socket leads out of the sandbox", self._sockets()),
-        ]
-        for access, reason, paths in kept:
+
+        def protect(access: Access, reason: str, paths: Iterable[Path]) -> None:
             for path in paths:
                 for rule in configured:
                     _refuse_overlap(rule, path.resolve(), reason)
                 self.add(access, reason, [path])
+
+        worktrees = [agent.worktree for agent in project.agents.all()]
+        state = files.data_folder()
+        protect("hidden", "the main checkout is the person's", [project.root])
+        protect("hidden", "this is another agent's worktree", worktrees)
+        protect("read", "the broker commits for it", [project.common, *_alternates(project)])
+        protect("hidden", "this is git-paw's state, with the agents' secrets", [state, files.config_folder()])
+        protect("hidden", "these are the person's SSH keys", [self.home / ".ssh"])
+        protect("hidden", "this socket leads out of the sandbox", self._sockets())
         self.add("hidden", "removed worktrees are kept here", [project.common / "git-paw/saved"], make=True)
         for rule in configured:
-            if rule.access == "read" and rule.path.resolve().is_relative_to(files.data_folder().resolve()):
+            if rule.access == "read" and rule.path.resolve().is_relative_to(state.resolve()):
                 raise PawError(f"{rule.reason}, which is inside git-paw's state; take it out")
 
-    def _sockets(self) -> Iterator[Path]:
-        """They are hidden by default. Naming them keeps them so under a wide grant."""
+    def _sockets(self) -> list[Path]:
+        """List the sockets of tmux, ssh-agent and Docker."""
+        tmux_folder = Path(os.environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
+        callers_tmux = os.environ.get("TMUX", "").split(",")[0]
+        named = [callers_tmux, self.env.get("SSH_AUTH_SOCK", ""), "/var/run/docker.sock"]
         session = self.project.session
-        yield Path(os.environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
-        named = (session and session.socket, os.environ.get("TMUX", "").split(",")[0], self.env.get("SSH_AUTH_SOCK"))
-        yield from (Path(path) for path in (*named, "/var/run/docker.sock") if path and os.path.isabs(path))
+        if session and session.socket:
+            named.append(session.socket)
+        absolute = filter(os.path.isabs, named)
+        return [tmux_folder, *map(Path, absolute)]
+
+
+def _expand(pattern: str) -> list[str]:
+    """List the paths that a glob matches. A path that exists stands for itself."""
+    named = os.path.expanduser(pattern)
+    if os.path.exists(named):
+        return [named]
+    return glob.glob(named)
 
 
 def _refuse_overlap(rule: Rule, path: Path, reason: str) -> None:
@@ -170,7 +233,10 @@ def _refuse_overlap(rule: Rule, path: Path, reason: str) -> None:
 
 
 def _alternates(project: Project) -> list[Path]:
-    """The other repositories from which this one borrows objects."""
-    listing = project.common / "objects/info/alternates"
-    lines = files.read_text(listing).splitlines() if listing.exists() else []
-    return [project.common / "objects" / line for line in lines if line and not line.startswith("#")]
+    """List the other repositories from which this one borrows objects."""
+    objects = project.common / "objects"
+    listing = objects / "info/alternates"
+    if not listing.exists():
+        return []
+    lines = files.read_text(listing).splitlines()
+    return [objects / line for line in lines if line and not line.startswith("#")]

@@ -14,8 +14,7 @@ from paw.sandbox.backends import Policy, Rule
 
 def build(policy: Policy, root: Path, env: Mapping[str, str], variables: Sequence[str]) -> dict[str, str]:
     """Mirror the folders that these variables name under `root`, and return the variables' new values."""
-    homes = {name: Path(env[name]).resolve() for name in variables if os.path.isabs(env.get(name, ""))}
-    homes = {name: home for name, home in homes.items() if policy.rule(home).access in ("private", "hidden")}
+    homes = _closed_folders(policy, env, variables)
     if root.exists():
         shutil.rmtree(root)
     for home in homes.values():
@@ -29,10 +28,24 @@ def build(policy: Policy, root: Path, env: Mapping[str, str], variables: Sequenc
     return {name: str(_mirrored(root, home)) for name, home in homes.items()}
 
 
+def _closed_folders(policy: Policy, env: Mapping[str, str], variables: Sequence[str]) -> dict[str, Path]:
+    """Return, by variable, the folders that the sandbox does not see as they are."""
+    closed = {}
+    for name in variables:
+        value = env.get(name, "")
+        if not os.path.isabs(value):
+            continue
+        folder = Path(value).resolve()
+        if policy.rule(folder).access in ("private", "hidden"):
+            closed[name] = folder
+    return closed
+
+
 def _is_mirrored(policy: Policy, path: Path, homes: Mapping[str, Path]) -> bool:
-    """What lies inside a granted folder is reached through the link to that folder."""
-    granted = any(policy.rule(above).access in ("read", "write") for above in path.parents)
-    return not granted and any(path.is_relative_to(home) for home in homes.values())
+    """Say whether a path needs its own place. What lies in a granted folder is reached through that folder's link."""
+    if any(map(policy.shows, path.parents)):
+        return False
+    return any(map(path.is_relative_to, homes.values()))
 
 
 def _show(rule: Rule, place: Path) -> None:

@@ -21,7 +21,7 @@ _BESIDE_BIN = ("include", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl")
 
 
 def places(folders: Iterable[Path], programs: Iterable[Path], usable: Callable[[Path], bool]) -> list[Path]:
-    """These folders of programs and these programs, with what they link to and the libraries beside them."""
+    """List these folders of programs and these programs, with what they link to and the libraries beside them."""
     found: dict[Path, None] = {}
     waiting = [*folders, *programs]
     for path in waiting:  # which grows
@@ -32,13 +32,31 @@ def places(folders: Iterable[Path], programs: Iterable[Path], usable: Callable[[
         if any(map(real.is_relative_to, SYSTEM)):
             continue
         if "node_modules" in real.parts:
-            found[Path(*real.parts[: real.parts.index("node_modules") + 1])] = None
-        elif not real.is_dir():
-            waiting += [real.parent] * (real.parent.name == "bin")
-        else:
-            if real.name == "bin":
-                found |= {beside: None for name in _BESIDE_BIN if usable(beside := real.parent / name)}
-            with suppress(OSError):
-                links = (entry for entry in os.scandir(real) if entry.is_symlink() and entry.is_file())
-                waiting += (Path(link) for link in links if os.access(link, os.X_OK))
+            found[_outermost_node_modules(real)] = None
+        elif real.is_dir():
+            found |= dict.fromkeys(filter(usable, _libraries_beside(real)))
+            waiting += _linked_programs(real)
+        elif real.parent.name == "bin":
+            waiting.append(real.parent)
     return list(found)
+
+
+def _outermost_node_modules(path: Path) -> Path:
+    depth = path.parts.index("node_modules") + 1
+    return Path(*path.parts[:depth])
+
+
+def _libraries_beside(folder: Path) -> list[Path]:
+    if folder.name != "bin":
+        return []
+    return [folder.parent / name for name in _BESIDE_BIN]
+
+
+def _linked_programs(folder: Path) -> list[Path]:
+    """List the links in a folder that lead to programs."""
+    links = []
+    with suppress(OSError):
+        for entry in os.scandir(folder):
+            if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
+                links.append(Path(entry))
+    return links

@@ -25,35 +25,60 @@ def find(conversation_id: str, env: Env) -> Path | None:
 
 
 def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Reading | None:
-    if not (path := find(conversation_id, env)):
+    path = find(conversation_id, env)
+    if not path:
         return None
     subagents = sorted((path.with_suffix("") / "subagents").rglob("*.jsonl"))
     return tokens.read([path, *subagents], cursor, b'"assistant"', _spent)
 
 
 def turns(conversation_id: str, env: Env) -> list[Turn]:
-    """The branch that ends in the last message: a rewind leaves the abandoned one in the file."""
-    if not (path := find(conversation_id, env)):
+    """List the branch that ends in the last message. A rewind leaves the abandoned one in the file."""
+    path = find(conversation_id, env)
+    if not path:
         return []
-    nodes: dict[str, tuple[str, list[tuple[str, Turn]]]] = {}
-    outputs: dict[str, str] = {}
-    previous = leaf = ""
+    tree = _Tree()
     for record in records(path):
-        if not (uuid := get(str, record, "uuid")) or record.get("isSidechain"):
-            continue
+        tree.add(record)
+    return tree.last_branch()
+
+
+class _Tree:
+    """The turns of a transcript's records, each of which names its parent."""
+
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+        self._said: dict[str, list[tuple[str, Turn]]] = {}
+        self._outputs: dict[str, str] = {}  # by tool call
+        self._previous = ""
+        self._last_message = ""
+
+    def add(self, record: Record) -> None:
+        uuid = get(str, record, "uuid")
+        if not uuid or record.get("isSidechain"):
+            return
         parent = get(str, record, "parentUuid")
-        # Where the parent's line was torn, the record before it stands in.
-        nodes[uuid] = (parent if parent in nodes or not parent else previous, list(_said(record)))
-        previous = uuid
-        leaf = uuid if _is_message(record) else leaf
+        if parent and parent not in self._parents:  # its line was torn
+            parent = self._previous
+        self._parents[uuid] = parent
+        self._said[uuid] = list(_said(record))
+        self._previous = uuid
+        if _is_message(record):
+            self._last_message = uuid
         for block in get(list, record, "message", "content"):
-            if call := get(str, block, "tool_use_id"):
-                outputs[call] = cut(text_of(block.get("content")))
-    branch: list[Turn] = []
-    while leaf in nodes:
-        leaf, said = nodes.pop(leaf)
-        branch += (turn._replace(output=outputs.get(call, "")) for call, turn in reversed(said))
-    return branch[::-1]
+            call = get(str, block, "tool_use_id")
+            if call:
+                self._outputs[call] = cut(text_of(block.get("content")))
+
+    def last_branch(self) -> list[Turn]:
+        branch = []
+        uuid = self._last_message
+        while uuid in self._parents:
+            for call, turn in reversed(self._said[uuid]):
+                branch.append(turn._replace(output=self._outputs.get(call, "")))
+            uuid = self._parents.pop(uuid)  # so that a cycle ends
+        branch.reverse()
+        return branch
 
 
 def _is_message(record: Record) -> bool:
@@ -61,17 +86,23 @@ def _is_message(record: Record) -> bool:
 
 
 def _said(record: Record) -> Iterator[tuple[str, Turn]]:
-    """A record's turns, each with the id of its tool call if it is one."""
-    message, attachment = get(dict, record, "message"), get(dict, record, "attachment")
+    """List a record's turns, each with the id of its tool call if it is one."""
+    attachment = get(dict, record, "attachment")
     if attachment.get("type") in ("queued_command", "hook_additional_context"):  # these arrive mid-turn
-        if text := text_of(attachment.get("prompt") or attachment.get("content")):
+        text = text_of(attachment.get("prompt") or attachment.get("content"))
+        if text:
             yield "", Turn("user", text)
-    elif _is_message(record) and message.get("model") != SYNTHETIC:
-        if text := text_of(message.get("content")):
-            yield "", Turn("user" if record["type"] == "user" else "assistant", text)
-        for block in get(list, message, "content"):
-            if get(str, block, "type") == "tool_use":
-                yield get(str, block, "id"), tool_turn(get(str, block, "name"), block.get("input"))
+        return
+    message = get(dict, record, "message")
+    if not _is_message(record) or message.get("model") == SYNTHETIC:
+        return
+    text = text_of(message.get("content"))
+    if text:
+        yield "", Turn(record["type"], text)
+    for block in get(list, message, "content"):
+        if get(str, block, "type") == "tool_use":
+            turn = tool_turn(get(str, block, "name"), block.get("input"))
+            yield get(str, block, "id"), turn
 
 
 def _spent(record: Record) -> tuple[str, Usage] | None:

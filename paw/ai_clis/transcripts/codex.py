@@ -41,12 +41,16 @@ def _start(record: Record) -> tuple[str, str, str]:
 
 
 def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Reading | None:
-    if not (path := find(conversation_id, env)):
+    path = find(conversation_id, env)
+    if not path:
         return None
     # A sub-agent at any depth names the top conversation as its session. Each header is read once.
     ours: dict[str, bool] = dict((cursor or {}).get("ours", {}))
     for name in _rollouts(env, since=path.name[:_DAY_END]):
-        if name not in ours and (header := _header(name)):
+        if name in ours:
+            continue
+        header = _header(name)
+        if header:
             ours[name] = conversation_id in (header.get("id"), header.get("session_id"))
 
     def spent(record: Record) -> tuple[str, Usage] | None:
@@ -57,7 +61,8 @@ def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Readi
             return None  # copied from the conversation that this one is a fork of
         return get(str, payload, "response_id"), to_usage(get(dict, payload, "usage"))
 
-    reading = tokens.read((Path(name) for name in ours if ours[name]), cursor, b'"token_usage_record"', spent)
+    paths = [Path(name) for name, is_ours in ours.items() if is_ours]
+    reading = tokens.read(paths, cursor, b'"token_usage_record"', spent)
     if not reading.messages and not cursor and _counted_the_old_way(path):
         return None
     return reading._replace(cursor=reading.cursor | {"ours": ours})
@@ -137,27 +142,40 @@ def to_usage(reported: Record) -> Usage:
 
 def turns(conversation_id: str, env: Env) -> list[Turn]:
     found: list[Turn] = []
-    calls: dict[str, int] = {}
+    calls: dict[str, int] = {}  # where each tool call is among those
     for item in _items(conversation_id, env):
-        kind, call = get(str, item, "type"), get(str, item, "call_id")
-        if kind == "message" and item.get("role") in ("user", "assistant"):
-            texts = [text_of(block) for block in get(list, item, "content")]
-            if text := text_of([text for text in texts if not text.startswith(OWN_CONTEXT)]):
-                found.append(Turn(item["role"], text))
+        kind = get(str, item, "type")
+        call = get(str, item, "call_id")
+        if kind == "message":
+            found += _said(item)
         elif kind in ("function_call", "custom_tool_call"):
             calls[call] = len(found)
-            found.append(tool_turn(get(str, item, "name"), item.get("arguments") or item.get("input")))
+            arguments = item.get("arguments") or item.get("input")
+            found.append(tool_turn(get(str, item, "name"), arguments))
         elif kind.endswith("_output") and call in calls:
-            found[calls[call]] = found[calls[call]]._replace(output=cut(text_of(item.get("output"))))
+            position = calls[call]
+            output = cut(text_of(item.get("output")))
+            found[position] = found[position]._replace(output=output)
     return found
 
 
+def _said(message: Record) -> list[Turn]:
+    """Return a message as a turn, less what Codex itself put in, if anything is left."""
+    texts = map(text_of, get(list, message, "content"))
+    text = text_of([part for part in texts if not part.startswith(OWN_CONTEXT)])
+    if text and message.get("role") in ("user", "assistant"):
+        return [Turn(message["role"], text)]
+    return []
+
+
 def _items(conversation_id: str, env: Env, end: int = 0, forks: int = 0) -> Iterator[Record]:
-    """What the model saw. A fork's file only points at the part that it shares with its parent."""
-    if forks > MAX_FORKS or not (path := find(conversation_id, env)):
+    """List what the model saw. A fork's file only points at the part that it shares with its parent."""
+    path = find(conversation_id, env)
+    if not path or forks > MAX_FORKS:
         return
     base = get(dict, _header(path), "history_base")
-    if parent := get(str, base, "thread_id"):
+    parent = get(str, base, "thread_id")
+    if parent:
         shared = get(int, base, "end_ordinal_exclusive")
         yield from _items(parent, env, min(shared, end or shared), forks + 1)
     for record in records(path):

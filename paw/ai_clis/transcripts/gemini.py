@@ -10,7 +10,7 @@ from paw.ai_clis.profile import Env
 from paw.ai_clis.profiles.gemini import own_folder
 from paw.ai_clis.transcripts import tokens
 from paw.ai_clis.transcripts.history import Turn, tool_turn
-from paw.ai_clis.transcripts.records import Record, get, records, text_of
+from paw.ai_clis.transcripts.records import Record, first, get, records, text_of
 from paw.ai_clis.transcripts.tokens import Cursor, Reading, Usage
 
 # Gemini resumes no conversation that holds only these, and writes the first before any prompt.
@@ -22,18 +22,22 @@ def find(conversation_id: str, env: Env) -> Path | None:
 
 
 def usage(conversation_id: str, env: Env, cursor: Cursor | None = None) -> Reading | None:
-    if not (paths := _transcripts(conversation_id, env)):
+    paths = _transcripts(conversation_id, env)
+    if not paths:
         return None
+    chats = paths[0].parent
     owners = [conversation_id]
     for owner in owners:  # grows, as sub-agents may have their own
-        found = [path for path in sorted((paths[0].parent / owner).glob("*.jsonl")) if path.stem not in owners]
-        paths += found
-        owners += (path.stem for path in found)
+        for path in sorted((chats / owner).glob("*.jsonl")):
+            if path.stem not in owners:
+                paths.append(path)
+                owners.append(path.stem)
     return tokens.read(paths, cursor, b'"tokens"', _spent)
 
 
 def turns(conversation_id: str, env: Env) -> list[Turn]:
-    if not (path := find(conversation_id, env)):
+    path = find(conversation_id, env)
+    if not path:
         return []
     messages: dict[str, Record] = {}
     for record in records(path):
@@ -42,49 +46,77 @@ def turns(conversation_id: str, env: Env) -> list[Turn]:
 
 
 def _transcripts(conversation_id: str, env: Env) -> list[Path]:
-    """The files of this conversation in which something was said, newest first."""
+    """List the files of this conversation in which something was said, newest first."""
     projects = own_folder(env) / "tmp"
-    names = glob.glob(f"*/chats/session-*-{glob.escape(conversation_id[:8])}.jsonl", root_dir=projects)
-    return [
-        path
-        for path in (projects / name for name in sorted(names, reverse=True))
-        if next(records(path), {}).get("sessionId") == conversation_id
-        and any(_said(message) for record in records(path) for message in _messages(record))
-    ]
+    pattern = f"*/chats/session-*-{glob.escape(conversation_id[:8])}.jsonl"
+    found = []
+    for name in sorted(glob.glob(pattern, root_dir=projects), reverse=True):
+        path = projects / name
+        if first(path).get("sessionId") == conversation_id and _has_turns(path):
+            found.append(path)
+    return found
+
+
+def _has_turns(path: Path) -> bool:
+    return any(any(map(_said, _messages(record))) for record in records(path))
 
 
 def _messages(record: Record) -> list[Record]:
-    return [message for message in get(list, record, "$set", "messages") or [record] if get(str, message, "id")]
+    """List the messages that a record writes: a whole new list of them, or itself."""
+    written = get(list, record, "$set", "messages") or [record]
+    return [message for message in written if get(str, message, "id")]
 
 
 def _apply(record: Record, messages: dict[str, Record]) -> None:
-    if target := get(str, record, "$rewindTo"):
-        while messages and messages.popitem()[0] != target:
-            pass
-    elif patch := get(dict, record, "$patch"):
-        for update in (patch, *get(list, patch, "updates")):
-            if (key := get(str, update, "id")) in messages and "content" in update:
-                messages[key]["content"] = update["content"]
-        for key in get(list, patch, "removeIds"):
-            messages.pop(get(str, key), None)
-        for key in get(list, patch, "orderIds"):
-            if get(str, key) in messages:
-                messages[key] = messages.pop(key)
+    """Change the messages, which are by id, as a record of the journal says."""
+    target = get(str, record, "$rewindTo")
+    patch = get(dict, record, "$patch")
+    if target:
+        _rewind(target, messages)
+    elif patch:
+        _patch(patch, messages)
     else:
         if "messages" in get(dict, record, "$set"):
             messages.clear()
-        messages.update((message["id"], message) for message in _messages(record))
+        for message in _messages(record):
+            messages[message["id"]] = message
+
+
+def _rewind(target: str, messages: dict[str, Record]) -> None:
+    """Drop a message and all that came after it."""
+    while messages:
+        dropped, _ = messages.popitem()
+        if dropped == target:
+            return
+
+
+def _patch(patch: Record, messages: dict[str, Record]) -> None:
+    for update in (patch, *get(list, patch, "updates")):
+        key = get(str, update, "id")
+        if key in messages and "content" in update:
+            messages[key]["content"] = update["content"]
+    for key in get(list, patch, "removeIds"):
+        messages.pop(get(str, key), None)
+    for key in get(list, patch, "orderIds"):
+        if get(str, key) in messages:
+            messages[key] = messages.pop(key)
 
 
 def _said(message: Record) -> list[Turn]:
+    """List a message's turns, less the model's thoughts."""
     parts = get(list, message, "content") or [message.get("content")]
-    text = text_of([part for part in parts if not get(bool, part, "thought")]).strip()
-    if message.get("type") == "user":
-        return [Turn("user", text)] if text and not text.startswith(NOT_PROMPTS) else []
-    if message.get("type") != "gemini":
-        return []
-    calls = [_call(get(dict, call)) for call in get(list, message, "toolCalls")]
-    return [Turn("assistant", text), *calls] if text else calls
+    spoken = [part for part in parts if not get(bool, part, "thought")]
+    text = text_of(spoken).strip()
+    kind = message.get("type")
+    said = []
+    if kind == "user" and text and not text.startswith(NOT_PROMPTS):
+        said.append(Turn("user", text))
+    elif kind == "gemini":
+        if text:
+            said.append(Turn("assistant", text))
+        for call in get(list, message, "toolCalls"):
+            said.append(_call(get(dict, call)))
+    return said
 
 
 def _call(call: Record) -> Turn:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def parse(line: bytes | str) -> Record:
-    """The line's object; empty if it holds none."""
+    """Return the line's object, or an empty one if it holds none."""
     try:
         record = json.loads(line.decode(errors="replace") if isinstance(line, bytes) else line)
     except (ValueError, RecursionError):
@@ -24,20 +24,20 @@ def parse(line: bytes | str) -> Record:
 
 
 def get(kind: type[T], value: object, *keys: str) -> T:
-    """The value below these keys, or an empty `kind` if it is missing or of another type."""
+    """Return the value below these keys, or an empty `kind` if it is missing or of another type."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, kind) else kind()
 
 
 def text_of(content: object) -> str:
-    """The text of a message's content, which is a string or a list of blocks."""
+    """Return the text of a message's content, which is a string or a list of blocks."""
     blocks = content if isinstance(content, list) else [content]
     return "\n".join(filter(None, (get(str, block) or get(str, block, "text") for block in blocks)))
 
 
 def lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Each line with its newline, if it has one yet. One over the limit comes without its content."""
+    """Yield each line with its newline, if it has one yet. One over the limit comes without its content."""
     while line := file.readline(MAX_LINE):
         if len(line) == MAX_LINE:
             while line and not line.endswith(b"\n"):
@@ -47,12 +47,16 @@ def lines(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def opened(path: Path) -> BinaryIO:
-    """A sandboxed agent writes its own transcript, and may leave a link or a pipe in its place."""
-    return open(path, "rb", BUFFER, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))
+    """Open a transcript. A sandboxed agent writes its own, and may leave a link or a pipe in its place."""
+    return open(path, "rb", BUFFER, opener=_open_unless_link)
+
+
+def _open_unless_link(name: str, flags: int) -> int:
+    return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 def records(path: Path) -> Iterator[Record]:
-    """The readable records of a file; none if it cannot be read."""
+    """Yield the readable records of a file; none if it cannot be read."""
     try:
         with opened(path) as file:
             yield from filter(None, map(parse, lines(file)))
