@@ -46,16 +46,30 @@ def conditions(project: Project, commands: Sequence[str]) -> Conditions:
     salt = _salt(project)
     variables = environment.inherited()
     hook = provisioner.settings.hooks.on_create or ""
-    hook_files = [Path(word) for word in stamps.words(hook) if os.path.isabs(word) and os.path.isfile(word)]
-    hook_files.append(provisioner.hooks / "post-checkout")
     settings = (provisioner.settings, project.config.land.keep, project.config.sandbox)
+
+    copied = {}
+    for name in provisioner.sources:
+        stamp = stamps.of_path(project.root / name)
+        copied[name] = stamps.digest(salt, stamp)
+
     return Conditions(
         commands=stamps.digest(salt, commands),
-        set_up=stamps.digest(salt, settings, [stamps.of_path(file) for file in hook_files]),
+        set_up=stamps.digest(salt, settings, _hook_stamps(provisioner, hook)),
         programs=stamps.of_programs([*commands, hook], variables, project.root),
-        copied={name: stamps.digest(salt, stamps.of_path(project.root / name)) for name in provisioner.sources},
+        copied=copied,
         variables=stamps.of_variables(variables, salt),
     )
+
+
+def _hook_stamps(provisioner: Provisioner, hook: str) -> list[str]:
+    """Stamp the files outside the tree that the set-up's hooks run."""
+    found = []
+    for word in stamps.words(hook):
+        if os.path.isabs(word) and os.path.isfile(word):
+            found.append(stamps.of_path(Path(word)))
+    found.append(stamps.of_path(provisioner.hooks / "post-checkout"))
+    return found
 
 
 def _salt(project: Project) -> str:
@@ -72,21 +86,31 @@ class Passes:
         self._table = project.table(tables.PASSES, _Pass)
 
     def has(self, tree: str, now: Conditions) -> bool:
+        """Say whether the tree has passed under these conditions."""
         found = self._table.get(_key(tree, now))
         return found is not None and not _changes(found, now)
 
     def changes(self, tree: str, now: Conditions) -> list[str]:
         """Say what has changed since the tree last passed, if it ever has."""
-        earlier = [found for key, found in self._table.items().items() if key.startswith(f"{tree}/")]
-        if not earlier or self.has(tree, now):
+        if self.has(tree, now):
             return []
-        return _changes(max(earlier, key=lambda found: found.at), now)
+        earlier = []
+        for key, found in self._table.items().items():
+            if key.startswith(f"{tree}/"):
+                earlier.append(found)
+        if not earlier:
+            return []
+        latest = max(earlier, key=lambda found: found.at)
+        return _changes(latest, now)
 
     def remember(self, tree: str, now: Conditions, borrowed: Mapping[str, str]) -> None:
+        """Store a pass, and drop the oldest ones."""
+        passed = _Pass(time.time(), *now, borrowed)
         with self._project.db.transaction():
-            self._table.put(_key(tree, now), _Pass(time.time(), *now, borrowed))
-            for old in list(self._table.items())[:-MAX_PASSES]:
-                self._table.delete(old)
+            self._table.put(_key(tree, now), passed)
+            keys = list(self._table.items())
+            for key in keys[:-MAX_PASSES]:
+                self._table.delete(key)
 
     def forget(self, tree: str, now: Conditions) -> None:
         self._table.delete(_key(tree, now))
@@ -97,19 +121,27 @@ def _key(tree: str, now: Conditions) -> str:
 
 
 def _changes(before: _Pass, now: Conditions) -> list[str]:
+    """Name what differs from an earlier pass, for the person."""
     changes = []
     if before.commands != now.commands:
         changes.append("the commands")
     if before.set_up != now.set_up:
         changes.append("the set-up")
+
     copied = _differing(before.copied, now.copied)
-    copied += [source for source, stamp in before.borrowed.items() if stamps.of_path(Path(source)) != stamp]
+    for source, stamp in before.borrowed.items():
+        if stamps.of_path(Path(source)) != stamp:
+            copied.append(source)
     if copied:
         changes.append(f"the copied files ({listed(copied)})")
+
     variables = _differing(before.variables, now.variables)
     if variables:
         changes.append(f"the environment ({listed(variables)})")
-    if before.programs != now.programs and before.commands == now.commands and "PATH" not in variables:
+
+    # Other commands or another PATH mean other programs, which goes without saying.
+    is_explained = before.commands != now.commands or "PATH" in variables
+    if before.programs != now.programs and not is_explained:
         changes.append("the installed programs")
     return changes
 

@@ -30,47 +30,50 @@ _MAX_READ_BYTES = 1 << 20
 
 
 def digest(*values: object) -> str:
-    return hashlib.blake2s(ascii(values).encode(), digest_size=12).hexdigest()
+    """Return a short digest of any values that have a stable `repr`."""
+    text = ascii(values)
+    return hashlib.blake2s(text.encode(), digest_size=12).hexdigest()
 
 
 def of_path(path: Path) -> str:
     """Stamp a small file by its content, and anything else by sizes and times."""
-    if path.is_file() and path.stat().st_size <= _MAX_READ_BYTES and os.access(path, os.R_OK):
-        return digest(hashlib.blake2s(path.read_bytes()).digest(), os.access(path, os.X_OK))
+    if _is_small_file(path):
+        content = hashlib.blake2s(path.read_bytes()).digest()
+        return digest(content, os.access(path, os.X_OK))
     if not path.is_dir():
         return digest(_status(path))
-    if reusable.holds_dependencies(path):  # an install changes these, and reading it all would take too long
-        entries = [*path.glob("*"), *path.glob("@*/*"), *path.glob("lib/*/site-packages")]
-        inner = [entry for entry in entries if not entry.name.startswith((".cache", ".vite"))]
-    else:
-        inner = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
-    return digest([(str(entry), _status(entry)) for entry in sorted(inner)])
+    if reusable.holds_dependencies(path):
+        return _of_statuses(sorted(_packages_in(path)))
+    return _of_statuses(sorted(_files_in(path)))
 
 
 def of_variables(variables: Mapping[str, str], salt: str) -> dict[str, str]:
     """Stamp each variable that counts. The salt keeps a short value from being looked up by its digest."""
-    values = {name: value for name, value in variables.items() if not _TERMINAL_VARIABLE.fullmatch(name)}
+    values = dict(variables)
     values["PATH"] = os.pathsep.join(_search_path(variables))
-    return {name: digest(salt, name, value) for name, value in sorted(values.items())}
+    found = {}
+    for name in sorted(values):
+        if not _TERMINAL_VARIABLE.fullmatch(name):
+            found[name] = digest(salt, name, values[name])
+    return found
 
 
 def of_programs(commands: Sequence[str], variables: Mapping[str, str], checkout: Path) -> str:
     """Stamp the programs that the commands name, the folders on PATH, and the virtualenvs among those."""
     places: list[Path] = []
-    for folder in map(Path, _search_path(variables)):
+    for entry in _search_path(variables):
+        folder = Path(entry)
         if pythons.is_virtualenv(folder.parent):
             places += folder.parent.glob("lib/*/site-packages")
         elif folder.is_absolute() and not folder.is_relative_to(checkout):
             places.append(folder)
+
     for command in commands:
         for word in words(command):
-            if os.path.isabs(word) and word.endswith(_SCRIPT_SUFFIXES):
-                places.append(Path(word))
-            elif os.path.isabs(word) or "/" not in word:
-                program = which(word, variables.get("PATH"))
-                if program:
-                    places.append(Path(program))
-    return digest([(str(place), _status(place)) for place in places])
+            program = _program(word, variables.get("PATH"))
+            if program:
+                places.append(Path(program))
+    return _of_statuses(places)
 
 
 def words(command: str) -> Iterator[str]:
@@ -92,7 +95,42 @@ def _search_path(variables: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(folders))
 
 
+def _program(word: str, search_path: str | None) -> str | None:
+    """Return the program or script outside the tree that a word of a command names."""
+    if os.path.isabs(word):
+        if word.endswith(_SCRIPT_SUFFIXES):
+            return word
+    elif "/" in word:
+        return None
+    return which(word, search_path)
+
+
+def _is_small_file(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    return path.stat().st_size <= _MAX_READ_BYTES
+
+
+def _packages_in(dependencies: Path) -> Iterator[Path]:
+    """List the entries of a dependency folder that an install changes. Reading it all would take too long."""
+    for pattern in ("*", "@*/*", "lib/*/site-packages"):
+        for entry in dependencies.glob(pattern):
+            if not entry.name.startswith((".cache", ".vite")):
+                yield entry
+
+
+def _files_in(top: Path) -> Iterator[Path]:
+    for folder, _, names in os.walk(top):
+        for name in names:
+            yield Path(folder, name)
+
+
+def _of_statuses(paths: Sequence[Path]) -> str:
+    return digest([(str(path), _status(path)) for path in paths])
+
+
 def _status(path: Path) -> tuple[int, int] | None:
+    """Return a file's size and time, if it can be reached."""
     try:
         status = path.stat()
     except OSError:

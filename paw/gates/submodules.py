@@ -20,7 +20,9 @@ class Unavailable(PawError):
 
 
 def tree_entries(repository: Path, commit: str) -> list[Entry]:
-    return list(trees.entries(trees.as_stored(Git(repository)), commit).values())
+    """List everything in a commit."""
+    git = trees.as_stored(Git(repository))
+    return list(trees.entries(git, commit).values())
 
 
 def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Path, str]:
@@ -28,15 +30,13 @@ def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Pat
     gitlinks = [entry for entry in entries if entry.mode == trees.SUBMODULE]
     if not gitlinks:
         return {}
-    declared = _settings(repository, "--file", ".gitmodules")
-    configured = _settings(repository)
-    names = {path: key.removesuffix(".path") for key, path in declared.items() if key.endswith(".path")}
+
+    sections = _wanted_sections(repository)
     found = {}
     for entry in gitlinks:
         path = repository / entry.path
-        section = names.get(entry.path)
-        update = configured.get(f"{section}.update") or declared.get(f"{section}.update")
-        if not section or update == "none":  # a fresh clone leaves these empty
+        section = sections.get(entry.path)
+        if not section:  # a fresh clone leaves it empty
             _empty(path)
             continue
         if not _is_own_clone(repository, path):
@@ -45,8 +45,26 @@ def check_out(repository: Path, entries: list[Entry], persons: Path) -> dict[Pat
         elif not _switch(path, entry.object_id):
             _fetch(repository, entry, section, persons)
         found[path] = entry.object_id
-        found |= check_out(path, tree_entries(path, entry.object_id), persons / entry.path)
+
+        inner_entries = tree_entries(path, entry.object_id)
+        found |= check_out(path, inner_entries, persons / entry.path)
     return found
+
+
+def _wanted_sections(repository: Path) -> dict[str, str]:
+    """Return the section in `.gitmodules` of each submodule that is to be checked out, by its path."""
+    declared = _settings(repository, "--file", ".gitmodules")
+    configured = _settings(repository)
+    sections = {}
+    for key, path in declared.items():
+        if not key.endswith(".path"):
+            continue
+        section = key.removesuffix(".path")
+        update_key = f"{section}.update"
+        update = configured.get(update_key) or declared.get(update_key)
+        if update != "none":
+            sections[path] = section
+    return sections
 
 
 def _switch(submodule: Path, commit: str) -> bool:
@@ -55,20 +73,32 @@ def _switch(submodule: Path, commit: str) -> bool:
 
 
 def _fetch(repository: Path, entry: Entry, section: str, persons: Path) -> None:
+    """Clone or fetch a submodule, and check out its commit."""
+    options = []
+    for key, value in _fetch_settings(repository, entry, section, persons).items():
+        options += ["-c", f"{key}={value}"]
+    command = ["--literal-pathspecs", "submodule", "update", "--checkout", "--force", "--", entry.path]
+    result = Git(repository).run(*INERT, *options, *command, timeout=FETCH_SECONDS)
+
+    path = repository / entry.path
+    if result.code == 0 and _is_own_clone(repository, path) and _switch(path, entry.object_id):
+        return
+    raise Unavailable(f"{entry.path} could not be checked out at {entry.object_id[:7]}:\n{result.err.strip()}")
+
+
+def _fetch_settings(repository: Path, entry: Entry, section: str, persons: Path) -> dict[str, str]:
+    """Return the settings that `git submodule init` would have written."""
     settings = {f"{section}.active": "true"}
     url_key = f"{section}.url"
-    url = _settings(repository, "--file", ".gitmodules").get(url_key, "")
-    if url == _settings(repository, "--file", str(persons / ".gitmodules")).get(url_key):
+    declared = _settings(repository, "--file", ".gitmodules")
+    declared_by_person = _settings(repository, "--file", str(persons / ".gitmodules"))
+    url = declared.get(url_key, "")
+    if url == declared_by_person.get(url_key):
         if (persons / entry.path / ".git").exists():  # the person has cloned it from there themselves
             settings["protocol.file.allow"] = "always"
     elif not url.startswith("."):  # the commit changes the address, and the person's config has the old one
         settings[url_key] = url
-    options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    command = ["--literal-pathspecs", "submodule", "update", "--checkout", "--force", "--", entry.path]
-    result = Git(repository).run(*INERT, *options, *command, timeout=FETCH_SECONDS)
-    path = repository / entry.path
-    if result.code or not _is_own_clone(repository, path) or not _switch(path, entry.object_id):
-        raise Unavailable(f"{entry.path} could not be checked out at {entry.object_id[:7]}:\n{result.err.strip()}")
+    return settings
 
 
 def _is_own_clone(repository: Path, path: Path) -> bool:

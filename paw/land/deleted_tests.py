@@ -8,6 +8,12 @@ from paw.system import trees
 from paw.system.git import Git
 
 _TEST_FOLDERS = {"test", "tests", "spec", "__tests__", "e2e"}
+_PROSE_SUFFIXES = (".md", ".rst")
+_DATA_SUFFIXES = (".txt", ".json", ".yml", ".yaml", ".bak", ".disabled", ".skip", ".old")
+# How strongly a path says that it is a test.
+_NO_TEST = 0
+_AMONG_TESTS = 1
+_NAMED_AS_TEST = 2
 _TEST_FILE = r"(?:^|[._-])(?:tests?|spec)[._-].*|.+Tests?\.\w+"
 _TEST_DEFINITION = re.compile(
     r"^[ \t]*(?:(?:async )?def (test\w*)|func (Test\w*)"
@@ -22,30 +28,46 @@ def among(git: Git, changes: Sequence[trees.Change]) -> dict[str, list[str]]:
 
     A test that was renamed, or moved to another file, is not deleted.
     """
-    relevant = [change for change in changes if any(_may_hold_tests(side.path) for side in change)]
-    if all(old.mode == trees.ABSENT for old, _ in relevant):
+    relevant = []
+    for change in changes:
+        if _may_hold_tests(change.old.path) or _may_hold_tests(change.new.path):
+            relevant.append(change)
+    if all(change.old.mode == trees.ABSENT for change in relevant):
         return {}
-    before = {old.path: _tests_in(git, old) for old, _ in relevant}
-    after = {new.path: _tests_in(git, new) for _, new in relevant}
-    arrived = {test for old, new in relevant for test in after[new.path] - before[old.path]}
 
-    deleted: dict[str, list[str]] = {}
-    for old, new in relevant:
-        had = before[old.path]
-        lost = had - after[new.path] - arrived
-        if new.mode == trees.ABSENT and _test_rank(old.path):
-            if lost or not had:
-                deleted[old.path] = []
-        elif _test_rank(new.path) < _test_rank(old.path):  # renamed so that no runner finds it
-            deleted[old.path] = []
-        elif lost and len(after[new.path]) < len(had):
-            deleted[old.path] = sorted(lost)
+    before = {}
+    after = {}
+    arrived: set[str] = set()
+    for change in relevant:
+        before[change] = _tests_in(git, change.old)
+        after[change] = _tests_in(git, change.new)
+        arrived |= after[change] - before[change]
+
+    deleted = {}
+    for change in relevant:
+        lost = _lost_tests(change, before[change], after[change], arrived)
+        if lost is not None:
+            deleted[change.old.path] = lost
     return deleted
+
+
+def _lost_tests(change: trees.Change, had: set[str], has: set[str], arrived: set[str]) -> list[str] | None:
+    """Name the tests that one file lost. Return no names if it is gone whole, and None if nothing is lost."""
+    old, new = change
+    lost = had - has - arrived
+    if new.mode == trees.ABSENT and _test_rank(old.path) != _NO_TEST:
+        all_moved = had and not lost
+        return None if all_moved else []
+    if _test_rank(new.path) < _test_rank(old.path):  # renamed so that no runner finds it
+        return []
+    if lost and len(has) < len(had):
+        return sorted(lost)
+    return None
 
 
 def is_test_code(path: str) -> bool:
     """Say whether a test runner would run this file."""
-    return _test_rank(path) == 2 or PurePosixPath(path).name == "conftest.py"
+    return _test_rank(path) == _NAMED_AS_TEST or PurePosixPath(path).name == "conftest.py"
 
 
 def _tests_in(git: Git, entry: trees.Entry) -> set[str]:
@@ -53,15 +75,16 @@ def _tests_in(git: Git, entry: trees.Entry) -> set[str]:
 
 
 def _may_hold_tests(path: str) -> bool:
-    return _test_rank(path) > 0 or path.endswith(".rs")  # Rust keeps tests beside the code
+    return _test_rank(path) != _NO_TEST or path.endswith(".rs")  # Rust keeps tests beside the code
 
 
 def _test_rank(path: str) -> int:
-    """Return 2 for a file that is named as a test, 1 for another in a folder of tests, and otherwise 0."""
+    """Say how strongly a path says that it is a test."""
     file = PurePosixPath(path)
-    if file.suffix in (".md", ".rst"):
-        return 0
-    is_code = file.suffix not in (".txt", ".json", ".yml", ".yaml", ".bak", ".disabled", ".skip", ".old")
-    if is_code and re.search(_TEST_FILE, file.name):
-        return 2
-    return 1 if _TEST_FOLDERS.intersection(file.parts[:-1]) else 0
+    if file.suffix in _PROSE_SUFFIXES:
+        return _NO_TEST
+    if file.suffix not in _DATA_SUFFIXES and re.search(_TEST_FILE, file.name):
+        return _NAMED_AS_TEST
+    if _TEST_FOLDERS.intersection(file.parent.parts):
+        return _AMONG_TESTS
+    return _NO_TEST

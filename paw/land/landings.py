@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from paw.branches import skipped_hooks, squashes
 from paw.errors import PawError
@@ -22,19 +23,38 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.text import listed
 
-MAX_LANDINGS, MAX_SQUASHES = 20, 2000  # that are remembered
+# How many of each are remembered.
+MAX_LANDINGS = 20
+MAX_SQUASHES = 2000
+
+
+class _Member(NamedTuple):
+    """One branch of a landing."""
+
+    agent_id: str
+    branch: str
+    tip: str
+    commit: str  # the one that brought it in
 
 
 class Record(NamedTuple):
     target: str
     old: str
     new: str
-    members: Sequence[Sequence[str]]  # agent id, branch, tip, and the commit that brought it in
+    members: Sequence[Sequence[str]]  # the fields of each _Member
     squash: bool
     gated: bool
     specs: Sequence[str]  # the files that it closed
     stage: Literal["landing", "landed", "undoing"] = "landing"
     replayed: Sequence[str] = ()  # the branches whose commits landed as copies
+
+    @property
+    def landed(self) -> list[_Member]:
+        return [_Member(*member) for member in self.members]
+
+    @property
+    def branches(self) -> list[str]:
+        return [member.branch for member in self.landed]
 
 
 class Undone(NamedTuple):
@@ -46,11 +66,12 @@ class Undone(NamedTuple):
 
 
 def _records(project: Project) -> Table[Record]:
-    """By the new commit, oldest first."""
+    """Return the landings by their new commit, oldest first."""
     return project.table(tables.LANDINGS, Record)
 
 
 def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
+    """List the files of the specs that landing these agents closes."""
     if not project.governed:
         return []
     from paw.caws import landing
@@ -66,11 +87,20 @@ def carry_out(clone: FreshClone, target: Target, steps: Sequence[Step], squash: 
     members = []
     replayed = []
     for step, commit in zip(steps, made, strict=True):
-        members.append((step.work.agent.id, step.work.branch, step.work.tip, commit))
-        if step.work.history.must_replay:
-            replayed.append(step.work.branch)
-    specs = spec_files(project, agents)
-    record = Record(target.name, target.head, made[-1], members, squash, gated, specs, replayed=replayed)
+        work = step.work
+        members.append(_Member(work.agent.id, work.branch, work.tip, commit))
+        if work.history.must_replay:
+            replayed.append(work.branch)
+    record = Record(
+        target=target.name,
+        old=target.head,
+        new=made[-1],
+        members=members,
+        squash=squash,
+        gated=gated,
+        specs=spec_files(project, agents),
+        replayed=replayed,
+    )
 
     def move() -> None:
         with _making_way(project, agents, record):
@@ -85,22 +115,34 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
     caller.require_owner(project, "take back a landing")
     with gate_worktree.turn(project, "land", progress):
         settle(project)
-        if not (landed := [record for record in _records(project).all() if record.stage == "landed"]):
-            raise PawError("there is no landing to take back")
-        record = landed[-1]
-        target, branches = Target(project, record.target), [branch for _, branch, *_ in record.members]
+        record = _last_landing(project)
+        target = Target(project, record.target)
         if target.head != record.new:
             raise PawError(
-                f"{target.name} has moved since {listed(branches)} landed at {record.new[:7]}; use `git revert` instead"
+                f"{target.name} has moved since {listed(record.branches)} landed at {record.new[:7]}; "
+                "use `git revert` instead"
             )
-        undoing = record._replace(stage="undoing")
-        _recorded(project, undoing, lambda: target.move(record.old, "git paw undo --land", forward=False))
-    first = record.members[0][3]
-    holding = project.git(
-        "for-each-ref", "--format=%(refname:short)", "--contains", first, "refs/heads", "refs/remotes"
-    )
-    warnings = [f"the landing is still part of {listed(holding.split())}"] if holding else []
-    return Undone(record.target, record.old, record.new, branches, warnings)
+        move_back = partial(target.move, record.old, "git paw undo --land", forward=False)
+        _recorded(project, record._replace(stage="undoing"), move_back)
+
+    warnings = []
+    holders = _branches_holding(project, record.landed[0].commit)
+    if holders:
+        warnings.append(f"the landing is still part of {listed(holders)}")
+    return Undone(record.target, record.old, record.new, record.branches, warnings)
+
+
+def _last_landing(project: Project) -> Record:
+    for record in reversed(_records(project).all()):
+        if record.stage == "landed":
+            return record
+    raise PawError("there is no landing to take back")
+
+
+def _branches_holding(project: Project, commit: str) -> list[str]:
+    """Name the local and remote branches that contain the commit."""
+    options = ("--format=%(refname:short)", "--contains", commit)
+    return project.git("for-each-ref", *options, "refs/heads", "refs/remotes").split()
 
 
 def settle(project: Project) -> None:
@@ -121,6 +163,8 @@ def settle(project: Project) -> None:
 
 
 def _recorded(project: Project, record: Record, move: Callable[[], None]) -> None:
+    """Write the record down, move the target, and record how that went."""
+
     def steps() -> None:
         _records(project).put(record.new, record)
         try:
@@ -133,6 +177,7 @@ def _recorded(project: Project, record: Record, move: Callable[[], None]) -> Non
 
 
 def _making_way(project: Project, agents: Sequence[Agent], record: Record) -> AbstractContextManager[None]:
+    """Keep the person's copies of the closed specs from blocking the move."""
     if not record.specs:
         return nullcontext()
     from paw.caws import landing
@@ -141,66 +186,101 @@ def _making_way(project: Project, agents: Sequence[Agent], record: Record) -> Ab
 
 
 def _present(project: Project, record: Record) -> dict[str, Agent]:
-    """By branch, the agents of this landing that are still there."""
-    branches = {branch for _, branch, *_ in record.members}
+    """Return the agents of this landing that are still there, by branch."""
+    branches = record.branches
     return {agent.branch: agent for agent in project.agents.all() if agent.branch in branches}
 
 
 def _finish(project: Project, record: Record) -> None:
-    agents, tips = _present(project, record), project.git.refs("refs/heads")
+    """Record that the target has moved, and tell the agents."""
+    agents = _present(project, record)
+    tips = project.git.refs("refs/heads")
     if project.governed:
-        from paw.caws import landing
+        _record_merges(project, record, agents)
 
-        for _, branch, _, commit in record.members:
-            if branch in agents:
-                landing.record_merge(project, agents[branch], record.target, commit)
     with project.db.transaction():
         queue.mark_landed(project, list(agents.values()))
-        for name, branch, tip, commit in record.members:
-            if record.squash or branch in record.replayed:
-                squashes.table(project).put(commit, squashes.Squash(tip))
-            if tips.get(f"refs/heads/{branch}", tip) == tip:
-                skipped_hooks.table(project).delete(branch)
-            if branch not in agents:
-                continue
-            rejections.withdraw(project, name)
-            if tips.get(f"refs/heads/{branch}") != tip:
-                project.agents.update_work(name, landed=False)
-            elif record.gated:
-                rejections.announce_pass(project, name, tip, record.target)
-            news = {"merged_branch": branch, "new_main_sha": record.new, "base": record.target}
-            post.publish(project, {"type": "agent.advanced-main", "from": SUPERVISOR, **news})
+        for member in record.landed:
+            tip = tips.get(f"refs/heads/{member.branch}")
+            if record.squash or member.branch in record.replayed:
+                squashes.table(project).put(member.commit, squashes.Squash(member.tip))
+            if tip is None or tip == member.tip:
+                skipped_hooks.table(project).delete(member.branch)
+            if member.branch in agents:
+                _announce(project, record, member, has_moved_on=tip != member.tip)
         _records(project).update(record.new, stage="landed")
-        for table, most in ((_records(project), MAX_LANDINGS), (squashes.table(project), MAX_SQUASHES)):
-            for old in list(table.items())[:-most]:
-                table.delete(old)
+        _keep_newest(_records(project), MAX_LANDINGS)
+        _keep_newest(squashes.table(project), MAX_SQUASHES)
+
+
+def _record_merges(project: Project, record: Record, agents: dict[str, Agent]) -> None:
+    """Enter each merge in the governance log."""
+    from paw.caws import landing
+
+    for member in record.landed:
+        agent = agents.get(member.branch)
+        if agent:
+            landing.record_merge(project, agent, record.target, member.commit)
+
+
+def _announce(project: Project, record: Record, member: _Member, has_moved_on: bool) -> None:
+    """Tell an agent that its work passed, and all agents that the target has moved."""
+    rejections.withdraw(project, member.agent_id)
+    if has_moved_on:
+        project.agents.update_work(member.agent_id, landed=False)
+    elif record.gated:
+        rejections.announce_pass(project, member.agent_id, member.tip, record.target)
+    news = {
+        "type": "agent.advanced-main",
+        "from": SUPERVISOR,
+        "merged_branch": member.branch,
+        "new_main_sha": record.new,
+        "base": record.target,
+    }
+    post.publish(project, news)
+
+
+def _keep_newest(table: Table[Any], count: int) -> None:
+    keys = list(table.items())
+    for key in keys[:-count]:
+        table.delete(key)
 
 
 def _finish_undo(project: Project, record: Record) -> None:
-    for _, branch, tip, _ in record.members:
-        if not project.git.tip(branch):  # it was deleted as merged, and now nothing else would hold its work
-            project.git.run("branch", "--", branch, tip)
-    agents = _present(project, record).values()
+    """Bring back the branches and specs of a landing that the target no longer has."""
+    for member in record.landed:
+        # If it was deleted as merged, nothing else holds its work now.
+        if not project.git.tip(member.branch):
+            project.git.run("branch", "--", member.branch, member.tip)
+
+    agents = list(_present(project, record).values())
     if record.specs:
-        _reopen(project, record, list(agents))
+        _restore_spec_files(project, record)
+        _reopen_specs(project, record, agents)
     with project.db.transaction():
         for agent in agents:  # without `done_tip`, no drive loop lands it again at once
             project.agents.update_work(agent.id, landed=False, done_tip=None)
         _records(project).delete(record.new)
 
 
-def _reopen(project: Project, record: Record, agents: Sequence[Agent]) -> None:
-    """The landing committed each spec as the person had it, so going back deleted or reverted their copy."""
+def _restore_spec_files(project: Project, record: Record) -> None:
+    """Put back the person's copy of each spec. The landing committed it, so going back deleted or reverted it."""
+    git = project.git
+    if git.current_branch() != record.target:
+        return
+    committed = git.names("--literal-pathspecs", "ls-tree", "-z", "--name-only", record.new, "--", *record.specs)
+    if committed:
+        git("--literal-pathspecs", "restore", "--worktree", f"--source={record.new}", "--", *committed)
+
+
+def _reopen_specs(project: Project, record: Record, agents: Sequence[Agent]) -> None:
     from paw.caws import binding, lifecycle
     from paw.caws.store import Store
 
-    git = project.git
-    if git.current_branch() == record.target:
-        listing = ("--literal-pathspecs", "ls-tree", "-z", "--name-only", record.new, "--", *record.specs)
-        if committed := git.names(*listing):
-            git("--literal-pathspecs", "restore", "--worktree", f"--source={record.new}", "--", *committed)
-    for spec in Store(project).specs()[0]:
-        if os.path.normpath(spec.file) in record.specs and spec.lifecycle_state == "closed":
+    specs = Store(project).specs()[0]
+    for spec in specs:
+        was_landed = os.path.normpath(spec.file) in record.specs
+        if was_landed and spec.lifecycle_state == "closed":
             lifecycle.reopen(project, spec.id, "Its landing was taken back")
     for agent in agents:
         binding.bind(project, agent)

@@ -15,11 +15,27 @@ from paw.system import trees
 from paw.system.text import listed
 
 _GUARDS = (
-    *(".git-paw/config.toml", ".caws/policy.yaml", ".caws/waivers/*"),
-    *(".claude/settings*.json", ".claude/hooks/*", ".codex/hooks.json", ".codex/config.toml", ".codex/rules/*"),
-    *(".gemini/settings.json", ".opencode/plugin*/*", "opencode.json*"),
-    *(".pre-commit-config.y*ml", ".husky/*", ".githooks/*", "lefthook.*", ".lefthook*", ".lintstagedrc*"),
-    *("lint-staged.config.*", "commitlint.config.*", ".commitlintrc*", ".gitleaks*"),
+    ".git-paw/config.toml",
+    ".caws/policy.yaml",
+    ".caws/waivers/*",
+    ".claude/settings*.json",
+    ".claude/hooks/*",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".codex/rules/*",
+    ".gemini/settings.json",
+    ".opencode/plugin*/*",
+    "opencode.json*",
+    ".pre-commit-config.y*ml",
+    ".husky/*",
+    ".githooks/*",
+    "lefthook.*",
+    ".lefthook*",
+    ".lintstagedrc*",
+    "lint-staged.config.*",
+    "commitlint.config.*",
+    ".commitlintrc*",
+    ".gitleaks*",
 )
 
 

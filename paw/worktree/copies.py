@@ -32,13 +32,18 @@ def sources(project: Project, configured: Sequence[str], hooks: Path, notes: lis
             wanted.append(os.path.normpath(name))
         else:
             notes.append(f"[worktree.env] copy: '{name}' is not a file inside the repository; skipped")
+
     # git silently runs no hooks where a relative core.hooksPath names an ignored folder, as husky's does.
-    if hooks.is_relative_to(project.root) and _is_local_file(project, str(hooks.relative_to(project.root))):
-        wanted.append(str(hooks.relative_to(project.root)))
+    if hooks.is_relative_to(project.root):
+        name = str(hooks.relative_to(project.root))
+        if _is_local_file(project, name):
+            wanted.append(name)
+
     found = []
     for name in dict.fromkeys(wanted):
-        if not own_files.is_reserved(name) and not _is_tracked_folder(project, name):
-            found += _without_worktrees(project.root, name)
+        if own_files.is_reserved(name) or _is_tracked_folder(project, name):
+            continue
+        found += _without_worktrees(project.root, name)
     return found
 
 
@@ -63,14 +68,13 @@ def ignore(project: Project, worktree: Path, names: Sequence[str]) -> set[str]:
     """Have git ignore these paths, whatever branch the worktree is on. Return those that it does ignore there."""
     if not names and not _records(project).get(str(worktree)):
         return set()
-    with project.db.transaction():
-        earlier = _records(project).get(str(worktree)) or _Copied(())
-        still_there = [name for name in earlier.names if os.path.lexists(worktree / name)]
-        _records(project).put(str(worktree), _Copied(sorted({*still_there, *names})))
+    _record(project, worktree, names)
     _exclude(project)
+
     asked = "".join(f"./{name}\0" for name in names)
     answer = Git(worktree).run(*INERT, "check-ignore", "--no-index", "-z", "--stdin", input=asked)
-    return {name.removeprefix("./") for name in answer.out.split("\0")}
+    ignored = answer.out.split("\0")
+    return {name.removeprefix("./") for name in ignored}
 
 
 def ignore_again(project: Project, worktree: Path) -> None:
@@ -82,23 +86,40 @@ def ignore_again(project: Project, worktree: Path) -> None:
 def release(project: Project) -> None:
     """Take out the rules, except for copies in worktrees that remain."""
     with project.lock("copies"):
-        project.exclude(_MARKS, _patterns(_present(project)))
-
-
-def _exclude(project: Project) -> None:
-    with project.lock("copies"):
-        # Worktrees that exist are counted whole, since another thread may be about to copy into one.
-        records = _records(project).items()
-        names = {name for path, copied in records.items() if os.path.isdir(path) for name in copied.names}
+        names: set[str] = set()
+        for worktree, copied in _records(project).items().items():
+            names |= _still_there(Path(worktree), copied)
         project.exclude(_MARKS, _patterns(names))
 
 
-def _present(project: Project) -> set[str]:
-    records = _records(project).items()
-    return {name for path, copied in records.items() for name in copied.names if os.path.lexists(f"{path}/{name}")}
+def _record(project: Project, worktree: Path, names: Sequence[str]) -> None:
+    """Add to the record of what was copied into a worktree, and drop what has gone from there."""
+    records = _records(project)
+    with project.db.transaction():
+        copied = set(names)
+        earlier = records.get(str(worktree))
+        if earlier:
+            copied |= _still_there(worktree, earlier)
+        records.put(str(worktree), _Copied(sorted(copied)))
+
+
+def _exclude(project: Project) -> None:
+    """Write the rules for the copies in all worktrees."""
+    with project.lock("copies"):
+        names: set[str] = set()
+        for worktree, copied in _records(project).items().items():
+            # A worktree that exists is counted whole, since another thread may be about to copy into it.
+            if os.path.isdir(worktree):
+                names.update(copied.names)
+        project.exclude(_MARKS, _patterns(names))
+
+
+def _still_there(worktree: Path, copied: _Copied) -> set[str]:
+    return {name for name in copied.names if os.path.lexists(worktree / name)}
 
 
 def _patterns(names: set[str]) -> str:
+    """Return the ignore rules that match just these paths."""
     lines = []
     for name in sorted(names):
         escaped = re.sub(r"([\\*?\[ ])", r"\\\1", name)
@@ -126,7 +147,9 @@ def _is_local_file(project: Project, name: str) -> bool:
 
 def _is_tracked_folder(project: Project, name: str) -> bool:
     """Say whether this is a folder of the project's own files, where an ignore rule would hide new work."""
-    return (project.root / name).is_dir() and bool(project.git("ls-files", "--", f":(literal){name}"))
+    if not (project.root / name).is_dir():
+        return False
+    return bool(project.git("ls-files", "--", f":(literal){name}"))
 
 
 def _included(project: Project) -> list[str]:
@@ -134,20 +157,37 @@ def _included(project: Project) -> list[str]:
     patterns = project.read_text(INCLUDE_FILE, MAX_INCLUDE_BYTES)
     if not patterns:
         return []
+    matching = _untracked_matches(project, patterns)
+    ignored = project.git.names(*_LIST_IGNORED, "--exclude-standard")
+    # Either list may name a folder where the other names the files in it.
+    both = _within(matching, set(ignored)) + _within(ignored, set(matching))
+
+    named_folders = set(re.split(r"[/\n]", patterns))
+    names = set()
+    for path in both:
+        if path.startswith(f"{own_files.FOLDER}/"):
+            continue
+        name = path.rstrip("/")
+        if not _is_in_cache(project.root, name, named_folders):
+            names.add(name)
+    return sorted(names)
+
+
+def _untracked_matches(project: Project, patterns: str) -> list[str]:
     with tempfile.NamedTemporaryFile() as listing:
         listing.write(patterns.encode())
         listing.flush()
-        matching = project.git.names(*_LIST_IGNORED, f"--exclude-from={listing.name}")
-    ignored = project.git.names(*_LIST_IGNORED, "--exclude-standard")
-    both = _within(matching, set(ignored)) + _within(ignored, set(matching))
-    names = sorted({path.rstrip("/") for path in both if not path.startswith(f"{own_files.FOLDER}/")})
-    named_folders = set(re.split(r"[/\n]", patterns))
-    return [name for name in names if not _is_in_cache(project.root, name, named_folders)]
+        return project.git.names(*_LIST_IGNORED, f"--exclude-from={listing.name}")
 
 
 def _within(paths: list[str], places: set[str]) -> list[str]:
     """Keep the paths that are among the places, or in a folder that is. Folders end in a slash."""
-    return [path for path in paths if path in places or any(f"{up}/" in places for up in Path(path).parents)]
+    kept = []
+    for path in paths:
+        folders = [f"{folder}/" for folder in Path(path).parents]
+        if path in places or not places.isdisjoint(folders):
+            kept.append(path)
+    return kept
 
 
 def _is_in_cache(root: Path, name: str, named_folders: set[str]) -> bool:
@@ -161,8 +201,14 @@ def _without_worktrees(root: Path, name: str) -> list[str]:
     path = root / name
     if path.is_symlink() or not path.is_dir():
         return [name]
-    linked = {found for found in caches.repositories_in(path) if not _has_own_git_folder(found)}
-    split = {parent for found in linked for parent in found.parents}
+
+    linked = set()
+    split: set[Path] = set()  # the folders above those, which cannot be copied whole
+    for checkout in caches.repositories_in(path):
+        if not _has_own_git_folder(checkout):
+            linked.add(checkout)
+            split.update(checkout.parents)
+
     kept = []
     waiting = [path]
     for entry in waiting:
@@ -174,4 +220,5 @@ def _without_worktrees(root: Path, name: str) -> list[str]:
 
 
 def _has_own_git_folder(checkout: Path) -> bool:
-    return (checkout / ".git").is_dir() and not (checkout / ".git").is_symlink()
+    git_folder = checkout / ".git"
+    return git_folder.is_dir() and not git_folder.is_symlink()
