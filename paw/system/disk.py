@@ -1,16 +1,18 @@
-"""Moves, copies and measures whole folders, never following a link and never leaving half of one."""
+"""Moves, copies and measures whole folders, never following a link."""
 
 import errno
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.system.run import run
+from paw.system.run import Result, run
 
+MACOS = sys.platform == "darwin"
 COPY_SECONDS = 24 * 3600
 
 
@@ -83,16 +85,35 @@ def copy(source: Path, target: Path) -> None:
     draft = target.with_name(f".paw-copy-{os.urandom(4).hex()}")
     try:
         if is_folder(source):
-            result = run(["cp", "-RPp", "--", source, draft], timeout=COPY_SECONDS, check=False)
-            if result.code:
-                cause = result.err.partition("\n")[0].rpartition(": ")[2]  # cp repeats it for every file
-                raise PawError(f"could not copy {source} into {target.parent}: {cause}")
+            copy_directly(source, draft)
         else:
             shutil.copy2(source, draft, follow_symlinks=False)
         os.rename(draft, target)
     except BaseException:
         delete(draft)
         raise
+
+
+def copy_directly(source: Path, target: Path) -> None:
+    """Copy to a free place, sharing blocks where the file system can.
+
+    Unlike `copy`, this may leave half a target. But it writes under no other name, which git might not ignore.
+    """
+    if os.path.lexists(target):
+        raise FileExistsError(f"{target} already exists")
+    sharing = "-c" if MACOS else "--reflink=auto"
+    result = _cp(source, target, sharing)
+    if result.code and MACOS:
+        # -c fails across volumes and on any but APFS. By then it has made the folders, which cp would now copy into.
+        delete(target)
+        result = _cp(source, target)
+    if result.code:
+        cause = result.err.partition("\n")[0].rpartition(": ")[2]  # cp repeats it for every file
+        raise PawError(f"could not copy {source} into {target.parent}: {cause}")
+
+
+def _cp(source: Path, target: Path, *options: str) -> Result:
+    return run(["cp", *options, "-RPp", "--", source, target], timeout=COPY_SECONDS, check=False)
 
 
 def move(source: Path, target: Path) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
-from paw.system import copying, files
+from paw.system import disk, files
 from paw.system.git import INERT, Git
 from paw.worktree import caches, own_files
 
@@ -61,7 +61,7 @@ def copy_into(project: Project, worktree: Path, names: Sequence[str], notes: lis
             source = source.resolve()  # through a link, the agents would all be editing the person's own file
         target = files.inside(worktree, name)
         target.parent.mkdir(parents=True, exist_ok=True)
-        copying.copy(source, target)
+        disk.copy_directly(source, target)
 
 
 def ignore(project: Project, worktree: Path, names: Sequence[str]) -> set[str]:

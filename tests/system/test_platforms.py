@@ -5,15 +5,15 @@ import shutil
 
 from paw.sandbox import backends
 from paw.status import notify
-from paw.system import copying, mounts, run, watch
+from paw.system import disk, mounts, run, watch
 from tests.system.test_watch import hear
 
 
 def test_a_copy_that_cannot_be_cloned_is_made_plainly(world, project, monkeypatch):
-    world.program("cp", f'[ "$1" != -Rpc ] || {{ mkdir -p "$4/deep"; exit 1; }}; exec {shutil.which("cp")} "$@"')
-    monkeypatch.setattr(copying, "MACOS", True)
+    world.program("cp", f'[ "$1" != -c ] || {{ mkdir -p "$5/deep"; exit 1; }}; exec {shutil.which("cp")} "$@"')
+    monkeypatch.setattr(disk, "MACOS", True)
     world.write({"source/deep/file": "text"}, world.base)
-    copying.copy(world.base / "source", world.base / "target")
+    disk.copy_directly(world.base / "source", world.base / "target")
     assert os.listdir(world.base / "target") == ["deep"]
     assert (world.base / "target/deep/file").read_text() == "text"
 
