@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from paw.ai_clis import registry
 from paw.ai_clis.profiles.claude import own_folder
 from paw.errors import PawError, UsageError
-from paw.state import caller
 from paw.state.project import Project
 from paw.system import checkouts, files
 
@@ -68,7 +67,6 @@ class Finding(NamedTuple):
 
 
 def plan(project: Project, cli: str, items: Sequence[str]) -> Plan:
-    _require_main_checkout(project)
     registry.require(project.config, cli)
     if unsupported := [item for item in items if (cli, item) != ("claude", "allowlist")]:
         raise UsageError(f"--{unsupported[0]} is not supported for {cli}; only `claude --allowlist` is")
@@ -84,7 +82,6 @@ def plan(project: Project, cli: str, items: Sequence[str]) -> Plan:
 
 
 def plan_undo(project: Project, cli: str, items: Sequence[str]) -> Plan:
-    _require_main_checkout(project)
     if cli not in registry.built_in() and cli not in project.config.clis:  # it need not be installed any more
         registry.require(project.config, cli)
     if cli != "claude" or (items and "allowlist" not in items) or not (recorded := _record(project).entries):
@@ -148,12 +145,6 @@ def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
         changed = [e for e in ours if any(name in e.rule or name.startswith("_") for name in drifted)]
         note("granted scripts", f"{file} allows scripts that were changed", changed, "run `git paw init`")
     return found
-
-
-def _require_main_checkout(project: Project) -> None:
-    if project.here != project.root:
-        raise PawError(f"setup-cli does not run in a linked worktree; run it in the main checkout, {project.root}")
-    caller.require_owner(project, "change a CLI's settings")
 
 
 def _target(project: Project) -> tuple[Path, str | None]:

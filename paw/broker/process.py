@@ -11,11 +11,12 @@ from importlib import import_module
 from logging.handlers import RotatingFileHandler
 
 from paw.agent import broker_address
-from paw.broker import app, control, loops
+from paw.broker import app, loops
 from paw.broker.server import Server
 from paw.delivery import services
 from paw.errors import PawError
 from paw.mail import board
+from paw.panes import broker_runs
 from paw.session import plan
 from paw.state import trust
 from paw.state.project import Project
@@ -43,7 +44,7 @@ def serve(project: Project) -> None:
         sys.setswitchinterval(0.001)  # or a loop with a backlog holds up each step of a request for 5 ms
         # This lock is the sign that the broker is up, so it is taken last.
         with files.locked(project.folder / "broker.lock", 10):
-            control.record_start(project)
+            broker_runs.record_start(project)
             board.progressed(project)
             logging.info("listening on %s", session.origin)
             for module in pkgutil.iter_modules(loops.__path__):
@@ -63,7 +64,7 @@ def _keep_running(project: Project, name: str) -> None:
 
 
 def _start_logging(project: Project) -> None:
-    path = control.log_file(project)
+    path = broker_runs.log_file(project)
     path.parent.mkdir(exist_ok=True)
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))

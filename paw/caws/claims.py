@@ -108,7 +108,6 @@ def owner_of(entry: Data) -> str | None:
 def give_up(project: Project) -> str:
     """Unbind the caller's worktree, and return its name."""
     here = _linked_worktree(project)
-    identity.require_owner(project, "release its own binding")
     name = binding.release_at(project, here)
     if not name:
         raise PawError("this worktree is not claimed")

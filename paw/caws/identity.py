@@ -1,11 +1,8 @@
-"""Who is acting, in the terms of CAWS's sessions, and who may change the rules."""
+"""Who is acting, in the terms of CAWS's sessions, for its claims and its audit log."""
 
 import os
 
 from paw.caws.schema import Data
-from paw.errors import Forbidden
-from paw.state import caller
-from paw.state.project import Project
 from paw.system.environment import run_by_agent
 
 _SESSIONS = {
@@ -41,10 +38,3 @@ def actor(kind: str | None = None, name: str | None = None) -> Data:
     own = session()
     usual = "agent" if run_by_agent() or own["platform"] != "none" else "human"
     return {"kind": kind or usual, "id": name or own["session_id"], **own}
-
-
-def require_owner(project: Project, action: str) -> None:
-    """Refuse those whom the rules judge: git-paw's workers, and any AI in a linked worktree."""
-    caller.require_owner(project, action)
-    if run_by_agent() and project.here not in (None, project.root):
-        raise Forbidden(f"an agent in a worktree may not {action}; ask the owner to, in the main checkout")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from paw.caws import binding, formats, identity, scope, yamltext
+from paw.caws import binding, formats, scope, yamltext
 from paw.caws.formats import Spec, caws_time
 from paw.caws.schema import Data, Missing, check
 from paw.caws.store import ARCHIVE, SPECS, Draft, Store
@@ -35,7 +35,6 @@ class NewSpec(NamedTuple):
 
 def create(project: Project, new: NewSpec) -> Spec:
     """Write a new spec."""
-    identity.require_owner(project, "create a spec")
     check(formats.SPEC_ID, new.id, "the spec's id")
     _check_entries([*new.scope_in, *new.scope_out])
     store = Store(project)
@@ -171,7 +170,6 @@ class _FormerSpec(NamedTuple):
 
 def restore(project: Project, spec_id: str, state: str = "draft") -> Spec:
     """Bring an archived or retired spec back."""
-    identity.require_owner(project, "restore a spec")
     check(formats.SPEC_ID, spec_id, "the spec's id")
     store = Store(project)
     file = f"{SPECS}/{spec_id}.yaml"
@@ -215,7 +213,6 @@ def _former(store: Store, spec_id: str) -> _FormerSpec:
 @contextmanager
 def _step(project: Project, spec_id: str, verb: str, *states: str) -> Iterator[tuple[Store, Draft, Spec]]:
     """Begin a change to a spec, if the caller may make it and the spec is in one of these states."""
-    identity.require_owner(project, f"{verb} a spec")
     store = Store(project)
     with store.changing() as draft:
         spec = store.spec(spec_id, archived=True)

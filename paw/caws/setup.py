@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.caws import formats, identity, yamltext
+from paw.caws import formats, yamltext
 from paw.caws.store import AGENTS, POLICY, SPECS, WAIVERS, WORKTREES
 from paw.errors import PawError
 from paw.state.project import Project
@@ -57,7 +57,6 @@ class Initialised(NamedTuple):
 
 def initialise(project: Project, surface: str | None = None) -> Initialised:
     """Write what `.caws/` lacks, and with `surface` the hook for that AI CLI."""
-    identity.require_owner(project, "set up governance")
     root = project.root
     if (root / LEGACY).exists():
         raise PawError(f"{LEGACY} is in the old single-spec layout; move it to {SPECS}/<id>.yaml first")

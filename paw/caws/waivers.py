@@ -27,7 +27,6 @@ def create(
     spec_id: str | None = None,
 ) -> Waiver:
     """Grant a waiver, for one spec or for all."""
-    identity.require_owner(project, "grant a waiver")
     check(formats.WAIVER_ID, waiver_id, "the waiver's id")
     check([formats.GATES], list(gates), "the waiver's gates")
     check(formats.TIME, expires_at, "the waiver's expiry")
@@ -59,7 +58,6 @@ def create(
 
 def revoke(project: Project, waiver_id: str, revoked_by: str | None = None, reason: str | None = None) -> Waiver:
     """End a waiver. Its file stays, and says who revoked it."""
-    identity.require_owner(project, "revoke a waiver")
     store = Store(project)
     with store.changing() as draft:
         waiver = store.waiver(waiver_id)

@@ -1,58 +1,39 @@
-"""Works out what `start` should launch: from options, a preset or specs, or by asking."""
+"""Asks a person what the options of `start` and `add` leave open: branches, specs, CLIs and the mode."""
 
 from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from paw.ai_clis import registry
 from paw.cli import terminal
-from paw.errors import PawError, UsageError
+from paw.errors import UsageError
 from paw.state.model import Task
 from paw.state.project import Project
+
+if TYPE_CHECKING:
+    from paw.specs.model import Spec
 
 SUPERVISOR_MEANS = "In supervisor mode, an AI session of your own directs the agents instead of you."
 
 
-def named_tasks(project: Project, args: Namespace) -> list[Task]:
-    """List what the options name. `--task` may give a prompt to a branch that another option named."""
-    tasks = [Task(branch) for branch in args.branches or []]
-    if args.preset:
-        presets = project.config.presets
-        if args.preset not in presets:
-            raise PawError(f"there is no preset '{args.preset}'; the presets are: {', '.join(presets) or 'none'}")
-        preset = presets[args.preset]
-        tasks += [Task(branch, preset.cli) for branch in preset.branches]
-    for given in args.task:
-        branch, equals, text = given.partition("=")
+def branch_prompts(given: list[str]) -> list[tuple[str, str]]:
+    """Split each BRANCH=TEXT of `--task`."""
+    prompts = []
+    for one in given:
+        branch, equals, text = one.partition("=")
         if not equals or not branch.strip():
-            raise UsageError(f"--task takes BRANCH=TEXT, not '{given[:60]}'")
-        _give_prompt(tasks, branch.strip(), text)
-    return tasks
+            raise UsageError(f"--task takes BRANCH=TEXT, not '{one[:60]}'")
+        prompts.append((branch.strip(), text))
+    return prompts
 
 
-def _give_prompt(tasks: list[Task], branch: str, prompt: str) -> None:
-    for index, task in enumerate(tasks):
-        if task.branch == branch and not task.prompt:
-            tasks[index] = task._replace(prompt=prompt)
-            return
-    tasks.append(Task(branch, prompt=prompt))
+def pick_specs(args: Namespace, specs: Sequence["Spec"]) -> Sequence["Spec"]:
+    if not can_ask(args):
+        raise UsageError("--specs with no names needs a terminal; name the specs, or use --from-all-specs")
+    from paw.cli.pickers import pick_many
 
-
-def spec_tasks(project: Project, args: Namespace, names: list[str] | None, force: bool = False) -> list[Task]:
-    """Turn specs into tasks. `names` is None for every pending spec, and empty to ask."""
-    from paw.session import from_specs
-
-    specs, warnings = from_specs.pending(project, args.specs_format, names or ())
-    for warning in warnings:
-        terminal.warn(warning)
-    if names == [] and specs:
-        if not can_ask(args):
-            raise UsageError("--specs with no names needs a terminal; name the specs, or use --from-all-specs")
-        from paw.cli.pickers import pick_many
-
-        specs = pick_many("Select specs", {f"{spec.id}  {spec.title}".strip(): spec for spec in specs})
-    chosen = from_specs.tasks(project, specs, args.cli, force)
-    for warning in chosen.warnings:
-        terminal.warn(warning)
-    return chosen.tasks
+    choices = {f"{spec.id}  {spec.title}".strip(): spec for spec in specs}
+    return pick_many("Select specs", choices)
 
 
 def can_ask(args: Namespace) -> bool:

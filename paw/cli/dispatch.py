@@ -123,7 +123,9 @@ def _with_consent(args: argparse.Namespace) -> int:
         terminal.say(trust.describe(trust.pending(error.project)))
         if not terminal.confirm("Trust these settings?"):
             raise UsageError("the settings were not trusted, so nothing was done") from error
-        trust.grant(error.project)
+        from paw.ops import callers, config
+
+        config.consent(error.project, callers.of_process(error.project, error.project.here))
     return args.run(args) or 0
 
 

@@ -3,8 +3,9 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from paw.cli import terminal
+from paw.cli import context, terminal
 from paw.errors import UsageError
+from paw.state.caller import Caller
 from paw.state.project import NoRepository, Project
 
 
@@ -12,15 +13,15 @@ class Ungoverned(UsageError):
     """The repository has no `.caws/`."""
 
 
-def governed() -> Project:
-    """As in CAWS, having nothing to work on is exit status 2, and a refusal is 1."""
+def governed() -> tuple[Project, Caller]:
+    """Find the project and the caller. As in CAWS, having nothing to work on is exit status 2, and a refusal is 1."""
     try:
-        project = Project.find()
+        project, caller = context.find()
     except NoRepository as error:
         raise UsageError(str(error)) from error
     if not project.governed:
         raise Ungoverned("this repository has no .caws/ folder; run `git paw init --governance`")
-    return project
+    return project, caller
 
 
 def listing(

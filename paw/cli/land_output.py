@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from paw.cli import options, terminal
 from paw.gates.gates import Failure
-from paw.land import landings, rejections
+from paw.land import rejections
 from paw.land.land import Landing
 from paw.land.sensitive import Edit
-from paw.state.model import Agent
+from paw.ops import land
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.text import counted, listed
 
@@ -18,10 +19,6 @@ from paw.system.text import counted, listed
 def add_agents(parser: ArgumentParser, otherwise: str) -> None:
     parser.add_argument("agents", metavar="AGENT", nargs="*", help=f"branches, ids or names (default: {otherwise})")
     options.add_json(parser)
-
-
-def named(project: Project, args: Namespace) -> list[Agent] | None:
-    return project.agents_named(args.agents) or None
 
 
 def paragraph(headline: str, detail: str = "", log: str | None = None) -> str:
@@ -75,9 +72,8 @@ def _next_steps(landing: Landing) -> list[str]:
     return lines
 
 
-def undo_landing(project: Project, args: Namespace) -> None:
-    undone = landings.undo(project, terminal.progress)
-    for warning in undone.warnings:
-        terminal.warn(warning)
+def undo_landing(project: Project, caller: Caller, args: Namespace) -> None:
+    undone = land.take_back(project, caller, terminal.progress)
+    terminal.warn_all(undone.warnings)
     text = f"Took back {listed(undone.branches)}: {undone.target} is at {undone.head[:7]} again (was {undone.was[:7]})."
     terminal.answer(args, undone, text)

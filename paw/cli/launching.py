@@ -4,12 +4,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from paw.cli import options, terminal
-from paw.errors import PawError
-from paw.panes import layout, live, windows
+from paw.ops import panes
+from paw.ops import tasks as building
+from paw.ops.tasks import Request, SpecPicker
+from paw.panes import windows
 from paw.panes.live import DASHBOARD
-from paw.session import plan
 from paw.session.launch import Outcome
-from paw.state import caller
+from paw.session.plan import Plan
+from paw.state.caller import Caller
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 from paw.system.text import counted, one_line
@@ -36,20 +38,18 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def with_options(project: Project, args: Namespace, tasks: Sequence[Task]) -> list[Task]:
-    """The tasks, with what the options say of them all. A shared prompt goes before a task's own."""
-    shared = options.text_from(None, args.prompt_file) if args.prompt_file else args.prompt or ""
-    parent = caller.worker(project)
-    return [
-        task._replace(
-            cli=args.cli or task.cli,
-            prompt="\n\n".join(filter(None, [shared, task.prompt])),
-            base=args.base,
-            model=args.model,
-            parent=parent.id if parent else None,
-        )
-        for task in tasks
-    ]
+def request(args: Namespace) -> Request:
+    """Begin a request with what the shared options say of all its tasks."""
+    prompt = args.prompt or ""
+    if args.prompt_file:
+        prompt = options.text_from(None, args.prompt_file)
+    return Request(specs_format=args.specs_format, cli=args.cli, prompt=prompt, base=args.base, model=args.model)
+
+
+def build(project: Project, caller: Caller, wanted: Request, pick: SpecPicker | None = None) -> list[Task]:
+    built = building.build(project, caller, wanted, pick)
+    terminal.warn_all(built.warnings)
+    return built.tasks
 
 
 def progress(args: Namespace, text: str) -> None:
@@ -57,29 +57,26 @@ def progress(args: Namespace, text: str) -> None:
         terminal.say(text)
 
 
-def preview(project: Project, args: Namespace, tasks: Sequence[Task], chosen: plan.Options) -> None:
-    plan.check_machine(project)
-    made = plan.make(project, tasks, chosen, preview=True)
+def preview(args: Namespace, made: Plan) -> None:
+    """Show the plan of a dry run."""
+    session = made.session
     if args.json:
         agents = [_described(agent) | {"prompt": task.prompt} for agent, task in made.entries]
-        terminal.emit({"dry_run": True, "session": made.session.name, "mode": made.session.mode, "agents": agents})
+        terminal.emit({"dry_run": True, "session": session.name, "mode": session.mode, "agents": agents})
         return
-    terminal.say(f"Dry run: session {made.session.name} ({made.session.mode}), {counted(len(tasks), 'agent')}")
-    rows = [
-        (agent.branch, agent.cli, _origin(agent), agent.path, one_line(task.prompt, 50)) for agent, task in made.entries
-    ]
+    terminal.say(f"Dry run: session {session.name} ({session.mode}), {counted(len(made.entries), 'agent')}")
+    rows = []
+    for agent, task in made.entries:
+        rows.append((agent.branch, agent.cli, _origin(agent), agent.path, one_line(task.prompt, 50)))
     terminal.table(("BRANCH", "CLI", "BASE", "WORKTREE", "PROMPT"), rows, "  ")
 
 
 def report(project: Project, args: Namespace, outcome: Outcome) -> None:
+    """Say what a launch did."""
     session = project.require_session()
-    for warning in outcome.warnings:
-        terminal.warn(warning)
+    terminal.warn_all(outcome.warnings)
     if outcome.unapplied:
-        asked = ", ".join(task.branch + (" and its prompt" if task.prompt else "") for task in outcome.unapplied)
-        terminal.warn(
-            f"the session exists already, so this was not applied: {asked}. Use `git paw add` or `git paw tell`."
-        )
+        _warn_unapplied(outcome.unapplied)
     if args.json:
         terminal.emit(
             {
@@ -91,49 +88,80 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
             }
         )
         return
+
     for agent in outcome.agents:
         if agent.phase == "queued":
-            terminal.say(f"  {agent.branch}: queued" + (f", after {', '.join(agent.after)}" if agent.after else ""))
-    count, bases = (counted(len(outcome.agents), "agent"), ", ".join(dict.fromkeys(a.base for a in outcome.agents)))
-    headlines = {
-        "started": f"Started session '{session.name}' with {count}, based on {bases}.",
-        "added": f"Added {count} to session '{session.name}', based on {bases}.",
-        "attached": f"Session '{session.name}' is running.",
-        "resumed": f"Resumed session '{session.name}'.",
-        "recovered": f"Recovered session '{session.name}': {count} relaunched.",
-    }
-    terminal.say(headlines[outcome.action])
+            after = f", after {', '.join(agent.after)}" if agent.after else ""
+            terminal.say(f"  {agent.branch}: queued{after}")
+    terminal.say(_headline(session.name, outcome))
     if session.status == "paused":
         terminal.say("The session is paused, so prompts are held until `git paw start`.")
-    if outcome.action == "started" and session.broker and any(agent.cli == "claude" for agent in outcome.agents):
-        from paw.ai_clis import setup
-
-        if project.config.supervisor.agent_approval != "full-auto" and setup.would_spare_prompts(project):
-            terminal.say(
-                "Claude Code will ask before each helper call. To stop that:\n  git paw setup-cli claude --allowlist"
-            )
+    if outcome.action == "started" and session.broker:
+        _suggest_allowlist(project, outcome.agents)
 
 
-def enter(project: Project, args: Namespace, launched: Sequence[Agent]) -> None:
-    """Attach, where there is a person who wants to: at the one agent just launched, or at the dashboard of several."""
-    if args.json:
-        return
-    if args.background or not terminal.interactive():
+def enter(project: Project, caller: Caller, args: Namespace, launched: Sequence[Agent]) -> None:
+    """Attach to a session that has been started, or say how to."""
+    if _wants_to_attach(args):
+        attach(project, caller, _destination(launched))
+    elif not args.json:
         terminal.say("Attach with: git paw attach")
-    else:
-        attach(project, DASHBOARD if len(launched) > 1 else next((agent.id for agent in launched), ""))
 
 
-def attach(project: Project, part: str) -> None:
-    """`part` names the pane to go to, if there is one."""
-    here = live.look(project)
-    if not here.home:
-        raise PawError("no session is running for this repository; run `git paw start`")
-    tmux, session_id = here.tmux, here.home.session_id
-    layout.retile(tmux, session_id, layout.caller_size(tmux), only_if_resized=True)
-    if pane := here.parts.get(part):
-        tmux(*layout.focusing(pane))
-    windows.enter(tmux, session_id)
+def go_to(project: Project, caller: Caller, args: Namespace, launched: Sequence[Agent]) -> None:
+    """Attach to the agents that have been launched, where there is a person who wants to."""
+    if launched and _wants_to_attach(args):
+        attach(project, caller, _destination(launched))
+
+
+def _wants_to_attach(args: Namespace) -> bool:
+    return terminal.interactive() and not args.json and not args.background
+
+
+def _destination(launched: Sequence[Agent]) -> str:
+    """Name the pane to go to: that of the one agent, or the dashboard for several."""
+    if len(launched) > 1:
+        return DASHBOARD
+    return launched[0].id if launched else ""
+
+
+def attach(project: Project, caller: Caller, part: str) -> None:
+    """Take this terminal to the session, and to the pane that `part` names if there is one."""
+    focused = panes.focus(project, caller, part)
+    windows.enter(focused.tmux, focused.session_id)
+
+
+def _warn_unapplied(tasks: Sequence[Task]) -> None:
+    asked = []
+    for task in tasks:
+        asked.append(f"{task.branch} and its prompt" if task.prompt else task.branch)
+    terminal.warn(
+        f"the session exists already, so this was not applied: {', '.join(asked)}. Use `git paw add` or `git paw tell`."
+    )
+
+
+def _headline(session: str, outcome: Outcome) -> str:
+    count = counted(len(outcome.agents), "agent")
+    bases = ", ".join(dict.fromkeys(agent.base for agent in outcome.agents))
+    headlines = {
+        "started": f"Started session '{session}' with {count}, based on {bases}.",
+        "added": f"Added {count} to session '{session}', based on {bases}.",
+        "attached": f"Session '{session}' is running.",
+        "resumed": f"Resumed session '{session}'.",
+        "recovered": f"Recovered session '{session}': {count} relaunched.",
+    }
+    return headlines[outcome.action]
+
+
+def _suggest_allowlist(project: Project, agents: Sequence[Agent]) -> None:
+    if all(agent.cli != "claude" for agent in agents) or project.config.supervisor.agent_approval == "full-auto":
+        return
+    from paw.ai_clis import setup
+
+    if setup.would_spare_prompts(project):
+        terminal.say(
+            "Claude Code will ask before each helper call. To stop that:\n  git paw setup-cli claude --allowlist"
+        )
 
 
 def _origin(agent: Agent) -> str:

@@ -3,13 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from paw.agent import mcp_servers
-from paw.cli import options, terminal
-from paw.delivery.screens import Observer
-from paw.panes import live
-from paw.session import mcp_restart
-from paw.state import caller
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import mcp_servers
+from paw.session.mcp_restart import Use
 from paw.system.text import age
 
 
@@ -24,42 +20,47 @@ def configure(verb: Callable[..., ArgumentParser]) -> None:
 
 
 def _list(args: Namespace) -> None:
-    found = mcp_restart.listed(Project.find())
+    project, caller = context.find()
+    found = mcp_servers.listed(project, caller)
     if args.json or not found:
         terminal.answer(args, {"servers": found}, "No MCP servers: the config has no [[mcp_servers]].")
         return
     rows = []
     for server in found:
         about = (server.name, server.source, server.command)
-        rows += [(*about, use.branch, _state(use)) for use in server.agents]
-        rows += [] if server.agents else [(*about, "", "disabled" if server.disabled else "not in use")]
+        for use in server.agents:
+            rows.append((*about, use.branch, _state(use)))
+        if not server.agents:
+            rows.append((*about, "", "disabled" if server.disabled else "not in use"))
     terminal.table(("SERVER", "SOURCE", "COMMAND", "AGENT", "STATE"), rows)
 
 
-def _state(use: mcp_restart.Use) -> str:
+def _state(use: Use) -> str:
     state = "not running" if use.uptime_seconds is None else f"up {age(use.uptime_seconds)}"
-    return state + (", restarts when idle" if use.restart_pending else "")
+    if use.restart_pending:
+        state += ", restarts when idle"
+    return state
 
 
 def _logs(args: Namespace) -> None:
-    project = Project.find()
-    found = mcp_servers.logs(
-        project, args.name, [project.agent(args.agent)] if args.agent else project.agents.all(), args.lines
-    )
-    text = "\n".join(f"{branch}: {line}" for branch, lines in found.items() for line in lines)
-    document = {"server": args.name, "logs": [{"branch": branch, "lines": lines} for branch, lines in found.items()]}
-    terminal.answer(args, document, text or f"{args.name} has written nothing to stderr.")
+    project, caller = context.find()
+    entries = []
+    shown = []
+    for branch, lines in mcp_servers.logs(project, caller, args.name, args.agent, args.lines).items():
+        entries.append({"branch": branch, "lines": lines})
+        shown += [f"{branch}: {line}" for line in lines]
+    text = "\n".join(shown) or f"{args.name} has written nothing to stderr."
+    terminal.answer(args, {"server": args.name, "logs": entries}, text)
 
 
 def _restart(args: Namespace) -> None:
-    caller.require_owner(project := Project.find(), "restart an MCP server")
-    mcp_restart.ask_restart(project, agents := mcp_restart.users(project, args.name))
-    mcp_restart.restart_idle(project, Observer(project))
-    waiting = {agent.id for agent in mcp_restart.owed(project)}
-    restarted = [agent.branch for agent in agents if agent.id not in waiting]
-    pending = [agent.branch for agent in agents if agent.id in waiting]
-    later = "once idle" if live.broker_pid(project) else "with `git paw restart`, since no broker is running"
-    lines = [f"Restarted {args.name} for {', '.join(restarted)}."] * bool(restarted)
-    lines += [f"To be restarted {later}: {', '.join(pending)}."] * bool(pending)
+    project, caller = context.find()
+    restarted, pending, broker_runs = mcp_servers.restart(project, caller, args.name)
+    lines = []
+    if restarted:
+        lines.append(f"Restarted {args.name} for {', '.join(restarted)}.")
+    if pending:
+        later = "once idle" if broker_runs else "with `git paw restart`, since no broker is running"
+        lines.append(f"To be restarted {later}: {', '.join(pending)}.")
     document = {"server": args.name, "restarted": restarted, "pending": pending}
     terminal.answer(args, document, "\n".join(lines) or f"No running agent uses {args.name}.")

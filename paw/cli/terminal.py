@@ -33,6 +33,11 @@ def warn(text: str) -> None:
     progress(f"warning: {text}")
 
 
+def warn_all(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        warn(warning)
+
+
 def fail(text: str, as_json: bool = False) -> None:
     progress(f"error: {text}")
     if as_json:

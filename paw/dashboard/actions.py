@@ -10,7 +10,9 @@ from paw.dashboard.screen import Page, Prompt, Screen
 from paw.delivery import tell
 from paw.errors import PawError
 from paw.mail import board, post, protocol
+from paw.ops import prompts
 from paw.panes import layout, live
+from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.status import wording
@@ -20,8 +22,11 @@ _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "
 
 
 class Actions:
-    def __init__(self, project: Project, screen: Screen, jobs: Jobs) -> None:
-        self.project, self.screen, self.jobs = project, screen, jobs
+    def __init__(self, project: Project, caller: Caller, screen: Screen, jobs: Jobs) -> None:
+        self.project = project
+        self.caller = caller
+        self.screen = screen
+        self.jobs = jobs
         self.last: Outcome | None = None
         self.destination: str | None = None  # a tmux session to attach to, where the dashboard is outside it
 
@@ -46,7 +51,7 @@ class Actions:
         agent = _agent_of(row)
 
         def work(text: str) -> str:
-            (told,) = tell.tell(self.project, [self.project.fresh(agent)], text)
+            [told] = prompts.tell(self.project, self.caller, agent, text)
             return told.summary
 
         self._ask_text(f"Tell {row.label}", work)

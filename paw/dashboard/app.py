@@ -19,6 +19,7 @@ from paw.dashboard.jobs import Jobs
 from paw.dashboard.keyboard import PASTE_OFF, PASTE_ON, Keyboard, Pasted
 from paw.dashboard.screen import Screen
 from paw.errors import PawError
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.bell import Listener
@@ -27,16 +28,16 @@ from paw.system.run import run_attended
 AGEING_SECONDS, PROGRESS_SECONDS = 30, 0.5  # between redraws when idle, and while an action runs
 
 
-def run(project: Project) -> None:
+def run(project: Project, caller: Caller) -> None:
     """Returns when the person quits, the terminal hangs up or the session is purged."""
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit())
     with project.db.listen() as bell, suppress(KeyboardInterrupt, EOFError):
-        Dashboard(project, bell).run()
+        Dashboard(project, caller, bell).run()
 
 
 class Dashboard:
-    def __init__(self, project: Project, bell: Listener) -> None:
+    def __init__(self, project: Project, caller: Caller, bell: Listener) -> None:
         settings = project.config.dashboard
         shown = settings.show_message_log
         if shown is None:
@@ -45,7 +46,7 @@ class Dashboard:
         self._woken, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
         self.feed, self.jobs = Feed(project, bell, self._wake), Jobs(project, self._wake)
-        self.actions = Actions(project, self.screen, self.jobs)
+        self.actions = Actions(project, caller, self.screen, self.jobs)
         self._drawn: list[Line] = []
         self._keyboard, self._zoomed = Keyboard(self.term), False
 

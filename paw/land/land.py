@@ -16,10 +16,8 @@ from paw.land.sensitive import Edit
 from paw.land.target import Moved, Target
 from paw.progress import Progress, quietly
 from paw.session import queue
-from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.environment import run_by_agent
 from paw.system.text import listed
 
 ATTEMPTS = 5  # at a target that keeps moving
@@ -66,11 +64,8 @@ class Landing(NamedTuple):
 
 def land(project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly) -> Landing:
     """Land these agents, or with None all that are done. Raise `gates.Ungated` if work would land untested unasked."""
-    caller.require_owner(project, "land")
-    session = project.require_session()
+    project.require_session()
     project.git.require(merge.OLDEST_GIT, "land")
-    if session.unattended and run_by_agent():  # an orchestrator is not the person
-        options = options._replace(unattended=True)
     commands = [] if options.no_gates or options.dry_run else gates.configured(project)
     runner = gates.Runner(project, commands, progress, options.meanwhile)
     if options.dry_run:

@@ -17,7 +17,7 @@ from paw.land.target import Target
 from paw.mail import post
 from paw.progress import Progress, quietly
 from paw.session import queue
-from paw.state import caller, tables
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -112,7 +112,6 @@ def carry_out(clone: FreshClone, target: Target, steps: Sequence[Step], squash: 
 
 def undo(project: Project, progress: Progress = quietly) -> Undone:
     """Take back the last landing, provided that its target has not moved since."""
-    caller.require_owner(project, "take back a landing")
     with gate_worktree.turn(project, "land", progress):
         settle(project)
         record = _last_landing(project)

@@ -7,7 +7,6 @@ from paw.delivery import tell
 from paw.delivery.tell import Told
 from paw.errors import PawError
 from paw.session import plan, starting
-from paw.state import caller
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.status import interruptions, overview
@@ -20,10 +19,8 @@ def interrupted(project: Project) -> list[Agent]:
     return [view.agent for view in overview.current(project).views if interruptions.of(view)]
 
 
-def go_on(project: Project, agents: Sequence[Agent]) -> list[Told]:
-    """Launch the CLIs of these agents where they do not run, and tell each to continue."""
-    caller.require_authority(project, list(agents), "continue")
-    worker = caller.worker(project)
+def go_on(project: Project, agents: Sequence[Agent], worker: str | None = None) -> list[Told]:
+    """Launch the CLIs of these agents where they do not run, and tell each to continue. `worker` is who asks."""
     here = overview.current(project)
     texts = {}
     for agent in agents:
@@ -39,7 +36,7 @@ def go_on(project: Project, agents: Sequence[Agent]) -> list[Told]:
     if ended:
         starting.restart(project, ended)
 
-    sender = worker.id if worker else SUPERVISOR
+    sender = worker or SUPERVISOR
     return tell.tell_each(project, [(agent, texts[agent.id]) for agent in agents], sender, tag=_TAG)
 
 

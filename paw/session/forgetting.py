@@ -6,7 +6,6 @@ from paw.checkpoints import checkpoints, saved
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError
 from paw.session import undo
-from paw.state import caller
 from paw.state.project import Project
 from paw.system import disk
 from paw.worktree import worktrees
@@ -14,7 +13,6 @@ from paw.worktree import worktrees
 
 def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
     """Return the checkpoints of these branches or with these ids; with no names, all but the present agents'."""
-    caller.require_owner(project, "delete checkpoints")
     every = checkpoints.listed(project)
     if not names:
         present = {agent.id for agent in project.agents.all()}
@@ -30,7 +28,6 @@ def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
 
 def forget(project: Project, doomed: Sequence[Checkpoint]) -> int:
     """Delete these checkpoints, and return how many bytes lay beside them."""
-    caller.require_owner(project, "delete checkpoints")
     with project.lock():
         freed = disk.size([saved.folder(project, checkpoint) for checkpoint in doomed])
         saved.delete(project, doomed)

@@ -9,7 +9,7 @@ from paw.agent import helper_files, orchestrator
 from paw.config import edit, template
 from paw.config.load import REPO_CONFIG
 from paw.errors import PawError
-from paw.state import caller, trust
+from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, files
 
@@ -34,7 +34,6 @@ class Outcome(NamedTuple):
 
 def check(project: Project) -> None:
     """Refuse now, before any question is asked or any file written, what could not be finished."""
-    caller.require_owner(project, "run init")
     if not (project.root / ".git").exists():
         raise PawError("this bare repository has no checkout to set up; add one with `git worktree add`")
     for name in _paths():

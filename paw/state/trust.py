@@ -10,7 +10,7 @@ from paw.config import load
 from paw.config.load import REPO_CONFIG
 from paw.config.settings import Settings
 from paw.errors import PawError
-from paw.state import caller, consents
+from paw.state import consents
 from paw.state.project import Project
 from paw.system.text import plain
 
@@ -50,7 +50,6 @@ def persons_value(project: Project, table: str, key: str) -> Any:
 
 def grant(project: Project) -> None:
     """Record consent to the config as it was read."""
-    caller.require_owner(project, "consent to a repository's config")
     consents.record(project.db, load.sensitive_values(project.layers))
     project.register()
     project.review_consent()

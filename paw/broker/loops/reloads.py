@@ -2,8 +2,8 @@
 
 import logging
 
-from paw.broker import control
 from paw.errors import PawError
+from paw.panes import broker_runs
 from paw.session import plan
 from paw.state import trust
 from paw.state.project import Project
@@ -12,9 +12,9 @@ from paw.state.project import Project
 def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
-            if (asked := control.present(project).reload_asked) != control.present(project).reload_done:
+            if (asked := broker_runs.present(project).reload_asked) != broker_runs.present(project).reload_done:
                 _reload(project)
-                control.runs(project).update("", reload_done=asked)
+                broker_runs.runs(project).update("", reload_done=asked)
             bell.wait(None, gather=0.1)
 
 

@@ -9,6 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import terminal
+from paw.ops import callers
 from paw.state.project import Project
 
 
@@ -32,7 +33,6 @@ def _judge(project: Project) -> None:
     from paw.caws import guard
 
     payload = json.loads(sys.stdin.buffer.read())
-    agent_id = os.environ.get("GIT_PAW_AGENT_ID")
-    ours = agent_id and os.environ.get("GIT_PAW_REPO", project.key) == project.key
-    if reason := guard.objection(project, payload, project.agents.get(agent_id or "") if ours else None):
+    reason = guard.objection(project, payload, callers.launched_agent(project))
+    if reason:
         print(guard.denial(payload, reason))

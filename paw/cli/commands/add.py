@@ -8,11 +8,10 @@ Examples:
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paw.cli import choosing, launching
+from paw.cli import choosing, context, launching
 from paw.cli.commands.start import SPEC_FORMATS
-from paw.session import plan, starting
+from paw.ops import launch
 from paw.state.model import Task
-from paw.state.project import Project
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,19 +32,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    tasks = choosing.spec_tasks(project, args, [args.from_spec]) if args.from_spec else [Task(args.branch)]
-    tasks = [
-        task._replace(after=[*task.after, *args.after], headless=args.headless)
-        for task in launching.with_options(project, args, tasks)
-    ]
+    project, caller = context.find()
+    request = launching.request(args)._replace(after=args.after, headless=args.headless)
+    if args.from_spec:
+        request = request._replace(specs=[args.from_spec])
+    else:
+        request = request._replace(named=[Task(args.branch)])
+    tasks = launching.build(project, caller, request)
     if not project.session and not project.config.default_cli:
         tasks = choosing.with_clis(project, args, tasks)
-    chosen = plan.Options("supervisor" if project.config.supervisor.enabled else "bare", rebase=not args.no_rebase)
+
+    chosen = launch.default_options(project)._replace(rebase=not args.no_rebase)
     if args.dry_run:
-        launching.preview(project, args, tasks, chosen)
+        launching.preview(args, launch.preview(project, caller, tasks, chosen))
         return
-    outcome = starting.add(project, tasks, chosen, partial(launching.progress, args))
+    outcome = launch.add(project, caller, tasks, chosen, partial(launching.progress, args))
     launching.report(project, args, outcome)
     if outcome.action == "started" and not args.headless:
-        launching.enter(project, args, outcome.agents)
+        launching.enter(project, caller, args, outcome.agents)

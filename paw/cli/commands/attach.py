@@ -3,9 +3,8 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import launching, options, terminal
+from paw.cli import context, launching, options, terminal
 from paw.errors import PawError
-from paw.state.project import Project
 from paw.status import overview
 
 
@@ -15,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
+    project, caller = context.find()
     here = overview.current(project)
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
@@ -35,4 +34,4 @@ def run(args: Namespace) -> None:
             remark = view.waiting_for or view.agent.work.note_shown(now)
             choices[f"{view.agent.label}  {view.state}  {remark}"] = view.agent
         agent = pick_one("Go to which agent?", choices)
-    launching.attach(project, agent.id if agent else "")
+    launching.attach(project, caller, agent.id if agent else "")

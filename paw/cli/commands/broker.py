@@ -2,12 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.broker import control
-from paw.cli import options, targets, terminal
-from paw.errors import PawError
-from paw.panes import live
-from paw.state import caller
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import broker
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,41 +15,33 @@ def configure(parser: ArgumentParser) -> None:
     verb("url", _url, "print the owner's URL, which holds a secret")
 
 
-def _project() -> Project:
-    targets.require_whole_session(project := Project.find(), "control the broker of")
-    return project
-
-
 def _start(args: Namespace) -> None:
-    control.start(project := _project())
-    _say(project, args, "running")
+    project, caller = context.find()
+    _say(args, "running", broker.start(project, caller))
 
 
 def _stop(args: Namespace) -> None:
-    control.stop(project := _project())
-    _say(project, args, "stopped")
+    project, caller = context.find()
+    _say(args, "stopped", broker.stop(project, caller))
 
 
 def _restart(args: Namespace) -> None:
-    control.stop(_project())
-    _start(args)
+    project, caller = context.find()
+    broker.stop(project, caller)
+    _say(args, "running", broker.start(project, caller))
 
 
 def _reload(args: Namespace) -> None:
-    control.reload(project := _project())
-    _say(project, args, "reloaded")
+    project, caller = context.find()
+    _say(args, "reloaded", broker.reload(project, caller))
 
 
 def _url(args: Namespace) -> None:
-    caller.require_owner(project := Project.find(), "see the owner's URL")
-    if not project.require_session().broker:
-        raise PawError("this session has no broker")
-    if live.BROKER in live.look(project).parts:
-        control.await_up(project)
-    url = project.require_session().url()
+    project, caller = context.find()
+    url = broker.url(project, caller)
     terminal.answer(args, {"url": url}, url)
 
 
-def _say(project: Project, args: Namespace, state: str) -> None:
-    origin, log = project.require_session().origin, control.log_file(project)
-    terminal.answer(args, {"broker": state, "url": origin, "log": log}, f"Broker {state} at {origin}; its log is {log}")
+def _say(args: Namespace, state: str, address: broker.Address) -> None:
+    document = {"broker": state, "url": address.origin, "log": address.log}
+    terminal.answer(args, document, f"Broker {state} at {address.origin}; its log is {address.log}")

@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.caws import claims
 from paw.cli import options, terminal
 from paw.cli.governance import governed
 from paw.errors import UsageError
+from paw.ops import caws
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,10 +20,10 @@ def run(args: Namespace) -> None:
     if args.release:
         if args.spec or args.takeover:
             raise UsageError("--release goes with neither --spec nor --takeover")
-        name = claims.give_up(governed())
+        name = caws.release_claim(*governed())
         terminal.answer(args, {"released": name}, f"Released worktree {name}.")
         return
-    claim = claims.claim(governed(), args.spec, args.takeover, args.reason)
+    claim = caws.claim(*governed(), args.spec, args.takeover, args.reason)
     lines = [f"Worktree {claim.worktree} is claimed by {claim.owner}, for {claim.spec_id or 'no spec'}."]
     lines += [f"  taken from {old.get('session_id')} at {old.get('takenOver_at')}" for old in claim.prior_owners]
     terminal.answer(args, claim, "\n".join(lines))

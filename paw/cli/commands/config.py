@@ -1,14 +1,14 @@
 """Shows, compares, resets or trusts the config."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from paw.cli import configured, options, terminal
-from paw.config import shape, template
+from paw.cli import configured, context, options, terminal
+from paw.config import shape
 from paw.config.load import REPO_CONFIG, global_path
 from paw.config.settings import Settings
 from paw.errors import UsageError
-from paw.state import caller, trust
-from paw.state.project import Project
+from paw.state import trust
 from paw.system import files
 
 
@@ -32,8 +32,9 @@ def show(args: Namespace) -> None:
 def diff(args: Namespace) -> None:
     import difflib
 
-    sides = (_toml(settings).split("\n") for settings in (Settings(), _in_force()))
-    text = "\n".join(difflib.unified_diff(next(sides), next(sides), "defaults", "in force", lineterm=""))
+    defaults = _toml(Settings()).split("\n")
+    in_force = _toml(_in_force()).split("\n")
+    text = "\n".join(difflib.unified_diff(defaults, in_force, "defaults", "in force", lineterm=""))
     if args.json:
         terminal.emit({"diff": text})
     elif text:
@@ -41,36 +42,42 @@ def diff(args: Namespace) -> None:
 
 
 def reset(args: Namespace) -> None:
-    from paw.config import edit
+    from paw.ops import config
 
-    path = global_path()
     if args.repo:
-        project = Project.find()
-        caller.require_owner(project, "reset the repository's config")
+        project, caller = context.find()
+        config.reset_repository.check(project, caller)
         path = files.inside(project.root, REPO_CONFIG)
+        _confirm_reset(args, path)
+        backup = config.reset_repository(project, caller)
     else:
-        caller.require_person("reset the global config")
-    if path.exists() and not args.force:
-        if args.json or not terminal.interactive():
-            raise UsageError(f"{path} exists; pass --force to replace it")
-        if not terminal.confirm(f"Replace {path} with the defaults?"):
-            raise UsageError("cancelled")
-    # A copy of the repository's config goes where git will not offer to commit it.
-    backup = edit.replace(path, template.text(), project.folder if args.repo else path.parent)
-    if args.json:
-        terminal.emit({"config": path, "backup": backup})
-    else:
-        terminal.say(f"Wrote the defaults to {path}" + (f"\nThe old config is in {backup}" if backup else ""))
+        place, caller = context.find_if_any()
+        config.reset_global.check(place, caller)
+        path = global_path()
+        _confirm_reset(args, path)
+        backup = config.reset_global(place, caller)
+    text = f"Wrote the defaults to {path}"
+    if backup:
+        text += f"\nThe old config is in {backup}"
+    terminal.answer(args, {"config": path, "backup": backup}, text)
 
 
 def grant(args: Namespace) -> None:
-    project = Project.find()
-    waiting = trust.pending(project)
-    trust.grant(project)
-    if args.json:
-        terminal.emit({"trusted": waiting})
-    else:
-        terminal.say(f"Trusted:\n{trust.describe(waiting)}" if waiting else "No setting awaits consent.")
+    from paw.ops import config
+
+    project, caller = context.find()
+    trusted = config.consent(project, caller)
+    text = f"Trusted:\n{trust.describe(trusted)}" if trusted else "No setting awaits consent."
+    terminal.answer(args, {"trusted": trusted}, text)
+
+
+def _confirm_reset(args: Namespace, path: Path) -> None:
+    if args.force or not path.exists():
+        return
+    if args.json or not terminal.interactive():
+        raise UsageError(f"{path} exists; pass --force to replace it")
+    if not terminal.confirm(f"Replace {path} with the defaults?"):
+        raise UsageError("cancelled")
 
 
 def _in_force() -> Settings:

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, targets, terminal
-from paw.session import continuing
+from paw.cli import context, options, terminal
+from paw.ops import lifecycle
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,9 +12,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = targets.project_anywhere()
-    agents = [project.agent(args.agent)] if args.agent else continuing.interrupted(project)
-    results = continuing.go_on(project, agents) if agents else []
+    project, caller = context.find_relinked()
+    results = lifecycle.go_on(project, caller, [args.agent] if args.agent else None)
     lines = [f"{told.branch}: {told.summary}" for told in results]
     terminal.answer(args, {"deliveries": results}, "\n".join(lines) or "No agent was cut off.")
     return int(any(told.state == "dropped" for told in results))

@@ -3,9 +3,9 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import targets, terminal
+from paw.cli import context, terminal
 from paw.errors import PawError
-from paw.state.project import Project
+from paw.ops import dashboard
 
 YIELD_SECONDS = 3
 
@@ -15,11 +15,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
+    project, caller = context.find()
     project.require_session()
     if not terminal.interactive():
         raise PawError("the dashboard needs a person at a terminal; `git paw list` prints the same rows")
-    targets.require_whole_session(project, "steer")
+    steering = dashboard.enter(project, caller)
     # Loading blessed and asking git would take a core from the launch that opened this pane.
     deadline = time.monotonic() + YIELD_SECONDS
     while project.holder() and time.monotonic() < deadline:
@@ -27,4 +27,4 @@ def run(args: Namespace) -> None:
         time.sleep(0.15)
     from paw.dashboard import app
 
-    app.run(project)
+    app.run(project, steering)

@@ -3,9 +3,8 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
-from paw.radar import changes
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import agents, changes
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,11 +14,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    agent = project.agent(args.agent)
+    project, caller = context.find()
+    agent = agents.find(project, caller, args.agent)
     if args.json:
-        terminal.emit(changes.summary(project, agent, patch=not args.stat))
-    elif text := changes.diff(project, agent, args.stat, terminal.interactive() and not os.getenv("NO_COLOR")):
+        terminal.emit(changes.summary(project, caller, agent, patch=not args.stat))
+        return
+    colour = terminal.interactive() and not os.getenv("NO_COLOR")
+    text = changes.diff(project, caller, agent, args.stat, colour)
+    if text:
         terminal.page(text.encode())
     else:
         terminal.progress(f"{agent.branch} has changed nothing since {agent.base}.")

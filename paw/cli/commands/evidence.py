@@ -9,11 +9,11 @@ Examples of --data:
 import json
 from argparse import ArgumentParser, Namespace
 
-from paw.caws import evidence, identity
-from paw.caws.log import Log
+from paw.caws import evidence
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
 from paw.errors import PawError
+from paw.ops import caws
 from paw.system.text import counted, one_line
 
 
@@ -33,17 +33,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def record(args: Namespace) -> None:
-    project = governed()
+    project, caller = governed()
     try:
         data = json.loads(options.text_from(args.data, None).removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise PawError(f"--data is not valid JSON: {error}") from error
-    event = evidence.record(project, args.type, args.spec, data, identity.actor(args.actor_kind, args.actor_id))
+    event = caws.record_evidence(project, caller, args.type, args.spec, data, args.actor_kind, args.actor_id)
     terminal.answer(args, event, f"Recorded event {event['seq']}: {event['event']} for {args.spec}.")
 
 
 def list_evidence(args: Namespace) -> None:
-    events = evidence.listed(governed(), args.spec, args.type, args.limit)
+    events = caws.list_evidence(*governed(), args.spec, args.type, args.limit)
     rows = [
         (event["seq"], event["ts"], event.get("spec_id", ""), event["event"], _summary(event["data"]))
         for event in ([] if args.json else events)
@@ -52,7 +52,7 @@ def list_evidence(args: Namespace) -> None:
 
 
 def verify(args: Namespace) -> int:
-    health = Log(governed().root).health()
+    health = caws.check_log(*governed())
     lines = health.problems or [f"The chain is intact: {counted(health.events, 'event')}."]
     terminal.answer(args, health, "\n".join([*lines, *filter(None, [health.replaced])]))
     return int(bool(health.problems))

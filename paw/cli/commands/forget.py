@@ -11,9 +11,9 @@ from argparse import ArgumentParser, Namespace
 
 from paw.checkpoints import retention
 from paw.checkpoints.checkpoints import Checkpoint
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.errors import UsageError
-from paw.session import forgetting
+from paw.ops import checkpoints
 from paw.state.project import Project
 from paw.system.text import byte_size, counted
 
@@ -28,11 +28,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if bool(args.names) == args.all:
         raise UsageError("name branches or checkpoints, or pass --all; `git paw doctor --disk` lists what is kept")
-    project = Project.find()
-    doomed = forgetting.choose(project, args.names)
+    project, caller = context.find()
+    doomed = checkpoints.choose(project, caller, args.names)
     if doomed and not args.force:
         _ask(project, args, doomed)
-    freed = forgetting.forget(project, doomed)
+    freed = checkpoints.forget(project, caller, doomed)
     text = f"Deleted {counted(len(doomed), 'checkpoint')}, with {byte_size(freed)} of files."
     terminal.answer(args, {"forgotten": [checkpoint.id for checkpoint in doomed], "bytes": freed}, text)
 

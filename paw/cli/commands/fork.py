@@ -3,13 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paw.cli import launching, options
-from paw.delivery import spool
-from paw.errors import PawError
-from paw.session import plan, starting
-from paw.state import caller
-from paw.state.model import Task
-from paw.state.project import Project
+from paw.cli import context, launching, options
+from paw.ops import launch
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,14 +16,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    source, asker = project.agent(args.agent), caller.worker(project)
-    caller.require_authority(project, [source], "fork")
-    if not source.worktree.is_dir():
-        raise PawError(f"{source.label} has no worktree, so there is nothing to fork")
-    spool.absorb_hooks(project, source)
-    parent = asker.id if asker else None
-    task = Task(
-        args.branch, source.cli, args.prompt, model=args.model or source.model, parent=parent, fork_of=source.id
-    )
-    launching.report(project, args, starting.add(project, [task], plan.Options(), partial(launching.progress, args)))
+    project, caller = context.find()
+    progress = partial(launching.progress, args)
+    outcome = launch.fork(project, caller, args.agent, args.branch, args.prompt, args.model, progress)
+    launching.report(project, args, outcome)
+    launching.go_to(project, caller, args, outcome.agents)

@@ -5,11 +5,9 @@ The change is everything since the base: commits, edits and untracked files.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.caws import verdicts
-from paw.caws.store import Store
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
-from paw.worktree import snapshot
+from paw.ops import caws
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,17 +19,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run_gates(args: Namespace) -> int:
-    project = governed()
-    present = snapshot.take(project.here or project.root)
-    verdict = verdicts.judge_here(project, present.head, present.tree, args.spec, args.base)
+    verdict = caws.run_gates(*governed(), args.spec, args.base)
     lines = [f"{verdict.spec_id}, since {verdict.base[:12]}:"]
     for result in verdict.gates:
-        lines += [f"  {result.status:<8}{result.name}", *(f"{'':<12}{line}" for line in result.text.splitlines())]
+        lines.append(f"  {result.status:<8}{result.name}")
+        lines += [" " * 12 + line for line in result.text.splitlines()]
     terminal.answer(args, verdict._asdict() | {"blocked": verdict.blocked}, "\n".join(lines))
     return int(verdict.blocked)
 
 
 def list_gates(args: Namespace) -> None:
-    modes = Store(governed()).policy().modes
+    modes = caws.gate_modes(*governed())
     document = {"gates": [{"name": name, "mode": mode} for name, mode in modes.items()]}
     listing(args, document, ("GATE", "MODE"), list(modes.items()), "")

@@ -2,11 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import choosing, options, terminal
+from paw.cli import choosing, context, options, terminal
 from paw.config.load import REPO_CONFIG
 from paw.errors import UsageError
-from paw.session import initialise
-from paw.state.project import Project
+from paw.ops import setup
 
 _SPEC_SYSTEMS = {
     "None": None,
@@ -31,48 +30,41 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.agent_surface and not args.governance:
         raise UsageError("--agent-surface goes only with --governance")
-    project = Project.find()
-    initialise.check(project)
-    chosen, advice = ({}, []) if initialise.has_config(project) else _choose(project, args)
-    governed: dict[str, str] = {}
-    if args.governance:
-        governed, more = _govern(project, args.agent_surface)
-        advice += more
-    changes, warnings = initialise.initialise(project, chosen)
-    changes |= governed
-    for warning in warnings:
-        terminal.warn(warning)
-    if changes.get(REPO_CONFIG) == "Created" and not governed:
-        advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore; then run `git paw start`.")
-    where = "" if project.here == project.root else f" in {project.root}"
-    closing = f"Initialized git-paw{where}." if changes else "Already initialized. Nothing to do."
-    document = {verb.lower(): [name for name in changes if changes[name] == verb] for verb in ("Created", "Updated")}
-    lines = [f"  {verb} {name}" for name, verb in changes.items()]
-    terminal.answer(args, document | {"warnings": warnings, "advice": advice}, "\n".join([*lines, *advice, closing]))
+    project, caller = context.find()
+    survey = setup.survey(project, caller)
+    settings: dict[str, object] = {}
+    advice = []
+    if not survey.has_config and choosing.can_ask(args):
+        settings = _ask_settings(survey.test_command)
+    elif survey.test_command:
+        advice.append(
+            f'To test branches before they land, set test_command = "{survey.test_command}" in {REPO_CONFIG}.'
+        )
+
+    done = setup.init(project, caller, settings, args.governance, args.agent_surface)
+    terminal.warn_all(done.warnings)
+    advice += done.advice
+    document: dict[str, list[str]] = {"created": [], "updated": [], "warnings": done.warnings, "advice": advice}
+    lines = []
+    for name, verb in done.changes.items():
+        document[verb.lower()].append(name)
+        lines.append(f"  {verb} {name}")
+
+    where = "" if caller.here == project.root else f" in {project.root}"
+    closing = f"Initialized git-paw{where}." if done.changes else "Already initialized. Nothing to do."
+    terminal.answer(args, document, "\n".join([*lines, *advice, closing]))
 
 
-def _choose(project: Project, args: Namespace) -> tuple[dict[str, object], list[str]]:
-    """The settings for a new config, and advice in place of what could not be asked."""
-    from paw.session import guess_gate
-
-    test = guess_gate.test_command(project.root)
-    if not choosing.can_ask(args):
-        return {}, [f'To test branches before they land, set test_command = "{test}" in {REPO_CONFIG}.'] if test else []
+def _ask_settings(test_command: str | None) -> dict[str, object]:
+    """Ask for the settings of a new config."""
     from paw.cli.pickers import pick_one
 
+    settings: dict[str, object] = {}
     system = pick_one("Which spec system does this project use?", _SPEC_SYSTEMS)
-    chosen: dict[str, object] = {"specs.type": system} if system else {}
+    if system:
+        settings["specs.type"] = system
     terminal.say(choosing.SUPERVISOR_MEANS)
-    chosen["supervisor.enabled"] = terminal.confirm("Enable supervisor mode by default?")
-    if test and terminal.confirm(f"Test branches with `{test}` before they land?", default=True):
-        chosen["supervisor.test_command"] = test
-    return chosen, []
-
-
-def _govern(project: Project, surface: str | None) -> tuple[dict[str, str], list[str]]:
-    from paw.caws import setup
-
-    amendable = (".gitignore", *setup.SURFACES.values())
-    existed = [name for name in amendable if (project.root / name).exists()]
-    written, advice = setup.initialise(project, surface)
-    return {name: "Updated" if name in existed else "Created" for name in written}, advice
+    settings["supervisor.enabled"] = terminal.confirm("Enable supervisor mode by default?")
+    if test_command and terminal.confirm(f"Test branches with `{test_command}` before they land?", default=True):
+        settings["supervisor.test_command"] = test_command
+    return settings

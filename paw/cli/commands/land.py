@@ -5,12 +5,15 @@ their agents. Nothing is pushed, and `git paw undo --land` takes a landing back.
 """
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from typing import Any
 
-from paw.cli import land_output, terminal
+from paw.cli import context, land_output, terminal
 from paw.errors import UsageError
 from paw.gates.gates import Ungated
-from paw.land.land import Landing, Options, land
-from paw.state.model import Agent
+from paw.land.land import Landing
+from paw.ops import land
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
@@ -27,26 +30,36 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
-    agents = land_output.named(project, args)
-    options = Options(args.into, args.squash, args.remove, args.no_gates, args.dry_run, args.no_verify)
+    project, caller = context.find()
     can_ask = terminal.interactive() and not args.json
     unwind_on_signals()
     if can_ask:
         terminal.progress("Looking at the agents' work…")
-    landing = _land_and_report(project, agents, options, args)
+    landing = _land_and_report(project, caller, args, args.agents)
     failed = landing.failed
 
     if can_ask and not args.dry_run and not landing.target_failure:
         accepted = [branch for branch in landing.unfinished if terminal.confirm(f"Land {branch} as it is?")]
         if accepted:
-            failed |= _land_and_report(project, project.agents_named(accepted), options, args).failed
+            failed |= _land_and_report(project, caller, args, accepted).failed
     return int(failed)
 
 
-def _land_and_report(project: Project, agents: list[Agent] | None, options: Options, args: Namespace) -> Landing:
+def _land_and_report(project: Project, caller: Caller, args: Namespace, names: list[Any]) -> Landing:
+    attempt = partial(
+        land.land,
+        project,
+        caller,
+        names or None,
+        into=args.into,
+        squash=args.squash,
+        remove=args.remove,
+        dry_run=args.dry_run,
+        no_verify=args.no_verify,
+        progress=terminal.progress,
+    )
     try:
-        landing = land(project, agents, options, terminal.progress)
+        landing = attempt(no_gates=args.no_gates)
     except Ungated as error:
         if args.json or not terminal.interactive():
             raise
@@ -54,8 +67,7 @@ def _land_and_report(project: Project, agents: list[Agent] | None, options: Opti
             raise UsageError(
                 "nothing landed; set `[supervisor] test_command` in .git-paw/config.toml, which `git paw init` writes"
             ) from error
-        landing = land(project, agents, options._replace(no_gates=True), terminal.progress)
-    for warning in landing.warnings:
-        terminal.warn(warning)
+        landing = attempt(no_gates=True)
+    terminal.warn_all(landing.warnings)
     terminal.answer(args, landing, land_output.described(landing))
     return landing

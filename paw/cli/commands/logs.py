@@ -5,14 +5,12 @@ full-screen CLI that keeps no scrollback, the conversation that the CLI saved is
 """
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.errors import UsageError
-from paw.state import caller
-from paw.state.project import Project
-from paw.status import output
+from paw.ops import agents, output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,13 +25,19 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.follow and args.json:
         raise UsageError("--follow prints as it goes, so it cannot give one JSON object")
-    project = Project.find()
-    agent = project.agent(args.agent)
-    caller.require_authority(project, [agent], "read the output of")
-    found = output.read(project, agent, args.lines)
+    project, caller = context.find()
+    agent = agents.find(project, caller, args.agent)
+    found = output.latest(project, caller, agent, args.lines)
     if args.json:
         terminal.emit({"branch": agent.branch, "source": found.source, "lines": found.lines})
         return
     with suppress(KeyboardInterrupt):  # the usual way to stop following
-        for lines in filter(None, chain([found.lines], found.more if args.follow else ())):
-            terminal.say("\n".join(lines))
+        _say(found.lines)
+        if args.follow:
+            for lines in found.more:
+                _say(lines)
+
+
+def _say(lines: Sequence[str]) -> None:
+    if lines:
+        terminal.say("\n".join(lines))

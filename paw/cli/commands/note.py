@@ -1,15 +1,14 @@
 """Sets the line that `list` and the dashboard show for an agent."""
 
-import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
 
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.config.automation import seconds
 from paw.errors import UsageError
-from paw.state import caller
-from paw.state.model import Agent
-from paw.state.project import Project
-from paw.system.text import one_line
+from paw.ops import agents
+from paw.state.caller import Caller
+from paw.state.model import SUPERVISOR
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,29 +21,25 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    agent, words = _agent_and_text(project, args)
+    project, caller = context.find()
+    name, words = _agent_and_text(caller, args)
+    agent = agents.find(project, caller, name)
     if not words and not args.clear:
         raise UsageError("give the note's text, or --clear")
     if args.clear and args.ttl is not None:
         raise UsageError("--ttl is for a new note, so it does not go with --clear")
-    caller.require_authority(project, [agent], "set a note for")
-    note = "" if args.clear else one_line(" ".join(words))
-    until = None if args.ttl is None else time.time() + args.ttl
-    project.agents.update_work(agent.id, note=note, note_until=until)
+    text = "" if args.clear else " ".join(words)
+    note = agents.note(project, caller, agent, text, args.ttl)
     terminal.answer(args, {"branch": agent.branch, "note": note}, f"{agent.label}: {note or 'note cleared'}")
 
 
-def _agent_and_text(project: Project, args: Namespace) -> tuple[Agent, list[str]]:
-    """Find whose note it is. The first word names the agent only where nothing else does."""
-    if args.agent:
-        return project.agent(args.agent), args.words
-    own = caller.worker(project) or project.agent_here()
-    if own:
-        return own, args.words
+def _agent_and_text(caller: Caller, args: Namespace) -> tuple[Any, list[str]]:
+    """Tell the agent's name from the text. The first word names the agent only where nothing else does."""
+    if args.agent or caller.member != SUPERVISOR:
+        return args.agent, args.words
     if len(args.words) > 1 or (args.words and args.clear):
-        return project.agent(args.words[0]), args.words[1:]
-    return project.agent(None), args.words
+        return args.words[0], args.words[1:]
+    return None, args.words
 
 
 def _duration(text: str) -> float:

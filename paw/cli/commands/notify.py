@@ -2,10 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
-from paw.state import caller
-from paw.state.project import Project
-from paw.status import notify
+from paw.cli import context, options, terminal
+from paw.ops import notify
+from paw.status.notify import UNSEEN
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,10 +20,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
-    caller.require_owner(project, "send notifications")
+    project, caller = context.find()
+    notify.send.check(project, caller)
     message = options.text_from(" ".join(args.text) if args.text else None, None, "message")
-    outcome = notify.send(project, message, args.title, args.priority)
+    outcome = notify.send(project, caller, message, args.title, args.priority)
     text = f"Sent through {outcome.backend}." if outcome.sent else f"Not sent: {outcome.reason}."
     terminal.answer(args, outcome, text)
-    return int(outcome.reason == notify.UNSEEN)
+    return int(outcome.reason == UNSEEN)

@@ -2,9 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, targets, terminal
-from paw.session import stopping
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import session
+
+_OUTCOMES = {
+    "active": "is paused, and its CLIs keep running. Resume with: git paw start",
+    "paused": "is already paused.",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,14 +16,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    if not (session := project.session):
-        return terminal.answer(args, {"session": None}, "No active session for this repo.")
-    targets.require_whole_session(project, "pause")
-    before = stopping.pause(project)
-    outcome = {
-        "active": "is paused, and its CLIs keep running. Resume with: git paw start",
-        "paused": "is already paused.",
-    }.get(before, "is already stopped; pause has no effect.")
+    project, caller = context.find()
+    name, before = session.pause(project, caller)
+    if not name:
+        terminal.answer(args, {"session": None}, "No active session for this repo.")
+        return
+    outcome = _OUTCOMES.get(before, "is already stopped; pause has no effect.")
     status = "paused" if before == "active" else before
-    return terminal.answer(args, {"session": session.name, "status": status}, f"Session '{session.name}' {outcome}")
+    terminal.answer(args, {"session": name, "status": status}, f"Session '{name}' {outcome}")

@@ -5,11 +5,11 @@ Nothing is changed in any worktree. Exits with 1 if anything conflicts.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.mail import board
+from paw.ops import changes
 from paw.radar import compare
 from paw.radar.compare import Finding, Report
-from paw.state.project import Project
 from paw.system.text import counted, one_line
 
 MAX_SHOWN = 10  # files of one pair; --json has them all
@@ -20,8 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
-    report, slow = compare.scan(project), board.slow(project).items()
+    project, caller = context.find()
+    report = changes.radar(project, caller)
+    slow = board.slow(project).items()
     for branch, problem in report.unread.items():
         terminal.warn(f"only the commits of {branch} were checked: {problem}")
     if slow:

@@ -5,11 +5,10 @@ Whatever only that worktree had is kept, and so is an unmerged branch; `git paw 
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import removal_output, targets
+from paw.cli import context, removal_output, targets
 from paw.errors import PawError, UsageError
-from paw.session import removal
+from paw.ops import lifecycle
 from paw.state.model import SUPERVISOR
-from paw.state.project import Project
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,10 +20,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if not args.agent and not args.children:
         raise UsageError("name the agent to remove")
-    project = Project.find()
+    project, caller = context.find()
     if args.agent == SUPERVISOR and all(agent.branch != SUPERVISOR for agent in project.agents.all()):
         raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
-    report = removal.remove(project, targets.chosen(project, args, "remove"), args.force, args.keep_worktree)
+    agents = targets.chosen(project, caller, args)
+    report = lifecycle.remove(project, caller, agents, args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
     removal_output.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
     return 1 if report.starred and not gone else 0

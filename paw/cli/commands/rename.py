@@ -1,14 +1,9 @@
 """Gives an agent a name to go by. Its branch, worktree and id stay."""
 
-import re
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
-from paw.errors import PawError
-from paw.panes import live, roster, windows
-from paw.state import caller
-from paw.state.model import SUPERVISOR
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import agents
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,18 +13,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project, name = Project.find(), args.name
-    if not re.fullmatch(r"[^\W_][\w.-]{0,127}", name) or ".." in name or name in (SUPERVISOR, "orchestrator"):
-        raise PawError(f"{name!r} cannot be a name: use up to 128 letters, digits, and . _ - after the first")
-    with project.lock():
-        agent = project.agent(args.agent)
-        caller.require_authority(project, [agent], "rename")
-        for other in project.agents.all():
-            if other.id != agent.id and name in (other.name, other.id, other.branch):
-                raise PawError(f"'{name}' already stands for {other.branch}")
-        project.agents.update(agent.id, name=name)
-        here = live.look(project)
-        if pane := here.parts.get(agent.id):
-            here.tmux(*windows.titled(pane.id, name))
-            roster.tidy(project, here.session_id)
-    terminal.answer(args, {"branch": agent.branch, "name": name}, f"{agent.branch} now goes by {name}.")
+    project, caller = context.find()
+    agent = agents.rename(project, caller, args.agent, args.name)
+    terminal.answer(args, {"branch": agent.branch, "name": agent.name}, f"{agent.branch} now goes by {agent.name}.")

@@ -12,17 +12,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
-from paw.cli import options, terminal
-from paw.errors import PawError, UsageError
-from paw.state.project import Project
-from paw.system import files, recording
+from paw.cli import context, options, terminal
+from paw.errors import UsageError
+from paw.ops import output
+from paw.system import recording
 from paw.system.run import started, which
-
-LOGS = ".git-paw/logs"
-NONE = "No log sessions found. Set `enabled = true` under [logging] to record the next one."
-Logs = dict[str, list[Path]]  # by branch, the older part first
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,50 +31,36 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if not args.list and not args.branch:
         raise UsageError("name a branch to replay; `git paw replay --list` shows them")
-    sessions = _sessions(Project.find().root)
-    if args.session:
-        if args.session not in sessions:
-            raise PawError(f"no logs of a session '{args.session}'; there are: {', '.join(sessions) or 'none'}")
-        sessions = {args.session: sessions[args.session]}
+    project, caller = context.find()
     if args.list:
-        _list(sessions, args.json)
+        _list(args, output.recordings(project, caller, args.session))
         return
-    if not sessions:
-        raise PawError(NONE)
-    session, logs = next(iter(sessions.items()))
-    wanted = args.branch.replace("--", "/")
-    if not (parts := logs.get(wanted) or logs.get(wanted.removesuffix(".log"))):
-        raise PawError(f"no log of '{args.branch}' in {session}; there are: {', '.join(logs)}")
+    session, parts = output.recording(project, caller, args.branch, args.session)
     pieces = recording.readable(recording.pieces_of(parts), args.color)
-    if args.json:  # written as it is read, since it may not fit in memory
-        sys.stdout.write(json.dumps({"session": session, "branch": args.branch, "text": ""})[:-2])
-        sys.stdout.writelines(json.dumps(piece)[1:-1] for piece in pieces)
-        print('"}')
+    if args.json:
+        _emit(session, args.branch, pieces)
     elif args.color and terminal.interactive() and which("less"):
         _page(pieces)
     else:
         sys.stdout.writelines(pieces)
 
 
-def _sessions(root: Path) -> dict[str, Logs]:
-    """The most recently written first."""
-    sessions: dict[str, Logs] = {}
-    written: dict[str, float] = {}
-    for path in [*(root / LOGS).glob("*/*.log.1"), *(root / LOGS).glob("*/*.log")]:
-        if path.is_file() and not path.is_symlink():
-            files.inside(root, str(path))
-            name, branch = path.parent.name, path.name.removesuffix(".1").removesuffix(".log")
-            sessions.setdefault(name, {}).setdefault(branch.replace("--", "/"), []).append(path)
-            written[name] = max(written.get(name, 0), path.stat().st_mtime)
-    return {name: dict(sorted(sessions[name].items())) for name in sorted(written, key=lambda n: -written[n])}
+def _list(args: Namespace, sessions: dict[str, output.Logs]) -> None:
+    entries = []
+    lines = []
+    for name, logs in sessions.items():
+        entries.append({"session": name, "branches": list(logs)})
+        lines.append("\n  ".join([name, *logs]))
+    terminal.answer(args, {"sessions": entries}, "\n".join(lines) or output.NO_RECORDINGS)
 
 
-def _list(sessions: dict[str, Logs], as_json: bool) -> None:
-    if as_json:
-        terminal.emit({"sessions": [{"session": name, "branches": list(logs)} for name, logs in sessions.items()]})
-        return
-    lines = ["\n  ".join([name, *logs]) for name, logs in sessions.items()]
-    terminal.say("\n".join(lines) or NONE)
+def _emit(session: str, branch: str, pieces: Iterator[str]) -> None:
+    """Print the JSON object as the text is read, since that may not fit in memory."""
+    empty = json.dumps({"session": session, "branch": branch, "text": ""})
+    sys.stdout.write(empty.removesuffix('"}'))
+    for piece in pieces:
+        sys.stdout.write(json.dumps(piece)[1:-1])
+    print('"}')
 
 
 def _page(pieces: Iterator[str]) -> None:

@@ -2,27 +2,26 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import targets, terminal
+from paw.cli import context, launching, targets, terminal
 from paw.errors import UsageError
-from paw.session import continuing, starting
-from paw.state.project import Project
+from paw.ops import lifecycle
+from paw.state.model import SUPERVISOR
 
 
 def configure(parser: ArgumentParser) -> None:
     targets.add_options(parser)
-    parser.add_argument("--background", action="store_true", help="do not attach, which is also the default")
+    parser.add_argument("--background", action="store_true", help="do not attach")
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    if not (args.agent or args.children or project.agent_here()):
+    project, caller = context.find()
+    if not args.agent and not args.children and caller.member == SUPERVISOR:
         raise UsageError("name the agent to restart; `git paw start` recovers a whole session")
-    outcome = starting.restart(project, targets.chosen(project, args, "restart"))
-    for warning in outcome.warnings:
-        terminal.warn(warning)
-    cut_off = [agent for agent in outcome.agents if agent.activity.interrupted]
-    continued = continuing.go_on(project, cut_off) if cut_off else []
-    names = [agent.branch for agent in outcome.agents]
+    restarted = lifecycle.restart(project, caller, targets.chosen(project, caller, args))
+    terminal.warn_all(restarted.warnings)
+    names = [agent.branch for agent in restarted.agents]
     lines = [f"Restarted {', '.join(names) or 'no agent'}."]
-    lines += [f"{told.branch} had been cut off, and is told to continue: {told.summary}" for told in continued]
+    for told in restarted.continued:
+        lines.append(f"{told.branch} had been cut off, and is told to continue: {told.summary}")
     terminal.answer(args, {"restarted": names}, "\n".join(lines))
+    launching.go_to(project, caller, args, restarted.agents)

@@ -4,16 +4,8 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from paw.cli import options, terminal
-from paw.sandbox import backends, confine
-from paw.sandbox.backends import Policy
-from paw.state.project import Project
-
-_CAVEATS = {
-    "private": "; the sandbox has an empty folder of its own at {place}, which is thrown away",
-    "copy": "; it gets a copy, which is thrown away",
-    "read": "; it is read-only",
-}
+from paw.cli import context, options, terminal
+from paw.ops import sandbox
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,29 +19,23 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _why(args: Namespace) -> None:
-    project, path = Project.find(), Path(os.path.expanduser(args.path or "")).absolute()
-    holders = (one for one in project.agents.all() if args.path and path.resolve().is_relative_to(one.worktree))
-    agent = project.agent(args.agent) if args.agent else project.agent_here() or next(holders, None)
-    if not project.config.sandbox.enabled:
-        allowed, reason, source = (
-            True,
-            "the sandbox is off; `[sandbox] enabled = true` switches it on",
-            "sandbox.enabled",
-        )
-    elif args.host is not None:
-        allowed, source = confine.policy(project, agent).network, "sandbox.network.block"
-        reason = f"the network is {'open' if allowed else 'blocked'} as a whole"
+    project, caller = context.find()
+    if args.host is not None:
+        asked = f"connect to {args.host}:{args.port}"
+        found = sandbox.explain_network(project, caller, args.agent)
     else:
-        allowed, reason, source = _of_path(confine.policy(project, agent), path, args.op != "read")
-    status = "allowed" if allowed else "denied"
-    asked = f"{args.op} {path}" if args.host is None else f"connect to {args.host}:{args.port}"
-    document = {"allowed": allowed, "status": status, "reason": reason, "source": source, "details": asked}
-    whose = f" for {agent.label}" if agent else ""
-    terminal.answer(args, document | {"agent": agent and agent.id}, f"{status}{whose}: {asked}\n  {reason}")
+        path = Path(os.path.expanduser(args.path)).absolute()
+        asked = f"{args.op} {path}"
+        found = sandbox.explain_path(project, caller, args.agent, path, write=args.op != "read")
 
-
-def _of_path(policy: Policy, path: Path, write: bool) -> tuple[bool, str, str]:
-    allowed, rule = backends.why(policy, path, write)
-    silent = allowed or (backends.MACOS and rule.access == "private")
-    caveat = "" if silent else _CAVEATS.get(rule.access, "").format(place=rule.path)
-    return allowed, rule.reason + caveat, str(rule.path)
+    status = "allowed" if found.allowed else "denied"
+    document = {
+        "allowed": found.allowed,
+        "status": status,
+        "reason": found.reason,
+        "source": found.source,
+        "details": asked,
+        "agent": found.agent.id if found.agent else None,
+    }
+    whose = f" for {found.agent.label}" if found.agent else ""
+    terminal.answer(args, document, f"{status}{whose}: {asked}\n  {found.reason}")

@@ -1,13 +1,12 @@
 """Starts a team of agents from a TOML file, all or nothing, and then controls them as one."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
 
-from paw.automation.scenarios import control, file, seating, start
-from paw.cli import options, removal_output, terminal
-from paw.state import caller
-from paw.state.project import NoRepository, Project
+from paw.automation.scenarios import file, seating
+from paw.automation.scenarios.control import Status
+from paw.cli import context, options, removal_output, terminal
+from paw.ops import scenarios
 from paw.system import files
 from paw.system.text import one_line
 
@@ -26,21 +25,15 @@ def configure(parser: ArgumentParser) -> None:
     deleting.add_argument("-f", "--force", action="store_true", help="despite uncommitted changes")
 
 
-def _require_owner(verb: str) -> None:
-    """Refuse a worker of this repository, whom the scenario's own repositories would not know as one."""
-    with suppress(NoRepository):
-        caller.require_owner(Project.find(), f"{verb} a scenario")
-
-
 def _start(args: Namespace) -> None:
-    _require_owner("start")
+    project, caller = context.find_if_any()
+    scenarios.start.check(project, caller)
     scenario, source = _read(args.file)
     if args.dry_run:
-        _preview(args, scenario, seating.check(scenario, source, Path.cwd()))
+        _preview(args, scenario, scenarios.preview(project, caller, scenario, source, Path.cwd()))
         return
-    for warning in start.start(scenario, source, Path.cwd(), terminal.progress):
-        terminal.warn(warning)
-    _show(args, scenario.scenario.name)
+    terminal.warn_all(scenarios.start(project, caller, scenario, source, Path.cwd(), terminal.progress))
+    _show(args, scenarios.status(project, caller, scenario.scenario.name))
 
 
 def _read(argument: str) -> tuple[file.Scenario, str]:
@@ -74,7 +67,8 @@ def _preview(args: Namespace, scenario: file.Scenario, seats: list[seating.Seat]
 
 
 def _list(args: Namespace) -> None:
-    found = [control.status(spread) for spread in control.everywhere().values()]
+    project, caller = context.find_if_any()
+    found = scenarios.every(project, caller)
     if args.json or not found:
         terminal.answer(args, {"scenarios": found}, "No scenarios; start one with `git paw scenario start FILE`.")
         return
@@ -83,35 +77,36 @@ def _list(args: Namespace) -> None:
 
 
 def _status(args: Namespace) -> None:
-    _show(args, args.name)
+    project, caller = context.find_if_any()
+    _show(args, scenarios.status(project, caller, args.name))
 
 
 def _stop(args: Namespace) -> None:
-    _require_owner("stop")
-    control.stop(control.find(args.name))
-    _show(args, args.name)
+    project, caller = context.find_if_any()
+    scenarios.stop(project, caller, args.name)
+    _show(args, scenarios.status(project, caller, args.name))
 
 
 def _resume(args: Namespace) -> None:
-    _require_owner("resume")
-    control.resume(control.find(args.name))
-    _show(args, args.name)
+    project, caller = context.find_if_any()
+    scenarios.resume(project, caller, args.name)
+    _show(args, scenarios.status(project, caller, args.name))
 
 
 def _delete(args: Namespace) -> None:
-    _require_owner("delete")
-    removal_output.say(
-        args, control.delete(args.name, args.force, terminal.progress), f"Deleted the scenario {args.name}."
-    )
+    project, caller = context.find_if_any()
+    report = scenarios.delete(project, caller, args.name, args.force, terminal.progress)
+    removal_output.say(args, report, f"Deleted the scenario {args.name}.")
 
 
-def _show(args: Namespace, name: str) -> None:
-    status = control.status(control.find(name))
+def _show(args: Namespace, status: Status) -> None:
+    if args.json:
+        terminal.emit(status)
+        return
     goal = f" ({one_line(status.goal)})" if status.goal else ""
-    terminal.answer(args, status, f"{status.name}: {status.status}{goal}")
-    if not args.json:
-        rows = []
-        for member in status.sessions:
-            label = f"{member.name} (shared)" if member.shared else member.name
-            rows.append((label, member.role, member.state, member.cli or "", member.branch or "", member.repo))
-        terminal.table(("NAME", "ROLE", "STATE", "CLI", "BRANCH", "REPO"), rows, "  ")
+    terminal.say(f"{status.name}: {status.status}{goal}")
+    rows = []
+    for member in status.sessions:
+        label = f"{member.name} (shared)" if member.shared else member.name
+        rows.append((label, member.role, member.state, member.cli or "", member.branch or "", member.repo))
+    terminal.table(("NAME", "ROLE", "STATE", "CLI", "BRANCH", "REPO"), rows, "  ")

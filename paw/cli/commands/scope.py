@@ -5,11 +5,10 @@ Paths are given from the repository's root, and need not exist.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.caws import answers, authority, scope
 from paw.caws.schema import Malformed, Missing
-from paw.caws.store import Store
 from paw.cli import options, terminal
 from paw.cli.governance import Ungoverned, governed, listing
+from paw.ops import caws
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def check(args: Namespace) -> int:
-    found = answers.explain(governed(), args.path, args.spec)
+    found = caws.check_scope(*governed(), args.path, args.spec)
     terminal.answer(args, found, f"{found.decision}: {found.message} [{found.rule}]")
     return int(found.decision != "admit")
 
@@ -37,7 +36,7 @@ def show(args: Namespace) -> None:
 
 
 def contention(args: Namespace) -> None:
-    specs = authority.claimants(Store(governed()), scope.normalized(args.path))
+    specs = caws.claimants(*governed(), args.path)
     document = {"path": args.path, "claims": [{"worktree": spec.worktree, "spec_id": spec.id} for spec in specs]}
     rows = [(spec.worktree, spec.id) for spec in specs]
     listing(args, document, ("WORKTREE", "SPEC"), rows, "No worktree's spec covers it.")

@@ -8,10 +8,10 @@ Examples:
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from paw.ai_clis import setup
-from paw.cli import options, terminal
+from paw.ai_clis.setup import Plan
+from paw.cli import context, options, terminal
 from paw.errors import UsageError
-from paw.state.project import Project
+from paw.ops import setup
 
 _REFUSED = {
     "trust": "git-paw answers no trust dialog for you; start the CLI once in this repository and answer it there",
@@ -40,15 +40,14 @@ def run(args: Namespace) -> None:
             raise UsageError(f"--{flag} is not supported: {reason}")
     if not args.allowlist and not args.undo:
         raise UsageError("say what to do: --allowlist or --undo")
-    project = Project.find()
-    make_plan = setup.plan_undo if args.undo else setup.plan
-    plan = make_plan(project, args.cli, ["allowlist"])
+    project, caller = context.find()
+    plan = setup.plan_allowlist(project, caller, args.cli, args.undo)
     if not args.json:
         _show(plan)
     applying = plan.needed and not args.dry_run
     if applying:
         _confirm(args)
-        setup.apply(project, plan)
+        setup.apply_allowlist(project, caller, plan)
     if args.json:
         changes = {"add": plan.add, "remove": plan.remove, "keep": plan.keep}
         terminal.emit({"cli": args.cli, "path": plan.path, **changes, "applied": applying})
@@ -67,7 +66,7 @@ def _confirm(args: Namespace) -> None:
         raise UsageError("declined, so nothing was written")
 
 
-def _show(plan: setup.Plan) -> None:
+def _show(plan: Plan) -> None:
     if plan.needed or plan.keep:
         terminal.say(f"{plan.path}:")
     for sign, entries in (("+", plan.add), ("-", plan.remove), ("=", plan.keep)):

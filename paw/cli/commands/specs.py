@@ -12,6 +12,7 @@ from paw.caws.store import MAX_BYTES
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
 from paw.errors import PawError
+from paw.ops import caws
 from paw.system import files
 
 _PARTS = {"in": "", "out": "-out", "support": "-support"}
@@ -21,7 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     verb = options.verbs(parser)
 
     def on_spec(name: str, run: options.Run, summary: str) -> ArgumentParser:
-        (made := verb(name, run, summary)).add_argument("id", metavar="ID", help="such as AUTH-1")
+        made = verb(name, run, summary)
+        made.add_argument("id", metavar="ID", help="such as AUTH-1")
         return made
 
     _configure_create(on_spec("create", create, "Write a new spec"))
@@ -67,11 +69,11 @@ def _configure_create(parser: ArgumentParser) -> None:
 
 def create(args: Namespace) -> None:
     new = lifecycle.NewSpec._make(getattr(args, field) for field in lifecycle.NewSpec._fields)
-    _changed(args, lifecycle.create(governed(), new), "Created")
+    _changed(args, caws.create_spec(*governed(), new), "Created")
 
 
 def list_specs(args: Namespace) -> None:
-    found = report.specs(governed(), args.status, args.archived)
+    found = caws.list_specs(*governed(), args.status, archived=args.archived)
     keys = ("id", "lifecycle_state", "risk_tier", "mode", "worktree", "title")
     rows = [[spec[key] or "" for key in keys] for spec in found["specs"]]
     header = ("ID", "STATE", "TIER", "MODE", "WORKTREE", "TITLE")
@@ -79,7 +81,7 @@ def list_specs(args: Namespace) -> None:
 
 
 def show(args: Namespace) -> None:
-    found = report.spec(governed(), args.id)
+    found = caws.get_spec(*governed(), args.id)
     terminal.answer(args, found, found["text"].rstrip())
 
 
@@ -91,39 +93,36 @@ def validate(args: Namespace) -> None:
 
 
 def activate(args: Namespace) -> None:
-    _changed(args, lifecycle.activate(governed(), args.id), "Activated")
+    _changed(args, caws.activate_spec(*governed(), args.id), "Activated")
 
 
 def amend_scope(args: Namespace) -> None:
-    add, remove = (
-        {part: getattr(args, way + suffix.replace("-", "_")) for part, suffix in _PARTS.items()}
-        for way in ("add", "remove")
-    )
+    add = {"in": args.add, "out": args.add_out, "support": args.add_support}
+    remove = {"in": args.remove, "out": args.remove_out, "support": args.remove_support}
     if not any([*add.values(), *remove.values()]):
         raise PawError("say what to change, with --add or --remove")
-    _changed(args, lifecycle.amend_scope(governed(), args.id, add, remove, args.reason), "Amended")
+    _changed(args, caws.amend_scope(*governed(), args.id, add, remove, args.reason), "Amended")
 
 
 def close(args: Namespace) -> None:
-    resolution = args.resolution or ("superseded" if args.superseded_by else "completed")
-    spec = lifecycle.close(governed(), args.id, args.reason, resolution, args.merge_commit, args.superseded_by)
+    spec = caws.close_spec(*governed(), args.id, args.reason, args.resolution, args.merge_commit, args.superseded_by)
     _changed(args, spec, "Closed")
 
 
 def reopen(args: Namespace) -> None:
-    _changed(args, lifecycle.reopen(governed(), args.id, args.reason), "Reopened")
+    _changed(args, caws.reopen_spec(*governed(), args.id, args.reason), "Reopened")
 
 
 def archive(args: Namespace) -> None:
-    _changed(args, lifecycle.archive(governed(), args.id), "Archived")
+    _changed(args, caws.archive_spec(*governed(), args.id), "Archived")
 
 
 def retire_draft(args: Namespace) -> None:
-    _changed(args, lifecycle.retire_draft(governed(), args.id), "Retired")
+    _changed(args, caws.retire_draft(*governed(), args.id), "Retired")
 
 
 def recover(args: Namespace) -> None:
-    text = lifecycle.recover(governed(), args.id)
+    text = caws.recover_spec(*governed(), args.id)
     if args.out:
         with open(args.out, "xb") as file:
             file.write(text.encode())
@@ -132,9 +131,9 @@ def recover(args: Namespace) -> None:
 
 def restore(args: Namespace) -> None:
     if args.apply:
-        _changed(args, lifecycle.restore(governed(), args.id, args.state), "Restored")
+        _changed(args, caws.restore_spec(*governed(), args.id, args.state), "Restored")
     else:
-        lifecycle.recover(governed(), args.id)
+        caws.recover_spec(*governed(), args.id)
         terminal.answer(args, {"id": args.id, "applied": False}, f"--apply would restore {args.id} as {args.state}.")
 
 

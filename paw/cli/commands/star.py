@@ -2,9 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
-from paw.state import caller
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.ops import agents
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,9 +12,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, starred: bool = True) -> None:
-    project = Project.find()
-    agent = project.agent(args.agent)
-    caller.require_authority(project, [agent], "star")
-    project.agents.update(agent.id, starred=starred)
-    text = f"{'Starred' if starred else 'Unstarred'} {agent.label}."
-    terminal.answer(args, {"branch": agent.branch, "starred": starred}, text)
+    project, caller = context.find()
+    agent = agents.star(project, caller, args.agent, starred)
+    verb = "Starred" if starred else "Unstarred"
+    terminal.answer(args, {"branch": agent.branch, "starred": starred}, f"{verb} {agent.label}.")

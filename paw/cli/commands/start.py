@@ -9,9 +9,11 @@ Examples:
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from paw.cli import choosing, launching, options, targets, terminal
+from paw.cli import choosing, context, launching, options, terminal
 from paw.errors import PawError, UsageError
-from paw.session import plan, starting
+from paw.ops import launch
+from paw.session.plan import Options
+from paw.state.caller import Caller
 from paw.state.model import Task
 from paw.state.project import Project
 
@@ -42,48 +44,75 @@ def run(args: Namespace) -> int:
         raise UsageError("--unattended needs supervisor mode, so it cannot go with --no-supervisor")
     if args.land and not args.unattended:
         raise UsageError("--land goes with --unattended; to land now, run `git paw land`")
-    project = Project.find() if args.dry_run else targets.project_anywhere()
-    if not args.dry_run:
-        targets.require_whole_session(project, "start or resume")
-    plan.check_machine(project)
+    if args.dry_run:
+        project, caller = context.find()
+    else:
+        project, caller = context.find_relinked()
+        launch.start.check(project, caller)
+    launch.check_machine(project, caller)
+
     exists = bool(project.agents.all())
-    tasks = _tasks(project, args, exists)
+    tasks = _tasks(project, caller, args, exists)
     supervised = not exists and choosing.supervised(project, args)
     if not tasks and not exists:
         if supervised:
             raise PawError("no pending specs were found, so there is nothing to supervise")
         terminal.answer(args, {"session": None, "agents": []}, "No pending specs found.")
         return 0
-    chosen = plan.Options("supervisor" if supervised else "bare", args.unattended, args.max_agents, not args.no_rebase)
-    if args.dry_run:
-        if exists and not args.json:
-            terminal.say(f"Dry run: session '{project.require_session().name}' exists, and `start` would return to it.")
-        else:
-            launching.preview(project, args, [] if exists else tasks, chosen)
-        return 0
-    begin = partial(starting.start, project, tasks, chosen, partial(launching.progress, args))
-    if args.unattended:
-        from paw.cli import waves
 
-        return waves.drive(project, args, begin)
-    try:
-        launching.report(project, args, outcome := begin())
-    except KeyboardInterrupt:
-        raise UsageError("cancelled; `git paw start` finishes the launch, and `git paw purge` takes it back") from None
-    args.background |= bool(outcome.unapplied)  # tmux would cover the warning
-    launching.enter(project, args, outcome.agents)
+    chosen = Options(
+        mode="supervisor" if supervised else "bare",
+        unattended=args.unattended,
+        max_agents=args.max_agents,
+        rebase=not args.no_rebase,
+    )
+    if not args.dry_run:
+        return _start(project, caller, args, tasks, chosen)
+    if exists and not args.json:
+        terminal.say(f"Dry run: session '{project.require_session().name}' exists, and `start` would return to it.")
+    else:
+        launching.preview(args, launch.preview(project, caller, [] if exists else tasks, chosen))
     return 0
 
 
-def _tasks(project: Project, args: Namespace, exists: bool) -> list[Task]:
-    tasks = choosing.named_tasks(project, args)
-    from_specs = args.from_all_specs or args.specs is not None
-    if from_specs and not (exists and args.unattended):
-        names = None if args.from_all_specs else launching.names(",".join(args.specs))
-        tasks += choosing.spec_tasks(project, args, names, args.force)
-    elif not tasks and not exists:
-        tasks = choosing.ask_branches(project, args)
-    elif not tasks and (args.prompt or args.prompt_file):
-        terminal.warn("the session exists already, so the prompt was not applied. Use `git paw add` or `git paw tell`.")
-    tasks = launching.with_options(project, args, tasks)
+def _start(project: Project, caller: Caller, args: Namespace, tasks: list[Task], chosen: Options) -> int:
+    begin = partial(launch.start, project, caller, tasks, chosen, partial(launching.progress, args))
+    if args.unattended:
+        from paw.cli import waves
+
+        return waves.drive(project, caller, args, begin)
+    try:
+        outcome = begin()
+        launching.report(project, args, outcome)
+    except KeyboardInterrupt:
+        raise UsageError("cancelled; `git paw start` finishes the launch, and `git paw purge` takes it back") from None
+    if outcome.unapplied:
+        args.background = True  # tmux would cover the warning
+    launching.enter(project, caller, args, outcome.agents)
+    return 0
+
+
+def _tasks(project: Project, caller: Caller, args: Namespace, exists: bool) -> list[Task]:
+    """List the tasks that the options name, and ask for what they leave open."""
+    request = launching.request(args)._replace(
+        named=[Task(branch) for branch in args.branches or []],
+        preset=args.preset,
+        prompts=choosing.branch_prompts(args.task),
+        allow_uncommitted_specs=args.force,
+    )
+    rejoining = exists and args.unattended
+    pick = None
+    if (args.from_all_specs or args.specs is not None) and not rejoining:
+        request = request._replace(specs=launching.names(",".join(args.specs or [])))
+        if not request.specs and not args.from_all_specs:
+            pick = partial(choosing.pick_specs, args)
+
+    tasks = launching.build(project, caller, request, pick)
+    if not tasks and request.specs is None:
+        if not exists:
+            tasks = launching.build(project, caller, request._replace(named=choosing.ask_branches(project, args)))
+        elif request.prompt:
+            terminal.warn(
+                "the session exists already, so the prompt was not applied. Use `git paw add` or `git paw tell`."
+            )
     return tasks if exists else choosing.with_clis(project, args, tasks)

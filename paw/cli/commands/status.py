@@ -4,9 +4,9 @@ import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from paw.broker import control
 from paw.cli import options, terminal
 from paw.mail import board
+from paw.panes import broker_runs
 from paw.panes.live import BROKER, Presence
 from paw.state.project import Project
 from paw.status import overview, wording
@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
 
 def _document(project: Project, presence: Presence, agents: list[AgentStatus]) -> dict[str, Any]:
     session = presence.session
-    uptime = control.uptime(project)
+    uptime = broker_runs.uptime(project)
     document = {
         "session": presence.home.session if presence.home else session.name,
         "status": presence.status,

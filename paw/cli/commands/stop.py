@@ -2,9 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import targets, terminal
-from paw.session import stopping
-from paw.state.project import Project
+from paw.cli import context, targets, terminal
+from paw.ops import session
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,16 +12,27 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find() if args.agent or args.children else targets.project_anywhere(args.force)
     if args.agent or args.children:
-        stopping.stop_agents(project, agents := targets.chosen(project, args, "stop"))
-        lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
-        terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
-    elif session := project.session:
-        targets.require_whole_session(project, "stop")
-        was_running = stopping.stop_session(project, take_over=args.force)
-        outcome = "stopped; its worktrees stay" if was_running or args.force else "is already stopped"
-        text = f"Session '{session.name}' {outcome}. Recover it with: git paw start"
-        terminal.answer(args, {"session": session.name, "status": "stopped"}, text)
+        _stop_agents(args)
     else:
+        _stop_session(args)
+
+
+def _stop_agents(args: Namespace) -> None:
+    from paw.ops import lifecycle
+
+    project, caller = context.find()
+    agents = lifecycle.stop(project, caller, targets.chosen(project, caller, args))
+    lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
+    terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
+
+
+def _stop_session(args: Namespace) -> None:
+    project, caller = context.find_relinked()
+    stopped = session.stop(project, caller, take_over=args.force)
+    if not stopped.session:
         terminal.answer(args, {"session": None}, "No active session for this repo.")
+        return
+    outcome = "stopped; its worktrees stay" if stopped.outcome == "stopped" else "is already stopped"
+    text = f"Session '{stopped.session}' {outcome}. Recover it with: git paw start"
+    terminal.answer(args, {"session": stopped.session, "status": "stopped"}, text)

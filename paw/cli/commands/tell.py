@@ -2,13 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
-from paw.delivery import tell
-from paw.errors import PawError, UsageError
-from paw.panes import live
-from paw.state import caller
-from paw.state.model import SUPERVISOR
-from paw.state.project import Project
+from paw.cli import context, options, terminal
+from paw.errors import UsageError
+from paw.ops import prompts
 
 WAIT_SECONDS = 3600
 
@@ -30,24 +26,20 @@ def run(args: Namespace) -> int:
         raise UsageError("--no-newline goes only with --raw")
     if not args.all and not args.agent:
         raise UsageError("name the agent to tell, or pass --all")
-    project = Project.find()
-    words = [args.agent, *args.text] if args.all and args.agent else args.text
-    worker = caller.worker(project)
+    project, caller = context.find()
+    words = args.text
     if args.all:
-        views = live.look(project).views
-        agents = [view.agent for view in views if view.running and not view.agent.headless and view.agent != worker]
-        if not agents:
-            raise PawError("no agent is running; `git paw start` recovers them")
+        agents = prompts.listeners(project, caller)
+        if args.agent:  # with --all, the first word is text too
+            words = [args.agent, *words]
     else:
-        agents = [project.agent(args.agent)]
-    caller.require_authority(project, agents, "tell")
+        agents = [args.agent]
     text = options.text_from(" ".join(words) if words else None, args.file)
+
     if args.raw:
-        for agent in agents:
-            tell.type_raw(project, agent, text, not args.no_newline)
-        results = [tell.Told(agent.branch, "delivered") for agent in agents]
+        results = prompts.type_raw(project, caller, agents, text, enter=not args.no_newline)
     else:
-        results = tell.tell(project, agents, text, worker.id if worker else SUPERVISOR, WAIT_SECONDS * args.wait)
+        results = prompts.tell_all(project, caller, agents, text, WAIT_SECONDS if args.wait else 0)
     lines = [f"{told.branch}: {told.summary}" for told in results]
     terminal.answer(args, {"deliveries": results}, "\n".join(lines))
     failures = ("queued", "dropped") if args.wait else ("dropped",)

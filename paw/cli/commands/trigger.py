@@ -8,10 +8,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from datetime import datetime
 
-from paw.automation.triggers import catalogue, ledger, report
-from paw.cli import options, terminal
-from paw.panes import live
-from paw.state import caller
+from paw.automation.triggers import report
+from paw.cli import context, options, terminal
+from paw.ops import triggers
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 from paw.system.text import counted, one_line
@@ -30,77 +30,76 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _list(args: Namespace) -> None:
-    project = Project.find()
-    found = [report.describe(project, trigger, time.time()) for trigger in catalogue.every(project)]
+    project, caller = context.find()
+    found = triggers.every(project, caller)
     if args.json or not found:
-        terminal.answer(args, {"triggers": list(map(_document, found))}, "No triggers: the config has no [[trigger]].")
+        documents = [_document(one) for one in found]
+        terminal.answer(args, {"triggers": documents}, "No triggers: the config has no [[trigger]].")
     else:
-        rows = [
-            (
-                one.name,
-                f"{one.source} {one.when}",
-                one.action,
-                one.state,
-                _next(one),
-                one.runs[0].outcome if one.runs else "",
-            )
-            for one in found
-        ]
-        terminal.table(("TRIGGER", "SOURCE", "ACTION", "STATE", "NEXT", "LAST"), rows)
-    _warn_if_unfired(project, found)
+        terminal.table(("TRIGGER", "SOURCE", "ACTION", "STATE", "NEXT", "LAST"), [_row(one) for one in found])
+    _warn_if_unfired(project, caller, found)
+
+
+def _row(one: report.Described) -> tuple[str, ...]:
+    last = one.runs[0].outcome if one.runs else ""
+    return (one.name, f"{one.source} {one.when}", one.action, one.state, _next(one), last)
 
 
 def _status(args: Namespace) -> None:
-    project = Project.find()
-    one = report.describe(project, catalogue.find(project, args.name), time.time())
+    project, caller = context.find()
+    one = triggers.status(project, caller, args.name)
     facts = {
         "source": f"{one.source} {one.when}",
         "action": one.action,
         "next": _clock(one.next_fire),
         "watching": ", ".join(one.bindings),
     }
-    lines = "".join(f"\n  {name}: {value}" for name, value in facts.items() if value)
-    terminal.answer(args, _document(one), f"{one.name}: {one.state}{lines}")
+    lines = [f"{one.name}: {one.state}"]
+    lines += [f"  {name}: {value}" for name, value in facts.items() if value]
+    terminal.answer(args, _document(one), "\n".join(lines))
     if one.runs and not args.json:
-        terminal.say()
-        rows = [(_clock(run.at), run.cause, run.agent_id, run.outcome, one_line(run.detail, 80)) for run in one.runs]
-        terminal.table(("WHEN", "CAUSE", "AGENT", "OUTCOME", "DETAIL"), rows, "  ")
-        last = one.runs[0].detail
-        if last != one_line(last, 80):
-            terminal.say(f"\nThe last run in full:\n{last}")
-    _warn_if_unfired(project, [one])
+        _say_runs(one)
+    _warn_if_unfired(project, caller, [one])
+
+
+def _say_runs(one: report.Described) -> None:
+    terminal.say()
+    rows = []
+    for run in one.runs:
+        rows.append((_clock(run.at), run.cause, run.agent_id, run.outcome, one_line(run.detail, 80)))
+    terminal.table(("WHEN", "CAUSE", "AGENT", "OUTCOME", "DETAIL"), rows, "  ")
+    last = one.runs[0].detail
+    if last != one_line(last, 80):
+        terminal.say(f"\nThe last run in full:\n{last}")
 
 
 def _run(args: Namespace) -> int:
-    from paw.automation.triggers import engine
-
     unwind_on_signals()
-    project = Project.find()
-    caller.require_owner(project, "run a trigger")
-    run = engine.run_now(project, catalogue.find(project, args.name), time.time())
+    project, caller = context.find()
+    run = triggers.fire(project, caller, args.name)
     document = {"name": args.name, **run._asdict(), "at": _stamp(run.at)}
     terminal.answer(args, document, f"{run.detail}\n{args.name}: {run.outcome}".strip("\n"))
     return int(run.outcome != "ok")
 
 
-def _pause(args: Namespace, paused: bool = True) -> None:
-    project = Project.find()
-    caller.require_owner(project, "pause or resume a trigger")
-    ledger.set_paused(project, catalogue.find(project, args.name), paused, time.time())
-    terminal.answer(args, {"name": args.name, "paused": paused}, f"{'Paused' if paused else 'Resumed'} {args.name}.")
+def _pause(args: Namespace) -> None:
+    project, caller = context.find()
+    triggers.set_paused(project, caller, args.name, True)
+    terminal.answer(args, {"name": args.name, "paused": True}, f"Paused {args.name}.")
 
 
 def _resume(args: Namespace) -> None:
-    _pause(args, paused=False)
+    project, caller = context.find()
+    triggers.set_paused(project, caller, args.name, False)
+    terminal.answer(args, {"name": args.name, "paused": False}, f"Resumed {args.name}.")
 
 
-def _warn_if_unfired(project: Project, found: list[report.Described]) -> None:
-    if not live.broker_pid(project):
-        if any(one.state == "active" for one in found):
-            terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
-    elif not project.db.until(lambda: not report.unread(project), 2):  # it may be reading them this moment
-        names = ", ".join(report.unread(project))
-        terminal.warn(f"the broker has not read the changes to {names}; run `git paw broker reload`")
+def _warn_if_unfired(project: Project, caller: Caller, found: list[report.Described]) -> None:
+    unread = triggers.unread(project, caller)
+    if unread:
+        terminal.warn(f"the broker has not read the changes to {', '.join(unread)}; run `git paw broker reload`")
+    elif unread is None and any(one.state == "active" for one in found):
+        terminal.warn("nothing fires while the broker is not running; run `git paw broker start`")
 
 
 def _next(one: report.Described) -> str:

@@ -7,11 +7,11 @@ import shlex
 import time
 from argparse import ArgumentParser, Namespace
 
-from paw.checkpoints import checkpoints
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.errors import UsageError
+from paw.ops import checkpoints
 from paw.session import undo
-from paw.state import caller
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.text import age, counted, listed
 
@@ -26,23 +26,26 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
+    project, caller = context.find()
     if args.list:
-        return _list(project, args)
-    if args.land:
+        _list(project, caller, args)
+    elif args.land:
         from paw.cli import land_output
 
-        return land_output.undo_landing(project, args)
+        land_output.undo_landing(project, caller, args)
+    else:
+        _restore(project, caller, args)
+
+
+def _restore(project: Project, caller: Caller, args: Namespace) -> None:
     if not args.agent:
-        names = listed(list(dict.fromkeys(one.branch for one in checkpoints.listed(project)))) or "none"
+        branches = dict.fromkeys(one.branch for one in checkpoints.listed(project, caller))
+        names = listed(list(branches)) or "none"
         raise UsageError(f"name the branch to restore, as in `git paw undo BRANCH`; those with checkpoints: {names}")
-    if caller.worker(project):
-        caller.require_authority(project, [project.agent(args.agent)], "undo")
-    restored = undo.undo(project, args.agent, args.to)
-    for warning in restored.warnings:
-        terminal.warn(warning)
+    restored = checkpoints.restore(project, caller, args.agent, args.to)
+    terminal.warn_all(restored.warnings)
     document = {"restored": restored.checkpoint, "replaced": restored.before, "dropped_commits": restored.dropped}
-    return terminal.answer(args, document, _described(restored))
+    terminal.answer(args, document, _described(restored))
 
 
 def _described(restored: undo.Restored) -> str:
@@ -63,11 +66,13 @@ def _described(restored: undo.Restored) -> str:
     return "\n".join(lines)
 
 
-def _list(project: Project, args: Namespace) -> None:
-    found = undo.of_agent(project, args.agent) if args.agent else checkpoints.listed(project)
+def _list(project: Project, caller: Caller, args: Namespace) -> None:
+    found = checkpoints.listed(project, caller, args.agent)
     if args.json or not found:
-        return terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
-    rows = [
-        (one.id, one.branch, f"{age(time.time() - one.at)} ago", one.reason, one.head[:7], one.files) for one in found
-    ]
-    return terminal.table(("ID", "BRANCH", "WHEN", "REASON", "COMMIT", "UNCOMMITTED"), rows)
+        terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
+        return
+    rows = []
+    for one in found:
+        when = f"{age(time.time() - one.at)} ago"
+        rows.append((one.id, one.branch, when, one.reason, one.head[:7], one.files))
+    terminal.table(("ID", "BRANCH", "WHEN", "REASON", "COMMIT", "UNCOMMITTED"), rows)

@@ -6,9 +6,8 @@ see only what is committed. A failure goes back to its agent, and makes this com
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import land_output, terminal
-from paw.land.verify import verify
-from paw.state.project import Project
+from paw.cli import context, land_output, terminal
+from paw.ops import land
 from paw.system.run import unwind_on_signals
 
 _HEADLINES = {"passed": "Passed", "conflict": "Failed", "gate": "Failed", "base": "Cannot judge", "skipped": "Skipped"}
@@ -19,9 +18,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
+    project, caller = context.find()
     unwind_on_signals()
-    verdicts = verify(project, land_output.named(project, args), terminal.progress)
+    verdicts = land.verify(project, caller, args.agents or None, progress=terminal.progress)
     lines = []
     for verdict in verdicts:
         lines += land_output.flaky_lines(verdict.flaky)

@@ -5,9 +5,10 @@ A waiver hides every violation of the gates that it names, until it expires or i
 
 from argparse import ArgumentParser, Namespace
 
-from paw.caws import formats, report, waivers
+from paw.caws import formats, report
 from paw.cli import options, terminal
 from paw.cli.governance import governed, listing
+from paw.ops import caws
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,14 +33,18 @@ def configure(parser: ArgumentParser) -> None:
 
 def create(args: Namespace) -> None:
     terms = {key: getattr(args, key) for key in ("title", "reason", "approved_by", "expires_at")}
-    waiver = waivers.create(governed(), args.id, gates=args.gate, spec_id=args.spec, **terms)
+    waiver = caws.grant_waiver(*governed(), args.id, args.gate, args.spec, terms)
     what = f"{', '.join(waiver.gates)} for {waiver.spec_id or 'every spec'}"
     terminal.answer(args, report.waiver_summary(waiver), f"{waiver.id} waives {what} until {waiver.expires_at}.")
 
 
 def list_waivers(args: Namespace) -> None:
-    states = ("active", *["revoked"] * args.include_revoked, *["expired"] * args.include_expired)
-    found = report.waivers(governed(), states)
+    inactive = []
+    if args.include_revoked:
+        inactive.append("revoked")
+    if args.include_expired:
+        inactive.append("expired")
+    found = caws.list_waivers(*governed(), also=inactive)
     rows = [
         (one["id"], one["state"], ", ".join(one["gates"]), one["spec_id"] or "all", one["expires_at"], one["title"])
         for one in found["waivers"]
@@ -49,12 +54,12 @@ def list_waivers(args: Namespace) -> None:
 
 
 def show(args: Namespace) -> None:
-    found = report.waiver(governed(), args.id)
+    found = caws.get_waiver(*governed(), args.id)
     shown = found | {"gates": ", ".join(found["gates"]), "status": None, "revocation": None}
     shown |= {key.replace("reason", "revoked_for"): text for key, text in (found["revocation"] or {}).items()}
     terminal.answer(args, found, "\n".join(f"{key + ':':<13}{value}" for key, value in shown.items() if value))
 
 
 def revoke(args: Namespace) -> None:
-    waiver = waivers.revoke(governed(), args.id, args.revoked_by, args.reason)
+    waiver = caws.revoke_waiver(*governed(), args.id, args.revoked_by, args.reason)
     terminal.answer(args, report.waiver_summary(waiver), f"Revoked {waiver.id}.")

@@ -1,0 +1,45 @@
+"""Operations that compare the agents' work with their bases and with each other."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.ops.operation import operation, own_agent
+from paw.radar import changes, compare, conflicts
+from paw.state.caller import Caller
+from paw.state.model import Agent
+from paw.state.project import Project
+
+
+class Warned(NamedTuple):
+    shape: str
+    branches: Sequence[str]
+    files: Sequence[str]
+    detected_at: int
+
+
+@operation("anyone", "reads")
+def summary(project: Project, caller: Caller, agent: Agent | None = None, patch: bool = True) -> changes.Changes:
+    """Show all that an agent, by default this one, has changed since its base, uncommitted work included."""
+    return changes.summary(project, agent or own_agent(project, caller), patch)
+
+
+@operation("anyone", "reads")
+def diff(project: Project, caller: Caller, agent: Agent, stat: bool, colour: bool) -> str:
+    """Show the same as a patch, or as a table of files."""
+    return changes.diff(project, agent, stat, colour)
+
+
+@operation("anyone", "reads")
+def radar(project: Project, caller: Caller) -> compare.Report:
+    """Trial-merge each agent's present work, committed or not, with each other agent's and with its base."""
+    return compare.scan(project)
+
+
+@operation("anyone", "reads")
+def warnings(project: Project, caller: Caller) -> list[Warned]:
+    """List what the broker has warned agents of: intents that meet, work that does not merge, edits of owned files."""
+    found = []
+    for key, notice in conflicts.notices(project).items().items():
+        shape = key.split()[0].replace("-", "_")
+        found.append(Warned(shape, notice.parties, notice.files, int(notice.since)))
+    return found

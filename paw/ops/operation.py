@@ -1,0 +1,114 @@
+"""What an operation is: a function of a project, a caller and its own arguments, declared with `@operation`.
+
+The declaration checks the caller's authority and finds the agents that are named, so no operation can forget to.
+A parameter that is annotated `Agent` or `list[Agent]` may be given names. For `Agent`, None is the caller's own.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
+
+from paw.errors import PawError
+from paw.ops import authority
+from paw.ops.authority import Who
+from paw.state import names
+from paw.state.caller import Caller
+from paw.state.model import Agent
+from paw.state.project import Project
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Effect = Literal["reads", "writes", "destroys"]
+
+# The annotations that stand for agents, each with the type in which a door takes their names.
+AGENT_TYPES: dict[object, object] = {
+    Agent: str,
+    Agent | None: str | None,
+    list[Agent]: list[str],
+    list[Agent] | None: list[str] | None,
+}
+
+
+class Between(NamedTuple):
+    """The range of a number, for `Annotated`. A door that describes its parameters passes this on."""
+
+    lowest: int
+    highest: int
+
+
+class Operation(Generic[P, R]):
+    """A declared function. It reads `__annotations__` itself, since importing `inspect` would slow every command."""
+
+    def __init__(self, function: Callable[P, R], who: Who, effect: Effect, act: str) -> None:
+        self.function = function
+        self.who = who
+        self.effect = effect
+        self.act = act
+        self._positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+        self._agent_parameters = {
+            name: kind for name, kind in function.__annotations__.items() if name != "return" and kind in AGENT_TYPES
+        }
+
+    def check(self, project: Project | None, caller: Caller) -> None:
+        """Refuse a caller now, before a door asks questions that would be wasted."""
+        authority.require(project, caller, self.who, self.act)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        given: dict[str, Any] = dict(zip(self._positional[: len(args)], args, strict=True))
+        given.update(kwargs)
+        project = given["project"]
+        caller = given["caller"]
+        self.check(project, caller)
+
+        targets = []
+        for name, kind in self._agent_parameters.items():
+            value = given.get(name)
+            if isinstance(value, list):
+                given[name] = _distinct([_find(project, caller, one) for one in value])
+                targets += given[name]
+            elif value is not None or kind is Agent:
+                given[name] = _find(project, caller, value)
+                targets.append(given[name])
+        if self.who == "family":
+            authority.require_family(project, caller, targets, self.act)
+
+        function: Callable[..., R] = self.function
+        return function(**given)
+
+
+def operation(who: Who, effect: Effect, act: str = "") -> Callable[[Callable[P, R]], Operation[P, R]]:
+    """Declare an operation. `act` names it in a refusal, and is by default the function's name."""
+
+    def declare(function: Callable[P, R]) -> Operation[P, R]:
+        return Operation(function, who, effect, act or function.__name__.replace("_", " "))
+
+    return declare
+
+
+def own_agent(project: Project, caller: Caller) -> Agent:
+    """Return the agent that is calling, or in whose worktree the caller stands."""
+    agent = project.agents.get(caller.speaker)
+    if not agent:
+        raise PawError("name an agent, or run this inside an agent's worktree")
+    return agent
+
+
+def once(project: Project, caller: Caller, effect: Callable[[], R]) -> R | None:
+    """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""
+    if not caller.call_id:
+        return effect()
+    with project.db.transaction():
+        is_new = project.db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", caller.call_id, time.time()).rowcount
+        return effect() if is_new else None
+
+
+def _find(project: Project, caller: Caller, given: Agent | str | None) -> Agent:
+    if given is None:
+        return own_agent(project, caller)
+    if isinstance(given, Agent):
+        return project.fresh(given)
+    return names.require(project.agents.all(), given)
+
+
+def _distinct(agents: list[Agent]) -> list[Agent]:
+    return list({agent.id: agent for agent in agents}.values())

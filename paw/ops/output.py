@@ -1,0 +1,70 @@
+"""Operations that read what agents have printed, now and in recorded sessions."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.errors import PawError
+from paw.ops.operation import operation
+from paw.state.caller import Caller
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.status import output
+from paw.system import files
+
+NO_RECORDINGS = "No log sessions found. Set `enabled = true` under [logging] to record the next one."
+_LOGS = ".git-paw/logs"
+
+Logs = dict[str, list[Path]]  # by branch, the older part first
+
+
+class Recording(NamedTuple):
+    session: str
+    parts: list[Path]
+
+
+@operation("family", "reads", "read the output of")
+def latest(project: Project, caller: Caller, agent: Agent, lines: int) -> output.Output:
+    """Read the end of an agent's output."""
+    return output.read(project, agent, lines)
+
+
+@operation("anyone", "reads")
+def recordings(project: Project, caller: Caller, session: str | None = None) -> dict[str, Logs]:
+    """List the logs of one recorded session, or of all of them with the most recently written first."""
+    sessions = _recorded_sessions(project.root)
+    if not session:
+        return sessions
+    if session not in sessions:
+        raise PawError(f"no logs of a session '{session}'; there are: {', '.join(sessions) or 'none'}")
+    return {session: sessions[session]}
+
+
+@operation("anyone", "reads")
+def recording(project: Project, caller: Caller, branch: str, session: str | None = None) -> Recording:
+    """Find a branch's log, by the branch or by the name of its file, in a session or in the most recent."""
+    sessions = recordings(project, caller, session)
+    if not sessions:
+        raise PawError(NO_RECORDINGS)
+    session, logs = next(iter(sessions.items()))
+    wanted = branch.replace("--", "/")
+    parts = logs.get(wanted) or logs.get(wanted.removesuffix(".log"))
+    if not parts:
+        raise PawError(f"no log of '{branch}' in {session}; there are: {', '.join(logs)}")
+    return Recording(session, parts)
+
+
+def _recorded_sessions(root: Path) -> dict[str, Logs]:
+    sessions: dict[str, Logs] = {}
+    written: dict[str, float] = {}
+    folder = root / _LOGS
+    for path in [*folder.glob("*/*.log.1"), *folder.glob("*/*.log")]:
+        if not path.is_file() or path.is_symlink():
+            continue
+        files.inside(root, str(path))
+        session = path.parent.name
+        branch = path.name.removesuffix(".1").removesuffix(".log").replace("--", "/")
+        logs = sessions.setdefault(session, {})
+        logs.setdefault(branch, []).append(path)
+        written[session] = max(written.get(session, 0), path.stat().st_mtime)
+    newest_first = sorted(written, key=written.__getitem__, reverse=True)
+    return {session: dict(sorted(sessions[session].items())) for session in newest_first}

@@ -1,0 +1,88 @@
+"""Turns what was asked for, by options or by a tool's arguments, into the tasks to launch."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from paw.errors import PawError
+from paw.ops.operation import operation
+from paw.state.caller import Caller
+from paw.state.model import Task
+from paw.state.project import Project
+
+if TYPE_CHECKING:
+    from paw.specs.model import Spec
+
+SpecPicker = Callable[[Sequence["Spec"]], Sequence["Spec"]]
+
+
+class Request(NamedTuple):
+    # Where the tasks come from.
+    named: Sequence[Task] = ()
+    preset: str | None = None
+    prompts: Sequence[tuple[str, str]] = ()  # each for a branch, which another field may name too
+    specs: Sequence[str] | None = None  # empty for every pending spec
+    specs_format: str | None = None
+    allow_uncommitted_specs: bool = False
+    # What holds for them all.
+    cli: str | None = None
+    prompt: str = ""  # goes before a task's own
+    base: str | None = None
+    model: str | None = None
+    after: Sequence[str] = ()
+    headless: bool = False
+
+
+class Built(NamedTuple):
+    tasks: list[Task]
+    warnings: list[str]
+
+
+@operation("anyone", "reads")
+def build(project: Project, caller: Caller, request: Request, pick: SpecPicker | None = None) -> Built:
+    """List the tasks of a request. `pick` chooses among the specs that it names."""
+    tasks = [*request.named, *_of_preset(project, request.preset)]
+    for branch, prompt in request.prompts:
+        _give_prompt(tasks, branch, prompt)
+    from_specs = _of_specs(project, request, pick)
+    tasks += from_specs.tasks
+    return Built([_with_shared(task, request) for task in tasks], from_specs.warnings)
+
+
+def _of_preset(project: Project, name: str | None) -> list[Task]:
+    if not name:
+        return []
+    presets = project.config.presets
+    if name not in presets:
+        raise PawError(f"there is no preset '{name}'; the presets are: {', '.join(presets) or 'none'}")
+    return [Task(branch, presets[name].cli) for branch in presets[name].branches]
+
+
+def _give_prompt(tasks: list[Task], branch: str, prompt: str) -> None:
+    for index, task in enumerate(tasks):
+        if task.branch == branch and not task.prompt:
+            tasks[index] = task._replace(prompt=prompt)
+            return
+    tasks.append(Task(branch, prompt=prompt))
+
+
+def _of_specs(project: Project, request: Request, pick: SpecPicker | None) -> Built:
+    if request.specs is None:
+        return Built([], [])
+    from paw.session import from_specs  # it loads every spec format
+
+    specs, warnings = from_specs.pending(project, request.specs_format, request.specs)
+    picked = pick(specs) if pick and specs else specs
+    chosen = from_specs.tasks(project, picked, request.cli, request.allow_uncommitted_specs)
+    return Built(chosen.tasks, [*warnings, *chosen.warnings])
+
+
+def _with_shared(task: Task, request: Request) -> Task:
+    prompts = [prompt for prompt in (request.prompt, task.prompt) if prompt]
+    return task._replace(
+        cli=request.cli or task.cli,
+        prompt="\n\n".join(prompts),
+        base=request.base,
+        model=request.model,
+        after=[*task.after, *request.after],
+        headless=request.headless,
+    )
