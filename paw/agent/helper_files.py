@@ -37,9 +37,12 @@ _RELEASED = {
 
 @cache
 def helper(name: str) -> str:
+    """Read a helper script. It is beside the package in a checkout of git-paw, and inside it in the built file."""
     package = Path(paw.__file__).parent
-    checkout = package.parent / "helpers"
-    return ((checkout if (checkout / SCRIPTS[0]).exists() else package / "helpers") / name).read_text()
+    folder = package.parent / "helpers"
+    if not (folder / SCRIPTS[0]).exists():
+        folder = package / "helpers"
+    return (folder / name).read_text()
 
 
 def write_scripts(checkout: Path) -> dict[str, bool]:
@@ -72,9 +75,7 @@ def need_renewal(worktree: Path) -> bool:
     if not all(os.path.lexists(worktree / name) for name in (*SCRIPT_PATHS, SIDECAR)):
         return True
     for name, is_skipped in _tracked_with_flag(worktree).items():
-        if is_skipped or not own_files.is_reserved(name):
-            continue
-        if name not in SCRIPT_PATHS or not _is_released(worktree, name):
+        if not is_skipped and own_files.is_reserved(name) and not _is_usable_script(worktree, name):
             return True
     return False
 
@@ -135,12 +136,15 @@ def _displace_tracked(worktree: Path) -> None:
     """Clear the way for git-paw's own files in an agent's worktree, without git seeing a change there."""
     if not os.path.lexists(worktree / FOLDER):
         return
-    usable = [path for path in SCRIPT_PATHS if _is_released(worktree, path) and os.access(worktree / path, os.X_OK)]
-    displaced = [name for name in _tracked_with_flag(worktree) if own_files.is_reserved(name) and name not in usable]
+    displaced = []
+    for name in _tracked_with_flag(worktree):
+        if own_files.is_reserved(name) and not _is_usable_script(worktree, name):
+            displaced.append(name)
     if displaced:
         _update_index(worktree, "--skip-worktree", displaced)
     for name in displaced:
-        path = files.inside(worktree, os.path.dirname(name)) / os.path.basename(name)
+        folder, base = os.path.split(name)
+        path = files.inside(worktree, folder) / base
         if path.is_symlink() or path.is_file():
             path.unlink()
     for name in foreign_scripts(worktree):
@@ -150,8 +154,14 @@ def _displace_tracked(worktree: Path) -> None:
             _write_script(worktree, name)
 
 
-def _put_back_tracked(worktree: Path) -> None:
-    """Undo `_displace_tracked`."""
+def _is_usable_script(worktree: Path, name: str) -> bool:
+    if name not in SCRIPT_PATHS or not os.access(worktree / name, os.X_OK):
+        return False
+    return _is_released(worktree, name)
+
+
+def put_back_tracked(worktree: Path) -> None:
+    """Check out again the tracked files that gave way to git-paw's."""
     skipped = [name for name, is_skipped in _tracked_with_flag(worktree).items() if is_skipped]
     displaced = list(filter(own_files.is_reserved, skipped))
     if displaced:
@@ -185,7 +195,7 @@ def strip(project: Project, checkout: Path) -> None:
     if not initialised:
         _strip_scripts_and_skills(checkout, tracked)
     if is_worktree:
-        _put_back_tracked(checkout)
+        put_back_tracked(checkout)
     with suppress(OSError):
         if os.listdir(folder / "worktrees") == [".gitignore"]:
             shutil.rmtree(folder / "worktrees")

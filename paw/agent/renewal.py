@@ -20,9 +20,10 @@ RENEWED = (*SCRIPT_PATHS, helper_files.SIDECAR)
 
 
 @contextmanager
-def giving_way(project: Project, agent: Agent, names: Sequence[str]) -> Iterator[None]:
-    """Take these of the RENEWED files out of the way of a merge, and renew afterwards."""
-    for name in names:
+def giving_way(project: Project, agent: Agent, untracked: Sequence[str]) -> Iterator[None]:
+    """Take git-paw's files out of the way of a merge, and renew afterwards. `untracked` are among the RENEWED."""
+    helper_files.put_back_tracked(agent.worktree)
+    for name in untracked:
         checkouts.delete(agent.worktree, name)
     try:
         yield

@@ -13,6 +13,8 @@ REPO_CONFIG = ".git-paw/config.toml"
 # The repository's table replaces these whole. Other tables merge by key, and named lists by name.
 _REPLACED = ("specs", "logging", "dashboard", "supervisor", "layout", "opsx", "broker")
 _NAMED_LISTS = ("trigger", "mcp_servers")
+# Consent to one of these tables covers all its keys.
+_JUDGED_WHOLE = ("land", "pr_watch", "sandbox")
 
 Values = dict[str, Any]  # by dotted key
 Judge = Callable[[Values], Values]  # is given what is not harmless, and returns the part that lacks consent
@@ -58,7 +60,7 @@ def combine(user: Layer, repo: Layer | None, judge: Judge) -> Config:
     """Lay the repository's table over the person's, less what lacks consent."""
     repo_table = repo.table if repo else {}
     table = _merged(user.table, repo_table)
-    sensitive = consent.sensitive(repo_table, user.table)
+    sensitive = _sensitive(repo_table, user.table)
     withheld = judge(_dotted(sensitive)) if sensitive else {}
     if withheld:
         keys = [key for key in sensitive if ".".join(key) in withheld]
@@ -73,7 +75,22 @@ def combine(user: Layer, repo: Layer | None, judge: Judge) -> Config:
 def sensitive_values(config: Config) -> Values:
     """Return all that the repository sets and that is not harmless, with or without consent."""
     repo_table = config.repo.table if config.repo else {}
-    return _dotted(consent.sensitive(repo_table, config.user.table))
+    return _dotted(_sensitive(repo_table, config.user.table))
+
+
+def _sensitive(repo: Table, user: Table) -> dict[consent.Key, Any]:
+    """Find what needs consent, less the tables that only repeat what holds anyway, such as `enabled = false`."""
+    found = consent.sensitive(repo, user)
+    for name in _JUDGED_WHOLE:
+        if (name,) in found and _changes_nothing(name, repo, user):
+            del found[name,]
+    return found
+
+
+def _changes_nothing(name: str, repo: Table, user: Table) -> bool:
+    own = {name: user.get(name, {})}
+    both = _merged(own, {name: repo[name]})
+    return shape.build(Settings, both, REPO_CONFIG) == shape.build(Settings, own, REPO_CONFIG)
 
 
 def _dotted(values: dict[consent.Key, Any]) -> Values:

@@ -24,7 +24,9 @@ class Database:
 
     def __init__(self, folder: Path, read_only: bool = False) -> None:
         self._read_only = read_only
-        self.folder, self.path, self._bells = folder, folder / "state.db", folder / "bells"
+        self.folder = folder
+        self.path = folder / "state.db"
+        self._bells = folder / "bells"
         self._lock = threading.RLock()
         self._ring: Callable[[], None] = partial(bell.ring, self._bells)
         self._connection: sqlite3.Connection | None = None
@@ -41,7 +43,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing; may be nested. Other threads wait meanwhile, so run no program inside it."""
+        """Make changes all or nothing. This may be nested. Other threads wait, so run no program inside it."""
         with self._lock:
             connection = self._connect()
             if connection.in_transaction:
@@ -56,18 +58,19 @@ class Database:
             self._ring()
 
     def tune_for_load(self) -> None:
-        """For the broker: a burst of changes rings once, and the write-ahead log is folded in less often."""
+        """Suit the broker: a burst of changes rings once, and the write-ahead log is folded in less often."""
         self._ring = bell.coalescing(self._bells)
         self.query("PRAGMA wal_autocheckpoint = 8000")
         self.query("PRAGMA journal_size_limit = 67108864")  # or it would keep the size of its largest transaction
 
     def listen(self) -> bell.Listener:
-        """Hears of each change, by any process."""
+        """Return a listener that hears of each change, by any process."""
         return bell.Listener(self._bells)
 
     def until(self, condition: Callable[[], V], timeout: float, abandoned: Callable[[], object] = bool) -> V:
         """Wait for changes until the condition has a true value; see `Listener.until`."""
-        if (value := condition()) or timeout <= 0:
+        value = condition()
+        if value or timeout <= 0:
             return value
         with self.listen() as listener:
             return listener.until(condition, timeout, abandoned)
@@ -91,22 +94,29 @@ class Database:
             self.execute("DELETE FROM calls")
 
     def _connect(self) -> sqlite3.Connection:
-        if not self._connection and self._read_only:
-            # An ordinary connection would fold the write-ahead log into the database as it closed.
-            mode = "mode=ro&readonly_shm=1" if Path(f"{self.path}-shm").exists() else "immutable=1"
-            self._connection = sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True, isolation_level=None)
-            self._version(self._connection)
         if not self._connection:
-            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            if not self.path.exists():  # closing a descriptor of an open database would drop its locks
-                self.path.touch(mode=0o600)
-            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
-            connection.create_function("writer_format", 0, MIGRATIONS.__len__, deterministic=True)
-            if self._version(connection) != len(MIGRATIONS):
-                self._migrate(connection)
-            connection.execute("PRAGMA synchronous = NORMAL")
-            self._connection = connection
+            self._connection = self._open_read_only() if self._read_only else self._open()
         return self._connection
+
+    def _open_read_only(self) -> sqlite3.Connection:
+        """Connect without writing. An ordinary connection would fold the write-ahead log in as it closed."""
+        is_in_use = Path(f"{self.path}-shm").exists()
+        mode = "mode=ro&readonly_shm=1" if is_in_use else "immutable=1"
+        connection = sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True, isolation_level=None)
+        self._version(connection)
+        return connection
+
+    def _open(self) -> sqlite3.Connection:
+        """Connect, first making the database or bringing it up to date."""
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not self.path.exists():  # closing a descriptor of an open database would drop its locks
+            self.path.touch(mode=0o600)
+        connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+        connection.create_function("writer_format", 0, MIGRATIONS.__len__, deterministic=True)
+        if self._version(connection) != len(MIGRATIONS):
+            self._migrate(connection)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         with files.locked(self.folder / "migrate.lock", 60):
@@ -116,7 +126,10 @@ class Database:
                 connection.executescript(f"BEGIN IMMEDIATE; {step} PRAGMA user_version = {number}; COMMIT")
 
     def _version(self, connection: sqlite3.Connection) -> int:
-        if (version := int(connection.execute("PRAGMA user_version").fetchone()[0])) > len(MIGRATIONS):
+        """Return the database's format, and refuse one that is newer than this program."""
+        row = connection.execute("PRAGMA user_version").fetchone()
+        version = int(row[0])
+        if version > len(MIGRATIONS):
             raise PawError(f"{self.path} was written by a newer git-paw; upgrade this one")
         return version
 
@@ -160,7 +173,8 @@ class Table(Generic[T]):
     def update(self, key: str, /, **changes: object) -> T | None:
         """Change some fields, leaving the others to whoever else is changing them. None if it is gone."""
         with self._db.transaction():
-            if (value := self.get(key)) is not None:
+            value = self.get(key)
+            if value is not None:
                 value = self._shape._replace(value, **changes)
                 self.put(key, value)
             return value

@@ -31,7 +31,8 @@ class Relocated(PawError):
     """The repository has been moved from under its session."""
 
     def __init__(self, project: "Project", old: location.Place) -> None:
-        self.project, self.old = project, old
+        self.project = project
+        self.old = old
         super().__init__(
             f"this repository was at {old.root} when its agents started. "
             "`git paw start` relinks their worktrees and resumes them; `git paw stop` only relinks"
@@ -58,29 +59,31 @@ class Project:
     @classmethod
     def find(cls, folder: Path | str | None = None, read_only: bool = False, upgrading: bool = False) -> "Project":
         """Find the project that `folder`, or the current one, belongs to."""
-        asked = ["git", "rev-parse", "--git-common-dir", "--git-dir", "--show-toplevel"]
-        answer = Git(folder).run(*asked[1:]) if folder else run(asked, check=False)
-        # In a bare repository only the last question fails.
-        paths = [Path(folder or ".", line).resolve() for line in answer.out.split("\n")[:-1]]
-        if len(paths) < 2:
-            if "not a git repository" not in answer.err:
-                raise NoRepository(f"git cannot open this repository: {answer.err.strip()}")
-            raise NoRepository("not inside a git repository; change to one, or run `git init`")
-        common, own, here = paths[0], paths[1], paths[2] if len(paths) > 2 else None
-        project = cls(common, here if here and own == common else _main_checkout(common), here, read_only)
-        if not read_only and (old := location.last_seen(project.key)):
-            moved = old.common != common or (old.root != project.root and not old.root.exists())
-            if moved and project.session:
-                raise Relocated(project, old)
-            if moved or not location.is_recorded(project.key, common):
-                project.register()
-        if not read_only and not upgrading:
+        common, own_git_folder, here = _locate(folder)
+        root = here if here and own_git_folder == common else _main_checkout(common)
+        project = cls(common, root, here, read_only)
+        if read_only:
+            return project
+        project._follow_move()
+        if not upgrading:
             upgrade.begin_if_due(project.db, project.session, project.root)
         return project
 
+    def _follow_move(self) -> None:
+        """Record where the repository is now. One that was moved from under a session raises `Relocated`."""
+        old = location.last_seen(self.key)
+        if not old:
+            return
+        root_has_gone = old.root != self.root and not old.root.exists()
+        moved = old.common != self.common or root_has_gone
+        if moved and self.session:
+            raise Relocated(self, old)
+        if moved or not location.is_recorded(self.key, self.common):
+            self.register()
+
     @classmethod
     def known(cls) -> Iterator["Project"]:
-        """Every project that has had a session, whether or not its folder still exists."""
+        """List every project that has had a session, whether or not its folder still exists."""
         for pointer in sorted(files.data_folder().glob("repos/*/repository")):
             key = pointer.parent.name
             place = location.last_seen(key)
@@ -97,7 +100,7 @@ class Project:
 
     @property
     def name(self) -> str:
-        """The folder that holds the repository; for `p/.bare`, that is `p`."""
+        """Name the folder that holds the repository; for `p/.bare`, that is `p`."""
         if self.common.name.startswith("."):
             return self.common.parent.name
         return self.common.name.removesuffix(".git")
@@ -112,7 +115,7 @@ class Project:
 
     @property
     def config(self) -> "Settings":
-        """The settings in force. What the repository sets without consent is not among them."""
+        """Return the settings in force. What the repository sets without consent is not among them."""
         return self.layers.settings
 
     def reload(self) -> None:
@@ -137,7 +140,9 @@ class Project:
         from paw.config.load import REPO_CONFIG
 
         waiting = consents.missing(self.db, values)
-        return waiting if waiting and self.tracks(REPO_CONFIG) else {}
+        if waiting and self.tracks(REPO_CONFIG):
+            return waiting
+        return {}
 
     def tracks(self, name: str) -> bool:
         """Say whether a path in the main checkout came with the repository: itself, or by a link or submodule."""
@@ -167,11 +172,15 @@ class Project:
 
     @property
     def brokered(self) -> bool:
-        """Whether the session has a broker, or the next one will."""
-        return session.broker if (session := self.session) else self.config.broker.enabled
+        """Say whether the session has a broker, or the next one will."""
+        session = self.session
+        if session:
+            return session.broker
+        return self.config.broker.enabled
 
     def require_session(self) -> Session:
-        if session := self.session:
+        session = self.session
+        if session:
             return session
         raise PawError("no session for this repository; run `git paw start`")
 
@@ -187,12 +196,12 @@ class Project:
         self._sessions.update("", **changes)
 
     def lock(self, name: str = "session", timeout: float = 600) -> AbstractContextManager[None]:
-        """Not re-entrant. `session` is held while agents are launched, stopped or removed."""
+        """Take a lock, which is not re-entrant. `session` is held while agents are launched, stopped or removed."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return files.locked(self.folder / f"{name}.lock", timeout)
 
     def holder(self, name: str = "session") -> int | None:
-        """The process that holds that lock, if one does."""
+        """Return the process that holds that lock, if one does."""
         return files.lock_holder(self.folder / f"{name}.lock")
 
     @property
@@ -211,7 +220,7 @@ class Project:
                 files.write(path, changed)
 
     def agent_folder(self, agent_id: str) -> Path:
-        """For files that belong to an agent and that it must not be able to change."""
+        """Return the folder for files that belong to an agent and that it must not be able to change."""
         return self.folder / "agents" / agent_id
 
     def mcp_log(self, agent_id: str, server: str) -> Path:
@@ -219,16 +228,18 @@ class Project:
         return self.agent_folder(agent_id) / "mcp" / f"{server}.log"
 
     def agent(self, name: str | None) -> Agent:
-        """The agent with this branch, id or name; with none, the one whose worktree the caller is in."""
-        agents = self.agents.all()
-        if name is None:
-            if found := self.agent_here():
-                return found
+        """Find the agent with this branch, id or name; with none, the one whose worktree the caller is in."""
+        if name is not None:
+            return names.require(self.agents.all(), name)
+        found = self.agent_here()
+        if not found:
             raise PawError("name an agent, or run this inside an agent's worktree")
-        return names.require(agents, name)
+        return found
 
     def agents_named(self, given: Iterable[str]) -> list[Agent]:
-        return list({agent.id: agent for agent in map(self.agent, given)}.values())
+        """Find the agents of these names, each once."""
+        by_id = {agent.id: agent for agent in map(self.agent, given)}
+        return list(by_id.values())
 
     def fresh(self, agent: Agent) -> Agent:
         """Return the same agent as it is recorded now, and never a later one that has its id."""
@@ -238,14 +249,33 @@ class Project:
         raise PawError(f"{agent.label} has been removed")
 
     def agent_here(self) -> Agent | None:
-        return next((agent for agent in self.agents.all() if agent.worktree == self.here), None)
+        """Return the agent whose worktree the caller is in."""
+        for agent in self.agents.all():
+            if agent.worktree == self.here:
+                return agent
+        return None
 
     def base_ref(self, agent: Agent) -> str:
-        """What to compare an agent's work with: its base as it stands now, else where it started."""
+        """Name what to compare an agent's work with: its base as it stands now, else where it started."""
         for ref in (f"refs/heads/{agent.base}", agent.base):
             if self.git.commit_of(ref):
                 return ref
         return agent.start
+
+
+def _locate(folder: Path | str | None) -> tuple[Path, Path, Path | None]:
+    """Ask git for the common directory, the checkout's own git directory, and the checkout if there is one."""
+    question = ["rev-parse", "--git-common-dir", "--git-dir", "--show-toplevel"]
+    answer = Git(folder).run(*question) if folder else run(["git", *question], check=False)
+    lines = answer.out.split("\n")[:-1]
+    paths = [Path(folder or ".", line).resolve() for line in lines]
+    if len(paths) > 2:
+        return paths[0], paths[1], paths[2]
+    if len(paths) == 2:  # in a bare repository only the last question fails
+        return paths[0], paths[1], None
+    if "not a git repository" in answer.err:
+        raise NoRepository("not inside a git repository; change to one, or run `git init`")
+    raise NoRepository(f"git cannot open this repository: {answer.err.strip()}")
 
 
 def _in_git_folder(common: Path) -> Git:
@@ -261,5 +291,9 @@ def _main_checkout(common: Path) -> Path:
             return (common / (named or "..")).resolve()
     # A bare repository has no main checkout; the one on its HEAD branch stands in.
     head = git.current_branch()
-    standing_in = (tree.path for tree in git.worktrees() if tree.branch == head and tree.path.is_dir())
-    return next(standing_in, common.parent if common.name.startswith(".") else common)
+    for tree in git.worktrees():
+        if tree.branch == head and tree.path.is_dir():
+            return tree.path
+    if common.name.startswith("."):
+        return common.parent
+    return common

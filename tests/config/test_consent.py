@@ -131,6 +131,15 @@ def test_a_clone_does_not_switch_off_the_persons_gates(world, project, line):
     assert not project.config.supervisor.test_command
 
 
+def test_a_table_that_changes_nothing_needs_no_consent(world, project):
+    world.commit({load.REPO_CONFIG: "[sandbox]\nenabled = false\n[pr_watch]\nenabled = false"})
+    assert not trust.pending(project)
+    world.configure("[sandbox]\nenabled = true")
+    project.reload()
+    assert list(trust.pending(project)) == ["sandbox"]
+    assert project.config.sandbox.enabled
+
+
 def test_ordinary_port_names_need_no_consent(world, project):
     world.commit({load.REPO_CONFIG: '[worktree.ports]\nvars = ["PORT", "DB_PORT", "PGPORT"]'})
     assert project.config.worktree.ports.vars == ("PORT", "DB_PORT", "PGPORT")

@@ -161,6 +161,18 @@ def test_helpers_that_come_in_during_a_session_give_way(world, step):
     assert not world.git("status", "--porcelain", cwd=tree)
 
 
+def test_sync_takes_a_change_to_a_script_that_has_given_way(world):
+    script = ".git-paw/scripts/sweep.sh"
+    world.configure("", broker=False)
+    world.commit({script: "planted"})
+    [tree] = world.start("a")
+    world.write({script: "planted again"})
+    world.git("commit", "-qam", "Change the script")
+    world.run(".git-paw/scripts/broker.sh", "sync", cwd=tree, env=world.launches(tree)[0]["env"])
+    assert world.git("show", f"a:{script}") == "planted again"
+    assert (tree / script).read_text() == helper_files.helper("sweep.sh")
+
+
 def test_scripts_that_an_earlier_release_wrote_stay_as_they_were_committed(world, project, monkeypatch):
     from paw.state.model import Session
 
