@@ -25,5 +25,5 @@ def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:
     """See that what was posted is delivered; with `resume`, also to agents that are not running."""
     here = live.look(project)
     asleep = [v.agent for v in here.views if v.agent.id in agent_ids and v.state in ("stopped", "exited")]
-    if services.summon(project, here) and resume and asleep:
+    if services.ensure_delivery(project, here) and resume and asleep:
         starting.restart(project, asleep)

@@ -144,7 +144,7 @@ class Feed:
 
     def _tend_broker(self, picture: Picture) -> None:
         if picture.broker == "down" and BROKER not in picture.here.parts:
-            services.summon(self.project, picture.here)
+            services.ensure_delivery(self.project, picture.here)
         if picture.broker == "up" and not (self._mourner and self._mourner.is_alive()):
             self._mourner = threading.Thread(target=self._outlive_broker, daemon=True)
             self._mourner.start()

@@ -17,6 +17,7 @@ from paw.system.tmux import Pane, Tmux
 # A list of what is known to be narrow: any wording that it lacks may be a lasting grant.
 _ONCE = r"(?i)(yes|allow|approve)(,? (proceed|(allow |just this )?once))?( \(y\))?"
 _TRUST_QUESTION = r"(?i)\btrust (this|the)\b[^.?]*\?"
+_OPTION = r"(?P<highlight>[^\w\s(\[])?\s*[(\[]?(?P<number>\d)[.)\]]\s+(?P<label>.*)"
 _REACTION_SECONDS = 2
 
 
@@ -27,58 +28,83 @@ class Option(NamedTuple):
 
 
 def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | None:
-    """The number of the option chosen, or None if the dialog has gone."""
+    """Choose the one-time Yes and return its number, or return None if the dialog has gone."""
     look = registry.profile(project.config, agent.cli).look
     with project.lock(f"approve-{agent.id}", 10):
-        by_line = processes.line_buffered(pane.tty)
-        if not (dialog := _dialog(tmux, pane, look)):
+        reads_lines = processes.line_buffered(pane.tty)
+        dialog = _dialog(tmux, pane, look)
+        if not dialog:
             return None
-        if not (chosen := one_time_yes(dialog)):
+        chosen = one_time_yes(dialog)
+        if not chosen:
             raise PawError(
                 f"the dialog of {agent.label} is not a permission prompt with a numbered one-time Yes, so no "
                 f"keys were sent; the person can answer it after `git paw attach {agent.id}`"
             )
-        keyboard.paste(tmux, pane, chosen.number + "\n" * by_line, bracketed=False)
-        if by_line or not (standing := _outlasting(tmux, pane, look, dialog)):
+        if reads_lines:
+            keyboard.paste(tmux, pane, f"{chosen.number}\n", bracketed=False)
+            return chosen.number
+
+        keyboard.paste(tmux, pane, chosen.number, bracketed=False)
+        remaining = _remaining_dialog(tmux, pane, look, dialog)
+        if not remaining:
             return chosen.number
         # The CLIs that we know act on the digit, and an Enter would approve their next dialog.
-        if look.footer_lines or any(one.highlighted and one.number != chosen.number for one in _options(standing)):
+        is_known_cli = bool(look.footer_lines)
+        highlighted = {option.number for option in _options(remaining) if option.highlighted}
+        if is_known_cli or highlighted - {chosen.number}:
             raise PawError(f"{agent.label} was sent {chosen.number}, but its dialog is still there; capture it again")
         keyboard.paste(tmux, pane, "\n", bracketed=False)
-    return chosen.number
+        return chosen.number
 
 
 def one_time_yes(lines: Sequence[str]) -> Option | None:
+    """Find the option that allows this one act and nothing more. A question of trust has none."""
     if re.search(_TRUST_QUESTION, " ".join(lines)):
         return None
-    return next((option for option in _options(lines) if re.fullmatch(_ONCE, option.label)), None)
+    for option in _options(lines):
+        if re.fullmatch(_ONCE, option.label):
+            return option
+    return None
 
 
 def _options(lines: Sequence[str]) -> list[Option]:
-    """The last numbered menu. A narrow pane wraps labels, so the lines below one belong to it."""
+    """Read the last menu, if it is numbered from 1 without a gap."""
     menu: list[Option] = []
     for line in lines:
-        if found := re.match(r"([^\w\s(\[])?\s*[(\[]?(\d)[.)\]]\s+(.*)", line):
-            menu = [*(menu if found[2] != "1" else []), Option(found[2], found[3].strip(), bool(found[1]))]
-        elif menu:
-            menu[-1] = menu[-1]._replace(label=f"{menu[-1].label} {line}")
-    return menu if [option.number for option in menu] == list("123456789"[: len(menu)]) else []
+        found = re.match(_OPTION, line)
+        if found:
+            if found["number"] == "1":
+                menu = []
+            menu.append(Option(found["number"], found["label"].strip(), bool(found["highlight"])))
+        elif menu:  # a narrow pane wraps labels
+            last = menu.pop()
+            menu.append(last._replace(label=f"{last.label} {line}"))
+    for number, option in enumerate(menu, 1):
+        if option.number != str(number):
+            return []
+    return menu
 
 
 def _dialog(tmux: Tmux, pane: Pane, look: Look) -> list[str] | None:
     sight = screens.capture(tmux, [pane]).get(pane.id)
-    return sight.screen.tail if sight and screen.read(sight.screen, look, False).shows == "dialog" else None
-
-
-def _outlasting(tmux: Tmux, pane: Pane, look: Look, dialog: list[str]) -> list[str] | None:
-    """The dialog, if the same one stands there for as long as a CLI may take to react."""
-
-    def words(lines: list[str]) -> list[str]:  # which stay when the highlight moves
-        return re.findall(r"\w+", " ".join(lines))
-
-    deadline = time.monotonic() + _REACTION_SECONDS
-    while (now := _dialog(tmux, pane, look)) and words(now) == words(dialog):
-        if time.monotonic() > deadline:
-            return now
-        time.sleep(0.03)  # a terminal does not announce that it has changed
+    if sight and screen.read(sight.screen, look, still=False).shows == "dialog":
+        return sight.screen.tail
     return None
+
+
+def _remaining_dialog(tmux: Tmux, pane: Pane, look: Look, dialog: list[str]) -> list[str] | None:
+    """Return the dialog, if the same one stands there for as long as a CLI may take to react."""
+    deadline = time.monotonic() + _REACTION_SECONDS
+    while True:
+        shown = _dialog(tmux, pane, look)
+        if not shown or _words(shown) != _words(dialog):
+            return None
+        if time.monotonic() > deadline:
+            return shown
+        time.sleep(0.03)  # a terminal does not announce that it has changed
+
+
+def _words(lines: list[str]) -> list[str]:
+    """Return what stays the same when the highlight moves."""
+    return re.findall(r"\w+", " ".join(lines))

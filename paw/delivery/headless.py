@@ -29,8 +29,9 @@ def log_file(project: Project, agent: Agent) -> Path:
 
 
 def result(project: Project, agent: Agent) -> Outcome | None:
-    """Of its headless run, once that is over."""
-    if not (path := _result_file(project, agent)).exists():
+    """Return what came of an agent's headless run, once that is over."""
+    path = _result_file(project, agent)
+    if not path.exists():
         return None
     outcome = Outcome(**json.loads(path.read_bytes()))
     return outcome._replace(usage=outcome.usage and Usage(*outcome.usage), denied=tuple(outcome.denied))
@@ -50,13 +51,18 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
         try:
             outcome = stream.finish(_follow(project, agent, argv, stream, say))
             if not outcome.failed:
-                _deliver(project, agent, outcome, say)
+                _commit_and_finish(project, agent, outcome, say)
         except (PawError, OSError) as error:
             outcome = outcome._replace(error=str(error))
         except KeyboardInterrupt:
             outcome = outcome._replace(error="interrupted")
         say(f"[git-paw] {_note(outcome)}\n")
     files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
+    _record_end(project, agent, outcome, stream)
+    return outcome
+
+
+def _record_end(project: Project, agent: Agent, outcome: Outcome, stream: Stream) -> None:
     now = time.time()
     # Not `becoming`: the CLI's own hooks may have counted this turn already.
     over: ActivityChanges = {"state": "idle", "waiting_for": None, "since": now, "turns": agent.activity.turns + 1}
@@ -65,7 +71,6 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
     with project.db.transaction():
         project.agents.update_work(agent.id, note=_note(outcome), note_until=None)
         project.agents.update_activity(agent.id, **over)
-    return outcome
 
 
 def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream, say: Show) -> int:
@@ -75,14 +80,15 @@ def _follow(project: Project, agent: Agent, argv: Sequence[str], stream: Stream,
         assert process.stdout
         for line in lines(process.stdout):
             say(stream.feed(line))
-            if (told := hooks.conversation_id(stream.conversation_id)) and told != known:
+            told = hooks.conversation_id(stream.conversation_id)
+            if told and told != known:
                 known = told
                 with project.db.transaction():
                     conversation.note(project, project.fresh(agent), known)
         return process.wait()
 
 
-def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> None:
+def _commit_and_finish(project: Project, agent: Agent, outcome: Outcome, say: Show) -> None:
     """Commit and declare done on its behalf: nobody was there to allow it either."""
     from paw.branches import committer
 
@@ -96,7 +102,10 @@ def _deliver(project: Project, agent: Agent, outcome: Outcome, say: Show) -> Non
 def _note(outcome: Outcome) -> str:
     if outcome.failed:
         return one_line(f"failed: {outcome.error}")
-    refused = f" without {', '.join(dict.fromkeys(outcome.denied))}, which needed approval" if outcome.denied else ""
+    refused = ""
+    if outcome.denied:
+        tools = ", ".join(dict.fromkeys(outcome.denied))
+        refused = f" without {tools}, which needed approval"
     return one_line(f"finished{refused}: {outcome.text}".rstrip(": "))
 
 

@@ -26,8 +26,9 @@ from paw.state.project import Project
 from paw.system import processes
 from paw.system.tmux import Pane, Tmux
 
-# Between looks at the screens: while something is under way, when all is still, and when hooks will say if not.
-BRISK_SECONDS, CALM_SECONDS, HOOKED_SECONDS = 0.3, 3.0, 10.0
+BRISK_SECONDS = 0.3  # between looks at the screens while something is under way
+CALM_SECONDS = 3.0  # when all is still
+HOOKED_SECONDS = 10.0  # when all is still, and hooks will say if that changes
 EAGER_SECONDS = 0.1  # between looks at a CLI that is loading, and whose first prompt is to be typed
 ARMING_SECONDS = 2  # that a background hook gets to call in after a turn
 LOADING_SECONDS = 30  # that a CLI gets to report its start through a hook
@@ -35,12 +36,12 @@ RESTORING_SECONDS = 2  # that a CLI gets to bring back the text which a dialog h
 MAX_QUEUE_BYTES = 100_000
 
 
-class Courier:
-    """`rouse` wakes the background hook that waits for an agent's mail, and says whether there is one."""
+class Deliverer:
+    """`wake_hook` wakes the background hook that waits for an agent's mail, and says whether there is one."""
 
-    def __init__(self, project: Project, rouse: Callable[[Agent], bool] | None = None) -> None:
+    def __init__(self, project: Project, wake_hook: Callable[[Agent], bool] | None = None) -> None:
         self.project = project
-        self.rouse = rouse
+        self.wake_hook = wake_hook
         self.observer = Observer(project)
         self.has_work = True
         self._next_look = 0.0
@@ -66,17 +67,17 @@ class Courier:
         due = self._agents_with_mail()
         for agent in due.values():
             spool.absorb_hooks(self.project, agent)
-        here = self.observer.look(due)
-        waiting = [view for view in here.views if view.agent.id in due and view.running]
-        self.has_work = bool(waiting) and here.session.status == "active"
+        presence = self.observer.look(due)
+        waiting = [view for view in presence.views if view.agent.id in due and view.running]
+        self.has_work = bool(waiting) and presence.session.status == "active"
         if self.has_work:
             for view in waiting:
-                self._begin(here, view)
+                self._begin(presence, view)
         if any(_about_to_load(view.agent) for view in waiting):
             return EAGER_SECONDS
-        if waiting or self.observer.restless(here):
+        if waiting or self.observer.restless(presence):
             return BRISK_SECONDS
-        if all(view.agent.activity.hooked for view in here.views if view.running):
+        if all(view.agent.activity.hooked for view in presence.views if view.running):
             return HOOKED_SECONDS
         return CALM_SECONDS
 
@@ -87,22 +88,24 @@ class Courier:
         agents = self.project.agents.all()
         return {agent.id: agent for agent in agents if deliveries.due(agent, queues.get(agent.id, []), "idle")}
 
-    def _begin(self, here: Presence, view: AgentView) -> None:
+    def _begin(self, presence: Presence, view: AgentView) -> None:
         """Deliver in a thread of the agent's own, so that a slow CLI holds up no other."""
         thread = self._threads.get(view.agent.id)
         if not thread or not thread.is_alive():
-            thread = threading.Thread(target=self._deliver, args=(here, view), daemon=True)
+            thread = threading.Thread(target=self._deliver, args=(presence, view), daemon=True)
             self._threads[view.agent.id] = thread
             thread.start()
 
     def _left_to_hook(self, profile: Profile, agent: Agent, queued: list[Delivery]) -> bool:
         """Wake the agent's background hook if what is due may go that way. Say whether the hook will take it."""
-        if not (agent.activity.hooked and profile.rewakes and self.rouse and deliveries.due(agent, queued, "woken")):
+        if not self.wake_hook or not agent.activity.hooked or not profile.rewakes:
+            return False
+        if not deliveries.due(agent, queued, "woken"):
             return False
         arming = time.time() - agent.activity.since < ARMING_SECONDS
-        return self.rouse(agent) or arming
+        return self.wake_hook(agent) or arming
 
-    def _deliver(self, here: Presence, view: AgentView) -> None:
+    def _deliver(self, presence: Presence, view: AgentView) -> None:
         """Hand an idle agent what is due, by hook, by its CLI's queue or by the keyboard."""
         agent = self.project.agents.get(view.agent.id)
         pane = view.pane
@@ -126,7 +129,7 @@ class Courier:
                     return
                 if may_enqueue and self._queue(profile, agent, pane, handing):
                     handing.taken()  # its hooks will say when it begins
-                elif sight and sight.free and self._type(here.tmux, agent, pane, profile, sight, handing):
+                elif sight and sight.free and self._type(presence.tmux, agent, pane, profile, sight, handing):
                     self.observer.sights.pop(pane.launch, None)  # so the next message waits for a fresh look
                     with self.project.db.transaction():
                         handing.taken()
@@ -143,18 +146,14 @@ class Courier:
         return time.time() - agent.launch.at < LOADING_SECONDS
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
-        # Codex holds its queue back after an interruption.
-        if (
-            not profile.enqueue
-            or not agent.launch.conversation
-            or agent.activity.halted
-            or self.project.config.sandbox.enabled
-        ):
+        """Put a message into the CLI's own queue, where it has one. Say whether that worked."""
+        if not profile.enqueue or not agent.launch.conversation or self.project.config.sandbox.enabled:
+            return False
+        if agent.activity.halted:  # Codex holds its queue back after an interruption
             return False
         env = processes.environment_under(pane.pid)  # its CODEX_HOME, not ours
-        message = Enqueuing(
-            profile.command, agent.worktree, env, agent.launch.conversation, handing.text(MAX_QUEUE_BYTES)
-        )
+        text = handing.text(MAX_QUEUE_BYTES)
+        message = Enqueuing(profile.command, agent.worktree, env, agent.launch.conversation, text)
         return bool(env) and handing.submit(partial(profile.enqueue, message))
 
     def _type(self, tmux: Tmux, agent: Agent, pane: Pane, profile: Profile, sight: Sight, handing: Handing) -> bool:
@@ -192,9 +191,9 @@ def _about_to_load(agent: Agent) -> bool:
 
 def stand_in(project: Project) -> None:
     """Deliver until nothing is left that can be delivered, or a broker takes over."""
-    courier = Courier(project)
+    deliverer = Deliverer(project)
     with project.db.listen() as bell:
-        while courier.has_work and project.session and not live.broker_pid(project):
-            pause = courier.step(changed=True)
-            if pause > 0 and courier.has_work:
+        while deliverer.has_work and project.session and not live.broker_pid(project):
+            pause = deliverer.step(changed=True)
+            if pause > 0 and deliverer.has_work:
                 bell.wait(min(pause, BRISK_SECONDS))

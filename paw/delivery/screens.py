@@ -48,19 +48,19 @@ class Observer:
 
     def look(self, wanted: Collection[str] = ()) -> Presence:
         """Correct the agents' states. `wanted` are agents whose screens must be read in any case."""
-        here = live.look(self.project)
-        running = {view.pane.launch for view in here.views if view.pane}
+        presence = live.look(self.project)
+        running = {view.pane.launch for view in presence.views if view.pane}
         self.sights = {launch: sight for launch, sight in self.sights.items() if launch in running}
-        views = [view for view in here.views if view.running and self._needs_look(view, wanted)]
-        captured = capture(here.tmux, [view.pane for view in views if view.pane])
+        views = [view for view in presence.views if view.running and self._needs_look(view, wanted)]
+        captured = capture(presence.tmux, [view.pane for view in views if view.pane])
         for view in views:
             if view.pane and view.pane.id in captured:
                 self._judge(view.agent, view.pane, captured[view.pane.id])
-        return here
+        return presence
 
-    def restless(self, here: Presence) -> bool:
+    def restless(self, presence: Presence) -> bool:
         """Whether something may change soon that no hook will report."""
-        for view in here.views:
+        for view in presence.views:
             if view.running and view.pane and not view.agent.headless:
                 sight = self.sights.get(view.pane.launch)
                 moving = sight and time.time() - max(sight.since, view.agent.activity.since) < BLIND_SECONDS

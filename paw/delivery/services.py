@@ -40,7 +40,7 @@ def ensure(project: Project, presence: Presence, opener: Opener) -> None:
     """Open whichever is missing."""
     session = project.require_session()
     if not session.broker:
-        _summon_courier(project)
+        _start_stand_in(project)
         return
     commands = {
         BROKER: wanted(session) and _REVIVE.format(f"{ARENAS}=1 " + shlex.join([*own_command(), "__broker"])),
@@ -54,12 +54,12 @@ def ensure(project: Project, presence: Presence, opener: Opener) -> None:
             opener.open(PaneSpec(part, part, script, project.root, launch, 0))
 
 
-def summon(project: Project, presence: Presence) -> bool:
+def ensure_delivery(project: Project, presence: Presence) -> bool:
     """See to it that something delivers queued mail. False while the session is paused or stopped."""
     if presence.session.status != "active" or not presence.home:
         return False
     if not wanted(presence.session):
-        _summon_courier(project)
+        _start_stand_in(project)
     elif BROKER not in presence.parts:
         with suppress(Busy), project.lock(timeout=0):  # a command that holds the lock will see to it
             revive(project)
@@ -85,7 +85,7 @@ def close(presence: Presence, part: str) -> None:
         windows.close(presence.tmux, [pane])
 
 
-def _summon_courier(project: Project) -> None:
+def _start_stand_in(project: Project) -> None:
     """Without a broker, a process that lives only until the queue is empty does the delivering."""
     if deliveries.table(project).all():
         detach([*own_command(), "__courier"], cwd=project.root, env=environment.inherited())

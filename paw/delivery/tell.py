@@ -36,21 +36,21 @@ def tell_each(
     project: Project, prompts: Sequence[tuple[Agent, str]], sender: str, wait: float = 0, tag: str = ""
 ) -> list[Told]:
     """Give each agent its own prompt. One with a `tag` replaces an earlier one with that tag which is still queued."""
-    here = live.look(project)
+    presence = live.look(project)
     for agent, _ in prompts:
-        _check_reachable(here.of(project.fresh(agent)))
+        _check_reachable(presence.of(project.fresh(agent)))
     with project.db.transaction():
         sent = [(agent, _send(project, project.fresh(agent), text, sender, tag)) for agent, text in prompts]
-    return follow(project, here, sent, wait)
+    return follow(project, presence, sent, wait)
 
 
-def follow(project: Project, here: Presence, sent: Sequence[Sent], wait: float = 0) -> list[Told]:
+def follow(project: Project, presence: Presence, sent: Sequence[Sent], wait: float = 0) -> list[Told]:
     """See that these messages are delivered, wait for those that soon may be, and say what became of each."""
 
     def none_expected() -> bool:
-        return not any(here.of(agent).running and _expected(project, agent, seq, wait) for agent, seq in sent)
+        return not any(presence.of(agent).running and _expected(project, agent, seq, wait) for agent, seq in sent)
 
-    if services.summon(project, here):
+    if services.ensure_delivery(project, presence):
         project.db.until(none_expected, wait or PATIENCE_SECONDS)
     return [told(project, agent, seq) for agent, seq in sent]
 
@@ -84,9 +84,9 @@ def _expected(project: Project, agent: Agent, seq: int, wait: float) -> bool:
     if wait:
         return True
     # Without hooks, an agent counts as working until its screen has been seen to be still.
-    return now.activity.state in ("idle", "unknown", "starting") or (
-        now.activity.state == "working" and not now.activity.hooked
-    )
+    if now.activity.state == "working":
+        return not now.activity.hooked
+    return now.activity.state in ("idle", "unknown", "starting")
 
 
 def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
@@ -94,16 +94,16 @@ def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
     from paw.ai_clis import registry
     from paw.delivery import keyboard
 
-    here = live.look(project)
-    view = here.of(agent)
+    presence = live.look(project)
+    view = presence.of(agent)
     _check_reachable(view)
     if not view.pane:
         raise PawError(f"{agent.label} has not started yet")
     if text:
-        keyboard.paste(here.tmux, view.pane, text, bracketed="\n" in text)
+        keyboard.paste(presence.tmux, view.pane, text, bracketed="\n" in text)
     if newline:
         keyboard.pause_after_paste(view.pane, registry.profile(project.config, agent.cli))
-        keyboard.paste(here.tmux, view.pane, "\n", bracketed=False)
+        keyboard.paste(presence.tmux, view.pane, "\n", bracketed=False)
 
 
 def _check_reachable(view: AgentView) -> None:

@@ -8,4 +8,4 @@ def ensure(project: Project) -> None:
     if project.session and not live.broker_pid(project):
         from paw.delivery import services
 
-        services.summon(project, live.look(project))
+        services.ensure_delivery(project, live.look(project))

@@ -1,4 +1,4 @@
-"""An agent's output without attaching: from its log, its pane, or the conversation that its CLI kept."""
+"""Reads an agent's output without attaching: from its log, its pane, or the conversation that its CLI kept."""
 
 import os
 import time
@@ -18,7 +18,8 @@ from paw.system import recording
 from paw.system.text import one_line, plain
 from paw.system.tmux import Pane, Tmux
 
-FIRST_BYTES, MOST_BYTES = 1 << 18, 1 << 26  # read from the end of a log
+FIRST_BYTES = 1 << 18  # read from the end of a log at first...
+MOST_BYTES = 1 << 26  # ...and at most
 POLL_SECONDS = 0.25  # tmux tells nobody when a pane prints
 FOLLOWED_LINES = 2000  # of a pane's history, between two polls
 
@@ -37,44 +38,81 @@ class _Capture(NamedTuple):
 
 
 def read(project: Project, agent: Agent, count: int) -> Output:
-    """The last `count` lines."""
-    here = live.look(project)
-    pane = here.of(agent).pane
-    log = headless.log_file(project, agent) if agent.headless else windows.log_file(project, agent.branch)
-    # While logging is off, a log is from an earlier launch.
-    if (agent.headless or project.config.logging.enabled) and log.is_file() and not log.is_symlink():
+    """Return the last `count` lines from the best source that there is."""
+    presence = live.look(project)
+    view = presence.of(agent)
+    log = _current_log(project, agent)
+    if log:
         size = log.stat().st_size
         return Output("log", _tail(log, size, count), _follow_log(project, agent, log, size))
-    if pane and (seen := _capture(here.tmux, pane, max(count * 4, FOLLOWED_LINES))):
-        said = _conversation(project, agent) if seen.full_screen else []
-        lines = [*said, *["", "─── now on screen ───"] * bool(said), *seen.lines]
-        return Output("transcript" if said else "pane", lines[-count:], _follow_pane(here.tmux, pane, seen))
-    if said := _conversation(project, agent):
+    if view.pane:
+        output = _from_pane(project, agent, presence.tmux, view.pane, count)
+        if output:
+            return output
+    said = _conversation(project, agent)
+    if said:
         return Output("transcript", said[-count:])
     raise PawError(
-        f"{agent.label} has no pane ({here.of(agent).state}), log or saved conversation; "
+        f"{agent.label} has no pane ({view.state}), log or saved conversation; "
         "set `enabled = true` under [logging] to keep the output of stopped agents"
     )
 
 
+def _current_log(project: Project, agent: Agent) -> Path | None:
+    if agent.headless:
+        log = headless.log_file(project, agent)
+    elif project.config.logging.enabled:  # while logging is off, a log is from an earlier launch
+        log = windows.log_file(project, agent.branch)
+    else:
+        return None
+    return log if _is_plain_file(log) else None
+
+
+def _from_pane(project: Project, agent: Agent, tmux: Tmux, pane: Pane, count: int) -> Output | None:
+    """Read a pane. A full-screen CLI leaves no history there, so its conversation goes before the screen."""
+    seen = _capture(tmux, pane, max(count * 4, FOLLOWED_LINES))
+    if not seen:
+        return None
+    more = _follow_pane(tmux, pane, seen)
+    said = _conversation(project, agent) if seen.full_screen else []
+    if not said:
+        return Output("pane", seen.lines[-count:], more)
+    lines = [*said, "", "─── now on screen ───", *seen.lines]
+    return Output("transcript", lines[-count:], more)
+
+
 def added(old: Sequence[str], new: Sequence[str], unsettled: int) -> list[str]:
-    """The lines that a pane has gained. Its history scrolls away, and its last `unsettled` lines get redrawn."""
+    """List the lines that a pane has gained. Its history scrolls away, and its last `unsettled` lines get redrawn."""
     settled = max(len(old) - unsettled, 0)
-    # The first line of a capture may be the end of a longer one, so it is not compared.
-    shifts = (at for at in range(settled - 1) if new[1:2] == old[at + 1 : at + 2])
-    if (shift := next((at for at in shifts if new[1 : settled - at] == old[at + 1 : settled]), None)) is not None:
-        new = new[settled - shift :]
-    shown, fresh = Counter(old[settled:] if shift is not None else old), []
+    scrolled = _lines_scrolled(old[:settled], new)
+    if scrolled is not None:
+        old = old[settled:]
+        new = new[settled - scrolled :]
+
+    shown = Counter(old)
+    fresh = []
     for line in new:
-        shown[line] -= 1
-        fresh += [line] * (shown[line] < 0)
+        if shown[line]:
+            shown[line] -= 1
+        else:
+            fresh.append(line)
     return fresh
 
 
+def _lines_scrolled(old: Sequence[str], new: Sequence[str]) -> int | None:
+    """Count the lines of `old` that have gone from the top of `new`. Return None if the two do not line up."""
+    # The first line of a capture may be the end of a longer one, so it is not compared.
+    for gone in range(len(old) - 1):
+        second_line_fits = new[1:2] == old[gone + 1 : gone + 2]
+        if second_line_fits and new[1 : len(old) - gone] == old[gone + 1 :]:
+            return gone
+    return None
+
+
 def _capture(tmux: Tmux, pane: Pane, history: int) -> _Capture | None:
-    facts = "#{pane_height} #{alternate_on} #{pane_dead}#{@paw_exit}"
-    asked = ["display-message", "-p", "-t", pane.id, facts, ";", "capture-pane", "-p", "-J", "-t", pane.id]
-    result = tmux.run(*asked, "-S", str(-min(history, 1 << 30)))
+    facts = ("display-message", "-p", "-t", pane.id, "#{pane_height} #{alternate_on} #{pane_dead}#{@paw_exit}")
+    contents = ("capture-pane", "-p", "-J", "-t", pane.id, "-S", str(-min(history, 1 << 30)))
+    result = tmux.run(*facts, ";", *contents)
     if result.code:
         return None
     first, _, text = result.out.partition("\n")
@@ -87,47 +125,72 @@ def _follow_pane(tmux: Tmux, pane: Pane, last: _Capture) -> Iterator[list[str]]:
     shown = last.lines
     while not last.ended:
         time.sleep(POLL_SECONDS)
-        if not (now := _capture(tmux, pane, FOLLOWED_LINES)):
+        now = _capture(tmux, pane, FOLLOWED_LINES)
+        if not now:
             return
-        # A last line that is still growing waits for the next look.
-        growing = now.lines[-1:] != last.lines[-1:] and not now.ended
-        lines = now.lines[:-1] if growing else now.lines
+        lines = now.lines
+        if lines[-1:] != last.lines[-1:] and not now.ended:
+            lines = lines[:-1]  # a last line that is still growing waits for the next look
         yield added(shown, lines, now.height)
-        shown, last = lines, now
+        shown = lines
+        last = now
 
 
 def _tail(log: Path, size: int, count: int) -> list[str]:
-    """Reads back only as far as it takes, into the log's older part if need be."""
-    older, span = Path(f"{log}.1"), FIRST_BYTES
-    before = older.stat().st_size if older.is_file() and not older.is_symlink() else 0
+    """Read back only as far as it takes, into the log's older part if need be."""
+    older = Path(f"{log}.1")
+    older_size = older.stat().st_size if _is_plain_file(older) else 0
+    span = FIRST_BYTES
     while True:
-        data = _bytes(older, before - (span - size), before) + _bytes(log, size - span, size)
-        whole = span >= before + size
-        lines = _lines(data)
-        if whole or len(lines) > count or span >= MOST_BYTES:
+        start = size - span  # below 0, it reaches into the older part
+        lines = _lines(_bytes(older, older_size + start, older_size) + _bytes(log, start, size))
+        read_all = span >= older_size + size
+        if read_all or len(lines) > count or span >= MOST_BYTES:
             return lines[-count:]
         span *= 4
 
 
-def _follow_log(project: Project, agent: Agent, log: Path, at: int) -> Iterator[list[str]]:
-    running, mid_line = True, _bytes(log, at - 1, at) not in (b"", b"\n")
+def _follow_log(project: Project, agent: Agent, log: Path, position: int) -> Iterator[list[str]]:
+    running = True
+    mid_line = _bytes(log, position - 1, position) not in (b"", b"\n")
     while True:
         size = log.stat().st_size if log.exists() else 0
-        at = at if at <= size else 0  # it has been rotated
-        if data := _bytes(log, at, min(size, at + FIRST_BYTES)):
-            data = data[: data.rfind(b"\n") + 1] or data  # an unfinished line gets another chance to end
+        if position > size:  # it has been rotated
+            position = 0
+        data = _whole_lines(_bytes(log, position, min(size, position + FIRST_BYTES)))
+        if data:
+            # The end of a line that has been shown is no new line.
             yield _lines(data.removeprefix(b"\r").removeprefix(b"\n") if mid_line else data)
-            at, mid_line = at + len(data), not data.endswith(b"\n")
+            position += len(data)
+            mid_line = not data.endswith(b"\n")
         elif not running:
             return
-        if len(data) < FIRST_BYTES // 2:
-            views = live.look(project).views if project.session else []
-            running = any(view.running for view in views if view.agent.id == agent.id)
-            time.sleep(POLL_SECONDS * running)
+        caught_up = len(data) < FIRST_BYTES // 2
+        if caught_up:
+            running = _is_running(project, agent)
+            if running:
+                time.sleep(POLL_SECONDS)
+
+
+def _whole_lines(data: bytes) -> bytes:
+    """Drop an unfinished last line, so that it gets another chance to end, unless it is all that there is."""
+    end = data.rfind(b"\n") + 1
+    return data[:end] or data
+
+
+def _is_running(project: Project, agent: Agent) -> bool:
+    if not project.session:
+        return False
+    return any(view.running for view in live.look(project).views if view.agent.id == agent.id)
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def _bytes(path: Path, start: int, end: int) -> bytes:
-    if end <= (start := max(start, 0)):
+    start = max(start, 0)
+    if end <= start:
         return b""
     with open(path, "rb") as file:
         return os.pread(file.fileno(), end - start, start)
@@ -138,14 +201,25 @@ def _lines(raw: bytes) -> list[str]:
 
 
 def _conversation(project: Project, agent: Agent) -> list[str]:
-    profile, env = registry.profile(project.config, agent.cli), agent.environment
+    """Return the conversation that the agent's CLI saved, with a blank line before each speaker but the first."""
+    profile = registry.profile(project.config, agent.cli)
+    env = agent.environment
     reader = readers.of(profile)
-    if not reader or not (saved := resuming.resumable(agent, profile, env)):
+    if not reader:
         return []
+    saved = resuming.resumable(agent, profile, env)
+    if not saved:
+        return []
+
     lines = []
     for role, text, tool, output in reader.transcripts.turns(saved, env):
         if role == "tool":
-            lines += [f"  {one_line(tool)}: {one_line(text)}", *[f"    {one_line(output)}"] * bool(output)]
-        else:
-            lines += ["", *(f"> {line}" if role == "user" else line for line in plain(text).splitlines())]
-    return lines[1:] if lines[:1] == [""] else lines
+            lines.append(f"  {one_line(tool)}: {one_line(text)}")
+            if output:
+                lines.append(f"    {one_line(output)}")
+            continue
+        if lines:
+            lines.append("")
+        mark = "> " if role == "user" else ""
+        lines += [mark + line for line in plain(text).splitlines()]
+    return lines

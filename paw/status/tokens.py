@@ -9,7 +9,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from paw.ai_clis import registry
 from paw.ai_clis.transcripts import readers
@@ -43,8 +43,9 @@ class Count(NamedTuple):
 
 
 def counts(project: Project) -> dict[str, Count]:
-    """By agent id."""
-    if not (agents := project.agents.all()):
+    """Count each agent's tokens, by its id."""
+    agents = project.agents.all()
+    if not agents:
         return {}
     with _ledger(project) as ledger:
         return {agent.id: _count(project, ledger, agent) for agent in agents}
@@ -57,12 +58,15 @@ def before_removal(project: Project, agent: Agent) -> None:
 
 
 def compact(count: Count) -> str:
-    """For a narrow column: 950, 12.4k, 1.2M~ or, where it is unknown, a dash."""
+    """Write a count for a narrow column: 950, 12.4k, 1.2M~ or, where it is unknown, a dash."""
     if not count.usage:
         return "-"
     total = count.usage.total
-    size, unit = next(step for step in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (0, "")) if total >= step[0] * 0.99995)
-    return (f"{total / size:.1f}{unit}" if unit else str(total)) + ("~" if count.approximate else "")
+    mark = "~" if count.approximate else ""
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if total >= size * 0.99995:  # so that 999,950 is not 1000.0k
+            return f"{total / size:.1f}{unit}{mark}"
+    return f"{total}{mark}"
 
 
 @contextmanager
@@ -74,20 +78,23 @@ def _ledger(project: Project) -> Iterator[sqlite3.Connection]:
 
 
 def _count(project: Project, ledger: sqlite3.Connection, agent: Agent) -> Count:
-    env, parts = agent.environment, []
+    env = agent.environment
+    parts = []
     for cli, conversation in _conversations(project, agent, env):
         reader = readers.of(registry.profile(project.config, cli))
         if reader and reader.usage and conversation:
             parts.append(_read_on(ledger, reader.usage, conversation, env))
         else:
             parts.append(Count(None, approximate=True))
-    if known := [part.usage for part in parts if part.usage]:
+    known = [part.usage for part in parts if part.usage]
+    if known:
         return Count(add_up(known), any(part.approximate for part in parts))
     streamed = headless.result(project, agent)
     return Count(streamed and streamed.usage)
 
 
 def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> list[tuple[str, str | None]]:
+    """List each CLI and conversation that an agent has had. None stands for one that cannot be read."""
     found: list[tuple[str, str | None]] = [(cli, past) for cli, past in agent.launch.conversations]
     reader = readers.of(registry.profile(project.config, agent.cli))
     if not reader:
@@ -95,17 +102,18 @@ def _conversations(project: Project, agent: Agent, env: Mapping[str, str]) -> li
     elif agent.launch.at and not (agent.activity.hooked or agent.headless) and reader.latest:
         # Codex chooses the id itself, and tells it only through hooks that the person may have declined.
         latest = reader.latest(agent.path, agent.launch.at, env)
-        found += [(agent.cli, latest)] if latest else []
+        if latest:
+            found.append((agent.cli, latest))
     return list(dict.fromkeys(found))
 
 
 def _read_on(ledger: sqlite3.Connection, read: readers.CountUsage, conversation: str, env: Mapping[str, str]) -> Count:
-    """A transcript that has gone keeps its last count."""
-    asked = "SELECT cursor, usage, approximate FROM conversations WHERE id = ?"
-    row = ledger.execute(asked, [conversation]).fetchone()
-    cursor, count = (json.loads(row[0]), Count(Usage(*json.loads(row[1])), bool(row[2]))) if row else (None, Count())
+    """Count what a transcript has gained since the last reading. One that has gone keeps its last count."""
+    cursor, count = _last_reading(ledger, conversation)
     reading = read(conversation, env, cursor)
-    if not reading or (reading.cursor, reading.approximate, reading.messages) == (cursor, count.approximate, {}):
+    if not reading:
+        return count
+    if not reading.messages and reading.cursor == cursor and reading.approximate == count.approximate:
         return count
     with ledger:
         ledger.execute("INSERT OR IGNORE INTO conversations (id) VALUES (?)", [conversation])
@@ -117,3 +125,12 @@ def _read_on(ledger: sqlite3.Connection, read: readers.CountUsage, conversation:
             (json.dumps(reading.cursor), json.dumps(usage), reading.approximate, owner),
         )
     return Count(usage, reading.approximate)
+
+
+def _last_reading(ledger: sqlite3.Connection, conversation: str) -> tuple[Any, Count]:
+    """Return the reader's cursor and the count up to there."""
+    row = ledger.execute("SELECT cursor, usage, approximate FROM conversations WHERE id = ?", [conversation]).fetchone()
+    if not row:
+        return None, Count()
+    cursor, usage, approximate = row
+    return json.loads(cursor), Count(Usage(*json.loads(usage)), bool(approximate))

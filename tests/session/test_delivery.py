@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from paw.delivery.loop import Courier
+from paw.delivery.loop import Deliverer
 from paw.mail import deliveries
 from tests.world import wait_for
 
@@ -54,8 +54,8 @@ def test_a_prompt_whose_arrival_could_not_be_recorded_is_not_repeated(world, pro
     [tree] = world.start("a", args=["--cli", "typed"])
     deliveries.queue(project, "agent-a", "once")
     monkeypatch.setattr(deliveries.Handing, "taken", fail)
-    courier = Courier(project)
-    wait_for(lambda: courier.step(True) and world.events(tree, "input"))
+    deliverer = Deliverer(project)
+    wait_for(lambda: deliverer.step(True) and world.events(tree, "input"))
     world.paw("restart", "a")
     world.paw("tell", "a", "next", "--wait")
     assert world.inputs(tree, 2) == ["[git-paw] once", "[git-paw] next"]
@@ -94,10 +94,10 @@ def test_text_that_left_the_input_line_unsent_is_dropped_or_as_a_first_prompt_ty
     [tree] = world.start("a", args=["--cli", "typed"])
     world.wait_state("a", "idle")
     agent = project.agents.update_activity("agent-a", hooked=True, turns=0)
-    courier = Courier(project)
+    deliverer = Deliverer(project)
     for seq, own_turn in ((1, False), (2, True)):
         delivery = deliveries.queue(project, agent.id, f"text {seq}", own_turn=own_turn, seq=seq)
         deliveries.Handing(project, agent, [delivery]).pasted(agent.launch.id)
-        wait_for(lambda: courier.step(True) and not deliveries.waiting(project, agent.id))
+        wait_for(lambda: deliverer.step(True) and not deliveries.waiting(project, agent.id))
     assert [deliveries.outcome(project, seq).state for seq in (1, 2)] == ["dropped", "delivered"]
     assert world.inputs(tree) == ["text 2"]

@@ -32,60 +32,87 @@ class Lander:
     def due(self) -> list[Standing]:
         """Return the finished work of one base, if any of it is worth trying."""
         finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.work.done_tip == one.tip]
-        fresh = [one for one in finished if one.phase == "ready" or self._held_at.get(one.agent.id) != one.head]
-        if not fresh:
-            return []
-        return [one for one in finished if one.agent.base == fresh[0].agent.base]
+        for one in finished:
+            base_has_moved = self._held_at.get(one.agent.id) != one.head
+            if one.phase == "ready" or base_has_moved:
+                return [other for other in finished if other.agent.base == one.agent.base]
+        return []
 
     def reconsider(self) -> None:
         """Make the held branches due again. Those that would cost a gate run wait for their base to move."""
         costly = {one.agent.id for one in self.wave.within(["held"]) if one.agent.branch in self._held_by_target}
-        self._held_at = {name: head for name, head in self._held_at.items() if name in costly}
+        for agent_id in self._held_at.keys() - costly:
+            del self._held_at[agent_id]
 
     def land(self, batch: Sequence[Standing]) -> bool:
         """Try to land the batch, and say whether any of it got further, by landing or by going back to its agent."""
-        said = {one.agent.id: self.wave.corrections.of(one.agent.id).done_seq for one in batch}
-        held = {one.agent.branch: why for one in batch if (why := self._builds_on(one))}
+        done_seqs = {}  # by agent id: the `done` that this try answers
         for one in batch:
+            done_seqs[one.agent.id] = self.wave.corrections.of(one.agent.id).done_seq
             self.wave.setbacks.pop(one.agent.id, None)
             self._held_by_target.discard(one.agent.branch)
-        try:
-            agents = [one.agent for one in batch if one.agent.branch not in held]
-            held |= self._take(land(self.project, agents, self._options, self.progress), said)
-        except (PawError, OSError) as error:
-            held = {one.agent.branch: str(error) for one in batch}
+        held = self._try(batch, done_seqs)
+
+        advanced = False
         for one in batch:
-            if why := held.get(one.agent.branch):
-                self.wave.setbacks[one.agent.id] = Setback("held", why, one.tip, said[one.agent.id])
-                self._held_at[one.agent.id] = one.head
-        return not all(held.get(one.agent.branch) for one in batch)
+            agent = one.agent
+            why = held.get(agent.branch)
+            if why:
+                self.wave.setbacks[agent.id] = Setback("held", why, one.tip, done_seqs[agent.id])
+                self._held_at[agent.id] = one.head
+            else:
+                advanced = True
+        return advanced
 
-    def _builds_on(self, one: Standing) -> str | None:
-        """Return why the branch must wait, if landing it would bring in work that was rejected."""
-        under = [
-            rejection.branch
-            for name, rejection in self._rejected.items()
-            if name != one.agent.id
-            and self.wave.standings[name].phase != "merged"
-            and self.project.git.is_ancestor(rejection.tip, str(one.tip))
-        ]
-        return f"it builds on {listed(under)}, which did not land" if under else None
+    def _try(self, batch: Sequence[Standing], done_seqs: dict[str, int]) -> dict[str, str]:
+        """Land what does not build on rejected work. Return why each held branch was held."""
+        held = {}
+        agents = []
+        for one in batch:
+            rejected = self._rejected_under(one)
+            if rejected:
+                held[one.agent.branch] = f"it builds on {listed(rejected)}, which did not land"
+            else:
+                agents.append(one.agent)
+        try:
+            landing = land(self.project, agents, self._options, self.progress)
+            self._report(landing)
+            return held | self._follow_up(landing, done_seqs)
+        except (PawError, OSError) as error:
+            return {one.agent.branch: str(error) for one in batch}
 
-    def _take(self, landing: Landing, said: dict[str, int]) -> dict[str, str]:
-        """Report a landing and send its rejections back. Return why each held branch was held."""
+    def _rejected_under(self, one: Standing) -> list[str]:
+        """List the rejected branches whose work this one would bring in."""
+        branches = []
+        for agent_id, rejection in self._rejected.items():
+            if agent_id == one.agent.id or self.wave.standings[agent_id].phase == "merged":
+                continue
+            if self.project.git.is_ancestor(rejection.tip, str(one.tip)):
+                branches.append(rejection.branch)
+        return branches
+
+    def _report(self, landing: Landing) -> None:
         self.gate_runs += landing.gate_runs
         for warning in landing.warnings:
             self.progress(f"warning: {warning}")
         for flake in landing.flaky:
             self._report_flaky(str(landing.target), flake)
+
+    def _follow_up(self, landing: Landing, done_seqs: dict[str, int]) -> dict[str, str]:
+        """Send a landing's rejections back. Return why each held branch was held."""
         self.wave.corrections.catch_up()
-        self._held_by_target |= {skip.branch for skip in landing.skipped if skip.reason == "target"}
-        held = {skip.branch: skip.detail for skip in landing.skipped if skip.held}
+        held = {}
+        for skipped in landing.skipped:
+            if skipped.reason == "target":
+                self._held_by_target.add(skipped.branch)
+            if skipped.held:
+                held[skipped.branch] = skipped.detail
         if landing.target_failure:
             held = dict.fromkeys(held, f"{landing.target} already fails the gates: {landing.target_failure.text}")
         for rejection in landing.rejected:
             self._rejected[rejection.agent_id] = rejection
-            if complaint := self._send_back(rejection, said[rejection.agent_id]):
+            complaint = self._send_back(rejection, done_seqs[rejection.agent_id])
+            if complaint:
                 held[rejection.branch] = complaint
         return held
 
@@ -96,13 +123,17 @@ class Lander:
         escalations.table(self.project).put(failure.log, flake)
         self.progress(flake.question)
 
-    def _send_back(self, rejection: Rejection, said: int) -> str | None:
-        corrections = self.wave.corrections
+    def _send_back(self, rejection: Rejection, done_seq: int) -> str | None:
+        """Hand a rejection to its agent, or give up on the agent. Return why it could not be told, if so."""
         agent = self.project.agents.get(rejection.agent_id)
-        if not agent or (corrections.of(agent.id).done_seq != said and agent.work.done_tip != rejection.tip):
+        if not agent:
+            return None
+        corrections = self.wave.corrections
+        correction = corrections.of(agent.id)
+        if correction.done_seq != done_seq and agent.work.done_tip != rejection.tip:
             return None  # it has finished a newer commit meanwhile
-        spent = corrections.of(agent.id).cycles >= self.wave.limits.max_cycles
-        if spent and not corrections.is_free(agent.id, rejection.tag):
+        out_of_tries = correction.cycles >= self.wave.limits.max_cycles
+        if out_of_tries and not corrections.is_free(agent.id, rejection.tag):
             self.give_up(agent, rejection.tip, rejection.detail)
             return None
         return rejections.hand_back(self.project, rejection)
@@ -110,9 +141,9 @@ class Lander:
     def give_up(self, agent: Agent, tip: str | None, why: str) -> None:
         correction = self.wave.corrections.of(agent.id)
         detail = f"still failing after {correction.cycles} corrections: {why}"
-        abandon = self.wave.limits.on_exhausted == "abandon"
-        self.wave.setbacks[agent.id] = Setback(
-            "abandoned" if abandon else "exhausted", detail, tip, correction.done_seq
-        )
+        setback = Setback("exhausted", detail, tip, correction.done_seq)
+        if self.wave.limits.on_exhausted == "abandon":
+            setback = setback._replace(phase="abandoned")
+        self.wave.setbacks[agent.id] = setback
         facts = {"agent_id": agent.id, "cycles": correction.cycles, "last_error": one_line(why)}
         escalations.learn(self.project, agent, "correction_exhausted", f"{agent.branch} did not converge", facts)

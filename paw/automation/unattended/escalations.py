@@ -21,6 +21,10 @@ class Concern(NamedTuple):
     text: str
     episode: object = None  # what tells one occurrence from the next
 
+    @property
+    def key(self) -> str:
+        return f"{self.agent.id} {self.kind} {self.episode}"
+
 
 class Escalation(NamedTuple):
     branch: str
@@ -39,24 +43,32 @@ def table(project: Project) -> Table[Escalation]:
 
 
 def sync(project: Project, concerns: Sequence[Concern]) -> list[Escalation]:
-    """Make the open escalations those of these concerns. Returns the ones that are new."""
-    known, raised = table(project).items(), []
-    present = {f"{one.agent.id} {one.kind} {one.episode}": one for one in concerns}
+    """Make the open escalations those of these concerns, and return the ones that are new."""
+    known = table(project).items()
+    present = {concern.key: concern for concern in concerns}
+    over = []
     for key, old in known.items():
-        if not old.resolved and key not in present:
+        if key in present:
+            continue
+        if old.resolved:
+            over.append(key)
+        else:
             _close_items(project, {old.question})
             table(project).update(key, resolved=True)
+    for key in over[:-MAX_KEPT]:
+        table(project).delete(key)
+
+    raised = []
     for key, concern in present.items():
         if key not in known or known[key].resolved:
             raised.append(_raise(project, key, concern))
-    for key in [key for key, old in known.items() if old.resolved and key not in present][:-MAX_KEPT]:
-        table(project).delete(key)
     return raised
 
 
 def leave(project: Project) -> None:
-    """With no loop to close them, items that only repeat an agent's state would soon be untrue."""
-    _close_items(project, {one.question for one in table(project).all() if one.kind in ("prompt", "merge")})
+    """Close the items that only repeat an agent's state. With no loop to follow it, they would soon be untrue."""
+    questions = {one.question for one in table(project).all() if one.kind in ("prompt", "merge")}
+    _close_items(project, questions)
 
 
 def learn(project: Project, agent: Agent, category: str, title: str, body: Mapping[str, object]) -> None:
@@ -71,10 +83,14 @@ def _raise(project: Project, key: str, concern: Concern) -> Escalation:
         if concern.kind != "question":  # that is in the inbox already
             post.publish(project, protocol.message("question", SUPERVISOR, question=made.question))
     if concern.kind == "prompt" and project.config.supervisor.manual_approvals_log:
-        seen = permission_log.record(project, concern.agent, made.text.removeprefix("permission: "))
-        body = {"pattern": seen.pattern, "count_so_far": seen.times, "suggested_target": seen.suggested_target}
-        learn(project, concern.agent, "permission_pattern", f"Prompted for: {seen.pattern}", body)
+        _log_prompt(project, concern.agent, made.text.removeprefix("permission: "))
     return made
+
+
+def _log_prompt(project: Project, agent: Agent, pattern: str) -> None:
+    seen = permission_log.record(project, agent, pattern)
+    body = {"pattern": pattern, "count_so_far": seen.times, "suggested_target": seen.suggested_target}
+    learn(project, agent, "permission_pattern", f"Prompted for: {pattern}", body)
 
 
 def _close_items(project: Project, texts: Collection[str]) -> None:

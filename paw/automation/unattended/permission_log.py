@@ -31,9 +31,11 @@ def _log_name(session: str) -> str:
 
 
 def record(project: Project, agent: Agent, pattern: str) -> Pattern:
-    """Returns what is now known of the pattern."""
-    session, now = project.require_session().name, stamp()
-    known = next((one for one in tally(project, session) if one.pattern == pattern), None)
+    """Log one prompt, and return what is now known of its pattern."""
+    session = project.require_session().name
+    now = stamp()
+    earlier = {one.pattern: one for one in tally(project, session)}
+    known = earlier.get(pattern)
     entry = {"timestamp": now, "agent_id": agent.id, "pattern": pattern, "first_seen": not known}
     with checkouts.open_file(project.root, _log_name(session), "ab", 0o600) as file:  # a command may hold a secret
         file.write(json.dumps(entry).encode() + b"\n")
@@ -43,20 +45,33 @@ def record(project: Project, agent: Agent, pattern: str) -> Pattern:
 
 
 def tally(project: Project, session: str) -> list[Pattern]:
-    """The most frequent first."""
-    seen: dict[str, list[str]] = {}
-    text = checkouts.read_text(project.root, _log_name(session)) or ""
-    for line in text.split("\n"):
-        with suppress(ValueError, LookupError, TypeError):  # a crash may cut a line short
-            entry = json.loads(line)
-            pattern, moment = str(entry["pattern"]), str(entry["timestamp"])
-            seen.setdefault(pattern, []).append(moment)
-    names = [project.name, *(agent.branch for agent in project.agents.all())]
-    found = (Pattern(text, len(at), _target(text, names), min(at), max(at)) for text, at in seen.items())
+    """Count the logged prompts by pattern, the most frequent first."""
+    names = [project.name] + [agent.branch for agent in project.agents.all()]
+    found = []
+    for pattern, moments in _moments(project, session).items():
+        found.append(Pattern(pattern, len(moments), _target(pattern, names), min(moments), max(moments)))
     return sorted(found, key=lambda one: (-one.times, one.pattern))
 
 
+def _moments(project: Project, session: str) -> dict[str, list[str]]:
+    """Read when each pattern was prompted for."""
+    text = checkouts.read_text(project.root, _log_name(session)) or ""
+    moments: dict[str, list[str]] = {}
+    for line in text.split("\n"):
+        with suppress(ValueError, LookupError, TypeError):  # a crash may cut a line short
+            entry = json.loads(line)
+            moment = str(entry["timestamp"])
+            moments.setdefault(str(entry["pattern"]), []).append(moment)
+    return moments
+
+
 def _target(pattern: str, names: list[str]) -> str:
-    spaced = f" {pattern} ".replace("/", " ").replace("=", " ")
-    named = any(f" {name.replace('/', ' ')}{end}" in spaced for name in names for end in " -")
-    return "project-allowlist" if named or " ./" in f" {pattern}" or ".git-paw/" in pattern else "user-allowlist"
+    """Suggest the project's allowlist for a pattern that has one of its names or paths, or else the user's."""
+    if " ./" in f" {pattern}" or ".git-paw/" in pattern:
+        return "project-allowlist"
+    words = f" {pattern} ".replace("/", " ").replace("=", " ")
+    for name in names:
+        spaced = name.replace("/", " ")
+        if f" {spaced} " in words or f" {spaced}-" in words:
+            return "project-allowlist"
+    return "user-allowlist"

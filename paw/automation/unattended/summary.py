@@ -1,4 +1,4 @@
-"""How a wave ended: the exit report, and the same as .git-paw/session-summary.md."""
+"""Says how a wave ended: the exit report, and the same as .git-paw/session-summary.md."""
 
 import time
 from collections.abc import Sequence
@@ -59,25 +59,15 @@ class Report(NamedTuple):
     def headline(self) -> str:
         merged = sum(line.merged for line in self.agents)
         parts = [f"{merged} of {len(self.agents)} merged", age(self.seconds)]
-        parts += [counted(self.gate_runs, "gate run")] if self.gate_runs else []
+        if self.gate_runs:
+            parts.append(counted(self.gate_runs, "gate run"))
         return f"{self.reason[:1].upper()}{self.reason[1:]} ({', '.join(parts)})."
 
 
 def conclude(project: Project, session: str, ending: Ending) -> Report:
-    """The file is written unless the session was purged."""
+    """Make the report, and write the file unless the session was purged."""
     with project.lock():  # a stop or purge that ended the loop finishes first
-        spent = {name: count.usage for name, count in tokens.counts(project).items()}
-        lines = [_line(project, ending.wave, one, spent.get(name)) for name, one in ending.wave.standings.items()]
-        known, row = list(filter(None, spent.values())), board.roster(project).get(SUPERVISOR)
-        logs = (project.folder / "logs", permission_log.log_file(project, session))
-        report = Report(
-            *(session, ending.outcome, ending.reason, round(ending.seconds), ending.gate_runs, lines),
-            escalations=escalations.table(project).all(),
-            tokens=add_up(known) if known else None,
-            orchestrator=row and one_line(row.message or row.status, 2000),
-            logs=[str(path) for path in logs if path.exists()],
-            summary=str(project.root / FILE) if project.session else None,
-        )
+        report = _report(project, session, ending)
         if report.summary:
             checkouts.write(project.root, FILE, _markdown(report), 0o600)
     return report
@@ -85,53 +75,110 @@ def conclude(project: Project, session: str, ending: Ending) -> Report:
 
 def described(escalation: Escalation) -> str:
     moment = time.strftime("%H:%M:%S", time.localtime(escalation.at))
-    return f"{moment} {escalation.question}{' (resolved)' if escalation.resolved else ''}"
+    resolved = " (resolved)" if escalation.resolved else ""
+    return f"{moment} {escalation.question}{resolved}"
 
 
-def _line(project: Project, wave: Wave, standing: Standing, usage: Usage | None) -> Line:
-    agent, notes = standing.agent, [one_line(standing.detail, 300)]
-    tip = project.git.tip(agent.branch) or standing.tip
-    standing = standing._replace(tip=tip, head=project.git.commit_of(project.base_ref(agent)) or standing.head)
-    merged = wave.is_merged(standing) and (tip != agent.start or standing.phase == "merged")
-    if not tip or tip == agent.start:
-        state = "no commits"
-    elif merged:
-        state = f"merged into {agent.base}"
-    else:
-        lacking = merge.work_of(project, agent, tip, standing.head).commits
-        state = f"{counted(len(lacking), 'commit')} not in {agent.base}"
-    with suppress(PawError):
-        if unsaved := removal.unsaved(project, agent):
-            notes.append(counted(len(unsaved), "uncommitted change"))
-    return Line(
-        *(agent.branch, agent.id, agent.cli, standing.phase, tip, merged, state),
-        sent_back=wave.corrections.of(agent.id).total,
-        tokens=usage.total if usage else None,
-        detail="; ".join(filter(None, notes)),
+def _report(project: Project, session: str, ending: Ending) -> Report:
+    usages = {agent_id: count.usage for agent_id, count in tokens.counts(project).items() if count.usage}
+    lines = []
+    for agent_id, standing in ending.wave.standings.items():
+        lines.append(_line(project, ending.wave, standing, usages.get(agent_id)))
+    last_word = board.roster(project).get(SUPERVISOR)
+    logs = (project.folder / "logs", permission_log.log_file(project, session))
+    return Report(
+        session=session,
+        outcome=ending.outcome,
+        reason=ending.reason,
+        seconds=round(ending.seconds),
+        gate_runs=ending.gate_runs,
+        agents=lines,
+        escalations=escalations.table(project).all(),
+        tokens=add_up(list(usages.values())) if usages else None,
+        orchestrator=last_word and one_line(last_word.message or last_word.status, 2000),
+        logs=[str(path) for path in logs if path.exists()],
+        summary=str(project.root / FILE) if project.session else None,
     )
 
 
+def _line(project: Project, wave: Wave, standing: Standing, usage: Usage | None) -> Line:
+    """Describe one agent by what git says now, which may be newer than its standing."""
+    agent = standing.agent
+    tip = project.git.tip(agent.branch) or standing.tip
+    head = project.git.commit_of(project.base_ref(agent)) or standing.head
+    standing = standing._replace(tip=tip, head=head)
+    merged = wave.is_merged(standing) and (tip != agent.start or standing.phase == "merged")
+    return Line(
+        branch=agent.branch,
+        agent_id=agent.id,
+        cli=agent.cli,
+        phase=standing.phase,
+        tip=tip,
+        merged=merged,
+        merge_state=_merge_state(project, standing, merged),
+        sent_back=wave.corrections.of(agent.id).total,
+        tokens=usage.total if usage else None,
+        detail=_detail(project, standing),
+    )
+
+
+def _merge_state(project: Project, standing: Standing, merged: bool) -> str:
+    agent = standing.agent
+    if not standing.tip or standing.tip == agent.start:
+        return "no commits"
+    if merged:
+        return f"merged into {agent.base}"
+    lacking = merge.work_of(project, agent, standing.tip, standing.head).commits
+    return f"{counted(len(lacking), 'commit')} not in {agent.base}"
+
+
+def _detail(project: Project, standing: Standing) -> str:
+    notes = [one_line(standing.detail, 300)]
+    with suppress(PawError):
+        unsaved = removal.unsaved(project, standing.agent)
+        if unsaved:
+            notes.append(counted(len(unsaved), "uncommitted change"))
+    return "; ".join(note for note in notes if note)
+
+
 def _markdown(report: Report) -> str:
-    rows = [HEADER, ["---"] * len(HEADER), *([_text(cell) for cell in line.cells] for line in report.agents)]
+    escalated = _bullets([described(one) for one in report.escalations])
     parts = [
         f"# Session summary: {report.session}",
         f"Outcome at {stamp()}: **{report.outcome}**. {report.headline}",
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        _table(report.agents),
         "## Escalations",
-        "\n".join(f"- {_text(described(one))}" for one in report.escalations) or "None.",
+        escalated or "None.",
     ]
-    if usage := report.tokens:
-        kinds = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in usage._asdict().items())
-        unknown = sum(line.tokens is None for line in report.agents)
-        rest = f" The count of {counted(unknown, 'agent')} is unknown." if unknown else ""
-        parts += ["## Tokens", f"{usage.total:,} in all: {kinds}.{rest}"]
+    if report.tokens:
+        parts += ["## Tokens", _tokens(report.tokens, report.agents)]
     if report.orchestrator:
-        parts += ["## The orchestrator's last status", _text(report.orchestrator)]
+        parts += ["## The orchestrator's last status", _escaped(report.orchestrator)]
     if report.logs:
-        parts += ["## Logs", "\n".join(f"- {_text(path)}" for path in report.logs)]
+        parts += ["## Logs", _bullets(report.logs)]
     return "\n\n".join(parts) + "\n"
 
 
-def _text(text: str) -> str:
-    """So that an agent's words can make no table cell, tag or link."""
+def _table(lines: Sequence[Line]) -> str:
+    rows = [list(HEADER), ["---"] * len(HEADER)]
+    for line in lines:
+        rows.append([_escaped(cell) for cell in line.cells])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _tokens(usage: Usage, lines: Sequence[Line]) -> str:
+    kinds = [f"{count:,} {kind.replace('_', ' ')}" for kind, count in usage._asdict().items()]
+    text = f"{usage.total:,} in all: {', '.join(kinds)}."
+    unknown = [line for line in lines if line.tokens is None]
+    if unknown:
+        text += f" The count of {counted(len(unknown), 'agent')} is unknown."
+    return text
+
+
+def _bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {_escaped(item)}" for item in items)
+
+
+def _escaped(text: str) -> str:
+    """Escape an agent's words, so that they can make no table cell, tag or link."""
     return text.replace("\\", "\\\\").replace("|", "\\|").replace("<", "\\<").replace("](", "]\\(")
