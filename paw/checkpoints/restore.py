@@ -38,46 +38,76 @@ class Restoration:
         self._admin = git_dir(root)
         self._manifest = checkpoints.manifest_of(project, checkpoint)
         self._entries = proof.tree_entries(project.git, checkpoint.tree)
-        self._ids = {name: own_id or self._entries[name].id for name, (_, own_id) in self._manifest.files.items()}
-        self._arrivals: dict[str, list[Path]] = {}
-        for part in saved.FILE_FOLDERS:
-            for name in _arrivals(source / part, root):
-                self._arrivals.setdefault(name, []).append(source / part / name)
-        self._wrong = [name for name in self._ids if not self._is_right(name)]
-        self._changed = rewrite.changed_paths(project.git, present_tree, checkpoint.tree)
+        self._ids = self._expected_ids()
+        self._arrivals = self._find_arrivals()
         present = proof.tree_entries(project.git, present_tree)
         self._submodules = [name for name, entry in present.items() if entry.mode == proof.GITLINK]
-        unwanted = [name for name in self._manifest.absent if disk.occupant(root, name) == name]
-        no_folder = [name for name in self._manifest.folders if not _is_real_folder(root, name)]
-        self.touched = {*self._changed, *self._wrong, *self._arrivals, *unwanted, *no_folder}
+        self.touched = self._find_touched(present_tree)
 
     def apply(self, displaced: Path) -> Outcome:
         """Write it all. A submodule's repository that is in the way moves to `displaced`."""
         self._prune_empty_folders()
-        for name in self._manifest.folders:
-            (self._root / name).mkdir(parents=True, exist_ok=True)
-        for name, sources in self._arrivals.items():
-            for source in sources:
-                _merge(source, self._root / name, displaced / "files" / name)
-        unwritten = self._check_out()
+        self._move_saved_files(displaced / "files")
+        checked_out = self._check_out()
         different = self._mend()
-        unwritten = [name for name in unwritten if not os.path.lexists(self._root / name)]
+        unwritten = [name for name in checked_out if not os.path.lexists(self._root / name)]
         self._set_modes()
-        for modules in (self._source / "git/modules", self._source / "modules"):
+
+        for modules in (self._source / "git/modules", self._source / "modules"):  # the second is format 1's
             if modules.exists():
                 _merge(modules, self._admin / "modules", displaced / "git/modules")
         self._restore_git_state()
         git_state.relink_submodules(self._admin, self._root)
+        return Outcome(self._warnings(unwritten, different), is_exact=not (different or unwritten))
+
+    def _expected_ids(self) -> dict[str, str]:
+        """Return, for each file that was deleted as held elsewhere, the id of the bytes that it had."""
+        ids = {}
+        for name, (_, own_id) in self._manifest.files.items():
+            ids[name] = own_id or self._entries[name].id
+        return ids
+
+    def _find_arrivals(self) -> dict[str, list[Path]]:
+        """Return the saved files and folders by the path that they go to."""
+        arrivals: dict[str, list[Path]] = {}
+        for part in saved.FILE_FOLDERS:
+            folder = self._source / part
+            for name in _arrivals(folder, self._root):
+                arrivals.setdefault(name, []).append(folder / name)
+        return arrivals
+
+    def _find_touched(self, present_tree: str) -> set[str]:
+        """Find every path at which the worktree differs from what the checkpoint saw."""
+        root = self._root
+        touched = set(rewrite.changed_paths(self._project.git, present_tree, self._checkpoint.tree))
+        touched.update(self._arrivals)
+        touched.update(name for name in self._ids if not self._is_right(name))
+        touched.update(name for name in self._manifest.absent if disk.occupant(root, name) == name)
+        touched.update(name for name in self._manifest.folders if not _is_real_folder(root, name))
+        return touched
+
+    def _move_saved_files(self, displaced: Path) -> None:
+        for name in self._manifest.folders:
+            (self._root / name).mkdir(parents=True, exist_ok=True)
+        for name, sources in self._arrivals.items():
+            for source in sources:
+                _merge(source, self._root / name, displaced / name)
+
+    def _warnings(self, unwritten: list[str], different: list[str]) -> list[str]:
+        """Say what has not come back."""
         warnings = []
         if unwritten:
             warnings.append(f"git could not check out {listed(unwritten)}; a filter failed, or the disk is full")
-        if changed := [name for name in different if name not in unwritten]:
+        changed = sorted(set(different) - set(unwritten))
+        if changed:
             warnings.append(f"the main checkout or a filter no longer gives the same bytes for {listed(changed)}")
-        if caches := [name for name in self._manifest.caches if os.path.basename(name) != "__pycache__"]:
+        caches = [name for name in self._manifest.caches if os.path.basename(name) != "__pycache__"]
+        if caches:
             warnings.append(f"dependencies and build caches were not kept: {listed(caches, 4)}")
-        return Outcome(warnings, is_exact=not (different or unwritten))
+        return warnings
 
     def _is_right(self, name: str) -> bool:
+        """Say whether a file is of the kind, and has the bytes, that the manifest records."""
         if disk.occupant(self._root, name) != name:
             return False
         path = self._root / name
@@ -85,6 +115,7 @@ class Restoration:
         return same_kind and proof.content_id(path, len(self._checkpoint.head)) == self._ids[name]
 
     def _prune_empty_folders(self) -> None:
+        """Delete the folders that moving things aside has emptied, and those of submodules not checked out."""
         emptied = {parent for name in (*self.touched, *self._submodules) for parent in disk.parents(name)}
         emptied.update(self._submodules)
         for name in sorted(emptied, reverse=True):
@@ -95,12 +126,13 @@ class Restoration:
     def _check_out(self) -> list[str]:
         """Write the tree's files wherever something was taken away, and return their names."""
         absent = set(self._manifest.absent)
-        missing = [
-            name
-            for name, entry in self._entries.items()
-            if entry.mode == proof.GITLINK or name in self.touched or not self.touched.isdisjoint(disk.parents(name))
-        ]
-        missing = [name for name in missing if name not in absent and not disk.occupant(self._root, name)]
+        missing = []
+        for name, entry in self._entries.items():
+            is_touched = name in self.touched or not self.touched.isdisjoint(disk.parents(name))
+            if not is_touched and entry.mode != proof.GITLINK:
+                continue
+            if name not in absent and not disk.occupant(self._root, name):
+                missing.append(name)
         if missing:
             proof.check_out(self._git, self._checkpoint.tree, missing, self._root)
         return missing
@@ -139,18 +171,19 @@ class Restoration:
                     os.chmod(path, stat.S_IMODE(mode))
 
     def _restore_git_state(self) -> None:
-        checkpoint = self._checkpoint
-        whole = (self._source / "git/HEAD").exists()
-        if whole:
+        """Put git's folder for the worktree back, or if it was not saved, rebuild HEAD and the index."""
+        if (self._source / "git/HEAD").exists():
             git_state.put_back(self._source / "git", self._admin)
-        else:
-            git_state.forget_operation(self._admin)
-        self._point_head(whole)
-        if not whole:
-            self._git(*INERT, "read-tree", "--reset", checkpoint.staged or checkpoint.head)
-        rewrite.refresh(self._git, () if whole else self.touched)
+            self._point_head(is_saved=True)
+            rewrite.refresh(self._git, ())
+            return
+        git_state.forget_operation(self._admin)
+        self._point_head(is_saved=False)
+        self._git(*INERT, "read-tree", "--reset", self._checkpoint.staged or self._checkpoint.head)
+        rewrite.refresh(self._git, self.touched)
         # A file of the tree that was not on disk lay outside a sparse checkout.
-        if not whole and (skipped := "".join(f"{name}\0" for name in self._manifest.absent if name in self._entries)):
+        skipped = "".join(f"{name}\0" for name in self._manifest.absent if name in self._entries)
+        if skipped:
             self._git(*INERT, "update-index", "--skip-worktree", "-z", "--stdin", input=skipped)
 
     def _point_head(self, is_saved: bool) -> None:
@@ -192,6 +225,7 @@ def source_of(project: Project, checkpoint: Checkpoint) -> Iterator[Path]:
 
 
 def _is_readable(place: Path) -> bool:
+    """Say whether all of a folder can be read, and so copied."""
     try:
         for folder, _, names in os.walk(place, onerror=_fail):
             paths = (os.path.join(folder, name) for name in names)
@@ -212,7 +246,9 @@ def _is_real_folder(root: Path, name: str) -> bool:
 
 def _arrivals(source: Path, target: Path) -> Iterator[str]:
     """Yield the paths that move from one folder into another. Folders are merged, and repositories are not."""
-    for name in os.listdir(source) if source.is_dir() else ():
+    if not source.is_dir():
+        return
+    for name in os.listdir(source):
         if _can_merge(source / name, target / name):
             yield from (f"{name}/{inner}" for inner in _arrivals(source / name, target / name))
         else:
@@ -220,6 +256,8 @@ def _arrivals(source: Path, target: Path) -> Iterator[str]:
 
 
 def _can_merge(source: Path, target: Path) -> bool:
+    """Say whether a folder's entries can move into the other one by one."""
+
     def is_plain(folder: Path) -> bool:
         if not disk.is_folder(folder) or not os.access(folder, os.R_OK | os.X_OK):
             return False

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from paw.checkpoints import checkpoints, saved
+from paw.checkpoints.checkpoints import Checkpoint
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.worktree import snapshot
@@ -15,18 +16,36 @@ BYTES_PER_SECOND = 10_000  # beyond that, so a large file that keeps changing ca
 
 
 def save(project: Project, agent: Agent, seen: Snapshot) -> float:
-    """Checkpoint what differs from the last one. Returns 0, or how many seconds to wait and then ask again."""
-    last = next(iter(checkpoints.listed(project, agent.id)), None)
-    head, tree = (last.head, last.tree if last.files else None) if last else (agent.start, None)
-    if (seen.head, seen.tree if seen.changed else None) == (head, tree):
-        return 0
-    if last:
-        fresh = 0
-        for name in seen.changed:
-            with suppress(OSError):
-                found = (agent.worktree / name).lstat()
-                fresh += found.st_size if found.st_ctime > last.at else 0
-        if (wait := last.at + (fresh - FREE_BYTES) / BYTES_PER_SECOND - time.time()) > 0:
+    """Checkpoint what differs from the last one. Return 0, or how many seconds to wait and then ask again."""
+    earlier = checkpoints.listed(project, agent.id)
+    if earlier:
+        last = earlier[0]
+        if _is_unchanged(last, seen):
+            return 0
+        wait = _seconds_to_wait(agent, last, seen)
+        if wait > 0:
             return wait
+    elif seen.head == agent.start and not seen.changed:
+        return 0
     saved.save_copies(project, agent, checkpoints.TURN, snapshot.of(project, agent))
     return 0
+
+
+def _is_unchanged(last: Checkpoint, seen: Snapshot) -> bool:
+    if seen.head != last.head:
+        return False
+    if last.files and seen.changed:
+        return seen.tree == last.tree
+    return not last.files and not seen.changed
+
+
+def _seconds_to_wait(agent: Agent, last: Checkpoint, seen: Snapshot) -> float:
+    """Return how long the files that have changed since the last checkpoint must wait, going by their size."""
+    new_bytes = 0
+    for name in seen.changed:
+        with suppress(OSError):
+            facts = (agent.worktree / name).lstat()
+            if facts.st_ctime > last.at:
+                new_bytes += facts.st_size
+    due = last.at + (new_bytes - FREE_BYTES) / BYTES_PER_SECOND
+    return due - time.time()

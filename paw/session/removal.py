@@ -1,5 +1,6 @@
 """Removing agents and purging sessions: stop, checkpoint, and move each worktree aside."""
 
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,7 +25,7 @@ from paw.state.project import Project
 from paw.system import builds
 from paw.system.git import git_dir
 from paw.system.run import parallel_map
-from paw.system.text import counted, listed
+from paw.system.text import byte_size, counted, listed
 from paw.worktree import gate_place, worktrees
 from paw.worktree.setup import Provisioner
 from paw.worktree.snapshot import Snapshot
@@ -68,6 +69,24 @@ def together(reports: Sequence[Report]) -> Report:
         starred=[agent for report in reports for agent in report.starred],
         warnings=[warning for report in reports for warning in report.warnings],
     )
+
+
+def kept_notes(report: Report) -> list[str]:
+    """Say in a line each what was kept, for a command that removes agents as a side effect."""
+    notes = []
+    for removed in report.removed:
+        agent = removed.agent
+        kept = removed.kept
+        if removed.stays:
+            notes.append(f"the worktree of {agent.branch} stays at {agent.path}: {removed.stays}")
+        elif kept.names or kept.git_state:
+            what = listed([*kept.git_state, *kept.names], 5)
+            name = shlex.quote(agent.branch)
+            notes.append(
+                f"kept {byte_size(kept.bytes)} that only the worktree of {agent.branch} had: {what}; "
+                f"`git paw undo {name}` brings it back, and `git paw forget {name}` deletes it"
+            )
+    return notes
 
 
 def unsaved(project: Project, agent: Agent) -> list[str]:
