@@ -67,41 +67,47 @@ class Finding(NamedTuple):
 
 
 def plan(project: Project, cli: str, items: Sequence[str]) -> Plan:
+    """Work out what setting up would change."""
     registry.require(project.config, cli)
-    if unsupported := [item for item in items if (cli, item) != ("claude", "allowlist")]:
-        raise UsageError(f"--{unsupported[0]} is not supported for {cli}; only `claude --allowlist` is")
+    for item in items:
+        if (cli, item) != ("claude", "allowlist"):
+            raise UsageError(f"--{item} is not supported for {cli}; only `claude --allowlist` is")
     path, seen = _target(project)
     present = _entries(_parsed(path, seen))
-    return Plan(
-        path,
-        seen,
-        add=[entry for entry in ENTRIES if entry not in present],
-        remove=[entry for entry in _record(project).entries if entry in present and entry not in ENTRIES],
-        exclude=project.git.ask("check-ignore", "--quiet", "--", SETTINGS) is None,
-    )
+    ours = _among(_record(project).entries, present)
+    is_ignored = project.git.ask("check-ignore", "--quiet", "--", SETTINGS) is not None
+    return Plan(path, seen, add=_without(ENTRIES, present), remove=_without(ours, ENTRIES), exclude=not is_ignored)
 
 
 def plan_undo(project: Project, cli: str, items: Sequence[str]) -> Plan:
+    """Work out what taking the setup back would change."""
     if cli not in registry.built_in() and cli not in project.config.clis:  # it need not be installed any more
         registry.require(project.config, cli)
-    if cli != "claude" or (items and "allowlist" not in items) or not (recorded := _record(project).entries):
+    is_asked_for = cli == "claude" and (not items or "allowlist" in items)
+    recorded = _record(project).entries if is_asked_for else ()
+    if not recorded:
         return Plan(project.root / SETTINGS)
     path, seen = _target(project)
     present = _entries(_parsed(path, seen))
-    ours = [entry for entry in recorded if entry in present]
-    granting = any(entry.kind == "allow" and SCRIPTS in entry.rule and entry not in ours for entry in present)
-    keep = [entry for entry in ours if granting and entry.kind != "allow"]
-    remove = [entry for entry in ours if entry not in keep]
-    return Plan(path, seen, remove=remove, keep=keep, forget=[entry for entry in recorded if entry not in ours])
+    ours = _among(recorded, present)
+    keep = []
+    if any(map(_grants_a_script, _without(present, ours))):  # the person's own grants still need the protections
+        keep = [entry for entry in ours if entry.kind != "allow"]
+    return Plan(path, seen, remove=_without(ours, keep), keep=keep, forget=_without(recorded, ours))
 
 
 def apply(project: Project, plan: Plan) -> None:
+    """Carry out a plan, unless the settings have changed since it was made."""
     with project.lock("setup-cli", 30):
-        if _target(project)[1] != plan.seen:
+        _, text = _target(project)
+        if text != plan.seen:
             raise PawError(f"{plan.path} changed since the plan was made; run the command again")
-        settings, record = _parsed(plan.path, plan.seen), _record(project)
-        made = {*record.made, *(_absent(plan, settings) if plan.add else ())}
-        entries = list(dict.fromkeys([*record.entries, *plan.add]))
+        settings = _parsed(plan.path, plan.seen)
+        record = _record(project)
+        made = set(record.made)
+        if plan.add:
+            made.update(_absent(plan, settings))
+        entries = [*record.entries, *_without(plan.add, record.entries)]
         _save(project, Record(entries, sorted(made)))  # first, so that a crash leaves nothing unrecorded
         if plan.exclude:
             project.exclude(_EXCLUDED, f"/{SETTINGS}")
@@ -109,42 +115,81 @@ def apply(project: Project, plan: Plan) -> None:
             _write(plan, settings, made)
         if not plan.path.exists():
             project.exclude(_EXCLUDED, "")
-        left = [entry for entry in entries if entry not in (*plan.remove, *plan.forget)]
+        left = _without(entries, [*plan.remove, *plan.forget])
         _save(project, Record(left, sorted(made)))
 
 
 def would_spare_prompts(project: Project) -> bool:
-    """Whether Claude Code, as it is set up, asks before each call of the broker helper. Runs no program."""
-    return not any(_allows(entry, "broker.sh") for _, settings in _in_force(project) for entry in _entries(settings))
+    """Say whether Claude Code, as it is set up, asks before each call of the broker helper. This runs no program."""
+    for _, settings in _in_force(project):
+        if any(_allows(entry, "broker.sh") for entry in _entries(settings)):
+            return False
+    return True
 
 
 def findings(project: Project, drifted: Collection[str] = ()) -> list[Finding]:
-    """What is amiss with the setup. `drifted` names the scripts that differ from the bundled ones."""
-    again, path = "run `git paw setup-cli claude --allowlist`", project.root / SETTINGS
+    """List what is amiss with the setup. `drifted` names the scripts that differ from the bundled ones."""
     try:
-        recorded, local = _record(project).entries, _entries(_parsed(path, checkouts.read_text(project.root, SETTINGS)))
+        recorded = _record(project).entries
+        text = checkouts.read_text(project.root, SETTINGS)
+        local = _entries(_parsed(project.root / SETTINGS, text))
     except PawError as error:
         return [Finding("claude setup", str(error), "repair the file")]
+    again = "run `git paw setup-cli claude --allowlist`"
     found = []
-
-    def note(name: str, problem: str, entries: Sequence[Entry], remedy: str) -> None:
-        if entries:
-            found.append(Finding(name, f"{problem}: {', '.join(entry.rule for entry in entries)}", remedy))
-
-    if any(entry.kind == "allow" and (entry in recorded or entry in local) for entry in ENTRIES):
-        note("claude setup", "missing or edited", [entry for entry in ENTRIES if entry not in local], again)
-    note("claude setup", "outdated", [entry for entry in recorded if entry in local and entry not in ENTRIES], again)
+    was_set_up = any(entry.kind == "allow" for entry in _among(ENTRIES, [*recorded, *local]))
+    if was_set_up:
+        found += _finding("claude setup", "missing or edited", _without(ENTRIES, local), again)
+    outdated = _without(_among(recorded, local), ENTRIES)
+    found += _finding("claude setup", "outdated", outdated, again)
     for file, settings in _in_force(project):
-        allowed = [entry for entry in _entries(settings) if entry.kind == "allow"]
-        broad = [entry for entry in allowed if any(_allows(entry, call) for call in _NEVER_GRANTED)]
-        note("broad grants", f"{file} lets agents give verdicts or fetch pages unasked", broad, "remove them")
-        ours = [entry for entry in allowed if SCRIPTS in entry.rule]
-        stray = [entry for entry in ours if entry not in (*broad, *recorded) and not _is_current(entry)]
-        note("leftover grants", f"{file} has grants that git-paw does not use", stray, "remove them")
-        # Every helper runs the shared preamble.
-        changed = [e for e in ours if any(name in e.rule or name.startswith("_") for name in drifted)]
-        note("granted scripts", f"{file} allows scripts that were changed", changed, "run `git paw init`")
+        found += _grant_findings(file, _entries(settings), recorded, drifted)
     return found
+
+
+def _grant_findings(
+    file: Path, entries: Sequence[Entry], recorded: Sequence[Entry], drifted: Collection[str]
+) -> list[Finding]:
+    """List the grants in one settings file that go too far, serve nothing, or name a changed script."""
+    broad = list(filter(_is_too_broad, entries))
+    for_scripts = list(filter(_grants_a_script, entries))
+    unrecorded = _without(for_scripts, [*broad, *recorded])
+    stray = [entry for entry in unrecorded if not _is_current(entry)]
+    changed = [entry for entry in for_scripts if _runs_any(entry, drifted)]
+    return [
+        *_finding("broad grants", f"{file} lets agents give verdicts or fetch pages unasked", broad, "remove them"),
+        *_finding("leftover grants", f"{file} has grants that git-paw does not use", stray, "remove them"),
+        *_finding("granted scripts", f"{file} allows scripts that were changed", changed, "run `git paw init`"),
+    ]
+
+
+def _finding(name: str, problem: str, entries: Sequence[Entry], remedy: str) -> list[Finding]:
+    """Make a finding about these entries, if there are any."""
+    if not entries:
+        return []
+    rules = ", ".join(entry.rule for entry in entries)
+    return [Finding(name, f"{problem}: {rules}", remedy)]
+
+
+def _among(entries: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry in others]
+
+
+def _without(entries: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry not in others]
+
+
+def _grants_a_script(entry: Entry) -> bool:
+    return entry.kind == "allow" and SCRIPTS in entry.rule
+
+
+def _is_too_broad(entry: Entry) -> bool:
+    return any(_allows(entry, call) for call in _NEVER_GRANTED)
+
+
+def _runs_any(entry: Entry, scripts: Collection[str]) -> bool:
+    """Say whether a granted call runs one of these scripts. Every helper runs the one whose name starts with _."""
+    return any(name in entry.rule or name.startswith("_") for name in scripts)
 
 
 def _target(project: Project) -> tuple[Path, str | None]:
@@ -161,29 +206,41 @@ def _text(path: Path) -> str | None:
 
 
 def _parsed(path: Path, text: str | None) -> Json:
-    def unique(pairs: list[tuple[str, Any]]) -> Json:
-        if len(table := dict(pairs)) < len(pairs):
-            raise ValueError("a key appears twice")
-        return table
-
+    """Read settings that can be edited and written back without loss."""
+    if not text or not text.strip():
+        return {}
     try:
-        settings = json.loads(text, object_pairs_hook=unique) if text and text.strip() else {}
+        settings = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise PawError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(settings, dict) or not isinstance(lists := settings.get("permissions", {}), dict):
+    if not isinstance(settings, dict) or not isinstance(settings.get("permissions", {}), dict):
         raise PawError(f"{path} is malformed: it and its `permissions` must be objects")
-    if wrong := [kind for kind in _KINDS if not isinstance(lists.get(kind, []), list)]:
-        raise PawError(f"{path} is malformed: permissions.{wrong[0]} must be a list")
+    lists = settings.get("permissions", {})
+    for kind in _KINDS:
+        if not isinstance(lists.get(kind, []), list):
+            raise PawError(f"{path} is malformed: permissions.{kind} must be a list")
     return settings
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        raise ValueError("a key appears twice")
+    return table
 
 
 def _entries(settings: Json) -> list[Entry]:
     lists = settings.get("permissions", {})
-    return [Entry(kind, rule) for kind in _KINDS for rule in lists.get(kind, []) if isinstance(rule, str)]
+    entries = []
+    for kind in _KINDS:
+        for rule in lists.get(kind, []):
+            if isinstance(rule, str):
+                entries.append(Entry(kind, rule))
+    return entries
 
 
 def _in_force(project: Project) -> list[tuple[Path, Json]]:
-    """The readable ones among the settings files that Claude Code takes rules from."""
+    """Read those that can be read among the settings files that Claude Code takes rules from."""
     found = []
     for name in (SETTINGS, ".claude/settings.json"):
         path = project.root / name
@@ -196,19 +253,34 @@ def _in_force(project: Project) -> list[tuple[Path, Json]]:
 
 
 def _allows(entry: Entry, call: str) -> bool:
-    rule = re.fullmatch(r"Bash(?:\((.*)\))?", entry.rule.replace(":*)", " *)"))
-    return entry.kind == "allow" and rule is not None and fnmatchcase(f"{SCRIPTS}{call} x", rule[1] or "*")
+    """Say whether an entry lets this call of a helper run unasked."""
+    rule = re.fullmatch(r"Bash(?:\((.*)\))?", _modern(entry).rule)
+    if entry.kind != "allow" or not rule:
+        return False
+    pattern = rule[1] or "*"
+    return fnmatchcase(f"{SCRIPTS}{call} x", pattern)
 
 
 def _is_current(entry: Entry) -> bool:
-    return entry._replace(rule=entry.rule.replace(":*)", " *)")) in ENTRIES
+    return _modern(entry) in ENTRIES
+
+
+def _modern(entry: Entry) -> Entry:
+    """Write Claude Code's older wildcard, `:*`, in the present way."""
+    return Entry(entry.kind, entry.rule.replace(":*)", " *)"))
 
 
 def _absent(plan: Plan, settings: Json) -> list[str]:
-    there = {"folder": plan.path.parent.exists(), "file": plan.seen is not None}
-    there |= {"permissions": "permissions" in settings}
-    there |= {kind: kind in settings.get("permissions", {}) for kind in _KINDS}
-    return [name for name, exists in there.items() if not exists]
+    """List what must be made before an entry can be added, as `Record.made` names it."""
+    lists = settings.get("permissions", {})
+    absent = [kind for kind in _KINDS if kind not in lists]
+    if "permissions" not in settings:
+        absent.append("permissions")
+    if plan.seen is None:
+        absent.append("file")
+    if not plan.path.parent.exists():
+        absent.append("folder")
+    return absent
 
 
 def _write(plan: Plan, settings: Json, made: Collection[str]) -> None:
@@ -219,12 +291,15 @@ def _write(plan: Plan, settings: Json, made: Collection[str]) -> None:
         lists.setdefault(entry.kind, []).append(entry.rule)
     for entry in plan.remove:
         lists[entry.kind].remove(entry.rule)
-    for parent, key in [*((lists, kind) for kind in _KINDS), (settings, "permissions")]:
-        if key in made and not parent.get(key):
-            parent.pop(key, None)
+    for kind in _KINDS:
+        if kind in made and not lists.get(kind):
+            lists.pop(kind, None)
+    if "permissions" in made and not lists:
+        del settings["permissions"]
     if settings or "file" not in made:
-        indent = re.search(r"^[ \t]+", plan.seen or "", re.M)
-        rewrite(plan.path, json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n")
+        found = re.search(r"^[ \t]+", plan.seen or "", re.M)
+        indent = found[0] if found else "  "
+        rewrite(plan.path, json.dumps(settings, indent=indent, ensure_ascii=False) + "\n")
         return
     plan.path.unlink()
     if "folder" in made and not any(plan.path.parent.iterdir()):
@@ -236,7 +311,9 @@ def _record_path(project: Project) -> Path:
 
 
 def _record(project: Project) -> Record:
-    if (text := _text(path := _record_path(project))) is None:
+    path = _record_path(project)
+    text = _text(path)
+    if text is None:
         return Record()
     try:
         saved = json.loads(text)["claude"]["allowlist"]

@@ -33,6 +33,13 @@ def test_a_tmux_server_keeps_no_secret_of_the_shell_that_started_it(world):
     assert str(world.home) in kept and "made-up-secret" not in kept
 
 
+def test_the_brokers_log_holds_nothing_that_the_person_said(world):
+    world.start("a", args=["--prompt", "private task"])
+    [log] = wait_for(lambda: list(world.home.glob(".local/share/git-paw/repos/*/logs/*.broker.log")))
+    wait_for(lambda: world.paw("tell", "a", "private words") and "paw.tell" in log.read_text())
+    assert "private" not in log.read_text()
+
+
 def flags(world, project, cli="claude"):
     return list(approval.arguments(project, registry.profile(project.config, cli), world.base / "tree", world.env))
 

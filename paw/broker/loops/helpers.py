@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from paw.agent import helper_files, renewal
@@ -17,8 +18,7 @@ Stamps = list[int | None]
 def run(project: Project) -> None:
     previous: dict[str, Stamps] = {}
     checked: dict[str, Stamps] = {}
-    while True:
-        agents = [agent for agent in project.agents.all() if agent.phase == "ready"]
+    for agents in _ready_agents(project):
         current = {agent.uid: _stamps(agent) for agent in agents}
         checked = {uid: stamps for uid, stamps in checked.items() if uid in current}
         for agent in agents:
@@ -27,7 +27,18 @@ def run(project: Project) -> None:
             if has_settled and stamps != checked.get(agent.uid) and _check(project, agent):
                 checked[agent.uid] = stamps
         previous = current
-        time.sleep(PAUSE_SECONDS)  # the watcher leaves out ignored folders, so nothing announces this
+
+
+def _ready_agents(project: Project) -> Iterator[list[Agent]]:
+    """Yield the agents that have been launched, once a second. The database is read only after a change."""
+    changed = True
+    with project.db.listen() as bell:
+        while True:
+            if changed:
+                agents = [agent for agent in project.agents.all() if agent.phase == "ready"]
+            yield agents
+            time.sleep(PAUSE_SECONDS)  # the watcher leaves out ignored folders, so nothing announces their changes
+            changed = bell.wait(0)
 
 
 def _stamps(agent: Agent) -> Stamps:

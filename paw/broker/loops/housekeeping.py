@@ -21,7 +21,7 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
             while entries := log.since(project.db, seq, limit=25):
-                lines = (f"[{e.seq}] {int(e.at)} [{e.sender}] {e.type} {protocol.summary(e.envelope)}" for e in entries)
+                lines = map(_log_line, entries)
                 logging.getLogger("messages").info("%s", "\n".join(lines))
                 seq = entries[-1].seq
                 time.sleep(0.005)  # small pages and pauses: a request waits for whichever thread holds the GIL
@@ -30,6 +30,14 @@ def run(project: Project) -> None:
                 tidy_at = time.monotonic() + TIDY_SECONDS
                 _tidy(project)
             bell.wait(tidy_at - time.monotonic(), gather=0.5)
+
+
+def _log_line(entry: log.Entry) -> str:
+    """Describe a message for the log file. Only reports are quoted, since people pass that file on."""
+    line = f"[{entry.seq}] {int(entry.at)} [{entry.sender}] {entry.type}"
+    if entry.type in ("agent.status", "agent.artifact"):
+        return f"{line} {protocol.summary(entry.envelope)}"
+    return line
 
 
 def _tidy(project: Project) -> None:
