@@ -19,10 +19,13 @@ def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
         return [checkpoint for checkpoint in every if checkpoint.agent_id not in present]
     chosen: dict[str, Checkpoint] = {}
     for name in names:
-        found = undo.of_agent(project, name) or [checkpoint for checkpoint in every if checkpoint.id == name]
+        found = undo.of_agent(project, name)
+        if not found:
+            found = [checkpoint for checkpoint in every if checkpoint.id == name]
         if not found:
             raise PawError(f"there is no checkpoint of or with the id '{name}'; `git paw undo --list` shows them all")
-        chosen |= {checkpoint.id: checkpoint for checkpoint in found}
+        for checkpoint in found:
+            chosen[checkpoint.id] = checkpoint
     return list(chosen.values())
 
 

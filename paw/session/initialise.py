@@ -12,6 +12,7 @@ from paw.errors import PawError
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, files
+from paw.worktree import own_files
 
 FOLDERS = (".git-paw/", ".git-paw/logs/", ".git-paw/tmp/")
 IGNORED = tuple(
@@ -47,46 +48,67 @@ def has_config(project: Project) -> bool:
 
 
 def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
-    """`chosen` has the person's answers, by dotted key. They go only into a new config."""
+    """Write or update each file. `chosen` has the person's answers by dotted key, which go only into a new config."""
     check(project)
     root = project.root
     existed = {name for name in _paths() if (root / name).exists()}
+    changed = {}  # for each path, whether it was written
     for folder in FOLDERS:
         (root / folder).mkdir(exist_ok=True)
-    changed = {folder: folder not in existed for folder in FOLDERS}
-    changed[REPO_CONFIG], warnings = _upgrade(project) if REPO_CONFIG in existed else _configure(project, chosen)
+        changed[folder] = folder not in existed
+
+    warnings = []
+    if REPO_CONFIG in existed:
+        changed[REPO_CONFIG] = _upgrade_config(project)
+    else:
+        warnings += _write_config(project, chosen)
+        changed[REPO_CONFIG] = True
+
     changed |= helper_files.write_scripts(root)
     skills, complaints = orchestrator.write_skills(project)
-    changed |= skills | {"AGENTS.md": _point(root), ".gitignore": _ignore(root)}
-    changes = {name: "Updated" if name in existed else "Created" for name, did in changed.items() if did}
+    changed |= skills
+    changed["AGENTS.md"] = _write_pointer(root)
+    changed[".gitignore"] = _write_ignore_rules(root)
+
+    changes = {}
+    for name, was_written in changed.items():
+        if was_written:
+            changes[name] = "Updated" if name in existed else "Created"
     return Outcome(changes, warnings + complaints)
 
 
 def _paths() -> list[str]:
-    scripts = (f".git-paw/scripts/{name}" for name in helper_files.SCRIPTS)
-    return [*FOLDERS, REPO_CONFIG, *scripts, *orchestrator.SKILLS.values(), "AGENTS.md", ".gitignore"]
+    """List all that `init` may write."""
+    return [*FOLDERS, REPO_CONFIG, *own_files.SCRIPT_PATHS, *orchestrator.SKILLS.values(), "AGENTS.md", ".gitignore"]
 
 
-def _configure(project: Project, chosen: Mapping[str, object]) -> tuple[bool, list[str]]:
+def _write_config(project: Project, chosen: Mapping[str, object]) -> list[str]:
+    """Write a new config, and return any warning."""
+    values: dict[str, object] = {"worktree_placement": "child", "supervisor.enabled": False}
     # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
-    careful = {"supervisor.agent_approval": "manual"} if project.config.supervisor.agent_approval == "manual" else {}
-    values = {"worktree_placement": "child", "supervisor.enabled": False, **careful, **chosen}
+    if project.config.supervisor.agent_approval == "manual":
+        values["supervisor.agent_approval"] = "manual"
+    values.update(chosen)
     checkouts.write(project.root, REPO_CONFIG, template.text(values))
     project.reload()
     if "supervisor.test_command" in chosen:
         trust.grant(project)  # the file holds nothing but the person's own answers
-    hidden = [key for key in project.layers.user.table.get("supervisor", {}) if f"supervisor.{key}" not in values]
-    warning = f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"
-    return True, [warning] if hidden else []
+
+    global_table = project.layers.user.table.get("supervisor", {})
+    hidden = [key for key in global_table if f"supervisor.{key}" not in values]
+    if not hidden:
+        return []
+    return [f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"]
 
 
-def _upgrade(project: Project) -> tuple[bool, list[str]]:
+def _upgrade_config(project: Project) -> bool:
+    """Give an existing config a worktree placement if it has none. Say whether that changed it."""
     layer = project.layers.repo
     if layer and "worktree_placement" in layer.table:
-        return False, []
+        return False
     edit.put(project.root / REPO_CONFIG, (), {"worktree_placement": "child"})
     project.reload()
-    return True, []
+    return True
 
 
 def _with_pointer(root: Path) -> str | None:
@@ -101,10 +123,13 @@ def _with_pointer(root: Path) -> str | None:
     if text and start not in text and not text.endswith("\n\n"):
         spaced = text.removesuffix("\n") + "\n\n"
     new = files.with_block(spaced, start, end, _POINTER)
-    return new if new != text else None
+    if new == text:
+        return None
+    return new
 
 
-def _point(root: Path) -> bool:
+def _write_pointer(root: Path) -> bool:
+    """Put git-paw's section in AGENTS.md. Say whether that changed it."""
     text = _with_pointer(root)
     if not text:
         return False
@@ -113,7 +138,7 @@ def _point(root: Path) -> bool:
     return checkouts.write(root, "AGENTS.md", text, through_link=True)
 
 
-def _ignore(root: Path) -> bool:
+def _write_ignore_rules(root: Path) -> bool:
     """Add the missing entries to .gitignore. Its bytes stay, since git reads it whatever its encoding."""
     old = checkouts.read(root, ".gitignore") or b""
     lines = os.fsdecode(old).removeprefix("\ufeff").split("\n")
@@ -121,7 +146,8 @@ def _ignore(root: Path) -> bool:
     missing = [entry for entry in IGNORED if entry.strip("/") not in present]
     if not missing:
         return False
-    end = "\r\n" if old.count(b"\r\n") * 2 > old.count(b"\n") else "\n"
+    is_mostly_crlf = old.count(b"\r\n") * 2 > old.count(b"\n")
+    end = "\r\n" if is_mostly_crlf else "\n"
     added = "".join(entry + end for entry in missing)
     if old and not old.endswith(b"\n"):
         added = end + added
