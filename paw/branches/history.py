@@ -64,13 +64,14 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     others |= _stand_ins(graph, boundary, others)
     own = [commit for commit in graph if commit not in others]
 
-    ends = {tip, *(parent for commit in dropped for parent in graph[commit].parents)}
+    ends = {tip} | _parents(graph, dropped)
     parts = []
     for end in reversed(own):
         if end in ends:
             stretch = _reachable(graph, [end], stops=others)
-            below = {parent for commit in stretch for parent in graph[commit].parents}
-            parts.append(Part(end, sorted(below & others)))
+            since = _parents(graph, stretch) & others
+            parts.append(Part(end, sorted(since)))
+
     by_git_paw = any(commit.by_git_paw for commit in graph.values())
     refused = graph.keys() & skipped_hooks.refusals(project).items().keys()
     if tip in refused:  # nothing mends it yet, so the hooks will be asked again
@@ -145,27 +146,49 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     base = project.base_ref(agent)
     former_tips = _former_tips(project, agent, base)
     # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
-    gone = _origins(git, former_tips, "--first-parent", f"^{base}")
+    gone = set(_origins(git, former_tips, "--first-parent", f"^{base}"))
     if not gone:
         return set()
 
     # The agent's work stays its own, even if the base had it for a while.
     moves = _reflog(git, f"refs/heads/{agent.branch}")
-    own_tips = {tip, *(move.commit for move in moves)}
-    own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
-    own |= {landed for landed, squash in squashes.table(project).items().items() if squash.tip in own_tips}
-    stops = gone.keys() - own
-    if any("rebase" in move.reason.partition(":")[0] for move in moves):
+    own_tips = {move.commit for move in moves}
+    own_tips.add(tip)
+    own = _own_commits(project, moves, own_tips)
+    stops = gone - own
+
+    if any(map(_is_rebase, moves)):
         # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
-        inherited = _origins(git, [agent.start], "--first-parent", f"^{base}").keys() - gone.keys()
+        inherited = set(_origins(git, [agent.start], "--first-parent", f"^{base}")) - gone
         own_origins = set(_origins(git, own | inherited, "--no-walk").values())
-        dropped_origins = set(_origins(git, former_tips, f"^{base}").values()) - own_origins
-        own |= {name for name, commit in graph.items() if commit.origin in own_origins}
-        stops |= {name for name, commit in graph.items() if commit.origin in dropped_origins}
+        former_origins = set(_origins(git, former_tips, f"^{base}").values())
+        own |= _with_origins(graph, own_origins)
+        stops |= _with_origins(graph, former_origins)
         stops -= own
+
     if stops.isdisjoint(graph):
         return set()
-    return graph.keys() - _reachable(graph, own_tips | own, stops)
+    kept = _reachable(graph, own_tips | own, stops)
+    return set(graph) - kept
+
+
+def _own_commits(project: Project, moves: Sequence[_Move], own_tips: Collection[str]) -> set[str]:
+    """Return the commits that were made on a branch, and the squashes as which it has landed."""
+    own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
+    for landed, squash in squashes.table(project).items().items():
+        if squash.tip in own_tips:
+            own.add(landed)
+    return own
+
+
+def _is_rebase(move: _Move) -> bool:
+    action, _, _ = move.reason.partition(":")
+    return "rebase" in action
+
+
+def _with_origins(graph: _Graph, origins: Collection[str]) -> set[str]:
+    """Find the commits that are, or are copies of, those with these origins."""
+    return {name for name in graph if graph[name].origin in origins}
 
 
 def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]:
@@ -174,8 +197,11 @@ def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]
         return {}
     layout = ("--no-commit-header", f"--format=%H {_ORIGIN}")
     listing = git("rev-list", "--ignore-missing", *layout, "--stdin", *options, "--", input="\n".join(starts))
-    lines = (line.partition(" ") for line in listing.split("\n") if line)
-    return {commit: origin for commit, _, origin in lines}
+    origins = {}
+    for line in filter(None, listing.split("\n")):
+        commit, _, origin = line.partition(" ")
+        origins[commit] = origin
+    return origins
 
 
 def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
@@ -221,6 +247,13 @@ def _stand_ins(graph: _Graph, boundary: _Graph, others: Collection[str]) -> set[
         if same_content and all(parent in others or parent in found for parent in rest):
             found.add(name)
     return found
+
+
+def _parents(graph: _Graph, commits: Iterable[str]) -> set[str]:
+    parents: set[str] = set()
+    for commit in commits:
+        parents.update(graph[commit].parents)
+    return parents
 
 
 def _reachable(graph: _Graph, starts: Iterable[str], stops: Collection[str] = ()) -> set[str]:

@@ -4,6 +4,7 @@ Two things spoil one. A gate may edit it. Or it came from the main checkout, and
 """
 
 import filecmp
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -24,18 +25,23 @@ def stamp(folder: Path) -> str:
         return ""
     if not folder.is_dir():
         return stamps.of_path(folder)
-    top = str(folder)
+
+    notes = f"{folder}/."  # such as .package-lock.json
     lines = []
-    for entry in _files_under(top):
-        if entry.name.startswith(".") and os.path.dirname(entry.path) == top:  # such as .package-lock.json
+    for entry in _files_under(str(folder)):
+        path = entry.path
+        if path.startswith(notes) and "/" not in path[len(notes) :]:
             continue
         if entry.is_symlink():
-            lines.append(f"{entry.path} {os.readlink(entry.path)}")
+            facts = os.readlink(path)
+        elif "/.bin/" in path:  # pnpm writes these again, even if it has nothing to install
+            facts = stamps.of_path(Path(path))
         else:
             status = entry.stat()
-            lines.append(f"{entry.path} {status.st_mode} {status.st_size} {status.st_mtime_ns}")
+            facts = f"{status.st_mode} {status.st_size} {status.st_mtime_ns}"
+        lines.append(f"{path} {facts}")
     lines.sort()
-    return stamps.digest("\0".join(lines))
+    return hashlib.blake2b(os.fsencode("\0".join(lines)), digest_size=12).hexdigest()
 
 
 def uninstall_foreign_copies(virtualenv: Path, checkouts: Sequence[Path], worktree: Path) -> list[str]:

@@ -1,9 +1,9 @@
 """The worktree in which gates run. It is kept so that builds stay warm, yet each run finds it as a fresh clone."""
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from paw.errors import PawError
@@ -49,7 +49,8 @@ class _Provisioner(Provisioner):
 @contextmanager
 def turn(project: Project, lock: str, progress: Progress) -> Iterator[None]:
     """Hold a lock that another command may keep for as long as its gates run."""
-    if holder := project.holder(lock):
+    holder = project.holder(lock)
+    if holder:
         progress(f"Waiting for process {holder}, which is verifying or landing…")
     with project.lock(lock, WAIT_SECONDS):
         yield
@@ -82,6 +83,8 @@ class Scratch:
             self._create()
         self.git = trees.as_stored(Git(self.path))
         self.provisioner = _Provisioner(project)
+        self._hook = self.provisioner.settings.hooks.on_create
+        self._git_folder = git_dir(self.path)
         self.state = gate_place.states(project).get(NAME) or State()
         self._inode = self.path.stat().st_ino
         self._entries = submodules.tree_entries(project.root, commit)
@@ -89,7 +92,7 @@ class Scratch:
         self._hook_left_processes = False
         self._sweeper = leftovers.Sweeper(self.path, self.path.with_name("originals"), project.config.land.keep)
         # The sandbox hides all that is beside the worktree, and shows its git folder.
-        holder = git_dir(self.path) if project.config.sandbox.enabled else self.path.parent
+        holder = self._git_folder if project.config.sandbox.enabled else self.path.parent
         self.redirect = Redirect(self.path, other_checkouts(project, self.path), holder / "python")
 
     def prepare(self, conditions: Conditions) -> None:
@@ -97,9 +100,7 @@ class Scratch:
         interrupted = self.state.busy
         self.save(busy=True)
         if interrupted:
-            gate_place.end_processes(self.project)
-            (git_dir(self.path) / "index.lock").unlink(missing_ok=True)
-            leftovers.delete(git_dir(self.path) / "modules")
+            self._clear_after_crash()
         for name in self.state.disposable:
             self._delete(name)
 
@@ -112,15 +113,17 @@ class Scratch:
             self._undo_set_up()
         if not same_dependencies:
             self.redirect.forget_installs()
+
         self._switch()
         self._sweep(same_dependencies)
         self.save(manifests=manifests, disposable=[])
         self._refuse_tracked_links()
-        if not is_set_up:
+
+        if is_set_up:
+            self._forget_swept_dependencies()
+        else:
             self._set_up(recipe, slot)
             self.accept_dependencies()
-        else:
-            self._forget_swept_dependencies()
 
     def accept_dependencies(self) -> None:
         """Take the dependencies as the set-up has left them, once they hold no code of another checkout."""
@@ -160,28 +163,30 @@ class Scratch:
         self.git(*INERT, "update-ref", "--no-deref", "HEAD", commit)
 
     def environment(self) -> dict[str, str]:
-        env = self.redirect.environment({**environment.inherited(), **self.state.variables})
+        """Return the variables for a gate's command."""
+        variables = {**environment.inherited(), **self.state.variables}
+        env = self.redirect.environment(variables)
         env[MARK] = self.project.key
         return env
 
     def redirected_variables(self) -> list[str]:
         """Name the caller's variables that lead into the worktree only because they were redirected."""
         redirected = self.redirect.environment(environment.inherited())
-        return [name for name, value in redirected.items() if name != "PWD" and str(self.path) in value]
+        del redirected["PWD"]
+        worktree = str(self.path)
+        return [name for name in redirected if worktree in redirected[name]]
 
     def require_whole(self) -> None:
         """Raise if the worktree was removed under the last command, whose result then means nothing."""
-        in_place = worktrees.checked_out(self.project, self.path) and self.path.stat().st_ino == self._inode
-        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
-        emptied = bool(names) and not any(os.path.lexists(self.path / name) for name in names)
-        if emptied or not in_place:
+        if not self._is_in_place() or self._is_emptied():
             raise PawError(f"{self.path} was removed while a gate ran in it, so the result is void; try again")
 
     def repair_links(self) -> None:
         """Redirect the links that the set-up command made."""
-        copies = redirect_links.repair(self.redirect, redirect_links.strays(self.redirect))
-        self.save(disposable=[*self.state.disposable, *map(self._name, copies)])
-        self._note_borrowed(list(copies.values()))
+        disposable = list(self.state.disposable)
+        for copy in self._repair_links():
+            disposable.append(self._name(copy))
+        self.save(disposable=disposable)
 
     def remove_stray_links(self) -> list[str]:
         """Remove the links out of the worktree that a gate made. Describe those that led to another's code."""
@@ -200,8 +205,27 @@ class Scratch:
             gate_place.end_processes(self.project)
 
     def save(self, **changes: object) -> None:
+        """Change fields of the state that is kept between runs."""
         self.state = self.state._replace(**changes)  # type: ignore[arg-type]
         gate_place.states(self.project).put(NAME, self.state)
+
+    def _is_in_place(self) -> bool:
+        if not worktrees.checked_out(self.project, self.path):
+            return False
+        return self.path.stat().st_ino == self._inode
+
+    def _is_emptied(self) -> bool:
+        """Say whether all the tracked files that `rm -rf *` would take are gone."""
+        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
+        for name in names:
+            if os.path.lexists(self.path / name):
+                return False
+        return bool(names)
+
+    def _clear_after_crash(self) -> None:
+        gate_place.end_processes(self.project)
+        (self._git_folder / "index.lock").unlink(missing_ok=True)
+        leftovers.delete(self._git_folder / "modules")
 
     def _create(self) -> None:
         gate_place.remove(self.project)
@@ -213,27 +237,43 @@ class Scratch:
 
     def _manifests(self) -> str:
         """Digest the tracked files that say what to install, with those that the set-up's commands name."""
+        setup_command = self.project.config.supervisor.setup_command
         named: set[str] = set()
-        for command in (self.provisioner.settings.hooks.on_create, self.project.config.supervisor.setup_command):
-            named.update(os.path.normpath(word) for word in stamps.words(command or ""))
+        for command in (self._hook, setup_command):
+            for word in stamps.words(command or ""):
+                named.add(os.path.normpath(word))
         if "make" in named:
             named.add("Makefile")
-        return stamps.digest([one for one in self._entries if one.path in named or reusable.is_manifest(one.path)])
+
+        manifests = []
+        for entry in self._entries:
+            if entry.path in named or reusable.is_manifest(entry.path):
+                manifests.append(entry)
+        return stamps.digest(manifests)
 
     def _free_slot(self) -> int:
+        """Return a slot whose ports no agent has."""
         taken = {agent.slot for agent in self.project.agents.all()}
-        return next(slot for slot in itertools.count(MAX_AGENTS) if slot not in taken)
+        slot = MAX_AGENTS
+        while slot in taken:
+            slot += 1
+        return slot
 
     def _recipe(self, conditions: Conditions, slot: int) -> str:
-        seen_by_hook = conditions.variables if self.provisioner.settings.hooks.on_create else None
+        """Digest all that the set-up depends on, apart from the tree."""
+        seen_by_hook = conditions.variables if self._hook else None
         return stamps.digest(conditions.set_up, conditions.copied, seen_by_hook, slot)
 
     def _is_set_up(self, recipe: str) -> bool:
+        """Say whether the last set-up is still whole, and serves this commit."""
         state = self.state
-        if state.recipe != recipe or state.tree not in ("", stamps.digest(self._entries)):
+        if state.recipe != recipe:
             return False
-        if not all(os.path.exists(self.path / name) for name in state.made):
+        if state.tree and state.tree != stamps.digest(self._entries):
             return False
+        for name in state.made:
+            if not os.path.exists(self.path / name):
+                return False
         return all(stamps.of_path(Path(source)) == stamp for source, stamp in state.borrowed.items())
 
     def _undo_set_up(self) -> None:
@@ -246,15 +286,17 @@ class Scratch:
         self.save(recipe="", variables={}, tree="", made=[], borrowed={})
 
     def _switch(self) -> None:
+        """Go from the last run's commit to this one."""
         watched = ("*.py", "*.gitattributes", ".gitmodules")
         changed = self.git.names("diff-tree", "-r", "-z", "--name-only", "HEAD", self.commit, "--", *watched)
         for name in changed:
             if name.endswith(".py"):  # Python trusts its cache if a source has the same size and second
-                self._delete(os.path.join(os.path.dirname(name), "__pycache__"))
+                folder = os.path.dirname(name)
+                self._delete(os.path.join(folder, "__pycache__"))
             elif name == ".gitmodules":  # the clones may be of other repositories
-                leftovers.delete(git_dir(self.path) / "modules")
+                leftovers.delete(self._git_folder / "modules")
             else:  # without an index, git writes every file again, by the new attributes
-                (git_dir(self.path) / "index").unlink(missing_ok=True)
+                (self._git_folder / "index").unlink(missing_ok=True)
         self.restore()
 
     def _check_out(self) -> None:
@@ -290,7 +332,8 @@ class Scratch:
         """Take out the copies of the main checkout's code that came with a dependency folder."""
         name = self._name(folder)
         if folder.name == "node_modules":
-            was_copied = name in self.provisioner.sources or str(self.project.root / name) in self.state.borrowed
+            was_linked = str(self.project.root / name) in self.state.borrowed
+            was_copied = was_linked or name in self.provisioner.sources
             dependencies.update_package_copies(folder, self.path, self.project.root, was_copied=was_copied)
         for package in dependencies.uninstall_foreign_copies(folder, self.redirect.checkouts, self.path):
             self.progress(
@@ -302,73 +345,98 @@ class Scratch:
         return stamps.digest([(path.name, dependencies.stamp(path)) for path in self.redirect.installs()])
 
     def _sweep(self, same_dependencies: bool) -> None:
-        def is_reusable(path: Path) -> bool:
-            if reusable.holds_dependencies(path):
-                if self._name(path) in self.state.made:  # `_undo_set_up` has taken those that are out of date
-                    return True
-                return same_dependencies and not path.is_symlink() and not reusable.holds_project_copy(path)
-            if path.name == "__pycache__":  # `_switch` does not see which of a submodule's files change
-                return not any(path.is_relative_to(submodule) for submodule in self._submodules)
-            return reusable.is_safe_cache(path)
-
+        """Delete what earlier runs left, and put back the set-up's files."""
+        is_reusable = partial(self._is_reusable, same_dependencies=same_dependencies)
         self._sweeper.sweep(self._untracked(), is_reusable)
         self._sweeper.restore_originals()
 
+    def _is_reusable(self, path: Path, same_dependencies: bool) -> bool:
+        """Say whether an untracked path may serve this commit."""
+        if path.name == "__pycache__":  # `_switch` does not see which of a submodule's files change
+            return self._submodules.keys().isdisjoint(path.parents)
+        if not reusable.holds_dependencies(path):
+            return reusable.is_safe_cache(path)
+        if self._name(path) in self.state.made:  # `_undo_set_up` has taken those that are out of date
+            return True
+        if not same_dependencies or path.is_symlink():
+            return False
+        return not reusable.holds_project_copy(path)
+
     def _refuse_tracked_links(self) -> None:
         for entry in self._entries:
-            link = self.path / entry.path if entry.mode == trees.LINK else None
-            if link and link.is_symlink() and redirect_links.is_stray(self.redirect, link):
+            if entry.mode != trees.LINK:
+                continue
+            link = self.path / entry.path
+            if link.is_symlink() and redirect_links.is_stray(self.redirect, link):
                 raise PawError(
                     f"the tracked link {entry.path} leads to {os.path.realpath(link)}, so the gates would not test "
                     "the commit alone; make it a relative link inside the repository, or stop tracking it"
                 )
 
     def _set_up(self, recipe: str, slot: int) -> None:
+        """Set the worktree up as an agent's would be, and record what that made."""
         before = set(self._untracked())
         self.save(manifests="")  # until it has succeeded, what it installed is not to be reused
         variables = self._run_hooks(slot)
         self.save(recipe="unfinished", slot=slot)  # from here on, `on_remove` has something to undo
         self.restore()
-        copies = redirect_links.repair(self.redirect, redirect_links.strays(self.redirect))
+
+        copied = self._repair_links()
+        for name in (*self.provisioner.sources, ENV_FILE):
+            copied.append(self.path / name)
         new = [path for path in self._untracked() if path not in before]
         for path in new:
-            if path.name.startswith(".env"):
-                self.redirect.rewrite(path)
-            elif reusable.holds_dependencies(path):
-                redirect_links.rewrite_launchers(self.redirect, path)
-
-        copied = [self.path / name for name in (*self.provisioner.sources, ENV_FILE)]
-        copied += copies
-        made = []
-        generated = False
-        for path in self._sweeper.save_originals(new):
-            if reusable.holds_dependencies(path) or reusable.is_safe_cache(path):
-                made.append(path)
-                generated = generated or reusable.holds_project_copy(path)
-            elif not path.is_symlink() and not self._sweeper.is_listed(path):
-                generated = generated or not any(path.is_relative_to(place) for place in copied)
+            self._redirect_contents(path)
         self._outdate_copied_output()
-        self._note_borrowed(list(copies.values()))
-        self.save(
-            recipe=recipe,
-            variables=variables,
-            manifests=self._manifests(),
-            tree=stamps.digest(self._entries) if generated else "",
-            made=[self._name(path) for path in made if path.name != "__pycache__"],
-        )
+
+        made = []
+        tree = ""
+        for path in self._sweeper.save_originals(new):
+            if _is_kept_whole(path) and path.name != "__pycache__":
+                made.append(self._name(path))
+            if not tree and self._serves_one_tree(path, copied):
+                tree = stamps.digest(self._entries)
+        self.save(recipe=recipe, variables=variables, manifests=self._manifests(), tree=tree, made=made)
+
+    def _repair_links(self) -> list[Path]:
+        """Redirect the links out of the worktree, and return those that were replaced by copies."""
+        strays = redirect_links.strays(self.redirect)
+        copies = redirect_links.repair(self.redirect, strays)
+        borrowed = dict(self.state.borrowed)
+        for source in copies.values():
+            borrowed[str(source)] = stamps.of_path(source)
+        self.save(borrowed=borrowed)
+        return list(copies)
+
+    def _redirect_contents(self, path: Path) -> None:
+        """Redirect the paths that are written in something that the set-up made or copied."""
+        if path.name.startswith(".env"):
+            self.redirect.rewrite(path)
+        elif reusable.holds_dependencies(path):
+            redirect_links.rewrite_launchers(self.redirect, path)
+
+    def _serves_one_tree(self, path: Path, copied: Sequence[Path]) -> bool:
+        """Say whether the set-up made this from the commit's sources, so that another commit needs its own."""
+        if _is_kept_whole(path):
+            return reusable.holds_project_copy(path)
+        if path.is_symlink() or self._sweeper.is_listed(path):
+            return False
+        return not any(path.is_relative_to(place) for place in copied)
 
     def _run_hooks(self, slot: int) -> dict[str, str]:
+        """Copy the person's files and run their hooks. Return the worktree's variables."""
         from paw.system import processes
 
-        hook = self.provisioner.settings.hooks.on_create
-        if hook:
+        if self._hook:
             self.progress("  setting up the scratch worktree…")
         mark = gate_place.set_up_mark(self.project)
-        self.provisioner.variables = {**self.redirect.tool_variables(environment.inherited()), MARK: mark}
+        variables = self.redirect.tool_variables(environment.inherited())
+        variables[MARK] = mark
+        self.provisioner.variables = variables
         try:
             return self.provisioner.prepare(self.path, NAME, slot)
         except PawError as error:
-            raise SetUpFailed(hook or "post-checkout", str(error)) from error
+            raise SetUpFailed(self._hook or "post-checkout", str(error)) from error
         finally:
             self._hook_left_processes = bool(processes.family((), MARK, [mark]))
             for note in self.provisioner.notes:
@@ -376,16 +444,20 @@ class Scratch:
 
     def _outdate_copied_output(self) -> None:
         """Make the sources newer than any copied folder, or Make and Cargo would take its output as theirs."""
-        copied = [self.project.root / name for name in self.provisioner.sources]
-        folders = [path for path in copied if path.is_dir() and path != self.provisioner.hooks]
-        if not all(map(reusable.holds_dependencies, folders)):
-            for entry in self._entries:
-                with suppress(FileNotFoundError):
-                    os.utime(self.path / entry.path, follow_symlinks=False)
+        if not self._may_have_copied_output():
+            return
+        for entry in self._entries:
+            with suppress(FileNotFoundError):
+                os.utime(self.path / entry.path, follow_symlinks=False)
 
-    def _note_borrowed(self, sources: Sequence[Path]) -> None:
-        borrowed = {str(source): stamps.of_path(source) for source in sources}
-        self.save(borrowed={**self.state.borrowed, **borrowed})
+    def _may_have_copied_output(self) -> bool:
+        for name in self.provisioner.sources:
+            source = self.project.root / name
+            if not source.is_dir() or source == self.provisioner.hooks:
+                continue
+            if not reusable.holds_dependencies(source):
+                return True
+        return False
 
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self.path))
@@ -395,3 +467,7 @@ class Scratch:
         path = self.path / name
         if path.parent.is_dir() and path.parent.resolve().is_relative_to(self.path):
             leftovers.delete(path)
+
+
+def _is_kept_whole(path: Path) -> bool:
+    return reusable.holds_dependencies(path) or reusable.is_safe_cache(path)

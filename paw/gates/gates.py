@@ -65,8 +65,14 @@ class Ungated(UsageError):
 def configured(project: Project) -> list[Gate]:
     """List the gates in order. The set-up command alone tests nothing, and counts as none."""
     settings = trust.settings(project, "supervisor", "worktree", "sandbox", "land").supervisor
-    gates = [Gate(name, command) for name in TAGS if (command := getattr(settings, f"{name}_command") or "").strip()]
-    return gates if any(gate.name != "setup" for gate in gates) else []
+    gates = []
+    for name in TAGS:
+        command = getattr(settings, f"{name}_command")
+        if command and command.strip():
+            gates.append(Gate(name, command))
+    if all(gate.name == "setup" for gate in gates):
+        return []
+    return gates
 
 
 class Runner:
@@ -91,7 +97,9 @@ class Runner:
 
         With `fresh`, the gates run even if they passed before.
         """
-        gates = [one for gate in self.gates for one in _for_specs(gate, specs)]
+        gates = []
+        for gate in self.gates:
+            gates += _for_specs(gate, specs)
         if not gates:
             return None
         tree = trees.as_stored(self.project.git)("rev-parse", f"{commit}^{{tree}}")
@@ -100,9 +108,11 @@ class Runner:
             return None
         with holding(self.project, commit, self.progress) as scratch:
             conditions = self._conditions(gates)  # the wait for the worktree may have been long
-            changes = self._passes.changes(tree, conditions)
-            reason = f" (again, after a change of {' and '.join(changes)})" if changes else ""
-            self.progress(f"Gates on {label}{reason}:")
+            changes = " and ".join(self._passes.changes(tree, conditions))
+            if changes:
+                self.progress(f"Gates on {label} (again, after a change of {changes}):")
+            else:
+                self.progress(f"Gates on {label}:")
             self.runs += 1
             failure = self._run_all(scratch, conditions, gates)
             if failure:
@@ -193,14 +203,17 @@ class Runner:
         return how
 
     def _wait(self, gate: Gate, command: contained.Command, log: IO[bytes]) -> str | None:
+        """Wait for a command to end or to run out of time, and say how it failed if it did."""
         limit = self.project.config.supervisor.gate_timeout_seconds
         remind_at = REMIND_SECONDS
         elapsed = 0.0
         last_tick = time.monotonic()
         while elapsed < limit:
             code = command.wait(TICK_SECONDS)
+            if code == 0:
+                return None
             if code is not None:
-                return f"failed with exit {code}" if code else None
+                return f"failed with exit {code}"
             _trim(log)
             if elapsed >= remind_at:
                 remind_at += REMIND_SECONDS
@@ -232,9 +245,15 @@ def _check_links(scratch: Scratch, gate: Gate) -> None:
 
 def _tail(log: IO[bytes], gate: Gate, worktree: Path) -> str:
     """Return the end of a gate's output, without the worktree's path, which would send an agent to the wrong files."""
-    output = files.tail(log, 8 * TAIL_BYTES).rpartition(_heading(gate))[2].decode(errors="replace")
-    lines = [plain(line.rstrip().rpartition("\r")[2]) for line in output.rstrip().split("\n")[-TAIL_LINES:]]
-    return "\n".join(lines).replace(f"{worktree}/", "")[-TAIL_BYTES:]
+    end = files.tail(log, 8 * TAIL_BYTES)
+    _, _, own_output = end.rpartition(_heading(gate))
+    output = own_output.decode(errors="replace").rstrip()
+    lines = []
+    for line in output.split("\n")[-TAIL_LINES:]:
+        _, _, last_drawn = line.rstrip().rpartition("\r")  # a progress bar draws over itself
+        lines.append(plain(last_drawn))
+    text = "\n".join(lines).replace(f"{worktree}/", "")
+    return text[-TAIL_BYTES:]
 
 
 def _for_specs(gate: Gate, specs: Sequence[str]) -> list[Gate]:
@@ -250,11 +269,15 @@ def _heading(gate: Gate) -> bytes:
 
 
 def _new_log(project: Project, commit: str) -> Path:
+    """Return the path for a run's log, and delete the oldest logs to make room."""
     folder = project.folder / "logs/gates"
     folder.mkdir(parents=True, exist_ok=True)
-    for old in sorted(folder.iterdir(), key=os.path.getmtime)[: 1 - MAX_LOGS]:
+    newest_first = sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)
+    for old in newest_first[MAX_LOGS - 1 :]:
         old.unlink()
-    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{commit[:7]}-{os.urandom(2).hex()}.log"
+    began = time.strftime("%Y%m%d-%H%M%S")
+    suffix = os.urandom(2).hex()
+    return folder / f"{began}-{commit[:7]}-{suffix}.log"
 
 
 def _trim(log: IO[bytes]) -> None:

@@ -35,6 +35,7 @@ OUTPUT_VARIABLES = {
     "UV_PROJECT_ENVIRONMENT": ".venv",
 }
 _CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+_MAX_TEXT_BYTES = 1 << 20
 _NEVER_MOVED = ("HOME", "TMPDIR", "TMUX", "TMUX_TMPDIR", "OLDPWD", "_")
 # What may stand before a path: a separator, the scheme of a URL, or an option such as -I.
 _BEFORE_PATH = r"""^|[\s=,;'"(]|:(?:///?)?|(?<![^\s'"=])-[A-Za-z]"""
@@ -44,9 +45,19 @@ _SEARCH_PATH_ASSIGNMENT = re.compile(r"""\b\w*PATH=(?:"[^"]*"|'[^']*'|\S+)""")
 def other_checkouts(project: Project, worktree: Path) -> list[Path]:
     """List the repository's checkouts but this one, each before any that contains it."""
     found = {project.root}
-    found.update(tree.path.resolve() for tree in project.git.worktrees() if not tree.bare)
+    for checkout in project.git.worktrees():
+        if not checkout.bare:
+            found.add(checkout.path.resolve())
     found.discard(worktree)
     return sorted(found, reverse=True)
+
+
+def _path_pattern(checkouts: Sequence[Path]) -> re.Pattern[str]:
+    """Match what stands before an absolute path, and the path. Only a checkout's own name may hold a space."""
+    starts = [re.escape(str(checkout)) for checkout in checkouts]
+    starts.append(r"(?:~|\$HOME|\$\{HOME\})?/")
+    start = "|".join(starts)
+    return re.compile(rf"""({_BEFORE_PATH})(?!//)((?:{start})[^\s\0:;,'"()]*)""")
 
 
 def _expanded(written: str) -> Path:
@@ -62,8 +73,7 @@ class Redirect:
         self.folder = folder
         self._home = Path.home().resolve()
         self._stand_ins: dict[Path, Path] = {}
-        starts = "|".join([*(re.escape(str(checkout)) for checkout in checkouts), r"(?:~|\$HOME|\$\{HOME\})?/"])
-        self._paths = re.compile(rf"""({_BEFORE_PATH})(?!//)((?:{starts})[^\s\0:;,'"()]*)""")
+        self._paths = _path_pattern(checkouts)
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Return the variables with all that led into another checkout, or to shared output, leading here."""
@@ -77,7 +87,10 @@ class Redirect:
         # This reaches a Python that a script starts by its full path, which no stand-in can.
         hook = self.folder / "any/sitecustomize.py"
         files.write(hook, pythons.import_hook(self.worktree, self.checkouts))
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook.parent), env.get("PYTHONPATH")]))
+        python_path = [str(hook.parent)]
+        if env.get("PYTHONPATH"):
+            python_path.append(env["PYTHONPATH"])
+        env["PYTHONPATH"] = os.pathsep.join(python_path)
         return env
 
     def tool_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
@@ -85,12 +98,17 @@ class Redirect:
 
         A set-up hook gets these alone, since it may need the others to copy from the main checkout.
         """
-        env = {"PATH": self._search_path(variables.get("PATH", os.defpath))}
+        search_path = variables.get("PATH", os.defpath)
+        env = {"PATH": self._search_path(search_path)}
         if "VIRTUAL_ENV" in variables:
             env["VIRTUAL_ENV"] = self.text(variables["VIRTUAL_ENV"])
+
         outputs = {**self._cargo_outputs(variables), **variables}
         for name, default in OUTPUT_VARIABLES.items():
-            if name in outputs and not (self.worktree / outputs[name]).resolve().is_relative_to(self.worktree):
+            if name not in outputs:
+                continue
+            folder = (self.worktree / outputs[name]).resolve()
+            if not folder.is_relative_to(self.worktree):
                 env[name] = str(self.worktree / default)
         return env
 
@@ -105,12 +123,18 @@ class Redirect:
 
     def rewrite(self, file: Path) -> None:
         """Redirect the paths in a text file that was copied into the worktree."""
-        if file.is_symlink() or not file.is_file() or file.stat().st_size > 1 << 20:
+        if file.is_symlink() or not file.is_file():
+            return
+        status = file.stat()
+        if status.st_size > _MAX_TEXT_BYTES:
             return
         content = os.fsdecode(file.read_bytes())
-        if "\0" not in content:
-            redirected = self._replace_paths(content.replace("#!/", "#! /", 1), self.counterpart)
-            files.write(file, redirected.replace("#! /", "#!/", 1), file.stat().st_mode & 0o777)
+        if "\0" in content:
+            return
+        content = content.replace("#!/", "#! /", 1)  # so that the interpreter's path is seen as one
+        content = self._replace_paths(content, self.counterpart)
+        content = content.replace("#! /", "#!/", 1)
+        files.write(file, content, status.st_mode & 0o777)
 
     def counterpart(self, path: Path) -> Path | None:
         """Return the same place in the worktree, if the path is in another checkout."""
@@ -175,6 +199,7 @@ class Redirect:
         return self._paths.sub(replace, text)
 
     def _moved(self, path: Path) -> Path | None:
+        """Return the counterpart of what a path leads to, once its links are followed."""
         real = Path(os.path.realpath(path))
         there = self.counterpart(real)
         if not there:
@@ -202,6 +227,7 @@ class Redirect:
         return own / path.relative_to(virtualenv)
 
     def _search_path(self, value: str) -> str:
+        """Redirect the folders of a PATH."""
         entries = []
         for entry in value.split(os.pathsep):
             if not os.path.isabs(entry):
@@ -217,42 +243,58 @@ class Redirect:
     def _before_installed_python(self, search_path: str) -> list[str]:
         """Return the bin folder of a stand-in, if the project is installed into a Python that is no virtualenv."""
         program = which("python", search_path) or which("python3", search_path)
-        if not program or pythons.is_virtualenv(Path(program).parent.parent):
+        if not program:
+            return []
+        programs_folder = Path(program).parent
+        if pythons.is_virtualenv(programs_folder.parent):
             return []
         if Path(program).resolve().is_relative_to(self.worktree):  # an agent's code, which only a gate may run
             return []
         python = pythons.of_program(program, self.checkouts[-1])
-        if not python or not any(self._names_checkout(site) for site in python.sites):
+        if not python or not any(map(self._names_checkout, python.sites)):
             return []
-        scripts = []
+
+        scripts = []  # those that no other program of the same name comes before
         for script in filter(pythons.is_script, python.programs):
             found = which(script.name, search_path)
-            if found and Path(found).parent in (script.parent, Path(program).parent):
+            if found and Path(found).parent in (script.parent, programs_folder):
                 scripts.append(script)
-        return [str(self._write_stand_in(python.executable, python._replace(programs=scripts)) / "bin")]
+        stand_in = self._write_stand_in(python.executable, python._replace(programs=scripts))
+        return [str(stand_in / "bin")]
 
     def _names_checkout(self, site: Path) -> bool:
+        """Say whether a folder of installed packages links or points to another checkout."""
         paths = [path for path in site.iterdir() if path.is_symlink()]
         for file in pythons.pointer_files(site):
-            text = file.read_text(errors="replace")
-            paths += [Path(match[2]) for match in self._paths.finditer(text)]
-        return any(self._moved(path) for path in paths)
+            paths += self.paths_in(file.read_text(errors="replace"))
+        return any(map(self.is_elsewhere, paths))
 
     def _write_stand_in(self, original: Path, python: pythons.Python) -> Path:
+        """Make a stand-in in a folder that is named after all that it is made from."""
         identity = ascii((original, python.executable, python.config, sorted(python.programs)))
-        folder = self.folder / hashlib.blake2s(identity.encode(), digest_size=6).hexdigest()
-        pythons.write_stand_in(python, folder, pythons.import_hook(self.worktree, self.checkouts, python.sites))
+        name = hashlib.blake2s(identity.encode(), digest_size=6).hexdigest()
+        folder = self.folder / name
+        hook = pythons.import_hook(self.worktree, self.checkouts, python.sites)
+        pythons.write_stand_in(python, folder, hook)
         return folder
 
     def _cargo_outputs(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Read the output folders that Cargo's config files set, by the variables that override them."""
-        found = {}
+        found: dict[str, str] = {}
         cargo_home = Path(variables.get("CARGO_HOME") or self._home / ".cargo")
         for folder in (cargo_home, self.worktree / ".cargo"):
-            for file in (folder / "config.toml", folder / "config"):
+            for name in ("config.toml", "config"):
                 with suppress(OSError, ValueError, TypeError):  # Cargo reports a bad file itself
-                    build = tomllib.loads(file.read_text("utf-8-sig")).get("build", {})
-                    for key, name in _CARGO_SETTINGS.items():
-                        if key in build:
-                            found[name] = str(folder.parent / build[key])
+                    found |= _outputs_in_cargo_config(folder / name)
         return found
+
+
+def _outputs_in_cargo_config(file: Path) -> dict[str, str]:
+    config = tomllib.loads(file.read_text("utf-8-sig"))
+    build = config.get("build", {})
+    project_folder = file.parent.parent
+    found = {}
+    for key, variable in _CARGO_SETTINGS.items():
+        if key in build:
+            found[variable] = str(project_folder / build[key])
+    return found

@@ -15,6 +15,9 @@ from paw.worktree import copies, worktrees
 from paw.worktree.own_files import ENV_FILE
 from paw.worktree.shared_hooks import SharedHooks
 
+_ASSIGNMENT = re.compile(r"^([A-Za-z_]\w*)=([^\r\n]*)", re.MULTILINE)  # in what a hook prints
+_MAX_PORT = 65535
+
 
 class Provisioner:
     """Looks at the main checkout once, and then serves any number of worktrees."""
@@ -38,17 +41,22 @@ class Provisioner:
         """Set up a new checkout, whose worktree id is `name`, and return its variables."""
         run_hook = worktrees.run_hook if self._trusted(path) else self._run_confined
         copies.copy_into(self.project, path, self.sources, self.notes)
-        if complaint := worktrees.run_post_checkout(self.hooks, path, run_hook):
+        complaint = worktrees.run_post_checkout(self.hooks, path, run_hook)
+        if complaint:
             self.notes.append(complaint)
         values = self.ports(slot)
         self._write_env(path, values)
-        if command := self.settings.hooks.on_create:
-            with self._shared_hooks.protected(path, name):
-                result = run_hook(_argv(command, path, name), path, values)
-            if result.code:
-                raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}")
-            values |= dict(re.findall(r"^([A-Za-z_]\w*)=([^\r\n]*)", result.out, re.MULTILINE))
-            self._write_env(path, values)
+
+        command = self.settings.hooks.on_create
+        if not command:
+            return values
+        argv = _argv(command, path, name)
+        with self._shared_hooks.protected(path, name):
+            result = run_hook(argv, path, values)
+        if result.code:
+            raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}")
+        values.update(_ASSIGNMENT.findall(result.out))
+        self._write_env(path, values)
         return values
 
     def dismantle(self, path: Path, name: str, slot: int) -> None:
@@ -66,10 +74,12 @@ class Provisioner:
     def ports(self, slot: int) -> dict[str, str]:
         """Return the port variables of the worktree in this slot."""
         ports = self.settings.ports
-        first = ports.base + slot * max(ports.stride, len(ports.vars))
-        if ports.vars and first + len(ports.vars) > 65536:
-            raise PawError(f"[worktree.ports] would give port {first + len(ports.vars) - 1}; lower its base or stride")
-        return {name: str(first + offset) for offset, name in enumerate(ports.vars)}
+        count = len(ports.vars)
+        first = ports.base + slot * max(ports.stride, count)
+        last = first + count - 1
+        if count and last > _MAX_PORT:
+            raise PawError(f"[worktree.ports] would give port {last}; lower its base or stride")
+        return {name: str(port) for port, name in enumerate(ports.vars, first)}
 
     def _trusted(self, path: Path) -> bool:
         """Say whether a new checkout holds only what the person has, so that its hooks need no sandbox."""
@@ -78,7 +88,9 @@ class Provisioner:
         from paw.worktree import snapshot
 
         seen = snapshot.take(path)
-        return not (seen.changed or seen.ignored) and self.project.git.is_ancestor(seen.head, "HEAD")
+        if seen.changed or seen.ignored:
+            return False
+        return self.project.git.is_ancestor(seen.head, "HEAD")
 
     def _run_confined(self, argv: Sequence[str], path: Path, values: Env) -> Result:
         from paw.sandbox import confine
@@ -87,6 +99,7 @@ class Provisioner:
         return worktrees.run_hook(confine.gate(self.project, path, argv, env), path, env)
 
     def _write_env(self, path: Path, values: dict[str, str]) -> None:
+        """Put the variables in git-paw's block of the worktree's .env.local."""
         if not values:
             return
         tracked = Git(path)("ls-files", "--", ENV_FILE)

@@ -56,37 +56,53 @@ class SharedHooks:
                 self._restore_setting(before, now, worktree, own)
 
     def _look(self) -> _State:
-        paths = [path for path in self._folder.glob("*") if path.suffix != ".sample" and path.is_file()]
-        return _State(
-            hooks={path.name: path.read_bytes() for path in paths},
-            modes={path.name: path.stat().st_mode & 0o777 for path in paths},
-            links={path.name: os.readlink(path) for path in paths if path.is_symlink()},
-            setting=self._project.git.ask("config", "--local", _SETTING),
-        )
+        """Read the shared hooks and the setting as they are now."""
+        setting = self._project.git.ask("config", "--local", _SETTING)
+        state = _State({}, {}, {}, setting)
+        for path in self._folder.glob("*"):
+            if path.suffix == ".sample" or not path.is_file():
+                continue
+            state.hooks[path.name] = path.read_bytes()
+            state.modes[path.name] = path.stat().st_mode & 0o777
+            if path.is_symlink():
+                state.links[path.name] = os.readlink(path)
+        return state
 
     def _restore_hooks(self, before: _State, now: _State, worktree: Path, own: Path) -> None:
+        """Move each hook that now names the worktree to the agent's own folder."""
+        worktree_name = os.fsencode(f"{worktree}/")
         for name, content in now.hooks.items():
-            path = self._folder / name
-            if content == before.hooks.get(name) or os.fsencode(f"{worktree}/") not in content:
+            if content == before.hooks.get(name) or worktree_name not in content:
                 continue
             files.write(own / "installed" / name, content, 0o755)
-            if name in before.links and name not in now.links:
-                path.unlink()
-                path.symlink_to(before.links[name])
-            elif name in before.hooks:
-                files.write(path.resolve(), before.hooks[name], before.modes[name])
-            else:
-                path.unlink()
-            # Installers keep the hook that they replace under a longer name.
-            for backup in now.hooks.keys() - before.hooks.keys():
-                if backup.startswith(f"{name}.") and now.hooks[backup] == before.hooks.get(name):
-                    (self._folder / backup).unlink(missing_ok=True)
+            self._put_back(name, before, now)
+            self._delete_backups(name, before, now)
+
+    def _put_back(self, name: str, before: _State, now: _State) -> None:
+        path = self._folder / name
+        if name in before.links and name not in now.links:
+            path.unlink()
+            path.symlink_to(before.links[name])
+        elif name in before.hooks:
+            files.write(path.resolve(), before.hooks[name], before.modes[name])
+        else:
+            path.unlink()
+
+    def _delete_backups(self, name: str, before: _State, now: _State) -> None:
+        """Delete the copy of the replaced hook that an installer keeps under a longer name."""
+        original = before.hooks.get(name)
+        for backup, content in now.hooks.items():
+            is_new = backup not in before.hooks
+            if is_new and backup.startswith(f"{name}.") and content == original:
+                (self._folder / backup).unlink(missing_ok=True)
 
     def _restore_setting(self, before: _State, now: _State, worktree: Path, own: Path) -> None:
         if now.setting != before.setting and not self._serves_main_checkout(now.setting, worktree):
             self._displaced_setting = now.setting or ""
-            change = ("--unset-all", _SETTING) if before.setting is None else (_SETTING, before.setting)
-            self._project.git.run("config", "--local", *change)
+            if before.setting is None:
+                self._project.git.run("config", "--local", "--unset-all", _SETTING)
+            else:
+                self._project.git.run("config", "--local", _SETTING, before.setting)
         if self._displaced_setting:
             files.write(own / "installed-path", f"{self._displaced_setting}\n")
 
