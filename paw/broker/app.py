@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-import os
+import re
 import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -14,24 +14,28 @@ from bottle import Bottle, HTTPError, HTTPResponse, request, response
 
 import paw
 from paw.agent import broker_address
-from paw.branches import finish
 from paw.broker import calls
 from paw.delivery import spool
 from paw.errors import Forbidden, PawError
-from paw.mail import board, log, post, protocol
+from paw.mail import log, protocol
 from paw.mail.protocol import Invalid
+from paw.ops import callers, coordination, reports
+from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
 T = TypeVar("T")
+SECRET_LENGTH = 32
 
 
 class Broker:
     def __init__(self, project: Project) -> None:
-        self.project, self.started = project, time.time()
+        self.project = project
+        self.started = time.time()
         self._open_bind = not broker_address.is_loopback(project.require_session().bind)
         self._members: dict[bytes, tuple[str, str]] = {}
-        self._app = app = Bottle(catchall=False)
+        app = Bottle(catchall=False)
+        self._app = app
         app.uninstall(True)
         app.install(_translating)
         app.default_error_handler = lambda error: _json({"error": error.body}, error.status_code)
@@ -43,97 +47,95 @@ class Broker:
         app.route("/status", "GET", self.status)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        if refusal := self._admit(environ):
-            body = json.dumps({"error": refusal[1]}).encode()
-            start_response(refusal[0], [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
+        refusal = self._admit(environ)
+        if refusal:
+            body = json.dumps({"error": refusal}).encode()
+            headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+            start_response("403 Forbidden", headers)
             return [body]
         answer: Iterable[bytes] = self._app(environ, start_response)
         return answer
 
-    def _admit(self, environ: dict[str, Any]) -> tuple[str, str] | None:
-        """Find out who is calling, or why they may not."""
+    def _admit(self, environ: dict[str, Any]) -> str | None:
+        """Find out who is calling, or return why they may not."""
         if not self._open_bind and not _names_loopback(f"//{environ.get('HTTP_HOST', '')}"):
-            return "403 Forbidden", "forbidden host"
+            return "forbidden host"
         if "HTTP_ORIGIN" in environ and not _names_loopback(environ["HTTP_ORIGIN"]):
-            return "403 Forbidden", "forbidden origin"
+            return "forbidden origin"
         secret, _, rest = environ["PATH_INFO"][1:].partition("/")
-        environ["paw.caller"] = caller = self._member(secret)
-        if caller:
+        member = self._member(secret)
+        environ["paw.member"] = member
+        if member:
             environ["PATH_INFO"] = f"/{rest}"
         elif environ["PATH_INFO"] != "/status":
-            return "403 Forbidden", "a secret is required: use $GIT_PAW_BROKER_URL, or `git paw broker url`"
+            return "a secret is required: use $GIT_PAW_BROKER_URL, or `git paw broker url`"
         return None
 
     def _member(self, secret: str) -> str | None:
-        """Looked up by digest, so that the time taken says nothing about any secret."""
-        project = self.project
-        if (digest := _digest(secret)) not in self._members and len(secret) == 32:
-            secrets = {agent.id: agent.secret for agent in project.agents.all()}
-            secrets[SUPERVISOR] = project.require_session().secret
-            self._members = {_digest(value): (member, value) for member, value in secrets.items()}
-        member, value = self._members.get(digest, (None, None))
-        if member in (None, SUPERVISOR):
+        """Find whose secret it is. It is looked up by digest, so that the time taken says nothing about any."""
+        digest = _digest(secret)
+        if digest not in self._members and len(secret) == SECRET_LENGTH:
+            self._read_secrets()
+        if digest not in self._members:
+            return None
+        member, known = self._members[digest]
+        if member == SUPERVISOR:
             return member
-        agent = project.agents.get(member)  # it may have been removed since
-        return member if agent and agent.secret == value else None
+        agent = self.project.agents.get(member)  # it may have been removed since
+        return member if agent and agent.secret == known else None
+
+    def _read_secrets(self) -> None:
+        secrets = {agent.id: agent.secret for agent in self.project.agents.all()}
+        secrets[SUPERVISOR] = self.project.require_session().secret
+        self._members = {_digest(secret): (member, secret) for member, secret in secrets.items()}
 
     def publish(self) -> bytes:
-        finish.publish(self.project, _body(), _caller())
+        reports.publish(self.project, _caller(), _body())
         response.status = 202
         return b""
 
     def call(self) -> bytes:
-        context = calls.Context(self.project, _caller(), hung_up=_hung_up())
-        reply = calls.answer(context, spool.decode(request.environ["wsgi.input"].read()))
-        response.status, response.content_type = reply.status, "text/plain; charset=utf-8"
+        call = spool.decode(request.environ["wsgi.input"].read())
+        reply = calls.answer(calls.Context(self.project, _caller()), call)
+        response.status = reply.status
+        response.content_type = "text/plain; charset=utf-8"
         return reply.text.encode(errors="replace")
 
     def watch(self) -> bytes:
-        if not isinstance(body := _body(), dict):
+        body = _body()
+        if not isinstance(body, dict):
             raise Invalid("the body must be a JSON object")
         member = protocol.identifier("agent_id", body.get("agent_id"))
-        path = os.path.realpath(protocol.filled_in("worktree_path", body.get("worktree_path")).replace("\0", ""))
-        agent = self.project.agents.get(_caller())
-        if agent and (agent.id, agent.path) != (member, path):
-            raise Forbidden("a worker may register only its own worktree")
-        if not board.watched(self.project).get(path):
-            entry = board.Watched(member, str(body.get("cli") or ""), log.head(self.project.db))
-            board.watched(self.project).put(path, entry)
+        folder = protocol.filled_in("worktree_path", body.get("worktree_path")).replace("\0", "")
+        coordination.watch(self.project, _caller(), member, folder, str(body.get("cli") or ""))
         response.status = 202
         return b""
 
     def messages(self, owner: str) -> bytes:
-        if not owner.isascii() or not owner.replace("-", "").replace("_", "").isalnum() or owner != owner.lower():
+        if not re.fullmatch(r"[a-z0-9_-]+", owner) or not owner.strip("_-"):
             raise Invalid("invalid agent_id", value=owner[:100], detail="an inbox is named by a-z, 0-9, _ and -")
-        if _caller() not in (SUPERVISOR, owner):
-            raise Forbidden(f"{_caller()} may not read the inbox of {owner}")
         since = _number("since")
-        entries = self._polled(lambda: post.inbox(self.project, owner, since))
+        entries = coordination.protocol_inbox(self.project, _caller(), owner, since, _number("wait"))
         return _json({"messages": [entry.envelope for entry in entries], "last_seq": log.cursor(entries, since)})
 
     def log(self) -> bytes:
-        since = _number("since")
-        entries = self._polled(lambda: post.events(self.project, since, _caller()))
-        return _json(post.events_page(self.project, entries, since))
+        return _json(coordination.events(self.project, _caller(), _number("since"), _number("wait")))
 
     def status(self) -> bytes:
-        identity = {
+        """Say which broker this is, and to a member also who else is there."""
+        document = {
             "git_paw": True,
             "version": paw.__version__,
             "uptime_seconds": int(time.time() - self.started),
             "repo_root": str(self.project.root),
         }
-        if not _caller():
-            return _json(identity)
-        return _json({**identity, "agents": board.members(self.project), "wave": board.wave(self.project)})
-
-    def _polled(self, read: Callable[[], list[T]]) -> list[T]:
-        """With `wait`, hold the request until there is something to read."""
-        return self.project.db.until(read, min(_number("wait"), post.MAX_WAIT_SECONDS), _hung_up())
+        if request.environ["paw.member"]:
+            document |= coordination.roster(self.project, _caller())._asdict()
+        return _json(document)
 
 
 def _translating(route: Callable[..., T]) -> Callable[..., T | bytes]:
-    """One request's failure is that request's alone."""
+    """Wrap a route so that its failure becomes a JSON reply."""
 
     def translated(**names: str) -> T | bytes:
         try:
@@ -152,7 +154,8 @@ def _translating(route: Callable[..., T]) -> Callable[..., T | bytes]:
 
 
 def _json(document: object, status: int = 200) -> bytes:
-    response.status, response.content_type = status, "application/json"
+    response.status = status
+    response.content_type = "application/json"
     return json.dumps(document).encode()
 
 
@@ -165,12 +168,10 @@ def _body() -> Any:
         raise Invalid(f"the body is not valid JSON: {error}") from error
 
 
-def _caller() -> str:
-    return str(request.environ["paw.caller"] or "")
-
-
-def _hung_up() -> Callable[[], bool]:
-    return request.environ.get("waitress.client_disconnected") or (lambda: False)
+def _caller() -> Caller:
+    caller = callers.of_member(request.environ["paw.member"])
+    hung_up = request.environ.get("waitress.client_disconnected")
+    return caller._replace(hung_up=hung_up) if hung_up else caller
 
 
 def _number(name: str) -> int:

@@ -2,17 +2,13 @@
 
 import argparse
 import logging
-import time
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
-from paw.branches import finish
 from paw.delivery.spool import Call
 from paw.errors import Forbidden, PawError, UsageError
 from paw.mail import post
-from paw.mail.log import Envelope
-from paw.mail.protocol import Facts
+from paw.state.caller import Caller
 from paw.state.project import Project
 
 SCRIPTS = {"broker.sh": "broker", "sweep.sh": "sweep", "docs-fetch.sh": "docs_fetch", "hook.sh": "hook"}
@@ -30,25 +26,8 @@ class Failed(PawError):
 
 class Context(NamedTuple):
     project: Project
-    caller: str  # an agent's id, or SUPERVISOR
-    call_id: str = ""
-    hung_up: Callable[[], bool] = lambda: False
-    patience: float = post.MAX_WAIT_SECONDS  # how long it may wait for news
-    outdated: bool = False  # the call lay in the spool, and its agent has committed since making it
-
-    def once(self, effect: Callable[[], object]) -> None:
-        """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""
-        db = self.project.db
-        with db.transaction():
-            new = db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", self.call_id, time.time()).rowcount
-            if new or not self.call_id:
-                effect()
-
-    def publish(self, message: Envelope, facts: Facts | None = None) -> str:
-        if self.outdated and finish.says_done(message):
-            raise PawError("you have committed since you said `done`; say it again once that work is finished too")
-        self.once(finish.prepared(self.project, message, self.caller, facts))
-        return ""
+    caller: Caller
+    patience: float = post.MAX_WAIT_SECONDS  # how long the call may wait for news
 
 
 class Reply(NamedTuple):
@@ -58,11 +37,13 @@ class Reply(NamedTuple):
 
 
 def answer(context: Context, call: Call) -> Reply:
+    """Run a call. Whatever goes wrong becomes its reply."""
+    caller = context.caller._replace(call_id=call.id)
     try:
         if call.script not in SCRIPTS:
             raise UsageError(f"there is no helper named {call.script!r}")
         module = import_module(f"paw.broker.verbs.{SCRIPTS[call.script]}")
-        return Reply(0, module.handle(context._replace(call_id=call.id), call), 200)
+        return Reply(0, module.handle(context._replace(caller=caller), call), 200)
     except _Help as wanted:
         return Reply(0, str(wanted), 200)
     except PawError as error:

@@ -4,14 +4,13 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 from paw.broker.sharing.door import Action, Verb
-from paw.cli import terminal
+from paw.cli import context, terminal
 from paw.errors import PawError, UsageError
-from paw.state import caller
-from paw.state.model import SUPERVISOR
-from paw.state.project import NoRepository, Project
+from paw.state.caller import Caller
+from paw.state.project import Project
 from paw.system import files
 
 
@@ -35,22 +34,16 @@ def _run(action: Action, args: Namespace) -> None:
 
 
 class _CommandLine:
+    patience = float("inf")
+
     def __init__(self, repo: str | None) -> None:
         self._repo = repo
 
-    @cached_property
-    def project(self) -> Project:
-        return Project.find(self._repo)
+    def find(self) -> tuple[Project, Caller]:
+        return context.find(self._repo)
 
-    @cached_property
-    def member(self) -> str:
-        try:
-            return caller.speaker(self.project)
-        except NoRepository:  # the shared store needs none
-            return SUPERVISOR
-
-    def once(self, effect: Callable[[], object]) -> None:
-        effect()
+    def find_for_store(self, shared: bool) -> tuple[Project | None, Caller]:
+        return context.find_if_any() if shared else self.find()
 
     def read(self, file: str) -> str:
         if file == "-" and os.isatty(0):
@@ -64,6 +57,3 @@ class _CommandLine:
             return data.decode()
         except UnicodeDecodeError as error:
             raise PawError(f"the text is not UTF-8 (byte {error.start}); only text can be kept") from error
-
-    def until(self, condition: Callable[[], object]) -> None:
-        self.project.db.until(condition, float("inf"))

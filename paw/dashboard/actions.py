@@ -7,13 +7,11 @@ from paw.dashboard.cells import Span
 from paw.dashboard.feed import Row
 from paw.dashboard.jobs import Jobs, Outcome
 from paw.dashboard.screen import Page, Prompt, Screen
-from paw.delivery import tell
 from paw.errors import PawError
-from paw.mail import board, post, protocol
-from paw.ops import prompts
+from paw.ops import dashboard, prompts, reports
 from paw.panes import layout, live
 from paw.state.caller import Caller
-from paw.state.model import SUPERVISOR, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import wording
 from paw.system.text import one_line
@@ -64,12 +62,11 @@ class Actions:
 
         def work(text: str) -> str:
             agent = self.project.fresh(row.agent) if row.agent else None
-            message = protocol.message("answer", question.agent_id, sender=SUPERVISOR, answer=text, re=question.text)
-            seq = post.publish(self.project, message)
-            if not agent:
+            asker = agent.branch if agent else question.agent_id
+            seq = reports.answer(self.project, self.caller, asker, text, question.text).seq
+            if not agent or not seq:
                 return "published"
-            (told,) = tell.follow(self.project, live.look(self.project), [(agent, seq)])
-            return told.summary
+            return prompts.await_delivery(self.project, self.caller, agent, seq).summary
 
         self._ask_text(f"Answer {row.label}", work, question.text)
 
@@ -108,7 +105,7 @@ class Actions:
     def remove(self, row: Row) -> None:
         if row.state == "review" and row.questions:
             question = f"Dismiss “{one_line(row.remark)}”?"
-            self.screen.prompt = Prompt(question, lambda _: board.questions(self.project).delete(row.key))
+            self.screen.prompt = Prompt(question, lambda _: dashboard.dismiss(self.project, self.caller, row.key))
         elif row.status and row.status.git.dirty:
             question = f"Remove {row.label}? Its uncommitted changes go into a checkpoint."
             self._confirm(question, "remove", _agent_of(row), "--force")

@@ -45,7 +45,7 @@ class Dashboard:
         self.term, self.screen = Terminal(), Screen(project.name, shown, settings.broker_log.height_lines)
         self._woken, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
-        self.feed, self.jobs = Feed(project, bell, self._wake), Jobs(project, self._wake)
+        self.feed, self.jobs = Feed(project, caller, bell, self._wake), Jobs(project, self._wake)
         self.actions = Actions(project, caller, self.screen, self.jobs)
         self._drawn: list[Line] = []
         self._keyboard, self._zoomed = Keyboard(self.term), False

@@ -11,8 +11,10 @@ from typing import NamedTuple
 from paw.delivery import services
 from paw.errors import PawError
 from paw.mail import board, log
+from paw.ops import dashboard
 from paw.panes import live
 from paw.panes.live import BROKER, Presence
+from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.status import listing, wording
@@ -52,7 +54,8 @@ class Picture(NamedTuple):
 class Feed:
     """`changed` is called after each new picture, and once the session has gone."""
 
-    def __init__(self, project: Project, bell: Listener, changed: Callable[[], None]) -> None:
+    def __init__(self, project: Project, caller: Caller, bell: Listener, changed: Callable[[], None]) -> None:
+        self._caller = caller
         self.project, self._bell, self._changed = project, bell, changed
         self.picture: Picture | None = None
         self.trouble, self.ended = "", False
@@ -144,7 +147,7 @@ class Feed:
 
     def _tend_broker(self, picture: Picture) -> None:
         if picture.broker == "down" and BROKER not in picture.here.parts:
-            services.ensure_delivery(self.project, picture.here)
+            dashboard.revive_broker(self.project, self._caller, picture.here)
         if picture.broker == "up" and not (self._mourner and self._mourner.is_alive()):
             self._mourner = threading.Thread(target=self._outlive_broker, daemon=True)
             self._mourner.start()

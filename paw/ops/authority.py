@@ -41,6 +41,11 @@ def require(project: Project | None, caller: Caller, who: Who, act: str) -> None
         raise Forbidden(f"an agent in a worktree may not {act}; ask the owner to, in the main checkout")
 
 
+def is_offered(caller: Caller, who: Who) -> bool:
+    """Say whether an operation is worth showing to a caller: those that only the person may ask are not, to others."""
+    return who in ("anyone", "member", "family") or caller.role == "owner"
+
+
 def require_family(project: Project, caller: Caller, agents: Sequence[Agent], act: str) -> None:
     """Refuse a worker that would act on an agent other than itself and its descendants."""
     if caller.role != "worker":

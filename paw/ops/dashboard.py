@@ -1,6 +1,9 @@
-"""The operation that admits a person to the dashboard."""
+"""Operations that only the dashboard asks for."""
 
+from paw.delivery import services
+from paw.mail import board
 from paw.ops.operation import operation
+from paw.panes.live import Presence
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -10,3 +13,15 @@ from paw.state.project import Project
 def enter(project: Project, caller: Caller) -> Caller:
     """Return the caller of the dashboard's keys. They act from the main checkout, wherever it was opened."""
     return Caller(SUPERVISOR, "owner", caller.is_ai, project.root)
+
+
+@operation("owner", "destroys", "dismiss a question")
+def dismiss(project: Project, caller: Caller, key: str) -> None:
+    """Take a question off the board without answering it."""
+    board.questions(project).delete(key)
+
+
+@operation("owner", "writes", "start the broker")
+def revive_broker(project: Project, caller: Caller, here: Presence) -> None:
+    """Start a broker that has died, unless the session wants none."""
+    services.ensure_delivery(project, here)

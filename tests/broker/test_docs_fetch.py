@@ -8,6 +8,7 @@ import pytest
 from paw.broker import calls
 from paw.broker.verbs import docs_fetch
 from paw.delivery.spool import Call
+from paw.ops import callers
 
 PAGES = {
     "/docs/llms.txt": "# Site\r\n- [Intro](intro.html): about ports\r\n- [Broker](a.html): its ports\r\n- [Z](z)\r\n",
@@ -50,7 +51,9 @@ def site():
 @pytest.fixture
 def fetch(world, project, site):
     world.configure(f'docs_base_url = "{site.origin}/docs"')
-    return lambda *words: calls.answer(calls.Context(project, "feat-a"), Call("", "docs-fetch.sh", list(words), ""))
+    return lambda *words: calls.answer(
+        calls.Context(project, callers.of_member("feat-a")), Call("", "docs-fetch.sh", list(words), "")
+    )
 
 
 def test_find_and_get(fetch, site):
@@ -77,5 +80,7 @@ def test_only_pages_under_the_base_within_limits(fetch, site, monkeypatch):
 
 
 def test_no_site_is_assumed(project):
-    reply = calls.answer(calls.Context(project, "feat-a"), Call("", "docs-fetch.sh", ["find", "x"], ""))
+    reply = calls.answer(
+        calls.Context(project, callers.of_member("feat-a")), Call("", "docs-fetch.sh", ["find", "x"], "")
+    )
     assert reply.exit_code == 3 and "docs_base_url" in reply.text

@@ -12,6 +12,7 @@ from paw.broker import calls
 from paw.delivery.spool import Call
 from paw.errors import PawError, UsageError
 from paw.mail import deliveries, store, topics
+from paw.ops import callers
 from paw.state.database import Database, Table
 from paw.state.model import Agent
 from tests.world import PAW
@@ -24,7 +25,9 @@ def script(project):
         project.agents.put(name, Agent(name, name, "/nowhere", "dummy", "main", "", "ready", parent=parent))
 
     def call(member, *words, stdin="", call_id="", code=0):
-        reply = calls.answer(calls.Context(project, member), Call(call_id, "broker.sh", list(words), stdin))
+        reply = calls.answer(
+            calls.Context(project, callers.of_member(member)), Call(call_id, "broker.sh", list(words), stdin)
+        )
         assert reply.exit_code == code, reply.text
         return reply.text
 

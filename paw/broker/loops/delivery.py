@@ -1,6 +1,6 @@
 """Keeps agents' states true and delivers their mail."""
 
-from paw.broker import waiters
+from paw.delivery import waiters
 from paw.delivery.loop import Deliverer
 from paw.state.project import Project
 

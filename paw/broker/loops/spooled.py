@@ -9,6 +9,7 @@ from paw.broker import calls
 from paw.delivery import spool
 from paw.errors import PawError
 from paw.mail import deliveries
+from paw.ops import callers
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
@@ -44,7 +45,8 @@ def _drain(project: Project, member: str, checkout: Path) -> None:
     # This is read before any call runs, so that a spooled `commit` does not outdate the `done` behind it.
     committed_at = _committed_at(project, agent) if agent and pending else 0
     for spooled in pending:
-        context = calls.Context(project, member, patience=PATIENCE_SECONDS, outdated=committed_at > spooled.at)
+        caller = callers.of_member(member)._replace(outdated=committed_at > spooled.at)
+        context = calls.Context(project, caller, PATIENCE_SECONDS)
         try:
             reply = calls.answer(context, spool.decode(spooled.body))
         except PawError:

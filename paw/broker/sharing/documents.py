@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from paw.broker.sharing.door import Answer, Door, Verb, add_text, beside, body, text_of
-from paw.mail.store import Store
+from paw.ops import store
 from paw.system.text import age, counted
 
 
 def store_verbs(verb: Verb) -> dict[str, ArgumentParser]:
+    """Define the verbs, and return their parsers by name."""
     made = {
         "put": verb("put", _put, "Store a document"),
         "get": verb("get", _get, "Print a document"),
@@ -29,43 +30,35 @@ def store_verbs(verb: Verb) -> dict[str, ArgumentParser]:
     return made
 
 
-def _store(door: Door, args: Namespace, writing: bool = False) -> Store:
-    if writing and not args.shared:
-        door.project.register()
-    return Store(None if args.shared else door.project.db)
-
-
 def _put(door: Door, args: Namespace) -> Iterator[Answer]:
-    text, store, author = text_of(door, args.text, args.file), _store(door, args, writing=True), door.member
-    door.once(lambda: store.put(args.key, text, author))
+    text = text_of(door, args.text, args.file)
+    store.put(*door.find_for_store(args.shared), args.key, text, args.shared)
     yield Answer({"key": args.key}, f"stored {args.key}")
 
 
 def _append(door: Door, args: Namespace) -> Iterator[Answer]:
-    text, store, author = body(door, args.text, args.file), _store(door, args, writing=True), door.member
-    door.once(lambda: store.append(args.key, text, author))
+    line = body(door, args.text, args.file)
+    store.append(*door.find_for_store(args.shared), args.key, line, args.shared)
     yield Answer({"key": args.key}, f"appended to {args.key}")
 
 
 def _get(door: Door, args: Namespace) -> Iterator[Answer]:
-    text = _store(door, args).get(args.key)
+    text = store.get(*door.find_for_store(args.shared), args.key, args.shared)
     yield Answer({"key": args.key, "body": text}, text, verbatim=True)
 
 
 def _rm(door: Door, args: Namespace) -> Iterator[Answer]:
-    door.once(lambda: _store(door, args).remove(args.key))
+    store.remove(*door.find_for_store(args.shared), args.key, args.shared)
     yield Answer({"key": args.key}, f"removed {args.key}")
 
 
 def _list(door: Door, args: Namespace) -> Iterator[Answer]:
-    stores = Store.every() if args.all else {"shared" if args.shared else str(door.project.root): _store(door, args)}
-    found = [(place, one) for place, store in stores.items() for one in store.documents(args.prefix)]
-    rows = [
-        (
-            f"{place}: {one.key}" if args.all else one.key,
-            f"{counted(one.size, 'byte')}, by {one.author}, {age(time.time() - one.updated_at)} ago",
-        )
-        for place, one in found
-    ]
-    documents = [{**one._asdict(), "repo": place} for place, one in found]
+    project, caller = door.find_for_store(args.shared or args.all)
+    documents = []
+    rows = []
+    for place, one in store.listed(project, caller, args.prefix, args.shared, everywhere=args.all):
+        documents.append({**one._asdict(), "repo": place})
+        name = f"{place}: {one.key}" if args.all else one.key
+        written = age(time.time() - one.updated_at)
+        rows.append((name, f"{counted(one.size, 'byte')}, by {one.author}, {written} ago"))
     yield Answer({"documents": documents}, beside(rows) or "(no documents)")

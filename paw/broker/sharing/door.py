@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from paw.errors import UsageError
+from paw.state.caller import Caller
 from paw.state.project import Project
 
 
@@ -12,14 +13,17 @@ class Door(Protocol):
     """What differs between the command line and the script."""
 
     @property
-    def project(self) -> Project: ...
-    @property
-    def member(self) -> str: ...
-    def once(self, effect: Callable[[], object]) -> None: ...
-    def read(self, file: str) -> str:
-        """A file's text, or standard input for `-`."""
+    def patience(self) -> float:
+        """Return for how many seconds a verb may wait for a message."""
 
-    def until(self, condition: Callable[[], object]) -> None: ...
+    def find(self) -> tuple[Project, Caller]:
+        """Find the project and who is calling."""
+
+    def find_for_store(self, shared: bool) -> tuple[Project | None, Caller]:
+        """Do the same for a store. The shared one needs no project."""
+
+    def read(self, file: str) -> str:
+        """Return a file's text, or standard input for `-`."""
 
 
 class Answer(NamedTuple):
@@ -33,39 +37,50 @@ Verb = Callable[..., ArgumentParser]  # verb(name, action, summary, *aliases)
 
 
 def whole_number(text: str) -> int:
-    if not 0 <= (number := int(text)) < 1 << 62:
+    number = int(text)
+    if not 0 <= number < 1 << 62:
         raise ValueError(text)
     return number
 
 
 def add_text(parser: Any) -> None:
+    """Add the arguments that give a verb its text."""
     parser.add_argument("text", metavar="TEXT", nargs="*", help="- is stdin")
     parser.add_argument("-f", "--file", metavar="FILE", help="read the text from a file")
     parse = parser.parse_known_args
 
     def gathering(words: list[str], namespace: Namespace | None) -> tuple[Namespace, list[str]]:
-        """Before Python 3.13, argparse leaves over the text in `send AGENT --thread T TEXT`."""
+        """Gather the text of `send AGENT --thread T TEXT`, which argparse leaves over before Python 3.13."""
         args, rest = parse(words, namespace)
         end = rest.index("--") if "--" in rest else len(rest)
-        unknown = [word for word in rest[:end] if word.startswith("-") and word != "-" and " " not in word]
-        args.text = [*args.text, *rest[:end], *rest[end + 1 :]]
-        return args, unknown
+        before = rest[:end]
+        after = rest[end + 1 :]
+        args.text = [*args.text, *before, *after]
+        return args, [word for word in before if _is_option(word)]
 
     parser.parse_known_args = gathering
 
 
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and word != "-" and " " not in word
+
+
 def text_of(door: Door, words: list[str], file: str | None) -> str:
+    """Return the text exactly as it was given: in words, in a file or on standard input."""
     if words and file:
         raise UsageError("give the text as an argument or as a file, not both")
     if words not in ([], ["-"]):
         return " ".join(words)
-    if not (text := door.read(file or "-")) and not file:
+    text = door.read(file or "-")
+    if not text and not file:
         raise UsageError("there is no text; give it as an argument, or end with - and pipe it in")
     return text
 
 
 def body(door: Door, words: list[str], file: str | None) -> str:
-    return text_of(door, words, file).removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
+    """Return the text as a message: without a BOM, carriage returns or a last newline."""
+    text = text_of(door, words, file).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").rstrip("\n")
 
 
 def beside(rows: list[tuple[str, str]]) -> str:

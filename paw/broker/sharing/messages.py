@@ -4,11 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from paw.broker.sharing.door import Answer, Door, Verb, add_text, beside, body, whole_number
-from paw.delivery import wake
-from paw.errors import PawError, UsageError
-from paw.mail import deliveries, members, topics
-from paw.state import caller
-from paw.state.model import SUPERVISOR
+from paw.errors import UsageError
+from paw.mail import topics
+from paw.ops import messages
 from paw.system.text import counted
 
 
@@ -45,91 +43,77 @@ def msg_verbs(verb: Verb) -> dict[str, ArgumentParser]:
 
 
 def _pub(door: Door, args: Namespace) -> Iterator[Answer]:
-    text, project, seqs = body(door, args.text, args.file), door.project, []
-    door.once(lambda: seqs.append(topics.publish(project, args.topic, text, door.member, args.thread, args.reply_to)))
-    yield Answer({"stream": args.topic, "seq": max(seqs, default=None)}, f"published to {args.topic}")
+    project, caller = door.find()
+    text = body(door, args.text, args.file)
+    published = messages.publish(project, caller, args.topic, text, args.thread, reply_to=args.reply_to)
+    yield Answer(published._asdict(), f"published to {args.topic}")
 
 
 def _send(door: Door, args: Namespace) -> Iterator[Answer]:
-    project, sender, recipients = door.project, door.member, _recipients(door, args)
-    words = [args.agent, *args.text] if args.agent and (args.children or args.parent) else args.text
+    project, caller = door.find()
+    words = args.text
+    if args.children:
+        recipients = messages.children(project, caller)
+    elif args.parent:
+        recipients = [messages.parent(project, caller)]
+    elif args.agent:
+        recipients = [messages.recipient(project, caller, args.agent)]
+    else:
+        raise UsageError("name the recipient, or pass --children or --parent")
+    if args.agent and (args.children or args.parent):  # then the first word is text too
+        words = [args.agent, *words]
+
     text = body(door, words, args.file)
-
-    sent: dict[str, int] = {}
-
-    def send_all() -> None:
-        with project.db.transaction():
-            for to in recipients:
-                sent[to] = topics.send(project, to, text, sender, args.thread, args.reply_to, args.quiet)
-
-    door.once(send_all)
-    reports = [_report(door, to, sent.get(to), args.quiet) for to in recipients]
-    wake.ensure(project)
-    lines = [f"{report['agent_id']}: {report['state']}" for report in reports]
+    sent = messages.send_all(project, caller, recipients, text, args.thread, args.reply_to, args.quiet)
+    reports = [{"agent_id": one.agent_id, "state": one.state} for one in sent]
+    lines = [f"{one.agent_id}: {one.state}" for one in sent]
     yield Answer({"deliveries": reports}, "\n".join(lines))
 
 
-def _report(door: Door, recipient: str, seq: int | None, quiet: bool) -> dict[str, str]:
-    """Say where a message stands. `seq` is None for a repeat of a call that has sent it already."""
-    if quiet or not door.project.agents.get(recipient):
-        return {"agent_id": recipient, "state": "in the inbox"}
-    state = deliveries.outcome(door.project, seq).state if seq else "queued"
-    return {"agent_id": recipient, "state": state}
-
-
-def _recipients(door: Door, args: Namespace) -> list[str]:
-    project, own = door.project, door.project.agents.get(door.member)
-    if args.children:
-        if children := caller.descendants(project, own.id) if own else project.agents.all():
-            return [child.id for child in children]
-        raise PawError(f"{door.member} has added no agents")
-    if args.parent:
-        if not own:
-            raise UsageError("only an agent has a parent; run this in its worktree")
-        return [own.parent if own.parent and project.agents.get(own.parent) else SUPERVISOR]
-    if not args.agent:
-        raise UsageError("name the recipient, or pass --children or --parent")
-    return [members.require(project, args.agent)]
-
-
 def _sub(door: Door, args: Namespace) -> Iterator[Answer]:
-    project, reader = door.project, door.member
-    stream = topics.INBOX + reader if args.topic is None else args.topic
-    since = 0 if args.all and args.since is None else args.since
-
-    def read() -> topics.Page:
-        return topics.read(project, reader, stream, args.thread, since)
-
+    project, caller = door.find()
+    since = args.since
+    if args.all and since is None:
+        since = 0
+    wait = door.patience if args.wait or args.follow else 0
     while True:
-        if args.wait or args.follow:
-            door.until(lambda: read().messages)
-        messages, more = read()
-        lines = [f"{_heading(message)}\n{message.body}\n" for message in messages] or ["(no messages)"]
-        if more and not args.follow:
-            lines.append(f"(there are more: --since {messages[-1].seq})")
-        document = {"messages": [message._asdict() for message in messages], "more": more}
-        yield Answer(document, "\n".join(lines))
+        page = messages.peek(project, caller, args.topic, args.thread, since, wait)
+        yield _shown(page, args.follow)
         if args.ack:  # only now that they have been shown
-            topics.acknowledge(project, reader, messages, args.thread)
+            messages.acknowledge(project, caller, page.messages, args.thread)
         if not args.follow:
             return
-        since = messages[-1].seq if messages else since
+        if page.messages:
+            since = page.messages[-1].seq
+
+
+def _shown(page: topics.Page, following: bool) -> Answer:
+    lines = [f"{_heading(message)}\n{message.body}\n" for message in page.messages]
+    if page.more and not following:
+        lines.append(f"(there are more: --since {page.messages[-1].seq})")
+    document = {"messages": [message._asdict() for message in page.messages], "more": page.more}
+    return Answer(document, "\n".join(lines) or "(no messages)")
 
 
 def _heading(message: topics.Message) -> str:
-    thread = f", thread {message.thread_id}" if message.thread_id else ""
-    reply = f", reply to {message.reply_to}" if message.reply_to else ""
-    kind = "" if message.type == topics.TYPE else f", {message.type}"
-    return f"--- {message.seq} from {message.sender_name} at {message.created_at}{kind}{thread}{reply} ---"
+    parts = [f"{message.seq} from {message.sender_name} at {message.created_at}"]
+    if message.type != topics.TYPE:
+        parts.append(message.type)
+    if message.thread_id:
+        parts.append(f"thread {message.thread_id}")
+    if message.reply_to:
+        parts.append(f"reply to {message.reply_to}")
+    return f"--- {', '.join(parts)} ---"
 
 
 def _ack(door: Door, args: Namespace) -> Iterator[Answer]:
-    project, counts = door.project, []
-    door.once(lambda: counts.append(topics.acknowledge_all(project, door.member, args.topic)))
-    yield Answer({"stream": args.topic, "acknowledged": sum(counts)}, f"{args.topic}: {sum(counts)} marked as read")
+    project, caller = door.find()
+    count = messages.acknowledge_all(project, caller, args.topic)
+    yield Answer({"stream": args.topic, "acknowledged": count}, f"{args.topic}: {count} marked as read")
 
 
 def _topics(door: Door, args: Namespace) -> Iterator[Answer]:
-    found = topics.listing(door.project, door.member, args.system)
-    lines = beside([(topic.name, f"{counted(topic.total, 'message')}, {topic.unread} unread") for topic in found])
-    yield Answer({"topics": [topic._asdict() for topic in found]}, lines or "(no topics)")
+    project, caller = door.find()
+    found = messages.list_topics(project, caller, system=args.system)
+    rows = [(topic.name, f"{counted(topic.total, 'message')}, {topic.unread} unread") for topic in found]
+    yield Answer({"topics": [topic._asdict() for topic in found]}, beside(rows) or "(no topics)")

@@ -2,7 +2,6 @@
 
 import json
 from argparse import ArgumentParser
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -10,40 +9,41 @@ from paw.broker.calls import Context, Parser
 from paw.broker.sharing.documents import store_verbs
 from paw.broker.sharing.door import Action
 from paw.broker.sharing.messages import msg_verbs
-from paw.errors import PawError, UsageError
+from paw.errors import UsageError
+from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.text import plain
 
 
-def handle(context: Context, member: str, words: list[str], stdin: str) -> str:
+def handle(context: Context, words: list[str], stdin: str) -> str:
+    """Run `msg VERB …` or `store VERB …`, and return what to print."""
     args = _parser(words[0]).parse_args(words[1:])
-    answers = list(args.action(_Script(context, member, stdin), args))
+    [answer] = args.action(_Script(context, stdin), args)
     if args.json:
-        return json.dumps(answers[0].document, indent=2) + "\n"
-    return "".join(answer.text if answer.verbatim else plain(answer.text) + "\n" for answer in answers)
+        return json.dumps(answer.document, indent=2) + "\n"
+    if answer.verbatim:
+        return str(answer.text)
+    return plain(answer.text) + "\n"
 
 
 class _Script(NamedTuple):
     context: Context
-    member: str
     stdin: str
 
     @property
-    def project(self) -> Project:
-        return self.context.project
+    def patience(self) -> float:
+        return self.context.patience
 
-    def once(self, effect: Callable[[], object]) -> None:
-        self.context.once(effect)
+    def find(self) -> tuple[Project, Caller]:
+        return self.context.project, self.context.caller
+
+    def find_for_store(self, shared: bool) -> tuple[Project | None, Caller]:
+        return self.find()
 
     def read(self, file: str) -> str:
         if file != "-":
             raise UsageError("the broker reads no files; end the command with `- < FILE` instead")
         return self.stdin
-
-    def until(self, condition: Callable[[], object]) -> None:
-        self.project.db.until(condition, self.context.patience, self.context.hung_up)
-        if self.context.hung_up():
-            raise PawError("the caller has gone, so nothing is marked as read")
 
 
 @cache

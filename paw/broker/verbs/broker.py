@@ -5,14 +5,15 @@ from argparse import Namespace
 from functools import cache
 from typing import Any
 
-from paw.branches import committer, rebase
 from paw.broker.calls import Context, Parser
 from paw.delivery.spool import Call
-from paw.errors import Forbidden, UsageError
-from paw.mail import deliveries, inbox, members, protocol, topics
+from paw.errors import UsageError
+from paw.mail import protocol, topics
 from paw.mail.log import Envelope
-from paw.mail.protocol import message
-from paw.state.model import SUPERVISOR, Agent, agent_id
+from paw.ops import agents, coordination, reports, work
+from paw.state.caller import Caller
+from paw.state.model import Agent
+from paw.state.project import Project
 from paw.system.text import one_line, plain
 
 # These take the rest of the line as text, whatever it starts with.
@@ -20,43 +21,37 @@ _FREE_TEXT = ("status", "question", "note", "commit")
 
 
 def handle(context: Context, call: Call) -> str:
-    member, words = _speaker(context, call.args)
+    context, words = _take_agent_option(context, call.args)
     if words[:1] in (["msg"], ["store"]):
         from paw.broker.sharing import script
 
-        return script.handle(context, member, words, call.stdin)
-    if words[:1] == ["commit"] and words[1:2] == ["-m"]:
-        del words[1]
-    if (
-        len(words) > 1
-        and words[0] in _FREE_TEXT
-        and words[1].partition("=")[0] not in ("--activity", "--clear", "-h", "--")
-    ):
-        words.insert(1, "--")
-    args = _parser().parse_args(words)
-    args.member = member
+        return script.handle(context, words, call.stdin)
+    args = _parser().parse_args(_guarding_text(words))
     if hasattr(args, "text"):
         args.text = call.stdin.rstrip("\n") if args.text == ["-"] else " ".join(args.text)
-    text = args.run(context, args)
+    text = args.run(context.project, context.caller, args)
     return f"{text}\n" if text else ""
 
 
-def _speaker(context: Context, args: list[str]) -> tuple[str, list[str]]:
-    words = [*args[0].split("=", 1), *args[1:]] if args and args[0].startswith("--agent=") else list(args)
-    if words[:1] != ["--agent"] or len(words) < 2:
-        return context.caller, words
-    member = _named(context, words[1])
-    if context.caller not in (SUPERVISOR, member):
-        raise Forbidden(f"{context.caller} may not speak as {member}")
-    return member, words[2:]
+def _take_agent_option(context: Context, words: list[str]) -> tuple[Context, list[str]]:
+    """Take a leading `--agent ID` off the words, and make the caller speak for that member."""
+    if words and words[0].startswith("--agent="):
+        words = [*words[0].split("=", 1), *words[1:]]
+    if len(words) < 2 or words[0] != "--agent":
+        return context, words
+    caller = reports.speak_for(context.project, context.caller, words[1])
+    return context._replace(caller=caller), words[2:]
 
 
-def _named(context: Context, name: str) -> str:
-    """Return the member that `--agent` names. An outsider may speak before it is known."""
-    member = members.on_the_wire(context.project, name)
-    if member == SUPERVISOR or context.project.agents.get(member):
-        return member
-    return agent_id(name)
+def _guarding_text(words: list[str]) -> list[str]:
+    """Put `--` before free text, so that it may start with a dash."""
+    if words[:2] == ["commit", "-m"]:
+        words = ["commit", *words[2:]]
+    if len(words) < 2 or words[0] not in _FREE_TEXT:
+        return words
+    if words[1].partition("=")[0] in ("--activity", "--clear", "-h", "--"):
+        return words
+    return [words[0], "--", *words[1:]]
 
 
 @cache
@@ -98,83 +93,87 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _agent(context: Context, args: Namespace) -> Agent:
-    if agent := context.project.agents.get(args.member):
-        return agent
-    raise UsageError("run this in an agent's worktree, or name the agent with --agent")
+def _own_agent(project: Project, caller: Caller) -> Agent:
+    agent = project.agents.get(caller.speaker)
+    if not agent:
+        raise UsageError("run this in an agent's worktree, or name the agent with --agent")
+    return agent
 
 
-def _status(context: Context, args: Namespace) -> str:
-    return context.publish(message("status", args.member, status="working", message=args.text, activity=args.activity))
+def _commit(project: Project, caller: Caller, args: Namespace) -> str:
+    return work.commit(project, caller, _own_agent(project, caller), args.text)
 
 
-def _artifact(context: Context, args: Namespace) -> str:
-    return context.publish(
-        message("artifact", args.member, status="done", exports=args.exports, modified_files=args.files)
-    )
+def _sync(project: Project, caller: Caller, args: Namespace) -> str:
+    return work.sync(project, caller, _own_agent(project, caller))
 
 
-def _blocked(context: Context, args: Namespace) -> str:
-    source = members.require(context.project, args.source)
-    return context.publish(message("blocked", args.member, needs=args.needs, sender=source))
+def _note(project: Project, caller: Caller, args: Namespace) -> None:
+    agents.note(project, caller, _own_agent(project, caller), "" if args.clear else args.text)
 
 
-def _question(context: Context, args: Namespace) -> str:
-    return context.publish(message("question", args.member, question=args.text))
+def _done(project: Project, caller: Caller, args: Namespace) -> None:
+    _own_agent(project, caller)
+    reports.done(project, caller)
 
 
-def _intent(context: Context, args: Namespace) -> str:
+def _artifact(project: Project, caller: Caller, args: Namespace) -> None:
+    reports.done(project, caller, args.exports, args.files)
+
+
+def _status(project: Project, caller: Caller, args: Namespace) -> None:
+    reports.status(project, caller, args.text, activity=args.activity)
+
+
+def _blocked(project: Project, caller: Caller, args: Namespace) -> None:
+    reports.blocked(project, caller, args.needs, args.source)
+
+
+def _question(project: Project, caller: Caller, args: Namespace) -> None:
+    reports.ask(project, caller, args.text)
+
+
+def _intent(project: Project, caller: Caller, args: Namespace) -> None:
     regions: dict[str, list[dict[str, Any]]] = {path: [] for path in args.files}
     for given in args.region:
         path, _, region = given.partition("#")
-        regions.setdefault(path, []).append(_region(*region.partition("=")[::2]))
-    files = [{"path": path, "regions": found} if found else path for path, found in regions.items()]
-    return context.publish(
-        message("intent", args.member, files=files, summary=args.summary, valid_for_seconds=args.ttl)
-    )
+        regions.setdefault(path, []).append(_region(region))
+    files = []
+    for path, found in regions.items():
+        files.append({"path": path, "regions": found} if found else path)
+    reports.intend(project, caller, args.summary, files, args.ttl)
 
 
-def _region(kind: str, value: str) -> dict[str, Any]:
+def _region(text: str) -> dict[str, Any]:
+    """Parse KIND=VALUE."""
+    kind, _, value = text.partition("=")
+    if kind == "block":
+        return {"kind": kind, "anchor": value}
     if kind != "range":
-        return {"kind": kind, "anchor" if kind == "block" else "name": value}
+        return {"kind": kind, "name": value}
     first, _, last = value.partition("-")
     if not all(number.isdecimal() and len(number) < 16 for number in (first, last)):
         raise UsageError(f"a range is two line numbers, as in range=10-20, not '{one_line(value, 40)}'")
     return {"kind": kind, "start_line": int(first), "end_line": int(last)}
 
 
-def _poll(context: Context, args: Namespace) -> str:
+def _poll(project: Project, caller: Caller, args: Namespace) -> str:
+    since = min(max(args.since, 0), 1 << 62)
     blocks = []
     shown = set()
     size = 0
-    for entry in inbox.page(context.project, args.member, min(max(args.since, 0), 1 << 62)):
+    for entry in coordination.own_inbox(project, caller, since):
         fields = json.dumps(_shown(entry.envelope), indent=2, ensure_ascii=False)
         blocks.append(f"--- {entry.type} from {entry.sender} ---\n{fields}\n")
         shown.add(entry.seq)
         size += len(fields)
         if size > topics.PAGE_CHARACTERS:
             break
-    deliveries.read_already(context.project, context.caller, shown)
-    return plain("\n".join([*(blocks or ["(no messages)"]), f"last_seq: {max(shown, default=args.since)}"]))
+    coordination.mark_seen(project, caller, shown)
+    text = "\n".join(blocks) or "(no messages)"
+    return plain(f"{text}\nlast_seq: {max(shown, default=args.since)}")
 
 
 def _shown(envelope: Envelope) -> dict[str, Any]:
     fields = protocol.fields(envelope)
     return {name: value for name, value in fields.items() if name not in ("type", "payload", "facts")}
-
-
-def _note(context: Context, args: Namespace) -> str:
-    context.project.agents.update_work(_agent(context, args).id, note=one_line(args.text), note_until=None)
-    return ""
-
-
-def _commit(context: Context, args: Namespace) -> str:
-    return committer.commit(context.project, _agent(context, args), args.text)
-
-
-def _sync(context: Context, args: Namespace) -> str:
-    return rebase.sync(context.project, _agent(context, args))
-
-
-def _done(context: Context, args: Namespace) -> str:
-    return context.publish(message("artifact", _agent(context, args).id, status="done"))

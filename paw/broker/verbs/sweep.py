@@ -1,51 +1,41 @@
 """sweep.sh: how the orchestrator looks at its agents and speaks to them."""
 
-import hashlib
 import json
 from argparse import Namespace
-from collections import deque
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from paw.ai_clis.screen import Screen
 from paw.automation.unattended import stuck
 from paw.broker.calls import Context, Failed, Parser
 from paw.broker.sharing.door import whole_number
-from paw.delivery import allow_once, wake
 from paw.delivery.spool import Call
-from paw.errors import Forbidden, PawError, UsageError
-from paw.mail import board, members, post, protocol, questions, topics
-from paw.mail.protocol import message
-from paw.panes import live
-from paw.panes.live import Presence
-from paw.state import names
-from paw.state.model import SUPERVISOR, Agent
-from paw.system.git import INERT, Git
-from paw.system.run import in_parallel
+from paw.ops import coordination, reports, supervising
+from paw.state.caller import Caller
+from paw.state.project import Project
 from paw.system.text import plain
-from paw.system.tmux import Pane
 
-NO_SESSION, NOT_AN_OBJECT = 3, 6  # exit statuses
-INBOX_LENGTH = 100
-_FOR_WORKERS_TOO = ("status", "worktrees-status", "events", "learn")
+NO_SESSION = 3  # exit statuses
+NOT_AN_OBJECT = 6
+MAX_SHOWN = 500  # characters of a message
 
 
 def handle(context: Context, call: Call) -> str:
-    args = _parser().parse_args(_guarding_text(call.args), Namespace(stdin=call.stdin))
-    if context.caller != SUPERVISOR and args.verb not in _FOR_WORKERS_TOO:
-        raise Forbidden(f"a worker may not run {args.verb}; use broker.sh")
+    given = Namespace(stdin=call.stdin, patience=context.patience)
+    args = _parser().parse_args(_guarding_text(call.args), given)
     if not context.project.session and args.verb != "events":
         raise Failed("no session for this repository; run `git paw start`", NO_SESSION)
-    text = plain(args.run(context, args))
+    text = plain(args.run(context.project, context.caller, args))
     return f"{text}\n" if text else ""
 
 
 def _guarding_text(words: list[str]) -> list[str]:
-    """Where a verb has no options, a word that starts with a dash is text."""
-    optionless = words[:1] not in (["status"], ["status-publish"])
-    if optionless and len(words) > 2 and words[0][:1] != "-" and words[1] != "--":
-        return [words[0], "--", *words[1:]]
-    return words
+    """Put `--` after a verb that has no options, so that a word that starts with a dash is text."""
+    if len(words) <= 2 or words[0] in ("status", "status-publish"):
+        return words
+    if words[0].startswith("-") or words[1] == "--":
+        return words
+    return [words[0], "--", *words[1:]]
 
 
 @cache
@@ -101,173 +91,105 @@ def _object(text: str) -> dict[str, Any]:
     return value
 
 
-def _running(context: Context) -> Presence:
-    if not (here := live.look(context.project)).home:
-        raise Failed("the session is not running; `git paw start` recovers it", NO_SESSION)
-    return here
+def _snapshot(project: Project, caller: Caller, args: Namespace) -> str:
+    screens = supervising.screens(project, caller, 20)
+    numbers_differ = len({pane.position for pane, _ in screens}) == len(screens)
+    blocks = []
+    for pane, text in screens:
+        name = pane.position if numbers_differ else pane.id
+        blocks.append(f"=== pane {name} ===\n{text}")
+    return "\n".join(blocks)
 
 
-def _pane(context: Context, here: Presence, name: str) -> tuple[Agent | None, Pane]:
-    """Pane numbers start again in each window, so an agent's pane goes before git-paw's own."""
-    if not name.removeprefix("%").isdecimal():
-        view = here.of(context.project.agent(name))
-        if not view.pane:
-            raise PawError(f"{view.agent.label} has no pane ({view.state})")
-        return view.agent, view.pane
-    named = [pane for pane in here.parts.values() if name in (pane.id, str(pane.position))]
-    views = [view for view in here.views if view.pane in named]
-    if len(views) > 1:
-        raise UsageError(f"several windows have a pane {name}; name one of {', '.join(v.agent.id for v in views)}")
-    if views and views[0].pane:
-        return views[0].agent, views[0].pane
-    if not named:
-        raise PawError(f"there is no pane {name}; `git paw list` names the agents")
-    return None, max(named, key=lambda pane: pane.part == live.DASHBOARD)
+def _capture(project: Project, caller: Caller, args: Namespace) -> str:
+    return supervising.screen(project, caller, args.pane, 50)
 
 
-def _last_lines(here: Presence, pane: Pane, count: int) -> str:
-    text = here.tmux(["capture-pane", "-p", "-S", f"-{count}", "-t", pane.id])
-    return "\n".join(text.rstrip().split("\n")[-count:])
-
-
-def _snapshot(context: Context, args: Namespace) -> str:
-    here = _running(context)
-    panes = [view.pane for view in here.views if view.pane]
-    distinct = len({pane.position for pane in panes}) == len(panes)
-    return "\n".join(
-        f"=== pane {pane.position if distinct else pane.id} ===\n{_last_lines(here, pane, 20)}" for pane in panes
-    )
-
-
-def _capture(context: Context, args: Namespace) -> str:
-    here = _running(context)
-    return _last_lines(here, _pane(context, here, args.pane)[1], 50)
-
-
-def _approve(context: Context, args: Namespace) -> str:
-    here = _running(context)
-    agent, pane = _pane(context, here, args.pane)
+def _approve(project: Project, caller: Caller, args: Namespace) -> str:
+    agent, option = supervising.approve(project, caller, args.pane)
     if not agent:
         return f"skipped pane {args.pane}: it holds no agent"
-    first_time: list[bool] = []
-    context.once(lambda: first_time.append(True))
-    if not first_time:  # by now another dialog may stand there
-        raise PawError("the broker restarted during this call; capture the pane before you approve again")
-    if option := allow_once.approve(context.project, here.tmux, agent, pane):
-        return f"approved pane {args.pane} (option {option})"
-    return f"cleared before send, no keys sent (pane {args.pane})"
+    if not option:
+        return f"cleared before send, no keys sent (pane {args.pane})"
+    return f"approved pane {args.pane} (option {option})"
 
 
-def _status(context: Context, args: Namespace) -> str:
-    project = context.project
-    known = {SUPERVISOR, *project.agents.items(), *(one.agent_id for one in board.watched(project).all())}
-    rows = board.members(project)
-    phantoms = [row["agent_id"] for row in rows if row["agent_id"] not in known and not args.all]
-    lines = [
-        f"{row['agent_id']:40} {row['status']:10} {row['last_seen_seconds']}s"
-        for row in rows
-        if row["agent_id"] not in phantoms
-    ]
-    return "\n".join(lines + ([f"phantoms (--all shows them): {', '.join(phantoms)}"] if phantoms else []))
+def _status(project: Project, caller: Caller, args: Namespace) -> str:
+    lines = []
+    phantoms = []
+    for report in supervising.last_reports(project, caller):
+        if report.is_phantom and not args.all:
+            phantoms.append(report.member)
+        else:
+            lines.append(f"{report.member:40} {report.status:10} {report.seconds_ago}s")
+    if phantoms:
+        lines.append(f"phantoms (--all shows them): {', '.join(phantoms)}")
+    return "\n".join(lines)
 
 
-def _worktrees_status(context: Context, args: Namespace) -> str:
-    agents, found = context.project.agents.all(), dict[str, str]()
-
-    def count(agent: Agent) -> None:
-        changed = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
-        found[agent.id] = f"{len(changed)} uncommitted files"
-
-    in_parallel([partial(count, agent) for agent in agents if (agent.worktree / ".git").exists()])
-    return "\n".join(f"{agent.branch}: {found.get(agent.id, 'no worktree')} ({agent.path})" for agent in agents)
+def _worktrees_status(project: Project, caller: Caller, args: Namespace) -> str:
+    lines = []
+    for agent, files in supervising.uncommitted(project, caller):
+        state = "no worktree" if files is None else f"{files} uncommitted files"
+        lines.append(f"{agent.branch}: {state} ({agent.path})")
+    return "\n".join(lines)
 
 
-def _inbox(context: Context, args: Namespace) -> str:
-    """Show the latest unread mail and, however old they are, the questions that nobody has answered."""
-    unread = topics.scan(context.project, SUPERVISOR, topics.INBOX + SUPERVISOR)
-    blocks = {}
-    for one in deque(unread, INBOX_LENGTH):
-        text = f"(answered) {one.body}" if one.type == "agent.question" else one.body
-        blocks[one.seq] = _block(one.type, one.sender_id, text)
-    for question in board.questions(context.project).all():
-        blocks[question.seq] = _block("agent.question", question.agent_id, question.text)
-    return "\n".join(blocks[seq] for seq in sorted(blocks)) or "(no messages)"
+def _inbox(project: Project, caller: Caller, args: Namespace) -> str:
+    blocks = []
+    for letter in supervising.inbox(project, caller):
+        blocks.append(f"--- {letter.kind} from {letter.sender} ---\n{letter.text[:MAX_SHOWN]}")
+    return "\n".join(blocks) or "(no messages)"
 
 
-def _block(kind: str, sender: str, text: str) -> str:
-    return f"--- {kind} from {sender} ---\n{text[:500]}"
+def _answer(project: Project, caller: Caller, args: Namespace) -> str:
+    answered = reports.answer(project, caller, args.agent, args.text, args.re)
+    lines = [f"answer -> {answered.member}"]
+    lines += [f"still open: {question[:MAX_SHOWN]}" for question in answered.still_open]
+    return "\n".join(lines)
 
 
-def _say(context: Context, kind: str, name: str, facts: protocol.Facts | None = None, **payload: Any) -> str:
-    """Publish about a member, and return its id."""
-    member = members.require(context.project, name)
-    context.publish(message(kind, member, **payload), facts)
-    wake.ensure(context.project)
-    return member
-
-
-def _answer(context: Context, args: Namespace) -> str:
-    member = _say(context, "answer", args.agent, sender=SUPERVISOR, answer=args.text, re=args.re)
-    left = questions.of(context.project, member).values()
-    return "\n".join([f"answer -> {member}", *(f"still open: {question.text[:500]}" for question in left)])
-
-
-def _feedback_gate(context: Context, args: Namespace) -> str:
-    error = f"[{args.gate}] {protocol.filled_in('the feedback', ' '.join(args.text))}"
-    member = _say(context, "feedback", args.agent, {"tag": args.gate}, sender=SUPERVISOR, errors=[error])
+def _feedback_gate(project: Project, caller: Caller, args: Namespace) -> str:
+    member = reports.feedback(project, caller, args.agent, [" ".join(args.text)], args.gate)
     return f"feedback ({args.gate}) -> {member}"
 
 
-def _verified(context: Context, args: Namespace) -> str:
-    return "verified: " + _say(context, "verified", args.agent, verified_by=SUPERVISOR, message=" ".join(args.text))
+def _verified(project: Project, caller: Caller, args: Namespace) -> str:
+    member = reports.verified(project, caller, args.agent, " ".join(args.text))
+    return f"verified: {member}"
 
 
-def _status_publish(context: Context, args: Namespace) -> str:
+def _status_publish(project: Project, caller: Caller, args: Namespace) -> str:
     detail = None if args.detail is None else _object(args.detail)
-    text = " ".join(args.text)
-    context.publish(message("status", SUPERVISOR, status="working", message=text, phase=args.phase, detail=detail))
+    reports.supervisor_status(project, caller, " ".join(args.text), args.phase, detail)
     return "supervisor status published"
 
 
-def _advanced_main(context: Context, args: Namespace) -> str:
-    project = context.project
-    agent = names.find(project.agents.all(), args.branch)
-    base = agent.base if agent else project.git.current_branch()
-    if not base or not (tip := project.git.tip(base)):
-        raise PawError(f"cannot tell which local branch {args.branch} was merged into; check that one out")
-    merge = {"merged_branch": agent.branch if agent else args.branch, "new_main_sha": tip, "base": base}
-    context.publish({"type": "agent.advanced-main", "from": SUPERVISOR, "summary": args.summary, **merge})
+def _advanced_main(project: Project, caller: Caller, args: Namespace) -> str:
+    base, tip = supervising.announce_merge(project, caller, args.branch, args.summary)
     return f"advanced-main published ({base} at {tip[:12]})"
 
 
-def _conflict_ack(context: Context, args: Namespace) -> str:
-    from paw.radar import conflicts
-
-    project = context.project
-    a, b = (project.agent(name).id for name in (args.a, args.b))
-    if a == b:
-        raise UsageError("name two different agents")
-    context.once(lambda: conflicts.acknowledge(project, a, b, args.file, args.note))
-    return f"conflict-ack: {a} and {b} share {args.file}"
+def _conflict_ack(project: Project, caller: Caller, args: Namespace) -> str:
+    one, other = supervising.accept_shared_file(project, caller, args.a, args.b, args.file, args.note)
+    return f"conflict-ack: {one.id} and {other.id} share {args.file}"
 
 
-def _learn(context: Context, args: Namespace) -> str:
-    learning = {"category": args.category, "title": args.title, "body": _object(args.json)}
-    digest = hashlib.blake2s(json.dumps(learning, sort_keys=True).encode(), digest_size=8).hexdigest()
-    context.publish(protocol.learning(context.caller, **learning, id=digest))
+def _learn(project: Project, caller: Caller, args: Namespace) -> str:
+    supervising.learn(project, caller, args.category, args.title, _object(args.json))
     return f"learning published ({args.category})"
 
 
-def _detect_stuck(context: Context, args: Namespace) -> str:
-    _running(context)
-    return "\n".join(map(_verdict, stuck.survey(context.project)))
+def _detect_stuck(project: Project, caller: Caller, args: Namespace) -> str:
+    return "\n".join(_verdict(finding) for finding in supervising.detect_stuck(project, caller))
 
 
-def _stuck_eval(context: Context, args: Namespace) -> str:
+def _stuck_eval(project: Project, caller: Caller, args: Namespace) -> str:
     counts = (args.checkboxes, args.commits)
     progress = None if counts == (None, None) else str(counts)
-    evidence = stuck.Evidence(Screen(args.stdin.split("\n"), (0, 0)), args.last_seen, progress, args.blocked_age)
-    return _verdict(stuck.evaluate(context.project, context.project.agent(args.agent), evidence))
+    screen = Screen(args.stdin.split("\n"), (0, 0))
+    evidence = stuck.Evidence(screen, args.last_seen, progress, args.blocked_age)
+    return _verdict(supervising.judge_stuck(project, caller, args.agent, evidence))
 
 
 def _verdict(finding: stuck.Finding) -> str:
@@ -278,6 +200,6 @@ def _verdict(finding: stuck.Finding) -> str:
     return f"not-stuck: {finding.agent_id} ({finding.detail})"
 
 
-def _events(context: Context, args: Namespace) -> str:
-    seconds = min(args.wait, context.patience)
-    return json.dumps(post.await_events(context.project, args.since, context.caller, seconds, context.hung_up))
+def _events(project: Project, caller: Caller, args: Namespace) -> str:
+    seconds = min(args.wait, args.patience)
+    return json.dumps(coordination.wait_for_events(project, caller, args.since, seconds))

@@ -4,9 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from paw.broker import calls
+from paw.cli import context
 from paw.delivery import spool
-from paw.state import caller
-from paw.state.project import Project
 from paw.system import files
 
 
@@ -15,8 +14,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
+    project, caller = context.find()
     body = files.read_limited(sys.stdin.buffer, "the call", spool.MAX_BYTES)
-    reply = calls.answer(calls.Context(project, caller.speaker(project)), spool.decode(body))
-    (sys.stderr if reply.exit_code else sys.stdout).write(reply.text)
+    reply = calls.answer(calls.Context(project, caller), spool.decode(body))
+    stream = sys.stderr if reply.exit_code else sys.stdout
+    stream.write(reply.text)
     return reply.exit_code
