@@ -33,20 +33,42 @@ guard_push() {
         [ "$ref" = "$own" ] || refuse "you may push only your own branch, $GIT_PAW_BRANCH"
         case $new in *[!0]*) ;; *) refuse "you may not delete $GIT_PAW_BRANCH on the remote" ;; esac
         case $old in
-        *[!0]*) git merge-base --is-ancestor "$old" "$new" 2>/dev/null || refuse "you may not force-push" ;;
+        *[!0]*) git merge-base --is-ancestor "$old" "$new" 2>/dev/null || guard_rewrite "$old" "$new" ;;
         esac
     done
+}
+
+# A lease alone is no guard, since git-paw fetches in the background. $1 is the remote's commit, and $2 the new one.
+guard_rewrite() {
+    read_git_command
+    case $command in
+    *" --force-with-lease"*) ;;
+    *) refuse "you may not force-push without --force-with-lease" ;;
+    esac
+    theirs="the remote has commits that someone else added; fetch and merge them, then push"
+    git rev-list --walk-reflogs "$own" -- | grep -qxF "$1" || refuse "$theirs"
+    identity=$(git var GIT_COMMITTER_IDENT)
+    email=${identity##*<}
+    committers=$(git log --left-only --cherry-pick --no-merges --no-show-signature --format=%ce "$1...$2" --) || exit 1
+    if [ -n "$committers" ] && printf '%s\n' "$committers" | grep -qvxF "${email%%>*}"; then
+        refuse "$theirs"
+    fi
+}
+
+# Sets `command` to the words of the git that runs this hook, each followed by a space.
+read_git_command() {
+    if [ -r "/proc/$PPID/cmdline" ]; then
+        command=$(tr '\0' ' ' <"/proc/$PPID/cmdline")
+    else
+        command="$(ps -ww -o args= -p "$PPID") "
+    fi
 }
 
 # For a shell that has reset PATH, and so goes past git-paw's wrapper. Tools that stash by `git stash store` or
 # with a message find their own entry again, so they may go on. $1 is the new entry.
 guard_stash() {
     [ -z "$GIT_PAW_STASHING" ] || return 0
-    if [ -r "/proc/$PPID/cmdline" ]; then
-        command=$(tr '\0' ' ' <"/proc/$PPID/cmdline")
-    else
-        command="$(ps -ww -o args= -p "$PPID") "
-    fi
+    read_git_command
     case $command in
     *" stash store "*) return 0 ;;
     *" stash " | *" stash -"* | *" stash push "* | *" stash save "*) ;;

@@ -59,8 +59,9 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     graph, boundary = _graph(git, tip, head)
     if not graph:
         return History()
-    dropped = _dropped(project, agent, tip, graph)
-    others = dropped | _reachable(graph, squashes.held(project, tip, head))
+    squashed = _reachable(graph, squashes.held(project, tip, head))
+    dropped = _dropped(project, agent, tip, graph) - squashed
+    others = dropped | squashed
     others |= _stand_ins(graph, boundary, others)
     own = [commit for commit in graph if commit not in others]
 
@@ -117,6 +118,25 @@ def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
         return base
     message = f"Mark earlier commits of {agent.branch} as settled in {agent.base}\n"
     return committer.commit_tree(git, f"{base}^{{tree}}", [base, *since], message)
+
+
+def made_by(project: Project, agent: Agent) -> set[str]:
+    """Return the tips that the agent's branch reached by its own doing, and not by following another branch."""
+    made = set()
+    for move in _reflog(project.git, f"refs/heads/{agent.branch}"):
+        merged = move.reason.startswith("merge") and not move.reason.endswith("Fast-forward")
+        rebased = move.reason.startswith("rebase") and not move.reason.endswith(move.commit)
+        if merged or rebased or move.reason.startswith(_MADE_HERE):
+            made.add(move.commit)
+    return made
+
+
+def last_made(project: Project, agent: Agent) -> str | None:
+    """Return the newest commit that was made on the agent's branch in its lifetime."""
+    for move in _reflog(project.git, f"refs/heads/{agent.branch}"):
+        if move.reason.startswith(_MADE_HERE) and move.at >= int(agent.created_at):
+            return move.commit
+    return None
 
 
 def _stands_for(git: Git, commit: str, base: str) -> bool:

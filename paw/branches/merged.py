@@ -1,15 +1,19 @@
-"""Whether a branch's work is safely somewhere else, so that the branch may go."""
+"""The one answer to "is it merged?", by git alone: for a merge, a squash and a rebase."""
 
 from typing import NamedTuple
 
+from paw.branches.remotes import Branches
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
 
 MAX_CANDIDATES = 50
+MAX_PATHS = 200  # by which the candidates are found
 
 
 class Verdict(NamedTuple):
+    """Whether an agent's branch may be deleted along with its worktree."""
+
     branch: str
     path: str
     tip: str
@@ -19,44 +23,68 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Asks git the shared questions once."""
+    """Judges several agents' branches, and asks git the shared questions once."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self.git = project, project.git
-        self.tips, self.default = self.git.refs("refs/heads"), self.git.default_branch()
+        self._git = project.git
+        self._branches = Branches(project)
+        self._default = project.git.default_branch()
 
     def verdict(self, agent: Agent) -> Verdict | None:
-        """None if there is no such branch."""
-        if not (tip := self.tips.get(f"refs/heads/{agent.branch}")):
+        """Return None if there is no such branch."""
+        tip = self._branches.local_tip(agent.branch)
+        if not tip:
             return None
-        names = [name for name in dict.fromkeys([agent.base, self.default]) if name and name != agent.branch]
-        targets = {name: sha for name in names if (sha := self._commit(name))}
-        if agent.created_branch and any(sha == tip or merged(self.git, tip, sha) for sha in targets.values()):
+        if agent.created_branch and self.is_merged(agent):
             return Verdict(agent.branch, agent.path, tip, True, "")
-        name, target = next(iter(targets.items()), ("", ""))
-        if ahead := target and self.git.count(tip, target):
-            detail = f"{ahead} commit(s) not in {name}"
-        else:
-            detail = "it existed before the session" if target else "its base is gone"
-        return Verdict(agent.branch, agent.path, tip, False, detail, self.git.is_ancestor(tip, "HEAD"))
+        detail = "its base is gone"
+        for name, target in list(self._targets(agent).items())[:1]:
+            ahead = self._git.count(tip, target)
+            detail = f"{ahead} commit(s) not in {name}" if ahead else "it existed before the session"
+        return Verdict(agent.branch, agent.path, tip, False, detail, self._git.is_ancestor(tip, "HEAD"))
 
-    def _commit(self, name: str) -> str | None:
-        """Never a tag: one that shares a deleted base's name must not answer for it."""
-        explicit = name if len(name) >= 40 and name.isalnum() else f"refs/remotes/{name}"
-        return self.tips.get(f"refs/heads/{name}") or self.git.commit_of(explicit)
+    def is_merged(self, agent: Agent) -> bool:
+        """Say whether the agent's base or the default branch, here or on the remote, holds all of its branch."""
+        tip = self._branches.local_tip(agent.branch)
+        targets = set(self._targets(agent).values())
+        return bool(tip and (tip in targets or any(merged(self._git, tip, target) for target in targets)))
+
+    def _targets(self, agent: Agent) -> dict[str, str]:
+        """Return the commits that may hold the work, by name. No tag answers for a deleted base of its name."""
+        found = {}
+        for base in filter(None, (agent.base, self._default)):
+            if base == agent.branch:
+                continue
+            for name in self._branches.both_sides(base):
+                is_commit = len(name) >= 40 and name.isalnum()
+                found[name] = self._git.commit_of(name) if is_commit else self._branches.tip(name)
+        return {name: commit for name, commit in found.items() if commit and name != agent.branch}
 
 
 def merged(git: Git, tip: str, target: str) -> bool:
-    """Merged, or squashed or rebased into the target, even if the same lines have changed there since."""
-    if not (fork := git.ask("merge-base", tip, target)) or fork == tip:
-        return fork == tip
-    if not (changed := git.names("diff", "--name-only", "-z", "--no-renames", fork, tip)):
-        return False
+    """Say whether the target holds the tip's work, even if the same lines have changed there since."""
+    return holder(git, tip, target) is not None
+
+
+def holder(git: Git, tip: str, target: str) -> str | None:
+    """Return a commit of the target that holds the tip's work. That is the tip itself, if it was merged as it is."""
+    fork = git.ask("merge-base", tip, target)
+    if fork == tip:
+        return tip
+    if not fork or fork == target:
+        return None
+    changed = git.names("diff", "--name-only", "-z", "--no-renames", fork, tip)[:MAX_PATHS]
+    if not changed:
+        return None
+    span = ("--no-show-signature", f"{fork}..{target}", "--", *(f":(literal){path}" for path in changed))
+    touched = git.names("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-merges=first-parent", *span)
+    if not set(changed) <= set(touched):
+        return None
+
     # The work is in the target if there was ever a commit there to which merging it would add nothing.
-    paths = [f":(literal){path}" for path in changed[:200]]
-    touching = git("log", "--reverse", "--format=%H %T", f"{fork}..{target}", "--", *paths).splitlines()
+    touching = git("log", "--reverse", "--format=%H %T", *span).splitlines()
     for line in dict.fromkeys([*touching[-1:], *touching[:MAX_CANDIDATES]]):
         commit, tree = line.split()
         if git.ask("merge-tree", "--write-tree", commit, tip) == tree:
-            return True
-    return False
+            return commit
+    return None

@@ -4,6 +4,7 @@ import shlex
 
 from paw.agent import renewal
 from paw.branches import committer, history
+from paw.branches.remotes import RemoteBranch
 from paw.checkpoints import checkpoints, git_state, rewrite
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError
@@ -80,34 +81,40 @@ def abort_interrupted(project: Project, agent: Agent) -> None:
 def sync(project: Project, agent: Agent) -> str:
     """Merge the agent's base into its branch, leaving any conflicts for it to resolve. Return what to tell it."""
     with project.lock(f"agents/{agent.id}/commit", 120):
-        git = Git(agent.worktree)
-        seen = committer.on_own_branch(project, agent)
-        if seen.changed:
-            raise PawError("you have uncommitted changes; commit them, then sync")
-        if unfinished := git_state.operation(git_dir(agent.worktree)):
-            raise PawError(f"a {unfinished} is in progress here; finish it or abort it, then sync")
-        base = history.base_to_merge(project, agent, seen.head)
-        if git.is_ancestor(base, seen.head):
-            return f"{agent.branch} already holds all of {agent.base}."
-        merged_tree = git.run(*INERT, "merge-tree", "--write-tree", seen.head, base).out.partition("\n")[0]
-        touched = rewrite.changed_paths(git, seen.head, merged_tree or base)
-        untracked = rewrite.untracked_in_the_way(git, agent.worktree, seen.head, touched)
-        if in_the_way := [name for name in untracked if name not in renewal.RENEWED]:
-            raise PawError(f"merging {agent.base} would overwrite the ignored {listed(in_the_way)}; move that first")
+        return merge_in(project, agent, None)
 
-        def fault() -> str | None:
-            if committer.unmerged(git) or (git.is_ancestor(base, "HEAD") and git.is_ancestor(seen.head, "HEAD")):
-                return None
-            git.run(*INERT, "merge", "--abort")
-            return f"could not merge {agent.base}: {(result.err or result.out).strip()}"
 
-        guard = rewrite.guard(project, agent, "sync", seen, touched, fault)
-        with renewal.giving_way(project, agent, untracked), guard as checkpoint:
-            message = f"Merge {agent.base} into {agent.branch}"
-            result = git.run(*INERT, *_PLAIN_MERGE, "--no-overwrite-ignore", "-m", message, base)
-        if conflicted := committer.unmerged(git):
-            return f"Merging {agent.base} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
-        return f"{agent.branch} now holds all of {agent.base}. {_way_back(checkpoint)}"
+def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
+    """Do as `sync` does, with a remote branch or else the base. The caller holds the agent's commit lock."""
+    git = Git(agent.worktree)
+    seen = committer.on_own_branch(project, agent)
+    if seen.changed:
+        raise PawError("you have uncommitted changes; commit them, then sync")
+    if unfinished := git_state.operation(git_dir(agent.worktree)):
+        raise PawError(f"a {unfinished} is in progress here; finish it or abort it, then sync")
+    name = other.short if other else agent.base
+    source = other.ref if other else history.base_to_merge(project, agent, seen.head)
+    if git.is_ancestor(source, seen.head):
+        return f"{agent.branch} already holds all of {name}."
+    merged_tree = git.run(*INERT, "merge-tree", "--write-tree", seen.head, source).out.partition("\n")[0]
+    touched = rewrite.changed_paths(git, seen.head, merged_tree or source)
+    untracked = rewrite.untracked_in_the_way(git, agent.worktree, seen.head, touched)
+    if in_the_way := [path for path in untracked if path not in renewal.RENEWED]:
+        raise PawError(f"merging {name} would overwrite the ignored {listed(in_the_way)}; move that first")
+
+    def fault() -> str | None:
+        if committer.unmerged(git) or (git.is_ancestor(source, "HEAD") and git.is_ancestor(seen.head, "HEAD")):
+            return None
+        git.run(*INERT, "merge", "--abort")
+        return f"could not merge {name}: {(result.err or result.out).strip()}"
+
+    guard = rewrite.guard(project, agent, "sync", seen, touched, fault)
+    with renewal.giving_way(project, agent, untracked), guard as checkpoint:
+        message = f"Merge {name} into {agent.branch}"
+        result = git.run(*INERT, *_PLAIN_MERGE, "--no-overwrite-ignore", "-m", message, source)
+    if conflicted := committer.unmerged(git):
+        return f"Merging {name} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
+    return f"{agent.branch} now holds all of {name}. {_way_back(checkpoint)}"
 
 
 def _rebase(project: Project, git: Git, base: str) -> str | None:

@@ -13,6 +13,8 @@ from paw.state.project import Project
 from paw.system import trees
 from paw.worktree import snapshot
 
+MAX_RECENT = 50
+
 
 class Squash(NamedTuple):
     tip: str
@@ -30,7 +32,20 @@ def held(project: Project, tip: str, base: str) -> list[str]:
         return []
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
-    return [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+    found = [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+
+    # A branch may be built on an early commit of another, which went on before it was squashed.
+    recent = {commit: one.tip for commit, one in list(known.items())[-MAX_RECENT:] if one.tip not in lacking}
+    if not lacking or not recent:
+        return found
+    squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, "--").split()
+    if lacking.isdisjoint(squashed):
+        return found
+    for commit, other_tip in recent.items():
+        shared = git.ask("merge-base", tip, other_tip)
+        if shared and shared in lacking and git.is_ancestor(commit, base):
+            found.append(shared)
+    return found
 
 
 def grafted(project: Project, base: str, tips: Sequence[str]) -> str:

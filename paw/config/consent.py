@@ -17,7 +17,7 @@ Key = tuple[str, ...]
 # None of these names a program, widens a permission, or reaches outside the repository. Each key is listed
 # singly: naming a table would make its future keys harmless too.
 HARMLESS = {
-    "": "default_cli default_spec_cli branch_prefix mouse worktree_placement fetch_on_create",
+    "": "default_cli default_spec_cli branch_prefix mouse worktree_placement base fetch_on_create",
     "presets.*": "branches cli",
     "specs": "type dir",
     "logging": "enabled",

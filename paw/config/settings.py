@@ -141,6 +141,7 @@ class Settings(NamedTuple):
     branch_prefix: str = "spec/"
     mouse: bool = True
     worktree_placement: Literal["child", "sibling"] = "sibling"
+    base: str | None = None
     fetch_on_create: bool = False
     docs_base_url: str | None = None
     clis: Mapping[str, Cli] = {}

@@ -13,7 +13,8 @@ _TEMPLATE = """\
 # branch_prefix = "spec/"  # for branches made from specs
 # mouse = true
 # worktree_placement = "sibling"  # beside the repository; "child" is in .git-paw/worktrees
-# fetch_on_create = false  # fetch before making a branch
+# base = "origin/main"  # example; the default for --base, which is otherwise the branch that you are on
+# fetch_on_create = false  # fetch before making a branch, and start it from what was fetched
 # docs_base_url = "https://example.com/docs"  # example; lets agents fetch pages from it
 
 ## Where `start --from-all-specs` finds work.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
+from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError, UsageError
 from paw.land import merge
 from paw.land.merge import Work
@@ -114,16 +115,20 @@ def _note_unsaved(project: Project, agent: Agent, unsaved: dict[str, str]) -> No
         unsaved[agent.id] = counted(len(changed), "uncommitted change")
 
 
-def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None) -> str | None:
+def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None, push: bool) -> str | None:
     """Return the branch to land on, or None if there is nothing to land and so no way to tell."""
+    if into and push:
+        return _place_of(Branches(project), into.removeprefix("refs/heads/"), push)
     if into:
         name = into.removeprefix("refs/heads/")
         if not project.git.ask("show-ref", "--verify", f"refs/heads/{name}"):
             raise UsageError(f"--into takes a local branch, and '{into}' is not one")
         return name
-    bases = {agent.base for agent, _ in tips}
+    branches = Branches(project)
+    places = {agent.base: _place_of(branches, agent.base, push) for agent, _ in tips}
+    bases = set(places.values())
     if len(bases) > 1:  # only those that have something to land have a say
-        bases = {agent.base for agent, tip in tips if _against_base(project, agent, tip).commits}
+        bases = {places[agent.base] for agent, tip in tips if _against_base(project, agent, tip).commits}
     if len(bases) > 1:
         raise UsageError(
             f"these agents have different bases ({', '.join(sorted(bases))}); "
@@ -132,9 +137,26 @@ def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | N
     if not bases:
         return None
     base = bases.pop()
-    if not project.git.tip(base):
-        raise UsageError(f"the base {base} is not a local branch; choose the target with --into")
-    return base
+    if push or branches.local_tip(base):
+        return base
+    if branches.is_remote(base):
+        raise UsageError(f"no local branch follows {base}; use `git paw pr`, `git paw land --push` or --into")
+    raise UsageError(f"the base {base} is not a local branch; choose the target with --into")
+
+
+def _place_of(branches: Branches, base: str, push: bool) -> str:
+    """Return the side of a base on which work lands: the remote one with `push`, and otherwise the local one."""
+    if not push:
+        return branches.local_of(base) or base
+    remote = branches.remote_of(base)
+    return remote.short if remote else base
+
+
+def unpushed_base_commits(project: Project, tip: str, base: str, remote: RemoteBranch) -> str | None:
+    """Describe the commits that a branch has from a local base, and that the base's remote branch lacks."""
+    shared = project.git.ask("merge-base", tip, base)
+    count = project.git.count(shared, remote.ref) if shared else 0
+    return f"{counted(count, 'commit')} of its base that {remote.short} lacks" if count else None
 
 
 def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:

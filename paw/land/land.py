@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from paw.branches import remotes
+from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
-from paw.land import candidates, follow_up, fresh_clone, landings, merge, unfinished
+from paw.land import candidates, elsewhere, follow_up, fresh_clone, landings, merge, unfinished
 from paw.land.batch import Batch
 from paw.land.candidates import Skipped
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
+from paw.land.remote_target import RemoteTarget
 from paw.land.screening import Rules, Screen
 from paw.land.sensitive import Edit
 from paw.land.target import Moved, Target
@@ -30,6 +33,7 @@ class Options(NamedTuple):
     no_gates: bool = False  # the policy gates and the commit hooks still apply
     dry_run: bool = False
     no_verify: bool = False  # leave skipped commit hooks skipped
+    push: bool = False  # land on the remote branch
     only_done: bool = False  # take even a named agent only if it has declared its present tip done
     unattended: bool = False  # no person is watching, so a sensitive edit waits for one
     hand_back: bool = True  # otherwise telling the agents is left to the caller
@@ -50,6 +54,7 @@ class Landing(NamedTuple):
     removed: Sequence[str] = ()
     refreshed: Sequence[str] = ()
     started: Sequence[str] = ()
+    pushed: bool = False  # the target is a remote branch
     warnings: Sequence[str] = ()
 
     @property
@@ -68,12 +73,16 @@ def land(project: Project, agents: Sequence[Agent] | None, options: Options, pro
     project.git.require(merge.OLDEST_GIT, "land")
     commands = [] if options.no_gates or options.dry_run else gates.configured(project)
     runner = gates.Runner(project, commands, progress, options.meanwhile)
+    if options.push:
+        _fetch(project, options, progress)
     if options.dry_run:
+        elsewhere.find(project, agents)
         return _attempt(project, agents, options, runner)
 
     with gate_worktree.turn(project, "land", progress):
         for _ in range(ATTEMPTS):
             landings.settle(project)
+            elsewhere.notice(project, agents)
             try:
                 landing = _attempt(project, agents, options, runner)
             except Moved as moved:
@@ -83,14 +92,30 @@ def land(project: Project, agents: Sequence[Agent] | None, options: Options, pro
     raise PawError(f"the target moved {ATTEMPTS} times while the gates ran, so nothing landed; try again")
 
 
+def _fetch(project: Project, options: Options, progress: Progress) -> None:
+    bases = [options.into] if options.into else [agent.base for agent in project.agents.all()]
+    for failure in remotes.fetch(project, remotes.of_bases(Branches(project), bases)):
+        if not options.dry_run:
+            raise PawError(f"nothing landed: {failure.cause}")
+        progress(failure.text)
+
+
 def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
     """Land on the target as it stands now. Raise `Moved` if someone else moves it first."""
     tips, skipped, warnings = candidates.choose(project, agents, options.only_done)
-    name = candidates.target_of(project, tips, options.into)
+    name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run)
-    target = Target(project, name)
-    chosen = [merge.work_of(project, agent, tip, target.head) for agent, tip in tips]
+    target: Target | RemoteTarget
+    if options.push:
+        target = RemoteTarget(project, name)
+        start = target.head
+        tips, held = target.admit(tips)
+        skipped += held
+    else:
+        target = Target(project, name)
+        start = target.start_for([agent for agent, _ in tips])
+    chosen = [merge.work_of(project, agent, tip, start) for agent, tip in tips]
     works = [work for work in chosen if work.commits]
     empty = [work for work in chosen if not work.commits]
     skipped += [candidates.nothing_to_land(work.agent, name) for work in empty]
@@ -106,7 +131,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     rules = Rules(options.dry_run, options.no_verify, options.unattended, options.no_gates)
     exempt = landings.spec_files(project, [work.agent for work in works])
     with fresh_clone.opened(project) as clone:
-        screen = Screen(clone, runner, name, head, rules)
+        screen = Screen(clone, runner, name, start, rules)
         batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, target, exempt))
         batch.sort()
         if batch.passed and not options.dry_run:
@@ -129,11 +154,12 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         flaky=batch.flaky,
         sensitive=[edit for branch in landed for edit in screen.edits[branch]],
         dry_run=options.dry_run,
+        pushed=options.push,
         warnings=warnings,
     )
 
 
-def _local_files_in_the_way(target: Target, exempt: Sequence[str], step: Step) -> str | None:
+def _local_files_in_the_way(target: Target | RemoteTarget, exempt: Sequence[str], step: Step) -> str | None:
     names = target.in_the_way(step.onto, step.tree, exempt)
     if not names:
         return None
@@ -142,10 +168,11 @@ def _local_files_in_the_way(target: Target, exempt: Sequence[str], step: Step) -
 
 def _release_those_waiting(project: Project, empty: Sequence[Work], target: str, named: bool) -> None:
     """Count as landed the agents that finished with nothing to commit, or that were merged by hand."""
+    sides = Branches(project).both_sides(target) if empty else []
     finished = []
     for agent, tip, _ in empty:
         merged_by_hand = named and tip != agent.start
-        if agent.base == target and (tip == agent.work.done_tip or merged_by_hand):
+        if agent.base in sides and (tip == agent.work.done_tip or merged_by_hand):
             finished.append(agent)
     queue.mark_landed(project, finished)
 

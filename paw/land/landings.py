@@ -10,9 +10,10 @@ from typing import Any, Literal, NamedTuple
 from paw.branches import skipped_hooks, squashes
 from paw.errors import PawError
 from paw.gates import gate_worktree
-from paw.land import merge, rejections
+from paw.land import arrivals, merge, rejections
 from paw.land.fresh_clone import FreshClone
 from paw.land.merge import Step
+from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target
 from paw.mail import post
 from paw.progress import Progress, quietly
@@ -47,6 +48,7 @@ class Record(NamedTuple):
     specs: Sequence[str]  # the files that it closed
     stage: Literal["landing", "landed", "undoing"] = "landing"
     replayed: Sequence[str] = ()  # the branches whose commits landed as copies
+    pushed: bool = False  # the target is a remote branch
 
     @property
     def landed(self) -> list[_Member]:
@@ -79,11 +81,13 @@ def spec_files(project: Project, agents: Sequence[Agent]) -> list[str]:
     return landing.spec_files(project, agents)
 
 
-def carry_out(clone: FreshClone, target: Target, steps: Sequence[Step], squash: bool, gated: bool) -> str:
+def carry_out(
+    clone: FreshClone, target: Target | RemoteTarget, steps: Sequence[Step], squash: bool, gated: bool
+) -> str:
     """Move the target to the last step's tree, and return its new commit. The caller holds the landing lock."""
     project = clone.project
     agents = [step.work.agent for step in steps]
-    made = merge.commits(clone, target.head, target.name, steps, squash)
+    made = merge.commits(clone, steps[0].onto, target.name, steps, squash)
     members = []
     replayed = []
     for step, commit in zip(steps, made, strict=True):
@@ -100,6 +104,7 @@ def carry_out(clone: FreshClone, target: Target, steps: Sequence[Step], squash: 
         gated=gated,
         specs=spec_files(project, agents),
         replayed=replayed,
+        pushed=isinstance(target, RemoteTarget),
     )
 
     def move() -> None:
@@ -115,6 +120,8 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
     with gate_worktree.turn(project, "land", progress):
         settle(project)
         record = _last_landing(project)
+        if record.pushed:
+            raise PawError(f"the last landing was pushed to {record.target}, so others may have it; use `git revert`")
         target = Target(project, record.target)
         if target.head != record.new:
             raise PawError(
@@ -149,7 +156,8 @@ def settle(project: Project) -> None:
     for record in _records(project).all():
         if record.stage == "landed":
             continue
-        tip = project.git.tip(record.target)
+        folder = "refs/remotes" if record.pushed else "refs/heads"
+        tip = project.git.commit_of(f"{folder}/{record.target}")
         holds = bool(tip) and project.git.is_ancestor(record.new, str(tip))
         if holds and record.stage == "landing":
             _finish(project, record)
@@ -177,7 +185,7 @@ def _recorded(project: Project, record: Record, move: Callable[[], None]) -> Non
 
 def _making_way(project: Project, agents: Sequence[Agent], record: Record) -> AbstractContextManager[None]:
     """Keep the person's copies of the closed specs from blocking the move."""
-    if not record.specs:
+    if not record.specs or record.pushed:
         return nullcontext()
     from paw.caws import landing
 
@@ -198,7 +206,7 @@ def _finish(project: Project, record: Record) -> None:
         _record_merges(project, record, agents)
 
     with project.db.transaction():
-        queue.mark_landed(project, list(agents.values()))
+        arrivals.record(project, list(agents.values()), record.target, record.new)
         for member in record.landed:
             tip = tips.get(f"refs/heads/{member.branch}")
             if record.squash or member.branch in record.replayed:

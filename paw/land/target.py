@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from paw.branches.remotes import Branches
 from paw.checkpoints import checkpoints, git_state, rewrite, saved
 from paw.errors import PawError
 from paw.state.model import Agent
@@ -29,6 +30,18 @@ class Target:
         self.project, self.name, self.head = project, name, head
         self.checkout = self._find_checkout()
         self.notes: list[str] = []
+
+    def start_for(self, agents: Collection[Agent]) -> str:
+        """Return the commit to merge onto. For agents whose base is this branch's remote one, that may be ahead."""
+        git = self.project.git
+        if all(agent.base == self.name for agent in agents):
+            return self.head
+        remote = Branches(self.project).remote_of(self.name)
+        if not remote or all(agent.base != remote.short for agent in agents) or git.is_ancestor(remote.ref, self.head):
+            return self.head
+        if not git.is_ancestor(self.head, remote.ref):
+            raise PawError(f"{self.name} and {remote.short} have diverged; pull first, or use `git paw pr` or --push")
+        return git("rev-parse", remote.ref)
 
     def in_the_way(self, before: str, after: str, exempt: Collection[str] = ()) -> list[str]:
         """List the local things that this change would overwrite: edited, untracked or ignored."""

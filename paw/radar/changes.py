@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.branches.starting_point import starting_point
 from paw.errors import PawError
 from paw.radar.trial_merge import Store
 from paw.state.model import Agent
@@ -64,7 +65,7 @@ def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
             heads, tree = [tip], tip
         else:
             raise PawError(f"{agent.branch} has no worktree and no commits yet")
-        fork = project.git.ask("merge-base", "--end-of-options", project.base_ref(agent), *heads) or agent.start
+        fork = starting_point(project, agent, heads, store.git)
         command = (*INERT, "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
         yield lambda *flags: store.git.run(*command, *flags, fork, tree, check=True).out
 

@@ -3,6 +3,7 @@
 import graphlib
 import itertools
 import os
+import shlex
 import time
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from paw.agent import broker_address
 from paw.ai_clis import registry
+from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import queue
@@ -19,7 +21,7 @@ from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
 from paw.system.tmux import OLDEST, Tmux
-from paw.worktree import naming
+from paw.worktree import naming, worktrees
 
 # The settings that a launch, or the broker that it starts, will run.
 NEEDS_CONSENT = (
@@ -43,6 +45,7 @@ class Options(NamedTuple):
     max_agents: int | None = None  # queue the tasks beyond this many
     rebase: bool = True
     atomic: bool = False  # if one worktree cannot be made, launch none
+    adopt: bool = False  # where the person has a worktree for a branch, its agent works there
 
 
 class Plan(NamedTuple):
@@ -174,7 +177,7 @@ class _Planner:
         tip = local_tip or self._refs.get(upstream or "")
         origin = self._origin(task, branch, tip)
         new_id = self._new_id(branch)
-        existing_worktree = self._existing_worktree(branch)
+        existing_worktree = self._existing_worktree(branch, adopt=self._options.adopt and not task.parent)
         agent = Agent(
             id=new_id,
             branch=branch,
@@ -261,27 +264,48 @@ class _Planner:
                 raise PawError(f"the branch '{branch}' exists already; fork to a new name")
             source = self._agents[task.fork_of]
             return _Origin(source.base, self._git.tip(source.branch) or source.start)
-        if task.base:
-            named = self._named_base(task.base)
-            return _Origin(named.base, tip or named.start)
+        asked = task.base or self._project.config.base
         if not tip:
-            return self._head
+            return self._fetched(self._named_base(asked) if asked else self._head)
         remembered = bases(self._project).get(branch)
-        if remembered and remembered.name in self.branches:
+        if not task.base and remembered and self._is_branch(remembered.name):
             return _Origin(remembered.name, tip)
+        if asked:
+            return _Origin(self._named_base(asked).base, tip)
         return _Origin(self._default_branch, tip)
 
     def _named_base(self, given: str) -> _Origin:
         """Resolve the base that a task names. Only a branch is kept by its name."""
         name = given.removeprefix("refs/heads/")
-        commit = self._refs.get(f"refs/heads/{name}") or self._git.commit_of(name)
-        if not commit:
-            raise PawError(f"the base '{given}' is not a branch or commit of this repository")
         if name == "HEAD":
-            return _Origin(self._head.base, commit)
-        if name in self.branches or f"refs/remotes/{name}" in self._refs:
+            return self._head
+        known = self._refs.get(f"refs/heads/{name}") or self._refs.get(f"refs/remotes/{name}")
+        if known and not name.endswith("/HEAD"):
+            return _Origin(name, known)
+        commit = self._git.commit_of(name)
+        if not commit:
+            hint = "; if it is new on a remote, run `git fetch` first" if "/" in name else ""
+            raise PawError(f"the base '{given}' is not a branch or commit of this repository{hint}")
+        if name in self.branches:
             return _Origin(name, commit)
+        ref = self._git.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name) or ""
+        if ref.startswith("refs/remotes/"):  # as `origin/HEAD` and `@{upstream}` are
+            return _Origin(ref.removeprefix("refs/remotes/"), commit)
         return _Origin(commit, commit)
+
+    def _fetched(self, origin: _Origin) -> _Origin:
+        """With `fetch_on_create`, take the remote branch in place of a local base that has fallen behind it."""
+        if not self._project.config.fetch_on_create:
+            return origin
+        base = self._sides.freshest(origin.base)
+        return _Origin(base, self._sides.tip(base) or origin.start)
+
+    @cached_property
+    def _sides(self) -> Branches:
+        return Branches(self._project)
+
+    def _is_branch(self, name: str) -> bool:
+        return name in self.branches or f"refs/remotes/{name}" in self._refs
 
     @cached_property
     def _head(self) -> _Origin:
@@ -308,16 +332,18 @@ class _Planner:
             )
         return naming.unused(wanted, self._agents)
 
-    def _existing_worktree(self, branch: str) -> Path | None:
-        """Return the branch's worktree if it is where git-paw would put it. Refuse one that is elsewhere."""
+    def _existing_worktree(self, branch: str, adopt: bool) -> Path | None:
+        """Return the branch's worktree if it is where git-paw would put it, or may be adopted. Refuse any other."""
         for tree in self._worktrees:
             if tree.branch != branch or not (tree.locked or tree.path.exists()):
                 continue
-            if tree.path in naming.worktree_paths(self._project, branch):
+            adoptable = tree.path != self._project.root and worktrees.checked_out(self._project, tree.path)
+            if tree.path in naming.worktree_paths(self._project, branch) or (adopt and adoptable):
                 return tree.path
-            raise PawError(
-                f"'{branch}' is checked out in {tree.path}; switch that to another branch, or choose a new name"
-            )
+            remedy = "switch that to another branch, or choose a new name"
+            if adoptable:
+                remedy += f". The person can put an agent there with `git paw add {shlex.quote(branch)}`"
+            raise PawError(f"'{branch}' is checked out in {tree.path}; {remedy}")
         return None
 
     def _new_path(self, branch: str) -> Path:

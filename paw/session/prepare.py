@@ -5,7 +5,7 @@ from paw.progress import Progress
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 from paw.system.git import Git
-from paw.worktree import worktrees
+from paw.worktree import naming, worktrees
 from paw.worktree.setup import Provisioner
 
 
@@ -24,13 +24,21 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
         provisioner.notes += _rebase(project, agent, progress)
     if is_first_launch and task.fork_of:
         _copy_work(project, task.fork_of, agent)
-    if is_first_launch or is_new:
+    if _is_adopted(project, agent):  # it stays as the person has set it up
+        project.tasks.update(agent.id, env={**provisioner.ports(agent.slot), **task.env})
+    elif is_first_launch or is_new:
         variables = provisioner.prepare(agent.worktree, agent.id, agent.slot)
         project.tasks.update(agent.id, env={**variables, **task.env})
     if task.spec_format == "caws":
         from paw.caws import binding
 
         binding.bind(project, agent)
+
+
+def _is_adopted(project: Project, agent: Agent) -> bool:
+    if worktrees.is_marked(project, agent.worktree):
+        return False
+    return agent.worktree not in naming.worktree_paths(project, agent.branch)
 
 
 def _create(project: Project, agent: Agent) -> bool:

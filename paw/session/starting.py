@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from paw.branches import remotes
 from paw.errors import PawError
 from paw.panes import live
 from paw.panes.live import Presence
@@ -72,9 +73,7 @@ def _not_yet_given(project: Project, tasks: Sequence[Task]) -> list[Task]:
 
 def _extend(project: Project, tasks: Sequence[Task], options: Options, progress: Progress) -> Outcome:
     """Plan the tasks, record the plan, and launch the agents that need not wait."""
-    if project.config.fetch_on_create and project.git("remote"):
-        progress("Fetching…")
-        project.git("fetch", "--quiet")
+    unreachable = _fetch(project, tasks, progress) if project.config.fetch_on_create else []
     planned = plan.make(project, tasks, options)
     is_new_session = not project.session
     revived = []
@@ -91,7 +90,24 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
         else:
             starting.append(agent)
     outcome = converge(project, revived + starting, progress, new=starting + queued, atomic=options.atomic)
-    return outcome._replace(action="started" if is_new_session else "added", agents=outcome.agents + queued)
+    return outcome._replace(
+        action="started" if is_new_session else "added",
+        agents=outcome.agents + queued,
+        warnings=[*unreachable, *outcome.warnings],
+    )
+
+
+def _fetch(project: Project, tasks: Sequence[Task], progress: Progress) -> list[str]:
+    """Fetch the remotes that have the tasks' bases, and origin. Return a warning for each that is out of reach."""
+    branches = remotes.Branches(project)
+    usual = project.config.base or project.git.current_branch() or "HEAD"
+    bases = {task.base or usual for task in tasks}
+    named = {base.partition("/")[0] for base in bases if "/" in base}  # a base may be new on its remote
+    wanted = {"origin", *named, *remotes.of_bases(branches, bases)}
+    names = [remote for remote in branches.remotes if remote in wanted]
+    if names:
+        progress("Fetching…")
+    return [failure.text for failure in remotes.fetch(project, names)]
 
 
 def _record(project: Project, planned: plan.Plan) -> None:

@@ -1,0 +1,183 @@
+"""Remote branches: which one a base stands for, and fetching them without ever asking for a password."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from paw.state import tables
+from paw.state.database import Table
+from paw.state.project import Project
+from paw.system import run
+from paw.system.environment import GIT_LOCATION
+from paw.system.text import age, one_line
+
+FETCH_SECONDS = 300
+# Each of these would let git, ssh or a credential helper ask the person something.
+_NO_QUESTIONS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+
+
+class RemoteBranch(NamedTuple):
+    remote: str
+    name: str
+
+    @property
+    def short(self) -> str:
+        """The name by which people know it, such as origin/main."""
+        return f"{self.remote}/{self.name}"
+
+    @property
+    def ref(self) -> str:
+        return f"refs/remotes/{self.short}"
+
+
+class Fetched(NamedTuple):
+    """When git-paw last reached a remote."""
+
+    at: float
+
+
+class Unreachable(NamedTuple):
+    """A remote that could not be fetched."""
+
+    cause: str
+    copy: str  # how old what we have of it is
+
+    @property
+    def text(self) -> str:
+        return f"{self.cause}; going on with {self.copy}"
+
+
+class Branches:
+    """The local and remote branches as they stand now, and which of them belong together."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._tips: dict[str, str] = {}
+        self._upstreams: dict[str, str] = {}  # by local branch
+        layout = "--format=%(refname) %(objectname) %(upstream)"
+        for line in project.git("for-each-ref", layout, "refs/heads", "refs/remotes").splitlines():
+            ref, commit, upstream = line.split(" ")
+            self._tips[ref] = commit
+            if upstream.startswith("refs/remotes/"):
+                self._upstreams[ref.removeprefix("refs/heads/")] = upstream.removeprefix("refs/remotes/")
+
+    @cached_property
+    def remotes(self) -> list[str]:
+        return self._project.git("remote").split()
+
+    def tip(self, name: str) -> str | None:
+        """Return the commit of the local branch of that name, or else of the remote one."""
+        return self._tips.get(f"refs/heads/{name}") or self._tips.get(f"refs/remotes/{name}")
+
+    def local_tip(self, branch: str) -> str | None:
+        return self._tips.get(f"refs/heads/{branch}")
+
+    def is_remote(self, name: str) -> bool:
+        return f"refs/heads/{name}" not in self._tips and f"refs/remotes/{name}" in self._tips
+
+    def remote_of(self, base: str) -> RemoteBranch | None:
+        """Return the remote branch that a base is or tracks, or else the one of its name on origin."""
+        short = base if self.is_remote(base) else self._upstreams.get(base, f"origin/{base}")
+        if f"refs/remotes/{short}" not in self._tips:
+            return None
+        # A remote's name may hold a slash, so the longest that fits is the one.
+        for remote in sorted(self.remotes, key=len, reverse=True):
+            if short.startswith(f"{remote}/"):
+                return RemoteBranch(remote, short.removeprefix(f"{remote}/"))
+        return None
+
+    def local_of(self, base: str) -> str | None:
+        """Return the local branch that a base is, or else the one of the same name that follows it."""
+        if f"refs/heads/{base}" in self._tips:
+            return base
+        remote = self.remote_of(base)
+        if remote and f"refs/heads/{remote.name}" in self._tips and self.remote_of(remote.name) == remote:
+            return remote.name
+        return None
+
+    def both_sides(self, base: str) -> list[str]:
+        """List a base, then its other side: the remote branch of a local one, or the local of a remote one."""
+        remote = self.remote_of(base)
+        names = [base, self.local_of(base), remote.short if remote else None]
+        return [name for name in dict.fromkeys(names) if name]
+
+    def freshest(self, base: str) -> str:
+        """Return the remote branch in place of a local base that has fallen behind it and has nothing of its own."""
+        remote = self.remote_of(base)
+        local_tip = self.tip(base)
+        if not remote or not local_tip or self.tip(remote.short) == local_tip:
+            return base
+        return remote.short if self._project.git.is_ancestor(local_tip, remote.ref) else base
+
+    def push_remote(self, branch: str, base: RemoteBranch) -> str:
+        """Return the remote that takes a branch: the one that git's config names, or the fork of `upstream`."""
+        git = self._project.git
+        named = git.ask("config", f"branch.{branch}.pushRemote") or git.ask("config", "remote.pushDefault")
+        if named in self.remotes:
+            return named
+        if base.remote == "upstream" and "origin" in self.remotes:
+            return "origin"
+        return base.remote
+
+
+def of_bases(branches: Branches, bases: Iterable[str]) -> list[str]:
+    """List the remotes that these bases are on, or follow."""
+    found = (branches.remote_of(base) for base in set(bases))
+    return sorted({branch.remote for branch in found if branch})
+
+
+def fetch(project: Project, remotes: Iterable[str]) -> list[Unreachable]:
+    """Fetch each remote once, and return those that are out of reach."""
+    unreachable = []
+    for remote in dict.fromkeys(remotes):
+        failure = _fetch(project, remote)
+        if failure:
+            unreachable.append(Unreachable(f"could not fetch {remote} ({failure})", _staleness(project, remote)))
+        else:
+            fetches(project).put(remote, Fetched(time.time()))
+    return unreachable
+
+
+def fetches(project: Project) -> Table[Fetched]:
+    """Return the table of successful fetches, by remote."""
+    return project.table(tables.FETCHES, Fetched)
+
+
+def _fetch(project: Project, remote: str) -> str | None:
+    """Fetch, and return git's complaint if that fails. It has no terminal, so ssh cannot ask for a passphrase."""
+    # The person may be about to merge FETCH_HEAD, and has not asked for anything to be pruned or packed.
+    options = ["--quiet", "--no-write-fetch-head", "--no-prune", "--no-auto-gc", "--no-recurse-submodules"]
+    # With no refspec of its own, git would also follow one in the config that writes to local branches.
+    refspecs = (project.git.ask("config", "--get-all", f"remote.{remote}.fetch") or "").splitlines()
+    refspecs = [spec for spec in refspecs if ":refs/remotes/" in spec or spec.startswith("^")]
+    refspecs = refspecs or [f"+refs/heads/*:refs/remotes/{remote}/*"]
+    argv = ["git", "fetch", *options, "--refmap=", "--", remote, *refspecs]
+    env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
+    try:
+        with run.started(argv, cwd=project.root, env=env | _NO_QUESTIONS, stdout=subprocess.DEVNULL, group=True) as git:
+            _, complaint = git.communicate(timeout=FETCH_SECONDS)
+    except run.TimedOut as error:
+        return str(error)
+    if not git.returncode:
+        return None
+    return one_line(os.fsdecode(complaint).strip().partition("\n")[0]) or f"exit {git.returncode}"
+
+
+def _staleness(project: Project, remote: str) -> str:
+    """Say how old our copy of a remote is, by git-paw's last fetch or the last time that one of its branches moved."""
+    ours = fetches(project).get(remote)
+    times = [ours.at] if ours else []
+    moves = project.git.ask("log", "-g", "-1", "--date=unix", "--format=%gd", f"--remotes={remote}", "--")
+    if moves:
+        times.append(float(moves.rpartition("{")[2].removesuffix("}")))
+    if not times:
+        return "what was last fetched"
+    return f"what was fetched {age(time.time() - max(times))} ago"

@@ -1,0 +1,121 @@
+"""Notices work that was merged without git-paw: on a forge or by hand, by merge, squash or rebase.
+
+From then on it counts as landed. Only git is asked, so this holds for every forge.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.branches import history, merged, proposals, squashes
+from paw.branches.remotes import Branches
+from paw.land import arrivals, rejections
+from paw.mail import post
+from paw.state import tables
+from paw.state.model import SUPERVISOR, Agent
+from paw.state.project import Project
+
+
+class Arrival(NamedTuple):
+    agent: Agent
+    base: str  # that holds its work
+    commit: str  # from which on it does
+
+
+class Look(NamedTuple):
+    """The last search for an agent's work, which holds until one of the commits that it read changes."""
+
+    commits: Sequence[str]
+    base: str = ""  # that holds the work, if one does
+    holder: str = ""
+
+
+def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agent]:
+    """Count as landed the agents whose work has been merged, and return them. The caller holds the landing lock."""
+    found = find(project, agents)
+    for agent, base, commit in found:
+        with project.db.transaction():
+            arrivals.record(project, [agent], base, commit)
+            rejections.withdraw(project, agent.id)
+            for other in project.agents.all():
+                if other.base == agent.branch:
+                    project.agents.update(other.id, base=base)
+            news = {"merged_branch": agent.branch, "new_main_sha": commit, "base": base}
+            post.publish(project, {"type": "agent.advanced-main", "from": SUPERVISOR, **news})
+    return [arrival.agent for arrival in found]
+
+
+def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arrival]:
+    """List the agents that have not landed although their work is merged.
+
+    Each squash that turns up is recorded, so that no later merge brings its commits a second time.
+    """
+    branches = Branches(project)
+    looks = project.table(tables.MERGE_LOOKS, Look)
+    found = []
+    for agent in project.agents.all() if agents is None else agents:
+        tip = branches.tip(agent.branch)
+        if agent.work.landed or agent.phase not in ("ready", "stopped") or not tip:
+            continue
+        heads = _heads(project, agent, branches)
+        if not heads or (tip == agent.start and agent.created_branch):
+            continue
+        published = _published(project, agent, branches)
+        commits = [tip, agent.work.done_tip or "", *published, *heads.values()]
+        look = looks.get(agent.id)
+        if not look or list(look.commits) != commits:
+            look = Look(commits, *_search(project, agent, tip, published, heads))
+            looks.put(agent.id, look)
+        if look.base:
+            found.append(Arrival(agent, look.base, look.holder))
+    return found
+
+
+def _heads(project: Project, agent: Agent, branches: Branches) -> dict[str, str]:
+    """Return the tips of the branches that may have taken the agent's work since it started, by name."""
+    base = agent.base
+    everyone = {one.branch: one for one in project.agents.all()}
+    while base in everyone:  # in a stack, work is home only once it is in the base of the lowest branch
+        base = everyone.pop(base).base
+    heads = {name: branches.tip(name) for name in branches.both_sides(base) if name != agent.branch}
+    unmoved = agent.start if agent.created_branch else None
+    return {name: head for name, head in heads.items() if head and head != unmoved}
+
+
+def _published(project: Project, agent: Agent, branches: Branches) -> list[str]:
+    """List the commits at which the branch is known to stand, or to have stood, on a remote."""
+    proposal = proposals.table(project).get(agent.id)
+    commits = [proposal.pushed if proposal else None, branches.tip(f"origin/{agent.branch}")]
+    return [commit for commit in dict.fromkeys(commits) if commit]
+
+
+def _search(
+    project: Project, agent: Agent, tip: str, published: Sequence[str], heads: dict[str, str]
+) -> tuple[str, str]:
+    """Return the branch that holds all of the agent's work and the commit that brought it, or two empty strings."""
+    git = project.git
+    for name, head in heads.items():
+        for commit in dict.fromkeys([tip, *published]):
+            holder = merged.holder(git, commit, head)
+            if not holder:
+                continue
+            # A reviewer may have added to the branch on the forge before merging it.
+            covers_tip = commit == tip or git.is_ancestor(tip, commit)
+            if holder != commit and (covers_tip or git.is_ancestor(commit, tip)):
+                squashes.table(project).put(holder, squashes.Squash(tip if covers_tip else commit))
+            nothing_left = covers_tip or not history.read(project, agent, tip, head).commits
+            if nothing_left and _has_worked(project, agent, tip, head):
+                return name, holder
+    return "", ""
+
+
+def _has_worked(project: Project, agent: Agent, tip: str, head: str) -> bool:
+    """Tell a branch whose work is merged from one that has none, having only followed its base or been reset."""
+    proposal = proposals.table(project).get(agent.id)
+    if proposal and proposal.pushed and merged.merged(project.git, proposal.pushed, head):
+        return True
+    if tip == agent.start:
+        return tip == agent.work.done_tip
+    if not project.git.is_ancestor(tip, head):
+        return True
+    last = history.last_made(project, agent)
+    return bool(last and merged.merged(project.git, last, head))

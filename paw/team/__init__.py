@@ -1,0 +1,1 @@
+"""Working with a team: pushing branches, opening their pull requests, and keeping up with the remote."""

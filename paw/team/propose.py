@@ -1,0 +1,313 @@
+"""`pr`: test each branch, push it, and open or update its request. Every step may be repeated."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+
+from paw.branches import proposals, remotes
+from paw.branches.proposals import Proposal
+from paw.branches.remotes import Branches, RemoteBranch
+from paw.errors import PawError
+from paw.gates import gate_worktree, gates
+from paw.land import candidates, elsewhere, merge, verify
+from paw.land.candidates import Reason, Skipped
+from paw.land.merge import Work
+from paw.land.verify import Verdict
+from paw.progress import Progress, quietly
+from paw.state import caller
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.text import counted, listed
+from paw.team import description, forges, pushing
+from paw.team.stacks import Stacks, retarget
+
+
+class Options(NamedTuple):
+    draft: bool = False
+    no_gates: bool = False
+    dry_run: bool = False
+    automatic: bool = False  # no person is watching: take only finished work, and no new sensitive edit
+
+
+class PullRequest(NamedTuple):
+    branch: str
+    base: str
+    url: str | None
+    state: Literal["opened", "updated", "pushed"]  # pushed: git-paw cannot open a request on this forge
+
+
+class Proposed(NamedTuple):
+    pull_requests: list[PullRequest]
+    rejected: list[Verdict]
+    skipped: list[Skipped]
+    warnings: list[str]
+    dry_run: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.rejected) or any(skip.held for skip in self.skipped)
+
+
+class _Candidate(NamedTuple):
+    work: Work  # all that the branch has and the trunk lacks
+    trunk: RemoteBranch
+    remote: str  # that takes the branch
+    below: Agent | None
+
+    @property
+    def branch(self) -> str:
+        return self.work.branch
+
+    @property
+    def base(self) -> str:
+        """The branch that the request asks to be merged into. A fork's branch cannot be one."""
+        return self.below.branch if self.below and self.remote == self.trunk.remote else self.trunk.name
+
+
+def propose(
+    project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly
+) -> Proposed:
+    """Put these agents' work forward, or with None that of all who are done."""
+    caller.require_owner(project, "push or open a pull request")
+    project.require_session()
+    project.git.require(merge.OLDEST_GIT, "pr")
+    with gate_worktree.turn(project, "team", progress):
+        return _Round(project, options, progress).run(agents)
+
+
+def ask_for(project: Project, agents: Sequence[Agent]) -> None:
+    """Have the broker put each of these agents' work forward as soon as it is done."""
+    with project.db.transaction():
+        for agent in agents:
+            if project.agents.get(agent.id) and not proposals.table(project).get(agent.id):
+                proposals.table(project).put(agent.id, Proposal())
+
+
+def remotes_in_use(project: Project, branches: Branches, agents: Sequence[Agent]) -> list[str]:
+    """List the remotes that have these agents' bases, or take their branches."""
+    stacks = Stacks(project, branches)
+    found = []
+    for agent in agents:
+        trunk = branches.remote_of(stacks.trunk(agent))
+        if trunk:
+            found += [trunk.remote, branches.push_remote(agent.branch, trunk)]
+    return list(dict.fromkeys(found))
+
+
+class _Round:
+    """One call of `propose`. Each step passes on the candidates that are still in the running."""
+
+    def __init__(self, project: Project, options: Options, progress: Progress) -> None:
+        self._project = project
+        self._options = options
+        self._progress = progress
+        self._records = proposals.table(project)
+        self._result = Proposed([], [], [], [], options.dry_run)
+        self._gates = [] if options.no_gates or options.dry_run else gates.configured(project)
+        self._edits: dict[str, list[str]] = {}  # the sensitive ones, by branch
+        self._links: dict[str, str] = {}  # by branch
+        self._forge = cache(partial(forges.between, project))
+
+    def run(self, agents: Sequence[Agent] | None) -> Proposed:
+        self._catch_up(agents)
+        chosen = self._choose(agents)
+        if self._options.dry_run:
+            for one in self._whole_stacks(chosen):
+                known = self._records.get(one.work.agent.id) or Proposal()
+                self._result.pull_requests.append(PullRequest(one.branch, one.base, known.url, "pushed"))
+            return self._result
+        if chosen and not self._gates and not self._options.no_gates:
+            raise gates.Ungated(", or push untested with --no-gates")
+
+        passed = self._test(self._whole_stacks(chosen))
+        pushed = self._push(self._whole_stacks(passed))
+        self._open_all(self._whole_stacks(pushed))
+        self._record_tries(chosen)
+        return self._result
+
+    def _catch_up(self, agents: Sequence[Agent] | None) -> None:
+        project = self._project
+        in_use = remotes_in_use(project, Branches(project), project.agents.all() if agents is None else agents)
+        if in_use:
+            self._progress(f"Fetching {listed(in_use)}…")
+        self._result.warnings.extend(failure.text for failure in remotes.fetch(project, in_use))
+        if not self._options.dry_run:
+            with gate_worktree.turn(project, "land", self._progress):
+                elsewhere.notice(project)
+            self._result.warnings.extend(retarget(project))
+
+    def _choose(self, agents: Sequence[Agent] | None) -> list[_Candidate]:
+        """Return the branches that have something to put forward, each after the one that it is built on."""
+        project = self._project
+        choice = candidates.choose(project, agents, only_done=self._options.automatic)
+        self._result.skipped.extend(choice.skipped)
+        self._result.warnings.extend(choice.warnings)
+        branches = Branches(project)
+        stacks = Stacks(project, branches)
+        merged = {arrival.agent.id for arrival in elsewhere.find(project)}
+        chosen = []
+        for agent, tip in choice.tips:
+            if agent.id in merged:
+                self._result.skipped.append(Skipped(agent.branch, "it has landed already"))
+                continue
+            found = self._candidate(branches, stacks, agent, tip)
+            if isinstance(found, Skipped):
+                self._result.skipped.append(found)
+            else:
+                chosen.append(found)
+        return sorted(chosen, key=lambda one: len(one.work.commits))
+
+    def _candidate(self, branches: Branches, stacks: Stacks, agent: Agent, tip: str) -> _Candidate | Skipped:
+        project = self._project
+        base = stacks.trunk(agent)
+        trunk = branches.remote_of(base)
+        if not trunk:
+            return _held(agent.branch, f"its base {base} is on no remote; push that first, or use `git paw land`")
+        remote = branches.push_remote(agent.branch, trunk)
+        if RemoteBranch(remote, agent.branch) == trunk or agent.branch == project.git.default_branch():
+            return _held(agent.branch, "a request needs a branch of its own; `git paw land --push` pushes to a base")
+
+        base = branches.freshest(base)
+        head = str(branches.tip(base))
+        if stacks.trunk(agent) != agent.base:  # as if it had started from the trunk, and done the whole stack
+            agent = agent._replace(start=project.git.ask("merge-base", agent.start, head) or agent.start)
+        work = merge.work_of(project, agent._replace(base=base), tip, head)
+        if not work.commits:
+            return candidates.nothing_to_land(agent, base)
+        if work.history.dropped:
+            dropped = counted(len(work.history.dropped), "commit")
+            return _held(agent.branch, f"a push would publish {dropped} that {base} no longer has; rebase without them")
+        unpushed = candidates.unpushed_base_commits(project, tip, head, trunk)
+        if unpushed:
+            self._result.warnings.append(f"{agent.branch} also holds {unpushed}")
+        return _Candidate(work, trunk, remote, stacks.below(work))
+
+    def _whole_stacks(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
+        """Leave out each branch that has another agent's commits, unless those are pushed or about to be."""
+        kept: list[_Candidate] = []
+        for one in chosen:
+            below = one.below
+            if not below or below.branch in {other.branch for other in kept} or self._is_pushed(one, below):
+                kept.append(one)
+            else:
+                self._hold(one, f"it builds on {below.branch}, which has not been pushed; name that too", "dependency")
+        return kept
+
+    def _is_pushed(self, one: _Candidate, below: Agent) -> bool:
+        git = self._project.git
+        shared = git.ask("merge-base", one.work.tip, f"refs/heads/{below.branch}")
+        return bool(shared and git.is_ancestor(shared, RemoteBranch(one.remote, below.branch).ref))
+
+    def _test(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
+        """Run the gates on each branch, merged with the trunk. A failure goes back to its agent."""
+        if not self._gates or not chosen:
+            return list(chosen)
+        verdicts = verify.verify(self._project, [one.work.agent for one in chosen], self._progress)
+        passed = []
+        for one, verdict in zip(chosen, verdicts, strict=True):
+            self._edits[one.branch] = [edit.text for edit in verdict.sensitive]
+            known = self._records.get(one.work.agent.id) or Proposal()
+            unseen = [text for text in self._edits[one.branch] if text not in known.accepted]
+            if verdict.tip != one.work.tip:
+                self._hold(one, "it has committed again since; run `git paw pr` again")
+            elif verdict.result in ("conflict", "gate"):
+                self._result.rejected.append(verdict)
+            elif not verdict.passed:
+                self._hold(one, verdict.detail, "target")
+            elif unseen and self._options.automatic:
+                command = f"git paw pr {one.work.agent.argument}"
+                self._hold(one, f"it {listed(unseen)}; review that, then run `{command}`", "review")
+            else:
+                self._result.warnings.extend(f"{one.branch} {text}" for text in unseen)
+                passed.append(one)
+        return passed
+
+    def _push(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
+        pushed = []
+        for remote in dict.fromkeys(one.remote for one in chosen):
+            going = [one for one in chosen if one.remote == remote]
+            self._progress(f"Pushing {listed([one.branch for one in going])} to {remote}…")
+            outcome = pushing.push(self._project, remote, {one.branch: one.work.tip for one in going})
+            self._links |= outcome.links
+            for one in going:
+                if one.branch in outcome.failures:
+                    self._hold(one, outcome.failures[one.branch])
+                else:
+                    self._record_push(one)
+                    pushed.append(one)
+        return pushed
+
+    def _record_push(self, one: _Candidate) -> None:
+        record = self._records.get(one.work.agent.id) or Proposal()
+        record = record._replace(
+            remote=one.remote, pushed=one.work.tip, target_remote=one.trunk.remote, trunk=one.trunk.name
+        )
+        if not self._options.automatic:
+            accepted = self._edits.get(one.branch, [])
+            record = record._replace(draft=self._options.draft, automatic=bool(self._gates), accepted=accepted)
+        with self._project.db.transaction():
+            self._records.put(self._project.fresh(one.work.agent).id, record)
+
+    def _open_all(self, pushed: Sequence[_Candidate]) -> None:
+        unavailable = None
+        for one in pushed:
+            try:
+                if unavailable:
+                    raise unavailable
+                self._result.pull_requests.append(self._open(one))
+            except PawError as error:
+                self._hold(one, f"it was pushed, but {error}")
+                if isinstance(error, forges.Unavailable):
+                    unavailable = error
+
+    def _open(self, one: _Candidate) -> PullRequest:
+        """Open the branch's request, unless the forge says that there is one. So no repeat opens a second."""
+        project = self._project
+        agent = one.work.agent
+        record = self._records.get(agent.id) or Proposal()
+        forge = self._forge(one.trunk.remote, one.remote)
+        if not forge:
+            url = self._links.get(one.branch) or self._compare_page(one)
+            self._records.update(agent.id, base=one.base, url=url)
+            return PullRequest(one.branch, one.base, url, "pushed")
+
+        work = one.work
+        if one.below and one.base == one.below.branch:
+            work = merge.work_of(project, agent, work.tip, RemoteBranch(one.remote, one.base).ref)
+        own_part = description.own_part(project, work, self._gates, one.trunk.name)
+        request = forge.find(one.branch)
+        state: Literal["opened", "updated"] = "updated" if request else "opened"
+        base = one.base
+        if request:
+            if request.base != record.base:  # a person chose it, or the forge has retargeted it
+                base = request.base
+            body = description.updated(request.body, own_part)
+            if (base, body) != (request.base, request.body):
+                forge.update(request, base, body)
+        else:
+            text = description.new(project, work, one.trunk.ref, own_part)
+            request = forge.open(one.branch, base, text, record.draft)
+        self._records.update(agent.id, base=one.base, url=request.url, watched=isinstance(forge, forges.GitHub))
+        return PullRequest(one.branch, base, request.url, state)
+
+    def _compare_page(self, one: _Candidate) -> str | None:
+        """Return the page from which GitHub, Gitea and Forgejo open a request."""
+        target = forges.repository(self._project, one.trunk.remote)
+        source = forges.repository(self._project, one.remote, pushing=True)
+        if not target or not source:
+            return None
+        head = one.branch if source.path == target.path else f"{source.path.partition('/')[0]}:{one.branch}"
+        return f"{target.scheme}://{target.host}/{target.path}/compare/{quote(one.base)}...{quote(head, safe='/:')}"
+
+    def _hold(self, one: _Candidate, detail: str, reason: Reason = "error") -> None:
+        self._result.skipped.append(Skipped(one.branch, detail, held=True, reason=reason))
+
+    def _record_tries(self, chosen: Sequence[_Candidate]) -> None:
+        troubles = {skip.branch: skip.detail for skip in self._result.skipped if skip.held}
+        for one in chosen:
+            proposals.record_try(self._project, one.work.agent.id, one.work.tip, troubles.get(one.branch, ""))
+
+
+def _held(branch: str, detail: str) -> Skipped:
+    return Skipped(branch, detail, held=True, reason="local")

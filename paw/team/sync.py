@@ -1,0 +1,214 @@
+"""`sync`: fetch, notice what was merged, bring agents up to date, and start those that waited."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paw.branches import history, rebase, remotes
+from paw.branches.remotes import Branches, RemoteBranch
+from paw.delivery import wake
+from paw.errors import PawError
+from paw.gates import gate_worktree
+from paw.land import elsewhere, follow_up, merge
+from paw.land.candidates import Skipped
+from paw.mail import deliveries
+from paw.panes import live
+from paw.panes.live import AgentView
+from paw.progress import Progress, quietly
+from paw.state import caller, tables
+from paw.state.database import Table
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.git import INERT
+from paw.system.text import listed
+from paw.team import propose, pushing
+from paw.team.stacks import Stacks, retarget
+from paw.worktree import snapshot
+
+_TAG = "sync"
+_SCRIPT = ".git-paw/scripts/broker.sh"
+
+
+class Conflict(NamedTuple):
+    branch: str
+    against: str
+    files: Sequence[str]
+
+
+class Synced(NamedTuple):
+    landed: list[str]
+    updated: list[str]
+    conflicts: list[Conflict]
+    started: list[str]
+    skipped: list[Skipped]
+    warnings: list[str]
+    dry_run: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.conflicts) or any(skip.held for skip in self.skipped)
+
+
+class Deferred(NamedTuple):
+    """An update that waits for its agent's turn to end."""
+
+
+def deferred(project: Project) -> Table[Deferred]:
+    """Return the table of waiting updates, by agent id."""
+    return project.table(tables.DEFERRED_SYNCS, Deferred)
+
+
+def sync(project: Project, agents: Sequence[Agent] | None, dry_run: bool, progress: Progress = quietly) -> Synced:
+    """Catch up with the remotes, and update these agents, or with None all of them."""
+    caller.require_owner(project, "sync")
+    project.require_session()
+    project.git.require(merge.OLDEST_GIT, "sync")
+    result = Synced([], [], [], [], [], [], dry_run)
+    with gate_worktree.turn(project, "team", progress):
+        in_use = propose.remotes_in_use(project, Branches(project), project.agents.all())
+        if in_use:
+            progress(f"Fetching {listed(in_use)}…")
+        result.warnings.extend(failure.text for failure in remotes.fetch(project, in_use))
+        with gate_worktree.turn(project, "land", progress):
+            if dry_run:
+                landed = [arrival.agent for arrival in elsewhere.find(project)]
+            else:
+                landed = elsewhere.notice(project)
+            result.landed.extend(agent.branch for agent in landed)
+            _Updater(project, result, progress).update_all(agents)
+        if not dry_run:
+            result.warnings.extend(retarget(project))
+    if not dry_run:
+        result.started.extend(follow_up.release(project, progress, result.warnings))
+    return result
+
+
+def update(project: Project, agents: Sequence[Agent]) -> Synced:
+    """Update these agents with what has been fetched already. The caller holds the team and landing locks."""
+    result = Synced([], [], [], [], [], [])
+    _Updater(project, result, quietly).update_all(agents)
+    return result
+
+
+def is_busy(project: Project, view: AgentView) -> bool:
+    """Say whether the agent may be using its files, or is about to."""
+    if not view.running:
+        return False
+    if any(delivery.wakes for delivery in deliveries.waiting(project, view.agent.id)):
+        return True
+    return view.state != "idle" or project.fresh(view.agent).activity.state != "idle"
+
+
+class _Updater:
+    def __init__(self, project: Project, result: Synced, progress: Progress) -> None:
+        self._project = project
+        self._result = result
+        self._progress = progress
+        self._branches = Branches(project)
+        self._stacks = Stacks(project, self._branches)
+
+    def update_all(self, agents: Sequence[Agent] | None) -> None:
+        project = self._project
+        views = live.look(project).views
+        if agents is not None:
+            wanted = {agent.id for agent in agents}
+            views = [view for view in views if view.agent.id in wanted]
+        for view in views:
+            agent = view.agent
+            landed = agent.work.landed or agent.branch in self._result.landed
+            if not self._result.dry_run:
+                deferred(project).delete(agent.id)
+            if landed or agent.phase not in ("ready", "stopped") or not project.git.tip(agent.branch):
+                continue
+            try:
+                self._update(view)
+            except PawError as error:
+                self._result.skipped.append(Skipped(agent.branch, str(error), held=True, reason="error"))
+        if self._result.conflicts and not self._result.dry_run:
+            wake.ensure(project)
+
+    def _update(self, view: AgentView) -> None:
+        project = self._project
+        agent = view.agent._replace(base=self._branches.freshest(view.agent.base))
+        tip = str(project.git.tip(agent.branch))
+        news = self._pushed_by_others(agent, tip)
+        if not news and project.git.is_ancestor(project.base_ref(agent), tip):
+            return
+        if is_busy(project, view):
+            self._defer(agent)
+            return
+        if not self._result.dry_run:
+            project.agents.update(agent.id, base=agent.base)
+
+        if news and not self._take(agent, news):
+            return
+        if self._take(agent, None):
+            self._result.updated.append(agent.branch)
+
+    def _pushed_by_others(self, agent: Agent, tip: str) -> RemoteBranch | None:
+        """Return the agent's own branch on the remote, if someone has added to it there."""
+        trunk = self._branches.remote_of(self._stacks.trunk(agent))
+        if not trunk:
+            return None
+        there = RemoteBranch(self._branches.push_remote(agent.branch, trunk), agent.branch)
+        if not self._branches.tip(there.short) or not pushing.has_news(self._project, there, tip):
+            return None
+        # A teammate's branch may have the same name by chance. The agent's own holds some of its work.
+        git = self._project.git
+        shared = git.ask("merge-base", there.ref, tip)
+        return there if shared and not git.is_ancestor(shared, trunk.ref) else None
+
+    def _defer(self, agent: Agent) -> None:
+        project = self._project
+        if not project.brokered:
+            detail = "it is busy; run `git paw sync` again when its turn has ended"
+        else:
+            detail = "it is busy, and will be updated when its turn ends"
+            if not self._result.dry_run:
+                deferred(project).put(agent.id, Deferred())
+        self._result.skipped.append(Skipped(agent.branch, detail, reason="unfinished"))
+
+    def _take(self, agent: Agent, other: RemoteBranch | None) -> bool:
+        """Bring a remote branch, or with None its base, into the agent's branch. Return False for a conflict."""
+        project = self._project
+        with project.lock(f"agents/{agent.id}/commit", 120):
+            before = str(project.git.tip(agent.branch))
+            source = other.ref if other else history.base_to_merge(project, agent, before)
+            conflicted = self._conflicts(before, source)
+            if conflicted:
+                self._hand_back(agent, other, conflicted)
+                return False
+            unsaved = snapshot.of(project, agent, hidden=False).changed
+            if unsaved:
+                raise PawError(f"it has uncommitted changes ({listed(unsaved, 3)}); have it commit, then sync again")
+            if self._result.dry_run:
+                return True
+
+            built_on = any(one.base == agent.branch for one in project.agents.all())
+            # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
+            if other or built_on or rebase.onto_base(project, agent, self._progress):
+                self._progress(rebase.merge_in(project, agent, other))
+            if project.fresh(agent).work.done_tip == before or agent.work.done_tip == before:
+                project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
+            deliveries.withdraw(project, agent.id, _TAG)
+        return True
+
+    def _conflicts(self, tip: str, source: str) -> list[str]:
+        """List the files in which a merge would conflict."""
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        trial = self._project.git.run(*INERT, "merge-tree", *options, tip, source)
+        return trial.out.split("\0")[1:-1]
+
+    def _hand_back(self, agent: Agent, other: RemoteBranch | None, files: Sequence[str]) -> None:
+        """Leave the worktree as it is, and ask the agent to do the merge."""
+        against = other.short if other else agent.base
+        self._result.conflicts.append(Conflict(agent.branch, against, files))
+        if self._result.dry_run:
+            return
+        command = f"git merge {other.short}" if other else f"{_SCRIPT} sync"
+        text = (
+            f"Your branch conflicts with {against} in {listed(files, 20)}. Run `{command}`, resolve the conflicts, "
+            f'then run `{_SCRIPT} commit "message"`, and `{_SCRIPT} done` once your task is finished.'
+        )
+        with self._project.db.transaction():
+            deliveries.withdraw(self._project, agent.id, _TAG)
+            deliveries.queue(self._project, agent.id, text, tag=_TAG)
