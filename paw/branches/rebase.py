@@ -102,13 +102,17 @@ def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
     if in_the_way := [path for path in untracked if path not in renewal.RENEWED]:
         raise PawError(f"merging {name} would overwrite the ignored {listed(in_the_way)}; move that first")
 
+    with_hidden_edits = snapshot.of(project, agent)
+    if hidden := sorted(set(with_hidden_edits.changed).intersection(touched)):
+        raise PawError(f"merging {name} would overwrite your edits to {listed(hidden)}, which git is told to overlook")
+
     def fault() -> str | None:
         if committer.unmerged(git) or (git.is_ancestor(source, "HEAD") and git.is_ancestor(seen.head, "HEAD")):
             return None
         git.run(*INERT, "merge", "--abort")
         return f"could not merge {name}: {(result.err or result.out).strip()}"
 
-    guard = rewrite.guard(project, agent, "sync", seen, touched, fault)
+    guard = rewrite.guard(project, agent, "sync", with_hidden_edits, touched, fault)
     with renewal.giving_way(project, agent, untracked), guard as checkpoint:
         message = f"Merge {name} into {agent.branch}"
         result = git.run(*INERT, *_PLAIN_MERGE, "--no-overwrite-ignore", "-m", message, source)

@@ -107,6 +107,8 @@ def with_git_state(
     made = made._replace(git_state=state.unique, ordinary=state.ordinary, autostashes=git_state.autostashes(admin))
     if made.on and made.on != made.branch and not project.git.tip(made.on):
         made = made._replace(unborn=True, ordinary=False)
+    if made.on == "":  # where a detached HEAD came from is only in its reflog
+        made = made._replace(ordinary=False)
     if made.on is None:  # the worktree could not be read, so only the saved folder knows its state
         git = git_state.reader(admin)
         made = made._replace(ordinary=False)

@@ -7,6 +7,7 @@ Whatever cannot be shown to be held, or cannot be read, counts as the only copy.
 import hashlib
 import os
 import stat
+import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,8 +16,9 @@ from typing import NamedTuple
 
 from paw.agent import helper_files
 from paw.errors import PawError
-from paw.system import disk, files
+from paw.system import disk, environment, files
 from paw.system.git import INERT, Git
+from paw.system.run import started
 from paw.worktree import caches
 from paw.worktree.own_files import ENV_FILE
 
@@ -75,6 +77,24 @@ def blob_id(content: bytes, id_length: int) -> str:
     """Return the id that git would give a blob of these bytes."""
     algorithm = "sha1" if id_length == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def blobs(git: Git, ids: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each name with the bytes of its blob, through no filter."""
+    if not ids:
+        return
+    with tempfile.TemporaryFile() as questions:
+        questions.write("".join(f"{object_id}\n" for object_id in ids.values()).encode())
+        questions.seek(0)
+        argv = ["git", "cat-file", "--batch"]
+        env = environment.inherited()
+        with started(argv, cwd=git.folder, env=env, stdin=questions.fileno(), stderr=subprocess.DEVNULL) as reader:
+            assert reader.stdout
+            for name in ids:
+                header = reader.stdout.readline().split()
+                if len(header) == 3:
+                    yield name, reader.stdout.read(int(header[2]))
+                    reader.stdout.read(1)
 
 
 def check_out(git: Git, tree: str, names: Sequence[str], into: Path) -> None:

@@ -3,9 +3,7 @@
 import os
 import re
 import stat
-import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +11,8 @@ from typing import NamedTuple
 from paw.checkpoints import checkpoints, git_state, proof, rewrite, saved
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.state.project import Project
-from paw.system import disk, environment
+from paw.system import disk
 from paw.system.git import INERT, Git, git_dir
-from paw.system.run import started
 from paw.system.text import listed
 from paw.worktree import worktrees
 
@@ -114,6 +111,9 @@ class Restoration:
         same_kind = stat.S_IFMT(path.lstat().st_mode) == stat.S_IFMT(self._manifest.files[name][0])
         return same_kind and proof.content_id(path, len(self._checkpoint.head)) == self._ids[name]
 
+    def _has_other_mode(self, name: str) -> bool:
+        return (self._root / name).lstat().st_mode != self._manifest.files[name][0]
+
     def _prune_empty_folders(self) -> None:
         """Delete the folders that moving things aside has emptied, and those of submodules not checked out."""
         emptied = {parent for name in (*self.touched, *self._submodules) for parent in disk.parents(name)}
@@ -142,7 +142,7 @@ class Restoration:
         suspects = self.touched & self._ids.keys()
         wrong = [name for name in suspects if not self._is_right(name)]
         tracked = {name: self._entries[name].id for name in wrong if name in self._entries}
-        for name, content in _blobs(self._project, tracked):
+        for name, content in proof.blobs(self._project.git, tracked):
             if proof.blob_id(content, len(tracked[name])) != self._ids[name]:
                 content = re.sub(rb"\r?\n", b"\r\n", content)  # the line-end settings may have changed since
             if proof.blob_id(content, len(tracked[name])) == self._ids[name]:
@@ -278,21 +278,3 @@ def _merge(source: Path, target: Path, displaced: Path) -> None:
     elif os.path.lexists(target):
         disk.move(target, displaced)
     disk.move(source, target)
-
-
-def _blobs(project: Project, ids: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
-    """Yield each name with the bytes of its blob, through no filter."""
-    if not ids:
-        return
-    with tempfile.TemporaryFile() as questions:
-        questions.write("".join(f"{object_id}\n" for object_id in ids.values()).encode())
-        questions.seek(0)
-        argv = ["git", "cat-file", "--batch"]
-        env = environment.inherited()
-        with started(argv, cwd=project.root, env=env, stdin=questions.fileno(), stderr=subprocess.DEVNULL) as git:
-            assert git.stdout
-            for name in ids:
-                header = git.stdout.readline().split()
-                if len(header) == 3:
-                    yield name, git.stdout.read(int(header[2]))
-                    git.stdout.read(1)

@@ -75,13 +75,19 @@ def put_copies_back(project: Project, checkpoint: Checkpoint) -> None:
     """Return a checkpoint's copies to a checkout that is at its commit again. Files edited since stay as they are."""
     root = Path(checkpoint.path)
     copies = saved.folder(project, checkpoint) / "files"
-    names = checkpoints.manifest_of(project, checkpoint).unique
-    present = [name for name in names if disk.occupant(root, name) == name]
+    manifest = checkpoints.manifest_of(project, checkpoint)
+    names = manifest.unique
+    present = [name for name in (*names, *manifest.files) if disk.occupant(root, name) == name]
     held = proof.examine(project.git, checkpoint.tree, root, present).files if present else {}
     returned = [name for name in names if name in held]
     for name in returned:
         disk.copy(copies / name, root / name)
-    refresh(Git(root), returned)
+    # git converts the line ends of a file as it writes it, even if they were the blob's own before.
+    converted = [name for name, (_, own_id) in manifest.files.items() if not own_id and name in held and held[name][1]]
+    entries = proof.tree_entries(project.git, checkpoint.tree, converted) if converted else {}
+    for name, content in proof.blobs(project.git, {name: entries[name].id for name in converted}):
+        (root / name).write_bytes(content)
+    refresh(Git(root), [*returned, *converted])
     if all(_same(copies / name, root / name) for name in names):
         checkpoints.amend(project, checkpoint, restored=True)
 

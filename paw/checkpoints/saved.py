@@ -15,8 +15,9 @@ from paw.checkpoints.checkpoints import Checkpoint
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import disk, environment, files
+from paw.system.git import INERT, Git
 from paw.system.run import detach, own_command
-from paw.worktree import worktrees
+from paw.worktree import own_files, worktrees
 from paw.worktree.snapshot import Snapshot
 
 SMALL_FILES = 3000
@@ -49,17 +50,26 @@ def save_copies(
     assert made
     admin = worktrees.admin_folder(project, agent.worktree)
     keep: list[str] = []
-    if admin and agent.id != checkpoints.CHECKOUT and git_state.operation(admin):
+    is_agents = agent.id != checkpoints.CHECKOUT
+    flagged = _flagged(agent) if is_agents and reason != checkpoints.TURN else []
+    if admin and is_agents and (flagged or git_state.operation(admin)):
         made, keep = checkpoints.with_git_state(project, made, admin)
         git_state.copy(admin, _made_folder(project, made) / "git")
     names = {found for name in {*seen.changed, *touched} if (found := disk.occupant(agent.worktree, name))}
     if reason == checkpoints.TURN:
         names = {name for name in names if not disk.is_folder(agent.worktree / name)}
     manifest = proof.examine(project.git, made.tree, agent.worktree, names) if names else proof.Manifest()
-    manifest = manifest._replace(absent=sorted(name for name in touched if not disk.occupant(agent.worktree, name)))
+    absent = [name for name in {*touched, *flagged} if not disk.occupant(agent.worktree, name)]
+    manifest = manifest._replace(absent=sorted(absent))
     for name in manifest.unique:
         disk.copy(agent.worktree / name, _made_folder(project, made) / "files" / name)
     return checkpoints.write(project, made, keep, manifest if any(manifest) else None)
+
+
+def _flagged(agent: Agent) -> list[str]:
+    """List the files that git is told to overlook. Only the index knows that, and a merge may make git forget."""
+    entries = Git(agent.worktree).names(*INERT, "ls-files", "-z", "-v")
+    return [entry[2:] for entry in entries if entry[0] != "H" and not own_files.is_reserved(entry[2:])]
 
 
 def receive(project: Project, checkpoint: Checkpoint, what: Literal["worktree", "paths"]) -> Path:
