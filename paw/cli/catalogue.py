@@ -30,6 +30,8 @@ GROUPS = {
         "radar": "Show whose work conflicts, committed or not",
         "diff": "Show what an agent changed since its base",
         "verify": "Run the gates on agents' work merged with its base",
+        "pr": "Test agents' branches, push them, and open their pull requests",
+        "sync": "Fetch, notice what was merged, and bring the agents up to date",
         "undo": "Restore a checkpoint, or take back the last landing",
         "forget": "Delete checkpoints, and the files kept with them",
     },

@@ -15,7 +15,6 @@ from paw.land.candidates import Reason, Skipped
 from paw.land.merge import Work
 from paw.land.verify import Verdict
 from paw.progress import Progress, quietly
-from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import counted, listed
@@ -69,7 +68,6 @@ def propose(
     project: Project, agents: Sequence[Agent] | None, options: Options, progress: Progress = quietly
 ) -> Proposed:
     """Put these agents' work forward, or with None that of all who are done."""
-    caller.require_owner(project, "push or open a pull request")
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "pr")
     with gate_worktree.turn(project, "team", progress):

@@ -14,7 +14,7 @@ from paw.mail import deliveries
 from paw.panes import live
 from paw.panes.live import AgentView
 from paw.progress import Progress, quietly
-from paw.state import caller, tables
+from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -59,7 +59,6 @@ def deferred(project: Project) -> Table[Deferred]:
 
 def sync(project: Project, agents: Sequence[Agent] | None, dry_run: bool, progress: Progress = quietly) -> Synced:
     """Catch up with the remotes, and update these agents, or with None all of them."""
-    caller.require_owner(project, "sync")
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "sync")
     result = Synced([], [], [], [], [], [], dry_run)

@@ -1,0 +1,27 @@
+"""Fetches, notices what was merged, brings the agents up to date, and starts those that waited.
+
+A branch is rebased if it has not been pushed, and merged if it has. A conflict goes to its agent, and a busy
+agent is updated when its turn ends. Your own checkout stays as it is.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from paw.cli import land_output, team_output, terminal
+from paw.state import caller
+from paw.state.project import Project
+from paw.team import sync
+
+
+def configure(parser: ArgumentParser) -> None:
+    land_output.add_agents(parser, "all")
+    parser.add_argument("--dry-run", action="store_true", help="fetch, and show what would be done")
+
+
+def run(args: Namespace) -> int:
+    project = Project.find()
+    caller.require_owner(project, "sync")
+    result = sync.sync(project, land_output.named(project, args), args.dry_run, terminal.progress)
+    for warning in result.warnings:
+        terminal.warn(warning)
+    terminal.answer(args, result, team_output.synced(result))
+    return int(result.failed)
