@@ -59,9 +59,10 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     graph, boundary = _graph(git, tip, head)
     if not graph:
         return History()
-    squashed = _reachable(graph, squashes.held(project, tip, head))
-    dropped = _dropped(project, agent, tip, graph) - squashed
-    others = dropped | squashed
+    dropped = _dropped(project, agent, tip, graph)
+    if dropped:  # a branch that was this one's base may have been squashed into the target
+        dropped -= _reachable(graph, squashes.held_whole(project, tip, head))
+    others = dropped | _reachable(graph, squashes.held(project, tip, head))
     others |= _stand_ins(graph, boundary, others)
     own = [commit for commit in graph if commit not in others]
 

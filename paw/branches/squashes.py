@@ -18,6 +18,7 @@ MAX_RECENT = 50
 
 class Squash(NamedTuple):
     tip: str
+    elsewhere: bool = False  # not git-paw's, so it holds all up to `tip`, and not just the agent's own commits
 
 
 def table(project: Project) -> Table[Squash]:
@@ -33,14 +34,24 @@ def held(project: Project, tip: str, base: str) -> list[str]:
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
     found = [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+    return list(dict.fromkeys([*found, *held_whole(project, tip, base)]))
 
-    # A branch may be built on an early commit of another, which went on before it was squashed.
-    recent = {commit: one.tip for commit, one in list(known.items())[-MAX_RECENT:] if one.tip not in lacking}
-    if not lacking or not recent:
-        return found
+
+def held_whole(project: Project, tip: str, base: str) -> list[str]:
+    """List the commits up to `tip` that `base` holds with all their history, by a squash that was made elsewhere.
+
+    A branch may be built on an early commit of another, which went on before it was squashed.
+    """
+    made_elsewhere = [(commit, one.tip) for commit, one in table(project).items().items() if one.elsewhere]
+    recent = dict(made_elsewhere[-MAX_RECENT:])
+    if not recent:
+        return []
+    git = trees.as_stored(project.git)
+    lacking = set(git("rev-list", tip, "--not", base, "--").split())
     squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, "--").split()
     if lacking.isdisjoint(squashed):
-        return found
+        return []
+    found = []
     for commit, other_tip in recent.items():
         shared = git.ask("merge-base", tip, other_tip)
         if shared and shared in lacking and git.is_ancestor(commit, base):
