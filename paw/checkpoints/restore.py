@@ -78,7 +78,7 @@ class Restoration:
         root = self._root
         touched = set(rewrite.changed_paths(self._project.git, present_tree, self._checkpoint.tree))
         touched.update(self._arrivals)
-        touched.update(name for name in self._ids if not self._is_right(name))
+        touched.update(name for name in self._ids if not self._is_right(name) or self._has_other_mode(name))
         touched.update(name for name in self._manifest.absent if disk.occupant(root, name) == name)
         touched.update(name for name in self._manifest.folders if not _is_real_folder(root, name))
         return touched

@@ -19,7 +19,7 @@ GROUPS = {
         "stop": "End the CLIs, or one; worktrees and conversations stay",
         "restart": "Restart an agent's CLI in its own conversation",
         "continue": "Set agents going again after an API error, a usage limit or a reboot",
-        "remove": "Remove one agent and its worktree",
+        "remove": "Remove agents and their worktrees",
         "fork": "Make a new agent from another's work and conversation",
         "migrate": "Hand an agent's conversation to another CLI",
         "rename": "Give an agent a name",

@@ -68,7 +68,8 @@ def _next_steps(landing: Landing) -> list[str]:
     if not landing.landed:
         return [*lines, "Nothing landed."]
     runs = counted(landing.gate_runs, "gate run")
-    lines.append(f"{landing.target} is now at {str(landing.head)[:7]} ({runs}). To take it back: git paw undo --land")
+    way_back = "" if landing.pushed else " To take it back: git paw undo --land"
+    lines.append(f"{landing.target} is now at {str(landing.head)[:7]} ({runs}).{way_back}")
     return lines
 
 

@@ -11,6 +11,10 @@ from paw.state.project import Project
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_agent(parser, optional=True)
+    add_children_option(parser)
+
+
+def add_children_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--children", action="store_true", help="also the agents that it added; with no AGENT, only this one's"
     )
@@ -19,8 +23,12 @@ def add_options(parser: ArgumentParser) -> None:
 
 def chosen(project: Project, caller: Caller, args: Namespace) -> list[Agent]:
     """List the agents that AGENT and --children stand for."""
-    agent = agents.find(project, caller, args.agent)
-    if not args.children:
+    return family(project, caller, args.agent, args.children)
+
+
+def family(project: Project, caller: Caller, name: str | None, with_children: bool) -> list[Agent]:
+    agent = agents.find(project, caller, name)
+    if not with_children:
         return [agent]
     children = agents.children(project, caller, agent)
-    return [agent, *children] if args.agent else children
+    return [agent, *children] if name else children

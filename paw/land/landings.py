@@ -17,7 +17,6 @@ from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target
 from paw.mail import post
 from paw.progress import Progress, quietly
-from paw.session import queue
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR, Agent

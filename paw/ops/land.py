@@ -1,7 +1,9 @@
 """Operations that test and land the agents' work."""
 
+from paw.branches.merged import Judge
+from paw.gates import gate_worktree
+from paw.land import elsewhere, landings
 from paw.land import land as queue
-from paw.land import landings
 from paw.land import verify as verifying
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
@@ -27,12 +29,16 @@ def land(
     squash: bool = False,
     remove: bool = False,
     dry_run: bool = False,
+    push: bool = False,
     *,
     no_gates: bool = False,
     no_verify: bool = False,
     progress: Progress = quietly,
 ) -> queue.Landing:
-    """Merge these agents' branches, or all that are done, if they pass the gates together. Nothing is pushed."""
+    """Merge these agents' branches, or all that are done, if they pass the gates together.
+
+    With `push` they land on the remote branch. Otherwise nothing is pushed.
+    """
     options = queue.Options(
         into=into,
         squash=squash,
@@ -40,9 +46,21 @@ def land(
         no_gates=no_gates,
         dry_run=dry_run,
         no_verify=no_verify,
+        push=push,
         unattended=project.require_session().unattended and caller.is_ai,  # an orchestrator is not the person
     )
     return queue.land(project, agents, options, progress)
+
+
+@operation("owner", "writes", "remove the agents that have landed")
+def landed(project: Project, caller: Caller) -> list[Agent]:
+    """List the agents whose work is merged, here or on a remote, and that are not at work on more."""
+    project.require_session()
+    with gate_worktree.turn(project, "land", quietly):
+        elsewhere.notice(project)
+    judge = Judge(project)
+    at_rest = [agent for agent in project.agents.all() if agent.phase != "ready" or agent.activity.state != "working"]
+    return [agent for agent in at_rest if agent.work.landed and judge.is_merged(agent)]
 
 
 @operation("owner", "writes", "take back a landing")

@@ -148,7 +148,7 @@ def add_agent(
     )
     tasks, warnings = building.build(project, caller, request)
     output: list[str] = []
-    outcome = add(project, caller, tasks, default_options(project), output.append)
+    outcome = add(project, caller, tasks, default_options(project)._replace(adopt=True), output.append)
     return _launched(project, outcome, output, warnings)
 
 

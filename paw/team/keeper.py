@@ -110,7 +110,7 @@ class Keeper:
         if not due or project.holder("team"):
             return
         try:
-            result = propose.propose(project, due, propose.Options(automatic=True))
+            result = propose.propose(project, due, propose.Options(unattended=True, only_done=True))
             held = {skip.branch: skip for skip in result.skipped if skip.held}
         except PawError as error:
             held = {agent.branch: Skipped(agent.branch, str(error), reason="error") for agent in due}

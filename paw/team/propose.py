@@ -26,7 +26,8 @@ class Options(NamedTuple):
     draft: bool = False
     no_gates: bool = False
     dry_run: bool = False
-    automatic: bool = False  # no person is watching: take only finished work, and no new sensitive edit
+    unattended: bool = False  # no person is watching, so a sensitive edit that they have not seen waits for them
+    only_done: bool = False  # take even a named agent only if it is done, and leave what was asked for it as it is
 
 
 class PullRequest(NamedTuple):
@@ -138,7 +139,7 @@ class _Round:
     def _choose(self, agents: Sequence[Agent] | None) -> list[_Candidate]:
         """Return the branches that have something to put forward, each after the one that it is built on."""
         project = self._project
-        choice = candidates.choose(project, agents, only_done=self._options.automatic)
+        choice = candidates.choose(project, agents, self._options.only_done)
         self._result.skipped.extend(choice.skipped)
         self._result.warnings.extend(choice.warnings)
         branches = Branches(project)
@@ -213,7 +214,7 @@ class _Round:
                 self._result.rejected.append(verdict)
             elif not verdict.passed:
                 self._hold(one, verdict.detail, "target")
-            elif unseen and self._options.automatic:
+            elif unseen and self._options.unattended:
                 command = f"git paw pr {one.work.agent.argument}"
                 self._hold(one, f"it {listed(unseen)}; review that, then run `{command}`", "review")
             else:
@@ -241,9 +242,10 @@ class _Round:
         record = record._replace(
             remote=one.remote, pushed=one.work.tip, target_remote=one.trunk.remote, trunk=one.trunk.name
         )
-        if not self._options.automatic:
-            accepted = self._edits.get(one.branch, [])
-            record = record._replace(draft=self._options.draft, automatic=bool(self._gates), accepted=accepted)
+        if not self._options.only_done:
+            record = record._replace(draft=self._options.draft, automatic=bool(self._gates))
+        if not self._options.unattended:
+            record = record._replace(accepted=self._edits.get(one.branch, []))
         with self._project.db.transaction():
             self._records.put(self._project.fresh(one.work.agent).id, record)
 

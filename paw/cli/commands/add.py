@@ -1,5 +1,7 @@
 """Adds one agent, starting a session if there is none.
 
+If you have a worktree for the branch, the agent works there, and the worktree stays yours.
+
 Examples:
   git paw add feat/export --prompt "Add CSV export"
   git paw add feat/docs --after feat/export --prompt "Document the export"
@@ -42,7 +44,7 @@ def run(args: Namespace) -> None:
     if not project.session and not project.config.default_cli:
         tasks = choosing.with_clis(project, args, tasks)
 
-    chosen = launch.default_options(project)._replace(rebase=not args.no_rebase)
+    chosen = launch.default_options(project)._replace(rebase=not args.no_rebase, adopt=True)
     if args.dry_run:
         launching.preview(args, launch.preview(project, caller, tasks, chosen))
         return

@@ -1,7 +1,7 @@
 """The merge queue.
 
 The branches are merged in memory and tested together. Those that pass land, and the others go back to
-their agents. Nothing is pushed, and `git paw undo --land` takes a landing back.
+their agents. Nothing is pushed without --push, and `git paw undo --land` takes a local landing back.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
     add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
+    add("--push", action="store_true", help="land on the remote branch, and leave your local one as it is")
     add("--remove", action="store_true", help="remove the agents that landed")
     add("--no-gates", action="store_true", help="land without running the gate commands")
     add("--no-verify", action="store_true", help="do not run the commit hooks that `broker.sh commit` skipped")
@@ -55,6 +56,7 @@ def _land_and_report(project: Project, caller: Caller, args: Namespace, names: l
         squash=args.squash,
         remove=args.remove,
         dry_run=args.dry_run,
+        push=args.push,
         no_verify=args.no_verify,
         progress=terminal.progress,
     )

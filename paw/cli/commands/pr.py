@@ -6,11 +6,9 @@ From then on, each fix that the agent declares done is pushed once it passes the
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import land_output, team_output, terminal
-from paw.state import caller
-from paw.state.project import Project
+from paw.cli import context, land_output, team_output, terminal
+from paw.ops import team
 from paw.system.run import unwind_on_signals
-from paw.team import propose
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,12 +20,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
-    caller.require_owner(project, "push")
+    project, caller = context.find()
     unwind_on_signals()
-    options = propose.Options(args.draft, args.no_gates, args.dry_run)
-    result = propose.propose(project, land_output.named(project, args), options, terminal.progress)
-    for warning in result.warnings:
-        terminal.warn(warning)
+    result = team.pr(
+        project,
+        caller,
+        args.agents or None,
+        draft=args.draft,
+        dry_run=args.dry_run,
+        no_gates=args.no_gates,
+        progress=terminal.progress,
+    )
+    terminal.warn_all(result.warnings)
     terminal.answer(args, result, team_output.proposed(result))
     return int(result.failed)

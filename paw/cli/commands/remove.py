@@ -1,6 +1,6 @@
-"""Closes one agent's pane and removes its worktree.
+"""Closes agents' panes and removes their worktrees.
 
-Whatever only that worktree had is kept, and so is an unmerged branch; `git paw undo BRANCH` brings it all back.
+Whatever only a worktree had is kept, and so is an unmerged branch; `git paw undo BRANCH` brings it all back.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -12,18 +12,28 @@ from paw.state.model import SUPERVISOR
 
 
 def configure(parser: ArgumentParser) -> None:
-    targets.add_options(parser)
+    parser.add_argument("agents", metavar="AGENT", nargs="*", help="branches, ids or names")
+    parser.add_argument("--landed", action="store_true", help="every agent whose work is merged, here or on a remote")
+    targets.add_children_option(parser)
     parser.add_argument("--keep-worktree", action="store_true", help="leave the worktree and the branch on disk")
     parser.add_argument("-f", "--force", action="store_true", help="remove it despite uncommitted changes")
 
 
 def run(args: Namespace) -> int:
-    if not args.agent and not args.children:
-        raise UsageError("name the agent to remove")
+    if not (args.agents or args.children or args.landed):
+        raise UsageError("name the agent to remove, or use --landed")
     project, caller = context.find()
-    if args.agent == SUPERVISOR and all(agent.branch != SUPERVISOR for agent in project.agents.all()):
+    if SUPERVISOR in args.agents and all(agent.branch != SUPERVISOR for agent in project.agents.all()):
         raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
-    agents = targets.chosen(project, caller, args)
+    agents = []
+    for name in args.agents:
+        agents += targets.family(project, caller, name, args.children)
+    if args.children and not args.agents:
+        agents += targets.family(project, caller, None, args.children)
+    if args.landed:
+        from paw.ops import land  # only this flag needs all the code of landing
+
+        agents += land.landed(project, caller)
     report = lifecycle.remove(project, caller, agents, args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
     removal_output.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")

@@ -6,10 +6,8 @@ agent is updated when its turn ends. Your own checkout stays as it is.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import land_output, team_output, terminal
-from paw.state import caller
-from paw.state.project import Project
-from paw.team import sync
+from paw.cli import context, land_output, team_output, terminal
+from paw.ops import team
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,10 +16,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = Project.find()
-    caller.require_owner(project, "sync")
-    result = sync.sync(project, land_output.named(project, args), args.dry_run, terminal.progress)
-    for warning in result.warnings:
-        terminal.warn(warning)
+    project, caller = context.find()
+    result = team.sync(project, caller, args.agents or None, args.dry_run, progress=terminal.progress)
+    terminal.warn_all(result.warnings)
     terminal.answer(args, result, team_output.synced(result))
     return int(result.failed)

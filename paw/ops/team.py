@@ -1,0 +1,39 @@
+"""Operations for work that is merged on a forge."""
+
+from paw.ops.operation import operation
+from paw.progress import Progress, quietly
+from paw.state.caller import Caller
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.team import propose
+from paw.team import sync as syncing
+
+
+@operation("owner", "writes", "push or open a pull request")
+def pr(
+    project: Project,
+    caller: Caller,
+    agents: list[Agent] | None = None,
+    draft: bool = False,
+    dry_run: bool = False,
+    *,
+    no_gates: bool = False,
+    progress: Progress = quietly,
+) -> propose.Proposed:
+    """Test these agents' branches, or all that are done, push those that pass, and open or update their requests."""
+    unattended = project.require_session().unattended and caller.is_ai  # an orchestrator is not the person
+    options = propose.Options(draft=draft, no_gates=no_gates, dry_run=dry_run, unattended=unattended)
+    return propose.propose(project, agents, options, progress)
+
+
+@operation("owner", "writes")
+def sync(
+    project: Project,
+    caller: Caller,
+    agents: list[Agent] | None = None,
+    dry_run: bool = False,
+    *,
+    progress: Progress = quietly,
+) -> syncing.Synced:
+    """Fetch, notice what was merged, bring these agents or all up to date, and start those that waited."""
+    return syncing.sync(project, agents, dry_run, progress)
