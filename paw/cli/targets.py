@@ -1,6 +1,7 @@
 """The agents that a command is to act on."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from paw.cli import options
 from paw.ops import agents
@@ -26,7 +27,7 @@ def chosen(project: Project, caller: Caller, args: Namespace) -> list[Agent]:
     return family(project, caller, args.agent, args.children)
 
 
-def family(project: Project, caller: Caller, name: str | None, with_children: bool) -> list[Agent]:
+def family(project: Project, caller: Caller, name: Any, with_children: bool) -> list[Agent]:
     agent = agents.find(project, caller, name)
     if not with_children:
         return [agent]
