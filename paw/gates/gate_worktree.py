@@ -1,6 +1,7 @@
 """The worktree in which gates run. It is kept so that builds stay warm, yet each run finds it as a fresh clone."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -22,6 +23,7 @@ from paw.worktree.redirect import Redirect, other_checkouts
 from paw.worktree.setup import Provisioner
 
 WAIT_SECONDS = 6 * 3600
+_MARKED_FILE = re.compile(r"(?:^|\0)[a-zS] ")  # in what `git ls-files -z -v` prints
 
 
 class SetUpFailed(PawError):
@@ -176,10 +178,18 @@ class Scratch:
         worktree = str(self.path)
         return [name for name in redirected if worktree in redirected[name]]
 
-    def require_whole(self) -> None:
+    def require_in_place(self) -> None:
         """Raise if the worktree was removed under the last command, whose result then means nothing."""
-        if not self._is_in_place() or self._is_emptied():
+        if not self._is_in_place():
             raise PawError(f"{self.path} was removed while a gate ran in it, so the result is void; try again")
+
+    def is_emptied(self) -> bool:
+        """Say whether all the tracked files that `rm -rf *` would take are gone."""
+        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
+        for name in names:
+            if os.path.lexists(self.path / name):
+                return False
+        return bool(names)
 
     def repair_links(self) -> None:
         """Redirect the links that the set-up command made."""
@@ -213,14 +223,6 @@ class Scratch:
         if not worktrees.checked_out(self.project, self.path):
             return False
         return self.path.stat().st_ino == self._inode
-
-    def _is_emptied(self) -> bool:
-        """Say whether all the tracked files that `rm -rf *` would take are gone."""
-        names = [entry.path for entry in self._entries if not entry.path.startswith(".")]
-        for name in names:
-            if os.path.lexists(self.path / name):
-                return False
-        return bool(names)
 
     def _clear_after_crash(self) -> None:
         gate_place.end_processes(self.project)
@@ -300,6 +302,10 @@ class Scratch:
         self.restore()
 
     def _check_out(self) -> None:
+        # git would leave a file as it is if a command has marked it assume-unchanged or skip-worktree.
+        listing = self.git(*INERT, "ls-files", "-z", "-v")
+        if _MARKED_FILE.search(listing):
+            (self._git_folder / "index").unlink()
         self.git(*INERT, "checkout", "--quiet", "--force", "--detach", self.commit, "--", timeout=3600)
 
     def _check_out_submodules(self) -> None:

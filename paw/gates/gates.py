@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from paw.errors import PawError, UsageError
+from paw.errors import UsageError
 from paw.gates import passes
 from paw.gates.gate_worktree import Scratch, SetUpFailed, holding
 from paw.progress import Progress
@@ -193,10 +193,10 @@ class Runner:
             how = self._wait(gate, command, log)
         seconds = time.monotonic() - began
         _trim(log)
-        scratch.require_whole()
+        scratch.require_in_place()
         if staged_on:
             scratch.move_head(scratch.commit)
-        _check_links(scratch, gate)
+        how = _spoilt(scratch, gate) or how
         if gate.name == "setup" and not how:
             scratch.accept_dependencies()
         self.progress(f"  {gate.name}: {how or 'passed'} ({seconds:.1f} s)")
@@ -230,17 +230,17 @@ class Runner:
         return f"did not finish within {limit} s (`[supervisor] gate_timeout_seconds`)"
 
 
-def _check_links(scratch: Scratch, gate: Gate) -> None:
-    """Redirect the set-up command's links out of the worktree. Any other command has already used its own."""
-    if gate.name == "setup":
+def _spoilt(scratch: Scratch, gate: Gate) -> str | None:
+    """Say what a command did that makes its result worthless. That counts as a failure, which blame can follow."""
+    if scratch.is_emptied():
+        return "deleted the files that it was to test"
+    if gate.name == "setup":  # no test has used its links yet, so they can still be redirected
         scratch.repair_links()
-        return
+        return None
     links = scratch.remove_stray_links()
     if links:
-        raise PawError(
-            f"the {gate.name} gate linked {links[0]}, so it did not test the commit alone; "
-            "make that link in `[supervisor] setup_command`, where git-paw can redirect it"
-        )
+        return f"linked {links[0]}, so it did not test the commit alone (`setup_command` may make such a link)"
+    return None
 
 
 def _tail(log: IO[bytes], gate: Gate, worktree: Path) -> str:

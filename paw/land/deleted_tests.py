@@ -65,11 +65,6 @@ def _lost_tests(change: trees.Change, had: set[str], has: set[str], arrived: set
     return None
 
 
-def is_test_code(path: str) -> bool:
-    """Say whether a test runner would run this file."""
-    return _test_rank(path) == _NAMED_AS_TEST or PurePosixPath(path).name == "conftest.py"
-
-
 def _tests_in(git: Git, entry: trees.Entry) -> set[str]:
     return {"".join(groups) for groups in _TEST_DEFINITION.findall(trees.text(git, entry))}
 

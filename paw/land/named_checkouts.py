@@ -1,22 +1,21 @@
-"""Finds another checkout's path written into a gate's command, a script that it runs, or a test.
+"""Finds another checkout's path written into a gate's command, a script that it runs, or a branch's code.
 
 Variables and links can be redirected, but these cannot: the gate would test that checkout in place of the commit.
 """
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.gates import stamps
-from paw.land import deleted_tests
 from paw.land.gate_files import GateFiles
 from paw.state.project import Project
 from paw.system import environment, trees
 from paw.system.git import Git
 from paw.system.run import which
-from paw.worktree import gate_place, pythons
+from paw.worktree import gate_place, pythons, reusable
 from paw.worktree.redirect import Redirect, other_checkouts
 
 # A comment, or a line whose paths are those of a container.
@@ -27,6 +26,11 @@ _DROPS_PYTHONPATH = re.compile(
     r"|\bPYTHONPATH\s*:?=(?!\S*\$[({]?PYTHONPATH)|\bunset PYTHONPATH|\benv -(?:i|u PYTHONPATH)"
 )
 _MAX_SCRIPT_BYTES = 1 << 20
+_CODE_FILE = re.compile(
+    r"\.(?:bash|c|cc|cfg|cjs|cmake|cpp|cs|dart|exs?|go|gradle|h|hpp|ini|java|jsx?|kts?|lua|mjs|mk|php|pl|py|rb|rs"
+    r"|scala|sh|swift|toml|tsx?|work)$"
+)
+_ERE_SPECIAL = re.compile(r"[\\.\[()*+?{|^$]")  # in the regular expressions that git reads
 
 
 class Mention(NamedTuple):
@@ -52,6 +56,7 @@ class Finder:
 
     def __init__(self, project: Project, commands: Mapping[str, str]) -> None:
         self._git = trees.as_stored(project.git)
+        self._root = project.root
         self._commands = commands
         scratch = gate_place.current(project)
         worktree = scratch / gate_place.NAME
@@ -69,17 +74,25 @@ class Finder:
             found += self._in_script(name, text)
         return found
 
-    def in_tests(self, changes: Sequence[trees.Change]) -> list[Mention]:
-        """List the mentions of the project's own files that these changes add to tests."""
+    def in_code(self, before: str, after: str) -> list[Mention]:
+        """List the mentions of the project's own files that a change adds to code, tests and manifests."""
+        names = [_ERE_SPECIAL.sub(r"\\\g<0>", checkout.name) for checkout in self._redirect.checkouts]
+        suspects = trees.changes(self._git, before, after, "-M", "--no-textconv", f"-G/({'|'.join(names)})")
         found = []
-        for old, new in changes:
-            if not deleted_tests.is_test_code(new.path):
+        for old, new in suspects:
+            if new.mode not in trees.FILES or not _is_code(new):
                 continue
-            mentions = self._in_script(new.path, trees.text(self._git, new))
-            if mentions:
-                before = self._in_script(new.path, trees.text(self._git, old))
-                found += [one for one in mentions if one not in before and self._is_tracked(one.path)]
+            inherited = self._in_script(new.path, trees.text(self._git, old))
+            for mention in self._in_script(new.path, trees.text(self._git, new)):
+                if mention not in inherited and self._is_distinctive(mention.path):
+                    found.append(mention)
         return found
+
+    def _is_distinctive(self, path: Path) -> bool:
+        """Say whether a path can only mean the project's files. `/app` may as well be a route or a container's."""
+        if len(self._root.parts) <= 2 and path.is_relative_to(self._root):
+            return False
+        return self._is_tracked(path)
 
     def _in_command(self, key: str, command: str) -> list[Mention]:
         """List the mentions that are left once the command's virtualenvs and search paths are redirected."""
@@ -115,15 +128,25 @@ class Finder:
         return False
 
 
+def _is_code(entry: trees.Entry) -> bool:
+    """Say whether a build or a test would follow a path in this file, as it would not in prose or a log."""
+    if entry.mode == trees.EXECUTABLE or reusable.is_manifest(entry.path):
+        return True
+    return bool(_CODE_FILE.search(entry.path))
+
+
 def _untracked_scripts(command: str) -> Iterator[Path]:
     """List the person's own scripts that a command runs by their full path, or from PATH."""
     search_path = environment.inherited().get("PATH")
     for word in stamps.words(command):
         program = word if os.path.isabs(word) else which(word, search_path)
-        if not program or not os.path.isfile(program) or not os.access(program, os.R_OK):
-            continue
-        script = Path(program)
-        if script.stat().st_size > _MAX_SCRIPT_BYTES or pythons.virtualenv_of(script):
-            continue
-        if script.suffix == ".sh" or script.read_bytes().startswith(b"#!"):
-            yield script
+        if program and _is_script(Path(program)):
+            yield Path(program)
+
+
+def _is_script(program: Path) -> bool:
+    if not os.path.isfile(program) or not os.access(program, os.R_OK):
+        return False
+    if program.stat().st_size > _MAX_SCRIPT_BYTES or pythons.virtualenv_of(program):
+        return False
+    return program.suffix == ".sh" or program.read_bytes().startswith(b"#!")

@@ -51,7 +51,7 @@ class Screen:
         rejection = self._by_content(step, changes) or self._by_policy(step)
         if rejection:
             return rejection
-        objection = self._by_named_checkouts(step, changes)
+        objection = self._by_named_checkouts(step)
         if objection:
             return objection
         if self.rules.unattended and self.edits[work.branch]:
@@ -89,12 +89,12 @@ class Screen:
     def _gate_files_of(self, tree: str) -> GateFiles:
         return GateFiles(trees.as_stored(self._project.git), tree, self._commands.values())
 
-    def _by_named_checkouts(self, step: Step, changes: list[trees.Change]) -> Rejection | Skipped | None:
+    def _by_named_checkouts(self, step: Step) -> Rejection | Skipped | None:
         """Object if the gates would test another checkout. That is the branch's fault only if it wrote the path."""
         if self.rules.no_gates:
             return None
         work = step.work
-        mentions = self._mention_finder.in_tests(changes)
+        mentions = self._mention_finder.in_code(step.onto, step.merged)
         edits_gate = any(edit.kind == "gate" for edit in self.edits[work.branch])
         if edits_gate or self._target_mentions:
             mentions += self._mention_finder.in_gates(self._gate_files_of(step.merged))

@@ -12,10 +12,12 @@ inherits those would test the main checkout's code, wherever it runs.
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from paw.state.project import Project
@@ -58,6 +60,33 @@ def _path_pattern(checkouts: Sequence[Path]) -> re.Pattern[str]:
     starts.append(r"(?:~|\$HOME|\$\{HOME\})?/")
     start = "|".join(starts)
     return re.compile(rf"""({_BEFORE_PATH})(?!//)((?:{start})[^\s\0:;,'"()]*)""")
+
+
+@cache
+def _linked_programs(search_path: str, checkouts: tuple[Path, ...]) -> list[Path]:
+    """List the programs that PATH finds and that are links into a virtualenv or one of the checkouts."""
+    insides = tuple(f"{checkout}/" for checkout in checkouts)
+    found = []
+    for link in _links_on(search_path):
+        target = os.path.realpath(link)
+        if not target.startswith(insides) and not pythons.is_virtualenv(Path(target).parent.parent):
+            continue
+        program = which(os.path.basename(link), search_path)
+        if program and os.path.realpath(program) == target:
+            found.append(Path(link))
+    return found
+
+
+def _links_on(search_path: str) -> list[str]:
+    """List the links in the folders of a PATH, other than a virtualenv's own."""
+    entries = filter(os.path.isabs, search_path.split(os.pathsep))
+    links = []
+    for folder in set(map(os.path.realpath, entries)):
+        if pythons.is_virtualenv(Path(folder).parent):
+            continue
+        with suppress(OSError):  # PATH often names a folder that is not there
+            links += [entry.path for entry in os.scandir(folder) if entry.is_symlink()]
+    return links
 
 
 def _expanded(written: str) -> Path:
@@ -238,7 +267,22 @@ class Redirect:
             if moved and moved.is_relative_to(self.folder):
                 entries.append(entry)  # the sandbox lets a command read only the virtualenvs on its PATH
         search_path = os.pathsep.join(entries)
-        return os.pathsep.join([*self._before_installed_python(search_path), search_path])
+        before = self._before_installed_python(search_path) + self._before_linked_programs(search_path)
+        return os.pathsep.join([*before, search_path])
+
+    def _before_linked_programs(self, search_path: str) -> list[str]:
+        """Return a folder of scripts in place of the links to the project that `npm link` or pipx puts on PATH."""
+        folder = self.folder / "linked"
+        shutil.rmtree(folder, ignore_errors=True)
+        for link in _linked_programs(search_path, tuple(self.checkouts)):
+            target = link.resolve()
+            virtualenv = pythons.virtualenv_of(target)
+            if virtualenv and not self.imports_from_checkout(virtualenv):
+                continue
+            own = self._in_stand_in(target) or self._moved(target)
+            if own:  # the shell would pass over a link whose file the commit has deleted
+                files.write(folder / link.name, f'#!/bin/sh\nexec {shlex.quote(str(own))} "$@"\n', 0o755)
+        return [str(folder)] if folder.exists() else []
 
     def _before_installed_python(self, search_path: str) -> list[str]:
         """Return the bin folder of a stand-in, if the project is installed into a Python that is no virtualenv."""

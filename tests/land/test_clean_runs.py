@@ -200,8 +200,7 @@ def test_a_link_that_cannot_be_redirected_is_named(world, shop):
     with pytest.raises(PawError, match=r"links data to .*\[worktree.env\] copy"):
         shop.passes()
     shop.gate(f"ln -s {world.repo}/data late")
-    with pytest.raises(PawError, match="the test gate linked late"):
-        shop.passes()
+    assert "linked late to" in shop.check("main").text
     shop.gate("true")
     assert shop.passes()
 
@@ -413,3 +412,30 @@ def test_a_copied_virtualenv_loses_its_copy_of_the_main_checkout_s_code(world, s
     shop.gate(".venv/bin/check", '[worktree.env]\ncopy = [".venv"]')
     assert "No module named 'shop'" in shop.check(shop.commit({"src/shop.py": "price = 9\n"})).output
     assert "shop is left out of .venv" in "".join(shop.said) and (site / "shop/__init__.py").exists()
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_a_gate_hid_from_git_is_put_back(world, shop, flag):
+    world.commit({"settings": "bad", "check": "grep good settings"})
+    shop.gate("sh check")
+    assert shop.passes({"check": f"git update-index {flag} settings && echo good >settings"})
+    assert not shop.passes()
+
+
+def test_a_program_on_path_that_links_into_the_checkout_is_the_commit_s(world, shop):
+    world.commit({"shop": "#!/bin/sh\n"})
+    (world.repo / "shop").chmod(0o755)
+    world.git("commit", "-qam", "Make it a program")
+    (world.bin / "shop").symlink_to(world.repo / "shop")  # as `npm link` does
+    shop.gate("shop")
+    assert shop.passes()
+    assert not shop.passes({"shop": "#!/bin/sh\nexit 1\n"})
+    assert not shop.passes({"shop": None})
+
+
+def test_an_editable_tool_that_is_linked_onto_path_imports_the_commit_s_code(world, shop):
+    virtualenv(world, world.base / "tool")
+    (world.bin / "check").symlink_to(world.base / "tool/bin/check")  # as pipx does
+    shop.gate("PYTHONPATH=tests check")
+    assert shop.passes()
+    assert not shop.passes({"src/shop.py": "price = 9\n"})

@@ -95,3 +95,20 @@ def test_skipped_hooks_that_git_s_config_defines_run_before_landing(world, crew)
     world.write({"keys": "none\n"}, agent.path)
     committer.commit(crew.project, agent, "Add keys")
     assert crew.land(agent).landed == ["a"] and "SECRET" not in world.git("log", "-p", "main")
+
+
+@pytest.mark.parametrize("check", ["rm -rf *", 'ln -s "$(git rev-parse --git-common-dir)/.." main'])
+def test_a_branch_that_spoils_the_run_does_not_stop_the_others(world, crew, check):
+    world.commit({"check": "true"})
+    crew.gate("sh check")
+    crew.add("spoils", {"check": check})
+    crew.add("good")
+    landing = crew.land()
+    assert landing.landed == ["good"] and [one.branch for one in landing.rejected] == ["spoils"]
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "src/prices.py"])
+def test_code_and_manifests_may_not_lead_to_the_agent_s_worktree(world, crew, name):
+    agent = crew.add("a")
+    world.commit({name: f'"{agent.path}"\n'}, cwd=agent.path)
+    assert [one.check for one in crew.land(agent, dry_run=True).rejected] == ["checkout"]
