@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from paw.delivery import services
+from paw.hosts import host, observed
 from paw.mail import deliveries, topics
-from paw.panes import live
 from paw.session import starting
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -21,9 +20,15 @@ def post(project: Project, sender: str, recipient: str, text: str, wakes: bool =
             deliveries.queue(project, agent.id, f"Message from {sender}: {text}", wakes=wakes, seq=seq)
 
 
-def rouse(project: Project, agent_ids: Collection[str], resume: bool) -> None:
+def deliver(project: Project, agent_ids: Collection[str], resume: bool) -> None:
     """See that what was posted is delivered; with `resume`, also to agents that are not running."""
-    here = live.look(project)
-    asleep = [v.agent for v in here.views if v.agent.id in agent_ids and v.state in ("stopped", "exited")]
-    if services.ensure_delivery(project, here) and resume and asleep:
-        starting.restart(project, asleep)
+    agents_host = host.of(project)
+    if not agents_host.refresh() or project.require_session().status != "active":
+        return
+    agents_host.deliver()
+    ended = []
+    for agent, seen in observed.agents(project).values():
+        if agent.id in agent_ids and seen.state in ("stopped", "exited"):
+            ended.append(agent)
+    if resume and ended:
+        starting.restart(project, ended)

@@ -11,7 +11,6 @@ from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import trees
-from paw.worktree import snapshot
 
 MAX_RECENT = 50
 
@@ -67,4 +66,4 @@ def grafted(project: Project, base: str, tips: Sequence[str]) -> str:
     if not tips:
         return base
     git = trees.as_stored(project.git)
-    return snapshot.commit(git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")
+    return trees.commit(git, f"{base}^{{tree}}", [base, *tips], "Record squashed commits as merged")

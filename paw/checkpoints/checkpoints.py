@@ -17,8 +17,9 @@ from paw.checkpoints.proof import Manifest
 from paw.errors import PawError
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
 from paw.system.git import NO_HOOKS
-from paw.worktree import snapshot, worktrees
+from paw.worktree import worktrees
 from paw.worktree.snapshot import Snapshot
 
 PREFIX = "refs/paw/checkpoints/"
@@ -89,7 +90,7 @@ def draft(project: Project, agent: Agent, reason: str, seen: Snapshot | None) ->
     )
     if not seen:
         return made
-    staged = seen.staged and snapshot.commit(git, seen.staged, [head], "Staged changes")
+    staged = seen.staged and trees.commit(git, seen.staged, [head], "Staged changes")
     return made._replace(
         tree=seen.tree,
         staged=staged,
@@ -131,7 +132,7 @@ def write(project: Project, made: Checkpoint, keep: Sequence[str] = (), manifest
         made = made._replace(manifest=blob, kept=[name for name in manifest.unique if name not in made.spare])
         made = made._replace(kept=made.kept[:MAX_NAMES])
     message = f"git-paw checkpoint of {made.branch} ({made.reason})\n\n{json.dumps(made._asdict())}\n"
-    commit = snapshot.commit(project.git, made.tree, parents, message)
+    commit = trees.commit(project.git, made.tree, parents, message)
     project.git(*NO_HOOKS, "update-ref", made.ref, commit)
     return made
 
@@ -184,4 +185,4 @@ def _holders(project: Project, objects: Sequence[tuple[str, str]]) -> list[str]:
         return []
     modes = {"tree": "040000", "blob": "100644"}
     entries = "".join(f"{modes[kind]} {kind} {object_id}\t{object_id}\n" for kind, object_id in objects)
-    return [snapshot.commit(project.git, project.git("mktree", input=entries), [], "Objects of a checkpoint")]
+    return [trees.commit(project.git, project.git("mktree", input=entries), [], "Objects of a checkpoint")]

@@ -2,23 +2,20 @@
 
 import graphlib
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 from paw.branches.remotes import Branches, RemoteBranch
-from paw.errors import PawError, UsageError
+from paw.errors import UsageError
+from paw.hosts import host, observed
+from paw.hosts.observed import Observed
 from paw.land import merge
 from paw.land.merge import Work
 from paw.mail import log, protocol
-from paw.panes import live
-from paw.panes.live import AgentView
 from paw.state import names
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import interruptions
-from paw.system.run import in_parallel
 from paw.system.text import counted
-from paw.worktree import snapshot
 
 Reason = Literal[
     "empty",  # it has nothing to land
@@ -46,30 +43,27 @@ class Choice(NamedTuple):
 
 def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> Choice:
     """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing."""
-    views = live.look(project).views
+    agents = list(host.observe(project).values())
     if named is not None:
         wanted = {agent.id for agent in named}
-        views = [view for view in views if view.agent.id in wanted]
+        agents = [one for one in agents if one.agent.id in wanted]
     must_be_done = named is None or only_done
     refs = project.git.refs("refs/heads")
 
     choice = Choice([], [], [])
     ready = []
-    for view in views:
-        agent = view.agent
+    for agent, seen in agents:
         tip = refs.get(f"refs/heads/{agent.branch}")
-        if view.state == "queued":
+        if seen.state == "queued":
             choice.skipped.append(Skipped(agent.branch, "it has not started", held=not must_be_done))
         elif not tip:
             choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
         elif must_be_done and agent.work.done_tip != tip:
-            choice.skipped.append(_not_done(project, view, tip))
+            choice.skipped.append(_not_done(project, agent, seen, tip))
         else:
             ready.append((agent, tip))
 
-    unsaved: dict[str, str] = {}
-    if not only_done:
-        in_parallel([partial(_note_unsaved, project, agent, unsaved) for agent, _ in ready])
+    unsaved = {} if only_done else _unsaved(project, [agent for agent, _ in ready])
     for agent, tip in ready:
         if agent.id in unsaved:
             hint = f'To have it commit: git paw tell {agent.id} "Commit your work"'
@@ -88,13 +82,11 @@ def nothing_to_land(agent: Agent, target: str) -> Skipped:
     return Skipped(agent.branch, f"it has no commit that {target} lacks")
 
 
-def _not_done(project: Project, view: AgentView, tip: str) -> Skipped:
-    agent = view.agent
+def _not_done(project: Project, agent: Agent, seen: Observed, tip: str) -> Skipped:
     commits = _against_base(project, agent, tip).commits
     if not commits:
         return nothing_to_land(agent, agent.base)
-    interruption = interruptions.of(view)
-    state = interruptions.described(*interruption) if interruption else view.state
+    state = interruptions.described(*seen.interruption) if seen.interruption else seen.state
     detail = f"it has {counted(len(commits), 'commit')}, but has not said that it is done (its state: {state})"
     return Skipped(agent.branch, detail, reason="unfinished")
 
@@ -103,16 +95,17 @@ def _against_base(project: Project, agent: Agent, tip: str) -> Work:
     return merge.work_of(project, agent, tip, project.base_ref(agent))
 
 
-def _note_unsaved(project: Project, agent: Agent, unsaved: dict[str, str]) -> None:
-    if not agent.worktree.exists():
-        return
-    try:
-        changed = snapshot.of(project, agent, hidden=False).changed
-    except PawError as error:
-        unsaved[agent.id] = f"a worktree that cannot be read ({error})"
-        return
-    if changed:
-        unsaved[agent.id] = counted(len(changed), "uncommitted change")
+def _unsaved(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
+    """Say, by agent id, what a worktree holds now that would not land."""
+    host.of(project).refresh_worktrees(agents)
+    found = {}
+    for agent in agents:
+        work = observed.uncommitted(project).get(agent.id)
+        if work and work.unreadable:
+            found[agent.id] = f"a worktree that cannot be read ({work.unreadable})"
+        elif work and work.changed:
+            found[agent.id] = counted(len(work.changed), "uncommitted change")
+    return found
 
 
 def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None, push: bool) -> str | None:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from paw.branches import rebase
-from paw.delivery import wake
 from paw.errors import PawError
+from paw.hosts import host
 from paw.land import rejections
 from paw.land.rejections import Rejection
 from paw.mail import deliveries
-from paw.panes import live
 from paw.progress import Progress
 from paw.session import launch, removal
 from paw.state.project import Project
@@ -22,7 +20,7 @@ def hand_back(project: Project, rejected: Sequence[Rejection], warnings: list[st
             complaint = rejections.hand_back(project, rejection)
             if complaint:
                 warnings.append(complaint)
-        wake.ensure(project)
+        host.of(project).deliver()
 
 
 def refresh(
@@ -32,14 +30,14 @@ def refresh(
     refreshed = []
     about_to_wake = {rejection.branch for rejection in rejected}
     with _only_warning(warnings):
-        for view in live.look(project).views:
-            agent = project.fresh(view.agent)
-            idle = view.state == agent.activity.state == "idle" and not deliveries.waiting(project, agent.id)
+        for one in host.observe(project).values():
+            agent = project.fresh(one.agent)
+            idle = one.seen.state == agent.activity.state == "idle" and not deliveries.waiting(project, agent.id)
             if not idle or agent.base != target or agent.branch in about_to_wake:
                 continue
             with project.lock(f"agents/{agent.id}/commit", 120):
                 before = project.git.tip(agent.branch)
-                complaint = rebase.onto_base(project, agent, progress)
+                complaint = host.of(project).rebase(agent, progress)
                 after = project.git.tip(agent.branch)
                 if complaint:
                     warnings.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
@@ -69,6 +67,7 @@ def remove(project: Project, landed: Sequence[str], warnings: list[str]) -> list
                 raise PawError(f"{branch} was not removed: it has committed again")
             report = removal.remove(project, [agent], force=False)
             warnings += report.warnings
+            warnings += removal.kept_notes(report)
             if report.starred:
                 warnings.append(f"{branch} was not removed: it is starred")
             removed += [one.agent.branch for one in report.removed]

@@ -12,7 +12,6 @@ from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
 from paw.system.text import one_line
-from paw.worktree import snapshot
 
 OLDEST_GIT = (2, 39)
 MAX_SUBJECTS = 50  # in a commit message
@@ -57,7 +56,7 @@ def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> St
     parents = [onto]
     for part in work.history.parts:
         if len(parents) > 1:
-            parents = [snapshot.commit(clone.git, merged, parents)]
+            parents = [trees.commit(clone.git, merged, parents)]
         replayed = [one.work.tip for one in before if one.work.history.must_replay and one.work.tip in work.commits]
         ours = squashes.grafted(project, parents[0], [*part.since, *replayed])
         result = clone.merge(ours, part.tip)
@@ -73,7 +72,7 @@ def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> St
         tree = landing.closed_tree(project, work.agent, merged)
     if work.history.must_replay:  # a later step must not take the dropped commits for merged
         parents = [onto]
-    commit = snapshot.commit(clone.git, tree, parents, f"Trial merge of {work.branch}")
+    commit = trees.commit(clone.git, tree, parents, f"Trial merge of {work.branch}")
     return Step(work, onto, merged, tree, commit)
 
 

@@ -13,7 +13,6 @@ from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.system import trees
 from paw.system.text import counted, listed
-from paw.worktree import snapshot
 
 
 class Rules(NamedTuple):
@@ -134,7 +133,7 @@ class Screen:
         work = step.work
         record = not self.rules.dry_run and work.branch not in self._judged
         self._judged.add(work.branch)
-        change = snapshot.commit(self.clone.git, step.merged, [step.onto])
+        change = trees.commit(self.clone.git, step.merged, [step.onto])
         verdict = verdicts.judge(self._project, work.agent, step.onto, change, record)
         if verdict.blocked:
             return rejections.for_policy(work, verdict.text)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from paw.delivery import wake
 from paw.gates import gates
+from paw.hosts import host
 from paw.land import fresh_clone, merge, rejections
 from paw.land.batch import Batch
 from paw.land.fresh_clone import FreshClone
@@ -52,7 +52,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
         verifier = _Verifier(clone, runner)
         verdicts = [verifier.verify(agent) for agent in agents]
     if any(verdict.failed for verdict in verdicts):
-        wake.ensure(project)
+        host.of(project).deliver()
     return verdicts
 
 

@@ -40,5 +40,5 @@ def release(project: Project, caller: Caller, comment_id: str | None, author: st
         chosen = [one for one in held_comments.table(project).all() if one.author.lower() == login]
     released = held_comments.release(project, chosen)
     if released:
-        notices.rouse(project, {one.agent_id for one in released}, resume=True)
+        notices.deliver(project, {one.agent_id for one in released}, resume=True)
     return released

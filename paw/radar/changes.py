@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from paw.branches.starting_point import starting_point
 from paw.errors import PawError
+from paw.hosts import host
+from paw.hosts.snapshots import Contents
 from paw.radar.trial_merge import Store
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import INERT
 from paw.system.text import plain
-from paw.worktree import snapshot
 
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--submodule=short")
 _COLOURS = {"+": "32", "-": "31", "@": "36"}
@@ -35,49 +36,74 @@ class Changes(NamedTuple):
 
 
 def diff(project: Project, agent: Agent, stat: bool = False, colour: bool = False) -> str:
-    """For a screen: no escape sequence in a file or its name survives. Empty if nothing has changed."""
+    """Return the changes for a screen, or "" if there are none. No escape sequence in a file or its name survives."""
     with _differ(project, agent) as ask:
         text = ask("--stat" if stat else "--patch")
+    text = text.encode(errors="surrogateescape").decode(errors="replace")
     # An escape is shown, not dropped: a reviewer should see that it is there.
-    text = plain(text.encode(errors="surrogateescape").decode(errors="replace").replace("\x1b", "␛"))
-    return (_paint_stat if stat else _paint_patch)(text) if colour else text
+    text = plain(text.replace("\x1b", "␛"))
+    if not colour:
+        return text
+    return _colour_stat(text) if stat else _colour_patch(text)
 
 
 def summary(project: Project, agent: Agent, patch: bool = True) -> Changes:
     with _differ(project, agent) as ask:
-        words, files = iter(ask("--numstat", "-z").split("\0")[:-1]), []
-        for word in words:
-            *counts, path = word.split("\t", 2)
-            added, removed = (None if count == "-" else int(count) for count in counts)
-            old, new = (None, path) if path else (next(words), next(words))
-            files.append(File(new, added, removed, old))
+        files = _parse_numstat(ask("--numstat", "-z"))
         return Changes(agent.branch, agent.base, files, ask("--patch") if patch else None)
+
+
+def _parse_numstat(output: str) -> list[File]:
+    words = iter(output.split("\0")[:-1])
+    files = []
+    for word in words:
+        added, removed, path = word.split("\t", 2)
+        renamed_from = None
+        if not path:  # a rename, whose two paths follow
+            renamed_from = next(words)
+            path = next(words)
+        files.append(File(path, _line_count(added), _line_count(removed), renamed_from))
+    return files
+
+
+def _line_count(word: str) -> int | None:
+    return None if word == "-" else int(word)
 
 
 @contextmanager
 def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
+    """Yield a function that runs `git diff-tree`, with more flags, from the agent's fork point to its work."""
     with tempfile.TemporaryDirectory(prefix="paw-diff-") as folder:
         store = Store(project.git, project.common, Path(folder))
-        if agent.worktree.exists() and agent.phase != "creating":
-            seen = snapshot.of(project, agent, store.env)
-            heads, tree = [seen.head, *snapshot.merging(agent.worktree)], seen.tree
-        elif tip := project.git.tip(agent.branch):
-            heads, tree = [tip], tip
-        else:
-            raise PawError(f"{agent.branch} has no worktree and no commits yet")
-        fork = starting_point(project, agent, heads, store.git)
+        work = host.of(project).contents(agent, store.git) or _committed(project, agent)
+        fork = starting_point(project, agent, work.parents, store.git)
         command = (*INERT, "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
-        yield lambda *flags: store.git.run(*command, *flags, fork, tree, check=True).out
+
+        def ask(*flags: str) -> str:
+            return store.git.run(*command, *flags, fork, work.tree, check=True).out
+
+        yield ask
 
 
-def _paint_patch(text: str) -> str:
-    lines, heading = [], False
+def _committed(project: Project, agent: Agent) -> Contents:
+    tip = project.git.tip(agent.branch)
+    if not tip:
+        raise PawError(f"{agent.branch} has no worktree and no commits yet")
+    return Contents(tip, [tip])
+
+
+def _colour_patch(text: str) -> str:
+    lines = []
+    in_heading = False
     for line in text.split("\n"):
-        heading = line.startswith("diff --git ") or (heading and not line.startswith("@@"))
-        code = "1" if heading else _COLOURS.get(line[:1])
+        if line.startswith("diff --git "):
+            in_heading = True
+        elif line.startswith("@@"):
+            in_heading = False
+        code = "1" if in_heading else _COLOURS.get(line[:1])
         lines.append(f"\x1b[{code}m{line}\x1b[m" if code and line else line)
     return "\n".join(lines)
 
 
-def _paint_stat(text: str) -> str:
+def _colour_stat(text: str) -> str:
     return re.sub(r"(?m)(\| +\d+ )(\+*)(-*)$", "\\1\x1b[32m\\2\x1b[31m\\3\x1b[m", text)

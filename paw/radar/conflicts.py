@@ -58,9 +58,10 @@ def acknowledge(project: Project, a: str, b: str, file: str, note: str | None = 
     file = posixpath.normpath(file)
     with project.db.transaction():
         _acks(project).put(_ack_key(pair, file), Ack(note or ""))
-        for member, peer in (pair, pair[::-1]):
-            text = f"[conflict-ack] The supervisor knows that you and {peer} both change {file}."
-            errors = [text, note] if note else [text]
+        for member, peer in _both_ways(pair):
+            errors = [f"[conflict-ack] The supervisor knows that you and {peer} both change {file}."]
+            if note:
+                errors.append(note)
             feedback = message("feedback", member, sender=SUPERVISOR, errors=errors)
             post.publish(project, feedback, wakes=False, facts={"tag": "conflict-ack"})
         for notice in notices(project).all():
@@ -69,88 +70,118 @@ def acknowledge(project: Project, a: str, b: str, file: str, note: str | None = 
 
 
 def detect(project: Project, report: Report, modified: Mapping[str, Collection[str]], now: float = 0) -> float:
-    """Say what is new and take back what has cleared. Returns when to look again if nothing else changes.
+    """Say what is new and take back what has cleared. Return when to look again if nothing else changes.
 
     `modified` has each watched worktree's uncommitted files.
     """
-    run = _Round(project, now or time.time())
-    run.in_flight(report)
-    run.forward()
-    run.ownership({who: row.modified_files for who, row in board.roster(project).items().items()} | dict(modified))
-    for key in run.told.keys() - run.standing:
-        with project.db.transaction():
-            _take_back(project, key, run.told[key])
-            _close_questions(project, run.told[key])
-            notices(project).delete(key)
-    return run.due
+    reported = {member: row.modified_files for member, row in board.roster(project).items().items()}
+    this_round = _Round(project, now or time.time())
+    this_round.in_flight(report)
+    this_round.forward()
+    this_round.ownership({**reported, **modified})
+    this_round.take_back_cleared()
+    return this_round.next_look_at
 
 
 class _Round:
+    """One pass over the three kinds of conflict.
+
+    in-flight   two branches' present work does not merge, or one does not merge with its base
+    forward     two agents have declared that they will change the same thing
+    ownership   one agent has changed a file that only another has declared
+    """
+
     def __init__(self, project: Project, now: float) -> None:
-        self.project, self.now, self.settings = project, now, project.config.supervisor.conflict
-        self.told, self.standing = notices(project).items(), set[str]()
-        self.muted = patterns.matcher(project.config.radar.ignore)
-        live = board.live_intents(project)
-        self.claims: dict[str, Claims] = {who: regions.claims(live[who].files) for who in sorted(live)}
-        self.due = min((it.published_at + it.valid_for_seconds for it in live.values()), default=math.inf)
+        self.project = project
+        self.now = now
+        self.settings = project.config.supervisor.conflict
+        self.is_muted = patterns.matcher(project.config.radar.ignore)
+        self.told = notices(project).items()
+        self.standing: set[str] = set()  # the keys of the conflicts that this round has found
+        self.claims: dict[str, Claims] = {}
+        self.next_look_at = math.inf
+        for member, intent in sorted(board.live_intents(project).items()):
+            self.claims[member] = regions.claims(intent.files)
+            self.next_look_at = min(self.next_look_at, intent.published_at + intent.valid_for_seconds)
 
     def in_flight(self, report: Report) -> None:
-        self.standing |= {key for key, old in self.told.items() if report.unread.keys() & set(old.branches)}
+        for key, notice in self.told.items():
+            if any(branch in report.unread for branch in notice.branches):  # so nothing says that it has cleared
+                self.standing.add(key)
         for found in report.conflicts:
-            if files := [place.file for place in found.own_places]:
-                self.standing.add(key := f"in-flight {found.key}")
-                old = self.told.get(key)
-                if old and old.files == files and not self._overdue(old):
-                    continue
-                with self._saying():
-                    notice = self._warn(key, found, files)
-                    notices(self.project).put(key, self._escalate(key, notice) if self._overdue(notice) else notice)
+            files = found.own_files
+            if not files:
+                continue
+            key = f"in-flight {found.key}"
+            self.standing.add(key)
+            old = self.told.get(key)
+            if old and old.files == files and not self._overdue(old):
+                continue
+            with self._saying():
+                notice = self._warn(key, found, files)
+                if self._overdue(notice):
+                    notice = self._escalate(key, notice)
+                notices(self.project).put(key, notice)
 
     def forward(self) -> None:
         if not self.settings.warn_on_intent_overlap:
             return
-        for pair in itertools.combinations(self.claims, 2):
-            ours, theirs = (self.claims[member] for member in pair)
-            if not (met := {path: at for path, at in regions.shared(ours, theirs).items() if not self.muted(path)}):
-                continue
-            self.standing.add(key := f"forward {' '.join(pair)}")
-            intents = json.dumps([ours, theirs], sort_keys=True)
-            if key in self.told and self.told[key].intents == intents:
-                continue
-            notice = Notice(pair, list(met), self.now, intents=intents)
-            where = listed([regions.describe(path, at) for path, at in met.items()], MAX_NAMED)
-            with self._saying():
-                _take_back(self.project, key, notice)
-                for member, peer in (pair, pair[::-1]):
-                    text = f"forward conflict with {peer}: you both intend to change {where}."
-                    self._tell(member, key, text, _forward_facts(peer, met))
-                notices(self.project).put(key, notice)
+        for one, other in itertools.combinations(self.claims, 2):
+            shared = regions.shared(self.claims[one], self.claims[other])
+            unmuted = {path: parts for path, parts in shared.items() if not self.is_muted(path)}
+            if unmuted:
+                self._warn_of_intents(one, other, unmuted)
 
     def ownership(self, modified: Mapping[str, Collection[str]]) -> None:
         for member, owner in itertools.product(modified, self.claims):
-            key = f"ownership {member} {owner}"
-            if member == owner:
-                continue
-            self.standing.add(key)  # for as long as the intent lives, so that each file is named once
-            old = self.told.get(key) or Notice([member, owner], [], self.now)
-            owned = self.claims[owner].keys() & modified[member]
-            files = sorted(
-                path
-                for path in owned - self.claims.get(member, {}).keys() - set(old.files)
-                if posixpath.basename(path) != "tasks.md" and not self.muted(path)
-            )
-            if not files:
-                continue
-            notice = old._replace(files=[*old.files, *files], settled=[*old.files, *files])
-            with self._saying():
-                text = _violation(member, owner, files) + " Agree on it with them, or leave it."
-                self._tell(member, key, text, {"conflict": "ownership", "peer": owner, "files": files[:MAX_NAMED]})
-                asked = _unacknowledged(self.project, notice.parties, files)
-                if asked and self.settings.escalate_on_violation:
-                    notice = self._ask(notice, _violation(member, owner, asked) + " Who should change it?")
-                notices(self.project).put(key, notice)
+            if member != owner:
+                self._check_ownership(member, owner, modified[member])
+
+    def take_back_cleared(self) -> None:
+        for key in self.told.keys() - self.standing:
+            with self.project.db.transaction():
+                _take_back(self.project, key, self.told[key])
+                _close_questions(self.project, self.told[key])
+                notices(self.project).delete(key)
+
+    def _warn_of_intents(self, one: str, other: str, shared: Claims) -> None:
+        """Warn two agents whose intents meet, and again whenever either changes its intent."""
+        key = f"forward {one} {other}"
+        self.standing.add(key)
+        intents = json.dumps([self.claims[one], self.claims[other]], sort_keys=True)
+        if key in self.told and self.told[key].intents == intents:
+            return
+        notice = Notice((one, other), list(shared), self.now, intents=intents)
+        where = listed([regions.describe(path, parts) for path, parts in shared.items()], MAX_NAMED)
+        with self._saying():
+            _take_back(self.project, key, notice)
+            for member, peer in _both_ways(notice.parties):
+                text = f"forward conflict with {peer}: you both intend to change {where}."
+                self._tell(member, key, text, _forward_facts(peer, shared))
+            notices(self.project).put(key, notice)
+
+    def _check_ownership(self, member: str, owner: str, modified: Collection[str]) -> None:
+        key = f"ownership {member} {owner}"
+        self.standing.add(key)  # for as long as the intent lives, so that each file is named once
+        old = self.told.get(key) or Notice([member, owner], [], self.now)
+        claimed_by_owner = self.claims[owner].keys() - self.claims.get(member, {}).keys()
+        new = claimed_by_owner.intersection(modified).difference(old.files)
+        files = [path for path in sorted(new) if posixpath.basename(path) != "tasks.md" and not self.is_muted(path)]
+        if not files:
+            return
+
+        all_files = [*old.files, *files]
+        notice = old._replace(files=all_files, settled=all_files)
+        with self._saying():
+            text = _violation(member, owner, files) + " Agree on it with them, or leave it."
+            self._tell(member, key, text, {"conflict": "ownership", "peer": owner, "files": files[:MAX_NAMED]})
+            to_ask = _unacknowledged(self.project, notice.parties, files)
+            if to_ask and self.settings.escalate_on_violation:
+                notice = self._ask(notice, _violation(member, owner, to_ask) + " Who should change it?")
+            notices(self.project).put(key, notice)
 
     def _warn(self, key: str, found: Finding, files: list[str]) -> Notice:
+        """Warn anew of an in-flight conflict that has grown, and only correct the warning of one that has shrunk."""
         old = self.told.get(key) or Notice(found.agents, [], self.now, found.branches)
         grown = not set(files) <= set(old.files)
         for side, member in enumerate(found.agents):
@@ -159,8 +190,9 @@ class _Round:
                 self._tell(member, key, _warning(found, side), _in_flight_facts(found, side, files))
             elif files != old.files:
                 self._reword(member, key, _warning(found, side))
-        fresh = grown and set(old.files) <= set(old.settled)  # new files get a window of their own
-        return old._replace(files=files, since=self.now if fresh else old.since)
+        if grown and set(old.files) <= set(old.settled):  # new files get a window of their own
+            return old._replace(files=files, since=self.now)
+        return old._replace(files=files)
 
     def _reword(self, member: str, key: str, warning: str) -> None:
         """Bring a warning that is still queued up to date, so that it does not name what has cleared."""
@@ -171,27 +203,41 @@ class _Round:
                 deliveries.table(self.project).update(queued.id, text=text)
 
     def _overdue(self, notice: Notice) -> bool:
-        """Whether two agents' conflict has outlasted the window. One with the base is the agent's to resolve."""
+        """Say whether two agents' conflict has outlasted the window. One with the base is the agent's to resolve."""
         if len(notice.parties) == 1 or set(notice.files) <= set(notice.settled):
             return False
-        if (deadline := notice.since + self.settings.window_seconds) > self.now:
-            self.due = min(self.due, deadline)
-        return deadline <= self.now
+        deadline = notice.since + self.settings.window_seconds
+        if deadline <= self.now:
+            return True
+        self.next_look_at = min(self.next_look_at, deadline)
+        return False
 
     def _escalate(self, key: str, notice: Notice) -> Notice:
+        """Ask the person about a conflict that has lasted, except in files that the two have divided between them."""
         files = sorted(set(notice.files) - set(notice.settled))
         one, other = notice.parties
-        ours, theirs = self.claims.get(one, {}), self.claims.get(other, {})
-        apart = (ours.keys() & theirs.keys() & set(files)) - regions.shared(ours, theirs).keys()
-        for member, peer in ((one, other), (other, one)) if apart else ():
-            where = listed(sorted(apart), MAX_NAMED)
-            text = f"shared file, additive with {peer}: you declared separate regions of {where}."
-            self._tell(member, _additive(key), f"{text} Whoever lands second keeps both sides.", {})
-        if asked := _unacknowledged(self.project, notice.parties, [file for file in files if file not in apart]):
+        divided = self._divided(one, other, files)
+        if divided:
+            where = listed(divided, MAX_NAMED)
+            for member, peer in _both_ways(notice.parties):
+                text = f"shared file, additive with {peer}: you declared separate regions of {where}."
+                self._tell(member, _additive(key), f"{text} Whoever lands second keeps both sides.", {})
+
+        contested = [file for file in files if file not in divided]
+        to_ask = _unacknowledged(self.project, notice.parties, contested)
+        if to_ask:
+            where = listed(to_ask, MAX_NAMED)
             lasted = age(self.now - notice.since)
-            text = f"in-flight conflict between {one} and {other} in {listed(asked, MAX_NAMED)} has stood for {lasted}."
+            text = f"in-flight conflict between {one} and {other} in {where} has stood for {lasted}."
             notice = self._ask(notice, f"{text} Who should give way?")
         return notice._replace(settled=sorted({*notice.settled, *files}))
+
+    def _divided(self, one: str, other: str, files: Sequence[str]) -> list[str]:
+        """Pick the files in which both have declared regions, and those do not meet."""
+        ours = self.claims.get(one, {})
+        theirs = self.claims.get(other, {})
+        shared = regions.shared(ours, theirs)
+        return [file for file in files if file in ours and file in theirs and file not in shared]
 
     def _tell(self, member: str, key: str, text: str, facts: Facts) -> None:
         feedback = message("feedback", member, sender=SUPERVISOR, errors=[PREFIX + text])
@@ -203,12 +249,17 @@ class _Round:
 
     @contextmanager
     def _saying(self) -> Iterator[None]:
-        """Messages and the record of them go in together. One agent's full queue must not silence the rest."""
+        """Save messages and the record of them together. One agent's full queue must not silence the rest."""
         try:
             with self.project.db.transaction():
                 yield
         except PawError as error:
             logging.warning("a conflict warning was not sent: %s", error)
+
+
+def _both_ways(pair: Sequence[str]) -> list[tuple[str, str]]:
+    one, other = pair
+    return [(one, other), (other, one)]
 
 
 def _warning(found: Finding, side: int) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,9 @@ from paw.system.git import INERT, Git, setting
 
 Span = tuple[int, int]  # first and last line
 Pair = tuple[str, str]
+_MERGE = ("merge-tree", "--stdin", "--messages", "--allow-unrelated-histories")
+_EXACT_DIFF = ("diff", "-U0", "--inter-hunk-context=0", "--histogram", "--no-color", "--no-ext-diff", "--no-textconv")
+_CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n?)*)", re.MULTILINE)
 
 
@@ -31,8 +34,11 @@ class Merge(NamedTuple):
 class _Hunk(NamedTuple):
     start: int  # the ancestor's lines that it replaces, counted from 0, up to but without `end`
     end: int
-    digest: int
-    lines: Span
+    digest: int  # of its text
+    lines: Span  # in the side's own file
+
+    def is_same_edit(self, other: "_Hunk") -> bool:
+        return self.start == other.start and self.end == other.end and self.digest == other.digest
 
 
 class Store:
@@ -42,31 +48,35 @@ class Store:
         shutil.rmtree(folder, ignore_errors=True)
         self._objects = folder / "objects"
         (self._objects / "info").mkdir(parents=True)
+        self._borrowed: set[Path] = set()
         self.borrow(common)
-        large = setting("lfs.storage", str(self._objects / "lfs"), int(os.environ.get("GIT_CONFIG_COUNT") or 0))
-        self.env = {"GIT_OBJECT_DIRECTORY": str(self._objects), **large}
-        self.git = git.with_env(self.env)
+
+        settings_in_use = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        large_files = setting("lfs.storage", str(self._objects / "lfs"), settings_in_use)
+        self.git = git.with_env({"GIT_OBJECT_DIRECTORY": str(self._objects), **large_files})
         self._merges: dict[Pair, Merge] = {}
         self._hunks = lru_cache(512)(self._read_hunks)
         self.differing = lru_cache(512)(self._differing)
 
     def borrow(self, common: Path) -> None:
         """Read this repository's objects too."""
+        if common in self._borrowed:
+            return
         with open(self._objects / "info/alternates", "ab") as file:
             file.write(os.fsencode(common / "objects") + b"\n")
+        self._borrowed.add(common)
 
     def size(self) -> int:
         return sum(path.stat().st_blocks * 512 for path in self._objects.rglob("*"))
 
     def merges(self, pairs: Sequence[Pair]) -> dict[Pair, Merge]:
         """Merge each pair of commits, in one run of git. Earlier results are reused."""
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._merges]:
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._merges]
+        if new:
             asked = "".join(f"{one} {other}\n" for one, other in new)
-            words = self.git.names(
-                *INERT, "merge-tree", "--stdin", "--messages", "--allow-unrelated-histories", input=asked
-            )
-            words.reverse()
-            self._merges |= {pair: _next_merge(words) for pair in new}
+            words = iter(self.git.names(*INERT, *_MERGE, input=asked))
+            for pair in new:
+                self._merges[pair] = _next_merge(words)
         return {pair: self._merges[pair] for pair in pairs}
 
     def keep(self, commits: set[str]) -> None:
@@ -74,56 +84,90 @@ class Store:
         self._merges = {pair: merge for pair, merge in self._merges.items() if commits.issuperset(pair)}
 
     def lines(self, clash: Clash) -> tuple[list[Span], list[Span]]:
-        """Where the two sides' edits meet, numbered as in each side's own file."""
-        ancestor, one, other = clash.blobs
+        """Say where the two sides' edits meet, numbered as in each side's own file."""
         if not all(clash.blobs) or clash.kind != "contents":
             return [], []
-        ours, theirs = self._hunks(ancestor, one), self._hunks(ancestor, other)
-        met, at = list[tuple[Span, Span]](), 0
-        for mine in ours:
-            while at < len(theirs) and theirs[at].end < mine.start:
-                at += 1
-            for index in range(at, len(theirs)):
-                if theirs[index].start > mine.end:  # git counts edits that merely touch as a conflict
-                    break
-                if theirs[index][:3] != mine[:3]:
-                    met.append((mine.lines, theirs[index].lines))
-        return sorted({span for span, _ in met}), sorted({span for _, span in met})
+        ancestor, one, other = clash.blobs
+        our_lines = set()
+        their_lines = set()
+        for ours, theirs in _touching(self._hunks(ancestor, one), self._hunks(ancestor, other)):
+            if not ours.is_same_edit(theirs):
+                our_lines.add(ours.lines)
+                their_lines.add(theirs.lines)
+        return sorted(our_lines), sorted(their_lines)
 
     def _read_hunks(self, old: str, new: str) -> list[_Hunk]:
-        exact = ("-U0", "--inter-hunk-context=0", "--histogram", "--no-color", "--no-ext-diff", "--no-textconv")
-        found = []
-        for at, taken, to, given, text in _HUNK.findall(self.git(*INERT, "diff", *exact, old, new) + "\n"):
-            removed, added, first = int(taken or 1), int(given or 1), max(int(to), 1)
-            start = int(at) - bool(removed)
-            found.append(_Hunk(start, start + removed, hash(text), (first, first + max(added - 1, 0))))
-        return found
+        patch = self.git(*INERT, *_EXACT_DIFF, old, new) + "\n"
+        hunks = []
+        for old_start, old_count, new_start, new_count, text in _HUNK.findall(patch):
+            removed = int(old_count or 1)
+            added = int(new_count or 1)
+            # A hunk that removes nothing is numbered by the line before it.
+            start = int(old_start) - 1 if removed else int(old_start)
+            first = max(int(new_start), 1)
+            last = first + max(added - 1, 0)
+            hunks.append(_Hunk(start, start + removed, hash(text), (first, last)))
+        return hunks
 
     def _differing(self, one: str, other: str) -> frozenset[str]:
-        listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-        return frozenset(self.git.names(*INERT, *listing, one, other))
+        return frozenset(self.git.names(*INERT, *_CHANGED_NAMES, one, other))
 
 
-def _next_merge(words: list[str]) -> Merge:
-    """Take one result off the end of `git merge-tree --stdin`'s reversed output."""
-    clean, tree = words.pop() == "1", words.pop()
-    stages: dict[str, list[str]] = {}
-    while entry := words.pop():
+def _touching(ours: Sequence[_Hunk], theirs: Sequence[_Hunk]) -> Iterator[tuple[_Hunk, _Hunk]]:
+    """Pair the hunks that overlap or merely touch, which git also counts as a conflict. Both lists are in order."""
+    first = 0
+    for hunk in ours:
+        while first < len(theirs) and theirs[first].end < hunk.start:
+            first += 1
+        for index in range(first, len(theirs)):
+            if theirs[index].start > hunk.end:
+                break
+            yield hunk, theirs[index]
+
+
+def _next_merge(words: Iterator[str]) -> Merge:
+    """Read one result of `git merge-tree --stdin`: a status, a tree, the unmerged files and the messages."""
+    clean = next(words) == "1"
+    tree = next(words)
+    blobs = _read_unmerged(words)
+    kinds = _read_conflict_kinds(words)
+    if clean:
+        return Merge(tree)
+    clashes = []
+    for path in sorted(blobs or kinds):  # some conflicts over a renamed folder leave no file unmerged
+        ancestor, one, other = blobs.get(path, ["", "", ""])
+        clashes.append(Clash(path, kinds.get(path, "contents"), (ancestor, one, other)))
+    return Merge(tree, clashes)
+
+
+def _read_unmerged(words: Iterator[str]) -> dict[str, list[str]]:
+    """Return, by path, the blob at each of the three stages."""
+    blobs: dict[str, list[str]] = {}
+    for entry in words:
+        if not entry:
+            break
         facts, _, path = entry.partition("\t")
         _, blob, stage = facts.split()
-        stages.setdefault(_unsuffixed(path), ["", "", ""])[int(stage) - 1] = blob
+        stages = blobs.setdefault(_unsuffixed(path), ["", "", ""])
+        stages[int(stage) - 1] = blob
+    return blobs
+
+
+def _read_conflict_kinds(words: Iterator[str]) -> dict[str, str]:
+    """Return, by path, the kind of the first conflict that git's messages name it in."""
     kinds: dict[str, str] = {}
-    while count := words.pop():
-        paths = [_unsuffixed(words.pop()) for _ in range(int(count))]
-        kind, _ = re.fullmatch(r"CONFLICT ?\((.*)\)", words.pop()), words.pop()
-        if kind:
-            kinds = dict.fromkeys(paths, kind[1]) | kinds
-    # Some conflicts over a renamed folder leave no file unmerged.
-    stages = stages or {path: ["", "", ""] for path in kinds}
-    clashes = [Clash(path, kinds.get(path, "contents"), (a, b, c)) for path, (a, b, c) in sorted(stages.items())]
-    return Merge(tree, () if clean else clashes)
+    for count in words:
+        if not count:
+            break
+        paths = [_unsuffixed(next(words)) for _ in range(int(count))]
+        conflict = re.fullmatch(r"CONFLICT ?\((.*)\)", next(words))
+        next(words)  # the same, as a sentence
+        if conflict:
+            for path in paths:
+                kinds.setdefault(path, conflict[1])
+    return kinds
 
 
 def _unsuffixed(path: str) -> str:
-    """git moves a file that is in a folder's way to `name~commit`."""
+    """Undo git's renaming of a file that is in a folder's way to `name~commit`."""
     return re.sub(r"~[0-9a-f]{40,64}(_\d+)?$", "", path)

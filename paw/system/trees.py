@@ -1,9 +1,10 @@
-"""Reads commits and trees as they are stored, for code that judges a change without checking it out."""
+"""Reads and writes commits and trees as they are stored, for code that judges a change without checking it out."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.system.git import Git
+from paw.system.git import OWN_IDENTITY, Git
 
 ABSENT = "000000"
 EXECUTABLE = "100755"
@@ -57,3 +58,11 @@ def text(git: Git, entry: Entry) -> str:
     if entry.mode in (ABSENT, SUBMODULE):
         return ""
     return git.run("cat-file", "blob", entry.object_id, check=True).out
+
+
+def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
+    """Make a commit that is on no branch, under git-paw's own name."""
+    arguments = []
+    for parent in dict.fromkeys(parents):
+        arguments += ["-p", parent]
+    return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import INERT, OWN_IDENTITY, Git, git_dir
+from paw.system.git import INERT, Git, git_dir
 from paw.worktree import own_files
 
 MAX_FILE_BYTES = 100 << 20
@@ -139,11 +139,6 @@ def merging(worktree: Path) -> list[str]:
         return re.findall(r"\b[0-9a-f]{40,64}\b", (git_dir(worktree) / "MERGE_HEAD").read_text(errors="replace"))
     except FileNotFoundError:
         return []
-
-
-def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
-    arguments = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)
 
 
 def _copy(index: Path, target: Path) -> bool:

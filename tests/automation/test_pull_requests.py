@@ -48,7 +48,7 @@ class Bench:
 def bench(hub, world, project, monkeypatch):
     world.configure("[pr_watch]\nenabled = true")
     project.agents.put("feat-a", Agent("feat-a", "feat/a", "/", "dummy", "main", "", "ready", created_at=time.time()))
-    monkeypatch.setattr("paw.automation.notices.rouse", lambda *_, **__: None)
+    monkeypatch.setattr("paw.automation.notices.deliver", lambda *_, **__: None)
     return Bench(project)
 
 

@@ -43,7 +43,7 @@ class Rig:
         self.until(lambda: self.watcher._read_at > started)
         for one in self.watcher._watched.values():
             one.look_at = 0
-        self.watcher._moved = True
+        self.watcher._refs_stale = True
         self.until(lambda: all(one.looked_at > started and one.look_at for one in self.watcher._watched.values()))
 
     def restart(self):

@@ -69,7 +69,7 @@ class Watcher:
         interval = self._pause or self._pace(settings, agents, now)
         if not 0 <= now - self._polled_at < interval:
             self._polled_at = now
-            self._attempt(agents, now)
+            self._poll_or_back_off(agents, now)
         for agent_id, watch in self.watches.items().items():
             if watch.untold:
                 self._tell(agent_id, now)
@@ -109,6 +109,7 @@ class Watcher:
         return set(re.findall(r"[:/]([^/:\s]+)/[^/\s]+/? \(push\)", remotes))
 
     def _adopt(self, settings: PrWatch) -> None:
+        """Start afresh under new settings, and release the comments whose authors they trust."""
         project = self.project
         if not settings.enabled:
             for table in (self.watches, board.pull_requests(project), _troubles(project)):
@@ -123,7 +124,7 @@ class Watcher:
         self._polled_at = 0
         self._pause = 0
         if held_comments.release(project, freed):
-            notices.rouse(project, {held.agent_id for held in freed}, resume=True)
+            notices.deliver(project, {held.agent_id for held in freed}, resume=True)
 
     def _hurry_after_activity(self, agents: Sequence[Agent], now: float) -> None:
         """Look at once after a push, and more often after a push or a turn of an agent with no pull request yet."""
@@ -149,9 +150,11 @@ class Watcher:
         return signs
 
     def _pace(self, settings: PrWatch, agents: Sequence[Agent], now: float) -> float:
+        """Return the seconds between two looks at GitHub: few while a change is likely, and otherwise many."""
         pulls = board.pull_requests(self.project).all()
         live = [pull for pull in pulls if pull.state in ("open", "draft")]
-        calm = seconds(settings.poll_terminal if live or len(pulls) < len(agents) else settings.poll_merged)
+        all_closed = not live and len(pulls) >= len(agents)
+        calm = seconds(settings.poll_merged if all_closed else settings.poll_terminal)
         brisk = seconds(settings.poll_pending)
         still = now - self._changed_at
         if now < self._hurry_until:
@@ -160,7 +163,8 @@ class Watcher:
             return min(brisk * max(still / STUCK_SECONDS, 1), calm)
         return calm
 
-    def _attempt(self, agents: Sequence[Agent], now: float) -> None:
+    def _poll_or_back_off(self, agents: Sequence[Agent], now: float) -> None:
+        """Poll. After a failure, tell the supervisor once, and pause for twice as long each time."""
         project = self.project
         try:
             self.poll(agents, now)
@@ -177,6 +181,7 @@ class Watcher:
             _troubles(project).clear()
 
     def _enrol(self, agents: Sequence[Agent], now: float) -> None:
+        """Keep one watch for each of these agents, and none for an agent that has gone."""
         project = self.project
         with project.db.transaction():
             uids = {agent.id: agent.uid for agent in project.agents.all()}
@@ -190,6 +195,7 @@ class Watcher:
                     self.watches.put(agent.id, Watch(agent.uid, int(now)))
 
     def _follow(self, github: GitHub, agent: Agent, pull: Pull | None) -> None:
+        """Fetch what has changed in an agent's pull request, and save it as news."""
         project = self.project
         watch = self.watches.get(agent.id)
         if not pull or not watch:
@@ -202,13 +208,15 @@ class Watcher:
         checks = github.checks(pull.number) if asks_checks else None
         comments = github.comments(pull.number) if pull.comments_mark != watch.comments_mark else []
         with project.db.transaction():
-            if project.agents.get(agent.id):
-                watch = self._sort(agent, pull, advanced(project.config.pr_watch, watch, pull, checks), comments)
-                self.watches.put(agent.id, watch)
-                shown = board.PullRequest(pull.number, pull.state, pull.url, watch.ci, pull.review)
-                board.pull_requests(project).put(agent.id, shown)
+            if not project.agents.get(agent.id):
+                return
+            watch = advanced(project.config.pr_watch, watch, pull, checks)
+            watch = self._with_comments(agent, pull, watch, comments)
+            self.watches.put(agent.id, watch)
+            shown = board.PullRequest(pull.number, pull.state, pull.url, watch.ci, pull.review)
+            board.pull_requests(project).put(agent.id, shown)
 
-    def _sort(self, agent: Agent, pull: Pull, watch: Watch, comments: Sequence[Comment]) -> Watch:
+    def _with_comments(self, agent: Agent, pull: Pull, watch: Watch, comments: Sequence[Comment]) -> Watch:
         """Add each new comment that is of interest to the news, or hold it if its author is not trusted."""
         settings = self.project.config.pr_watch
         seen = dict.fromkeys(watch.seen)
@@ -224,27 +232,35 @@ class Watcher:
         return watch._replace(seen=list(seen), untold=untold, comments_mark=pull.comments_mark)
 
     def _tell(self, agent_id: str, now: float) -> None:
-        project = self.project
-        settings = project.config.pr_watch
         try:
-            with project.db.transaction():
-                watch = self.watches.get(agent_id)
-                if not watch or not project.agents.get(agent_id):
-                    return
-                recent = [at for at in watch.told_at if 0 <= now - at < NOTICE_WINDOW]
-                if len(recent) >= MOST_NOTICES or (recent and now - recent[-1] < seconds(settings.debounce)):
-                    return
-                batch = sorted(watch.untold, key=lambda key: key not in URGENT)[: notices.BATCH]
-                wakes = batch[0] in URGENT or watch.told < settings.max_notifications_per_pr
-                notices.post(
-                    project, held_comments.SENDER, agent_id, "\n\n".join(watch.untold[key] for key in batch), wakes
-                )
-                rest = {key: text for key, text in watch.untold.items() if key not in batch}
-                self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
-            if wakes and not watch.ended and set(batch) - set(CALM):
-                notices.rouse(project, [agent_id], resume=True)
+            with self.project.db.transaction():
+                must_resume = self._post_news(agent_id, now)
+            if must_resume:
+                notices.deliver(self.project, [agent_id], resume=True)
         except PawError as error:
             logging.warning("news of its pull request waits for %s: %s", agent_id, error)
+
+    def _post_news(self, agent_id: str, now: float) -> bool:
+        """Post a batch of news, unless the agent has had too much lately. Say whether it is worth resuming it for."""
+        settings = self.project.config.pr_watch
+        watch = self.watches.get(agent_id)
+        if not watch or not self.project.agents.get(agent_id):
+            return False
+        recent = [at for at in watch.told_at if 0 <= now - at < NOTICE_WINDOW]
+        if len(recent) >= MOST_NOTICES:
+            return False
+        if recent and now - recent[-1] < seconds(settings.debounce):
+            return False
+
+        urgent_first = sorted(watch.untold, key=lambda subject: subject not in URGENT)
+        batch = urgent_first[: notices.BATCH]
+        wakes = batch[0] in URGENT or watch.told < settings.max_notifications_per_pr
+        text = "\n\n".join(watch.untold[subject] for subject in batch)
+        notices.post(self.project, held_comments.SENDER, agent_id, text, wakes)
+        rest = {subject: news for subject, news in watch.untold.items() if subject not in batch}
+        self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
+        needs_action = any(subject not in CALM for subject in batch)
+        return wakes and needs_action and not watch.ended
 
 
 def _current(agent: Agent, pulls: Sequence[Pull]) -> Pull | None:

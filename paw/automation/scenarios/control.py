@@ -10,8 +10,8 @@ from paw.automation.scenarios.records import Part
 from paw.automation.triggers import ledger
 from paw.checkpoints import checkpoints, saved
 from paw.errors import PawError
+from paw.hosts import host
 from paw.mail.store import Store
-from paw.panes import live
 from paw.progress import Progress, quietly
 from paw.session import removal, starting, stopping
 from paw.state import caller
@@ -74,12 +74,13 @@ def status(spread: Spread) -> Status:
 
 
 def _member_statuses(project: Project, part: Part) -> list[MemberStatus]:
-    here = live.look(project) if project.session else None
+    agents = host.observe(project) if project.session else {}
     found = []
     for member, agent in records.team(project, part):
         one = MemberStatus(member.name, member.role, str(project.root), member.shared, state="removed")
-        if agent and here:
-            one = one._replace(state=here.of(agent).state, branch=agent.branch, agent_id=agent.id, cli=agent.cli)
+        if agent and agent.id in agents:
+            state = agents[agent.id].seen.state
+            one = one._replace(state=state, branch=agent.branch, agent_id=agent.id, cli=agent.cli)
         found.append(one)
     return found
 
@@ -115,8 +116,8 @@ def resume(spread: Spread) -> None:
     for project, part in spread:
         agents = _own(project, part)
         if agents:
-            here = live.look(project)
-            stopped = [agent for agent in agents if here.of(agent).state in ("stopped", "exited")]
+            observed = host.observe(project)
+            stopped = [agent for agent in agents if observed[agent.id].seen.state in ("stopped", "exited")]
             if stopped:
                 starting.restart(project, stopped)
         records.parts(project).update(part.name, phase="running")
@@ -146,7 +147,7 @@ def undo_start(spread: Spread) -> None:
         with project.lock():
             agents = _own(project, part)
             if project.session:
-                stopping.end_agents(project, live.look(project), agents)
+                host.of(project).end(agents)
             for agent in agents:
                 project.agents.update(agent.id, starred=False)
         report = _remove_agents(project, part, quietly)

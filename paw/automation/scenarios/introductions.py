@@ -32,7 +32,7 @@ def introduce(heading: Heading, seat: Seat, seats: Sequence[Seat]) -> None:
     if not had_first_prompt:
         briefing = _briefing(heading, seat, seats).strip()
         notices.post(seat.project, SENDER, agent_id, briefing, wakes=bool(seat.entry.task))
-        notices.rouse(seat.project, [agent_id], resume=False)
+        notices.deliver(seat.project, [agent_id], resume=False)
 
 
 def _briefing(heading: Heading, seat: Seat, seats: Sequence[Seat]) -> str:

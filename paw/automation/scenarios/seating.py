@@ -14,9 +14,9 @@ from paw.automation.scenarios.file import Entry, Heading, Scenario
 from paw.automation.scenarios.records import Member
 from paw.config.automation import Trigger
 from paw.errors import PawError
-from paw.panes import live
+from paw.hosts import host
 from paw.session import plan
-from paw.state import caller
+from paw.state import caller, names
 from paw.state.model import Task
 from paw.state.project import Project
 
@@ -105,13 +105,13 @@ def _seats(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
 def _enrolled(project: Project, scenario_id: str, entry: Entry) -> Member:
     """Make a member of an agent that is running already."""
     agent = project.agent(entry.branch or entry.name)
-    if not live.look(project).of(agent).running:
+    if not host.observe(project)[agent.id].seen.running:
         raise PawError(f"{agent.label} is not running; `git paw restart {agent.argument}` resumes it")
     return Member(scenario_id, entry.name, agent.id, entry.role, agent.uid)
 
 
 def _task(project: Project, heading: Heading, scenario_id: str, entry: Entry) -> Task:
-    if entry.name in _agent_names(project):
+    if names.find(project.agents.all(), entry.name):
         raise PawError(f"an agent is called '{entry.name}' already; rename one, or set shared = true to enrol it")
     return Task(
         entry.branch or f"{heading.name}/{entry.name}",
@@ -131,17 +131,14 @@ def _task(project: Project, heading: Heading, scenario_id: str, entry: Entry) ->
     )
 
 
-def _agent_names(project: Project) -> set[str]:
-    return {name for agent in project.agents.all() for name in (agent.name, agent.id, agent.branch) if name}
-
-
 def _check_after(source: str, project: Project, group: Sequence[Seat], seats: Sequence[Seat]) -> None:
     """Check that each member of one repository waits only for members or agents of that repository."""
-    known = _agent_names(project) | {seat.entry.name for seat in group}
+    agents = project.agents.all()
+    neighbours = {seat.entry.name for seat in group}
     members = {seat.entry.name for seat in seats}
     for seat in group:
         for name in seat.entry.after:
-            if name not in known:
+            if name not in neighbours and not names.find(agents, name):
                 why = "is in another repository" if name in members else "is neither a member nor an agent"
                 raise PawError(f"{source}: {seat.key}.after: '{name}' {why}")
 

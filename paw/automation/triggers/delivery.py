@@ -31,7 +31,7 @@ def send(project: Project, trigger: Trigger, values: dict[str, str], text: str) 
     elif deliver.inbox:
         home, agent = _recipient(project, trigger, filled(deliver.inbox, values))
         notices.post(home, sender, agent.id, text)
-        notices.rouse(home, [agent.id], resume=deliver.wake)
+        notices.deliver(home, [agent.id], resume=deliver.wake)
 
 
 def instructions(deliver: Deliver, values: dict[str, str]) -> str:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
-from paw.panes import live
+from paw.hosts import host
+from paw.hosts.observed import ObservedAgent
 from paw.session import plan, starting, stopping
 from paw.state import tables
 from paw.state.database import Table
@@ -45,7 +46,7 @@ def start(project: Project, home: Project, trigger: Trigger, prompt: str, watche
         for agent, spawn in living(home):
             if spawn.trigger == trigger.name and spawn.watched == watched_key:
                 notices.post(home, f"trigger:{trigger.name}", agent.id, prompt)
-                notices.rouse(home, [agent.id], resume=True)
+                notices.deliver(home, [agent.id], resume=True)
                 return f"told {agent.branch}"
     base = watched.branch if watched and home is project else None
     with home.lock("spawn"):
@@ -71,18 +72,20 @@ def clean_up(project: Project, now: float) -> float | None:
     if project.holder():  # waiting for the lock would hold up the schedules
         return 1
 
-    here = live.look(project)
+    observed = host.observe(project)
     wait = float(LOOK_SECONDS)
     for agent, spawn in temporary:
-        view = here.of(agent)
+        one = observed.get(agent.id)
+        if not one:  # it has just been removed
+            continue
         timed_out = False
-        if spawn.idle_seconds and view.state == "idle":
+        if spawn.idle_seconds and one.seen.state == "idle":
             seconds_left = agent.activity.since + spawn.idle_seconds - now
             timed_out = seconds_left <= 0
             if not timed_out:
                 wait = min(wait, seconds_left)
         try:
-            _end_if_over(project, view, spawn, timed_out)
+            _end_if_over(project, one, spawn, timed_out)
         except PawError as error:
             logging.warning("%s was not cleaned up: %s", agent.branch, error)
             _table(project).update(agent.id, cleanup="", idle_seconds=None)
@@ -107,14 +110,14 @@ def _idle_seconds(action: Action) -> float | None:
     return seconds(CLEANUP_IDLE) if _cleanup(action) == "always" else None
 
 
-def _end_if_over(project: Project, view: live.AgentView, spawn: Spawn, timed_out: bool) -> None:
-    exited = view.state == "exited"
-    succeeded = exited and view.pane is not None and view.pane.exit == "0"
+def _end_if_over(project: Project, one: ObservedAgent, spawn: Spawn, timed_out: bool) -> None:
+    exited = one.seen.state == "exited"
+    succeeded = exited and one.seen.exit_code == 0
     should_remove = {"always": exited or timed_out, "on_success": succeeded}
     if should_remove.get(spawn.cleanup):
-        _remove(project, view.agent)
+        _remove(project, one.agent)
     elif timed_out:
-        stopping.stop_agents(project, [view.agent])
+        stopping.stop_agents(project, [one.agent])
 
 
 def _remove(project: Project, agent: Agent) -> None:

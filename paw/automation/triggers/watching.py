@@ -7,6 +7,7 @@ from typing import NamedTuple
 from paw.automation.triggers import catalogue
 from paw.config.automation import Trigger, Watch, seconds
 from paw.errors import PawError
+from paw.hosts import host
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import patterns
@@ -69,7 +70,7 @@ class Watching:
             self._trees.pop(key).close()
         for key in wanted.keys() - self._trees.keys():
             try:
-                self._trees[key] = Tree(wanted[key].worktree)
+                self._trees[key] = host.of(self.project).watch(wanted[key])
             except (PawError, OSError) as error:
                 logging.debug("%s cannot be watched: %s", wanted[key].id, error)
 

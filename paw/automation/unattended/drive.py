@@ -12,14 +12,13 @@ from paw.automation.unattended.auto_land import Lander
 from paw.automation.unattended.wave import LIVE, STALLED, Standing, Wave
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
+from paw.hosts import host, observed
 from paw.land import landings, merge
 from paw.mail import board, deliveries, post, protocol
-from paw.panes import live
-from paw.panes.live import Presence
 from paw.progress import Progress
 from paw.session import queue
 from paw.state import caller
-from paw.state.model import SUPERVISOR
+from paw.state.model import SUPERVISOR, Agent, Session
 from paw.state.project import Project
 from paw.system.bell import Listener
 from paw.system.text import age, one_line
@@ -47,7 +46,8 @@ class Ending(NamedTuple):
 
 class _Over(Exception):
     def __init__(self, outcome: Outcome, reason: str) -> None:
-        self.outcome, self.reason = outcome, reason
+        self.outcome = outcome
+        self.reason = reason
 
 
 def check(project: Project, landing: bool) -> None:
@@ -69,28 +69,36 @@ def check(project: Project, landing: bool) -> None:
 
 
 def drive(project: Project, landing: bool, progress: Progress) -> Ending:
-    """The caller holds the lease."""
+    """Follow the wave to its end. The caller holds the lease."""
     with project.db.listen() as bell:
         loop = _Loop(project, landing, progress, bell)
         try:
             loop.run()
         except _Over as over:
-            outcome, reason = over.outcome, over.reason
+            end = over
         except KeyboardInterrupt:
-            outcome, reason = "interrupted", "the loop was interrupted; the agents go on"
+            end = _Over("interrupted", "the loop was interrupted; the agents go on")
     escalations.leave(project)
-    return Ending(outcome, reason, loop.wave, loop.lander.gate_runs, time.time() - loop.began)
+    return Ending(end.outcome, end.reason, loop.wave, loop.lander.gate_runs, time.time() - loop.began)
 
 
 class _Loop:
     def __init__(self, project: Project, landing: bool, progress: Progress, bell: Listener) -> None:
-        self.project, self.landing, self.progress, self.bell = project, landing, progress, bell
-        self.settings, self.wave = project.config.supervisor, Wave(project, landing)
+        self.project = project
+        self.landing = landing
+        self.progress = progress
+        self.bell = bell
+        self.settings = project.config.supervisor
+        self.wave = Wave(project, landing)
         self.lander = Lander(self.wave, progress, self._meanwhile)
-        self.began = self.progress_at = self.live_at = time.time()
-        self.look_at, self.sweep_at = 0.0, self.began + SWEEP_SECONDS
+
+        self.began = time.time()
+        self.progress_at = self.began  # when the wave last advanced
+        self.live_at = self.began  # when an agent could last go on by itself
+        self.look_at = 0.0
+        self.sweep_at = self.began + SWEEP_SECONDS
         self._marks: object = None  # changes whenever the wave makes progress
-        self._nudged: set[tuple[str, str | None]] = set()
+        self._nudged: set[tuple[str, str | None]] = set()  # agent ids, each with its tip at the time
 
     def run(self) -> NoReturn:
         self.project.update_session(unattended=True)
@@ -98,122 +106,173 @@ class _Loop:
         with gate_worktree.turn(self.project, "land", self.progress):
             landings.settle(self.project)
         while True:
-            active = self._look().session.status == "active"
-            if active and (self._release() or self._land()):
-                self.look_at = 0
-            else:
-                if active:
-                    self._remind()
-                    self._end_if_over()
-                self._end_if_silent()
+            self._round()
             time.sleep(SPACING_SECONDS)
             self.bell.wait(self.look_at - time.time())
 
-    def _look(self) -> Presence:
+    def _round(self) -> None:
+        if self._look().status == "active":
+            if self._release() or self._land():
+                self.look_at = 0
+                return
+            self._remind()
+            self._end_if_over()
+        self._end_if_silent()
+
+    def _look(self) -> Session:
+        """Bring the wave up to date, report what has changed, and settle when to look next."""
         self.bell.wait(0)
-        here, now, before = self._presence(), time.time(), dict(self.wave.standings)
+        session = self._refresh()
+        agents = observed.agents(self.project)
+        now = time.time()
         if now >= self.sweep_at:
             self.sweep_at = now + SWEEP_SECONDS
-            self.wave.sweep(here)
+            self.wave.sweep(agents)
             self.lander.reconsider()
-        self.wave.read(here)
-        for name, standing in self.wave.standings.items():
-            self._tell(before.get(name), standing)
+
+        before = dict(self.wave.standings)
+        self.wave.read(agents)
+        for agent_id, standing in self.wave.standings.items():
+            self._report_change(before.get(agent_id), standing)
         for raised in escalations.sync(self.project, list(self.wave.concerns())):
             self.progress(f"Needs a person: {raised.question}")
-        tips = [(one.tip, one.agent.work.done_tip) for one in self.wave.standings.values()]
-        if (marks := (tips, board.wave(self.project)["last_progress_unix_secs"])) != self._marks:
-            self._marks, self.progress_at = marks, now
-        stalled = any(view.state == "waiting" for view in here.views) or not self.wave.within(LIVE)
-        self.look_at = min(self.sweep_at, now + 1) if stalled else self.sweep_at
-        return here
+        self._note_progress(now)
 
-    def _presence(self) -> Presence:
-        if (session := self.project.session) and session.status != "stopped":
-            try:
-                if (here := live.look(self.project)).home:
-                    return here
-            except PawError:
-                if self.project.session:
-                    raise
+        self.look_at = self.sweep_at
+        someone_waits = any(one.seen.state == "waiting" for one in agents.values())
+        if someone_waits or not self.wave.within(LIVE):
+            self.look_at = min(self.sweep_at, now + 1)
+        return session
+
+    def _refresh(self) -> Session:
+        """Have the host look at the agents, and return the session. End the loop if that has gone."""
+        session = self.project.session
+        try:
+            if session and session.status != "stopped" and host.of(self.project).refresh():
+                return session
+        except PawError:
+            if self.project.session:
+                raise
         raise _Over("session-torn-down", "the session was stopped or has gone")
 
+    def _note_progress(self, now: float) -> None:
+        tips = [(one.tip, one.agent.work.done_tip) for one in self.wave.standings.values()]
+        marks = (tips, board.wave(self.project)["last_progress_unix_secs"])
+        if marks != self._marks:
+            self._marks = marks
+            self.progress_at = now
+
     def _meanwhile(self) -> None:
+        """Go on following the wave while a gate runs."""
         if self.bell.wait(0) or time.time() >= self.look_at:
             self._look()
 
-    def _tell(self, old: Standing | None, new: Standing) -> None:
+    def _report_change(self, old: Standing | None, new: Standing) -> None:
+        branch = new.agent.branch
         if old and old.tip and new.tip and old.tip != new.tip:
-            self.progress(f"{new.agent.branch}: committed {new.tip[:7]}")
-        if new.phase not in ("queued", "starting", "idle", *((old.phase, *STALLED) if old else ())):
-            self.progress(
-                f"{new.agent.branch}: {new.phase}" + (f" ({one_line(new.detail, 100)})" if new.detail else "")
-            )
+            self.progress(f"{branch}: committed {new.tip[:7]}")
+        if new.phase in ("queued", "starting", "idle"):
+            return
+        if old and new.phase in (old.phase, *STALLED):  # an escalation reports the stalled
+            return
+        detail = f" ({one_line(new.detail, 100)})" if new.detail else ""
+        self.progress(f"{branch}: {new.phase}{detail}")
 
     def _release(self) -> bool:
-        """Work that reached its base some other way, or needed no commit, frees those that wait for it too."""
+        """Free the agents that wait for work which reached its base some other way, or needed no commit."""
         agents = self.project.agents.all()
-        freeing = {one.agent.id for one in self.wave.within(["merged"])} & {
-            name for one in agents for name in one.after
-        }
-        if landed := [agent for agent in agents if agent.id in freeing]:
+        awaited = {agent_id for agent in agents for agent_id in agent.after}
+        merged = {one.agent.id for one in self.wave.within(["merged"])}
+        landed = [agent for agent in agents if agent.id in awaited and agent.id in merged]
+        if landed:
             queue.mark_landed(self.project, landed)
         return bool(landed)
 
     def _land(self) -> bool:
-        """Says whether there was any work to try."""
-        if (batch := self.lander.due()) and self.lander.land(batch):
+        """Try to land the finished work, and say whether there was any."""
+        batch = self.lander.due()
+        if not batch:
+            return False
+        if self.lander.land(batch):
             self.progress_at = self.live_at = time.time()
-        return bool(batch)
+        return True
 
     def _remind(self) -> None:
-        """An agent that went idle without finishing would otherwise hold the wave up until the heartbeat."""
+        """Prompt the agents that went idle without finishing, which would otherwise hold up the wave."""
         for one in self.wave.within(["correcting", "idle"]):
-            agent, correction = one.agent, self.wave.corrections.of(one.agent.id)
-            idle_for = time.time() - max(agent.activity.since, correction.feedback_at, self.began)
-            if agent.activity.state not in ("idle", "unknown") or idle_for < NUDGE_SECONDS:
-                continue
-            if any(delivery.wakes for delivery in deliveries.waiting(self.project, agent.id)):
+            if not self._has_long_been_idle(one.agent):
                 continue
             if one.phase == "idle":
                 self._nudge(one)
-            elif not (self.landing or self.settings.correction.auto_loopback):
-                continue
-            elif correction.cycles >= self.settings.correction.max_cycles:
-                self.lander.give_up(agent, one.tip, correction.errors[0])
-                self.look_at = 0
-            else:
-                again = protocol.message("feedback", agent.id, sender=SUPERVISOR, errors=list(correction.errors))
-                post.publish(self.project, again, facts={"tag": correction.tag})
+            elif self.landing or self.settings.correction.auto_loopback:
+                self._repeat_feedback(one)
+
+    def _has_long_been_idle(self, agent: Agent) -> bool:
+        if agent.activity.state not in ("idle", "unknown"):
+            return False
+        feedback_at = self.wave.corrections.of(agent.id).feedback_at
+        idle_since = max(agent.activity.since, feedback_at, self.began)
+        if time.time() - idle_since < NUDGE_SECONDS:
+            return False
+        return not any(delivery.wakes for delivery in deliveries.waiting(self.project, agent.id))
+
+    def _repeat_feedback(self, one: Standing) -> None:
+        agent = one.agent
+        correction = self.wave.corrections.of(agent.id)
+        if correction.cycles >= self.settings.correction.max_cycles:
+            self.lander.give_up(agent, one.tip, correction.errors[0])
+            self.look_at = 0
+            return
+        again = protocol.message("feedback", agent.id, sender=SUPERVISOR, errors=list(correction.errors))
+        post.publish(self.project, again, facts={"tag": correction.tag})
 
     def _nudge(self, one: Standing) -> None:
-        task, row = self.project.tasks.get(one.agent.id), board.roster(self.project).get(one.agent.id)
-        blocked = row and row.status == "blocked"
-        if task and task.prompt and not blocked and (one.agent.id, one.tip) not in self._nudged:
-            self._nudged.add((one.agent.id, one.tip))
-            deliveries.queue(self.project, one.agent.id, _NUDGE)
-            self.progress(f"{one.agent.branch}: idle without `done`, so it has been reminded")
+        """Remind an agent to say `done`, once for each tip. One with no task, or that is blocked, is left alone."""
+        agent = one.agent
+        task = self.project.tasks.get(agent.id)
+        if not task or not task.prompt or (agent.id, one.tip) in self._nudged:
+            return
+        report = board.roster(self.project).get(agent.id)
+        if report and report.status == "blocked":
+            return
+        self._nudged.add((agent.id, one.tip))
+        deliveries.queue(self.project, agent.id, _NUDGE)
+        self.progress(f"{agent.branch}: idle without `done`, so it has been reminded")
 
     def _end_if_over(self) -> None:
-        now, row = time.time(), board.roster(self.project).get(SUPERVISOR)
-        closed = row and row.seen_at > self.began and {row.status.lower(), row.phase} & set(_LAST_WORDS)
-        if self.wave.within(LIVE):
-            self.live_at = now
-        if not closed and (
-            self.wave.within(LIVE) or (self.wave.within(STALLED) and now - self.live_at < GRACE_SECONDS)
-        ):
+        orchestrator_finished = self._orchestrator_has_finished()
+        if self._may_go_on() and not orchestrator_finished:
             return
-        if not (counting := [one for one in self.wave.standings.values() if one.phase != "removed"]):
+        counting = [one for one in self.wave.standings.values() if one.phase != "removed"]
+        if not counting:
             raise _Over("session-torn-down", "every agent was removed")
         if all(one.phase == "merged" for one in counting):
             raise _Over("completed", "every branch is merged")
-        if closed:
+        if orchestrator_finished:
             raise _Over("escalated-for-review", "the orchestrator has finished, and not every branch is merged")
-        raise _Over("stuck" if self.wave.within(["stuck"]) else "escalated-for-review", "what is left needs a person")
+        if self.wave.within(["stuck"]):
+            raise _Over("stuck", "what is left needs a person")
+        raise _Over("escalated-for-review", "what is left needs a person")
+
+    def _may_go_on(self) -> bool:
+        """Say whether an agent goes on by itself, or has been stalled so briefly that a person may yet help it."""
+        now = time.time()
+        if self.wave.within(LIVE):
+            self.live_at = now
+            return True
+        return bool(self.wave.within(STALLED)) and now - self.live_at < GRACE_SECONDS
+
+    def _orchestrator_has_finished(self) -> bool:
+        report = board.roster(self.project).get(SUPERVISOR)
+        if not report or report.seen_at <= self.began:
+            return False
+        return report.status.lower() in _LAST_WORDS or report.phase in _LAST_WORDS
 
     def _end_if_silent(self) -> None:
-        window = int(os.environ.get("GIT_PAW_DRIVE_HEARTBEAT_MS", 0)) / 1000 or self.settings.no_progress_window_seconds
+        override = int(os.environ.get("GIT_PAW_DRIVE_HEARTBEAT_MS", 0)) / 1000
+        window = override or self.settings.no_progress_window_seconds
+        if not window:
+            return
         if 0 < window <= time.time() - self.progress_at:
             raise _Over("heartbeat", f"nothing has advanced for {age(window)}")
-        if window:
-            self.look_at = min(self.look_at, self.progress_at + window)
+        self.look_at = min(self.look_at, self.progress_at + window)

@@ -6,15 +6,14 @@ from typing import Literal, NamedTuple
 
 from paw.ai_clis import registry, screen
 from paw.automation.unattended import stuck
-from paw.automation.unattended.corrections import Corrections
+from paw.automation.unattended.corrections import Correction, Corrections
 from paw.automation.unattended.escalations import Concern
 from paw.branches import merged
-from paw.delivery import screens
 from paw.gates import gates
+from paw.hosts import host
+from paw.hosts.observed import ObservedAgent
 from paw.land import merge
 from paw.mail import board
-from paw.panes.live import AgentView, Presence
-from paw.session import queue
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import interruptions
@@ -47,123 +46,167 @@ class Setback(NamedTuple):
     done_seq: int
 
 
+class _Trouble(NamedTuple):
+    concern: Concern
+    since: float  # it holds for as long as this is the agent's `activity.since`
+
+
 class Wave:
     def __init__(self, project: Project, landing: bool) -> None:
-        self.project, self.landing, self.limits = project, landing, project.config.supervisor.correction
-        own_tags = {*gates.TAGS.values(), "scope"} if landing else set()
-        self.corrections = Corrections(project, {*self.limits.gate_tags, *own_tags, "conflict"})
-        self.setbacks: dict[str, Setback] = {}  # by agent id
-        self.standings: dict[str, Standing] = {}  # by agent id, with those that have left
-        self._views: Sequence[AgentView] = ()
-        self._troubles: dict[str, tuple[float, Concern]] = {}  # with the `activity_at` for which it holds
-        self._in_base: dict[str, tuple[str, str, bool]] = {}
+        self.project = project
+        self.landing = landing
+        self.limits = project.config.supervisor.correction
+        tags = {*self.limits.gate_tags, "conflict"}
+        if landing:
+            tags |= {*gates.TAGS.values(), "scope"}
+        self.corrections = Corrections(project, tags)
+        # Each of these is by agent id.
+        self.setbacks: dict[str, Setback] = {}
+        self.standings: dict[str, Standing] = {}  # with the agents that have left
+        self._agents: dict[str, ObservedAgent] = {}
+        self._troubles: dict[str, _Trouble] = {}
+        self._in_base: dict[str, tuple[str, str, bool]] = {}  # a tip, a head, and whether the head holds the tip
 
-    def read(self, here: Presence) -> None:
+    def read(self, agents: dict[str, ObservedAgent]) -> None:
+        """Bring the standings up to date with the agents, their branches and the log."""
         self.corrections.catch_up()
-        refs, rows = self.project.git.refs("refs/heads"), board.roster(self.project).items()
-        due, self._views = {agent.id for agent in queue.due(here)}, here.views
-        for name in self.standings.keys() - {view.agent.id for view in here.views}:
-            self.standings[name] = self._departed(self.standings[name])
-        for view in here.views:
-            agent = view.agent
-            tip, head = refs.get(f"refs/heads/{agent.branch}"), refs.get(f"refs/heads/{agent.base}")
-            known = Standing(agent, tip, head or self._head(agent), "starting")
-            verified = agent.id in rows and rows[agent.id].status == "verified"
-            if agent.id not in due:
-                phase, detail = self._judge(view, known, verified)
-                known = known._replace(phase=phase, detail=detail)
-            self.standings[agent.id] = known
+        self._agents = agents
+        refs = self.project.git.refs("refs/heads")
+        reports = board.roster(self.project).items()
+        for agent_id in self.standings.keys() - agents.keys():
+            self.standings[agent_id] = self._departed(self.standings[agent_id])
+        for agent_id, one in agents.items():
+            agent = one.agent
+            tip = refs.get(f"refs/heads/{agent.branch}")
+            head = refs.get(f"refs/heads/{agent.base}") or self._head(agent)
+            standing = Standing(agent, tip, head, "starting")
+            if not one.seen.due:
+                verified = agent_id in reports and reports[agent_id].status == "verified"
+                phase, detail = self._judge(one, standing, verified)
+                standing = standing._replace(phase=phase, detail=detail)
+            self.standings[agent_id] = standing
 
-    def sweep(self, here: Presence) -> None:
+    def sweep(self, agents: dict[str, ObservedAgent]) -> None:
         """Look for what no event reports: stuck agents, and CLIs that cannot reach their model."""
-        agents = {view.agent.id: view.agent for view in here.views}
-        found = [
-            Concern(agents[one.agent_id], one.phase, one.detail, agents[one.agent_id].activity.turns)
-            for one in stuck.detect(self.project)
-            if one.agent_id in agents
-        ]
-        idle = {view.pane: view.agent for view in here.views if view.pane and view.state in ("idle", "unknown")}
-        sights = screens.capture(here.tmux, list(idle))
-        for pane, agent in idle.items():
+        self._troubles = {}
+        for finding in stuck.detect(self.project):
+            if finding.agent_id in agents:
+                self._note_trouble(agents[finding.agent_id].agent, finding.phase, finding.detail)
+
+        idle = [agent for agent, seen in agents.values() if seen.state in ("idle", "unknown")]
+        for agent_id, shown in host.of(self.project).screens(idle).items():
+            agent = agents[agent_id].agent
             markers = registry.profile(self.project.config, agent.cli).look.unavailable
-            lines = sights[pane.id].screen.tail[-8:] if pane.id in sights else []
-            if shown := [line for line in lines if screen.has([line], markers)]:
-                found.append(Concern(agent, "cli-unavailable", shown[-1], agent.activity.turns))
-        self._troubles = {concern.agent.id: (concern.agent.activity.since, concern) for concern in found}
+            lines = [line for line in shown.tail[-8:] if screen.has([line], markers)]
+            if lines:
+                self._note_trouble(agent, "cli-unavailable", lines[-1])
 
     def concerns(self) -> Iterator[Concern]:
-        for view in self._views:
-            agent, state, waiting_for, _ = view
-            standing, correction = self.standings[agent.id], self.corrections.of(agent.id)
-            if state == "waiting" and time.time() - agent.activity.since >= DIALOG_SECONDS:
-                kind = "prompt" if agent.activity.state == "waiting" else "question"
-                yield Concern(agent, kind, waiting_for or "a dialog", (agent.activity.since, waiting_for))
-            elif standing.phase in ("stuck", *LIVE) and (trouble := self._trouble(view)):
-                yield trouble
-            if standing.phase in ("exited", "held", "exhausted"):
-                yield Concern(agent, standing.phase, standing.detail, (standing.tip, standing.detail))
-            elif standing.phase == "done":
-                yield Concern(agent, "merge", "it is done, and waits for `git paw land`", standing.tip)
-            elif standing.phase in LIVE and correction.cycles >= self.limits.escalate_after_cycles:
-                yield Concern(agent, "not-converging", f"its work has gone back to it {correction.cycles} times")
+        """Yield all that needs a person."""
+        for one in self._agents.values():
+            standing = self.standings[one.agent.id]
+            for concern in (self._concern_about_cli(one, standing), self._concern_about_work(standing)):
+                if concern:
+                    yield concern
 
     def within(self, phases: Sequence[str]) -> list[Standing]:
         return [standing for standing in self.standings.values() if standing.phase in phases]
 
     def is_merged(self, standing: Standing) -> bool:
-        agent, tip, head = standing.agent, standing.tip, standing.head
+        """Say whether the base holds the tip. git is asked again only when one of them has moved."""
+        agent, tip, head, *_ = standing
         if not tip:
             return False
-        if self._in_base.get(agent.id, ())[:2] != (tip, head):
+        last_tip, last_head, answer = self._in_base.get(agent.id, ("", "", False))
+        if (last_tip, last_head) != (tip, head):
             lacking = merge.work_of(self.project, agent, tip, head).commits
-            self._in_base[agent.id] = (tip, head, not lacking or merged.merged(self.project.git, tip, head))
-        return self._in_base[agent.id][2]
+            answer = not lacking or merged.merged(self.project.git, tip, head)
+            self._in_base[agent.id] = (tip, head, answer)
+        return answer
 
-    def _judge(self, view: AgentView, known: Standing, verified: bool) -> tuple[Phase, str]:
-        agent, correction = view.agent, self.corrections.of(view.agent.id)
-        if view.state == "queued":
+    def _judge(self, one: ObservedAgent, standing: Standing, verified: bool) -> tuple[Phase, str]:
+        """Return an agent's phase and its detail: from its work if that is finished, or else from its CLI."""
+        agent = one.agent
+        if one.seen.state == "queued":
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
-        done = bool(known.tip) and (agent.work.done_tip == known.tip or (verified and not self.landing))
-        if (done or agent.work.landed) and self.is_merged(known):
+
+        tip = standing.tip
+        done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing))
+        if (done or agent.work.landed) and self.is_merged(standing):
             return "merged", ""
+        correction = self.corrections.of(agent.id)
         setback = self.setbacks.get(agent.id)
-        if setback and (setback.tip, setback.done_seq) == (known.tip, correction.done_seq):
+        if setback and setback.tip == tip and setback.done_seq == correction.done_seq:
             return setback.phase, setback.detail
         if done and not correction.open:
-            return "ready" if self.landing else "done", ""
-        if view.state == "waiting":
-            return "waiting", view.waiting_for or "a dialog"
-        if view.state in ("exited", "stopped", "missing"):
-            return ("exited", f"it is {view.state} and has not finished; `git paw restart {agent.argument}` resumes it")
-        if (trouble := self._trouble(view)) and trouble.kind != "context-bloat":
+            return ("ready" if self.landing else "done"), ""
+        return self._judge_unfinished(one, correction)
+
+    def _judge_unfinished(self, one: ObservedAgent, correction: Correction) -> tuple[Phase, str]:
+        agent, seen = one
+        if seen.state == "waiting":
+            return "waiting", seen.waiting_for or "a dialog"
+        if seen.state in ("exited", "stopped", "missing"):
+            return "exited", f"it is {seen.state} and has not finished; `git paw restart {agent.argument}` resumes it"
+        trouble = self._trouble(one)
+        if trouble and trouble.kind != "context-bloat":
             return "stuck", f"{trouble.kind}: {trouble.text}"
         if correction.open:
-            return "correcting", correction.errors[0].partition("\n")[0].rstrip(":")
-        return ("starting" if view.state == "starting" else "working" if view.state == "working" else "idle", "")
+            first_line, _, _ = correction.errors[0].partition("\n")
+            return "correcting", first_line.rstrip(":")
+        if seen.state == "starting":
+            return "starting", ""
+        if seen.state == "working":
+            return "working", ""
+        return "idle", ""
 
-    def _trouble(self, view: AgentView) -> Concern | None:
+    def _concern_about_cli(self, one: ObservedAgent, standing: Standing) -> Concern | None:
+        agent, seen = one
+        since = agent.activity.since
+        if seen.state == "waiting" and time.time() - since >= DIALOG_SECONDS:
+            kind = "prompt" if agent.activity.state == "waiting" else "question"
+            return Concern(agent, kind, seen.waiting_for or "a dialog", (since, seen.waiting_for))
+        if standing.phase in ("stuck", *LIVE):
+            return self._trouble(one)
+        return None
+
+    def _concern_about_work(self, standing: Standing) -> Concern | None:
+        agent = standing.agent
+        if standing.phase in ("exited", "held", "exhausted"):
+            return Concern(agent, standing.phase, standing.detail, (standing.tip, standing.detail))
+        if standing.phase == "done":
+            return Concern(agent, "merge", "it is done, and waits for `git paw land`", standing.tip)
+        cycles = self.corrections.of(agent.id).cycles
+        if standing.phase in LIVE and cycles >= self.limits.escalate_after_cycles:
+            return Concern(agent, "not-converging", f"its work has gone back to it {cycles} times")
+        return None
+
+    def _note_trouble(self, agent: Agent, kind: str, text: str) -> None:
+        concern = Concern(agent, kind, text, agent.activity.turns)
+        self._troubles[agent.id] = _Trouble(concern, agent.activity.since)
+
+    def _trouble(self, one: ObservedAgent) -> Concern | None:
         """Return what keeps an agent from going on by itself, if anything does."""
-        agent = view.agent
-        failure = interruptions.of(view)
+        agent, seen = one
+        failure = seen.interruption
         if failure:
-            return Concern(
-                agent, failure.kind, interruptions.described(failure.kind, failure.text), agent.activity.turns
-            )
-        since, concern = self._troubles.get(agent.id, (0.0, None))
-        return concern if since == agent.activity.since else None
+            return Concern(agent, failure.kind, interruptions.described(*failure), agent.activity.turns)
+        trouble = self._troubles.get(agent.id)
+        if trouble and trouble.since == agent.activity.since:
+            return trouble.concern
+        return None
 
     def _departed(self, last: Standing) -> Standing:
-        """One that never ran may have been rolled back by a failed launch, so it still counts."""
+        """Judge an agent that has left. One that never ran may have been rolled back, so it still counts."""
         if last.phase in ("removed", "abandoned"):
             return last
         last = last._replace(head=self._head(last.agent))
         if not last.agent.launch.prompted:
-            return last._replace(
-                phase="abandoned", detail="it left the session before it started; see the broker's log"
-            )
-        return last._replace(
-            phase="merged" if last.tip != last.agent.start and self.is_merged(last) else "removed", detail=""
-        )
+            detail = "it left the session before it started; see the broker's log"
+            return last._replace(phase="abandoned", detail=detail)
+        if last.tip != last.agent.start and self.is_merged(last):
+            return last._replace(phase="merged", detail="")
+        return last._replace(phase="removed", detail="")
 
     def _head(self, agent: Agent) -> str:
         return self.project.git.commit_of(self.project.base_ref(agent)) or agent.start

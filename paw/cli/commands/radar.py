@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import context, options, terminal
 from paw.mail import board
 from paw.ops import changes
-from paw.radar import compare
+from paw.radar import members
 from paw.radar.compare import Finding, Report
 from paw.system.text import counted, one_line
 
@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
         terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
     document = {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "slow": list(slow)}
-    terminal.answer(args, document, _text(report, len(compare.members(project))))
+    terminal.answer(args, document, _text(report, len(members.listed(project))))
     return int(bool(report.conflicts or report.unread))
 
 
