@@ -43,6 +43,11 @@ def test_list_and_info_are_true_without_a_broker(world, project):
     post.publish(project, protocol.message("question", "feat-b", question="Which \x1b[31mport?"), "feat-b")
     rows = world.paw("list").stdout.splitlines()
     assert rows[1].startswith("feat/b ★") and rows[1].endswith("question: Which port?")
+    world.wait_state("feat/b", "waiting")
+    in_status = {one["branch"]: one for one in world.json("status")["worktrees"]}["feat/b"]
+    assert in_status["needs_person"] and in_status["host"] is None
+    for elsewhere in (listed(world)["feat/b"], world.json("info", "feat/b")):
+        assert {name: elsewhere[name] for name in in_status} == in_status
     tree = world.paw("list", "--tree").stdout.splitlines()[1:]
     assert [row.split("feat/")[0] + row.split("feat/")[1][0] for row in tree] == ["a", "└─ b", "   └─ c"]
     assert world.paw("list", "-q", "--children", "feat/b").stdout == "feat/c\n"
