@@ -259,3 +259,11 @@ def test_a_worktree_that_will_not_move_keeps_its_agent_and_holds_up_nothing(worl
     world.paw("start")
     assert list(world.agents()) == ["a"]
     assert (stuck / "data/results.csv").read_text() == "mine"
+
+
+def test_removal_after_a_landing_says_what_it_kept(world):
+    [tree] = world.start("a")
+    world.commit({"feature": "done"}, tree)
+    world.write({"data/results.csv": "mine"}, tree)
+    said = world.paw("land", "a", "--no-gates", "--remove").stderr
+    assert "kept 4 B that only the worktree of a had: data/" in said
