@@ -21,7 +21,7 @@ def find_if_any() -> tuple[Project | None, Caller]:
     return project, callers.of_process(project, project.here)
 
 
-def find_relinked() -> tuple[Project, Caller]:
+def find_relinked(take_over: bool = False) -> tuple[Project, Caller]:
     """Do the same, first taking the session along if the repository has been moved."""
     try:
         return find()
@@ -29,5 +29,5 @@ def find_relinked() -> tuple[Project, Caller]:
         from paw.ops import relink
 
         caller = callers.of_process(moved.project, moved.project.here)
-        project = relink.relink(moved.project, caller, moved, terminal.progress)
+        project = relink.relink(moved.project, caller, moved, terminal.progress, take_over)
         return project, callers.of_process(project, project.here)

@@ -8,7 +8,7 @@ from paw.state.project import Project, Relocated
 
 
 @operation("person", "writes", "relink the whole session")
-def relink(project: Project, caller: Caller, moved: Relocated, progress: Progress) -> Project:
+def relink(project: Project, caller: Caller, moved: Relocated, progress: Progress, take_over: bool = False) -> Project:
     """Point a moved repository's worktrees and records at its new place, and return it as it now is."""
     progress(f"Relinking the session, which was at {moved.old.root}…")
-    return relocation.follow(moved)
+    return relocation.follow(moved, take_over)

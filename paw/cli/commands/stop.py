@@ -28,7 +28,7 @@ def _stop_agents(args: Namespace) -> None:
 
 
 def _stop_session(args: Namespace) -> None:
-    project, caller = context.find_relinked()
+    project, caller = context.find_relinked(take_over=args.force)
     stopped = session.stop(project, caller, take_over=args.force)
     if not stopped.session:
         terminal.answer(args, {"session": None}, "No active session for this repo.")
