@@ -168,6 +168,7 @@ def test_a_branch_that_goes_on_after_a_squash_does_not_conflict_with_its_base(wo
     world.configure('[supervisor]\ntest_command = "true"', broker=False)
     [tree] = world.start("a")
     world.commit({"README.md": "first\n"}, tree)
+    world.commit({"other": "x\n"})  # or a squash within the same second would be the agent's very commit
     world.paw("land", "a", "--squash")
     world.commit({"README.md": "second\n"}, tree)
     assert world.json("radar")["conflicts"] == []
