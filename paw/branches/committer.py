@@ -42,6 +42,11 @@ def commit(project: Project, agent: Agent, message: str) -> str:
             made = git("rev-parse", "HEAD")
         records.put(agent.branch, Unchecked([*unchecked.commits, made]))
 
+    return _report(project, agent, made, replaced, seen)
+
+
+def _report(project: Project, agent: Agent, made: str, replaced: Sequence[str], seen: Snapshot) -> str:
+    """Tell the agent what was committed, and what was left for later or left out."""
     lines = [f"Committed {made[:7]} on {agent.branch}."]
     if replaced:
         lines.append(f"It replaces the {counted(len(replaced), 'commit')} that a hook refused.")
@@ -72,12 +77,19 @@ def on_own_branch(project: Project, agent: Agent) -> Snapshot:
 
 def unmerged(git: Git) -> list[str]:
     """List the files that the index has as conflicted."""
-    return sorted({entry.partition("\t")[2] for entry in git.names(*INERT, "ls-files", "-z", "--unmerged")})
+    paths = set()
+    for entry in git.names(*INERT, "ls-files", "-z", "--unmerged"):
+        _, _, path = entry.partition("\t")
+        paths.add(path)
+    return sorted(paths)
 
 
 def _refuse_markers(git: Git, tree: str, parents: Sequence[str]) -> None:
     """Raise if the tree has conflict markers that came from none of its parents."""
-    marked = set.intersection(*(set(markers.added(git, parent, tree)) for parent in parents))
+    first, *others = parents
+    marked = set(markers.added(git, first, tree))
+    for parent in others:
+        marked.intersection_update(markers.added(git, parent, tree))
     if marked:
         raise PawError(
             f"there are still conflict markers in {', '.join(sorted(marked))}; resolve them first. "

@@ -71,7 +71,9 @@ def land(project: Project, agents: Sequence[Agent] | None, options: Options, pro
     """Land these agents, or with None all that are done. Raise `gates.Ungated` if work would land untested unasked."""
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "land")
-    commands = [] if options.no_gates or options.dry_run else gates.configured(project)
+    commands = []
+    if not options.no_gates and not options.dry_run:
+        commands = gates.configured(project)
     runner = gates.Runner(project, commands, progress, options.meanwhile)
     if options.push:
         _fetch(project, options, progress)
@@ -115,17 +117,15 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     else:
         target = Target(project, name)
         start = target.start_for([agent for agent, _ in tips])
-    chosen = [merge.work_of(project, agent, tip, start) for agent, tip in tips]
-    works = [work for work in chosen if work.commits]
-    empty = [work for work in chosen if not work.commits]
-    skipped += [candidates.nothing_to_land(work.agent, name) for work in empty]
+
+    works, empty = _read_works(project, tips, start)
+    for work in empty:
+        skipped.append(candidates.nothing_to_land(work.agent, name))
     if agents is None or options.only_done:
         works, holding = unfinished.set_apart(project, works)
         skipped += holding
     if works and not options.dry_run:
-        if not runner.gates and not options.no_gates:
-            raise gates.Ungated(", or land untested with --no-gates")
-        merge.check_identity(project)
+        _check_ready(project, options, runner)
 
     head = target.head
     rules = Rules(options.dry_run, options.no_verify, options.unattended, options.no_gates)
@@ -141,8 +141,11 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         _release_those_waiting(project, empty, name, named=bool(agents))
 
     landed = [step.work.branch for step in batch.passed]
+    sensitive = []
     for branch in landed:
-        warnings += [f"{branch}: {note}" for note in screen.notes[branch]]
+        sensitive += screen.edits[branch]
+        for note in screen.notes[branch]:
+            warnings.append(f"{branch}: {note}")
     return Landing(
         target=name,
         head=head,
@@ -152,11 +155,31 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         gate_runs=runner.runs,
         target_failure=batch.target_failure,
         flaky=batch.flaky,
-        sensitive=[edit for branch in landed for edit in screen.edits[branch]],
+        sensitive=sensitive,
         dry_run=options.dry_run,
         pushed=options.push,
         warnings=warnings,
     )
+
+
+def _read_works(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> tuple[list[Work], list[Work]]:
+    """Return the works that have commits which `head` lacks, and those that have none."""
+    works = []
+    empty = []
+    for agent, tip in tips:
+        work = merge.work_of(project, agent, tip, head)
+        if work.commits:
+            works.append(work)
+        else:
+            empty.append(work)
+    return works, empty
+
+
+def _check_ready(project: Project, options: Options, runner: gates.Runner) -> None:
+    """Raise if work would land untested unasked, or could not be committed."""
+    if not runner.gates and not options.no_gates:
+        raise gates.Ungated(", or land untested with --no-gates")
+    merge.check_identity(project)
 
 
 def _local_files_in_the_way(target: Target | RemoteTarget, exempt: Sequence[str], step: Step) -> str | None:

@@ -108,11 +108,13 @@ def hand_back(project: Project, rejection: Rejection) -> str | None:
 
 
 def withdraw(project: Project, agent_id: str) -> None:
+    """Take back a rejection, and the message about it if that is still queued."""
     deliveries.withdraw(project, agent_id, _QUEUE_TAG)
     project.agents.update_work(agent_id, rejected=())
 
 
 def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> None:
+    """Publish that the agent's commit passed."""
     withdraw(project, agent_id)
     text = f"{tip[:7]} passed the gates, merged with {target}"
     post.publish(project, protocol.message("verified", agent_id, verified_by=SUPERVISOR, message=text))
@@ -132,8 +134,14 @@ def _rejection(work: Work, check: Check, tag: str, detail: str, remedy: str) -> 
 
 
 def _after(target: str, beside: Sequence[str]) -> str:
-    return f"{target} (after {listed(beside)})" if beside else target
+    """Name the target, with the branches that were merged into it first."""
+    if beside:
+        return f"{target} (after {listed(beside)})"
+    return target
 
 
 def _syncing(work: Work, target: str) -> str:
-    return f"Run `{_SCRIPT} sync`" if target == work.agent.base else f"Merge {target} into your branch"
+    """Tell the agent how to get the target's code."""
+    if target == work.agent.base:
+        return f"Run `{_SCRIPT} sync`"
+    return f"Merge {target} into your branch"

@@ -52,8 +52,13 @@ def of_virtualenv(folder: Path) -> Python | None:
     executable = folder / "bin/python"
     if not sites or not executable.exists():
         return None
-    programs = list(executable.parent.iterdir())
-    return Python(executable.resolve(), sites[0].parent.name, sites, programs, files.read_text(folder / "pyvenv.cfg"))
+    return Python(
+        executable=executable.resolve(),
+        library=sites[0].parent.name,
+        sites=sites,
+        programs=list(executable.parent.iterdir()),
+        config=files.read_text(folder / "pyvenv.cfg"),
+    )
 
 
 def of_program(program: str, folder: Path) -> Python | None:
@@ -63,9 +68,16 @@ def of_program(program: str, folder: Path) -> Python | None:
         return None
     executable, library, sites, script_folders = json.loads(answer)
     real = Path(executable).resolve()
-    programs = [path for name in script_folders for path in Path(name).glob("*")]
-    present = [Path(site) for site in sites if os.path.isdir(site)]
-    return Python(real, library, present, programs, f"home = {real.parent}\ninclude-system-site-packages = false\n")
+    programs: list[Path] = []
+    for name in script_folders:
+        programs += Path(name).glob("*")
+    return Python(
+        executable=real,
+        library=library,
+        sites=[Path(site) for site in sites if os.path.isdir(site)],
+        programs=programs,
+        config=f"home = {real.parent}\ninclude-system-site-packages = false\n",
+    )
 
 
 @cache
@@ -96,8 +108,12 @@ def is_script(program: Path) -> bool:
 def import_hook(worktree: Path, checkouts: Sequence[Path], sites: Sequence[Path] = ()) -> str:
     """Return the source of a module that redirects imports from the checkouts to the worktree."""
     source = Path(__file__).with_name("redirect_imports.py").read_text()
-    stale = [path for site in sites for path in _installed_copies(site, checkouts)]
-    arguments = (str(worktree), list(map(str, checkouts)), list(map(str, sites)), stale)
+    stale: list[str] = []
+    for site in sites:
+        stale += _installed_copies(site, checkouts)
+    checkout_names = [str(checkout) for checkout in checkouts]
+    site_names = [str(site) for site in sites]
+    arguments = (str(worktree), checkout_names, site_names, stale)
     return f"{source}\n\ninstall{arguments!a}\n"
 
 
@@ -106,10 +122,13 @@ def local_installs(site: Path) -> Iterator[tuple[Path, Path]]:
     for record in site.glob("*.dist-info/direct_url.json"):
         try:
             origin = json.loads(record.read_bytes())
-            if not origin["dir_info"].get("editable"):
-                yield record.parent, Path(unquote(origin["url"].removeprefix("file://"))).resolve()
+            is_editable = origin["dir_info"].get("editable")
+            url = origin["url"]
         except (KeyError, ValueError):  # it came from an archive or a repository
             continue
+        if not is_editable:
+            source = Path(unquote(url.removeprefix("file://")))
+            yield record.parent, source.resolve()
 
 
 def _installed_copies(site: Path, checkouts: Sequence[Path]) -> Iterator[str]:
@@ -134,21 +153,27 @@ def write_stand_in(python: Python, folder: Path, hook: str) -> None:
     files.write(site / "_git_paw_redirect.py", hook)
     # Python reads these files in order, and what is installed into the stand-in must come first.
     files.write(site / "zz_git_paw_redirect.pth", "import _git_paw_redirect\n")
-    own_python = folder / "bin/python"
     for name in ("python", "python3", python.library):
         _link(folder / "bin" / name, python.executable)
     _link(folder / "lib64", folder / "lib")
     for program in python.programs:
-        own = folder / "bin" / program.name
-        if os.path.lexists(own):
-            continue
-        if program.name.startswith("activate"):
-            original = os.fsencode(program.parent.parent)
-            files.write(own, program.read_bytes().replace(original, os.fsencode(folder)))
-        elif is_script(program):
-            files.write(own, f'#!/bin/sh\nexec {shlex.join([str(own_python), str(program)])} "$@"\n', 0o755)
-        else:
-            _link(own, program)
+        _add_program(program, folder)
+
+
+def _add_program(program: Path, stand_in: Path) -> None:
+    """Give the stand-in its own form of one of the original's programs."""
+    own = stand_in / "bin" / program.name
+    if os.path.lexists(own):
+        return
+    if program.name.startswith("activate"):
+        original = os.fsencode(program.parent.parent)
+        script = program.read_bytes().replace(original, os.fsencode(stand_in))
+        files.write(own, script)
+    elif is_script(program):
+        command = shlex.join([f"{stand_in}/bin/python", str(program)])
+        files.write(own, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+    else:
+        _link(own, program)
 
 
 def _link(link: Path, target: Path) -> None:
