@@ -12,7 +12,6 @@ from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
 from paw.land.sensitive import Edit
 from paw.progress import Progress, quietly
-from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
 
@@ -40,7 +39,6 @@ class Verdict(NamedTuple):
 
 def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress = quietly) -> list[Verdict]:
     """Judge these agents, or with None all of them. One that has no commit to land is skipped."""
-    caller.require_owner(project, "verify")
     project.require_session()
     project.git.require(merge.OLDEST_GIT, "verify")
     runner = gates.Runner(project, gates.configured(project), progress)

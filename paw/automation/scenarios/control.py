@@ -14,7 +14,6 @@ from paw.hosts import host
 from paw.mail.store import Store
 from paw.progress import Progress, quietly
 from paw.session import removal, starting, stopping
-from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
@@ -103,7 +102,7 @@ def unfinished(spread: Spread) -> bool:
 
 
 def stop(spread: Spread) -> None:
-    _authorise(spread, "stop")
+    _require_started(spread)
     for project, part in spread:
         records.parts(project).update(part.name, phase="stopped")
         agents = _own(project, part)
@@ -112,7 +111,7 @@ def stop(spread: Spread) -> None:
 
 
 def resume(spread: Spread) -> None:
-    _authorise(spread, "resume")
+    _require_started(spread)
     for project, part in spread:
         agents = _own(project, part)
         if agents:
@@ -127,9 +126,8 @@ def delete(name: str, force: bool, progress: Progress) -> removal.Report:
     """Remove a scenario's own members. Their work is checkpointed, and a branch with commits of its own is kept."""
     with locked():
         spread = find(name)
-        for project, part in spread:
-            caller.require_owner(project, "delete a scenario")
-            if not force:
+        if not force:
+            for project, part in spread:
                 _refuse_uncommitted_work(project, part)
         reports = []
         for project, part in spread:
@@ -208,11 +206,10 @@ def _own(project: Project, part: Part) -> list[Agent]:
     return [agent for member, agent in records.team(project, part) if agent and not member.shared]
 
 
-def _authorise(spread: Spread, verb: str) -> None:
-    for project, part in spread:
-        caller.require_owner(project, f"{verb} a scenario")
-        if unfinished(spread):
-            raise PawError(f"'{part.name}' has not finished starting; if it was cut short, start or delete it")
+def _require_started(spread: Spread) -> None:
+    if unfinished(spread):
+        _, part = spread[0]
+        raise PawError(f"'{part.name}' has not finished starting; if it was cut short, start or delete it")
 
 
 def _lock_file() -> Path:

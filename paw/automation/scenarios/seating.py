@@ -16,7 +16,7 @@ from paw.config.automation import Trigger
 from paw.errors import PawError
 from paw.hosts import host
 from paw.session import plan
-from paw.state import caller, names
+from paw.state import names
 from paw.state.model import Task
 from paw.state.project import Project
 
@@ -88,7 +88,6 @@ def _seats(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
                 found_at[entry.repo] = Project.find(folder / os.path.expanduser(entry.repo))
         found = found_at[entry.repo]
         if found.key not in projects:
-            caller.require_owner(found, "start a scenario")
             plan.check_machine(found)
             projects[found.key] = found
         project = projects[found.key]
