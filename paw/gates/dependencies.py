@@ -34,7 +34,7 @@ def stamp(folder: Path) -> str:
             continue
         if entry.is_symlink():
             facts = os.readlink(path)
-        elif "/.bin/" in path:  # pnpm writes these again, even if it has nothing to install
+        elif "/.bin/" in path or path.endswith("/.pnpm/lock.yaml"):  # each `pnpm install` writes these again
             facts = stamps.of_path(Path(path))
         else:
             status = entry.stat()
