@@ -2,7 +2,7 @@
 
 import logging
 import os
-import pkgutil
+import socket
 import sys
 import threading
 import time
@@ -19,12 +19,13 @@ from paw.mail import board
 from paw.panes import broker_runs
 from paw.session import plan
 from paw.state import trust
+from paw.state.model import Session
 from paw.state.project import Project
 from paw.system import files
 
 
 def serve(project: Project) -> None:
-    """Returns at once if the session does not want a broker."""
+    """Run the broker. Return at once if the session does not want one."""
     with files.locked(project.folder / "broker-start.lock", 10, "a broker is running already"):
         session = project.session
         if not session or not services.wanted(session):
@@ -32,24 +33,30 @@ def serve(project: Project) -> None:
         trust.settings(project, *plan.NEEDS_CONSENT)
         os.environ.pop(services.ARENAS, None)  # it is not for the programs that the broker starts
         _start_logging(project)
-        try:
-            listener = broker_address.listening_socket(session.bind, session.port)
-        except OSError:  # someone took the port since it was chosen
-            project.update_session(port=broker_address.choose_port(project, session))
-            session = project.require_session()
-            listener = broker_address.listening_socket(session.bind, session.port)
+        listener = _listen(project, session)
+        session = project.require_session()
         broker_address.advertise(project, session)
         server = Server(app.Broker(project), listener)
         project.db.tune_for_load()
         sys.setswitchinterval(0.001)  # or a loop with a backlog holds up each step of a request for 5 ms
+
         # This lock is the sign that the broker is up, so it is taken last.
         with files.locked(project.folder / "broker.lock", 10):
             broker_runs.record_start(project)
             board.progressed(project)
             logging.info("listening on %s", session.origin)
-            for module in pkgutil.iter_modules(loops.__path__):
-                threading.Thread(target=_keep_running, args=(project, module.name), daemon=True).start()
+            for name in loops.LOOPS:
+                threading.Thread(target=_keep_running, args=(project, name), daemon=True).start()
             server.run()
+
+
+def _listen(project: Project, session: Session) -> socket.socket:
+    try:
+        return broker_address.listening_socket(session.bind, session.port)
+    except OSError:  # someone took the port since it was chosen
+        port = broker_address.choose_port(project, session)
+        project.update_session(port=port)
+        return broker_address.listening_socket(session.bind, port)
 
 
 def _keep_running(project: Project, name: str) -> None:
@@ -60,7 +67,8 @@ def _keep_running(project: Project, name: str) -> None:
             return
         except Exception as error:
             logging.error("the %s loop failed: %s", name, error, exc_info=not isinstance(error, PawError))
-            time.sleep(pause := min(pause * 2, 30))
+            pause = min(pause * 2, 30)
+            time.sleep(pause)
 
 
 def _start_logging(project: Project) -> None:

@@ -33,7 +33,8 @@ class Actions:
             self.describe(row)
             return
         here = live.look(self.project)
-        if not (pane := here.parts.get(row.agent.id)):
+        pane = here.parts.get(row.agent.id)
+        if not pane:
             raise PawError(f"{row.label} has no pane ({row.state}); r restarts it")
         here.tmux(*layout.focusing(pane))
         if not here.tmux.holds_caller():
@@ -42,8 +43,10 @@ class Actions:
             here.tmux.run("switch-client", "-t", pane.session_id)
 
     def describe(self, row: Row) -> None:
-        lines = wording.described(self.project, row.status) if row.status else row.remark.split("\n")
-        self.screen.page = Page(row.label, [*map(Span, lines)])
+        text = row.remark
+        if row.status:
+            text = "\n".join(wording.described(self.project, row.status))
+        self.screen.page = Page.of_text(row.label, text)
 
     def tell(self, row: Row) -> None:
         agent = _agent_of(row)
@@ -115,12 +118,14 @@ class Actions:
     def show_output(self) -> None:
         if not self.last:
             raise PawError("no action has finished yet")
-        self.screen.page = Page(self.last.title, [*map(Span, self.last.text.rstrip().split("\n"))], True)
+        self.screen.page = Page.of_text(self.last.title, self.last.text.rstrip(), from_end=True)
 
     def _ask_text(self, title: str, work: Callable[[str], str], about: str = "") -> None:
         def send(text: str) -> None:
             def done(outcome: Outcome) -> None:
-                self._report(outcome._replace(text=f"{outcome.text}\n{text}") if outcome.failed else outcome)
+                if outcome.failed:  # so that what was typed is not lost
+                    outcome = outcome._replace(text=f"{outcome.text}\n{text}")
+                self._report(outcome)
 
             self.jobs.call(title, lambda: work(text), done)
 
@@ -130,15 +135,25 @@ class Actions:
         self.screen.prompt = Prompt(question, lambda _: self._run(command, agent, *flags))
 
     def _run(self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None) -> None:
+        """Run a command on an agent, in a process that outlives the dashboard, unless it is running already."""
         title = f"{command} {agent.label}"
-        if not self.jobs.is_running(title):
-            self.jobs.command(title, [command, *flags, "--", self.project.fresh(agent).branch], then or self._report)
+        if self.jobs.is_running(title):
+            return
+        words = [command, *flags, "--", self.project.fresh(agent).branch]
+        self.jobs.command(title, words, then or self._report)
 
     def _report(self, outcome: Outcome) -> None:
-        self.last, lines = outcome, outcome.text.strip().split("\n")
-        verdict = f"✗ {outcome.title} failed" if outcome.failed else f"✓ {outcome.title}"
-        text = f"{verdict}: {lines[0]}" if len(lines) == 1 else f"{verdict}; o shows what it said"
-        self.screen.notice = Span(text, "bold_red" if outcome.failed else "green")
+        self.last = outcome
+        verdict = f"✓ {outcome.title}"
+        style = "green"
+        if outcome.failed:
+            verdict = f"✗ {outcome.title} failed"
+            style = "bold_red"
+        said = outcome.text.strip()
+        if "\n" in said:
+            self.screen.notice = Span(f"{verdict}; o shows what it said", style)
+        else:
+            self.screen.notice = Span(f"{verdict}: {said}", style)
 
 
 def _agent_of(row: Row) -> Agent:
@@ -148,4 +163,7 @@ def _agent_of(row: Row) -> Agent:
 
 
 def _diff_style(line: str) -> str:
-    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
+    for start, style in _DIFF_STYLES.items():
+        if line.startswith(start):
+            return style
+    return ""

@@ -25,11 +25,13 @@ from paw.system import environment
 from paw.system.bell import Listener
 from paw.system.run import run_attended
 
-AGEING_SECONDS, PROGRESS_SECONDS = 30, 0.5  # between redraws when idle, and while an action runs
+AGEING_SECONDS = 30  # between redraws when idle
+PROGRESS_SECONDS = 0.5  # and while an action runs
+_STDIN = 0
 
 
 def run(project: Project, caller: Caller) -> None:
-    """Returns when the person quits, the terminal hangs up or the session is purged."""
+    """Show the dashboard until the person quits, the terminal hangs up or the session is purged."""
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit())
     with project.db.listen() as bell, suppress(KeyboardInterrupt, EOFError):
@@ -42,13 +44,16 @@ class Dashboard:
         shown = settings.show_message_log
         if shown is None:
             shown = settings.broker_log.default_visible
-        self.term, self.screen = Terminal(), Screen(project.name, shown, settings.broker_log.height_lines)
+        self.term = Terminal()
+        self.screen = Screen(project.name, shown, settings.broker_log.height_lines)
         self._woken, self._waker = os.pipe()
         os.set_blocking(self._waker, False)
-        self.feed, self.jobs = Feed(project, caller, bell, self._wake), Jobs(project, self._wake)
+        self.feed = Feed(project, caller, bell, self._wake)
+        self.jobs = Jobs(project, self._wake)
         self.actions = Actions(project, caller, self.screen, self.jobs)
         self._drawn: list[Line] = []
-        self._keyboard, self._zoomed = Keyboard(self.term), False
+        self._keyboard = Keyboard(self.term)
+        self._zoomed = False
 
     def run(self) -> None:
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
@@ -56,7 +61,7 @@ class Dashboard:
         threading.Thread(target=self.feed.run, daemon=True).start()
         while True:
             with self._whole_terminal():
-                picture = self._converse()
+                picture = self._take_keys()
             if not picture or not self.actions.destination:
                 self.jobs.see_off()
                 return
@@ -64,21 +69,30 @@ class Dashboard:
             run_attended([*picture.here.tmux.argv, "attach-session", "-t", self.actions.destination], env=env)
             self.actions.destination = None
 
-    def _converse(self) -> Picture | None:
-        """Until it is time to leave, or to lend the terminal to tmux."""
-        while not self.feed.ended and os.isatty(0):
+    def _take_keys(self) -> Picture | None:
+        """Draw and take keys until it is time to leave, or to lend the terminal to tmux."""
+        while not self.feed.ended and os.isatty(_STDIN):
             while not self.jobs.finished.empty():
-                self.jobs.finished.get()()
+                report_outcome = self.jobs.finished.get()
+                report_outcome()
             picture = self.feed.picture
             self._draw(picture)
-            timeout = PROGRESS_SECONDS if self.jobs.running else AGEING_SECONDS - time.time() % AGEING_SECONDS
-            ready = select.select([self._woken, *[0] * bool(picture)], [], [], timeout)[0]
-            if self._woken in ready:
-                os.read(self._woken, 1 << 16)
+            has_keys = self._sleep(for_keys_too=picture is not None)
             # Keys act on the picture that the person saw, not on one that has arrived since.
-            if picture and 0 in ready and os.isatty(0) and not self._read_keys(picture):
+            if picture and has_keys and not self._read_keys(picture):
                 return picture
         return None
+
+    def _sleep(self, for_keys_too: bool) -> bool:
+        """Wait for something to draw, and say whether keys have come."""
+        timeout = AGEING_SECONDS - time.time() % AGEING_SECONDS
+        if self.jobs.running:
+            timeout = PROGRESS_SECONDS
+        sources = [self._woken, _STDIN] if for_keys_too else [self._woken]
+        ready, _, _ = select.select(sources, [], [], timeout)
+        if self._woken in ready:
+            os.read(self._woken, 1 << 16)
+        return _STDIN in ready and os.isatty(_STDIN)
 
     def _read_keys(self, picture: Picture) -> bool:
         types = self.screen.types
@@ -95,26 +109,36 @@ class Dashboard:
         return not self.actions.destination
 
     def _draw(self, picture: Picture | None) -> None:
-        term, (width, height) = self.term, os.get_terminal_size(1)
-        trouble = self.feed.trouble and f"cannot read the session: {self.feed.trouble}"
+        width, height = os.get_terminal_size(1)
+        trouble = ""
+        if self.feed.trouble:
+            trouble = f"cannot read the session: {self.feed.trouble}"
         if picture:
             self._make_room(picture, height)
-            lines = frame.render(picture, self.screen, self.jobs.progress() or trouble, width, height)
+            self._print_changes(frame.render(picture, self.screen, self.jobs.progress() or trouble, width, height))
         else:
-            lines = frame.waiting(trouble, width)
-        drawn, self._drawn = self._drawn, lines
-        output: list[str] = [] if len(drawn) == len(lines) else [term.clear]
+            self._print_changes(frame.waiting(trouble, width))
+
+    def _print_changes(self, lines: list[Line]) -> None:
+        drawn = list(self._drawn)  # a resize may empty it at any moment
+        self._drawn = lines
+        afresh = len(drawn) != len(lines)
+        output: list[str] = [self.term.clear] if afresh else []
         for number, line in enumerate(lines):
-            if len(drawn) != len(lines) or line != drawn[number]:
-                output += [term.move_yx(number, 0), term.clear_eol]
-                output += [getattr(term, style)(text) if style else text for text, style in line]
+            if not afresh and line == drawn[number]:
+                continue
+            output += [self.term.move_yx(number, 0), self.term.clear_eol]
+            for text, style in line:
+                output.append(getattr(self.term, style)(text) if style else text)
         if output:
             print("".join(output), end="", flush=True)
 
     def _make_room(self, picture: Picture, height: int) -> None:
-        """A pane too low for its page fills the window for as long as the page is open."""
-        page, tmux, pane = self.screen.page, picture.here.tmux, os.environ.get("TMUX_PANE", "")
-        wanted = bool(page and (self._zoomed or page.length > height - 3))
+        """Let a pane that is too low for its page fill the window for as long as the page is open."""
+        page = self.screen.page
+        tmux = picture.here.tmux
+        pane = os.environ.get("TMUX_PANE")
+        wanted = page is not None and (self._zoomed or page.length > height - 3)
         if wanted != self._zoomed and pane and tmux.holds_caller():
             self._zoomed = wanted
             unlike = f"#{{!=:#{{window_zoomed_flag}},{int(wanted)}}}"

@@ -21,61 +21,79 @@ Line = list[Span]
 
 
 def clean(text: str) -> str:
+    """Make text one line that every terminal draws alike."""
     return _JOINERS.sub("", plain(text)).expandtabs(4).replace("\n", " ")
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(max(wcwidth(character), 0) for character in text)
+    if text.isascii():
+        return len(text)
+    return sum(max(wcwidth(character), 0) for character in text)
 
 
 def cut(text: str, cells: int) -> str:
-    """As much of the start of clean text as fits."""
+    """Return as much of the start of clean text as fits."""
     if text.isascii():
         return text[: max(cells, 0)]
     for at, character in enumerate(text):
-        if (cells := cells - max(wcwidth(character), 0)) < 0:
+        cells -= max(wcwidth(character), 0)
+        if cells < 0:
             return text[:at]
     return text
 
 
 def clipped(text: str, cells: int) -> str:
+    """Clean text, and end it with an ellipsis if it does not fit."""
+    if cells <= 0:
+        return ""
     text = clean(text[: cells * 20 + 1000])
-    return text if width(text) <= cells else cut(text, cells - 1) + "…" * (cells > 0)
+    if width(text) <= cells:
+        return text
+    return cut(text, cells - 1) + "…"
 
 
 def padded(text: str, cells: int, right: bool = False) -> str:
+    """Make text exactly this wide."""
     text = clipped(text, cells)
     padding = " " * (cells - width(text))
     return padding + text if right else text + padding
 
 
 def fit(line: Line, cells: int) -> Line:
-    """The line, safe to print and no wider than this."""
+    """Make a line safe to print, and no wider than this."""
     fitted = []
     for text, style in line:
-        if shown := clipped(text, cells):
+        shown = clipped(text, cells)
+        if shown:
             fitted.append(Span(shown, style))
             cells -= width(shown)
     return fitted
 
 
 def spread(left: Line, right: Line, cells: int, filler: str = " ") -> Line:
-    """One part at each edge; the left gives way."""
+    """Put one part at each edge. The left gives way."""
     right = fit(right, cells)
-    room = cells - sum(width(span.text) for span in right)
-    left = fit(left, room - bool(right))
-    return [*left, Span(filler * (room - sum(width(span.text) for span in left)), "bright_black"), *right]
+    room = cells - _line_width(right)
+    left = fit(left, room - 1 if right else room)
+    between = Span(filler * (room - _line_width(left)), "bright_black")
+    return [*left, between, *right]
 
 
 def wrapped(text: str, cells: int) -> Iterator[str]:
-    """One line as several, broken at a space where there is one."""
-    text, at = clean(text), 0
+    """Break one line into several, at a space where there is one."""
+    text = clean(text)
+    at = 0
     while True:
         piece = cut(text[at : at + cells * 4], cells) or text[at : at + 1]
         if at + len(piece) >= len(text):
             yield piece
             return
-        if (space := piece.rfind(" ")) > len(piece) // 2:
+        space = piece.rfind(" ")
+        if space > len(piece) // 2:
             piece = piece[: space + 1]
         yield piece
         at += len(piece)
+
+
+def _line_width(line: Line) -> int:
+    return sum(width(span.text) for span in line)

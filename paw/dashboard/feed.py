@@ -21,7 +21,8 @@ from paw.status import listing, wording
 from paw.status.agents import AgentStatus, Spent
 from paw.system.bell import Listener
 
-REST_SECONDS, LONGEST_REST_SECONDS = 0.4, 1.0  # between two pictures, however often the bell rings
+REST_SECONDS = 0.4  # between two pictures, however often the bell rings
+LONGEST_REST_SECONDS = 1.0
 PULSE_SECONDS = 3  # between checks for what rings no bell, such as a pane that was killed
 
 
@@ -56,16 +57,20 @@ class Feed:
 
     def __init__(self, project: Project, caller: Caller, bell: Listener, changed: Callable[[], None]) -> None:
         self._caller = caller
-        self.project, self._bell, self._changed = project, bell, changed
+        self.project = project
+        self._bell = bell
+        self._changed = changed
         self.picture: Picture | None = None
-        self.trouble, self.ended = "", False
+        self.trouble = ""
+        self.ended = False
         self._types: tuple[str, ...] = ()
-        self._read: tuple[int, tuple[str, ...]] = (0, ())  # how far the log has been read, and for which types
+        self._read_to = 0  # how far the log has been read
+        self._read_types: tuple[str, ...] = ()  # and for which types
         self._messages: list[log.Entry] = []
         self._counted: object = None  # the turns for which the tokens were counted
         self._tokens: dict[str, Spent] = {}
         self._hurry = threading.Event()
-        self._mourner: threading.Thread | None = None
+        self._broker_watch: threading.Thread | None = None
 
     def show_only(self, types: Sequence[str]) -> None:
         self._types = tuple(types)
@@ -76,7 +81,8 @@ class Feed:
         while self.project.session:
             started = time.monotonic()
             try:
-                self.picture, self.trouble = self._take(), ""
+                self.picture = self._take()
+                self.trouble = ""
                 self._changed()
                 self._tend_broker(self.picture)
                 self._count_tokens(self.picture)
@@ -91,7 +97,7 @@ class Feed:
         self._changed()
 
     def _rest(self, worked: float) -> None:
-        """Longer after a costly picture, so that a flood of messages takes a small share of a core."""
+        """Pause, and for longer after a costly picture, so that a flood of messages takes a small share of a core."""
         self._hurry.wait(min(max(REST_SECONDS, 10 * worked), LONGEST_REST_SECONDS))
         self._hurry.clear()
 
@@ -134,36 +140,46 @@ class Feed:
         )
 
     def _latest(self) -> list[log.Entry]:
-        db, most = self.project.db, self.project.config.dashboard.broker_log.max_messages
+        """Return the newest messages of the chosen types, reading only those that are not known yet."""
+        db = self.project.db
+        most = self.project.config.dashboard.broker_log.max_messages
         types = self._types
-        seq, known = (self._read[0], self._messages) if types == self._read[1] else (0, [])
-        if log.head(db) - seq > most:
-            known, new = [], log.latest(db, most, types)
+        if types != self._read_types:
+            self._read_types = types
+            self._read_to = 0
+            self._messages = []
+        if log.head(db) - self._read_to > most:
+            self._messages = []
+            new = log.latest(db, most, types)
         else:
-            new = log.since(db, seq, types, most)
-        self._messages = [*reversed(new), *known][:most]
-        self._read = (log.cursor(new, seq), types)
+            new = log.since(db, self._read_to, types, most)
+        self._messages = [*reversed(new), *self._messages][:most]
+        self._read_to = log.cursor(new, self._read_to)
         return self._messages
 
     def _tend_broker(self, picture: Picture) -> None:
         if picture.broker == "down" and BROKER not in picture.here.parts:
             dashboard.revive_broker(self.project, self._caller, picture.here)
-        if picture.broker == "up" and not (self._mourner and self._mourner.is_alive()):
-            self._mourner = threading.Thread(target=self._outlive_broker, daemon=True)
-            self._mourner.start()
+        if picture.broker == "up" and not (self._broker_watch and self._broker_watch.is_alive()):
+            self._broker_watch = threading.Thread(target=self._await_broker_exit, daemon=True)
+            self._broker_watch.start()
 
-    def _outlive_broker(self) -> None:
-        """A broker that dies rings no bell, but it lets go of its lock."""
+    def _await_broker_exit(self) -> None:
+        """Wait for the broker's lock: one that dies rings no bell, but it lets go of that."""
         with suppress(FileNotFoundError), open(self.project.folder / "broker.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
         self._hasten()
 
     def _count_tokens(self, picture: Picture) -> None:
-        if (turns := [(v.agent.id, v.agent.activity.turns, v.running) for v in picture.here.views]) != self._counted:
-            self._counted = turns
-            if (tokens := listing.tokens(self.project)) != self._tokens:
-                self._tokens = tokens
-                self._bell.wake()
+        """Count the tokens again if a turn has ended since the last count."""
+        turns = [(view.agent.id, view.agent.activity.turns, view.running) for view in picture.here.views]
+        if turns == self._counted:
+            return
+        self._counted = turns
+        tokens = listing.tokens(self.project)
+        if tokens != self._tokens:
+            self._tokens = tokens
+            self._bell.wake()
 
 
 def rows(project: Project, agents: Sequence[AgentStatus]) -> list[Row]:

@@ -26,7 +26,8 @@ class Jobs:
     """`finished` holds what is to be done about each outcome, on the thread that draws."""
 
     def __init__(self, project: Project, wake: Callable[[], None]) -> None:
-        self._project, self._wake = project, wake
+        self._project = project
+        self._wake = wake
         self.running: dict[threading.Thread, tuple[str, IO[bytes] | None]] = {}
         self.finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
@@ -34,7 +35,7 @@ class Jobs:
         self._start(title, None, lambda: Outcome(title, False, work()), then)
 
     def command(self, title: str, words: list[str], then: Callable[[Outcome], None]) -> None:
-        """The command has a session of its own, so closing the dashboard does not cut it short."""
+        """Run a command in a session of its own, so that closing the dashboard does not cut it short."""
         output = tempfile.TemporaryFile()  # noqa: SIM115
 
         def work() -> Outcome:
@@ -48,7 +49,7 @@ class Jobs:
         self._start(title, output, work, then)
 
     def see_off(self) -> None:
-        """Before leaving: what has just been asked for gets the time to begin."""
+        """Give what has just been asked for the time to begin, before the dashboard closes."""
         for job in self.running:
             job.join(PARTING_SECONDS)
 
@@ -56,7 +57,7 @@ class Jobs:
         return any(title == other for other, _ in self.running.values())
 
     def progress(self) -> str:
-        """What is running, and the last thing that each has said."""
+        """Say what is running, and the last thing that each has said."""
         return "; ".join(f"{title}… {_last_line(output)}".strip() for title, output in self.running.values())
 
     def _start(
@@ -82,4 +83,7 @@ class Jobs:
 
 
 def _last_line(output: IO[bytes] | None) -> str:
-    return files.tail(output, 400).decode(errors="replace").strip().rpartition("\n")[2] if output else ""
+    if not output:
+        return ""
+    tail = files.tail(output, 400).decode(errors="replace")
+    return tail.strip().rpartition("\n")[2]

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from blessed import Terminal
 
-PASTE_ON, PASTE_OFF = "\x1b[?2004h", "\x1b[?2004l"
-_BEGIN, _END = "\x1b[200~", "\x1b[201~"
+PASTE_ON = "\x1b[?2004h"
+PASTE_OFF = "\x1b[?2004l"
+_BEGIN = "\x1b[200~"
+_END = "\x1b[201~"
 
 
 class Pasted(NamedTuple):
@@ -20,12 +22,13 @@ class Keyboard:
         self._paste: list[str] | None = None
 
     def events(self) -> Iterator[str | Pasted]:
-        """What has arrived. A key is a character, or blessed's name for it."""
+        """Yield what has arrived. A key is a character, or blessed's name for it."""
         while key := self._term.inkey(timeout=0, esc_delay=0.05):
             if self._paste is not None:
                 self._paste += str(key)
                 if "".join(self._paste[-len(_END) :]) == _END:
-                    text, self._paste = "".join(self._paste[: -len(_END)]), None
+                    text = "".join(self._paste).removesuffix(_END)
+                    self._paste = None
                     yield Pasted(text)
             elif key.name == "CSI":
                 self._sequence = str(key)

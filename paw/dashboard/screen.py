@@ -34,20 +34,32 @@ class Page:
     """Text to read in place of the table."""
 
     def __init__(self, title: str, lines: Sequence[Span], from_end: bool = False) -> None:
-        self.title, self.length, self._source = title, len(lines), lines
+        self.title = title
+        self.length = len(lines)
         self.top = 1 << 60 if from_end else 0
-        self._width, self._lines = 0, list[Line]()
+        self._source = lines
+        self._width = 0  # that `_wrapped` was made for
+        self._wrapped: list[Line] = []
+
+    @classmethod
+    def of_text(cls, title: str, text: str, from_end: bool = False) -> "Page":
+        return cls(title, [Span(line) for line in text.split("\n")], from_end)
 
     def lines(self, width: int) -> list[Line]:
+        """Return the text, wrapped to this width."""
         if width != self._width:
             self._width = width
-            self._lines = [[Span(piece, style)] for text, style in self._source for piece in cells.wrapped(text, width)]
-        return self._lines
+            self._wrapped = []
+            for text, style in self._source:
+                self._wrapped += [[Span(piece, style)] for piece in cells.wrapped(text, width)]
+        return self._wrapped
 
 
 class Screen:
     def __init__(self, name: str, log_shown: bool, log_height: int) -> None:
-        self.name, self.log_shown, self.log_height = name, log_shown, log_height
+        self.name = name
+        self.log_shown = log_shown
+        self.log_height = log_height
         self.selected: str | None = None  # a row's key; None follows the most urgent row
         self.in_log = False
         self.message: int | None = None  # a sequence number; None follows the newest
@@ -65,8 +77,10 @@ class Screen:
         return numbers.index(self.message) if self.message in numbers else 0
 
     def window(self, name: str, at: int, count: int, room: int) -> range:
-        """The part of a list that is in view, scrolled no further than it takes to show `at`."""
+        """Return the part of a list that is in view, scrolled no further than it takes to show `at`."""
         if room < 1:
             return range(0)
-        top = self.tops[name] = max(min(self.tops[name], at, count - room), at - room + 1, 0)
+        top = min(self.tops[name], at, count - room)
+        top = max(top, at - room + 1, 0)
+        self.tops[name] = top
         return range(top, min(top + room, count))

@@ -133,6 +133,17 @@ def test_documents(served, secrets):
     assert call("get_skill", name="leak")["skill"] is call("get_skill", name="../x")["skill"] is None
 
 
+def test_each_named_document_is_read(served):
+    world, call = served
+    keys = ("dod", "constitution", "security", "test_strategy")
+    world.write({f"{key}.md": key for key in keys})
+    world.write({CONFIG: "[governance]\n" + "".join(f'{key} = "{key}.md"\n' for key in keys)})
+    assert call("get_dod") == {"content": "dod"}
+    assert call("get_constitution") == {"content": "constitution"}
+    assert call("get_security_checklist") == {"content": "security"}
+    assert call("get_test_strategy") == {"content": "test_strategy"}
+
+
 def test_specs(served, secrets):
     world, call = served
     page = "---\npaw_status: pending\npaw_after: db\n---\n# Log in\n- [x] Form\n- [ ] Session\n"
@@ -143,6 +154,7 @@ def test_specs(served, secrets):
     assert "git ignores leak.md" in listing["warnings"][0] and "ignores" in call.error("get_spec", id="leak")
     assert call("get_spec", id="login")["spec"]["artifacts"] == [{"name": "login", "content": page}]
     assert call("get_task", spec="login", id=2)["task"]["description"] == "Session"
+    assert [task["complete"] for task in call("get_tasks", spec="login")["tasks"]] == [True, False]
     assert call("get_dependency_graph")["edges"] == [{"from": "login", "to": "db"}]
 
 

@@ -1,4 +1,21 @@
-"""The broker runs each module here in a thread of its own, by calling `run(project)`.
+"""The broker's resident loops. Each is a module here with a `run(project)`, which gets a thread of its own.
 
 A loop that returns has nothing to do in this session. One that raises is logged and started again.
 """
+
+# By name, since each is imported in its own thread: the broker answers requests meanwhile.
+LOOPS = (
+    "attention",
+    "delivery",
+    "helpers",
+    "housekeeping",
+    "learnings",
+    "migrations",
+    "pull_requests",
+    "radar",
+    "reloads",
+    "servers",
+    "spooled",
+    "team",
+    "triggers",
+)

@@ -43,32 +43,48 @@ class Attention:
         self._retry_at = 0.0
 
     def step(self) -> float | None:
-        """Returns the seconds until the next step is due, if one is."""
+        """Mark and announce what has changed. Return the seconds until the next step is due, if one is."""
         agents = self.project.agents.all()
         needs = _recorded(self.project, agents)
-        # An exit shows only in the pane, but its hook touches the agent's time.
-        lives = self.project.config.notifications.on_stopped and [(a.launch.id, a.activity.since) for a in agents]
-        if (seen := (list(needs), lives)) != self._seen or time.monotonic() >= (self._check_at or float("inf")):
-            here = live.look(self.project)
-            needs = _confirmed(self.project, here, needs)
-            marked = self._mark(here, needs)
-            untold = self._announce(here, needs)
-            pause = GRACE_SECONDS / 2 if untold and time.monotonic() >= self._retry_at else CHECK_SECONDS
-            self._seen, self._check_at = seen, time.monotonic() + pause if marked or untold else None
-        return self._check_at and self._check_at - time.monotonic()
+        seen: list[object] = list(needs)
+        if self.project.config.notifications.on_stopped:
+            # An exit shows only in the pane, but its hook touches the agent's time.
+            seen += [(agent.launch.id, agent.activity.since) for agent in agents]
+
+        is_due = self._check_at is not None and time.monotonic() >= self._check_at
+        if is_due or seen != self._seen:
+            self._check_at = self._check(needs)
+            self._seen = seen
+        if self._check_at is None:
+            return None
+        return self._check_at - time.monotonic()
+
+    def _check(self, needs: dict[str, Need]) -> float | None:
+        """Look at the panes, mark and announce, and return when to look again."""
+        here = live.look(self.project)
+        needs = _confirmed(self.project, here, needs)
+        marked = self._mark(here, needs)
+        untold = self._announce(here, needs)
+        now = time.monotonic()
+        if untold and now >= self._retry_at:
+            return now + GRACE_SECONDS / 2
+        if untold or marked:
+            return now + CHECK_SECONDS
+        return None
 
     def _mark(self, here: Presence, needs: dict[str, Need]) -> bool:
+        """Mark the panes of the agents in need, and say whether there are any."""
         wanting = {need.agent_id for need in needs.values() if need.kind != "exited"}
-        panes = {
-            view.pane.id: not registry.profile(self.project.config, view.agent.cli).look.busy_title
-            for view in here.views
-            if view.pane and view.agent.id in wanting
-        }
+        panes = {}
+        for view in here.views:
+            if view.pane and view.agent.id in wanting:
+                profile = registry.profile(self.project.config, view.agent.cli)
+                panes[view.pane.id] = not profile.look.busy_title
         waiting_marks.show(here.tmux, self.project.key, panes)
         return bool(panes)
 
     def _announce(self, here: Presence, needs: dict[str, Need]) -> bool:
-        """What came up together goes out as one notification. Returns whether any need is still untold."""
+        """Send what came up together as one notification, and say whether any need is still untold."""
         told = self._told.items()
         for key in told.keys() - needs.keys():
             self._told.delete(key)
@@ -77,6 +93,7 @@ class Attention:
         due = {key: need for key, need in untold.items() if abs(time.time() - need.since) >= GRACE_SECONDS}
         if not due or time.monotonic() < self._retry_at:
             return bool(untold)
+
         if not self._notify(here, list(due.values())):
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return True
@@ -86,7 +103,7 @@ class Attention:
         return len(due) < len(untold)
 
     def _notify(self, here: Presence, needs: list[Need]) -> bool:
-        """False if it is worth trying again later."""
+        """Send a notification. Return False if it is worth trying again later."""
         from paw.status import notify
 
         labels = {view.agent.id: view.agent.label for view in here.views}
@@ -105,22 +122,24 @@ class Attention:
 
 
 def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
-    """What the database says, by a key that stays the same for as long as the need lasts."""
-    ids, needs = {agent.id for agent in agents}, {}
+    """List the needs that the database knows, each by a key that stays the same for as long as it lasts."""
+    needs = {}
     for agent in agents:
-        if agent.activity.state == "waiting" and agent.launch.id:
-            text = (
-                f"is waiting for you: {agent.activity.waiting_for}"
-                if agent.activity.waiting_for
-                else "is waiting for you"
-            )
-            needs[f"dialog {agent.launch.id}"] = Need(agent.id, "dialog", text, agent.activity.since)
-        if agent.activity.interrupted and not agent.work.landed and agent.phase == "ready":
-            text = "was " + interruptions.described(agent.activity.interrupted, agent.activity.interruption_detail)
-            needs[f"interrupted {agent.uid} {agent.activity.turns}"] = Need(agent.id, "interrupted", text)
+        activity = agent.activity
+        if activity.state == "waiting" and agent.launch.id:
+            text = "is waiting for you"
+            if activity.waiting_for:
+                text += f": {activity.waiting_for}"
+            needs[f"dialog {agent.launch.id}"] = Need(agent.id, "dialog", text, activity.since)
+        if activity.interrupted and not agent.work.landed and agent.phase == "ready":
+            cause = interruptions.described(activity.interrupted, activity.interruption_detail)
+            needs[f"interrupted {agent.uid} {activity.turns}"] = Need(agent.id, "interrupted", f"was {cause}")
+
+    ids = {agent.id for agent in agents}
     for question in board.questions(project).all():
         if question.agent_id in ids:
             needs[f"question {question.seq}"] = Need(question.agent_id, "question", f"asks: {question.text[:500]}")
+
     for agent_id in sorted(agent.id for agent in agents if is_mail_held(project, agent)):
         text = "has been woken by other agents too often; its mail is held until you tell it something"
         needs[f"held {agent_id}"] = Need(agent_id, "held", text)
@@ -128,14 +147,17 @@ def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
 
 
 def _confirmed(project: Project, here: Presence, needs: dict[str, Need]) -> dict[str, Need]:
-    """Those needs, less the dialogs of CLIs that have gone, and with the exits if they are wanted."""
+    """Leave out the dialogs of CLIs that have gone, and add the exits if those are wanted."""
     states = {view.agent.id: view.state for view in here.views}
-    found = {
-        key: need
-        for key, need in needs.items()
-        if need.agent_id in states and (need.kind != "dialog" or states[need.agent_id] == "waiting")
-    }
-    for agent, _, _, pane in here.views if project.config.notifications.on_stopped else ():
-        if pane and pane.exit and agent.phase == "ready":
-            found[f"exited {pane.launch}"] = Need(agent.id, "exited", f"exited with status {pane.exit}")
+    found = {}
+    for key, need in needs.items():
+        state = states.get(need.agent_id)
+        if state == "waiting" or (state and need.kind != "dialog"):
+            found[key] = need
+    if not project.config.notifications.on_stopped:
+        return found
+    for view in here.views:
+        pane = view.pane
+        if pane and pane.exit and view.agent.phase == "ready":
+            found[f"exited {pane.launch}"] = Need(view.agent.id, "exited", f"exited with status {pane.exit}")
     return found

@@ -17,14 +17,11 @@ CALL_MEMORY_SECONDS = 30 * 24 * 3600  # a spooled repeat of a call may lie unrea
 
 
 def run(project: Project) -> None:
-    seq, tidy_at = log.head(project.db), time.monotonic() + TIDY_SECONDS
+    seq = log.head(project.db)
+    tidy_at = time.monotonic() + TIDY_SECONDS
     with project.db.listen() as bell:
         while True:
-            while entries := log.since(project.db, seq, limit=25):
-                lines = map(_log_line, entries)
-                logging.getLogger("messages").info("%s", "\n".join(lines))
-                seq = entries[-1].seq
-                time.sleep(0.005)  # small pages and pauses: a request waits for whichever thread holds the GIL
+            seq = _write_log_file(project, seq)
             launch.release(project)
             if time.monotonic() >= tidy_at:
                 tidy_at = time.monotonic() + TIDY_SECONDS
@@ -32,12 +29,19 @@ def run(project: Project) -> None:
             bell.wait(tidy_at - time.monotonic(), gather=0.5)
 
 
-def _log_line(entry: log.Entry) -> str:
-    """Describe a message for the log file. Only reports are quoted, since people pass that file on."""
-    line = f"[{entry.seq}] {int(entry.at)} [{entry.sender}] {entry.type}"
-    if entry.type in ("agent.status", "agent.artifact"):
-        return f"{line} {protocol.summary(entry.envelope)}"
-    return line
+def _write_log_file(project: Project, seq: int) -> int:
+    """Write a line for each message after `seq`, and return the number of the last."""
+    while True:
+        entries = log.since(project.db, seq, limit=25)
+        if not entries:
+            return seq
+        lines = []
+        for entry in entries:
+            summary = protocol.summary(entry.envelope)
+            lines.append(f"[{entry.seq}] {int(entry.at)} [{entry.sender}] {entry.type} {summary}")
+        logging.getLogger("messages").info("%s", "\n".join(lines))
+        seq = entries[-1].seq
+        time.sleep(0.005)  # small pages and pauses: a request waits for whichever thread holds the GIL
 
 
 def _tidy(project: Project) -> None:

@@ -20,6 +20,10 @@ def run(project: Project) -> None:
 
 def _await_reload(project: Project, bell: Listener, seconds: float | None) -> None:
     """Return when the config has been reloaded, or when the time is up."""
-    layers, until = project.layers, time.monotonic() + (seconds or 1e6)
-    while project.layers is layers and (left := until - time.monotonic()) > 0:
+    layers = project.layers
+    until = time.monotonic() + (seconds or 1e6)
+    while project.layers is layers:
+        left = until - time.monotonic()
+        if left <= 0:
+            return
         bell.wait(left, gather=min(left, 0.5))

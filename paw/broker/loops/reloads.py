@@ -12,15 +12,17 @@ from paw.state.project import Project
 def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
-            if (asked := broker_runs.present(project).reload_asked) != broker_runs.present(project).reload_done:
+            record = broker_runs.present(project)
+            if record.reload_asked != record.reload_done:
                 _reload(project)
-                broker_runs.runs(project).update("", reload_done=asked)
+                broker_runs.runs(project).update("", reload_done=record.reload_asked)
             bell.wait(None, gather=0.1)
 
 
 def _reload(project: Project) -> None:
     try:
-        trust.settings(fresh := Project(project.common, project.root), *plan.NEEDS_CONSENT)
+        fresh = Project(project.common, project.root)
+        trust.settings(fresh, *plan.NEEDS_CONSENT)
         project.layers = fresh.layers
         logging.info("the config was reloaded")
     except PawError as error:

@@ -14,7 +14,8 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 # Looking into 26 folders costs less than keeping watches on folders that `git clean` may remove.
-BRISK_SECONDS, CALM_SECONDS = 0.1, 1.0  # while an agent is at work, and otherwise
+BRISK_SECONDS = 0.1  # while an agent is at work
+CALM_SECONDS = 1.0
 PATIENCE_SECONDS = 5  # a helper that has left its call in a file gives up soon after this
 
 
@@ -29,7 +30,8 @@ def run(project: Project) -> None:
                 at_work = any(agent.launch.id and agent.activity.state in ("working", "waiting") for agent in agents)
                 time.sleep(BRISK_SECONDS)  # a burst of changes is one piece of news
             for member, checkout in places.items():
-                if spool.has_calls(checkout) and not (member in draining and draining[member].is_alive()):
+                is_draining = member in draining and draining[member].is_alive()
+                if not is_draining and spool.has_calls(checkout):
                     draining[member] = threading.Thread(
                         target=_drain, args=(project, member, Path(checkout)), daemon=True
                     )

@@ -17,15 +17,18 @@ def run(project: Project) -> None:
         from paw.automation.triggers.engine import Engine
 
         with closing(Engine(project)) as engine:
-            changed, heard_at = True, 0.0
+            changed = True
+            heard_at = 0.0
             while True:
                 until = time.monotonic() + engine.step(time.time(), changed)
-                heard_at = time.monotonic() if changed else heard_at
-                time.sleep(max(min(until, heard_at + CALM_SECONDS) - time.monotonic(), 0))
+                if changed:
+                    heard_at = time.monotonic()
+                calm_at = min(until, heard_at + CALM_SECONDS)
+                time.sleep(max(calm_at - time.monotonic(), 0))
                 changed = bell.wait(until - time.monotonic())
 
 
 def _wanted(project: Project) -> bool:
-    """Also to forget triggers that have left the config."""
+    """Say whether there is a trigger to fire, or one to forget since it has left the config."""
     remembered = ledger.states(project).items()
     return bool(project.config.trigger or remembered or any(part.triggers for part in records.parts(project).all()))
