@@ -29,6 +29,13 @@ def table(project: Project) -> Table[Proposal]:
     return project.table(tables.PROPOSALS, Proposal)
 
 
+def watched(project: Project) -> set[str]:
+    """Return the ids of the agents whose requests are watched because `pr` opened them."""
+    if project.config.pr_watch.enabled is False:
+        return set()
+    return {agent_id for agent_id, record in table(project).items().items() if record.watched}
+
+
 def circumstances(tip: str, trouble: str, records: Mapping[str, Proposal]) -> list[str]:
     """List what must change before another try is worth it. After trouble, another branch's push may be enough."""
     if not trouble:

@@ -31,11 +31,13 @@ def drive(project: Project, caller: Caller, args: Namespace, begin: Callable[[],
             launching.report(project, args, outcome)
         unwind_on_signals()
         signal.signal(signal.SIGHUP, lambda *_: terminal.mute())  # it needs no terminal
-        landing = " and landing what is done" if args.land else ""
-        progress(f"Driving the wave{landing}. Ctrl-C leaves the agents running.")
+        goal = ""
+        if args.land or args.pr:
+            goal = " and landing what is done" if args.land else " and opening a request for what is done"
+        progress(f"Driving the wave{goal}. Ctrl-C leaves the agents running.")
         return outcome
 
-    report, unapplied = waves.drive(project, caller, launch, args.land, progress)
+    report, unapplied = waves.drive(project, caller, launch, args.land, progress, args.pr, args.base)
     if args.json:
         terminal.emit(report._asdict() | {"not_applied": [task.branch for task in unapplied]})
     else:

@@ -204,7 +204,7 @@ class Trigger(NamedTuple):
 
 
 class PrWatch(NamedTuple):
-    enabled: bool = False
+    enabled: bool | None = None  # if it is not set, only the requests that `pr` opened are watched
     notify_ci_failures: bool = True
     notify_ci_recovery: bool = True
     notify_merge_conflicts: bool = True

@@ -159,7 +159,7 @@ _TEMPLATE = """\
 
 ## Tells each agent of its pull request's checks, conflicts and comments, through gh.
 # [pr_watch]
-# enabled = false
+# enabled = true  # example; unless it is set, only the requests that `git paw pr` opened are watched
 # notify_ci_failures = true
 # notify_ci_recovery = true
 # notify_merge_conflicts = true

@@ -19,11 +19,19 @@ class Driven(NamedTuple):
 
 
 @operation("owner", "writes", "drive a wave")
-def drive(project: Project, caller: Caller, launch: Callable[[], Outcome], land: bool, progress: Progress) -> Driven:
+def drive(
+    project: Project,
+    caller: Caller,
+    launch: Callable[[], Outcome],
+    land: bool,
+    progress: Progress,
+    pr: bool = False,
+    base: str | None = None,
+) -> Driven:
     """Call `launch` once it is certain that nobody else drives the session, and then drive it."""
-    loop.check(project, land)
+    loop.check(project, land, pr, base)
     with lease.held(project):
         outcome = launch()
         session = project.require_session().name
-        ending = loop.drive(project, land, progress)
+        ending = loop.drive(project, land, progress, pr)
     return Driven(summary.conclude(project, session, ending), outcome.unapplied)

@@ -75,14 +75,6 @@ def propose(
         return _Round(project, options, progress).run(agents)
 
 
-def ask_for(project: Project, agents: Sequence[Agent]) -> None:
-    """Have the broker put each of these agents' work forward as soon as it is done."""
-    with project.db.transaction():
-        for agent in agents:
-            if project.agents.get(agent.id) and not proposals.table(project).get(agent.id):
-                proposals.table(project).put(agent.id, Proposal())
-
-
 def remotes_in_use(project: Project, branches: Branches, agents: Sequence[Agent]) -> list[str]:
     """List the remotes that have these agents' bases, or take their branches."""
     stacks = Stacks(project, branches)

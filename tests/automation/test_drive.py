@@ -12,6 +12,7 @@ from paw.automation.unattended import drive, escalations, lease, summary
 from paw.automation.unattended.corrections import Corrections
 from paw.mail import board, log, post, protocol
 from paw.session import stopping
+from tests.team.kit import Remote
 from tests.world import PAW, wait_for
 
 GATE = '[supervisor]\ntest_command = "! ls bad* 2>/dev/null"\n'
@@ -237,3 +238,29 @@ def test_a_flake_is_reported_and_an_edit_to_the_gate_waits_for_the_person(world,
     assert (world.repo / "good").exists() and not sent_back(project, "agent-good") + sent_back(project, "agent-guts")
     assert world.json("land", "guts", env={"CLAUDECODE": "1"}, code=1)["skipped"][0]["reason"] == "review"
     assert world.json("land", "guts")["landed"] == ["guts"]
+
+
+@pytest.mark.slow
+def test_a_wave_is_put_forward_and_the_broker_finishes_the_round(world, project):
+    world.configure(f'base = "origin/main"\n{GATE}')
+    assert "on a remote" in world.paw("start", "--unattended", "--pr", "--branches", "a", "--base=main", code=1).stderr
+    remote = Remote(world)
+    world.env["GIT_PAW_FETCH_SECONDS"] = "0.5"
+    [a] = world.start("a", args=["--supervisor"])
+    world.paw("add", "b", "--after", "a")
+    command = [*PAW, "start", "--unattended", "--pr", "--json"]
+    loop = subprocess.Popen(command, cwd=world.repo, env=world.env, stdout=subprocess.PIPE)
+    finish(world, a, {"bad": "x\n"})
+    assert "[testing]" in world.inputs(a)[0] and not remote.tip("a")
+    world.git("rm", "-q", "bad", cwd=a)
+    finish(world, a, {"good": "x\n"})
+    report = json.loads(loop.communicate(timeout=60)[0])
+    assert [(line["branch"], line["phase"]) for line in report["agents"]] == [("a", "proposed"), ("b", "queued")]
+
+    remote.merge("a")
+    b = world.base / "shop-b"
+    world.launches(b)
+    assert (b / "good").exists()
+    finish(world, b, {"more": "x\n"})
+    wait_for(lambda: remote.tip("b"))
+    assert world.json("start", "--unattended", "--pr")["outcome"] == "completed"

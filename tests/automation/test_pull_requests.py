@@ -7,6 +7,7 @@ import pytest
 
 from paw.automation.pull_requests import held_comments, pull_watch
 from paw.automation.pull_requests.pull_watch import Watcher
+from paw.branches import proposals
 from paw.mail import board, deliveries, topics
 from paw.state.model import Agent
 from tests.automation.github import GH, GitHub
@@ -210,3 +211,18 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
     world.configure("")
     world.paw("broker", "reload")
     wait_for(lambda: not board.pull_requests(project).all())
+
+
+def test_a_request_that_pr_opened_is_watched_unless_the_watch_is_switched_off(hub, bench, world, project):
+    hub.open("feat/a").checks = {"unit": "FAILURE"}
+    world.configure("")
+    project.reload()
+    assert bench.step() == "" and not hub.requests
+
+    proposals.table(project).put("feat-a", proposals.Proposal(watched=True))
+    told = bench.step()
+    assert "fails its checks" in told and "git-paw pushes it" in told
+
+    world.configure("[pr_watch]\nenabled = false")
+    project.reload()
+    assert (bench.step(), bench.badge) == ("", "None")

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from paw.automation import notices
 from paw.automation.pull_requests import held_comments
 from paw.automation.pull_requests.news import CALM, URGENT, Watch, advanced, quoted, wanted
+from paw.branches import proposals
 from paw.config.automation import PrWatch, seconds
 from paw.errors import PawError
 from paw.mail import board
@@ -30,6 +31,10 @@ STUCK_SECONDS = 600  # after this long with no change, a pending check is looked
 LONGEST_PAUSE = 900
 MOST_NOTICES = 5
 NOTICE_WINDOW = 1800
+_HOW_TO_PUSH = (
+    "To push a fix, commit it and run `.git-paw/scripts/broker.sh done`: git-paw pushes it once it passes the gates. "
+    "For a conflict, run `.git-paw/scripts/broker.sh sync` first."
+)
 _NEEDED_ACCESS = "A token from `gh auth login` can read more than a fine-grained one."
 
 
@@ -64,7 +69,10 @@ class Watcher:
         if settings != self._settings:
             self._adopt(trust.settings(self.project, "pr_watch").pr_watch)
         if not settings.enabled:
-            return None
+            watched = proposals.watched(self.project)
+            agents = [agent for agent in agents if agent.id in watched]
+            if not agents:
+                return None
         self._hurry_after_activity(agents, now)
         interval = self._pause or self._pace(settings, agents, now)
         if not 0 <= now - self._polled_at < interval:
@@ -111,7 +119,7 @@ class Watcher:
     def _adopt(self, settings: PrWatch) -> None:
         """Start afresh under new settings, and release the comments whose authors they trust."""
         project = self.project
-        if not settings.enabled:
+        if not settings.enabled and not proposals.watched(project):
             for table in (self.watches, board.pull_requests(project), _troubles(project)):
                 table.clear()
         freed = [
@@ -256,10 +264,13 @@ class Watcher:
         batch = urgent_first[: notices.BATCH]
         wakes = batch[0] in URGENT or watch.told < settings.max_notifications_per_pr
         text = "\n\n".join(watch.untold[subject] for subject in batch)
+        needs_action = any(subject not in CALM for subject in batch)
+        proposal = proposals.table(self.project).get(agent_id)
+        if needs_action and proposal and proposal.automatic:
+            text += f"\n\n{_HOW_TO_PUSH}"
         notices.post(self.project, held_comments.SENDER, agent_id, text, wakes)
         rest = {subject: news for subject, news in watch.untold.items() if subject not in batch}
         self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
-        needs_action = any(subject not in CALM for subject in batch)
         return wakes and needs_action and not watch.ended
 
 

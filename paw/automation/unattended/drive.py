@@ -7,7 +7,7 @@ import os
 import time
 from typing import Literal, NamedTuple, NoReturn
 
-from paw.automation.unattended import escalations
+from paw.automation.unattended import auto_pr, escalations
 from paw.automation.unattended.auto_land import Lander
 from paw.automation.unattended.wave import LIVE, STALLED, Standing, Wave
 from paw.errors import PawError
@@ -50,7 +50,7 @@ class _Over(Exception):
         self.reason = reason
 
 
-def check(project: Project, landing: bool) -> None:
+def check(project: Project, landing: bool, proposing: bool = False, base: str | None = None) -> None:
     """Refuse what cannot be driven, before anything is launched."""
     caller.require_owner(project, "drive a wave")
     session = project.session
@@ -66,12 +66,17 @@ def check(project: Project, landing: bool) -> None:
         if not gates.configured(project):
             raise gates.Ungated(": --land lands nothing untested")
         merge.check_identity(project)
+    if proposing:
+        project.git.require(merge.OLDEST_GIT, "--pr")
+        if not gates.configured(project):
+            raise gates.Ungated(": --pr pushes nothing untested")
+        auto_pr.check(project, base)
 
 
-def drive(project: Project, landing: bool, progress: Progress) -> Ending:
+def drive(project: Project, landing: bool, progress: Progress, proposing: bool = False) -> Ending:
     """Follow the wave to its end. The caller holds the lease."""
     with project.db.listen() as bell:
-        loop = _Loop(project, landing, progress, bell)
+        loop = _Loop(project, landing, proposing, progress, bell)
         try:
             loop.run()
         except _Over as over:
@@ -83,14 +88,15 @@ def drive(project: Project, landing: bool, progress: Progress) -> Ending:
 
 
 class _Loop:
-    def __init__(self, project: Project, landing: bool, progress: Progress, bell: Listener) -> None:
+    def __init__(self, project: Project, landing: bool, proposing: bool, progress: Progress, bell: Listener) -> None:
         self.project = project
         self.landing = landing
         self.progress = progress
         self.bell = bell
         self.settings = project.config.supervisor
-        self.wave = Wave(project, landing)
+        self.wave = Wave(project, landing, proposing)
         self.lander = Lander(self.wave, progress, self._meanwhile)
+        self.proposer = auto_pr.Proposer(self.wave, self.lander) if proposing else None
 
         self.began = time.time()
         self.progress_at = self.began  # when the wave last advanced
@@ -189,7 +195,9 @@ class _Loop:
         return bool(landed)
 
     def _land(self) -> bool:
-        """Try to land the finished work, and say whether there was any."""
+        """Try to land the finished work or to have it put forward, and say whether there was any."""
+        if self.proposer:
+            return self.proposer.step()
         batch = self.lander.due()
         if not batch:
             return False
@@ -204,7 +212,7 @@ class _Loop:
                 continue
             if one.phase == "idle":
                 self._nudge(one)
-            elif self.landing or self.settings.correction.auto_loopback:
+            elif self.landing or self.proposer or self.settings.correction.auto_loopback:
                 self._repeat_feedback(one)
 
     def _has_long_been_idle(self, agent: Agent) -> bool:
@@ -248,6 +256,10 @@ class _Loop:
             raise _Over("session-torn-down", "every agent was removed")
         if all(one.phase == "merged" for one in counting):
             raise _Over("completed", "every branch is merged")
+        if all(one.phase in ("merged", "proposed") for one in counting):
+            raise _Over("completed", "every branch is pushed for review, or merged")
+        if self.wave.within(["proposed"]) and all(one.phase in ("merged", "proposed", "queued") for one in counting):
+            raise _Over("escalated-for-review", "the rest start, and are pushed, once these requests are merged")
         if orchestrator_finished:
             raise _Over("escalated-for-review", "the orchestrator has finished, and not every branch is merged")
         if self.wave.within(["stuck"]):

@@ -8,7 +8,7 @@ from paw.ai_clis import registry, screen
 from paw.automation.unattended import stuck
 from paw.automation.unattended.corrections import Correction, Corrections
 from paw.automation.unattended.escalations import Concern
-from paw.branches import merged
+from paw.branches import merged, proposals
 from paw.gates import gates
 from paw.hosts import host
 from paw.hosts.observed import ObservedAgent
@@ -23,7 +23,7 @@ DIALOG_SECONDS = 1  # a dialog that the CLI's own rules answer is gone by then
 Phase = Literal[
     "starting", "working", "idle", "correcting", "ready",  # these go on by themselves
     "waiting", "stuck", "exited", "held",  # a person may set these going again
-    "queued", "done", "merged", "exhausted", "abandoned", "removed",
+    "queued", "done", "proposed", "merged", "exhausted", "abandoned", "removed",
 ]  # fmt: skip
 LIVE = ("starting", "working", "idle", "correcting", "ready")
 STALLED = ("waiting", "stuck", "exited", "held")
@@ -52,12 +52,13 @@ class _Trouble(NamedTuple):
 
 
 class Wave:
-    def __init__(self, project: Project, landing: bool) -> None:
+    def __init__(self, project: Project, landing: bool, proposing: bool = False) -> None:
         self.project = project
         self.landing = landing
+        self.proposing = proposing
         self.limits = project.config.supervisor.correction
         tags = {*self.limits.gate_tags, "conflict"}
-        if landing:
+        if landing or proposing:
             tags |= {*gates.TAGS.values(), "scope"}
         self.corrections = Corrections(project, tags)
         # Each of these is by agent id.
@@ -122,6 +123,8 @@ class Wave:
             lacking = merge.work_of(self.project, agent, tip, head).commits
             answer = not lacking or merged.merged(self.project.git, tip, head)
             self._in_base[agent.id] = (tip, head, answer)
+        if agent.work.landed and not answer:  # on the base's other side, which may be a remote or the local branch
+            return merged.Judge(self.project).is_merged(agent)
         return answer
 
     def _judge(self, one: ObservedAgent, standing: Standing, verified: bool) -> tuple[Phase, str]:
@@ -131,16 +134,28 @@ class Wave:
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
 
         tip = standing.tip
-        done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing))
+        done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing and not self.proposing))
         if (done or agent.work.landed) and self.is_merged(standing):
             return "merged", ""
         correction = self.corrections.of(agent.id)
         setback = self.setbacks.get(agent.id)
         if setback and setback.tip == tip and setback.done_seq == correction.done_seq:
             return setback.phase, setback.detail
+        if done and not correction.open and self.proposing:
+            return self._judge_proposal(agent, str(tip))
         if done and not correction.open:
             return ("ready" if self.landing else "done"), ""
         return self._judge_unfinished(one, correction)
+
+    def _judge_proposal(self, agent: Agent, tip: str) -> tuple[Phase, str]:
+        record = proposals.table(self.project).get(agent.id)
+        if not record or tip not in record.tried[:1]:
+            return "ready", ""
+        if record.trouble:
+            return "held", record.trouble
+        if record.pushed == tip:
+            return "proposed", record.url or f"pushed to {record.remote}"
+        return "held", "it was sent back, and has said that it is done without a new commit"
 
     def _judge_unfinished(self, one: ObservedAgent, correction: Correction) -> tuple[Phase, str]:
         agent, seen = one

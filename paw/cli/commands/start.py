@@ -36,12 +36,16 @@ def configure(parser: ArgumentParser) -> None:
     mode.add_argument("--supervisor", action="store_true", help="supervisor mode for this session")
     mode.add_argument("--no-supervisor", action="store_true", help="no supervisor mode, whatever the config says")
     add("--unattended", action="store_true", help="drive the wave to its end and report; approves nothing")
-    add("--land", action="store_true", help="with --unattended: land each agent once it is done")
+    goal = parser.add_mutually_exclusive_group()
+    goal.add_argument("--land", action="store_true", help="with --unattended: land each agent once it is done")
+    goal.add_argument("--pr", action="store_true", help="with --unattended: open a pull request for each instead")
 
 
 def run(args: Namespace) -> int:
     if args.unattended and args.no_supervisor:
         raise UsageError("--unattended needs supervisor mode, so it cannot go with --no-supervisor")
+    if args.pr and not args.unattended:
+        raise UsageError("--pr goes with --unattended; to open requests now, run `git paw pr`")
     if args.land and not args.unattended:
         raise UsageError("--land goes with --unattended; to land now, run `git paw land`")
     if args.dry_run:
