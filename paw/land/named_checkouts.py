@@ -20,6 +20,8 @@ from paw.worktree.redirect import Redirect, other_checkouts
 
 # A comment, or a line whose paths are those of a container.
 _IGNORED_LINE = re.compile(r"\s*(?:#(?!!)|//)|.*\b(?:docker|podman)\b")
+# A path that is only asked about or written to: `git -C PATH`, and a log or a marker file.
+_NOT_RUN = re.compile(r"""(?:\bgit +-C|>+|\btee(?: +-a)?|\btouch) *(?:"[^"]*"|'[^']*'|[^\s;&|)]+)""")
 # Each of these makes Python ignore the PYTHONPATH through which its imports are redirected.
 _DROPS_PYTHONPATH = re.compile(
     r"(?:python[\d.]*|PY\w*[)}]?)[\"',]*(?:\s+-\w+)*?\s+[\"']?-[A-Za-z]*[IE]"
@@ -117,7 +119,8 @@ class Finder:
 
     def _paths(self, text: str) -> list[Path]:
         lines = [line for line in text.split("\n") if "/" in line and not _IGNORED_LINE.match(line)]
-        return self._redirect.paths_in("\n".join(lines).replace("#!/", "#! /"))
+        runnable = _NOT_RUN.sub("", "\n".join(lines))
+        return self._redirect.paths_in(runnable.replace("#!/", "#! /"))
 
     def _is_tracked(self, path: Path) -> bool:
         """Say whether the checkout that holds this path tracks it, or anything under it."""

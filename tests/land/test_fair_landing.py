@@ -112,3 +112,9 @@ def test_code_and_manifests_may_not_lead_to_the_agent_s_worktree(world, crew, na
     agent = crew.add("a")
     world.commit({name: f'"{agent.path}"\n'}, cwd=agent.path)
     assert [one.check for one in crew.land(agent, dry_run=True).rejected] == ["checkout"]
+
+
+def test_a_gate_may_log_to_the_main_checkout_and_ask_git_about_it(crew, world):
+    crew.add("a")
+    crew.gate(f"git -C {world.repo} rev-parse HEAD >> {world.repo}/gates.log")
+    assert crew.land().landed == ["a"]
