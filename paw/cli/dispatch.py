@@ -42,7 +42,7 @@ def dispatch(argv: list[str]) -> int:
 
 
 def parser_for(command: str) -> argparse.ArgumentParser:
-    """The command's parser; `run` among its defaults is the function to call."""
+    """Make a command's parser. `run` among its defaults is the function to call."""
     module = importlib.import_module(catalogue.module_of(command))
     parser = _Parser(
         prog=f"git paw {command}",
@@ -79,13 +79,14 @@ def _run(argv: list[str]) -> int:
         argv = [*argv[1:], "--json"]
     if not argv or argv[0].startswith("-"):
         argv = ["start", *argv]
-    command, rest = resolve(argv[0]), argv[1:]
+    command = resolve(argv[0])
     if command in _CLOSING:  # or it would end half way through closing the pane that it was typed in
         signal.signal(signal.SIGHUP, lambda *_: terminal.mute())
     gc.disable()  # importing makes many objects and no garbage
     parser = parser_for(command)
     # Options may stand between a command's words, as in `tell a --raw hello`.
-    args = (parser.parse_intermixed_args if parser.get_default("intermixed") else parser.parse_args)(rest)
+    parse = parser.parse_intermixed_args if parser.get_default("intermixed") else parser.parse_args
+    args = parse(argv[1:])
     gc.freeze()
     gc.enable()
     args.json = args.json or bool(agent_mode())
@@ -133,7 +134,8 @@ def _explained(error: Exception, argv: list[str]) -> str:
     if isinstance(error, PawError):
         return str(error)
     if isinstance(error, OSError):
-        return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+        cause = str(error.strerror or error)
+        return f"{cause}: {error.filename}" if error.filename else cause
     if type(error).__module__ == "sqlite3":
         return f"the session database failed: {error}; check the disk, then run the command again"
     from paw.cli import crash

@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from paw.system.environment import run_by_agent
 from paw.system.text import jsonable, plain
 
+_NARROWEST_CUT = 12  # with less room than this, a last column is left to wrap
+
 
 def interactive() -> bool:
-    """Whether a person is there to be asked, paged or attached."""
+    """Say whether a person is there to be asked, paged or attached."""
     return os.isatty(0) and os.isatty(1) and not run_by_agent()
 
 
 def mute() -> None:
-    """For when nobody is listening any more."""
+    """Discard all further output, for when nobody is listening any more."""
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
@@ -50,7 +52,7 @@ def emit(document: object) -> None:
 
 
 def answer(args: Namespace, document: object, text: str) -> None:
-    """The document under `--json`, and otherwise the text."""
+    """Print the document under `--json`, and otherwise the text."""
     if args.json:
         emit(document)
     else:
@@ -58,18 +60,25 @@ def answer(args: Namespace, document: object, text: str) -> None:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Aligned columns. One that is empty in every row is left out, and on a terminal the last is cut to fit."""
-    cells = [[" ".join(plain(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
-    shown = [column for column in zip(*cells, strict=True) if any(column[1:]) or not rows]
-    padded = [
-        [cell + " " * (widest - _width(cell)) for cell in column]
-        for column in shown
-        for widest in [max(map(_width, column))]
-    ]
+    """Print aligned columns. One that is empty in every row is left out, and on a terminal the last is cut to fit."""
+    columns = []
+    for column in zip(header, *rows, strict=True):
+        cells = [plain(str(cell)).replace("\n", " ") for cell in column]
+        if any(cells[1:]) or not rows:
+            columns.append(_padded(cells))
+
     room = os.get_terminal_size(1).columns if os.isatty(1) else 0
-    for line in zip(*padded, strict=True):
-        text, fixed = (indent + "  ".join(line)).rstrip(), len(indent + "  ".join(line[:-1]))
-        print(text[: room - 1] + "…" if fixed + 12 < room < len(text) else text)
+    for line in zip(*columns, strict=True):
+        text = (indent + "  ".join(line)).rstrip()
+        before_last = len(indent + "  ".join(line[:-1]))
+        if before_last + _NARROWEST_CUT < room < len(text):
+            text = text[: room - 1] + "…"
+        print(text)
+
+
+def _padded(cells: list[str]) -> list[str]:
+    widest = max(_width(cell) for cell in cells)
+    return [cell + " " * (widest - _width(cell)) for cell in cells]
 
 
 def _width(text: str) -> int:

@@ -21,6 +21,7 @@ from paw.ops import (
     prompts,
     reports,
     session,
+    team,
 )
 from paw.ops.operation import Operation
 
@@ -83,6 +84,8 @@ TOOLS = (
     Tool("get_changes", changes.summary, answers.changes),
     Tool("verify", land.verify, answers.verdicts, runs_gates=True),
     Tool("land", land.land, runs_gates=True),
+    Tool("pr", team.pr, runs_gates=True),
+    Tool("sync", team.sync),
 )
 
 # These are offered only where `.caws/` exists.

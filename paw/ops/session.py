@@ -1,6 +1,5 @@
 """Operations that pause and end a whole session."""
 
-from functools import partial
 from typing import Literal, NamedTuple
 
 from paw.branches.merged import Judge
@@ -12,7 +11,7 @@ from paw.session import machine, removal, stopping
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.run import in_parallel
+from paw.system.run import parallel_map
 
 
 class Paused(NamedTuple):
@@ -73,15 +72,13 @@ def foresee_purge(project: Project, caller: Caller) -> list[Foreseen]:
     """Say, for each agent that a purge would remove, what would be kept."""
     agents = [agent for agent in project.agents.all() if not agent.starred]
     judge = Judge(project)
-    found = {}
 
-    def foresee(agent: Agent) -> None:
+    def foresee(agent: Agent) -> Foreseen:
         verdict = judge.verdict(agent)
         stays = verdict.detail if verdict and not verdict.delete else None
-        found[agent.id] = Foreseen(agent, stays, list(removal.unsaved(project, agent)))
+        return Foreseen(agent, stays, list(removal.unsaved(project, agent)))
 
-    in_parallel([partial(foresee, agent) for agent in agents])
-    return [found[agent.id] for agent in agents]
+    return parallel_map(foresee, agents)
 
 
 @operation("person", "destroys", "purge the whole session")

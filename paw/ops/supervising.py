@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections import deque
-from functools import partial
 from typing import Any, NamedTuple
 
 from paw.automation.unattended import stuck
@@ -19,7 +18,7 @@ from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.git import INERT, Git
-from paw.system.run import in_parallel
+from paw.system.run import parallel_map
 from paw.system.tmux import Pane
 
 INBOX_LENGTH = 100
@@ -102,15 +101,14 @@ def last_reports(project: Project, caller: Caller) -> list[Report]:
 @operation("anyone", "reads")
 def uncommitted(project: Project, caller: Caller) -> list[Uncommitted]:
     """Count each agent's uncommitted files."""
-    agents = project.agents.all()
-    counts = {}
 
-    def count(agent: Agent) -> None:
+    def count(agent: Agent) -> Uncommitted:
+        if not (agent.worktree / ".git").exists():
+            return Uncommitted(agent, None)
         changed = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
-        counts[agent.id] = len(changed)
+        return Uncommitted(agent, len(changed))
 
-    in_parallel([partial(count, agent) for agent in agents if (agent.worktree / ".git").exists()])
-    return [Uncommitted(agent, counts.get(agent.id)) for agent in agents]
+    return parallel_map(count, project.agents.all())
 
 
 @operation("owner", "reads", "read the supervisor's inbox")

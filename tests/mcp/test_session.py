@@ -8,7 +8,7 @@ from tests.world import alive, wait_for
 
 OWNERS = {
     *("start_session", "pause_session", "stop_session", "purge_session", "add_agent"),
-    *("publish_verified", "publish_feedback", "verify", "land"),
+    *("publish_verified", "publish_feedback", "verify", "land", "pr", "sync"),
 }
 
 

@@ -1,6 +1,7 @@
 """Each act, through every door that offers it, has the same effect and meets the same refusal."""
 
 import json
+import shlex
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from paw.mail.store import Store
 from paw.state.project import Project
 from tests.broker import client as http
 from tests.mcp.client import Client
-from tests.world import World
+from tests.world import PAW, World, wait_for
 
 BROKER = ".git-paw/scripts/broker.sh"
 SWEEP = ".git-paw/scripts/sweep.sh"
@@ -177,6 +178,8 @@ REFUSALS = {
     "feedback": (FEEDBACK, FOR_THE_OWNER),
     "land": ([("cli", "land"), ("mcp", "land", {})], FOR_THE_OWNER),
     "verify": ([("cli", "verify"), ("mcp", "verify", {})], FOR_THE_OWNER),
+    "pr": ([("cli", "pr"), ("mcp", "pr", {})], FOR_THE_OWNER),
+    "sync": ([("cli", "sync"), ("mcp", "sync", {})], FOR_THE_OWNER),
     "pause": ([("cli", "pause"), ("mcp", "pause_session", {})], FOR_THE_OWNER),
     "stop": ([("cli", "stop"), ("mcp", "stop_session", {})], FOR_THE_OWNER),
     "purge": (
@@ -224,6 +227,32 @@ def test_a_client_cannot_give_what_only_the_command_line_may(scene):
     assert "no_gates" not in scene.owner.tools.tools()["land"]["inputSchema"]["properties"]
     scene.worker.world.commit({"work.txt": "done\n"}, cwd=scene.worker.options["cwd"])
     assert "test_command" in scene.owner.mcp("land", {"agents": ["feat/a"], "no_gates": True})
+
+
+def test_restart_takes_a_person_to_the_agent_unless_it_is_to_stay_in_the_background(scene):
+    world = scene.owner.world
+    restart = shlex.join([*map(str, PAW), "restart", "feat/b"])
+    screen = world.terminal(f"sh -c {shlex.quote(f'{restart} --background; echo back; read go; {restart}')}")
+    wait_for(lambda: "back" in screen().split(), explain=screen)
+    assert not world.tmux("list-clients")
+    world.tmux("-L", "terminal", "send-keys", "Enter")
+    pane = wait_for(lambda: world.tmux("list-clients", "-F", "#{pane_id}"), explain=screen)
+    assert pane == world.agents()["feat/b"]["pane_id"]
+
+
+def test_pr_and_sync_answer_alike_on_the_command_line_and_in_mcp(scene):
+    world = scene.owner.world
+    world.git("clone", "-q", "--bare", world.repo, world.base / "origin.git")
+    world.git("remote", "add", "origin", world.base / "origin.git")
+    world.git("fetch", "-q", "origin")
+    world.git("branch", "-u", "origin/main")
+    world.commit({"more.txt": "done\n"}, cwd=scene.worker.options["cwd"])
+    world.commit({"upstream.txt": "new\n"})
+    world.git("push", "-q")
+    for name in ("pr", "sync"):
+        printed = world.json(name, "feat/a", "--dry-run")
+        assert "feat/a" in json.dumps(printed)
+        assert scene.owner.tools(name, agents=["feat/a"], dry_run=True) == printed
 
 
 def test_the_same_tasks_are_built_for_the_command_line_and_for_mcp(scene):

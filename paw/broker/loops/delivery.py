@@ -6,7 +6,8 @@ from paw.state.project import Project
 
 
 def run(project: Project) -> None:
-    deliverer, changed = Deliverer(project, waiters.rouse), True
+    deliverer = Deliverer(project, waiters.rouse)
+    changed = True
     with project.db.listen() as bell:
         while True:
             changed = bell.wait(deliverer.step(changed), gather=0.03)

@@ -4,13 +4,10 @@ SUGGEST names the allowlist of the agent's CLI that could take the pattern. git-
 answers no prompt: answer one in its pane, with `git paw attach AGENT`.
 """
 
-import time
 from argparse import ArgumentParser, Namespace
 
-from paw.automation.unattended import permission_log
-from paw.cli import options, terminal
-from paw.state.project import Project
-from paw.status import overview
+from paw.cli import context, options, terminal
+from paw.ops import approvals
 from paw.system.text import age
 
 
@@ -23,32 +20,33 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
+    project, caller = context.find()
     session = args.session or (project.session.name if project.session else project.session_name)
     if args.pending:
-        return _pending(project, args, session)
-    found = permission_log.tally(project, session)[: args.limit]
-    if args.json or not found:
-        entries = [{"count" if key == "times" else key: value for key, value in one._asdict().items()} for one in found]
+        _show_pending(args, session, approvals.pending(project, caller)[: args.limit])
+        return
+    entries = []
+    rows = []
+    for one in approvals.tally(project, caller, session)[: args.limit]:
+        entry = one._asdict()
+        entry["count"] = entry.pop("times")
+        entries.append(entry)
+        rows.append((one.pattern, one.times, one.suggested_target.replace("-", " ")))
+    if args.json or not rows:
         document = {"session": session, "approvals": entries}
-        return terminal.answer(args, document, f"No manual approvals recorded for session '{session}'.")
-    rows = [(one.pattern, one.times, one.suggested_target.replace("-", " ")) for one in found]
-    return terminal.table(("PATTERN", "COUNT", "SUGGEST"), rows)
+        terminal.answer(args, document, f"No manual approvals recorded for session '{session}'.")
+    else:
+        terminal.table(("PATTERN", "COUNT", "SUGGEST"), rows)
 
 
-def _pending(project: Project, args: Namespace, session: str) -> None:
-    views = overview.current(project).views if project.session else []
-    waiting = sorted((view for view in views if view.state == "waiting"), key=lambda view: view.agent.activity.since)
-    found = [
-        (view.agent, view.waiting_for, int(time.time() - view.agent.activity.since)) for view in waiting[: args.limit]
-    ]
-    if args.json or not found:
-        entries = [
-            {"branch": agent.branch, "agent_id": agent.id, "waiting_for": what, "waiting_seconds": seconds}
-            for agent, what, seconds in found
-        ]
-        return terminal.answer(args, {"session": session, "pending": entries}, "No agent is waiting for a person.")
-    terminal.table(
-        ("AGENT", "WAITING", "FOR"), [(agent.label, age(seconds), what or "") for agent, what, seconds in found]
-    )
-    return terminal.say("Answer in the agent's pane: git paw attach AGENT")
+def _show_pending(args: Namespace, session: str, waiting: list[approvals.Waiting]) -> None:
+    entries = []
+    rows = []
+    for agent, what, seconds in waiting:
+        entries.append({"branch": agent.branch, "agent_id": agent.id, "waiting_for": what, "waiting_seconds": seconds})
+        rows.append((agent.label, age(seconds), what or ""))
+    if args.json or not rows:
+        terminal.answer(args, {"session": session, "pending": entries}, "No agent is waiting for a person.")
+    else:
+        terminal.table(("AGENT", "WAITING", "FOR"), rows)
+        terminal.say("Answer in the agent's pane: git paw attach AGENT")

@@ -5,6 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from paw.cli import context, launching, options, terminal
 from paw.errors import PawError
+from paw.ops import agents
+from paw.panes.live import Presence
+from paw.state.model import Agent
 from paw.status import overview
 
 
@@ -18,20 +21,25 @@ def run(args: Namespace) -> None:
     here = overview.current(project)
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
-    agent = project.agent(args.agent) if args.agent else None
+    agent = agents.find(project, caller, args.agent) if args.agent else None
     if agent and not here.of(agent).pane:
-        raise PawError(
-            f"{agent.label} has no pane ({here.of(agent).state}); `git paw restart {agent.argument}` launches it"
-        )
+        state = here.of(agent).state
+        raise PawError(f"{agent.label} has no pane ({state}); `git paw restart {agent.argument}` launches it")
     if not terminal.interactive():
         raise PawError(f"attaching needs a person at a terminal; the tmux session is '{here.home.session}'")
-    if args.pick and (views := [view for view in overview.by_urgency(here.views) if view.pane]):
-        from paw.cli.pickers import pick_one
+    if args.pick:
+        agent = _pick(here) or agent
+    launching.attach(project, caller, agent.id if agent else "")
 
-        now = time.time()
-        choices = {}
-        for view in views:
+
+def _pick(here: Presence) -> Agent | None:
+    """Ask which of the agents that have a pane to go to, if any has."""
+    from paw.cli.pickers import pick_one
+
+    now = time.time()
+    choices = {}
+    for view in overview.by_urgency(here.views):
+        if view.pane:
             remark = view.waiting_for or view.agent.work.note_shown(now)
             choices[f"{view.agent.label}  {view.state}  {remark}"] = view.agent
-        agent = pick_one("Go to which agent?", choices)
-    launching.attach(project, caller, agent.id if agent else "")
+    return pick_one("Go to which agent?", choices) if choices else None

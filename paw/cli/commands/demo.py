@@ -21,9 +21,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     watched = not (args.background or args.json) and terminal.interactive() and _has_room()
-    reader, status = _Reader(quiet=args.json), 0
+    reader = _Reader(quiet=args.json)
+    status = 0
     try:
-        with story.stage(PACE_SECONDS * watched) as rig:
+        with story.stage(PACE_SECONDS if watched else 0) as rig:
             if watched:
                 with stage.opened(rig.project) as theatre:
                     story.Story(rig, theatre).tell()
@@ -39,12 +40,15 @@ def run(args: Namespace) -> int:
         "In a repository of your own, four commands do the everyday work:\n",
         *(f"  {command:<{width}}  {purpose}" for command, purpose in story.EVERY_DAY),
     ]
-    terminal.answer(args, {"story": reader.lines}, "\n" * (not watched) + "\n".join(ending))
+    if not watched:  # the story stands above it
+        ending.insert(0, "")
+    terminal.answer(args, {"story": reader.lines}, "\n".join(ending))
     return status
 
 
 def _has_room() -> bool:
-    (width, height), (columns, lines) = os.get_terminal_size(), stage.SMALLEST
+    width, height = os.get_terminal_size()
+    columns, lines = stage.SMALLEST
     return width >= columns and height >= lines and os.environ.get("TERM", "dumb") != "dumb"
 
 
@@ -52,7 +56,8 @@ class _Reader:
     """An audience that gets the story as text, and needs no time for it."""
 
     def __init__(self, quiet: bool) -> None:
-        self.quiet, self.lines = quiet, list[str]()
+        self.quiet = quiet
+        self.lines: list[str] = []
 
     def scene(self, text: str) -> None:
         self.output(f"\n{text}" if self.lines else text)

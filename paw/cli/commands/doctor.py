@@ -26,7 +26,8 @@ def run(args: Namespace) -> int:
         if not args.json:
             _show(check, checks[-1].group if checks else None)
         checks.append(check)
-    counts, status = Counter(check.status for check in checks), report.worst(checks)
+    counts = Counter(check.status for check in checks)
+    status = report.worst(checks)
     summary = f"\n{counts['ok']} passed, {counted(counts['warn'], 'warning')}, {counts['fail']} failed."
     terminal.answer(args, {"status": status, "checks": checks, "disk_measured": args.disk}, summary)
     return int(status == "fail")

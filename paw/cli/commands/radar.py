@@ -37,16 +37,24 @@ def _text(report: Report, agents: int) -> str:
     if not agents:
         return "No agents to compare; run `git paw start`."
     own = [found for found in report.conflicts if found.own_places]
-    lines = [f"{counted(len(own), 'conflict')}:" if own else f"No conflicts ({counted(agents, 'agent')})."]
+    if own:
+        lines = [f"{counted(len(own), 'conflict')}:"]
+    else:
+        lines = [f"No conflicts ({counted(agents, 'agent')})."]
     for found in own:
-        lines.append(f"  {_pair(found)}{' (its base)' * (len(found.agents) == 1)}")
+        with_base = " (its base)" if len(found.agents) == 1 else ""
+        lines.append(f"  {_pair(found)}{with_base}")
         lines += _some([place.describe(0) for place in found.own_places])
-    if inherited := len(report.conflicts) - len(own):
+
+    inherited = len(report.conflicts) - len(own)
+    if inherited:
         lines.append(f"Through a conflict with the base, {counted(inherited, 'more pair')} cannot merge yet.")
+
     if report.overlaps:
         lines += ["", "Sharing files, but merging cleanly:"]
     for found in report.overlaps:
-        lines += [f"  {_pair(found)}", *_some(list(found.files))]
+        lines.append(f"  {_pair(found)}")
+        lines += _some(list(found.files))
     return "\n".join(lines)
 
 
@@ -55,5 +63,8 @@ def _pair(found: Finding) -> str:
 
 
 def _some(names: list[str]) -> list[str]:
-    more = [f"and {len(names) - MAX_SHOWN} more"] if len(names) > MAX_SHOWN else []
-    return [f"    {one_line(name)}" for name in (*names[:MAX_SHOWN], *more)]
+    """Indent the first few names, and count the rest."""
+    lines = [f"    {one_line(name)}" for name in names[:MAX_SHOWN]]
+    if len(names) > MAX_SHOWN:
+        lines.append(f"    and {len(names) - MAX_SHOWN} more")
+    return lines

@@ -7,11 +7,9 @@ from its parent is the parent's. ~ marks a count that is too low, since somethin
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from paw.ai_clis.transcripts.tokens import Usage, add_up
-from paw.cli import options, terminal
-from paw.delivery import headless
-from paw.state.project import Project
-from paw.status import tokens
+from paw.ai_clis.transcripts.tokens import Usage
+from paw.cli import context, options, terminal
+from paw.ops import tokens
 from paw.status.tokens import Count
 
 _FIELDS = (*Usage._fields, "total")
@@ -23,36 +21,35 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    agents = [project.agent(args.agent)] if args.agent else project.agents.all()
-    counts = tokens.counts(project)
-    entries = [
-        {"branch": agent.branch, "agent_id": agent.id, "cli": agent.cli}
-        | _figures(counts.get(agent.id, Count()))
-        | {"cost_usd": (streamed := headless.result(project, agent)) and streamed.cost_usd}
-        for agent in agents
-    ]
-    shown = [counts.get(agent.id, Count()) for agent in agents]
-    known = [count.usage for count in shown if count.usage]
-    short = any(count.approximate or not count.usage for count in shown)
-    total = _figures(Count(add_up(known), short) if known else Count())
+    project, caller = context.find()
+    bill = tokens.count(project, caller, args.agent)
+    entries = []
+    rows = []
+    for agent, count, cost in bill.agents:
+        who = {"branch": agent.branch, "agent_id": agent.id, "cli": agent.cli}
+        entries.append({**who, **_figures(count), "cost_usd": cost})
+        rows.append([agent.label, agent.cli, *_cells(count, cost)])
+    if len(rows) > 1:
+        rows.append(["all", "", *_cells(bill.total, None)])
+
     if args.json:
-        terminal.emit({"agents": entries, "total": total})
-    elif not agents:
-        terminal.say("No agents in this repo. Start some with: git paw start")
+        terminal.emit({"agents": entries, "total": _figures(bill.total)})
+    elif rows:
+        terminal.table(("AGENT", "CLI", "INPUT", "OUTPUT", "CACHE-READ", "CACHE-WRITE", "TOTAL", "COST"), rows)
     else:
-        rows = [_row(agent.label, agent.cli, entry) for agent, entry in zip(agents, entries, strict=True)]
-        header = ("AGENT", "CLI", "INPUT", "OUTPUT", "CACHE-READ", "CACHE-WRITE", "TOTAL", "COST")
-        terminal.table(header, rows + ([_row("all", "", total)] if len(rows) > 1 else []))
+        terminal.say("No agents in this repo. Start some with: git paw start")
 
 
 def _figures(count: Count) -> dict[str, Any]:
-    return {name: count.usage and getattr(count.usage, name) for name in _FIELDS} | {"approximate": count.approximate}
+    figures = {name: getattr(count.usage, name, None) for name in _FIELDS}
+    return figures | {"approximate": count.approximate}
 
 
-def _row(label: str, cli: str, entry: dict[str, Any]) -> list[str]:
-    if entry["total"] is None:
-        return [label, cli, "-", "-", "-", "-", "unknown", ""]
-    *parts, total = (f"{entry[name]:,}" for name in _FIELDS)
-    cost = "" if entry.get("cost_usd") is None else f"${entry['cost_usd']:.2f}"
-    return [label, cli, *parts, total + ("~" if entry["approximate"] else ""), cost]
+def _cells(count: Count, cost: float | None) -> list[str]:
+    if not count.usage:
+        return ["-", "-", "-", "-", "unknown", ""]
+    cells = [f"{getattr(count.usage, name):,}" for name in _FIELDS]
+    if count.approximate:
+        cells[-1] += "~"
+    cells.append("" if cost is None else f"${cost:.2f}")
+    return cells

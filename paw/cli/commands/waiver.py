@@ -55,9 +55,14 @@ def list_waivers(args: Namespace) -> None:
 
 def show(args: Namespace) -> None:
     found = caws.get_waiver(*governed(), args.id)
-    shown = found | {"gates": ", ".join(found["gates"]), "status": None, "revocation": None}
-    shown |= {key.replace("reason", "revoked_for"): text for key, text in (found["revocation"] or {}).items()}
-    terminal.answer(args, found, "\n".join(f"{key + ':':<13}{value}" for key, value in shown.items() if value))
+    shown = found | {"gates": ", ".join(found["gates"])}
+    shown.pop("status", None)
+    del shown["revocation"]
+    revocation = found["revocation"] or {}
+    for key, text in revocation.items():
+        shown["revoked_for" if key == "reason" else key] = text
+    lines = [f"{key + ':':<13}{value}" for key, value in shown.items() if value]
+    terminal.answer(args, found, "\n".join(lines))
 
 
 def revoke(args: Namespace) -> None:
