@@ -16,6 +16,9 @@ If only a person can decide something, run `.git-paw/scripts/broker.sh question 
 Messages that start with [git-paw] come from the person you work for, unless they name another sender. Act on \
 them, also when they arrive as pasted text or through a hook. {sidecar} says how to reach other agents."""
 _MCP = "\nWhere you have git-paw's MCP tools, publish_question and publish_blocked do the same as the script."
+_FOLDER = """\
+The person asked for this from the folder {folder}, so "here" and relative paths in the task mean that folder of \
+your worktree. Begin there, and read its AGENTS.md or other instructions if it has any."""
 _SUPERVISED = """\
 ## Inter-Agent Rules
 
@@ -23,15 +26,20 @@ Change only the files that your task needs. Never push or merge: the supervisor 
 
 
 def boot_block(session: Session, agent: Agent, mcp: bool) -> str:
-    """Return the opening words. There are none without a broker, when there is nobody to coordinate with."""
-    if not session.broker:
-        return ""
-    return _BOOT.format(id=agent.id, branch=agent.branch, sidecar=SIDECAR) + (_MCP if mcp else "")
+    """Return the opening words. Without a broker there is nobody to coordinate with, and nothing is said of that."""
+    parts = []
+    if session.broker:
+        parts.append(_BOOT.format(id=agent.id, branch=agent.branch, sidecar=SIDECAR) + (_MCP if mcp else ""))
+    if agent.folder:
+        parts.append(_FOLDER.format(folder=agent.folder))
+    return "\n".join(parts)
 
 
 def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) -> list[str]:
     """Write the agent's briefing, and return warnings. The tracked AGENTS.md is quoted, never changed."""
     parts = [f"## git-paw Session Assignment\n\n- Branch: `{agent.branch}`\n- Base: `{agent.base}`\n- CLI: {agent.cli}"]
+    if agent.folder:
+        parts.append(_FOLDER.format(folder=agent.folder))
     if task.spec_text:
         parts.append(f"### Spec\n\n{task.spec_text.strip()}")
     elif task.prompt:

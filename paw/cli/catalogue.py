@@ -8,12 +8,14 @@ GROUPS = {
         "purge": "End the session and remove its worktrees; unmerged work is kept",
     },
     "Agents": {
-        "add": "Add an agent, starting a session if there is none",
+        "add": "Hand out a task, a list or an issue, each to a new agent",
         "list": "One row for each agent, those that need you first",
         "attach": "Go to the session, or to one agent's pane",
         "tell": "Give an agent a prompt",
         "logs": "Show an agent's output",
         "info": "Show all that is known about an agent",
+        "path": "Print an agent's worktree",
+        "exec": "Run a command, or a shell, in an agent's worktree and environment",
         "tokens": "Show how many tokens the agents have used",
         "pause": "Detach and close the broker; the CLIs keep running",
         "stop": "End the CLIs, or one; worktrees and conversations stay",
@@ -69,7 +71,7 @@ GROUPS = {
         "setup-cli": "Let an AI CLI call git-paw's helpers without asking",
         "sandbox": "Explain what the sandbox allows",
         "completions": "Print a shell completion script",
-        "help": "Show this list, or one command's options",
+        "help": "List the commands, or show one's options",
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}

@@ -1,7 +1,8 @@
-"""Asks a person what the options of `start` and `add` leave open: branches, specs, CLIs and the mode."""
+"""Asks a person what the options of `start` and `add` leave open: tasks, branches, specs, CLIs and the mode."""
 
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from paw.ai_clis import registry
@@ -40,9 +41,33 @@ def can_ask(args: Namespace) -> bool:
     return terminal.interactive() and not args.json
 
 
-def ask_branches(project: Project, args: Namespace) -> list[Task]:
+def ask_tasks(project: Project, args: Namespace) -> list[Task]:
+    """Ask for one task after another. With none, offer the branches instead."""
     if not can_ask(args):
-        raise UsageError("name the branches, as in `git paw start --branches feat/a,feat/b`, or run this in a terminal")
+        raise UsageError(
+            'give a task, as in `git paw add -p "Add CSV export"`; name the branches, as in '
+            "`git paw start --branches feat/a,feat/b`; or run this in a terminal"
+        )
+    with suppress(ImportError):  # some Pythons are built without it
+        import readline  # noqa: F401 - it gives `input` line editing
+
+    terminal.say("What should the agents do? Type one task on each line; an empty line starts them.")
+    terminal.say("With no task, you can choose branches instead.")
+    tasks: list[Task] = []
+    while True:
+        try:
+            text = input(f"Task {len(tasks) + 1}: ").strip()
+        except EOFError:
+            terminal.say()
+            if not tasks:
+                raise UsageError("cancelled") from None
+            return tasks
+        if not text:
+            return tasks or ask_branches(project, args)
+        tasks.append(Task("", prompt=text))
+
+
+def ask_branches(project: Project, args: Namespace) -> list[Task]:
     from paw.cli import live_names
     from paw.cli.pickers import pick_many, pick_one
 

@@ -37,7 +37,7 @@ def dispatch(argv: list[str]) -> int:
     except Exception as error:
         if os.environ.get("GIT_PAW_DEBUG"):
             raise
-        terminal.fail(_explained(error, argv), as_json="--json" in argv or bool(agent_mode()))
+        terminal.fail(_explained(error, argv), as_json="--json" in takewhile("--".__ne__, argv) or bool(agent_mode()))
         return error.exit_code if isinstance(error, PawError) else 1
 
 
@@ -84,9 +84,7 @@ def _run(argv: list[str]) -> int:
         signal.signal(signal.SIGHUP, lambda *_: terminal.mute())
     gc.disable()  # importing makes many objects and no garbage
     parser = parser_for(command)
-    # Options may stand between a command's words, as in `tell a --raw hello`.
-    parse = parser.parse_intermixed_args if parser.get_default("intermixed") else parser.parse_args
-    args = parse(argv[1:])
+    args = _parsed(parser, argv[1:])
     gc.freeze()
     gc.enable()
     args.json = args.json or bool(agent_mode())
@@ -95,6 +93,18 @@ def _run(argv: list[str]) -> int:
     status = _with_consent(args)
     notices.report_withheld()
     return status
+
+
+def _parsed(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Parse a command's words, in the way that its parser's defaults ask for."""
+    if parser.get_default("runs_program") and "--" in words:  # argparse would drop the program's own `--`
+        dashes = words.index("--")
+        args = parser.parse_args(words[:dashes])
+        args.program += words[dashes + 1 :]
+        return args
+    if parser.get_default("intermixed"):  # options may stand between the words, as in `tell a --raw hello`
+        return parser.parse_intermixed_args(words)
+    return parser.parse_args(words)
 
 
 def resolve(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from paw.cli import options, terminal
 from paw.ops import panes
@@ -9,6 +10,7 @@ from paw.ops import tasks as building
 from paw.ops.tasks import Request, SpecPicker
 from paw.panes import windows
 from paw.panes.live import DASHBOARD
+from paw.session import handed_out
 from paw.session.launch import Outcome
 from paw.session.plan import Plan
 from paw.state.caller import Caller
@@ -38,12 +40,30 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def request(args: Namespace) -> Request:
+def request(project: Project, args: Namespace) -> Request:
     """Begin a request with what the shared options say of all its tasks."""
     prompt = args.prompt or ""
     if args.prompt_file:
         prompt = options.text_from(None, args.prompt_file)
-    return Request(specs_format=args.specs_format, cli=args.cli, prompt=prompt, base=args.base, model=args.model)
+    return Request(
+        specs_format=args.specs_format,
+        cli=args.cli,
+        prompt=prompt,
+        base=args.base,
+        model=args.model,
+        folder=_subfolder(project),
+    )
+
+
+def _subfolder(project: Project) -> str:
+    """Return where in its checkout this command runs, or nothing at the top and in git's or git-paw's own folder."""
+    current = Path.cwd()
+    if not project.here or project.here not in current.parents:
+        return ""
+    folder = current.relative_to(project.here)
+    if folder.parts[0] in (".git", ".git-paw"):
+        return ""
+    return one_line(str(folder), 500)
 
 
 def build(project: Project, caller: Caller, wanted: Request, pick: SpecPicker | None = None) -> list[Task]:
@@ -73,22 +93,28 @@ def preview(args: Namespace, made: Plan) -> None:
 
 def report(project: Project, args: Namespace, outcome: Outcome) -> None:
     """Say what a launch did."""
-    session = project.require_session()
+    session = project.session
     terminal.warn_all(outcome.warnings)
     if outcome.unapplied:
         _warn_unapplied(outcome.unapplied)
     if args.json:
         terminal.emit(
             {
-                "session": session.name,
+                "session": session.name if session else None,
                 "outcome": outcome.action,
                 "agents": [_described(agent) for agent in outcome.agents],
                 "not_applied": [task.branch for task in outcome.unapplied],
+                "skipped": [{"task": task.title, **holder._asdict()} for task, holder in outcome.skipped],
                 "warnings": outcome.warnings,
             }
         )
         return
 
+    for task, holder in outcome.skipped:
+        terminal.say(f"  skipped: {handed_out.explained(task, holder)}")
+    if not session or (outcome.action == "added" and not outcome.agents):
+        terminal.say("There is nothing new to hand out.")
+        return
     for agent in outcome.agents:
         if agent.phase == "queued":
             after = f", after {', '.join(agent.after)}" if agent.after else ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from paw.cli import options
 from paw.ops import agents
+from paw.ops.operation import Operation
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -22,13 +23,16 @@ def add_children_option(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def chosen(project: Project, caller: Caller, args: Namespace) -> list[Agent]:
-    """List the agents that AGENT and --children stand for."""
-    return family(project, caller, args.agent, args.children)
+def chosen(project: Project, caller: Caller, args: Namespace, wanted: Operation[..., Any]) -> list[Agent]:
+    """List the agents that AGENT and --children stand for, in a call of this operation."""
+    return family(project, caller, args.agent, args.children, wanted)
 
 
-def family(project: Project, caller: Caller, name: Any, with_children: bool) -> list[Agent]:
-    agent = agents.find(project, caller, name)
+def family(
+    project: Project, caller: Caller, name: str | None, with_children: bool, wanted: Operation[..., Any]
+) -> list[Agent]:
+    """List an agent, and its descendants if they are asked for. With no name, list only the caller's descendants."""
+    agent = wanted.find(project, caller, name)
     if not with_children:
         return [agent]
     children = agents.children(project, caller, agent)

@@ -20,7 +20,7 @@ def verify(
     return verifying.verify(project, agents, progress)
 
 
-@operation("owner", "writes")
+@operation("owner", "publishes")
 def land(
     project: Project,
     caller: Caller,

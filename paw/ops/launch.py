@@ -10,7 +10,7 @@ from paw.errors import PawError, UsageError
 from paw.ops import tasks as building
 from paw.ops.operation import Between, operation
 from paw.progress import Progress, quietly
-from paw.session import plan, starting
+from paw.session import handed_out, plan, starting
 from paw.session.launch import Outcome
 from paw.state.caller import Caller
 from paw.state.model import MAX_AGENTS, Agent, Task
@@ -38,7 +38,8 @@ def check_machine(project: Project, caller: Caller) -> None:
 def preview(project: Project, caller: Caller, tasks: Sequence[Task], options: plan.Options) -> plan.Plan:
     """Make the plan of a launch, and change nothing."""
     plan.check_machine(project)
-    return plan.make(project, _as_children(caller, tasks), options, preview=True)
+    new = handed_out.sift(project, tasks).new
+    return plan.make(project, _as_children(caller, new), options, preview=True)
 
 
 @operation("person", "writes", "start or resume the whole session")
@@ -132,12 +133,18 @@ def add_agent(
     model: str | None = None,
     after: list[str] | None = None,
     headless: bool = False,
+    issue: int | None = None,
 ) -> Launched:
-    """Add an agent for a branch or a spec, starting a session if there is none. It waits for `after` to land."""
-    if bool(branch) == bool(spec):
-        raise UsageError("give either a branch or a spec")
+    """Add an agent for a branch, a spec, an issue or only a prompt, starting a session if there is none.
+
+    With no branch, one is named after the task. The agent waits for `after` to land.
+    """
+    sources = [source for source in (branch, spec, issue) if source]
+    if len(sources) > 1 or not (sources or prompt.strip()):
+        raise UsageError("give either a branch or a spec or an issue, or only a prompt")
     request = building.Request(
-        named=[Task(branch)] if branch else [],
+        named=[] if spec or issue else [Task(branch or "")],
+        issues=[issue] if issue else [],
         specs=[spec] if spec else None,
         cli=cli,
         prompt=prompt,
@@ -167,6 +174,7 @@ def _launched(project: Project, outcome: Outcome, output: list[str], warnings: l
     warnings = [*warnings, *outcome.warnings]
     for task in outcome.unapplied:
         warnings.append(f"the session exists, so {task.branch} was not applied; use add_agent")
+    warnings += [handed_out.explained(task, holder) for task, holder in outcome.skipped]
     name = project.require_session().name
     return Launched(outcome.action, name, outcome.agents, _orchestrator_context(project), output, warnings)
 

@@ -2,6 +2,7 @@
 
 The declaration checks the caller's authority and finds the agents that are named, so no operation can forget to.
 A parameter that is annotated `Agent` or `list[Agent]` may be given names. For `Agent`, None is the caller's own.
+A unique part of a name is enough, unless the operation's effect is one that a slip must not cause.
 """
 
 import time
@@ -13,12 +14,13 @@ from paw.ops import authority
 from paw.ops.authority import Who
 from paw.state import names
 from paw.state.caller import Caller
-from paw.state.model import Agent
+from paw.state.model import SUPERVISOR, Agent, agent_id
 from paw.state.project import Project
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Effect = Literal["reads", "writes", "destroys"]
+Effect = Literal["reads", "writes", "publishes", "destroys"]  # to publish is to land or push
+_WANT_WHOLE_NAMES = ("publishes", "destroys")
 
 # The annotations that stand for agents, each with the type in which a door takes their names.
 AGENT_TYPES: dict[object, object] = {
@@ -53,6 +55,22 @@ class Operation(Generic[P, R]):
         """Refuse a caller now, before a door asks questions that would be wasted."""
         authority.require(project, caller, self.who, self.act)
 
+    def find(self, project: Project, caller: Caller, given: Agent | str | None) -> Agent:
+        """Find an agent as this operation would, for a door that needs it before the call."""
+        if given is None:
+            return own_agent(project, caller)
+        if isinstance(given, Agent):
+            return project.fresh(given)
+        agents = project.agents.all()
+        agent = names.find(agents, given)
+        if agent:
+            return agent
+        if not _names_something_else(project, given):
+            agent = names.with_part(agents, given)
+        if agent and self.effect in _WANT_WHOLE_NAMES:
+            raise PawError(f"no agent '{given}'; this command takes only a whole name, such as {agent.argument}")
+        return agent or names.require(agents, given)
+
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         given: dict[str, Any] = dict(zip(self._positional[: len(args)], args, strict=True))
         given.update(kwargs)
@@ -64,10 +82,10 @@ class Operation(Generic[P, R]):
         for name, kind in self._agent_parameters.items():
             value = given.get(name)
             if isinstance(value, list):
-                given[name] = _distinct([_find(project, caller, one) for one in value])
+                given[name] = _distinct([self.find(project, caller, one) for one in value])
                 targets += given[name]
             elif value is not None or kind is Agent:
-                given[name] = _find(project, caller, value)
+                given[name] = self.find(project, caller, value)
                 targets.append(given[name])
         if self.who == "family":
             authority.require_family(project, caller, targets, self.act)
@@ -102,12 +120,16 @@ def once(project: Project, caller: Caller, effect: Callable[[], R]) -> R | None:
         return effect() if is_new else None
 
 
-def _find(project: Project, caller: Caller, given: Agent | str | None) -> Agent:
-    if given is None:
-        return own_agent(project, caller)
-    if isinstance(given, Agent):
-        return project.fresh(given)
-    return names.require(project.agents.all(), given)
+def _names_something_else(project: Project, name: str) -> bool:
+    """Say whether this is the whole name of a branch or of a past agent. What is meant for one goes to no other."""
+    if name == SUPERVISOR:
+        return True
+    from paw.session import plan  # few commands get this far
+
+    for branch in plan.bases(project):
+        if name in (branch, agent_id(branch)):
+            return True
+    return f"refs/heads/{name}" in project.git.refs("refs/heads")
 
 
 def _distinct(agents: list[Agent]) -> list[Agent]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from paw.errors import PawError
 from paw.ops.operation import operation
+from paw.session import handed_out
 from paw.state.caller import Caller
 from paw.state.model import Task
 from paw.state.project import Project
@@ -23,6 +24,8 @@ class Request(NamedTuple):
     specs: Sequence[str] | None = None  # empty for every pending spec
     specs_format: str | None = None
     allow_uncommitted_specs: bool = False
+    todo_list: str = ""  # Markdown
+    issues: Sequence[int] = ()
     # What holds for them all.
     cli: str | None = None
     prompt: str = ""  # goes before a task's own
@@ -30,6 +33,7 @@ class Request(NamedTuple):
     model: str | None = None
     after: Sequence[str] = ()
     headless: bool = False
+    folder: str = ""
 
 
 class Built(NamedTuple):
@@ -44,8 +48,19 @@ def build(project: Project, caller: Caller, request: Request, pick: SpecPicker |
     for branch, prompt in request.prompts:
         _give_prompt(tasks, branch, prompt)
     from_specs = _of_specs(project, request, pick)
-    tasks += from_specs.tasks
-    return Built([_with_shared(task, request) for task in tasks], from_specs.warnings)
+    from_issues = _of_issues(project, request.issues)
+    tasks += from_specs.tasks + from_issues.tasks
+    if request.todo_list:
+        tasks += handed_out.of_list(request.todo_list)
+    return Built([_with_shared(task, request) for task in tasks], from_specs.warnings + from_issues.warnings)
+
+
+def _of_issues(project: Project, numbers: Sequence[int]) -> Built:
+    if not numbers:
+        return Built([], [])
+    from paw.team import issues
+
+    return Built(*issues.tasks(project, numbers))
 
 
 def _of_preset(project: Project, name: str | None) -> list[Task]:
@@ -85,4 +100,5 @@ def _with_shared(task: Task, request: Request) -> Task:
         model=request.model,
         after=[*task.after, *request.after],
         headless=request.headless,
+        folder=request.folder,
     )

@@ -9,7 +9,7 @@ from paw.team import propose
 from paw.team import sync as syncing
 
 
-@operation("owner", "writes", "push or open a pull request")
+@operation("owner", "publishes", "push or open a pull request")
 def pr(
     project: Project,
     caller: Caller,

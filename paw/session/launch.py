@@ -13,6 +13,7 @@ from paw.panes import layout, live, roster, windows
 from paw.panes.live import Presence
 from paw.progress import Progress, quietly
 from paw.session import command, machine, plan, prepare, queue, reboots
+from paw.session.handed_out import Holder
 from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
     agents: list[Agent]  # those that were launched or queued
     unapplied: Sequence[Task] = ()  # asked of a session that existed already
     warnings: Sequence[str] = ()
+    skipped: Sequence[tuple[Task, Holder]] = ()  # handed out before
 
 
 def release(project: Project, progress: Progress = quietly) -> Outcome | None:

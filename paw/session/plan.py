@@ -17,7 +17,7 @@ from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import queue
 from paw.state import names, tables, trust
-from paw.state.model import MAX_AGENTS, Agent, Session, Task, agent_id, new_uid
+from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
 from paw.system.tmux import OLDEST, Tmux
@@ -170,7 +170,7 @@ class _Planner:
         """Return the agent for a task, and the task with its CLI and local branch filled in."""
         cli = task.cli or default_cli(self._project)
         self._check_cli(cli, task)
-        branch, upstream = self._local_name(task.branch)
+        branch, upstream = self._local_name(task.branch or self._new_branch(task))
         naming.check_branch(branch)
 
         local_tip = self._refs.get(f"refs/heads/{branch}")
@@ -201,6 +201,7 @@ class _Planner:
             model=task.model,
             headless=task.headless,
             spec_id=task.spec_id,
+            folder=task.folder,
         )
         self._reserve(agent)
         return agent, task._replace(cli=cli, branch=branch)
@@ -225,6 +226,25 @@ class _Planner:
             raise PawError("a headless agent needs a prompt; give --prompt or --prompt-file")
         if "\0" in task.prompt or len(task.prompt) > deliveries.MAX_CHARACTERS:
             raise PawError(f"a prompt must be text of at most {deliveries.MAX_CHARACTERS:,} characters")
+
+    def _new_branch(self, task: Task) -> str:
+        """Name a branch after a task. It is never one that exists, here or on a remote, nor an agent's name."""
+        text = task.title or task.prompt
+        if not text.strip():
+            raise PawError("name a branch, or give a task to name one after")
+        taken = {SUPERVISOR, "head"}
+        for branch in (*self.branches, *self._remote_branches):
+            taken.add(branch.partition("/")[0].lower())
+        for agent in self._agents.values():
+            taken.update((agent.id, agent.label))
+
+        wanted = naming.branch_for(text)
+        while True:
+            name = naming.unused(wanted, taken)
+            path = naming.worktree_paths(self._project, name)[0]
+            if agent_id(name) not in self._agents and not os.path.lexists(path):
+                return name
+            taken.add(name)
 
     def _local_name(self, name: str) -> tuple[str, str | None]:
         """Return the local branch for a name, and the remote branch to make it from if it is only there."""

@@ -17,7 +17,7 @@ from paw.errors import PawError
 from paw.mail import board, deliveries
 from paw.panes import live, roster
 from paw.progress import Progress, quietly
-from paw.session import machine, stopping
+from paw.session import handed_out, machine, stopping
 from paw.state import tables, trust
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -441,6 +441,7 @@ def _drop(project: Project, agent: Agent) -> None:
         for child in project.agents.all():
             if child.parent == agent.id:
                 project.agents.update(child.id, parent=agent.parent)
+        handed_out.note_leaving(project, agent)
         project.db.forget_agent(agent.id)
         deliveries.withdraw(project, agent.id)
         board.close_questions(project, agent.id)

@@ -8,7 +8,7 @@ from paw.errors import PawError
 from paw.panes import live
 from paw.panes.live import Presence
 from paw.progress import Progress, quietly
-from paw.session import command, machine, plan
+from paw.session import command, handed_out, machine, plan
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
 from paw.state import tables
@@ -41,7 +41,10 @@ def add(project: Project, tasks: Sequence[Task], options: Options, progress: Pro
     plan.check_machine(project)
     with project.lock():
         _take_up(project, progress)
-        return _extend(project, tasks, options, progress)
+        new, skipped = handed_out.sift(project, tasks)
+        if skipped and not new:
+            return Outcome("added", [], skipped=skipped)
+        return _extend(project, new, options, progress)._replace(skipped=skipped)
 
 
 def restart(project: Project, agents: Sequence[Agent]) -> Outcome:

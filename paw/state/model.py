@@ -29,7 +29,7 @@ class Failure(NamedTuple):
 class Task(NamedTuple):
     """What someone asked for."""
 
-    branch: str
+    branch: str  # empty if the plan is to name it
     cli: str | None = None
     prompt: str = ""
     base: str | None = None
@@ -46,6 +46,10 @@ class Task(NamedTuple):
     owned_files: Sequence[str] = ()
     follow_up: str = ""  # a second message, sent once the first turn is over
     fork_of: str | None = None  # the agent whose work and conversation this one starts from
+    title: str = ""  # what a new branch is named after, if not the prompt
+    source: str = ""  # tells the list item or issue that it came from apart from all others
+    issue: str = ""  # the address of the issue that its request closes
+    folder: str = ""  # where in the repository it was asked for, if not at the top
 
 
 class Launch(NamedTuple):
@@ -116,6 +120,7 @@ class Agent(NamedTuple):
     model: str | None = None
     headless: bool = False
     spec_id: str | None = None
+    folder: str = ""  # where in the repository its task was asked for, if not at the top
     launch: Launch = Launch()
     activity: Activity = Activity()
     work: Work = Work()

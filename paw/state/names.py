@@ -18,6 +18,21 @@ def find(agents: Sequence[Agent], name: str) -> Agent | None:
     return None
 
 
+def with_part(agents: Sequence[Agent], part: str) -> Agent | None:
+    """Return the agent that has this text in its branch or name, in any case. Refuse text that several have."""
+    if not part.strip():
+        return None
+    wanted = part.casefold()
+    found = []
+    for agent in agents:
+        if wanted in agent.branch.casefold() or wanted in agent.label.casefold():
+            found.append(agent)
+    if len(found) > 1:
+        labels = ", ".join(agent.label for agent in found)
+        raise PawError(f"'{part}' could be any of {labels}; give more of the name")
+    return found[0] if found else None
+
+
 def require(agents: Sequence[Agent], name: str) -> Agent:
     """Return the agent with this branch, id or name, or say which agents there are."""
     agent = find(agents, name)

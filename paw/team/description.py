@@ -38,6 +38,9 @@ def own_part(project: Project, work: Work, passed: Sequence[Gate], merged_with: 
     task = _task(project, work)
     if task:
         lines += ["### Task", "", _verbatim(task[:MAX_PART]), ""]
+    asked = project.tasks.get(work.agent.id)
+    if asked and asked.issue:
+        lines += [f"Closes {asked.issue}", ""]
 
     subjects = _subjects(project, work)
     listing = [one_line(subject) for subject in subjects[:MAX_COMMITS]]

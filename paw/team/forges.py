@@ -57,7 +57,7 @@ class Forge(Protocol):
 
 class GitHub:
     def __init__(self, folder: Path, target: Repository, source: Repository) -> None:
-        self._api = _Api("gh", folder, target.host)
+        self._api = Api("gh", folder, target.host)
         self._pulls = f"repos/{target.path}/pulls"
         self._owner = source.path.partition("/")[0]
 
@@ -81,7 +81,7 @@ class GitHub:
 
 class GitLab:
     def __init__(self, folder: Path, target: Repository, source: Repository) -> None:
-        self._api = _Api("glab", folder, target.host)
+        self._api = Api("glab", folder, target.host)
         self._target = self._project_id(target)
         self._source = self._target if source == target else self._project_id(source)
 
@@ -133,10 +133,20 @@ def between(project: Project, target_remote: str, source_remote: str) -> Forge |
     source = repository(project, source_remote, pushing=True)
     if not target or not source or source.host != target.host:
         return None
-    if _knows(project.root, "gh", target.host, "github.com", "GH_HOST"):
+    program = program_for(project, target.host)
+    if program == "gh":
         return GitHub(project.root, target, source)
-    if _knows(project.root, "glab", target.host, "gitlab.com", "GITLAB_HOST"):
+    if program == "glab":
         return GitLab(project.root, target, source)
+    return None
+
+
+def program_for(project: Project, host: str) -> str | None:
+    """Return gh or glab, whichever is installed and meant for this host."""
+    if _knows(project.root, "gh", host, "github.com", "GH_HOST"):
+        return "gh"
+    if _knows(project.root, "glab", host, "gitlab.com", "GITLAB_HOST"):
+        return "glab"
     return None
 
 
@@ -147,7 +157,7 @@ def _knows(folder: Path, program: str, host: str, usual_host: str, variable: str
     named = os.environ.get(variable, "").rpartition("://")[2].rstrip("/")
     if host in (usual_host, named):
         return True
-    login = _Api(program, folder, host).run("config", "get", "--host", host, "user")
+    login = Api(program, folder, host).run("config", "get", "--host", host, "user")
     return not login.code and bool(login.out.strip())
 
 
@@ -180,7 +190,7 @@ def _real_host(alias: str) -> str:
     return {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}.get(alias, alias)
 
 
-class _Api(NamedTuple):
+class Api(NamedTuple):
     """A forge's REST API. `gh api` and `glab api` take the same arguments."""
 
     program: str
@@ -205,8 +215,8 @@ class _Api(NamedTuple):
     def _failure(self, result: Result) -> PawError:
         said = one_line(f"{result.err} {result.out}".strip() or f"exit {result.code}", 400)
         if "rate limit" in said.lower() or "HTTP 429" in said:
-            return Unavailable(f"the rate limit of {self.host} has been reached; run `git paw pr` again later")
+            return Unavailable(f"the rate limit of {self.host} has been reached; try again later")
         if "HTTP 401" in said or (self.program == "gh" and result.code == _GH_NO_LOGIN):
             login = f"{self.program} auth login --hostname {self.host}"
-            return Unavailable(f"{self.program} is not logged in; run `{login}`, then `git paw pr` again")
+            return Unavailable(f"{self.program} is not logged in; run `{login}`, then try again")
         return PawError(f"{self.program} failed: {said}")

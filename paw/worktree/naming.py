@@ -21,6 +21,26 @@ _FAULTS = (
 )
 
 
+_NAME_WORDS = 5
+_NAME_LENGTH = 40
+_FILLERS = frozenset(("a", "an", "the", "please", "to", "of", "for", "in", "on", "and", "that", "is", "it", "with"))
+
+
+def branch_for(text: str) -> str:
+    """Name a branch after the first words of a task, such as add-csv-export."""
+    import unicodedata
+
+    first_line = next((line for line in text.splitlines() if re.search(r"\w", line)), "")
+    prose = re.sub(r"\w+://\S+|['\u2019]", "", first_line[:500])
+    letters = unicodedata.normalize("NFKD", prose.casefold())
+    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    words = re.findall(r"[a-z0-9]+", unaccented)
+    telling = [word[:_NAME_LENGTH] for word in words if word not in _FILLERS][:_NAME_WORDS]
+    while len("-".join(telling)) > _NAME_LENGTH:
+        telling.pop()
+    return "-".join(telling) or "task"
+
+
 def check_branch(name: str) -> None:
     for pattern, fault in _FAULTS:
         if re.search(pattern, name):

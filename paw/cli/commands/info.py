@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import options, terminal
+from paw.cli import context, options, terminal
 from paw.mail import board
-from paw.state.project import Project
+from paw.ops import agents
 from paw.status import listing, wording
 
 
@@ -14,8 +14,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    project = Project.find()
-    agent = project.agent(args.agent)
+    project, caller = context.find()
+    agent = agents.find(project, caller, args.agent)
     _, found = listing.survey(project, lambda other: other.id == agent.id)
     [status] = listing.with_tokens(found, listing.tokens(project))
     task = project.tasks.get(agent.id)

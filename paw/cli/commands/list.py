@@ -77,7 +77,9 @@ def _in_every_repository(args: Namespace) -> list[_Listed]:
 def _in_repository(project: Project, args: Namespace) -> list[_Listed]:
     descendants = set()
     if args.children:
-        parent = project.agent(args.children)
+        from paw.ops import agents, callers  # a plain `list` does without them
+
+        parent = agents.find(project, callers.of_process(project, project.here), args.children)
         descendants = {agent.id for agent in caller.descendants(project, parent.id)}
     if not project.session:
         return []

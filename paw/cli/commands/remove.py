@@ -27,9 +27,9 @@ def run(args: Namespace) -> int:
         raise PawError("the supervisor is not an agent; `git paw stop` ends the whole session")
     agents = []
     for name in args.agents:
-        agents += targets.family(project, caller, name, args.children)
+        agents += targets.family(project, caller, name, args.children, lifecycle.remove)
     if args.children and not args.agents:
-        agents += targets.family(project, caller, None, args.children)
+        agents += targets.family(project, caller, None, args.children, lifecycle.remove)
     if args.landed:
         from paw.ops import land  # only this flag needs all the code of landing
 

@@ -17,7 +17,7 @@ def run(args: Namespace) -> None:
     project, caller = context.find()
     if not args.agent and not args.children and caller.member == SUPERVISOR:
         raise UsageError("name the agent to restart; `git paw start` recovers a whole session")
-    restarted = lifecycle.restart(project, caller, targets.chosen(project, caller, args))
+    restarted = lifecycle.restart(project, caller, targets.chosen(project, caller, args, lifecycle.restart))
     terminal.warn_all(restarted.warnings)
     names = [agent.branch for agent in restarted.agents]
     lines = [f"Restarted {', '.join(names) or 'no agent'}."]

@@ -98,7 +98,7 @@ def _start(project: Project, caller: Caller, args: Namespace, tasks: list[Task],
 
 def _tasks(project: Project, caller: Caller, args: Namespace, exists: bool) -> list[Task]:
     """List the tasks that the options name, and ask for what they leave open."""
-    request = launching.request(args)._replace(
+    request = launching.request(project, args)._replace(
         named=[Task(branch) for branch in args.branches or []],
         preset=args.preset,
         prompts=choosing.branch_prompts(args.task),
@@ -114,7 +114,8 @@ def _tasks(project: Project, caller: Caller, args: Namespace, exists: bool) -> l
     tasks = launching.build(project, caller, request, pick)
     if not tasks and request.specs is None:
         if not exists:
-            tasks = launching.build(project, caller, request._replace(named=choosing.ask_branches(project, args)))
+            named = [Task("")] if request.prompt.strip() else choosing.ask_tasks(project, args)
+            tasks = launching.build(project, caller, request._replace(named=named))
         elif request.prompt:
             terminal.warn(
                 "the session exists already, so the prompt was not applied. Use `git paw add` or `git paw tell`."

@@ -22,7 +22,7 @@ def _stop_agents(args: Namespace) -> None:
     from paw.ops import lifecycle
 
     project, caller = context.find()
-    agents = lifecycle.stop(project, caller, targets.chosen(project, caller, args))
+    agents = lifecycle.stop(project, caller, targets.chosen(project, caller, args, lifecycle.stop))
     lines = [f"Stopped {agent.label}. Resume it with: git paw restart {agent.argument}" for agent in agents]
     terminal.answer(args, {"stopped": [agent.branch for agent in agents]}, "\n".join(lines) or "No agent to stop.")
 
