@@ -24,9 +24,7 @@ _NOT_FOUND = 127
 def configure(parser: ArgumentParser) -> None:
     parser.set_defaults(runs_program=True)
     options.add_agent(parser)
-    parser.add_argument(
-        "program", metavar="WORD", nargs="*", default=[], help="the command, after --"
-    )
+    parser.add_argument("program", metavar="WORD", nargs="*", default=[], help="the command, after --")
     parser.add_argument("--no-sandbox", action="store_true", help="run it outside the sandbox, with all your rights")
 
 
