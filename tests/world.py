@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -65,6 +66,7 @@ class World:
             "GIT_PAW_DEFAULT_PORT": str(free_port()),
             "DUMMY_RECORDS": str(self.records),
         }
+        self.env |= {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
         (self.home / ".gitconfig").write_text(
             "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
         )
@@ -191,6 +193,8 @@ class World:
 
     def close(self):
         """End this world's tmux server and every process that carries its private socket folder."""
+        if "COVERAGE_FILE" in self.env:
+            self._let_python_save_its_coverage()
         self.run("tmux", "kill-server", cwd="/", code=None)
         for process in psutil.process_iter():
             try:
@@ -199,3 +203,14 @@ class World:
             except psutil.Error:
                 continue
         shutil.rmtree(self.sockets, ignore_errors=True)
+
+    def _let_python_save_its_coverage(self):
+        ours = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                inside = process.pid != os.getpid() and process.environ().get("TMUX_TMPDIR") == self.sockets
+                if inside and "paw" in process.cmdline():
+                    process.terminate()
+                    ours.append(process.pid)
+        with suppress(AssertionError):
+            wait_for(lambda: not any(map(alive, ours)), 3)
