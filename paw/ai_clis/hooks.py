@@ -16,6 +16,7 @@ class Report(NamedTuple):
     request: str = "permission"  # what a dialog asks for
     from_subagent: bool = False
     failure: Failure | None = None  # what ended the turn early
+    reply: str = ""  # the words with which the turn ended
 
 
 def read(payload: str) -> Report:
@@ -31,6 +32,7 @@ def read(payload: str) -> Report:
         request=_request(data),
         from_subagent=bool(data.get("agent_id")),
         failure=_failure(data),
+        reply=_text(data, "last_assistant_message") or _text(data, "prompt_response"),
     )
 
 

@@ -4,6 +4,7 @@ import time
 
 from paw.agent import conversation
 from paw.ai_clis.hooks import Report
+from paw.delivery import replies
 from paw.mail import board, deliveries
 from paw.state.agents import ActivityChanges
 from paw.state.model import ActivityState, Agent, Failure
@@ -38,11 +39,14 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
             changes["halted"] = verb == "halt"
             if report.failure:
                 changes |= cut_off(report.failure)
+            if verb == "stop" and report.reply.strip() and not report.from_subagent:
+                replies.record(project, agent_id, report.reply, at)
         if verb == "prompt":
             deliveries.heard_prompt(project, agent, report.prompt)
         if verb == "prompt" and agent.activity.state != "starting" and deliveries.PREFIX.strip() not in report.prompt:
             changes["relays"] = 0  # the person has spoken to it in its pane
             board.close_questions(project, agent_id)
+            replies.mark_read(project, agent_id)
         return project.agents.update_activity(agent_id, **changes)
 
 

@@ -41,34 +41,45 @@ def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | Non
                 f"the dialog of {agent.label} is not a permission prompt with a numbered one-time Yes, so no "
                 f"keys were sent; the person can answer it after `git paw attach {agent.id}`"
             )
-        if reads_lines:
-            keyboard.paste(tmux, pane, f"{chosen.number}\n", bracketed=False)
-            return chosen.number
-
-        keyboard.paste(tmux, pane, chosen.number, bracketed=False)
-        remaining = _remaining_dialog(tmux, pane, look, dialog)
-        if not remaining:
-            return chosen.number
-        # The CLIs that we know act on the digit, and an Enter would approve their next dialog.
-        is_known_cli = bool(look.footer_lines)
-        highlighted = {option.number for option in _options(remaining) if option.highlighted}
-        if is_known_cli or highlighted - {chosen.number}:
+        if not send_choice(tmux, pane, look, dialog, chosen.number, reads_lines):
             raise PawError(f"{agent.label} was sent {chosen.number}, but its dialog is still there; capture it again")
-        keyboard.paste(tmux, pane, "\n", bracketed=False)
         return chosen.number
+
+
+def send_choice(tmux: Tmux, pane: Pane, look: Look, dialog: list[str], key: str, reads_lines: bool) -> bool:
+    """Send the key that chooses an option of the dialog. Return False if the dialog is seen to stay."""
+    if reads_lines:
+        keyboard.paste(tmux, pane, f"{key}\n", bracketed=False)
+        return True
+
+    keyboard.paste(tmux, pane, key, bracketed=False)
+    remaining = _remaining_dialog(tmux, pane, look, dialog)
+    if not remaining:
+        return True
+    # The CLIs that we know act on the digit, and an Enter would approve their next dialog.
+    is_known_cli = bool(look.footer_lines)
+    highlighted = {option.number for option in options(remaining) if option.highlighted}
+    if is_known_cli or highlighted - {key}:
+        return False
+    keyboard.paste(tmux, pane, "\n", bracketed=False)
+    return True
+
+
+def asks_for_trust(lines: Sequence[str]) -> bool:
+    return bool(re.search(_TRUST_QUESTION, " ".join(lines)))
 
 
 def one_time_yes(lines: Sequence[str]) -> Option | None:
     """Find the option that allows this one act and nothing more. A question of trust has none."""
-    if re.search(_TRUST_QUESTION, " ".join(lines)):
+    if asks_for_trust(lines):
         return None
-    for option in _options(lines):
+    for option in options(lines):
         if re.fullmatch(_ONCE, option.label):
             return option
     return None
 
 
-def _options(lines: Sequence[str]) -> list[Option]:
+def options(lines: Sequence[str]) -> list[Option]:
     """Read the last menu, if it is numbered from 1 without a gap."""
     menu: list[Option] = []
     for line in lines:

@@ -15,6 +15,7 @@ from paw.land.fresh_clone import Conflict
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.land.screening import Screen
+from paw.status import gate_results
 from paw.system.text import listed
 
 MAX_FLAKES = 10  # after which a pass means too little to go on
@@ -51,6 +52,21 @@ class Batch:
         self._works = candidates.ordered(project, works, self._needs)
 
     def sort(self) -> None:
+        """Judge the branches, and keep the gates' verdicts for `list` and the dashboard."""
+        project = self._screen.clone.project
+        if not self._screen.runner.gates:
+            self._sort()
+            return
+        with gate_results.running(project, {work.agent.id: work.tip for work in self._works}):
+            self._sort()
+            with project.db.transaction():
+                for step in self.passed:
+                    gate_results.record(project, step.work.agent.id, step.work.tip, "passed")
+                for rejection in self.rejected:
+                    if rejection.reason == "gate":
+                        gate_results.record(project, rejection.agent_id, rejection.tip, "failed")
+
+    def _sort(self) -> None:
         """Test the branches together, taking out one that is at fault after another, until the rest pass."""
         stack = self._stack(self.passed, self._undecided())
         while len(self.passed) < len(stack.steps):

@@ -1,11 +1,12 @@
 """Operations that only the dashboard asks for."""
 
-from paw.delivery import services
+from paw.delivery import dialogs, services
+from paw.errors import Forbidden
 from paw.mail import board
 from paw.ops.operation import operation
 from paw.panes.live import Presence
 from paw.state.caller import Caller
-from paw.state.model import SUPERVISOR
+from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 
@@ -13,6 +14,14 @@ from paw.state.project import Project
 def enter(project: Project, caller: Caller) -> Caller:
     """Return the caller of the dashboard's keys. They act from the main checkout, wherever it was opened."""
     return Caller(SUPERVISOR, "owner", caller.is_ai, project.root)
+
+
+@operation("owner", "writes", "answer a dialog")
+def answer_dialog(project: Project, caller: Caller, agent: Agent, shown: dialogs.Dialog, key: str) -> str:
+    """Give the person's choice to the dialog that they were shown, and return the choice in its words."""
+    if caller.is_ai:
+        raise Forbidden("only the person may answer a dialog in this way")
+    return dialogs.answer(project, agent, shown, key)
 
 
 @operation("owner", "destroys", "dismiss a question")

@@ -8,8 +8,7 @@ from paw.ops.operation import operation
 from paw.panes import live
 from paw.state.caller import Caller
 from paw.state.project import Project
-from paw.status import overview
-from paw.status.agents import statuses
+from paw.status import listing
 
 
 class Summary(NamedTuple):
@@ -25,11 +24,11 @@ def session_status(project: Project, caller: Caller) -> dict[str, Any] | None:
     """Describe the session and each agent: its `state` as git-paw sees it, and the `status` that it last reported."""
     if not project.session:
         return None
-    here = overview.current(project)
+    here, statuses = listing.survey_branches(project)
     reported = {row["agent_id"]: row for row in board.members(project)}
     agents = []
-    for status in statuses(project, here.views):
-        agents.append(reported.get(status.agent.id, {}) | status.as_json())
+    for status in statuses:
+        agents.append(reported.get(status.agent.id, {}) | status.as_branch_json())
     session: dict[str, Any] = {
         "name": here.session.name,
         "mode": here.session.mode,

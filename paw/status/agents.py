@@ -1,13 +1,16 @@
 """The one record of an agent that `status`, `list`, `info`, the dashboard and MCP all show.
 
-Building it asks git nothing. `listing` adds what costs more: the state of the branch, and the tokens.
+Building it asks git nothing. `listing` adds what costs more: the state of the branch, the last reply, the ports
+and the tokens.
 """
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from paw.branches import proposals
+from paw.delivery.replies import Reply
 from paw.mail import board, deliveries
 from paw.panes.live import AgentView
 from paw.state.model import Agent, Failure
@@ -19,7 +22,11 @@ class GitState(NamedTuple):
     """Where an agent's work stands. What cannot be known is None."""
 
     ahead: int | None = None  # commits that its base lacks
+    behind: int | None = None  # commits of its base that it lacks
     dirty: bool | None = None
+    pushed: bool | None = None  # its tip is on the remote
+    gates: str | None = None  # for its tip: passed, failed or running
+    review: str | None = None  # approved, commented, or changed since the last review
 
 
 class Spent(NamedTuple):
@@ -40,9 +47,12 @@ class AgentStatus(NamedTuple):
     mail_held: bool
     conflicts: Sequence[str]  # the branches that its work collides with
     pull_request: board.PullRequest | None
+    proposal: proposals.Proposal | None  # what `pr` has done with its branch
     reported: str | None  # the status that it last reported itself
     reported_phase: str | None
     git: GitState = GitState()
+    reply: Reply = Reply()
+    ports: Mapping[str, int] = {}  # by the variable that holds each
     spent: Spent = Spent()
 
     @property
@@ -82,8 +92,22 @@ class AgentStatus(NamedTuple):
         _, kind = work.rejected
         return kind
 
+    @property
+    def pull_request_url(self) -> str | None:
+        """Return the address of its pull request, or of the page that opens one."""
+        if self.pull_request and self.pull_request.url:
+            return self.pull_request.url
+        return self.proposal.url if self.proposal else None
+
+    @property
+    def pull_request_trouble(self) -> str | None:
+        """Say why its work did not get into the pull request."""
+        if self.proposal and self.proposal.trouble and self.state != "landed":
+            return self.proposal.trouble
+        return None
+
     def as_json(self) -> dict[str, Any]:
-        """Return the fields that every door reports. `list` and `info` add those of `git` and `spent`."""
+        """Return the fields that every door reports. They cost no call to git."""
         agent = self.agent
         return {
             "branch": agent.branch,
@@ -114,6 +138,8 @@ class AgentStatus(NamedTuple):
             "queued_messages": self.queued_messages,
             "conflicts": list(self.conflicts),
             "pr": self.pull_request._asdict() if self.pull_request else None,
+            "pr_url": self.pull_request_url,
+            "pr_trouble": self.pull_request_trouble,
             "needs_person": self.needs_person,
             "questions": [question.text for question in self.questions],
             "mail_held": self.mail_held,
@@ -123,14 +149,28 @@ class AgentStatus(NamedTuple):
             "state_since": self.state_since,
         }
 
+    def as_branch_json(self) -> dict[str, Any]:
+        """Add what `listing.survey_branches` finds."""
+        return self.as_json() | {
+            "ahead": self.git.ahead,
+            "behind": self.git.behind,
+            "pushed": self.git.pushed,
+            "gates": self.git.gates,
+            "review": self.git.review,
+            "last_reply": self.reply.text or None,
+            "unread": self.reply.unread,
+            "ports": dict(self.ports),
+        }
+
     def as_full_json(self) -> dict[str, Any]:
-        return self.as_json() | self.git._asdict() | self.spent._asdict()
+        return self.as_branch_json() | {"dirty": self.git.dirty} | self.spent._asdict()
 
 
 def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
     """Set what the database knows of each agent beside what its pane shows."""
     rivals = board.rivals(project)
     pull_requests = board.pull_requests(project).items()
+    proposed = proposals.table(project).items()
     reports = board.roster(project).items()
     questions = board.questions(project).all()
     queued = Counter(delivery.agent_id for delivery in deliveries.table(project).all() if delivery.wakes)
@@ -152,6 +192,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             mail_held=is_mail_held(project, agent),
             conflicts=rivals.get(agent.branch, []),
             pull_request=pull_requests.get(agent.id),
+            proposal=proposed.get(agent.id),
             reported=report.status if report else None,
             reported_phase=report.phase if report else None,
         )

@@ -1,4 +1,4 @@
-"""Says how far each agent is ahead of its base and whether its worktree is dirty, asking git as seldom as it can."""
+"""Says how far each agent is from its base and whether its worktree is dirty, asking git as seldom as it can."""
 
 import os
 import time
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from paw.branches import proposals
 from paw.errors import PawError
 from paw.mail import board
 from paw.panes import live
@@ -23,12 +24,14 @@ class Ends(NamedTuple):
 
     tip: str
     base: str
+    pushed: bool  # the remote's branch of the same name was last seen at the tip
 
 
-class _Counted(NamedTuple):
+class Counted(NamedTuple):
     tip: str
     base: str
     ahead: int
+    behind: int | None = None  # None in a record from before this was counted
 
 
 class _Checked(NamedTuple):
@@ -44,8 +47,14 @@ class _Checked(NamedTuple):
 
 def read_ends(project: Project, agents: Sequence[Agent]) -> dict[str, Ends]:
     """Find each agent's tip and base in one git call. An agent that lacks either is left out."""
+    remotes = {agent_id: proposal.remote for agent_id, proposal in proposals.table(project).items().items()}
+
+    def remote_branch(agent: Agent) -> str:
+        return f"refs/remotes/{remotes.get(agent.id) or 'origin'}/{agent.branch}"
+
     names = set()
     for agent in agents:
+        names.add(remote_branch(agent))
         names.add(f"refs/heads/{agent.branch}")
         names.update(_base_names(agent))
     commits = _resolve(project, list(names))
@@ -55,7 +64,7 @@ def read_ends(project: Project, agents: Sequence[Agent]) -> dict[str, Ends]:
         tip = commits.get(f"refs/heads/{agent.branch}")
         bases = [commits[name] for name in _base_names(agent) if name in commits]
         if tip and bases:
-            found[agent.id] = Ends(tip, bases[0])
+            found[agent.id] = Ends(tip, bases[0], pushed=commits.get(remote_branch(agent)) == tip)
     return found
 
 
@@ -78,23 +87,24 @@ def _resolve(project: Project, names: Sequence[str]) -> dict[str, str]:
     return commits
 
 
-def count_ahead(project: Project, ends: Mapping[str, Ends]) -> dict[str, int]:
-    """Count each agent's own commits. A count is made again only when the tip or the base has moved."""
-    table = project.table(tables.AHEAD, _Counted)
+def count_commits(project: Project, ends: Mapping[str, Ends]) -> dict[str, Counted]:
+    """Count how far each agent is ahead and behind. A count is made again only when the tip or the base has moved."""
+    table = project.table(tables.AHEAD, Counted)
     kept = table.items()
     counts = {}
 
     def count(agent_id: str, tip: str, base: str) -> None:
-        counts[agent_id] = project.git.count(tip, base)
-        table.put(agent_id, _Counted(tip, base, counts[agent_id]))
+        ahead, behind = project.git("rev-list", "--left-right", "--count", f"{tip}...{base}", "--").split()
+        counts[agent_id] = Counted(tip, base, int(ahead), int(behind))
+        table.put(agent_id, counts[agent_id])
 
     jobs = []
-    for agent_id, (tip, base) in ends.items():
+    for agent_id, (tip, base, _) in ends.items():
         last = kept.get(agent_id)
         if tip == base:
-            counts[agent_id] = 0
-        elif last and last.tip == tip and last.base == base:
-            counts[agent_id] = last.ahead
+            counts[agent_id] = Counted(tip, base, 0, 0)
+        elif last and last.tip == tip and last.base == base and last.behind is not None:
+            counts[agent_id] = last
         else:
             jobs.append(partial(count, agent_id, tip, base))
     in_parallel(jobs)

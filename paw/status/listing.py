@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from paw.panes.live import Presence
+from paw.delivery.replies import Reply
+from paw.errors import PawError
+from paw.panes.live import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.status import git_state, overview
+from paw.status import gate_results, git_state, last_replies, overview
 from paw.status.agents import AgentStatus, GitState, Spent, statuses
 from paw.system.run import in_parallel
 
@@ -14,15 +16,54 @@ def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -
     """Return the session and the wanted agents, with those that need a person first."""
     presence, ends = _ask_tmux_and_git(project, wanted)
     views = [view for view in presence.views if wanted(view.agent)]
-    ahead = git_state.count_ahead(project, ends)
     dirty = git_state.find_dirty(project, [view.agent for view in views], ends)
+    found = _completed(project, views, ends, dirty)
+    return presence, sorted(found, key=_urgency)
+
+
+def survey_branches(project: Project) -> tuple[Presence, list[AgentStatus]]:
+    """Return the same for every agent, oldest first, without looking into any worktree."""
+    presence, ends = _ask_tmux_and_git(project, lambda _: True)
+    return presence, _completed(project, presence.views, ends, {})
+
+
+def _completed(
+    project: Project, views: Sequence[AgentView], ends: Mapping[str, git_state.Ends], dirty: Mapping[str, bool]
+) -> list[AgentStatus]:
+    tips = {agent_id: end.tip for agent_id, end in ends.items()}
+    counts = git_state.count_commits(project, ends)
+    verdicts = gate_results.current(project, tips)
+    replies = last_replies.current(project, [view.agent for view in views])
 
     found = []
     for status in statuses(project, views):
         agent_id = status.agent.id
-        git = GitState(ahead.get(agent_id), dirty.get(agent_id))
-        found.append(status._replace(git=git))
-    return presence, sorted(found, key=_urgency)
+        git = GitState(dirty=dirty.get(agent_id))
+        if agent_id in ends:
+            git = git._replace(
+                ahead=counts[agent_id].ahead,
+                behind=counts[agent_id].behind,
+                pushed=ends[agent_id].pushed,
+                gates=verdicts.get(agent_id),
+            )
+        reply = replies.get(agent_id, Reply())
+        found.append(status._replace(git=git, reply=reply, ports=_ports(project, status.agent)))
+    return found
+
+
+def _ports(project: Project, agent: Agent) -> dict[str, int]:
+    """Return the ports that an agent was given. Reading the config is slow, so that waits until there may be one."""
+    task = project.tasks.get(agent.id) if agent.phase != "queued" else None
+    if not task:
+        return {}
+    numbers = {name: int(value) for name, value in task.env.items() if value.isdecimal() and len(value) <= 5}
+    if not numbers:
+        return {}
+    try:
+        names = project.config.worktree.ports.vars
+    except PawError:  # a broken config must not hide the agents
+        return {}
+    return {name: numbers[name] for name in names if name in numbers}
 
 
 def _ask_tmux_and_git(project: Project, wanted: Callable[[Agent], bool]) -> tuple[Presence, dict[str, git_state.Ends]]:

@@ -7,13 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.ai_clis import registry, resuming
-from paw.ai_clis.transcripts import readers
 from paw.delivery import headless
 from paw.errors import PawError
 from paw.panes import live, windows
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.status import conversation
 from paw.system import recording
 from paw.system.text import one_line, plain
 from paw.system.tmux import Pane, Tmux
@@ -202,17 +201,12 @@ def _lines(raw: bytes) -> list[str]:
 
 def _conversation(project: Project, agent: Agent) -> list[str]:
     """Return the conversation that the agent's CLI saved, with a blank line before each speaker but the first."""
-    profile = registry.profile(project.config, agent.cli)
-    env = agent.environment
-    reader = readers.of(profile)
-    if not reader:
-        return []
-    saved = resuming.resumable(agent, profile, env)
+    saved = conversation.find(project, agent)
     if not saved:
         return []
 
     lines = []
-    for role, text, tool, output in reader.transcripts.turns(saved, env):
+    for role, text, tool, output in saved.turns():
         if role == "tool":
             lines.append(f"  {one_line(tool)}: {one_line(text)}")
             if output:

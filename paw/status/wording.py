@@ -42,6 +42,8 @@ def _obstacles(status: AgentStatus) -> list[str]:
         parts.append(f"could not start (`git paw restart` tries again): {one_line(agent.launch.failure)}")
     if status.rejected:
         parts.append(f"rejected ({status.rejected})")
+    if status.pull_request_trouble:
+        parts.append(f"pull request: {one_line(status.pull_request_trouble)}")
     if status.state == "queued" and agent.after:
         parts.append(f"after {', '.join(agent.after)}")
     if status.exit_code:
@@ -69,9 +71,30 @@ def work(status: AgentStatus) -> str:
     parts = []
     if status.git.ahead:
         parts.append(f"{status.git.ahead} ahead")
+    if status.git.behind and status.state != "landed":
+        parts.append(f"{status.git.behind} behind")
     if status.git.dirty:
         parts.append("dirty")
     return ", ".join(parts)
+
+
+def last_words(status: AgentStatus) -> str:
+    """Return the last paragraph of an agent's reply, on one line."""
+    paragraphs = status.reply.text.split("\n\n")
+    return one_line(paragraphs[-1], 400)
+
+
+def ports(status: AgentStatus) -> str:
+    return ",".join(map(str, status.ports.values()))
+
+
+def pull_request(status: AgentStatus) -> str:
+    """Say in a word or two where an agent's pull request stands."""
+    if status.pull_request:
+        return str(status.pull_request)
+    if status.proposal and status.proposal.pushed:
+        return "pushed"
+    return ""
 
 
 def described(project: Project, status: AgentStatus) -> list[str]:
@@ -109,7 +132,11 @@ def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
         "Base": agent.base,
         "Work": work(status) or (status.git.dirty is False and "no changes"),
         "Conflicts": _colliding_files(project, agent.branch),
-        "PR": pull and f"{pull} {pull.review} {pull.url}",
+        "Gates": status.git.gates,
+        "Review": status.git.review,
+        "PR": " ".join(filter(None, [pull_request(status), pull and pull.review, status.pull_request_url])),
+        "PR trouble": status.pull_request_trouble,
+        "Ports": " ".join(f"{name}={port}" for name, port in status.ports.items()),
         "Worktree": agent.path,
         "CLI": f"{agent.cli}, headless" if agent.headless else agent.cli,
         "Model": agent.model,
@@ -121,6 +148,7 @@ def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
         "Starred": agent.starred and "yes",
         "Created": f"{age(now - agent.created_at)} ago",
         "Task": task and one_line(task.prompt, 600),
+        "Last reply": status.reply.text,
     }
 
 

@@ -143,9 +143,20 @@ def _row(listed: _Listed) -> dict[str, str]:
         "STATE": status.state,
         "AGE": age(time.time() - status.state_since),
         "GIT": wording.work(status),
+        "GATES": status.git.gates or "",
+        "REVIEW": status.git.review or "",
         "BASE": agent.base,
-        "PR": str(status.pull_request or ""),
+        "PR": wording.pull_request(status),
+        "PORTS": wording.ports(status),
         "TOKENS": status.spent.tokens_text,
         "WORKTREE": agent.path,
-        "NOTE": one_line(wording.remark(status)),
+        "NOTE": _note(status),
     }
+
+
+def _note(status: AgentStatus) -> str:
+    """Return what the person should know, and then what the agent has said that they have not seen."""
+    parts = [wording.remark(status)]
+    if status.reply.unread:
+        parts.append(f"new: “{one_line(wording.last_words(status), 80)}”")
+    return one_line("; ".join(filter(None, parts)))

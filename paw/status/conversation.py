@@ -1,0 +1,50 @@
+"""Reads what was said in an agent's conversation, from the transcript that its CLI keeps."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from paw.ai_clis import registry, resuming
+from paw.ai_clis.transcripts import readers
+from paw.ai_clis.transcripts.history import Turn
+from paw.delivery import headless
+from paw.state.model import Agent
+from paw.state.project import Project
+
+
+class Saved(NamedTuple):
+    """A conversation that can be read."""
+
+    agent: Agent
+    id: str
+    transcripts: readers.Transcripts
+
+    def turns(self) -> list[Turn]:
+        return self.transcripts.turns(self.id, self.agent.environment)
+
+    def file(self) -> Path | None:
+        return self.transcripts.find(self.id, self.agent.environment)
+
+
+def find(project: Project, agent: Agent) -> Saved | None:
+    """Find the agent's present conversation, if its CLI has saved one in a format that is known."""
+    profile = registry.profile(project.config, agent.cli)
+    reader = readers.of(profile)
+    if not reader:
+        return None
+    conversation_id = resuming.resumable(agent, profile, agent.environment)
+    if not conversation_id:
+        return None
+    return Saved(agent, conversation_id, reader.transcripts)
+
+
+def last_said(project: Project, agent: Agent) -> str:
+    """Return the agent's last words, or nothing if they cannot be read."""
+    outcome = headless.result(project, agent) if agent.headless else None
+    if outcome and outcome.text:
+        return outcome.text
+    saved = find(project, agent)
+    turns = saved.turns() if saved else []
+    for turn in reversed(turns):
+        if turn.role == "assistant" and turn.text.strip():
+            return turn.text
+    return ""
