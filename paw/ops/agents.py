@@ -1,17 +1,12 @@
-"""Operations on what is recorded of an agent: its name, star and note."""
+"""Operations that find agents, and set their stars and notes."""
 
-import re
 import time
 
-from paw.errors import PawError
 from paw.ops.operation import operation
-from paw.panes import live, roster, windows
 from paw.state.caller import Caller, descendants
-from paw.state.model import SUPERVISOR, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import one_line
-
-_NAME = r"[^\W_][\w.-]{0,127}"
 
 
 @operation("anyone", "reads")
@@ -24,26 +19,6 @@ def find(project: Project, caller: Caller, agent: Agent) -> Agent:
 def children(project: Project, caller: Caller, agent: Agent) -> list[Agent]:
     """List the agents that this one added, and theirs."""
     return descendants(project, agent.id)
-
-
-@operation("family", "writes")
-def rename(project: Project, caller: Caller, agent: Agent, name: str) -> Agent:
-    """Give an agent a name to go by. Its branch, worktree and id stay."""
-    if not re.fullmatch(_NAME, name) or ".." in name or name in (SUPERVISOR, "orchestrator"):
-        raise PawError(f"{name!r} cannot be a name: use up to 128 letters, digits, and . _ - after the first")
-    with project.lock():
-        agent = project.fresh(agent)
-        for other in project.agents.all():
-            if other.id != agent.id and name in (other.name, other.id, other.branch):
-                raise PawError(f"'{name}' already stands for {other.branch}")
-        project.agents.update(agent.id, name=name)
-
-        here = live.look(project)
-        pane = here.parts.get(agent.id)
-        if pane:
-            here.tmux(*windows.titled(pane.id, name))
-            roster.tidy(project, here.session_id)
-    return agent._replace(name=name)
 
 
 @operation("family", "writes")

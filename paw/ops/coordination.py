@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from paw.errors import Forbidden
-from paw.mail import board, deliveries, inbox, learnings, log, members, post
+from paw.mail import board, deliveries, inbox, log, members, post
 from paw.mail.log import Entry
 from paw.ops.messages import Seq
 from paw.ops.operation import operation
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
+
+if TYPE_CHECKING:
+    from paw.mail.learnings import Section
 
 _REGIONS = {
     "function": "fn:{name}",
@@ -56,8 +59,10 @@ def intent(project: Project, caller: Caller, branch_id: str) -> Intent | None:
 
 
 @operation("anyone", "reads")
-def learned(project: Project, caller: Caller) -> list[learnings.Section]:
+def learned(project: Project, caller: Caller) -> list["Section"]:
     """List what sessions in this repository have learned, by category."""
+    from paw.mail import learnings  # the helpers import this module, and none of them needs that
+
     return learnings.sections(project)
 
 

@@ -17,7 +17,6 @@ from paw.land import landings, merge
 from paw.mail import board, deliveries, post, protocol
 from paw.progress import Progress
 from paw.session import queue
-from paw.state import caller
 from paw.state.model import SUPERVISOR, Agent, Session
 from paw.state.project import Project
 from paw.system.bell import Listener
@@ -52,7 +51,6 @@ class _Over(Exception):
 
 def check(project: Project, landing: bool, proposing: bool = False, base: str | None = None) -> None:
     """Refuse what cannot be driven, before anything is launched."""
-    caller.require_owner(project, "drive a wave")
     session = project.session
     if session and session.mode != "supervisor":
         raise PawError(

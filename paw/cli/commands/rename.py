@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import context, options, terminal
-from paw.ops import agents
+from paw.ops import naming
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,5 +14,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     project, caller = context.find()
-    agent = agents.rename(project, caller, args.agent, args.name)
+    agent = naming.rename(project, caller, args.agent, args.name)
     terminal.answer(args, {"branch": agent.branch, "name": agent.name}, f"{agent.branch} now goes by {agent.name}.")
