@@ -30,6 +30,7 @@ READING = {
     "formats": "spec_from",
     "from_specs": "pending",
     "guard": "denial objection",
+    "handed_out": "explained",
     "log": "cursor head latest since",
     "NewSpec": "_make",
     "protocol": "fields filled_in identifier summary",
@@ -92,7 +93,7 @@ def test_no_door_changes_state():
                 is_write = False
             if is_write or name in ("paw.state.trust.grant", "paw.config.edit.put", "paw.config.edit.replace"):
                 found.append(f"{path}: {name}")
-    assert not found
+    assert not found, "call an operation instead; a function that only reads may be added to READING"
 
 
 def test_no_door_checks_authority():
