@@ -98,6 +98,14 @@ def made_on(project: Project, branch: str) -> set[str]:
     return made
 
 
+def has_had(project: Project, branch: str, commit: str) -> bool:
+    """Say whether a branch holds a commit, or stood at it before being rewritten."""
+    ref = f"refs/heads/{branch}"
+    if project.git.is_ancestor(commit, ref):
+        return True
+    return any(move.commit == commit for move in _reflog(project.git, ref))
+
+
 def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
     """Return what the agent's branch should merge in order to catch up with its base.
 

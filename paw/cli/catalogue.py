@@ -31,6 +31,7 @@ GROUPS = {
     "Integrate": {
         "radar": "Show whose work conflicts, committed or not",
         "diff": "Show what an agent changed since its base",
+        "review": "Read an agent's commits, comment on lines, approve and land",
         "verify": "Run the gates on agents' work merged with its base",
         "pr": "Test agents' branches, push them, and open their pull requests",
         "sync": "Fetch, notice what was merged, and bring the agents up to date",

@@ -6,17 +6,17 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 
 from blessed import Terminal
 
 from paw.dashboard import frame, keys
 from paw.dashboard.actions import Actions
-from paw.dashboard.cells import Line, Span
+from paw.dashboard.cells import Span
+from paw.dashboard.display import Display
 from paw.dashboard.feed import Feed, Picture
 from paw.dashboard.jobs import Jobs
-from paw.dashboard.keyboard import PASTE_OFF, PASTE_ON, Keyboard, Pasted
+from paw.dashboard.keyboard import Keyboard, Pasted
 from paw.dashboard.screen import Screen
 from paw.errors import PawError
 from paw.state.caller import Caller
@@ -51,16 +51,16 @@ class Dashboard:
         self.feed = Feed(project, caller, bell, self._wake)
         self.jobs = Jobs(project, self._wake)
         self.actions = Actions(project, caller, self.screen, self.jobs)
-        self._drawn: list[Line] = []
+        self._display = Display(self.term)
         self._keyboard = Keyboard(self.term)
         self._zoomed = False
 
     def run(self) -> None:
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGWINCH, lambda *_: self._drawn.clear())
+        signal.signal(signal.SIGWINCH, lambda *_: self._display.forget())
         threading.Thread(target=self.feed.run, daemon=True).start()
         while True:
-            with self._whole_terminal():
+            with self._display.whole_terminal():
                 picture = self._take_keys()
             if not picture or not self.actions.destination:
                 self.jobs.see_off()
@@ -115,23 +115,9 @@ class Dashboard:
             trouble = f"cannot read the session: {self.feed.trouble}"
         if picture:
             self._make_room(picture, height)
-            self._print_changes(frame.render(picture, self.screen, self.jobs.progress() or trouble, width, height))
+            self._display.draw(frame.render(picture, self.screen, self.jobs.progress() or trouble, width, height))
         else:
-            self._print_changes(frame.waiting(trouble, width))
-
-    def _print_changes(self, lines: list[Line]) -> None:
-        drawn = list(self._drawn)  # a resize may empty it at any moment
-        self._drawn = lines
-        afresh = len(drawn) != len(lines)
-        output: list[str] = [self.term.clear] if afresh else []
-        for number, line in enumerate(lines):
-            if not afresh and line == drawn[number]:
-                continue
-            output += [self.term.move_yx(number, 0), self.term.clear_eol]
-            for text, style in line:
-                output.append(getattr(self.term, style)(text) if style else text)
-        if output:
-            print("".join(output), end="", flush=True)
+            self._display.draw(frame.waiting(trouble, width))
 
     def _make_room(self, picture: Picture, height: int) -> None:
         """Let a pane that is too low for its page fill the window for as long as the page is open."""
@@ -143,21 +129,6 @@ class Dashboard:
             self._zoomed = wanted
             unlike = f"#{{!=:#{{window_zoomed_flag}},{int(wanted)}}}"
             tmux.run("if-shell", "-F", "-t", pane, unlike, f"resize-pane -Z -t {pane}")
-
-    @contextmanager
-    def _whole_terminal(self) -> Iterator[None]:
-        self._drawn = []
-        stack = ExitStack()
-        for mode in (self.term.fullscreen, self.term.hidden_cursor, self.term.no_line_wrap, self.term.raw):
-            stack.enter_context(mode())
-        print(PASTE_ON, end="", flush=True)
-        try:
-            yield
-        finally:
-            if not os.isatty(1):  # it has hung up, so there is nothing to restore and nobody to tell
-                os._exit(0)
-            print(PASTE_OFF, end="", flush=True)
-            stack.close()
 
     def _wake(self) -> None:
         with suppress(BlockingIOError):

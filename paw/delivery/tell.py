@@ -1,6 +1,6 @@
 """Saying something to an agent, and finding out honestly whether it arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from paw.delivery import services
@@ -33,13 +33,23 @@ def tell(project: Project, agents: Sequence[Agent], text: str, sender: str = SUP
 
 
 def tell_each(
-    project: Project, prompts: Sequence[tuple[Agent, str]], sender: str, wait: float = 0, tag: str = ""
+    project: Project,
+    prompts: Sequence[tuple[Agent, str]],
+    sender: str,
+    wait: float = 0,
+    tag: str = "",
+    along_with: Callable[[], None] | None = None,
 ) -> list[Told]:
-    """Give each agent its own prompt. One with a `tag` replaces an earlier one with that tag which is still queued."""
+    """Give each agent its own prompt. One with a `tag` replaces an earlier one with that tag which is still queued.
+
+    `along_with` is called in the transaction that queues them, so both happen or neither does.
+    """
     presence = live.look(project)
     for agent, _ in prompts:
         _check_reachable(presence.of(project.fresh(agent)))
     with project.db.transaction():
+        if along_with:
+            along_with()
         sent = [(agent, _send(project, project.fresh(agent), text, sender, tag)) for agent, text in prompts]
     return follow(project, presence, sent, wait)
 

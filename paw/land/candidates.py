@@ -1,7 +1,7 @@
 """Which branches a landing takes, where to, and in what order."""
 
 import graphlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from paw.branches.remotes import Branches, RemoteBranch
@@ -41,8 +41,11 @@ class Choice(NamedTuple):
     warnings: list[str]
 
 
-def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> Choice:
-    """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing."""
+def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pinned: Mapping[str, str] = {}) -> Choice:
+    """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing.
+
+    `pinned` has, by agent id, a commit to take in place of the present tip.
+    """
     agents = list(host.observe(project).values())
     if named is not None:
         wanted = {agent.id for agent in named}
@@ -60,6 +63,10 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool) -> 
             choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
         elif must_be_done and agent.work.done_tip != tip:
             choice.skipped.append(_not_done(project, agent, seen, tip))
+        elif pinned.get(agent.id, tip) != tip:
+            commit = pinned[agent.id]
+            choice.warnings.append(f"{agent.branch} has moved on from {commit[:7]}; what it did since does not land")
+            ready.append((agent, commit))
         else:
             ready.append((agent, tip))
 

@@ -1,6 +1,6 @@
 """The merge queue: merge the branches in memory, test them together, and move the target once, to what passed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class Options(NamedTuple):
     no_verify: bool = False  # leave skipped commit hooks skipped
     push: bool = False  # land on the remote branch
     only_done: bool = False  # take even a named agent only if it has declared its present tip done
+    tips: Mapping[str, str] = {}  # by agent id, the commit to land in place of the branch's present one
     unattended: bool = False  # no person is watching, so a sensitive edit waits for one
     hand_back: bool = True  # otherwise telling the agents is left to the caller
     meanwhile: Callable[[], None] | None = None  # called while gates run; it may raise to cancel
@@ -104,7 +105,7 @@ def _fetch(project: Project, options: Options, progress: Progress) -> None:
 
 def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
     """Land on the target as it stands now. Raise `Moved` if someone else moves it first."""
-    tips, skipped, warnings = candidates.choose(project, agents, options.only_done)
+    tips, skipped, warnings = candidates.choose(project, agents, options.only_done, options.tips)
     name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run)

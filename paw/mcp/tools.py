@@ -20,6 +20,7 @@ from paw.ops import (
     overview,
     prompts,
     reports,
+    review,
     session,
     team,
 )
@@ -82,6 +83,8 @@ TOOLS = (
     Tool("get_conflicts", changes.warnings, answers.under("conflicts")),
     Tool("radar", changes.radar, answers.radar),
     Tool("get_changes", changes.summary, answers.changes),
+    Tool("get_review", review.standing),
+    Tool("comment_on_lines", review.comment_on_lines),
     Tool("verify", land.verify, answers.verdicts, runs_gates=True),
     Tool("land", land.land, runs_gates=True),
     Tool("pr", team.pr, runs_gates=True),

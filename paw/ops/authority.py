@@ -14,6 +14,7 @@ Who = Literal[
     "family",  # a worker, for itself and its descendants; the person, for any agent
     "person",  # no worker of any repository: for a whole session, and for what all repositories share
     "owner",  # the same, and only outside every agent's worktree
+    "human",  # the person themselves, and no AI that acts for them
     "governor",  # the owner, and no AI in a linked worktree: those whom the rules judge may not change them
 ]
 
@@ -33,7 +34,9 @@ def require(project: Project | None, caller: Caller, who: Who, act: str) -> None
 
     if caller.role in ("worker", "outsider"):
         raise Forbidden(f"a worker may not {act}; ask the person to {_main_checkout(project)}")
-    if who == "person":
+    if who == "human" and caller.is_ai:
+        raise Forbidden(f"an AI may not {act}; ask the person to do it")
+    if who in ("person", "human"):
         return
     if caller.role == "visitor":
         raise Forbidden(f"a worker may not {act}, and this is a worker's worktree; {_main_checkout(project)}")

@@ -18,15 +18,34 @@ class Warned(NamedTuple):
 
 
 @operation("anyone", "reads")
-def summary(project: Project, caller: Caller, agent: Agent | None = None, patch: bool = True) -> changes.Changes:
-    """Show all that an agent, by default this one, has changed since its base, uncommitted work included."""
-    return changes.summary(project, agent or own_agent(project, caller), patch)
+def summary(
+    project: Project,
+    caller: Caller,
+    agent: Agent | None = None,
+    patch: bool = True,
+    since_review: bool = False,
+    paths: list[str] | None = None,
+) -> changes.Changes:
+    """Show all that an agent, by default this one, has changed since its base, uncommitted work included.
+
+    With `since_review`, show only what it has changed since the person last reviewed it.
+    """
+    scope = changes.Scope(since_review, paths or ())
+    return changes.summary(project, agent or own_agent(project, caller), patch, scope)
 
 
 @operation("anyone", "reads")
-def diff(project: Project, caller: Caller, agent: Agent, stat: bool, colour: bool) -> str:
+def diff(
+    project: Project,
+    caller: Caller,
+    agent: Agent,
+    stat: bool,
+    colour: bool,
+    since_review: bool = False,
+    paths: Sequence[str] = (),
+) -> str:
     """Show the same as a patch, or as a table of files."""
-    return changes.diff(project, agent, stat, colour)
+    return changes.diff(project, agent, stat, colour, changes.Scope(since_review, paths))
 
 
 @operation("anyone", "reads")

@@ -1,12 +1,14 @@
 """Operations that test and land the agents' work."""
 
 from paw.branches.merged import Judge
+from paw.errors import UsageError
 from paw.gates import gate_worktree
 from paw.land import elsewhere, landings
 from paw.land import land as queue
 from paw.land import verify as verifying
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
+from paw.review import reading
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -30,6 +32,7 @@ def land(
     remove: bool = False,
     dry_run: bool = False,
     push: bool = False,
+    at: str | None = None,
     *,
     no_gates: bool = False,
     no_verify: bool = False,
@@ -38,7 +41,13 @@ def land(
     """Merge these agents' branches, or all that are done, if they pass the gates together.
 
     With `push` they land on the remote branch. Otherwise nothing is pushed.
+    With `at`, one agent's work lands as it was at that commit, and nothing that it committed since.
     """
+    tips = {}
+    if at is not None:
+        if not agents or len(agents) != 1:
+            raise UsageError("a commit to land belongs to one agent; name exactly that one")
+        tips[agents[0].id] = reading.tip_of(project, agents[0], at)
     options = queue.Options(
         into=into,
         squash=squash,
@@ -47,6 +56,7 @@ def land(
         dry_run=dry_run,
         no_verify=no_verify,
         push=push,
+        tips=tips,
         unattended=project.require_session().unattended and caller.is_ai,  # an orchestrator is not the person
     )
     return queue.land(project, agents, options, progress)

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from paw.errors import PawError
 from paw.hosts import host
 from paw.hosts.snapshots import Contents
 from paw.radar.trial_merge import Store
+from paw.review import baseline, verdicts
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import INERT
@@ -35,9 +36,19 @@ class Changes(NamedTuple):
     diff: str | None  # the exact patch
 
 
-def diff(project: Project, agent: Agent, stat: bool = False, colour: bool = False) -> str:
+class Scope(NamedTuple):
+    """Which of the changes are wanted."""
+
+    since_review: bool = False
+    paths: Sequence[str] = ()  # git's pathspecs, from the top of the repository
+
+
+EVERYTHING = Scope()
+
+
+def diff(project: Project, agent: Agent, stat: bool = False, colour: bool = False, scope: Scope = EVERYTHING) -> str:
     """Return the changes for a screen, or "" if there are none. No escape sequence in a file or its name survives."""
-    with _differ(project, agent) as ask:
+    with _differ(project, agent, scope) as ask:
         text = ask("--stat" if stat else "--patch")
     text = text.encode(errors="surrogateescape").decode(errors="replace")
     # An escape is shown, not dropped: a reviewer should see that it is there.
@@ -47,8 +58,8 @@ def diff(project: Project, agent: Agent, stat: bool = False, colour: bool = Fals
     return _colour_stat(text) if stat else _colour_patch(text)
 
 
-def summary(project: Project, agent: Agent, patch: bool = True) -> Changes:
-    with _differ(project, agent) as ask:
+def summary(project: Project, agent: Agent, patch: bool = True, scope: Scope = EVERYTHING) -> Changes:
+    with _differ(project, agent, scope) as ask:
         files = _parse_numstat(ask("--numstat", "-z"))
         return Changes(agent.branch, agent.base, files, ask("--patch") if patch else None)
 
@@ -71,16 +82,18 @@ def _line_count(word: str) -> int | None:
 
 
 @contextmanager
-def _differ(project: Project, agent: Agent) -> Iterator[Callable[..., str]]:
+def _differ(project: Project, agent: Agent, scope: Scope) -> Iterator[Callable[..., str]]:
     """Yield a function that runs `git diff-tree`, with more flags, from the agent's fork point to its work."""
     with tempfile.TemporaryDirectory(prefix="paw-diff-") as folder:
         store = Store(project.git, project.common, Path(folder))
         work = host.of(project).contents(agent, store.git) or _committed(project, agent)
         fork = starting_point(project, agent, work.parents, store.git)
+        if scope.since_review:
+            fork = baseline.since(store.git, verdicts.last(project, agent), fork, work.parents)
         command = (*INERT, "-c", "core.quotePath=false", "diff-tree", "-r", *_PLAIN)
 
         def ask(*flags: str) -> str:
-            return store.git.run(*command, *flags, fork, work.tree, check=True).out
+            return store.git.run(*command, *flags, fork, work.tree, "--", *scope.paths, check=True).out
 
         yield ask
 

@@ -22,6 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     land_output.add_agents(parser, "those that have said they are done")
     add = parser.add_argument
     add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
+    add("--at", metavar="COMMIT", help="land one agent's work as it was at this commit, and nothing since")
     add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
     add("--push", action="store_true", help="land on the remote branch, and leave your local one as it is")
     add("--remove", action="store_true", help="remove the agents that landed")
@@ -57,6 +58,7 @@ def _land_and_report(project: Project, caller: Caller, args: Namespace, names: l
         remove=args.remove,
         dry_run=args.dry_run,
         push=args.push,
+        at=args.at,
         no_verify=args.no_verify,
         progress=terminal.progress,
     )

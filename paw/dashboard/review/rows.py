@@ -1,0 +1,108 @@
+"""Lays files, lines and comments out as one list, through which the cursor moves."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from paw.dashboard import cells
+from paw.review import comments, patch
+from paw.review.comments import Comment
+from paw.review.reading import Reading
+from paw.system import trees
+
+CODE = ("context", "added", "removed")
+_MODES = {trees.EXECUTABLE: "executable", trees.LINK: "link", trees.SUBMODULE: "submodule"}
+
+
+class Row(NamedTuple):
+    kind: patch.Kind | Literal["file", "comment"]
+    file: int  # its place among the files; -1 for a comment on a file that is not shown
+    text: str
+    number: int = 0
+    comment: Comment | None = None
+
+    @property
+    def shown(self) -> str:
+        return as_shown(self.text)
+
+
+def as_shown(text: str) -> str:
+    """Make a line of a file safe to draw, with nothing in it hidden."""
+    return cells.clean(patch.visible(text))
+
+
+def lay_out(reading: Reading, written: Sequence[Comment]) -> list[Row]:
+    """List the rows. Each comment follows its line, and those on files that are not shown come last."""
+    rows = []
+    left_over = list(written)
+    for index, file in enumerate(reading.files):
+        own = [comment for comment in left_over if comment.path in (file.path, file.old.path)]
+        left_over = [comment for comment in left_over if comment not in own]
+        rows += _rows_of(file, index, own)
+    for comment in left_over:
+        rows.append(_comment_row(comment, -1, with_place=True))
+    return rows
+
+
+def _rows_of(file: patch.File, index: int, own: Sequence[Comment]) -> list[Row]:
+    crlf = _is_all_crlf(file)
+    rows = [Row("file", index, _heading(file, crlf))]
+    by_line: dict[int | None, list[Comment]] = {}
+    for comment in own:
+        by_line.setdefault(_line_for(comment, file), []).append(comment)
+
+    for comment in by_line.get(None, ()):
+        rows.append(_comment_row(comment, index, with_place=True))
+    for at, line in enumerate(file.lines):
+        text = line.text.removesuffix("\r") if crlf else line.text
+        rows.append(Row(line.kind, index, text, line.number))
+        for comment in by_line.get(at, ()):
+            rows.append(_comment_row(comment, index, with_place=comment.last_line != comment.line))
+    return rows
+
+
+def _line_for(comment: Comment, file: patch.File) -> int | None:
+    """Find the nearest line that still reads as the comment quotes it, since later commits move lines."""
+    if not comment.code:
+        return None
+    distances = {}
+    for at, line in enumerate(file.lines):
+        if line.kind in CODE and comments.as_quoted(line.text) == comment.code[0]:
+            on_other_side = (line.kind == "removed") != comment.removed
+            distances[at] = (abs(line.number - comment.line), on_other_side)
+    return min(distances, key=lambda at: distances[at], default=None)
+
+
+def _comment_row(comment: Comment, index: int, with_place: bool) -> Row:
+    text = comment.text.replace("\n", " ⏎ ")
+    if with_place:
+        text = f"{comment.where}: {text}"
+    return Row("comment", index, text, comment=comment)
+
+
+def _is_all_crlf(file: patch.File) -> bool:
+    """Say whether each line ends in CRLF. Otherwise the CRs are drawn, since they may be the change."""
+    endings = set()
+    for at, line in enumerate(file.lines):
+        lacks_ending = at + 1 < len(file.lines) and file.lines[at + 1].kind == "note"
+        if line.kind in CODE and not lacks_ending:
+            endings.add(line.text.endswith("\r"))
+    return endings == {True}
+
+
+def _heading(file: patch.File, crlf: bool) -> str:
+    facts = []
+    if file.old.mode == trees.ABSENT:
+        facts.append("new")
+    if file.old.path != file.path:
+        facts.append(f"renamed from {file.old.path}")
+    if file.is_deleted:
+        facts.append("deleted")
+    elif file.old.mode not in (trees.ABSENT, file.new.mode):
+        facts.append(f"now {_MODES.get(file.new.mode, 'a plain file')}")
+    elif file.new.mode in _MODES:
+        facts.append(_MODES[file.new.mode])
+    if file.binary:
+        facts.append("binary")
+    if crlf:
+        facts.append("CRLF")
+    return f"{file.path} ({', '.join(facts)})" if facts else file.path

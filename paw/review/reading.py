@@ -1,0 +1,44 @@
+"""What there is to review: one commit of an agent's, and what it is compared with."""
+
+from typing import NamedTuple
+
+from paw.branches import history
+from paw.branches.starting_point import starting_point
+from paw.errors import PawError, UsageError
+from paw.review import baseline, patch, verdicts
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system import trees
+
+
+class Reading(NamedTuple):
+    tip: str
+    before: str  # the commit or tree that holds the removed lines
+    since_review: bool
+    files: list[patch.File]
+
+
+def tip_of(project: Project, agent: Agent, revision: str | None = None) -> str:
+    """Return the agent's present commit, or the one named, provided that its branch has or once had that."""
+    tip = project.git.tip(agent.branch)
+    if not tip:
+        raise PawError(f"{agent.branch} has no commits yet; `git paw list` shows whether it has started")
+    if revision is None:
+        return tip
+    commit = project.git.commit_of(revision)
+    if not commit or not history.has_had(project, agent.branch, commit):
+        raise UsageError(f"'{revision}' is not a commit of {agent.branch}; `git log {agent.argument}` lists them")
+    return commit
+
+
+def start_of(project: Project, agent: Agent, tip: str) -> str:
+    """Return what holds all that a commit of the agent's took from others."""
+    return starting_point(project, agent, [tip], project.git)
+
+
+def read(project: Project, agent: Agent, tip: str, since_review: bool) -> Reading:
+    """Compare a commit with the agent's base, or with what was last reviewed."""
+    git = trees.as_stored(project.git)
+    verdict = verdicts.last(project, agent) if since_review else None
+    before = baseline.since(git, verdict, start_of(project, agent, tip), [tip])
+    return Reading(tip, before, verdict is not None, patch.between(git, before, tip))
