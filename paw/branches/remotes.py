@@ -1,9 +1,9 @@
 """Remote branches: which one a base stands for, and fetching them without ever asking for a password."""
 
 import os
-import subprocess
+import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import run
 from paw.system.environment import GIT_LOCATION
+from paw.system.run import Result
 from paw.system.text import age, one_line
 
-FETCH_SECONDS = 300
+DEADLINE = 300  # seconds, for a fetch or a push
 # Each of these would let git, ssh or a credential helper ask the person something.
 _NO_QUESTIONS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -22,6 +23,7 @@ _NO_QUESTIONS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 
 
 class RemoteBranch(NamedTuple):
@@ -134,16 +136,17 @@ def of_bases(branches: Branches, bases: Iterable[str]) -> list[str]:
     return sorted({branch.remote for branch in found if branch})
 
 
-def fetch(project: Project, remotes: Iterable[str]) -> list[Unreachable]:
-    """Fetch each remote once, and return those that are out of reach."""
-    unreachable = []
+def fetch(project: Project, remotes: Iterable[str], also: Iterable[RemoteBranch] = ()) -> list[Unreachable]:
+    """Fetch each remote once, and return those that are out of reach. `also` may name what git's config leaves out."""
+    refspecs = _refspecs_of(also)
     for remote in dict.fromkeys(remotes):
-        failure = _fetch(project, remote)
-        if failure:
-            unreachable.append(Unreachable(f"could not fetch {remote} ({failure})", _staleness(project, remote)))
-        else:
-            fetches(project).put(remote, Fetched(time.time()))
-    return unreachable
+        refspecs[remote] = _configured_refspecs(project, remote) + refspecs.get(remote, [])
+    return _fetch_all(project, refspecs)
+
+
+def fetch_only(project: Project, branches: Iterable[RemoteBranch]) -> list[Unreachable]:
+    """Fetch just these branches. To fetch the person's others unasked would defeat their `--force-with-lease`."""
+    return _fetch_all(project, _refspecs_of(branches))
 
 
 def fetches(project: Project) -> Table[Fetched]:
@@ -151,24 +154,60 @@ def fetches(project: Project) -> Table[Fetched]:
     return project.table(tables.FETCHES, Fetched)
 
 
-def _fetch(project: Project, remote: str) -> str | None:
-    """Fetch, and return git's complaint if that fails. It has no terminal, so ssh cannot ask for a passphrase."""
+def contact(project: Project, arguments: Sequence[str], attended: bool = False) -> Result:
+    """Run a git command that reaches a remote. Unattended it has no terminal, so ssh cannot ask for a passphrase."""
+    if attended:
+        code, out, err = project.git.run(*arguments)
+    else:
+        env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
+        with run.started(["git", *arguments], cwd=project.root, env=env | _NO_QUESTIONS, group=True) as git:
+            out, err = map(os.fsdecode, git.communicate(timeout=DEADLINE))
+        code = git.returncode
+    # git hides the password of a URL but not its user, which is often a token. A hook is given both.
+    return Result(code, _LOGIN_IN_URL.sub("", out), _LOGIN_IN_URL.sub("", err))
+
+
+def _refspecs_of(branches: Iterable[RemoteBranch]) -> dict[str, list[str]]:
+    """Return the refspecs that fetch these branches, by remote."""
+    refspecs: dict[str, list[str]] = {}
+    for remote, name in dict.fromkeys(branches):
+        # The star matches the empty string. Without one, git would fail on a branch that the remote lacks.
+        refspecs.setdefault(remote, []).append(f"+refs/heads*/{name}:refs/remotes/{remote}*/{name}")
+    return refspecs
+
+
+def _configured_refspecs(project: Project, remote: str) -> list[str]:
+    """List a remote's refspecs, without any that would write to a local branch."""
+    configured = (project.git.ask("config", "--get-all", f"remote.{remote}.fetch") or "").splitlines()
+    refspecs = [spec for spec in configured if ":refs/remotes/" in spec or spec.startswith("^")]
+    return refspecs or [f"+refs/heads/*:refs/remotes/{remote}/*"]
+
+
+def _fetch_all(project: Project, refspecs: Mapping[str, Sequence[str]]) -> list[Unreachable]:
+    unreachable = []
+    for remote in refspecs:
+        failure = _fetch(project, remote, refspecs[remote])
+        if failure:
+            unreachable.append(Unreachable(f"could not fetch {remote} ({failure})", _staleness(project, remote)))
+        else:
+            fetches(project).put(remote, Fetched(time.time()))
+    return unreachable
+
+
+def _fetch(project: Project, remote: str, refspecs: Sequence[str]) -> str | None:
+    """Fetch, and return git's complaint if that fails."""
     # The person may be about to merge FETCH_HEAD, and has not asked for anything to be pruned or packed.
     options = ["--quiet", "--no-write-fetch-head", "--no-prune", "--no-auto-gc", "--no-recurse-submodules"]
-    # With no refspec of its own, git would also follow one in the config that writes to local branches.
-    refspecs = (project.git.ask("config", "--get-all", f"remote.{remote}.fetch") or "").splitlines()
-    refspecs = [spec for spec in refspecs if ":refs/remotes/" in spec or spec.startswith("^")]
-    refspecs = refspecs or [f"+refs/heads/*:refs/remotes/{remote}/*"]
-    argv = ["git", "fetch", *options, "--refmap=", "--", remote, *refspecs]
-    env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
+    arguments = ["fetch", *options, "--refmap=", "--", remote, *refspecs]
     try:
-        with run.started(argv, cwd=project.root, env=env | _NO_QUESTIONS, stdout=subprocess.DEVNULL, group=True) as git:
-            _, complaint = git.communicate(timeout=FETCH_SECONDS)
+        result = contact(project, arguments)
+        if "cannot lock ref" in result.err:  # another fetch, such as the broker's, was at the same branch
+            result = contact(project, arguments)
     except run.TimedOut as error:
         return str(error)
-    if not git.returncode:
+    if not result.code:
         return None
-    return one_line(os.fsdecode(complaint).strip().partition("\n")[0]) or f"exit {git.returncode}"
+    return one_line(result.err.strip().partition("\n")[0]) or f"exit {result.code}"
 
 
 def _staleness(project: Project, remote: str) -> str:

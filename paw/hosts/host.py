@@ -16,6 +16,7 @@ from paw.system.watch import Tree
 
 if TYPE_CHECKING:
     from paw.ai_clis.screen import Screen
+    from paw.branches.remotes import RemoteBranch
 
 
 class Host(Protocol):
@@ -48,6 +49,9 @@ class Host(Protocol):
 
     def rebase(self, agent: Agent, progress: Progress) -> str | None:
         """Rebase an agent's branch onto its base. Return why it was left alone, or None."""
+
+    def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
+        """Merge a remote branch, or with None its base, into an agent's branch, and say what was done."""
 
     def end(self, agents: Sequence[Agent]) -> None:
         """End these agents' CLIs. The caller holds the session lock."""

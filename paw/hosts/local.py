@@ -27,6 +27,7 @@ from paw.worktree import snapshot
 
 if TYPE_CHECKING:
     from paw.ai_clis.screen import Screen
+    from paw.branches.remotes import RemoteBranch
 
 _TICKED_BOX = re.compile(r"^\+\s*[-*+] \[[xX]\]", re.MULTILINE)
 
@@ -97,6 +98,11 @@ class LocalHost:
         from paw.branches import rebase
 
         return rebase.onto_base(self._project, agent, progress)
+
+    def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
+        from paw.branches import rebase
+
+        return rebase.merge_in(self._project, agent, other)
 
     def end(self, agents: Sequence[Agent]) -> None:
         from paw.session import stopping

@@ -116,6 +116,7 @@ def _has_worked(project: Project, agent: Agent, tip: str, head: str) -> bool:
     if tip == agent.start:
         return tip == agent.work.done_tip
     if not project.git.is_ancestor(tip, head):
-        return True
+        # It may have followed a base that was then squashed or rewritten.
+        return tip == agent.work.done_tip or not agent.created_branch or bool(history.made_by(project, agent))
     last = history.last_made(project, agent)
     return bool(last and merged.merged(project.git, last, head))

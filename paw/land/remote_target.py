@@ -54,15 +54,17 @@ class RemoteTarget:
         ref = f"refs/heads/{self._branch.name}"
         # The lease forces nothing here. Without it, a push onto a branch that was reset would undo that reset.
         lease = f"--force-with-lease={ref}:{self.head}"
-        result = project.git.run("push", "--no-follow-tags", lease, "--", self._branch.remote, f"{commit}:{ref}")
+        arguments = ["push", "--no-follow-tags", lease, "--", self._branch.remote, f"{commit}:{ref}"]
+        result = remotes.contact(project, arguments, attended=True)
         if not result.code:
             return
-        remotes.fetch(project, [self._branch.remote])
+        remotes.fetch_only(project, [self._branch])
         if project.git.is_ancestor(commit, self._branch.ref):  # it arrived, and only the reply was lost
             return
         if project.git.commit_of(self._branch.ref) != self.head:
             raise Moved(f"{self.name} has moved")
+        said = (result.out + result.err).strip()
         raise PawError(
-            f"nothing landed, since the push to {self.name} failed:\n{result.err.strip()}\n"
+            f"nothing landed, since the push to {self.name} failed:\n{said}\n"
             "If that branch is protected, open pull requests instead: git paw pr"
         )

@@ -63,10 +63,14 @@ def land(
 
 
 @operation("owner", "writes", "remove the agents that have landed")
-def landed(project: Project, caller: Caller) -> list[Agent]:
+def landed(project: Project, caller: Caller, *, progress: Progress = quietly) -> list[Agent]:
     """List the agents whose work is merged, here or on a remote, and that are not at work on more."""
     project.require_session()
-    with gate_worktree.turn(project, "land", quietly):
+    from paw.team import propose  # `land` and `verify` need none of it
+
+    for warning in propose.catch_up(project, project.agents.all(), progress):
+        progress(warning)
+    with gate_worktree.turn(project, "land", progress):
         elsewhere.notice(project)
     judge = Judge(project)
     at_rest = [agent for agent in project.agents.all() if agent.phase != "ready" or agent.activity.state != "working"]

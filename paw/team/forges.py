@@ -15,7 +15,16 @@ from paw.system.text import one_line
 
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?P<path>.+)")
 _FOR_TERMINALS = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG", "GLAB_DEBUG_HTTP")
-_QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GLAB_CHECK_UPDATE": "false", "NO_COLOR": "1"}
+_QUIET = {
+    "GH_PROMPT_DISABLED": "1",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+    "GLAB_CHECK_UPDATE": "false",
+    "GLAB_SEND_TELEMETRY": "false",
+    "NO_COLOR": "1",
+}
+_HOST_VARIABLES = {"gh": "GH_HOST", "glab": "GITLAB_HOST"}
+# `glab config get` answers with these for every host.
+_NOT_BY_HOST = ("USER", "GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN")
 _GH_NO_LOGIN = 4  # gh's exit status
 
 
@@ -154,11 +163,19 @@ def _knows(folder: Path, program: str, host: str, usual_host: str, variable: str
     """Say whether the program is there and is meant for this host. Asked about any other, it would send its token."""
     if not which(program):
         return False
-    named = os.environ.get(variable, "").rpartition("://")[2].rstrip("/")
-    if host in (usual_host, named):
+    if host in (usual_host, _host_in(variable)):
         return True
-    login = Api(program, folder, host).run("config", "get", "--host", host, "user")
-    return not login.code and bool(login.out.strip())
+    api = Api(program, folder, host)
+    keys = ("user", "token") if program == "glab" else ("user",)  # glab stores no user when it is given a token
+    for key in keys:
+        value = api.setting("--host", host, key)
+        if value and value != api.setting(key):  # a host without the setting gets the general one
+            return True
+    return False
+
+
+def _host_in(variable: str) -> str:
+    return os.environ.get(variable, "").rpartition("://")[2].rstrip("/").lower()
 
 
 def _parsed(url: str) -> Repository | None:
@@ -190,6 +207,11 @@ def _real_host(alias: str) -> str:
     return {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}.get(alias, alias)
 
 
+def _environment() -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name not in _FOR_TERMINALS + GIT_LOCATION}
+    return env | _QUIET
+
+
 class Api(NamedTuple):
     """A forge's REST API. `gh api` and `glab api` take the same arguments."""
 
@@ -199,24 +221,38 @@ class Api(NamedTuple):
 
     def call(self, method: str, path: str, fields: dict[str, Any] | None = None) -> Any:
         """Send the fields on standard input, so that a task's text is never in the process list."""
-        arguments = ["api", "--hostname", self.host, "--method", method, path]
+        arguments = ["api", "--method", method, path]
+        env = _environment()
+        variable = _HOST_VARIABLES[self.program]
+        if ":" not in self.host:
+            arguments += ["--hostname", self.host]
+        elif _host_in(variable) != self.host:  # --hostname takes no port
+            env[variable] = self.host
         if fields:
             arguments += ["--header", "Content-Type: application/json", "--input", "-"]
-        result = self.run(*arguments, input=json.dumps(fields) if fields else None)
+        result = self._run(arguments, env, json.dumps(fields) if fields else None)
         if result.code:
             raise self._failure(result)
-        return json.loads(result.out)
+        try:
+            return json.loads(result.out)
+        except ValueError as error:  # such as a proxy's page for signing in
+            raise Unavailable(f"{self.host} did not answer with JSON; check `{self.program} auth status`") from error
 
-    def run(self, *arguments: str, input: str | None = None) -> Result:
-        env = {name: value for name, value in os.environ.items() if name not in _FOR_TERMINALS + GIT_LOCATION}
-        argv = [self.program, *arguments]
-        return run(argv, cwd=self.folder, env=env | _QUIET, input=input, timeout=120, check=False)
+    def setting(self, *arguments: str) -> str:
+        """Return a value of the program's config file, or an empty string."""
+        env = {name: value for name, value in _environment().items() if name not in _NOT_BY_HOST}
+        result = self._run(["config", "get", *arguments], env)
+        return "" if result.code else result.out.strip()
+
+    def _run(self, arguments: list[str], env: dict[str, str], input: str | None = None) -> Result:
+        return run([self.program, *arguments], cwd=self.folder, env=env, input=input, timeout=120, check=False)
 
     def _failure(self, result: Result) -> PawError:
         said = one_line(f"{result.err} {result.out}".strip() or f"exit {result.code}", 400)
         if "rate limit" in said.lower() or "HTTP 429" in said:
             return Unavailable(f"the rate limit of {self.host} has been reached; try again later")
-        if "HTTP 401" in said or (self.program == "gh" and result.code == _GH_NO_LOGIN):
+        no_login = result.code == _GH_NO_LOGIN if self.program == "gh" else "Unauthenticated" in said
+        if no_login or "HTTP 401" in said:
             login = f"{self.program} auth login --hostname {self.host}"
             return Unavailable(f"{self.program} is not logged in; run `{login}`, then try again")
         return PawError(f"{self.program} failed: {said}")

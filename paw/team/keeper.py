@@ -15,10 +15,10 @@ from paw.branches import proposals, remotes
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches
 from paw.errors import PawError
+from paw.hosts import host
 from paw.land import elsewhere
 from paw.land.candidates import Skipped
 from paw.mail import topics
-from paw.panes import live
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.files import Busy
@@ -60,7 +60,7 @@ class Keeper:
         branches = Branches(project)
         proposed = proposals.table(project).items()
         concerned = [agent for agent in agents if agent.id in proposed or branches.is_remote(agent.base)]
-        unreachable = remotes.fetch(project, propose.remotes_in_use(project, branches, concerned))
+        unreachable = remotes.fetch_only(project, propose.branches_in_use(project, branches, concerned))
         self._fetched_at = time.monotonic()
         self._pause = min(self._pause * 2, LONGEST_PAUSE) if unreachable else self._usual_pause
         for failure in unreachable:
@@ -93,8 +93,8 @@ class Keeper:
         waiting = sync.deferred(project).items()
         if not any(agent.id in waiting and agent.activity.state != "working" for agent in project.agents.all()):
             return
-        views = [view for view in live.look(project).views if view.agent.id in waiting]
-        free = [view.agent for view in views if not sync.is_busy(project, view)]
+        observed = [one for one in host.observe(project).values() if one.agent.id in waiting]
+        free = [one.agent for one in observed if not sync.is_busy(project, one)]
         if not free:
             return
         with self._locked("team"), self._locked("land"):

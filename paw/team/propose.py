@@ -75,15 +75,24 @@ def propose(
         return _Round(project, options, progress).run(agents)
 
 
-def remotes_in_use(project: Project, branches: Branches, agents: Sequence[Agent]) -> list[str]:
-    """List the remotes that have these agents' bases, or take their branches."""
+def branches_in_use(project: Project, branches: Branches, agents: Sequence[Agent]) -> list[RemoteBranch]:
+    """List the remote branches that are these agents' bases, or that take their own branches."""
     stacks = Stacks(project, branches)
     found = []
     for agent in agents:
         trunk = branches.remote_of(stacks.trunk(agent))
         if trunk:
-            found += [trunk.remote, branches.push_remote(agent.branch, trunk)]
-    return list(dict.fromkeys(found))
+            found.append(trunk)
+            found.append(RemoteBranch(branches.push_remote(agent.branch, trunk), agent.branch))
+    return found
+
+
+def catch_up(project: Project, agents: Sequence[Agent], progress: Progress) -> list[str]:
+    """Fetch the branches that concern these agents. Return a warning for each remote that is out of reach."""
+    in_use = branches_in_use(project, Branches(project), agents)
+    if in_use:
+        progress(f"Fetching {listed(sorted({branch.remote for branch in in_use}))}…")
+    return [failure.text for failure in remotes.fetch_only(project, in_use)]
 
 
 class _Round:
@@ -111,7 +120,7 @@ class _Round:
         if chosen and not self._gates and not self._options.no_gates:
             raise gates.Ungated(", or push untested with --no-gates")
 
-        passed = self._test(self._whole_stacks(chosen))
+        passed = self._test(self._whole_stacks(self._still_wanted(chosen)))
         pushed = self._push(self._whole_stacks(passed))
         self._open_all(self._whole_stacks(pushed))
         self._record_tries(chosen)
@@ -119,10 +128,8 @@ class _Round:
 
     def _catch_up(self, agents: Sequence[Agent] | None) -> None:
         project = self._project
-        in_use = remotes_in_use(project, Branches(project), project.agents.all() if agents is None else agents)
-        if in_use:
-            self._progress(f"Fetching {listed(in_use)}…")
-        self._result.warnings.extend(failure.text for failure in remotes.fetch(project, in_use))
+        concerned = project.agents.all() if agents is None else agents
+        self._result.warnings.extend(catch_up(project, concerned, self._progress))
         if not self._options.dry_run:
             with gate_worktree.turn(project, "land", self._progress):
                 elsewhere.notice(project)
@@ -174,6 +181,21 @@ class _Round:
             self._result.warnings.append(f"{agent.branch} also holds {unpushed}")
         return _Candidate(work, trunk, remote, stacks.below(work))
 
+    def _still_wanted(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
+        """Leave out each branch whose request has been closed, unless it is the person who asks again."""
+        if not self._options.only_done:
+            return list(chosen)
+        wanted = []
+        for one in chosen:
+            record = self._records.get(one.work.agent.id)
+            forge = self._forge(one.trunk.remote, one.remote) if record and record.url else None
+            if forge and not forge.find(one.branch):
+                command = f"git paw pr {one.work.agent.argument}"
+                self._hold(one, f"its request has been closed; to open another, run `{command}`", "review")
+            else:
+                wanted.append(one)
+        return wanted
+
     def _whole_stacks(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
         """Leave out each branch that has another agent's commits, unless those are pushed or about to be."""
         kept: list[_Candidate] = []
@@ -219,7 +241,8 @@ class _Round:
         for remote in dict.fromkeys(one.remote for one in chosen):
             going = [one for one in chosen if one.remote == remote]
             self._progress(f"Pushing {listed([one.branch for one in going])} to {remote}…")
-            outcome = pushing.push(self._project, remote, {one.branch: one.work.tip for one in going})
+            offers = {one.branch: pushing.Offer(one.work.tip, one.trunk) for one in going}
+            outcome = pushing.push(self._project, remote, offers, attended=not self._options.unattended)
             self._links |= outcome.links
             for one in going:
                 if one.branch in outcome.failures:

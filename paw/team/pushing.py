@@ -5,50 +5,106 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from paw.branches import merged, remotes
 from paw.branches.remotes import RemoteBranch
 from paw.state.project import Project
 from paw.system.text import one_line
 
+_STATUS = re.compile(r"^(?P<flag>[ +*=!])\t\w+:refs/heads/(?P<branch>\S+)\t(?P<summary>.*)$", re.MULTILINE)
 _REJECTED = "!"  # the flag of a line of `git push --porcelain`
+_LEASE_BROKEN = "[rejected] (stale info)"
+_ABSENT = ""  # as a lease: the remote must have no such branch
+
+
+class Offer(NamedTuple):
+    """A commit to push, and the branch in which it is to end up."""
+
+    tip: str
+    trunk: RemoteBranch
 
 
 class Pushed(NamedTuple):
-    failures: Mapping[str, str]  # by branch
-    links: Mapping[str, str]  # by branch: the page that the remote pointed to
+    failures: dict[str, str]  # by branch
+    links: dict[str, str]  # by branch: the page that the remote pointed to
+    stale: set[str]  # the branches that did not stand where their lease said
 
 
-def push(project: Project, remote: str, tips: Mapping[str, str]) -> Pushed:
+def push(project: Project, remote: str, offers: Mapping[str, Offer], attended: bool) -> Pushed:
     """Push each branch's commit under the branch's own name. The remote has just been fetched."""
     git = project.git
-    failures = {}
-    leases = []
-    refspecs = []
-    for branch, tip in tips.items():
+    leases = {}
+    objections = {}
+    for branch, offer in offers.items():
         there = RemoteBranch(remote, branch)
         theirs = git.commit_of(there.ref)
-        if theirs and not git.is_ancestor(theirs, tip):
-            if has_news(project, there, tip):
-                failures[branch] = f"{there.short} has commits that someone else added; `git paw sync` merges them"
-                continue
-            leases.append(f"--force-with-lease=refs/heads/{branch}:{theirs}")
-        refspecs.append(f"{tip}:refs/heads/{branch}")
-    if not refspecs:
-        return Pushed(failures, {})
-
-    result = git.run("push", "--porcelain", "--no-follow-tags", *leases, "--", remote, *refspecs)
-    accepted = set()
-    for line in result.out.splitlines():
-        if line.count("\t") != 2:  # a hook's output, or git's heading
+        if not theirs or git.is_ancestor(theirs, offer.tip):
             continue
-        flag, refspec, summary = line.split("\t")
-        branch = refspec.partition(":refs/heads/")[2]
-        if flag == _REJECTED:
-            failures[branch] = f"{remote} refused the push: {one_line(summary)}\n{_remote_said(result.err)}".strip()
-        else:
-            accepted.add(branch)
-    for branch in tips.keys() - accepted - failures.keys():
-        failures[branch] = f"could not push to {remote}:\n{(result.err or result.out).strip()}"
-    return Pushed(failures, _links(result.err, accepted))
+        objection = _objection(project, there, offer)
+        if objection:
+            objections[branch] = objection
+        # Our copy of a branch outlives its deletion on the remote, so even one with an objection is worth a try.
+        leases[branch] = _ABSENT if objection else theirs
+
+    pushed = _push(project, remote, offers, leases, attended)
+    for branch in pushed.stale & objections.keys():
+        pushed.failures[branch] = objections[branch]
+
+    perhaps_deleted = {branch: offers[branch] for branch in pushed.stale - objections.keys()}
+    if perhaps_deleted:
+        again = _push(project, remote, perhaps_deleted, dict.fromkeys(perhaps_deleted, _ABSENT), attended)
+        pushed.links.update(again.links)
+        for branch in perhaps_deleted.keys() - again.failures.keys():
+            del pushed.failures[branch]
+    return pushed
+
+
+def _push(
+    project: Project, remote: str, offers: Mapping[str, Offer], leases: Mapping[str, str], attended: bool
+) -> Pushed:
+    """Run one `git push`, and read what became of each branch."""
+    options = [f"--force-with-lease=refs/heads/{branch}:{commit}" for branch, commit in leases.items()]
+    refspecs = [f"{offer.tip}:refs/heads/{branch}" for branch, offer in offers.items()]
+    arguments = ["push", "--porcelain", "--no-follow-tags", *options, "--", remote, *refspecs]
+    result = remotes.contact(project, arguments, attended)
+
+    said = (result.out + result.err).strip()  # a pre-push hook may write to either
+    failures = dict.fromkeys(offers, f"could not push to {remote}:\n{said}")
+    stale = set()
+    for flag, branch, summary in _STATUS.findall(result.out):
+        if branch not in offers:
+            continue
+        if flag != _REJECTED:
+            del failures[branch]
+            # In a single-branch clone, git does not record this itself.
+            project.git.run("update-ref", "-m", "update by push", RemoteBranch(remote, branch).ref, offers[branch].tip)
+            continue
+        failures[branch] = f"{remote} refused the push: {one_line(summary)}\n{_remote_said(result.err)}".strip()
+        if summary == _LEASE_BROKEN:
+            stale.add(branch)
+    return Pushed(failures, _links(result.err, offers.keys() - failures.keys()), stale)
+
+
+def _objection(project: Project, there: RemoteBranch, offer: Offer) -> str | None:
+    """Say why the remote branch, which has commits that the offer lacks, may not be overwritten."""
+    if not has_news(project, there, offer.tip):
+        return None
+    if shares_work(project, there, offer):
+        return f"{there.short} has commits that someone else added; `git paw sync` merges them"
+    theirs = str(project.git.commit_of(there.ref))
+    if merged.merged(project.git, theirs, offer.trunk.ref) and _drops_only_own(project, theirs, offer.tip):
+        return None  # the person has used the name before, for work that has been merged
+    return f"{there.short} holds other work; push this under a new name: git paw fork {there.name} NEW-NAME"
+
+
+def shares_work(project: Project, there: RemoteBranch, offer: Offer) -> bool:
+    """Tell the agent's own branch on the remote from one that has the same name by chance."""
+    git = project.git
+    shared = git.ask("merge-base", there.ref, offer.tip)
+    if shared and not git.is_ancestor(shared, offer.trunk.ref):
+        return True
+    # It may have been rewritten since it was pushed, here or on the forge.
+    pushed = git.ask("log", "--walk-reflogs", "--grep-reflog=update by push", "--format=%H", there.ref, "--") or ""
+    return not _former_tips(project, there.name).isdisjoint(pushed.split())
 
 
 def has_news(project: Project, there: RemoteBranch, tip: str) -> bool:
@@ -57,14 +113,24 @@ def has_news(project: Project, there: RemoteBranch, tip: str) -> bool:
     theirs = git.commit_of(there.ref)
     if not theirs or git.is_ancestor(theirs, tip):
         return False
-    former_tips = git.ask("rev-list", "--walk-reflogs", f"refs/heads/{there.name}", "--") or ""
-    if theirs not in former_tips.split():
+    if theirs not in _former_tips(project, there.name):
         return True
     # The branch stood there once and has been rewritten. That may have dropped a teammate's commit that it had taken.
+    return not _drops_only_own(project, theirs, tip)
+
+
+def _former_tips(project: Project, branch: str) -> set[str]:
+    listing = project.git.ask("rev-list", "--walk-reflogs", f"refs/heads/{branch}", "--") or ""
+    return set(listing.split())
+
+
+def _drops_only_own(project: Project, theirs: str, tip: str) -> bool:
+    """Say whether the person committed all that `theirs` has and `tip` lacks."""
+    git = project.git
     options = ("--left-only", "--cherry-pick", "--no-merges", "--no-show-signature", "--format=%ce")
     committers = git("log", *options, f"{theirs}...{tip}", "--").splitlines()
     identity = git("var", "GIT_COMMITTER_IDENT")
-    return any(f"<{email}>" not in identity for email in committers)
+    return all(f"<{email}>" in identity for email in committers)
 
 
 def _remote_said(errors: str) -> str:

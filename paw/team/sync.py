@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import history, rebase, remotes
+from paw.branches import history, remotes
 from paw.branches.remotes import Branches, RemoteBranch
-from paw.delivery import wake
 from paw.errors import PawError
 from paw.gates import gate_worktree
+from paw.hosts import host, observed
+from paw.hosts.observed import ObservedAgent
 from paw.land import elsewhere, follow_up, merge
 from paw.land.candidates import Skipped
 from paw.mail import deliveries
-from paw.panes import live
-from paw.panes.live import AgentView
 from paw.progress import Progress, quietly
 from paw.state import tables
 from paw.state.database import Table
@@ -22,7 +21,6 @@ from paw.system.git import INERT
 from paw.system.text import listed
 from paw.team import propose, pushing
 from paw.team.stacks import Stacks, retarget
-from paw.worktree import snapshot
 
 _TAG = "sync"
 _SCRIPT = ".git-paw/scripts/broker.sh"
@@ -63,10 +61,11 @@ def sync(project: Project, agents: Sequence[Agent] | None, dry_run: bool, progre
     project.git.require(merge.OLDEST_GIT, "sync")
     result = Synced([], [], [], [], [], [], dry_run)
     with gate_worktree.turn(project, "team", progress):
-        in_use = propose.remotes_in_use(project, Branches(project), project.agents.all())
-        if in_use:
-            progress(f"Fetching {listed(in_use)}…")
-        result.warnings.extend(failure.text for failure in remotes.fetch(project, in_use))
+        in_use = propose.branches_in_use(project, Branches(project), project.agents.all())
+        names = sorted({branch.remote for branch in in_use})
+        if names:
+            progress(f"Fetching {listed(names)}…")
+        result.warnings.extend(failure.text for failure in remotes.fetch(project, names, in_use))
         with gate_worktree.turn(project, "land", progress):
             if dry_run:
                 landed = [arrival.agent for arrival in elsewhere.find(project)]
@@ -88,13 +87,13 @@ def update(project: Project, agents: Sequence[Agent]) -> Synced:
     return result
 
 
-def is_busy(project: Project, view: AgentView) -> bool:
+def is_busy(project: Project, one: ObservedAgent) -> bool:
     """Say whether the agent may be using its files, or is about to."""
-    if not view.running:
+    if not one.seen.running:
         return False
-    if any(delivery.wakes for delivery in deliveries.waiting(project, view.agent.id)):
+    if any(delivery.wakes for delivery in deliveries.waiting(project, one.agent.id)):
         return True
-    return view.state != "idle" or project.fresh(view.agent).activity.state != "idle"
+    return one.seen.state != "idle" or project.fresh(one.agent).activity.state != "idle"
 
 
 class _Updater:
@@ -102,37 +101,38 @@ class _Updater:
         self._project = project
         self._result = result
         self._progress = progress
+        self._host = host.of(project)
         self._branches = Branches(project)
         self._stacks = Stacks(project, self._branches)
 
     def update_all(self, agents: Sequence[Agent] | None) -> None:
         project = self._project
-        views = live.look(project).views
+        chosen = list(host.observe(project).values())
         if agents is not None:
             wanted = {agent.id for agent in agents}
-            views = [view for view in views if view.agent.id in wanted]
-        for view in views:
-            agent = view.agent
+            chosen = [one for one in chosen if one.agent.id in wanted]
+        for one in chosen:
+            agent = one.agent
             landed = agent.work.landed or agent.branch in self._result.landed
             if not self._result.dry_run:
                 deferred(project).delete(agent.id)
             if landed or agent.phase not in ("ready", "stopped") or not project.git.tip(agent.branch):
                 continue
             try:
-                self._update(view)
+                self._update(one)
             except PawError as error:
                 self._result.skipped.append(Skipped(agent.branch, str(error), held=True, reason="error"))
         if self._result.conflicts and not self._result.dry_run:
-            wake.ensure(project)
+            self._host.deliver()
 
-    def _update(self, view: AgentView) -> None:
+    def _update(self, one: ObservedAgent) -> None:
         project = self._project
-        agent = view.agent._replace(base=self._branches.freshest(view.agent.base))
+        agent = one.agent._replace(base=self._branches.freshest(one.agent.base))
         tip = str(project.git.tip(agent.branch))
         news = self._pushed_by_others(agent, tip)
         if not news and project.git.is_ancestor(project.base_ref(agent), tip):
             return
-        if is_busy(project, view):
+        if is_busy(project, one):
             self._defer(agent)
             return
         if not self._result.dry_run:
@@ -151,10 +151,7 @@ class _Updater:
         there = RemoteBranch(self._branches.push_remote(agent.branch, trunk), agent.branch)
         if not self._branches.tip(there.short) or not pushing.has_news(self._project, there, tip):
             return None
-        # A teammate's branch may have the same name by chance. The agent's own holds some of its work.
-        git = self._project.git
-        shared = git.ask("merge-base", there.ref, tip)
-        return there if shared and not git.is_ancestor(shared, trunk.ref) else None
+        return there if pushing.shares_work(self._project, there, pushing.Offer(tip, trunk)) else None
 
     def _defer(self, agent: Agent) -> None:
         project = self._project
@@ -176,20 +173,26 @@ class _Updater:
             if conflicted:
                 self._hand_back(agent, other, conflicted)
                 return False
-            unsaved = snapshot.of(project, agent, hidden=False).changed
-            if unsaved:
-                raise PawError(f"it has uncommitted changes ({listed(unsaved, 3)}); have it commit, then sync again")
+            self._require_clean(agent)
             if self._result.dry_run:
                 return True
 
             built_on = any(one.base == agent.branch for one in project.agents.all())
             # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
-            if other or built_on or rebase.onto_base(project, agent, self._progress):
-                self._progress(rebase.merge_in(project, agent, other))
+            if other or built_on or self._host.rebase(agent, self._progress):
+                self._progress(self._host.merge(agent, other))
             if project.fresh(agent).work.done_tip == before or agent.work.done_tip == before:
                 project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
             deliveries.withdraw(project, agent.id, _TAG)
         return True
+
+    def _require_clean(self, agent: Agent) -> None:
+        self._host.refresh_worktrees([agent])
+        work = observed.uncommitted(self._project).get(agent.id) or observed.Uncommitted()
+        if work.unreadable:
+            raise PawError(work.unreadable)
+        if work.changed:
+            raise PawError(f"it has uncommitted changes ({listed(work.changed, 3)}); have it commit, then sync again")
 
     def _conflicts(self, tip: str, source: str) -> list[str]:
         """List the files in which a merge would conflict."""

@@ -5,7 +5,7 @@ Whatever only a worktree had is kept, and so is an unmerged branch; `git paw und
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import context, removal_output, targets
+from paw.cli import context, removal_output, targets, terminal
 from paw.errors import PawError, UsageError
 from paw.ops import lifecycle
 from paw.state.model import SUPERVISOR
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
     if args.landed:
         from paw.ops import land  # only this flag needs all the code of landing
 
-        agents += land.landed(project, caller)
+        agents += land.landed(project, caller, progress=terminal.progress)
     report = lifecycle.remove(project, caller, agents, args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
     removal_output.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
