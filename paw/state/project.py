@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -235,11 +235,6 @@ class Project:
         if not found:
             raise PawError("name an agent, or run this inside an agent's worktree")
         return found
-
-    def agents_named(self, given: Iterable[str]) -> list[Agent]:
-        """Find the agents of these names, each once."""
-        by_id = {agent.id: agent for agent in map(self.agent, given)}
-        return list(by_id.values())
 
     def fresh(self, agent: Agent) -> Agent:
         """Return the same agent as it is recorded now, and never a later one that has its id."""

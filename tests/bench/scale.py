@@ -127,6 +127,10 @@ class Tour:
     def edit(self, text):
         self.world.write({"README.md": f"{text}\n"}, self.tree)
 
+    def publish(self):
+        self.world.git("clone", "-q", "--bare", "--single-branch", ".", "../origin.git")
+        self.world.git("remote", "add", "--fetch", "origin", "../origin.git")
+
     def grow(self):
         world = self.world
         world.paw("broker", "stop")
