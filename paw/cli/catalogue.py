@@ -85,6 +85,7 @@ HIDDEN = {
     "__upgrade": "Replace the broker and scripts of a session that an older git-paw started",
     "__thin": "Delete the files of removed worktrees that are held elsewhere",
     "__renew": "Put git-paw's helpers back in an agent's worktree",
+    "__jump": "Go where one of git-paw's tmux keys leads",
     "__retile": "Fit the panes to the terminal",
     "__headless": "Run a CLI once and render its stream",
     "__guard": "Judge an edit for a CLI's hook",

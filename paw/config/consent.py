@@ -50,6 +50,8 @@ NEEDS_CONSENT = (
     "clis.*",
     "docs_base_url",
     "land",
+    "layout.dashboard_key",
+    "layout.next_key",
     "mcp_servers",
     "notifications.command",
     "pr_watch",

@@ -30,6 +30,8 @@ def _port(number: int) -> None:
 
 Port = Annotated[int, _port]
 Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "a variable name")]
+# Only keys that tmux lists under the same name, so that one that is in use is seen to be.
+TmuxKey = Annotated[str, _matching(r"(M-)?[A-Za-z0-9]|C-[a-hj-ln-z]|F([1-9]|1[0-2])", "a key such as g, C-g or F2")]
 TimeOfDay = Annotated[str, _matching(r"([01]?\d|2[0-3]):[0-5]\d", "a time such as 22:00")]
 
 
@@ -50,6 +52,8 @@ class Logging(NamedTuple):
 class Layout(NamedTuple):
     mode: Literal["grid", "windows"] = "grid"
     border_affordances: bool = True
+    dashboard_key: TmuxKey | None = None
+    next_key: TmuxKey | None = None
 
 
 class Watcher(NamedTuple):

@@ -38,6 +38,8 @@ _TEMPLATE = """\
 # [layout]
 # mode = "grid"  # or "windows", one for each agent
 # border_affordances = true  # labelled borders
+# dashboard_key = "g"  # example; after tmux's prefix, goes to the dashboard
+# next_key = "a"  # example; after tmux's prefix, goes to the next agent that needs you
 
 # [worktree.env]
 # copy = []  # files to copy into each new worktree, such as ".env"

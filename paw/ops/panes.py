@@ -1,4 +1,4 @@
-"""The operation that makes a session ready for a person to enter."""
+"""Operations that take a person to a pane of the session."""
 
 from typing import NamedTuple
 
@@ -27,3 +27,33 @@ def focus(project: Project, caller: Caller, part: str) -> Focused:
     if pane:
         tmux(*layout.focusing(pane))
     return Focused(tmux, here.home.session_id)
+
+
+@operation("anyone", "writes")
+def to_dashboard(project: Project, caller: Caller, client: str) -> None:
+    """Select the dashboard's pane, or tell this tmux client why there is none."""
+    here = live.look(project)
+    pane = here.parts.get(live.DASHBOARD)
+    if pane:
+        here.tmux(*layout.focusing(pane))
+    else:
+        here.tmux.announce("This session has no dashboard pane; `git paw dashboard` shows one anywhere.", [client])
+
+
+@operation("anyone", "writes")
+def to_next_in_need(project: Project, caller: Caller, client: str) -> None:
+    """Select the agent that has needed the person longest; from the pane of such an agent, the one after it."""
+    from paw.status import agents, overview
+
+    here = overview.current(project)
+    in_need = [status for status in agents.statuses(project, here.views) if status.needs_person and status.pane_id]
+    if not in_need:
+        here.tmux.announce("No agent needs you.", [client])
+        return
+    in_need.sort(key=lambda status: status.state_since)
+    panes = [here.parts[status.agent.id] for status in in_need]
+    following = 0
+    for position, pane in enumerate(panes):
+        if pane.focused:
+            following = (position + 1) % len(panes)
+    here.tmux(*layout.focusing(panes[following]))

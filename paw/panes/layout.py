@@ -1,10 +1,14 @@
 """Tiles the panes into a grid, and into further windows rather than make any too small to use.
 
-All that it needs is kept in tmux options, so tmux's own hook can call it when a client arrives.
+All that it needs is kept in tmux options, so tmux's own hook can call it when a client comes, goes or is resized.
 """
 
+import fcntl
 import os
 import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from paw.panes import grid
 from paw.panes.grid import Size
@@ -12,6 +16,9 @@ from paw.panes.live import BROKER, DASHBOARD
 from paw.system.tmux import LIST_PANES, Command, Pane, Tmux, literal, parse_panes, script
 
 DETACHED = Size(480, 140)
+WINDOW_CHOSEN = "after-select-window"  # the hook that runs even if the window was the current one
+_TURN_SECONDS = 10
+_ZOOMED = "#{?#{&&:#{window_zoomed_flag},#{pane_active}},zoomed #{pane_id},}"
 _CLIENT = "client #{client_width} #{client_height}"
 # A CLI overwrites the pane's title, so the label comes from our own options.
 _LABEL = " #{pane_index}: #{?@paw_role,#{@paw_role},#{pane_title}} #{?@paw_mark,#[reverse] #{@paw_mark} #[default],}"
@@ -48,7 +55,35 @@ def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resize
 
     `size` is used when no client is attached. Without either, the last size stays.
     """
-    listing = tmux.run(*LIST_PANES, ";", "list-clients", "-t", session_id, "-F", _CLIENT).out
+    with _turn(tmux):
+        return _retile(tmux, session_id, size, only_if_resized)
+
+
+@contextmanager
+def _turn(tmux: Tmux) -> Iterator[None]:
+    """Wait until no other process is tiling, since dragging a terminal's edge starts many. Tile anyway in the end."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            folder = os.open(os.path.dirname(tmux.socket_path()), os.O_RDONLY)  # so that no lock file is left
+            stack.callback(os.close, folder)
+            deadline = time.monotonic() + _TURN_SECONDS
+            while not _lock(folder) and time.monotonic() < deadline:
+                time.sleep(0.02)
+        yield
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _retile(tmux: Tmux, session_id: str, size: Size | None, only_if_resized: bool) -> list[Pane]:
+    list_clients = ["list-clients", "-t", session_id, "-F", _CLIENT]
+    list_zoomed = ["list-panes", "-s", "-t", session_id, "-F", _ZOOMED]
+    listing = tmux.run(*LIST_PANES, ";", *list_clients, ";", *list_zoomed).out
     all_panes = parse_panes(listing)
     panes = [pane for pane in all_panes if pane.session_id == session_id]
     if not panes:
@@ -68,8 +103,16 @@ def retile(tmux: Tmux, session_id: str, size: Size | None = None, only_if_resize
         commands += _joining(group, panes, size)
     for group in groups:
         commands += _arranging(group, panes, size, agents)
+    for pane in panes:
+        if pane.part == BROKER:
+            commands += _joining([pane], panes, size)
+        if pane.part == DASHBOARD:
+            commands.append(_leading_to(pane))
     commands += _ordering_windows(groups, panes, session_id)
     commands += focusing(_focused(panes))
+    for pane_id in re.findall(r"(?m)^zoomed (%\d+)$", listing):
+        zoom = script(["resize-pane", "-Z", "-t", pane_id])
+        commands.append(["if-shell", "-F", "-t", pane_id, "#{?window_zoomed_flag,,1}", zoom])
     commands.append(["set-option", "-t", session_id, "@paw_tiling", f"{mode} {size}"])
     commands.append(["set-option", "-t", session_id, "default-size", str(size)])
     commands.append(LIST_PANES)
@@ -84,12 +127,28 @@ def focusing(pane: Pane) -> list[Command]:
     return [["select-window", "-t", pane.id], ["select-pane", "-t", pane.id]]
 
 
+def _leading_to(dashboard: Pane) -> Command:
+    """Return the command after which choosing the dashboard's window, as with `Ctrl-b 0`, also selects its pane.
+
+    Otherwise the keyboard stays with an agent that shares the window, and the next Enter may approve its dialog.
+    """
+    holds_dashboard = "#{P:#{?#{==:#{pane_id}," + dashboard.id + "},1,}}"
+    select = script(["select-pane", "-t", dashboard.id])
+    return ["set-hook", "-t", dashboard.session_id, WINDOW_CHOSEN, script(["if-shell", "-F", holds_dashboard, select])]
+
+
 def _client_size(listing: str) -> Size | None:
-    """Find the first usable client in tmux's answer, and return its size less the status line."""
+    """Return the room, less the status line, that every usable client in tmux's answer has.
+
+    tmux fits a window to the client that was used last, and panes that suit the smallest can only grow.
+    """
+    sizes = []
     for width, height in re.findall(r"(?m)^client (\d+) (\d+)$", listing):
         if int(height) > 1:
-            return Size(int(width), int(height) - 1)
-    return None
+            sizes.append(Size(int(width), int(height) - 1))
+    if not sizes:
+        return None
+    return Size(min(size.width for size in sizes), min(size.height for size in sizes))
 
 
 def _last_tiling(pane: Pane) -> tuple[str, Size | None]:

@@ -20,6 +20,7 @@ from paw.worktree import naming
 MAX_LOG_BYTES = 256 << 20
 SPARE = "spare"  # the pane that keeps a session alive while its others are replaced
 _FORMER_HOME = "@paw_former_home"  # on a session that was left to the person, and that `start` may use again
+_CLIENT_EVENTS = ("client-session-changed", "client-resized", "client-detached")
 _FROM_TMUX = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "IFS", "OPTIND", "PPID", "UID", "EUID")
 _NOT_PASSED = {*_FROM_TMUX, *_SHELLS_OWN, "SHELLOPTS", "BASHOPTS"}
@@ -141,7 +142,8 @@ class Opener:
 
         retile = literal(shlex.join([*own_command(), "__retile"]))
         hook = script(["run-shell", "-b", retile + " #{q:socket_path} #{q:session_id} || true"])
-        commands.append(["set-hook", "-t", target, "client-session-changed", hook])
+        for event in _CLIENT_EVENTS:
+            commands.append(["set-hook", "-t", target, event, hook])
         return commands
 
     def _tagging(self, session: str, spec: PaneSpec) -> list[Command]:
@@ -230,7 +232,7 @@ def disown(project: Project, presence: Presence) -> bool:
     presence.tmux(
         ["set-option", "-t", session_id, _FORMER_HOME, project.key],
         ["set-option", "-u", "-t", session_id, "@paw_home"],
-        ["set-hook", "-u", "-t", session_id, "client-session-changed"],
+        *(["set-hook", "-u", "-t", session_id, event] for event in (*_CLIENT_EVENTS, layout.WINDOW_CHOSEN)),
     )
     return True
 

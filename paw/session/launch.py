@@ -9,7 +9,7 @@ from paw.agent import briefing, broker_address, helper_files, stash
 from paw.ai_clis import registry
 from paw.delivery import services, spool
 from paw.errors import PawError
-from paw.panes import layout, live, roster, windows
+from paw.panes import keys, layout, live, roster, windows
 from paw.panes.live import Presence
 from paw.progress import Progress, quietly
 from paw.session import command, machine, plan, prepare, queue, reboots
@@ -69,6 +69,8 @@ def converge(
         run.opener.let_go()
         size = None if here.home else layout.terminal_size()
         roster.tidy(project, run.opener.session_id, size)
+        if run.opener.session_id:
+            run.provisioner.notes += keys.bind(project, run.opener.tmux, run.opener.session_id)
 
     if run.failures:
         lines = [f"{failure.branch}: {failure.cause}" for failure in run.failures.values() if failure.cause]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from paw.agent import broker_address
 from paw.delivery import services, spool
 from paw.errors import PawError
-from paw.panes import live, roster, windows
+from paw.panes import keys, live, roster, windows
 from paw.panes.live import Presence
 from paw.session import machine
 from paw.state.model import Agent
@@ -72,6 +72,7 @@ def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> Non
 
 def _let_go(project: Project, here: Presence) -> None:
     """Prepare the tmux session for the closing of git-paw's last pane."""
+    keys.unbind(here.tmux, here.session_id)
     if not windows.disown(project, here):  # tmux ends a session with its last pane
         windows.dismiss_clients(here)
 

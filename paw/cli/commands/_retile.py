@@ -1,4 +1,4 @@
-"""Run by tmux when a client arrives in the session."""
+"""Run by tmux when a client arrives in the session, leaves it or changes size."""
 
 from argparse import ArgumentParser, Namespace
 
