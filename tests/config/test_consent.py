@@ -26,6 +26,8 @@ GIVEN = {
     "pr_watch": {"enabled": True},
     "sandbox": {"write_dirs": ["~"]},
     "worktree.ports.vars": ["BASH_ENV"],
+    "layout.dashboard_key": "g",
+    "layout.next_key": "a",
     "notifications.quiet_hours_start": "01:00",
     "notifications.quiet_hours_end": "02:00",
     "supervisor.strict_branch_guard": False,
