@@ -31,6 +31,8 @@ This is the file that `config reset` and `init` write; `bin/docs` copies it here
 
 def usage(action):
     value = action.metavar or (action.choices and "|".join(map(str, action.choices))) or action.dest.upper()
+    if isinstance(value, tuple):
+        value = " ".join(value)
     if not action.option_strings:
         return {"?": "[{}]", "*": "[{}…]", "+": "{}…"}.get(action.nargs, "{}").format(value)
     return ", ".join(action.option_strings) + ("" if action.nargs == 0 else f" {value}")

@@ -8,6 +8,7 @@ from paw.review import patch
 from paw.review.comments import Place
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
+from tests.mcp.client import Client
 
 PERSON = Caller(SUPERVISOR, "owner")
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
@@ -119,3 +120,14 @@ def test_comments_reach_the_agent_as_one_message(world):
     shown = world.paw("diff", "a", "--since-review", "--", "y").stdout
     assert "-y\n+z" in shown and "fixed" not in shown
     assert world.json("review", "a", "--approve")["review"] == "approved"
+
+
+@pytest.mark.slow
+def test_an_orchestrators_remarks_are_not_the_persons_review(world):
+    [tree] = world.start("a")
+    world.commit({"x": "one\n"}, cwd=tree)
+    with Client(world) as orchestrator:
+        assert orchestrator("comment_on_lines", agent="a", remarks={"x:1": "why"})["comments"] == 1
+        assert "x:1\n> one\nwhy" in world.inputs(tree)[0].replace("\r", "\n")
+        assert orchestrator("get_review", agent="a")["review"] is None
+        assert "+one" in orchestrator("get_changes", agent="a", since_review=True, paths=["x"])["diff"]

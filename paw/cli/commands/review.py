@@ -1,6 +1,7 @@
 """Reviews an agent's commits. With no option it opens them on the terminal; press ? there for the keys.
 
-Sending comments or approving records the commit as reviewed, and `git paw diff --since-review` starts from there.
+Sending comments or approving records the commit as reviewed, and
+`git paw diff --since-review` starts from there.
 """
 
 from argparse import ArgumentParser, Namespace

@@ -170,7 +170,7 @@ def _row(view: View, at: int, colours: Colours, width: int, room: int) -> list[L
     if row.kind == "file":
         rest = text_width - sum(cells.width(span.text) for span in pieces[-1]) - 1
         pieces[-1].append(Span(" " + "━" * rest, _DIM))
-    lines = [[cursor, gutter, Span(" "), *pieces[0]]]
+    lines = [[cursor, gutter, Span("…" if offset else " ", _DIM), *pieces[0]]]
     for piece in pieces[1:]:
         lines.append([Span(" "), Span(" " * len(gutter.text), gutter.style), Span(" "), *piece])
     return lines
@@ -202,7 +202,11 @@ def _wrapped(spans: Line, search: re.Pattern[str] | None, offset: int, width: in
     at = offset
     while at < len(whole) and len(lines) < most:
         piece = cells.cut(whole[at : at + width], width)
-        if at + len(piece) < len(whole) and len(lines) == most - 1 and lines:
+        is_last = at + len(piece) == len(whole)
+        space = piece.rfind(" ")
+        if not is_last and space > width // 2:
+            piece = piece[: space + 1]
+        if not is_last and lines and len(lines) == most - 1:
             lines.append([Span(cells.clipped(f"… {len(whole) - at:,} more characters: → shows them", width), _DIM)])
             break
         lines.append(_styled(piece, styles[at : at + len(piece)]))
