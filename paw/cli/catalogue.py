@@ -62,7 +62,7 @@ GROUPS = {
         "waiver": "Create, list and revoke gate waivers",
     },
     "Set up": {
-        "init": "Write this repository's config, helpers and skills",
+        "init": "Find how to install and test this project, and set git-paw up for it",
         "demo": "Watch scripted agents work in a scratch repository",
         "doctor": "Check the machine, the config and the repository",
         "config": "Show, compare, reset or trust the config",

@@ -14,8 +14,6 @@ from paw.state.project import Project
 if TYPE_CHECKING:
     from paw.specs.model import Spec
 
-SUPERVISOR_MEANS = "In supervisor mode, an AI session of your own directs the agents instead of you."
-
 
 def branch_prompts(given: list[str]) -> list[tuple[str, str]]:
     """Split each BRANCH=TEXT of `--task`."""
@@ -100,10 +98,4 @@ def ask_cli(project: Project, question: str) -> str | None:
 def supervised(project: Project, args: Namespace) -> bool:
     if args.no_supervisor or args.supervisor or args.unattended:
         return not args.no_supervisor
-    configured = project.config.supervisor.enabled
-    if configured is not None:
-        return configured
-    if args.dry_run or not can_ask(args):
-        return False
-    terminal.say(SUPERVISOR_MEANS)
-    return terminal.confirm("Start in supervisor mode?")
+    return bool(project.config.supervisor.enabled)

@@ -56,7 +56,7 @@ _TEMPLATE = """\
 
 ## The commands are the gates that `verify` and `land` run.
 # [supervisor]
-# enabled = false  # example; with no such table, `start` asks
+# enabled = false  # example; true lets an AI session of yours direct the agents
 # cli = "claude"  # example; the orchestrator's
 # setup_command = "npm ci"  # example
 # fmt_check_command = "npm run format:check"  # example

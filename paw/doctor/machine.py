@@ -14,7 +14,7 @@ from paw.errors import PawError
 from paw.gates import gates
 from paw.land import merge
 from paw.sandbox import confine
-from paw.session import guess_gate
+from paw.session import toolchains
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, tmux
@@ -139,7 +139,7 @@ def supervisor(project: Project) -> Iterator[Check]:
             commands[key] = command.strip()
 
     if not commands.keys() - {"setup_command"}:
-        guess = guess_gate.test_command(project.root) or "..."
+        guess = toolchains.commands(project.root).gates.get("test", "...")
         remedy = f'Set `test_command = "{guess}"` under [supervisor].'
         yield Check("gates", "warn", "no gate is configured, so `land` has nothing to test with", remedy)
     for key, command in commands.items():

@@ -15,8 +15,7 @@ from paw.state.model import MAX_AGENTS
 from paw.state.project import Project
 from paw.system import environment, files, trees
 from paw.system.git import INERT, Git, git_dir
-from paw.system.run import Env, Result
-from paw.worktree import gate_place, redirect_links, reusable, worktrees
+from paw.worktree import gate_place, installed_copies, redirect_links, reusable, worktrees
 from paw.worktree.gate_place import MARK, NAME, State
 from paw.worktree.own_files import ENV_FILE
 from paw.worktree.redirect import Redirect, other_checkouts
@@ -35,17 +34,10 @@ class SetUpFailed(PawError):
 
 
 class _Provisioner(Provisioner):
-    """Runs the hooks as it would for an agent's code: in the sandbox, if that is on. They also get `variables`."""
-
-    def __init__(self, project: Project) -> None:
-        super().__init__(project)
-        self.variables: Env = {}
+    """Runs the hooks as it would for an agent's code: in the sandbox, if that is on."""
 
     def _trusted(self, path: Path) -> bool:
         return False
-
-    def _run_confined(self, argv: Sequence[str], path: Path, values: Env) -> Result:
-        return super()._run_confined(argv, path, {**self.variables, **values})
 
 
 @contextmanager
@@ -340,8 +332,8 @@ class Scratch:
         if folder.name == "node_modules":
             was_linked = str(self.project.root / name) in self.state.borrowed
             was_copied = was_linked or name in self.provisioner.sources
-            dependencies.update_package_copies(folder, self.path, self.project.root, was_copied=was_copied)
-        for package in dependencies.uninstall_foreign_copies(folder, self.redirect.checkouts, self.path):
+            installed_copies.update_package_copies(folder, self.path, self.project.root, was_copied=was_copied)
+        for package in installed_copies.uninstall_foreign_copies(folder, self.redirect.checkouts, self.path):
             self.progress(
                 f"  ({package} is left out of {name}, since it was a copy of another checkout's code; "
                 "install it as editable, or in `setup_command`)"
@@ -438,9 +430,8 @@ class Scratch:
         mark = gate_place.set_up_mark(self.project)
         variables = self.redirect.tool_variables(environment.inherited())
         variables[MARK] = mark
-        self.provisioner.variables = variables
         try:
-            return self.provisioner.prepare(self.path, NAME, slot)
+            return self.provisioner.prepare(self.path, NAME, slot, variables)
         except PawError as error:
             raise SetUpFailed(self._hook or "post-checkout", str(error)) from error
         finally:

@@ -5,16 +5,19 @@ from typing import NamedTuple
 from paw.ai_clis import setup as cli_settings
 from paw.config.load import REPO_CONFIG
 from paw.errors import PawError
+from paw.gates import gates
 from paw.ops import authority
 from paw.ops.operation import operation
-from paw.session import guess_gate, initialise
+from paw.progress import Progress, quietly
+from paw.session import initialise, offers
 from paw.state.caller import Caller
 from paw.state.project import Project
 
 
 class Survey(NamedTuple):
     has_config: bool
-    test_command: str | None  # a guess, for a new config
+    found: offers.Found
+    can_allow_helpers: bool  # whether `setup-cli claude --allowlist` has something to do
 
 
 class Initialised(NamedTuple):
@@ -27,25 +30,35 @@ class Initialised(NamedTuple):
 def survey(project: Project, caller: Caller) -> Survey:
     """Refuse an `init` that could not be finished, and find out what it has to ask."""
     initialise.check(project)
-    if initialise.has_config(project):
-        return Survey(True, None)
-    return Survey(False, guess_gate.test_command(project.root))
+    return Survey(initialise.has_config(project), offers.find(project), _can_allow_helpers(project, caller))
 
 
 @operation("owner", "writes", "run init")
 def init(
-    project: Project, caller: Caller, settings: dict[str, object], governance: bool = False, surface: str | None = None
+    project: Project,
+    caller: Caller,
+    settings: dict[str, object],
+    governance: bool = False,
+    surface: str | None = None,
+    local: bool = False,
 ) -> Initialised:
-    """Write the repository's helper scripts and skills, and a config with `settings` if it has none."""
+    """Write the repository's helper scripts and skills, and put `settings` in its config."""
     governed: dict[str, str] = {}
     advice: list[str] = []
     if governance:
         authority.require(project, caller, "governor", "set up governance")
         governed, advice = _set_up_governance(project, surface)
-    changes, warnings = initialise.initialise(project, settings)
-    if changes.get(REPO_CONFIG) == "Created" and not governed:
-        advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore; then run `git paw start`.")
+    changes, warnings = initialise.initialise(project, settings, local)
+    if changes.get(REPO_CONFIG) == "Created" and not governed and not initialise.is_local(project):
+        advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore, to share them.")
     return Initialised(changes | governed, warnings, advice)
+
+
+@operation("owner", "writes", "run init")
+def try_gates(project: Project, caller: Caller, *, progress: Progress = quietly) -> gates.Failure | None:
+    """Run the gates on the main checkout's last commit, and return the first that fails."""
+    label = project.git.current_branch() or "HEAD"
+    return gates.Runner(project, gates.configured(project), progress).check(label, "HEAD")
 
 
 @operation("owner", "reads", "change a CLI's settings")
@@ -62,6 +75,15 @@ def plan_allowlist(project: Project, caller: Caller, cli: str, undo: bool = Fals
 def apply_allowlist(project: Project, caller: Caller, plan: cli_settings.Plan) -> None:
     """Write a plan into the CLI's settings."""
     cli_settings.apply(project, plan)
+
+
+def _can_allow_helpers(project: Project, caller: Caller) -> bool:
+    if caller.here != project.root:
+        return False
+    try:
+        return cli_settings.plan(project, "claude", ["allowlist"]).needed
+    except PawError:  # Claude Code is not installed, or its settings are not for git-paw to change
+        return False
 
 
 def _set_up_governance(project: Project, surface: str | None) -> tuple[dict[str, str], list[str]]:

@@ -18,6 +18,7 @@ from paw.state.model import Agent, Session, Task
 from paw.state.project import Project
 from paw.system import checkouts, environment, files
 from paw.system.run import own_command
+from paw.worktree import redirect_agent
 
 MAX_PROMPT_BYTES = 120_000  # Linux takes 131,071 in one argument
 _HELD = "environment.json"  # in the folder of a queued agent
@@ -54,6 +55,7 @@ class _Launch:
         self._profile = registry.require(project.config, agent.cli)
         self._folder = project.agent_folder(agent.id)
         self._env = _environment(project, session, agent, task, self._id)
+        self._redirection = redirect_agent.variables(project, agent, self._env)
         self._homes = {name: self._env[name] for name in home.VARIABLES if name in self._env}
         deliveries.drop_sent(project, agent.id, self._id)
         self._opening = conversation.opening(project, agent, self._profile, self._env)
@@ -123,9 +125,10 @@ class _Launch:
         if project.config.sandbox.enabled:
             from paw.sandbox import confine
 
-            argv = confine.agent(project, agent, argv, env)
+            argv = confine.agent(project, agent, self._redirected_inside(argv), env)
             env["GIT_PAW_CONFINED"] = "1"
         else:
+            env |= self._redirection
             conversation.release(project, agent, self._profile, self._opening.conversation, env)
         if self._headless:
             argv = [*own_command(), "__headless", agent.id, "--", *argv]
@@ -135,6 +138,15 @@ class _Launch:
             # printf is built into the shell, so the text is on no command line.
             line = f"printf %s {shlex.quote(prompt)} | {line}"
         windows.write_script(script, agent.worktree, env, f"{line}\n{_AFTERWARDS}")
+
+    def _redirected_inside(self, argv: list[str]) -> list[str]:
+        """Wrap the CLI so that only it is redirected. What runs outside the sandbox must not find the agent's code."""
+        if not self._redirection:
+            return argv
+        script = self._folder / "redirect.sh"
+        exports = [f"export {shlex.quote(f'{name}={value}')}\n" for name, value in self._redirection.items()]
+        files.write(script, "".join(exports) + 'exec "$@"\n', 0o600)
+        return ["/bin/sh", str(script), *argv]
 
     def _arguments(self, wired: Wired, prompt: str) -> list[str]:
         """Return the CLI's own command line."""
@@ -206,7 +218,7 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 
 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
-    """Return the variables of the agent's pane."""
+    """Return the variables of the agent's pane, before they are redirected."""
     folder = project.agent_folder(agent.id)
     env = dict(environment.inherited())
     if (folder / _HELD).exists():

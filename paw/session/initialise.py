@@ -19,6 +19,7 @@ IGNORED = tuple(
     f".git-paw/{name}"
     for name in ("logs/", "tmp/", "worktrees/", "skills/", "session-summary.md", "session-learnings.md")
 )
+_LOCAL_MARKS = ("# >>> git-paw (init --local) >>>", "# <<< git-paw (init --local) <<<")
 _POINTER = f"""\
 ## git-paw
 
@@ -47,8 +48,14 @@ def has_config(project: Project) -> bool:
     return (project.root / REPO_CONFIG).exists()
 
 
-def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
-    """Write or update each file. `chosen` has the person's answers by dotted key, which go only into a new config."""
+def is_local(project: Project) -> bool:
+    """Say whether an earlier `init` was asked to keep its files out of git."""
+    rules = project.common / "info/exclude"
+    return rules.is_file() and _LOCAL_MARKS[0].encode() in rules.read_bytes()
+
+
+def initialise(project: Project, chosen: Mapping[str, object], local: bool = False) -> Outcome:
+    """Write or update each file. `chosen` has the person's answers by dotted key. With `local`, git sees none of it."""
     check(project)
     root = project.root
     existed = {name for name in _paths() if (root / name).exists()}
@@ -59,7 +66,7 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
 
     warnings = []
     if REPO_CONFIG in existed:
-        changed[REPO_CONFIG] = _upgrade_config(project)
+        changed[REPO_CONFIG] = _add_to_config(project, chosen)
     else:
         warnings += _write_config(project, chosen)
         changed[REPO_CONFIG] = True
@@ -67,8 +74,11 @@ def initialise(project: Project, chosen: Mapping[str, object]) -> Outcome:
     changed |= helper_files.write_scripts(root)
     skills, complaints = orchestrator.write_skills(project)
     changed |= skills
-    changed["AGENTS.md"] = _write_pointer(root)
-    changed[".gitignore"] = _write_ignore_rules(root)
+    if local or is_local(project):
+        project.exclude(_LOCAL_MARKS, f"/{own_files.FOLDER}/")
+    else:
+        changed["AGENTS.md"] = _write_pointer(root)
+        changed[".gitignore"] = _write_ignore_rules(root)
 
     changes = {}
     for name, was_written in changed.items():
@@ -84,14 +94,17 @@ def _paths() -> list[str]:
 
 def _write_config(project: Project, chosen: Mapping[str, object]) -> list[str]:
     """Write a new config, and return any warning."""
-    values: dict[str, object] = {"worktree_placement": "child", "supervisor.enabled": False}
+    values: dict[str, object] = {"supervisor.enabled": False}
+    # Inside the checkout is the last resort: its test runner would collect the worktrees, and Node would feed them.
+    if not os.access(project.root.parent, os.W_OK):
+        values["worktree_placement"] = "child"
     # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
     if project.config.supervisor.agent_approval == "manual":
         values["supervisor.agent_approval"] = "manual"
     values.update(chosen)
     checkouts.write(project.root, REPO_CONFIG, template.text(values))
     project.reload()
-    if "supervisor.test_command" in chosen:
+    if chosen:
         trust.grant(project)  # the file holds nothing but the person's own answers
 
     global_table = project.layers.user.table.get("supervisor", {})
@@ -101,13 +114,17 @@ def _write_config(project: Project, chosen: Mapping[str, object]) -> list[str]:
     return [f"[supervisor] in {REPO_CONFIG} replaces your global table; copy what you need: {', '.join(hidden)}"]
 
 
-def _upgrade_config(project: Project) -> bool:
-    """Give an existing config a worktree placement if it has none. Say whether that changed it."""
-    layer = project.layers.repo
-    if layer and "worktree_placement" in layer.table:
+def _add_to_config(project: Project, chosen: Mapping[str, object]) -> bool:
+    """Put the answers in an existing config, and say whether there were any."""
+    if not chosen:
         return False
-    edit.put(project.root / REPO_CONFIG, (), {"worktree_placement": "child"})
+    if trust.pending(project):  # consent to the answers must not cover what a clone brought
+        raise trust.Untrusted(project)
+    for key, value in chosen.items():
+        *table, name = key.split(".")
+        edit.put(project.root / REPO_CONFIG, table, {name: value})
     project.reload()
+    trust.grant(project)
     return True
 
 

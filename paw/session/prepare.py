@@ -1,11 +1,14 @@
 """Brings one agent's worktree from wherever it stands to ready for its CLI."""
 
+from paw.config.load import REPO_CONFIG
 from paw.errors import PawError
 from paw.progress import Progress
 from paw.state.model import Agent, Task
 from paw.state.project import Project
+from paw.system import environment
 from paw.system.git import Git
 from paw.worktree import naming, worktrees
+from paw.worktree.redirect_agent import AgentRedirect
 from paw.worktree.setup import Provisioner
 
 
@@ -27,12 +30,34 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
     if _is_adopted(project, agent):  # it stays as the person has set it up
         project.tasks.update(agent.id, env={**provisioner.ports(agent.slot), **task.env})
     elif is_first_launch or is_new:
-        variables = provisioner.prepare(agent.worktree, agent.id, agent.slot)
+        variables = _set_up(project, agent, provisioner)
         project.tasks.update(agent.id, env={**variables, **task.env})
     if task.spec_format == "caws":
         from paw.caws import binding
 
         binding.bind(project, agent)
+
+
+def _set_up(project: Project, agent: Agent, provisioner: Provisioner) -> dict[str, str]:
+    """Give a new worktree its local files and dependencies, and return its variables."""
+    if not provisioner.settings.hooks.on_create and not (project.root / REPO_CONFIG).exists():
+        provisioner.notes += _install_advice(project)
+    if not provisioner.adds_files:
+        return provisioner.prepare(agent.worktree, agent.id, agent.slot, {})
+    inherited = environment.inherited()
+    redirect = AgentRedirect(project, agent.worktree, agent.id, inherited)
+    variables = provisioner.prepare(agent.worktree, agent.id, agent.slot, redirect.tool_variables(inherited))
+    redirect.repair_set_up()
+    provisioner.ignore_dependencies(agent.worktree)
+    return variables
+
+
+def _install_advice(project: Project) -> list[str]:
+    """Point to `init` if the main checkout has installed dependencies, which a new worktree lacks."""
+    for name in ("node_modules", ".venv"):
+        if (project.root / name).is_dir():
+            return [f"new worktrees have no {name}; run `git paw init` to have dependencies installed in each"]
+    return []
 
 
 def _is_adopted(project: Project, agent: Agent) -> bool:

@@ -26,7 +26,7 @@ from paw.system import builds
 from paw.system.git import git_dir
 from paw.system.run import parallel_map
 from paw.system.text import byte_size, counted, listed
-from paw.worktree import gate_place, worktrees
+from paw.worktree import gate_place, installs, worktrees
 from paw.worktree.setup import Provisioner
 from paw.worktree.snapshot import Snapshot
 
@@ -458,6 +458,8 @@ def _close(project: Project) -> None:
     project.db.forget_session()
     for name in ("agents", "git-hooks", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
+    if (project.folder / installs.FOLDER).exists():
+        worktrees.throw_away(project, project.folder / installs.FOLDER)
     with suppress(OSError):
         saved.home(project).rmdir()
     worktrees.empty_trash(project)

@@ -1,6 +1,8 @@
 """What a process inherits from its caller, and what it must not."""
 
+import json
 import os
+from collections.abc import Mapping
 
 # graith's list: the presence of any of these means that an AI agent is the caller.
 _AGENT_MARKS = (
@@ -39,6 +41,7 @@ _LOGIN = (
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", *_TUNING),
 )
 _LOGIN_PREFIXES = ("LC_", "XDG_")
+_REDIRECTED = "GIT_PAW_REDIRECTED"
 
 
 def inherited() -> dict[str, str]:
@@ -46,9 +49,31 @@ def inherited() -> dict[str, str]:
     dropped = {*_AGENT_MARKS, *_CONVERSATION, *GIT_LOCATION}
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in _before_redirection().items()
         if name in _TUNING or not (name in dropped or name.startswith("GIT_PAW_"))
     }
+
+
+def reversible(before: Mapping[str, str], changed: dict[str, str]) -> dict[str, str]:
+    """Add to an agent's changed variables a record from which `inherited` takes the changes back.
+
+    What is started from one agent's pane, such as a gate or another agent, must not be led into that agent's worktree.
+    """
+    if not changed:
+        return {}
+    record = [(name, before.get(name, ""), value) for name, value in changed.items()]
+    return {**changed, _REDIRECTED: json.dumps(record)}
+
+
+def _before_redirection() -> dict[str, str]:
+    env = dict(os.environ)
+    for name, original, redirected in json.loads(env.get(_REDIRECTED) or "[]"):
+        if name not in env:
+            continue
+        env[name] = env[name].replace(redirected, original)  # a shell may have added to it since
+        if not env[name]:
+            del env[name]
+    return env
 
 
 def for_tmux_server() -> dict[str, str]:

@@ -100,6 +100,7 @@ class Redirect:
         self.worktree = worktree
         self.checkouts = checkouts
         self.folder = folder
+        self.has_python = True  # whether a Python may have the project installed
         self._home = Path.home().resolve()
         self._stand_ins: dict[Path, Path] = {}
         self._paths = _path_pattern(checkouts)
@@ -113,6 +114,8 @@ class Redirect:
         env |= self.tool_variables(variables)
         env["PWD"] = str(self.worktree)
         env.pop("PYTHONPYCACHEPREFIX", None)
+        if not self.has_python:
+            return env
         # This reaches a Python that a script starts by its full path, which no stand-in can.
         hook = self.folder / "any/sitecustomize.py"
         files.write(hook, pythons.import_hook(self.worktree, self.checkouts))
@@ -287,7 +290,7 @@ class Redirect:
     def _before_installed_python(self, search_path: str) -> list[str]:
         """Return the bin folder of a stand-in, if the project is installed into a Python that is no virtualenv."""
         program = which("python", search_path) or which("python3", search_path)
-        if not program:
+        if not program or not self.has_python:
             return []
         programs_folder = Path(program).parent
         if pythons.is_virtualenv(programs_folder.parent):

@@ -39,7 +39,7 @@ def is_stray(redirect: Redirect, link: Path) -> bool:
         return False
     if not target.is_dir() or not os.access(target, os.W_OK):  # Nix's store, say, is safe to share
         return False
-    return reusable.holds_dependencies(link) or _is_output(link)
+    return reusable.holds_dependencies(link) or is_output(link)
 
 
 def repair(redirect: Redirect, links: list[Path]) -> dict[Path, Path]:
@@ -65,7 +65,7 @@ def repair(redirect: Redirect, links: list[Path]) -> dict[Path, Path]:
         elif reusable.holds_dependencies(link):
             _copy_dependencies(redirect, link, target)
             copies[link] = target
-        elif _is_output(link):
+        elif is_output(link):
             link.unlink()
             link.mkdir()
         else:
@@ -121,7 +121,7 @@ def _copy_dependencies(redirect: Redirect, link: Path, source: Path) -> None:
     rewrite_launchers(redirect, link)
 
 
-def _is_output(link: Path) -> bool:
+def is_output(link: Path) -> bool:
     return link.name in _OUTPUT_FOLDERS or reusable.is_safe_cache(link)
 
 

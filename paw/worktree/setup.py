@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from paw.errors import PawError
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, environment, files, shell
-from paw.system.git import Git
+from paw.system.git import INERT, Git
 from paw.system.run import Env, Result
-from paw.worktree import copies, worktrees
+from paw.worktree import copies, installs, reusable, worktrees
 from paw.worktree.own_files import ENV_FILE
 from paw.worktree.shared_hooks import SharedHooks
 
 _ASSIGNMENT = re.compile(r"^([A-Za-z_]\w*)=([^\r\n]*)", re.MULTILINE)  # in what a hook prints
 _MAX_PORT = 65535
+_MAX_QUOTED = 2000
 
 
 class Provisioner:
@@ -37,9 +38,13 @@ class Provisioner:
         """What to copy from the main checkout, as relative paths."""
         return copies.sources(self.project, self.settings.env.copy, self.hooks, self.notes)
 
-    def prepare(self, path: Path, name: str, slot: int) -> dict[str, str]:
-        """Set up a new checkout, whose worktree id is `name`, and return its variables."""
-        run_hook = worktrees.run_hook if self._trusted(path) else self._run_confined
+    def prepare(self, path: Path, name: str, slot: int, tools: Env) -> dict[str, str]:
+        """Set up a new checkout, whose worktree id is `name`, and return its variables. Hooks also get `tools`."""
+        run = worktrees.run_hook if self._trusted(path) else self._run_confined
+
+        def run_hook(argv: Sequence[str], folder: Path, values: Env) -> Result:
+            return run(argv, folder, {**tools, **values})
+
         copies.copy_into(self.project, path, self.sources, self.notes)
         complaint = worktrees.run_post_checkout(self.hooks, path, run_hook)
         if complaint:
@@ -50,14 +55,32 @@ class Provisioner:
         command = self.settings.hooks.on_create
         if not command:
             return values
-        argv = _argv(command, path, name)
+        install = ""
+        if not self.project.config.sandbox.enabled:  # what one confined agent installs must not reach another
+            install, command = installs.split(command)
         with self._shared_hooks.protected(path, name):
-            result = run_hook(argv, path, values)
-        if result.code:
-            raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {result.err.strip()}")
-        values.update(_ASSIGNMENT.findall(result.out))
+            if install:
+                run_install = partial(run_hook, _argv(install, path, name), path, values)
+                env = {**environment.inherited(), **tools}
+                _require_success(installs.install(self.project, path, install, env, run_install))
+            if command:
+                result = run_hook(_argv(command, path, name), path, values)
+                _require_success(result)
+                values.update(_ASSIGNMENT.findall(result.out))
         self._write_env(path, values)
         return values
+
+    @property
+    def adds_files(self) -> bool:
+        """Whether a new worktree may get more than its tracked files."""
+        return bool(self.settings.hooks.on_create or self.sources or (self.hooks / "post-checkout").exists())
+
+    def ignore_dependencies(self, path: Path) -> None:
+        """Keep what the set-up installed out of commits, where the project's own rules do not."""
+        exposed = Git(path).names(*INERT, "ls-files", "-z", "--others", "--directory", "--exclude-standard")
+        names = [name.rstrip("/") for name in exposed if reusable.holds_dependencies(path / name)]
+        if names:
+            copies.ignore(self.project, path, names)
 
     def dismantle(self, path: Path, name: str, slot: int) -> None:
         """Run `on_remove`. A failure becomes a note."""
@@ -109,6 +132,12 @@ class Provisioner:
         body = "".join(f"{name}={value}\n" for name, value in values.items())
         text = checkouts.read_text(path, ENV_FILE) or ""
         checkouts.write(path, ENV_FILE, files.with_block(text, *files.MANAGED, body), 0o600)
+
+
+def _require_success(result: Result) -> None:
+    if result.code:
+        said = result.err.strip() or result.out.strip()[-_MAX_QUOTED:]  # pnpm reports its errors on stdout
+        raise PawError(f"[worktree.hooks] on_create failed with exit {result.code}: {said}")
 
 
 def _argv(command: str, path: Path, name: str) -> list[str]:

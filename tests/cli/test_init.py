@@ -22,7 +22,7 @@ def test_reports_only_what_it_changed(world):
     first = world.paw("init").stdout
     for name in (CONFIG, ".git-paw/logs/", ".git-paw/scripts/sweep.sh", "AGENTS.md", ".gitignore"):
         assert f"Created {name}\n" in first
-    assert settings(world) == {"worktree_placement": "child", "supervisor": {"enabled": False}}
+    assert settings(world) == {"supervisor": {"enabled": False}}
     assert world.paw("init").stdout == "Already initialized. Nothing to do.\n"
     (world.repo / ".git-paw/scripts/broker.sh").write_text("old")
     (world.repo / ".git-paw/skills/cli-setup/SKILL.md").unlink()
@@ -41,10 +41,10 @@ def test_the_persons_files_keep_their_form(world, project):
     for name, content in before.items():
         (world.repo / name).write_bytes(content)
     (world.repo / "AGENTS.md").symlink_to("CLAUDE.md")
-    initialise.initialise(project, {})
+    initialise.initialise(project, {"base": "main"})
     after = {name: (world.repo / name).read_bytes() for name in before}
-    assert after[CONFIG].replace(b'worktree_placement = "child"\r\n', b"").split() == before[CONFIG].split()
-    assert settings(world)["worktree_placement"] == "child"
+    assert after[CONFIG].replace(b'base = "main"\r\n', b"").split() == before[CONFIG].split()
+    assert settings(world)["base"] == "main"
     for name in before:
         assert name == CONFIG or after[name].startswith(before[name])
         assert after[name].count(b"\n") == after[name].count(b"\r\n")
@@ -81,10 +81,11 @@ def test_global_caution_is_not_loosened(world, project):
 
 
 def test_answers_on_a_terminal_need_no_consent(world, project):
-    world.commit({"Makefile": "test:\n\ttrue\n"})
+    world.commit({"Makefile": "test:\n\ttrue\n", ".specify/memory/constitution.md": ""})
+    world.program("make", "true")
     world.tmux("new-session", "-d", "-x", "100", "-y", "40", f"{shlex.join(PAW)} init; cat")
-    steps = [("Spec Kit", ["Down", "Down", "Enter"]), ("supervisor mode", ["y", "Enter"]), ("make test", ["Enter"])]
-    for shown, keys in [*steps, ("Initialized git-paw.", [])]:
+    steps = [("make test", ["Enter"]), ("speckit", ["Enter"]), ("supervisor mode by", ["y", "Enter"])]
+    for shown, keys in [*steps, ("out of git", ["Enter"]), ("test: passed", []), ("Initialized git-paw.", [])]:
         wait_for(lambda shown=shown: shown in world.tmux("capture-pane", "-p"))
         world.tmux("send-keys", *keys)
     assert settings(world)["specs"] == {"type": "speckit"}
@@ -120,7 +121,7 @@ def test_worktrees_are_clean_and_purge_leaves_the_set_up(world, committed):
         ("", "true", True, True),
         ("", "false", True, False),
         ("dry_run", None, True, False),
-        ("", None, True, "Start in supervisor mode?"),
+        ("", None, True, False),
         ("", None, False, False),
     ],
 )
@@ -130,3 +131,41 @@ def test_supervisor_resolution_chain(world, project, monkeypatch, flag, enabled,
     monkeypatch.setattr(terminal, "confirm", lambda question: question)
     flags = {name: name == flag for name in ("no_supervisor", "supervisor", "unattended", "dry_run", "json")}
     assert choosing.supervised(project, Namespace(**flags)) == expected
+
+
+def test_yes_takes_what_it_finds_and_runs_the_gates(world, project):
+    world.program("pnpm", 'if [ "$1" = install ]; then mkdir node_modules; else ls node_modules app/.env; fi')
+    package = '{"scripts": {"test": "x"}}'
+    world.commit({"package.json": package, "pnpm-lock.yaml": "", "app/a.js": "", ".gitignore": ".env\n"})
+    world.write({"app/.env": "KEY=1\n"})
+    world.git("clone", "-q", "--bare", ".", str(world.base / "origin.git"))
+    world.git("remote", "add", "origin", str(world.base / "origin.git"))
+    world.git("fetch", "-q")
+    world.git("branch", "-q", "-u", "origin/main")
+    assert "Test branches with `pnpm test`" in world.paw("init").stdout
+    assert settings(world) == {"supervisor": {"enabled": False}}
+
+    assert world.json("init", "--yes")["gates"] == "passed"
+    assert settings(world) == {
+        "base": "origin/main",
+        "worktree": {"env": {"copy": ["app/.env"]}, "hooks": {"on_create": "pnpm install --frozen-lockfile"}},
+        "supervisor": {"enabled": False, "test_command": "pnpm test"},
+    }
+    world.git("add", CONFIG)
+    project.reload()
+    assert not trust.pending(project)
+
+
+def test_yes_gives_no_consent_to_what_a_clone_brought(world):
+    world.program("make", "true")
+    world.commit({CONFIG: '[supervisor]\nlint_command = "touch ran"\n', "Makefile": "test:\n"})
+    assert "config trust" in world.paw("init", "--yes", code=1).stderr
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_local_leaves_git_nothing_to_see_and_a_failing_gate_is_reported(world):
+    world.program("make", "echo broken; exit 3")
+    world.commit({"Makefile": "test:\n"})
+    assert "failed with exit 3:\nbroken" in world.paw("init", "--yes", "--local").stderr
+    assert world.paw("init").stdout == "Already initialized. Nothing to do.\n"
+    assert world.git("status", "--porcelain") == ""

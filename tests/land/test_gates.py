@@ -6,7 +6,6 @@ import pytest
 
 from paw.gates import gates
 from paw.land.verify import verify
-from paw.session import guess_gate
 from paw.state import trust
 from tests.land.crew import NO_BAD, Crew
 from tests.world import alive
@@ -135,21 +134,3 @@ def test_a_path_into_the_main_checkout_leads_to_the_branch_s_copy(world, crew, m
     monkeypatch.setenv("PATH", f"{world.repo}/bin:{world.env['PATH']}")
     crew.gate("check")
     assert results(crew, crew.add("a", {"bin/check": "#!/bin/sh\nexit 1\n"})) == ["gate"]
-
-
-@pytest.mark.parametrize(
-    ("files", "command"),
-    [
-        ({"README.md": ""}, None),
-        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, None),
-        ({"package.json": "[]", "Makefile": "test := 1\n"}, None),
-        ({"package.json": '\ufeff{"scripts": {"test": "vitest run"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
-        ({"pyproject.toml": "[tool.pytest.ini_options]", "uv.lock": ""}, "uv run pytest"),
-        ({"Cargo.toml": "", "Makefile": "all:\r\ntest: all\r\n"}, "make test"),
-        ({"go.mod": ""}, "go test ./..."),
-    ],
-)
-def test_the_obvious_test_command(tmp_path, files, command):
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert guess_gate.test_command(tmp_path) == command
