@@ -1,6 +1,5 @@
 """Prepares a command of the caller's for an agent's worktree, so that it sees what the agent's own commands see."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +7,8 @@ from typing import NamedTuple
 from paw.state import trust
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.environment import GIT_LOCATION
+from paw.system.environment import GIT_LOCATION, before_redirection
+from paw.worktree import redirect_agent
 
 
 class Command(NamedTuple):
@@ -19,10 +19,11 @@ class Command(NamedTuple):
 
 def unconfined(project: Project, agent: Agent, argv: Sequence[str]) -> Command:
     """Give a command the agent's ports and variables. The caller stays who it is, and gets no secret of the agent's."""
-    env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
+    env = {name: value for name, value in before_redirection().items() if name not in GIT_LOCATION}
     task = project.tasks.get(agent.id)
     if task:
         env.update(task.env)
+    env |= redirect_agent.variables(project, agent, env)
     env |= {
         "PWD": agent.path,
         "GIT_PAW_REPO": project.key,

@@ -49,7 +49,7 @@ def inherited() -> dict[str, str]:
     dropped = {*_AGENT_MARKS, *_CONVERSATION, *GIT_LOCATION}
     return {
         name: value
-        for name, value in _before_redirection().items()
+        for name, value in before_redirection().items()
         if name in _TUNING or not (name in dropped or name.startswith("GIT_PAW_"))
     }
 
@@ -65,9 +65,10 @@ def reversible(before: Mapping[str, str], changed: dict[str, str]) -> dict[str, 
     return {**changed, _REDIRECTED: json.dumps(record)}
 
 
-def _before_redirection() -> dict[str, str]:
+def before_redirection() -> dict[str, str]:
+    """Return the caller's environment as it was before it was led into an agent's worktree."""
     env = dict(os.environ)
-    for name, original, redirected in json.loads(env.get(_REDIRECTED) or "[]"):
+    for name, original, redirected in json.loads(env.pop(_REDIRECTED, "[]")):
         if name not in env:
             continue
         env[name] = env[name].replace(redirected, original)  # a shell may have added to it since

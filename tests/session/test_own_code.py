@@ -29,6 +29,8 @@ def test_an_agent_is_redirected_and_what_it_starts_is_not(world, monkeypatch):
     for python in ("python", f"{world.repo}/.venv/bin/python"):
         found = world.run("sh", "-c", f"{python} -c 'import shop; print(shop.__file__)'", cwd=tree, env=env)
         assert found.stdout.strip() == f"{tree}/src/shop.py"
+    executed = world.paw("exec", "a", "--", "python", "-c", "import shop; print(shop.__file__)", env=shell)
+    assert executed.stdout.strip() == f"{tree}/src/shop.py"
     assert f":{tree}/bin:" in env["PATH"]
     assert env["KEY_FILE"] == shell["KEY_FILE"]
 
