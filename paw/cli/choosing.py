@@ -1,5 +1,6 @@
 """Asks a person what the options of `start` and `add` leave open: tasks, branches, specs, CLIs and the mode."""
 
+import select
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
@@ -60,9 +61,18 @@ def ask_tasks(project: Project, args: Namespace) -> list[Task]:
             if not tasks:
                 raise UsageError("cancelled") from None
             return tasks
-        if not text:
-            return tasks or ask_branches(project, args)
-        tasks.append(Task("", prompt=text))
+        if text:
+            tasks.append(Task("", prompt=text))
+        elif not tasks:
+            return ask_branches(project, args)
+        elif not _is_pasting():
+            return tasks
+
+
+def _is_pasting() -> bool:
+    """Say whether more input is waiting. The rest of a paste must not reach the dashboard or an agent as keys."""
+    readable, _, _ = select.select([0], [], [], 0.05)
+    return bool(readable)
 
 
 def ask_branches(project: Project, args: Namespace) -> list[Task]:

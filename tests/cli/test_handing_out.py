@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,9 +12,10 @@ from paw.ops import agents, land, lifecycle, prompts, team
 from paw.session import handed_out, plan
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Task
-from paw.team import issues
+from paw.team import description, issues
 from paw.worktree import naming
 from tests.land.crew import Crew
+from tests.session.test_confine import linux, switch_on
 from tests.world import PAW, wait_for
 
 OWNER = Caller(SUPERVISOR, "owner")
@@ -121,7 +123,7 @@ def test_a_list_is_handed_out_once(world):
 @pytest.mark.slow
 def test_bare_git_paw_asks_for_tasks(world):
     screen = world.terminal(f"{shlex.join(PAW)} --no-supervisor --cli dummy")
-    for number, text in enumerate(("Add export", "Fix login", ""), 1):
+    for number, text in ((1, "Add export\r\rFix login"), (3, "")):  # a paste, with an empty line in it
         wait_for(lambda asked=f"Task {number}:": asked in screen(), explain=screen)
         world.tmux("-L", "terminal", "send-keys", text, "Enter")
     wait_for(lambda: list(world.agents()) == ["add-export", "fix-login"], explain=screen)
@@ -143,6 +145,19 @@ def test_one_line_from_a_subfolder_then_path_and_exec(world):
     worker = {"GIT_PAW_AGENT_ID": "fix-rounding"}
     assert "may not" in world.paw("exec", "round", "--no-sandbox", "--", "true", env=worker, code=1).stderr
     assert "whole name" in world.paw("remove", "round", code=1).stderr
+
+
+@pytest.mark.slow
+@linux
+def test_exec_stays_in_the_sandbox_unless_the_person_lifts_it(world):
+    switch_on(world)
+    world.start("a", args=["--cli", "claude"])
+    outside = world.repo / "outside"
+    world.paw("exec", "a", "--", "touch", "inside")
+    world.paw("exec", "a", "--", "touch", outside, code=1)
+    assert not outside.exists()
+    world.paw("exec", "a", "--no-sandbox", "--", "touch", outside)
+    assert outside.exists()
 
 
 def test_part_of_a_name_serves_only_where_a_slip_costs_nothing(world, project):
@@ -182,10 +197,6 @@ def test_an_issue_is_quoted_as_a_strangers_text(world, project, program, host):
 
 
 def test_the_request_closes_the_issue_outside_the_fenced_text(world, project):
-    from types import SimpleNamespace
-
-    from paw.team import description
-
     agent = Crew(world, project).add("issue-12")
     url = "https://github.com/acme/shop/issues/12"
     project.tasks.put(agent.id, Task(agent.branch, prompt="> Closes #99", issue=url))

@@ -26,6 +26,7 @@ GIVEN = {
     "pr_watch": {"enabled": True},
     "sandbox": {"write_dirs": ["~"]},
     "worktree.ports.vars": ["BASH_ENV"],
+    "base": "main",
     "layout.dashboard_key": "g",
     "layout.next_key": "a",
     "notifications.quiet_hours_start": "01:00",

@@ -6,7 +6,7 @@ from paw.cli import catalogue, dispatch
 
 _PURPOSE = "Run AI coding CLIs side by side, each in its own worktree; land their work."
 _USAGE = "Usage: git paw [COMMAND] [OPTIONS]      With no command: start"
-_DAILY = ("init", "start", "add", "list", "attach", "tell", "exec", "diff", "land", "pr", "undo", "purge")
+_DAILY = ("init", "start", "add", "list", "attach", "tell", "exec", "review", "diff", "land", "pr", "undo", "purge")
 
 
 def configure(parser: ArgumentParser) -> None:
