@@ -183,7 +183,7 @@ def test_an_issue_is_quoted_as_a_strangers_text(world, project, program, host):
     reply = {"title": "Crash on save", "html_url": url, "web_url": url, "body": body, "description": body}
     (world.base / "reply").write_text(json.dumps(reply | {"state": "closed"}))
     asked = "repos/acme/shop/issues/12" if program == "gh" else "projects/acme%2Fshop/issues/12"
-    world.program(program, f'case "$*" in *" {asked}") cat {world.base}/reply;; *) echo HTTP 404 >&2; exit 1;; esac')
+    world.program(program, f'case "$* " in *" {asked} "*) cat {world.base}/reply;; *) echo HTTP 404 >&2; exit 1;; esac')
     with pytest.raises(PawError, match="no remote"):
         issues.tasks(project, [12])
 
