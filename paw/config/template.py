@@ -101,6 +101,7 @@ _TEMPLATE = """\
 
 # [land]
 # keep = []  # patterns of ignored files that stay from one gate run to the next
+# require_review = false  # only a commit that you have approved lands
 
 # [radar]
 # ignore = []  # patterns of files whose conflicts are not reported

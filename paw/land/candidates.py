@@ -22,7 +22,7 @@ Reason = Literal[
     "unfinished",  # it has commits, which would land if the person named it
     "dependency",  # it builds on a branch that did not land
     "local",  # a file of the person's is in the way
-    "review",  # it edits a gate or a guard or deletes a test, and no person is watching
+    "review",  # it lacks a required approval, or it edits a gate, guard or test while no person is watching
     "target",  # the target fails the same check, or the gates fail at random
     "error",
 ]

@@ -9,6 +9,7 @@ from paw.land import rejections
 from paw.land.rejections import Rejection
 from paw.mail import deliveries
 from paw.progress import Progress
+from paw.review import reading
 from paw.session import launch, removal
 from paw.state.project import Project
 
@@ -43,6 +44,7 @@ def refresh(
                     warnings.append(f"{agent.branch} was not rebased onto {agent.base}: {complaint}")
                 elif after != before:
                     refreshed.append(agent.branch)
+                    reading.carry_over(project, agent, before)
                     if agent.work.done_tip == before:
                         project.agents.update_work(agent.id, done_tip=after)
     return refreshed

@@ -129,7 +129,9 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         _check_ready(project, options, runner)
 
     head = target.head
-    rules = Rules(options.dry_run, options.no_verify, options.unattended, options.no_gates)
+    rules = Rules(
+        options.dry_run, options.no_verify, options.unattended, options.no_gates, project.config.land.require_review
+    )
     exempt = landings.spec_files(project, [work.agent for work in works])
     with fresh_clone.opened(project) as clone:
         screen = Screen(clone, runner, name, start, rules)

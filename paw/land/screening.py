@@ -11,6 +11,7 @@ from paw.land.fresh_clone import Conflict, FreshClone, is_unsafe_path
 from paw.land.gate_files import GateFiles
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
+from paw.review import verdicts as reviews
 from paw.system import trees
 from paw.system.text import counted, listed
 
@@ -20,6 +21,7 @@ class Rules(NamedTuple):
     no_verify: bool = False  # leave skipped commit hooks skipped
     unattended: bool = False  # a sensitive edit waits for the person
     no_gates: bool = False  # the gate commands will not run, so it does not matter what they would test
+    require_review: bool = False  # only a commit that the person has approved may go on
 
 
 class Screen:
@@ -47,6 +49,9 @@ class Screen:
             dropped = counted(len(work.history.dropped), "commit")
             note = f"it is merged without {dropped} that {work.agent.base} no longer has"
             self.notes[work.branch].append(note)
+        if self.rules.require_review and not reviews.is_approved(self._project, work.agent, work.tip):
+            detail = f"{work.tip[:7]} is not approved, as require_review asks: git paw review {work.agent.argument}"
+            return Skipped(work.branch, detail, held=True, reason="review")
         rejection = self._by_content(step, changes) or self._by_policy(step)
         if rejection:
             return rejection

@@ -36,6 +36,16 @@ def start_of(project: Project, agent: Agent, tip: str) -> str:
     return starting_point(project, agent, [tip], project.git)
 
 
+def carry_over(project: Project, agent: Agent, before: str | None) -> None:
+    """Keep a verdict on `before` in force, after git-paw itself has brought that commit up to date with its base."""
+    verdict = verdicts.last(project, agent)
+    if not verdict or verdict.tip != before:
+        return
+    tip = tip_of(project, agent)
+    if not read(project, agent, tip, since_review=True).files:
+        verdicts.record(project, agent, verdict._replace(tip=tip, start=start_of(project, agent, tip)))
+
+
 def read(project: Project, agent: Agent, tip: str, since_review: bool) -> Reading:
     """Compare a commit with the agent's base, or with what was last reviewed."""
     git = trees.as_stored(project.git)

@@ -36,6 +36,10 @@ def state(project: Project, agent: Agent, tip: str | None) -> State | None:
     return verdict.outcome
 
 
+def is_approved(project: Project, agent: Agent, commit: str) -> bool:
+    return state(project, agent, commit) == "approved"
+
+
 def record(project: Project, agent: Agent, verdict: Verdict) -> None:
     _table(project).put(key_of(agent), verdict)
 

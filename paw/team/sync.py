@@ -13,6 +13,7 @@ from paw.land import elsewhere, follow_up, merge
 from paw.land.candidates import Skipped
 from paw.mail import deliveries
 from paw.progress import Progress, quietly
+from paw.review import reading
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -181,6 +182,7 @@ class _Updater:
             # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
             if other or built_on or self._host.rebase(agent, self._progress):
                 self._progress(self._host.merge(agent, other))
+            reading.carry_over(project, agent, before)
             if project.fresh(agent).work.done_tip == before or agent.work.done_tip == before:
                 project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
             deliveries.withdraw(project, agent.id, _TAG)

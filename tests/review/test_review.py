@@ -4,7 +4,7 @@ import pytest
 
 from paw.errors import Forbidden, PawError, UsageError
 from paw.ops import changes, land, review
-from paw.review import patch
+from paw.review import patch, reading
 from paw.review.comments import Place
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
@@ -61,6 +61,31 @@ def test_a_landing_takes_the_commit_that_was_read(world, project, crew):
     landing = land.land(project, PERSON, [agent], at=read, remove=True)
     assert landing.landed == ["a"] and not landing.removed
     assert crew.files() == {"a.txt", "later"}
+
+
+def test_require_review_lands_only_an_approved_commit(world, project, crew):
+    crew.gate("true", more="[land]\nrequire_review = true")
+    approved, moved_on, unread = crew.add("a"), crew.add("b"), crew.add("c")
+    on_top = crew.add("d", start="c")
+    for agent in (approved, moved_on, on_top):
+        review.approve(project, PERSON, agent)
+    world.commit({"more": "x\n"}, cwd=moved_on.path)
+    landing = crew.land(approved, moved_on, unread, on_top)
+    assert landing.landed == ["a"]
+    assert {one.branch: one.reason for one in landing.skipped} == {"b": "review", "c": "review", "d": "dependency"}
+
+
+def test_a_verdict_outlasts_only_a_rebase_that_changes_nothing_of_the_agents(world, project, crew):
+    agent = crew.add("a")
+    before = review.approve(project, PERSON, agent)
+    world.commit({"other": "x\n"})
+    world.git("rebase", "main", cwd=agent.path)
+    reading.carry_over(project, agent, before)
+    assert review.standing(project, PERSON, agent).review == "approved"
+    before = crew.tip("a")
+    world.commit({"slipped in": "x\n"}, cwd=agent.path)
+    reading.carry_over(project, agent, before)
+    assert review.standing(project, PERSON, agent).review == "changed"
 
 
 def test_only_the_person_reviews(project, crew):

@@ -6,6 +6,7 @@ from paw.dashboard import cells
 from paw.dashboard.review import colours, frame, keys
 from paw.dashboard.review.actions import Actions
 from paw.errors import PawError
+from paw.review import comments
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from tests.world import wait_for
@@ -109,3 +110,15 @@ def test_a_review_in_a_terminal_from_comment_to_landing(world):
     press("L", until="newer commits are left out")
     press("y", until="Landed a")
     assert (world.repo / "cart.py").read_text() == "total = 2\n" and not (world.repo / "unread").exists()
+
+
+@pytest.mark.slow
+def test_a_comment_that_is_being_typed_outlasts_its_terminal(world, project, crew):
+    agent = crew.add("a")
+    screen = world.terminal("git paw review a")
+    wait_for(lambda: "a.txt" in screen(), explain=screen)
+    world.tmux("-L", "terminal", "send-keys", "c", "half typed")
+    wait_for(lambda: "half typed" in screen(), explain=screen)
+    world.tmux("-L", "terminal", "kill-server")
+    [kept] = wait_for(lambda: comments.unsent(project, agent))
+    assert kept.text == "half typed"

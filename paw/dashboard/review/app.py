@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import sys
 from contextlib import suppress
 
 from blessed import Terminal
@@ -25,8 +24,6 @@ _STDIN = 0
 
 def run(project: Project, caller: Caller, agent: Agent) -> str | None:
     """Show the review until the person leaves it. Return the commit that they chose to land, if they did."""
-    for number in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit())
     return _Screen(project, caller, agent).run()
 
 
@@ -44,6 +41,8 @@ class _Screen:
         os.set_blocking(waker, False)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGWINCH, lambda *_: self._display.forget())
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            signal.signal(number, lambda *_: self._actions.close())
         with self._display.whole_terminal(), suppress(EOFError):
             try:
                 while not self._actions.closed and os.isatty(_STDIN):
@@ -83,4 +82,5 @@ class _Screen:
         """Store a comment that was being written when the terminal went away."""
         prompt = self._view.prompt
         if prompt and prompt.is_comment and prompt.editor and prompt.editor.text.strip():
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it may be yet to come, and would end git
             prompt.then(prompt.editor.text)
