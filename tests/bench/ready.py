@@ -12,8 +12,8 @@ from pathlib import Path
 from tests.bench import kit
 from tests.world import PAW
 
-PACKAGES = 300
-FILES = 30
+PACKAGES = 100
+FILES = 50
 BRANCHES = list("abcde")
 
 

@@ -127,8 +127,10 @@ def _try_gates(project: Project, caller: Caller, answers: _Answers) -> str | Non
         return "failed"
     if not failure:
         return "passed"
+    is_install = failure.gate.command == project.config.worktree.hooks.on_create
+    stopped = "agent can start" if is_install else "branch can land"
     terminal.warn(
         f"{failure.text}\nFull log: {failure.log}\n"
-        f"No branch can land while that fails. Commit a fix, or change the command in {REPO_CONFIG}."
+        f"No {stopped} while that fails. Commit a fix, or change the command in {REPO_CONFIG}."
     )
     return "failed"
