@@ -35,13 +35,18 @@ def _write_log_file(project: Project, seq: int) -> int:
         entries = log.since(project.db, seq, limit=25)
         if not entries:
             return seq
-        lines = []
-        for entry in entries:
-            summary = protocol.summary(entry.envelope)
-            lines.append(f"[{entry.seq}] {int(entry.at)} [{entry.sender}] {entry.type} {summary}")
+        lines = map(_log_line, entries)
         logging.getLogger("messages").info("%s", "\n".join(lines))
         seq = entries[-1].seq
         time.sleep(0.005)  # small pages and pauses: a request waits for whichever thread holds the GIL
+
+
+def _log_line(entry: log.Entry) -> str:
+    """Describe a message for the log file. Only reports are quoted, since people pass that file on."""
+    line = f"[{entry.seq}] {int(entry.at)} [{entry.sender}] {entry.type}"
+    if entry.type in ("agent.status", "agent.artifact"):
+        return f"{line} {protocol.summary(entry.envelope)}"
+    return line
 
 
 def _tidy(project: Project) -> None:
