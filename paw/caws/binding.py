@@ -53,6 +53,8 @@ def bind(project: Project, agent: Agent) -> None:
 
 def release(project: Project, agent: Agent) -> None:
     """Undo `bind` when an agent is removed. A spec that did not land stays active, free for another."""
+    if not agent.created_worktree and not agent.spec_id:  # it was adopted, with whatever claim the person has on it
+        return
     release_at(project, agent.worktree)
 
 

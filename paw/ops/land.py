@@ -1,14 +1,17 @@
 """Operations that test and land the agents' work."""
 
+from collections.abc import Sequence
+
 from paw.branches.merged import Judge
 from paw.errors import UsageError
 from paw.gates import gate_worktree
-from paw.land import elsewhere, landings
+from paw.land import elsewhere, landings, leftovers
 from paw.land import land as queue
 from paw.land import verify as verifying
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
 from paw.review import reading
+from paw.session.removal import Report
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -75,6 +78,12 @@ def landed(project: Project, caller: Caller, *, progress: Progress = quietly) ->
     judge = Judge(project)
     at_rest = [agent for agent in project.agents.all() if agent.phase != "ready" or agent.activity.state != "working"]
     return [agent for agent in at_rest if agent.work.landed and judge.is_merged(agent)]
+
+
+@operation("owner", "destroys", "remove the agents that have landed")
+def clear_away(project: Project, caller: Caller, report: Report, landed: Sequence[Agent]) -> Report:
+    """Delete what their removal has kept of these landed agents, unless it is the only copy of something."""
+    return leftovers.clear(project, report, landed)
 
 
 @operation("owner", "writes", "take back a landing")

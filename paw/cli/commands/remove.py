@@ -1,6 +1,7 @@
 """Closes agents' panes and removes their worktrees.
 
 Whatever only a worktree had is kept, and so is an unmerged branch; `git paw undo BRANCH` brings it all back.
+With --landed, the checkpoints of merged work go too, unless they hold the only copy of something.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -33,8 +34,11 @@ def run(args: Namespace) -> int:
     if args.landed:
         from paw.ops import land  # only this flag needs all the code of landing
 
-        agents += land.landed(project, caller, progress=terminal.progress)
-    report = lifecycle.remove(project, caller, agents, args.force, args.keep_worktree)
+        landed = land.landed(project, caller, progress=terminal.progress)
+        report = lifecycle.remove(project, caller, [*agents, *landed], args.force, args.keep_worktree)
+        report = land.clear_away(project, caller, report, landed)
+    else:
+        report = lifecycle.remove(project, caller, agents, args.force, args.keep_worktree)
     gone = [removed.agent for removed in report.removed]
     removal_output.say(args, report, f"Removed {', '.join(agent.label for agent in gone) or 'no agent'}.")
     return 1 if report.starred and not gone else 0
