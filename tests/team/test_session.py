@@ -103,6 +103,7 @@ def test_a_worktree_that_the_person_has_claimed_for_a_spec_is_adopted_and_keeps_
     world.paw("specs", "create", *spec)
     world.git("add", "-A")
     world.git("commit", "-q", "--allow-empty", "-m", "Govern")
+    world.paw("config", "trust")
     tree = world.base / "mine"
     world.git("worktree", "add", "-qb", "mine", tree)
     world.paw("claim", "--spec", "FEAT-1", cwd=tree)
