@@ -53,7 +53,8 @@ def bind(project: Project, agent: Agent) -> None:
 
 def release(project: Project, agent: Agent) -> None:
     """Undo `bind` when an agent is removed. A spec that did not land stays active, free for another."""
-    if not agent.created_worktree and not agent.spec_id:  # it was adopted, with whatever claim the person has on it
+    task = project.tasks.get(agent.id)
+    if not agent.created_worktree and task and not task.spec_id:  # it was adopted, with any claim of the person's
         return
     release_at(project, agent.worktree)
 

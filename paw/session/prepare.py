@@ -29,6 +29,8 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
         _copy_work(project, task.fork_of, agent)
     if _is_adopted(project, agent):  # it stays as the person has set it up
         project.tasks.update(agent.id, env={**provisioner.ports(agent.slot), **task.env})
+        if project.governed and not task.spec_id:
+            _follow_claim(project, agent)
     elif is_first_launch or is_new:
         variables = _set_up(project, agent, provisioner)
         project.tasks.update(agent.id, env={**variables, **task.env})
@@ -58,6 +60,14 @@ def _install_advice(project: Project) -> list[str]:
         if (project.root / name).is_dir():
             return [f"new worktrees have no {name}; run `git paw init` to have dependencies installed in each"]
     return []
+
+
+def _follow_claim(project: Project, agent: Agent) -> None:
+    """Give an adopted worktree's agent the spec for which the person has claimed it, so that its gates hold."""
+    from paw.caws import authority
+    from paw.caws.store import Store
+
+    project.agents.update(agent.id, spec_id=authority.spec_id_at(Store(project), agent.worktree))
 
 
 def _is_adopted(project: Project, agent: Agent) -> bool:

@@ -97,7 +97,7 @@ def test_an_adopted_worktree_is_landed_and_stays_the_persons(world, place):
 
 
 def test_a_worktree_that_the_person_has_claimed_for_a_spec_is_adopted_and_keeps_its_claim(world):
-    world.configure(GATE)
+    world.write({".git-paw/config.toml": GATE})
     world.paw("init", "--governance")
     spec = ["FEAT-1", "--title", "A page", "--mode", "feature", "--risk-tier", "3", "--scope-in", "src"]
     world.paw("specs", "create", *spec)
