@@ -2,145 +2,254 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
+from paw.dashboard import handover, preview
 from paw.dashboard.cells import Span
-from paw.dashboard.feed import Row
 from paw.dashboard.jobs import Jobs, Outcome
-from paw.dashboard.screen import Page, Prompt, Screen
+from paw.dashboard.line_editor import LineEditor
+from paw.dashboard.picture import Repository, Row
+from paw.dashboard.screen import Choosing, Page, Prompt, Screen
 from paw.errors import PawError
-from paw.ops import dashboard, prompts, reports
+from paw.gates import gates
+from paw.ops import dashboard, output, prompts, reports
 from paw.panes import layout, live
-from paw.state.caller import Caller
 from paw.state.model import Agent
-from paw.state.project import Project
 from paw.status import wording
 from paw.system.text import one_line
 
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_ADD = ["add", "--background", "--prompt-file", "-"]
 
 
 class Actions:
-    def __init__(self, project: Project, caller: Caller, screen: Screen, jobs: Jobs) -> None:
-        self.project = project
-        self.caller = caller
+    """`home` is the dashboard's own repository, if it has one."""
+
+    def __init__(self, home: Repository | None, screen: Screen, jobs: Jobs) -> None:
+        self.home = home
         self.screen = screen
         self.jobs = jobs
         self.last: Outcome | None = None
-        self.destination: str | None = None  # a tmux session to attach to, where the dashboard is outside it
+        self.history: list[str] = []  # what has been typed at prompts
+        self.with_terminal: Callable[[], None] | None = None  # to be done once the dashboard has left the screen
 
     def go(self, row: Row) -> None:
         if not row.agent:
             self.describe(row)
             return
-        here = live.look(self.project)
+        here = live.look(row.repository.project)
         pane = here.parts.get(row.agent.id)
         if not pane:
             raise PawError(f"{row.label} has no pane ({row.state}); r restarts it")
+        self.mark_read(row)
         here.tmux(*layout.focusing(pane))
         if not here.tmux.holds_caller():
-            self.destination = pane.session_id
+            self.with_terminal = partial(handover.attach, here.tmux, pane.session_id)
         elif all(part.id != os.environ.get("TMUX_PANE") for part in here.parts.values()):
             here.tmux.run("switch-client", "-t", pane.session_id)
+
+    def mark_read(self, row: Row) -> None:
+        if row.status and row.unread:
+            project, caller = row.repository
+            output.mark_read(project, caller, row.status.agent, row.status.reply.text)
 
     def describe(self, row: Row) -> None:
         text = row.remark
         if row.status:
-            text = "\n".join(wording.described(self.project, row.status))
-        self.screen.page = Page.of_text(row.label, text)
+            text = "\n".join(wording.described(row.repository.project, row.status))
+        self.screen.open(Page.of_text(row.label, text))
+        self.mark_read(row)
+
+    def read(self, row: Row) -> None:
+        """Open all that the preview has, at its end."""
+        found = self.screen.preview
+        if not found or found.key != row.key or not self.screen.drawn.previewed:
+            found = preview.Reader().read(row)
+        self.screen.open(Page(f"{row.label}: {found.kind}", found.lines, from_end=True))
+        self.mark_read(row)
 
     def tell(self, row: Row) -> None:
+        project, caller = row.repository
         agent = _agent_of(row)
 
         def work(text: str) -> str:
-            [told] = prompts.tell(self.project, self.caller, agent, text)
+            [told] = prompts.tell(project, caller, agent, text)
             return told.summary
 
         self._ask_text(f"Tell {row.label}", work)
 
     def answer(self, row: Row) -> None:
-        if not row.questions:
-            hint = "⏎ goes to its dialog" if row.state == "waiting" else "t tells it something"
-            raise PawError(f"{row.label} has asked no question; {hint}")
+        """Answer the dialog at which an agent waits, or else its newest question."""
+        if row.at_dialog:
+            self._open_dialog(row)
+        elif row.questions:
+            self._answer_question(row)
+        else:
+            raise PawError(f"{row.label} has asked no question; t tells it something")
+
+    def _open_dialog(self, row: Row) -> None:
+        project, caller = row.repository
+        agent = _agent_of(row)
+        dialog = preview.dialog_of(row)
+        if not dialog:
+            raise PawError(f"no dialog is on the screen of {row.label}; ⏎ goes to its pane")
+        if not dialog.choices:
+            raise PawError(f"this dialog is answered in the pane of {row.label}; ⏎ goes there")
+
+        def choose(key: str) -> None:
+            work = partial(dashboard.answer_dialog, project, caller, agent, dialog, key)
+            self.jobs.call(f"Answer {row.label}", work, self._report)
+
+        page = Page(f"{_named(row, self.screen)} asks", preview.dialog_lines(dialog), from_end=True)
+        self.screen.open(page, Choosing(dialog, choose))
+
+    def _answer_question(self, row: Row) -> None:
+        project, caller = row.repository
         question = list(row.questions.values())[-1]
 
         def work(text: str) -> str:
-            agent = self.project.fresh(row.agent) if row.agent else None
+            agent = project.fresh(row.agent) if row.agent else None
             asker = agent.branch if agent else question.agent_id
-            seq = reports.answer(self.project, self.caller, asker, text, question.text).seq
+            seq = reports.answer(project, caller, asker, text, question.text).seq
             if not agent or not seq:
                 return "published"
-            return prompts.await_delivery(self.project, self.caller, agent, seq).summary
+            return prompts.await_delivery(project, caller, agent, seq).summary
 
         self._ask_text(f"Answer {row.label}", work, question.text)
 
+    def add(self, row: Row | None) -> None:
+        repository = self._repository(row)
+        title = f"New task in {repository.project.name}" if self.screen.everywhere else "New task"
+        self.screen.prompt = Prompt(title, partial(self._add, repository), LineEditor("", self.history))
+
+    def add_in_editor(self, row: Row | None) -> None:
+        repository = self._repository(row)
+
+        def write() -> None:
+            text = handover.edit_text("")
+            if not text:
+                raise PawError("the text is empty, so no task was added")
+            self.history.append(text)
+            self._add(repository, text)
+
+        self.with_terminal = write
+
+    def _add(self, repository: Repository, text: str) -> None:
+        title = f"add “{one_line(text, 30)}”"
+        self.jobs.command(repository.project, title, _ADD, partial(self._report_with_text, text), given=text)
+
+    def edit_draft(self, prompt: Prompt) -> None:
+        """Let the person go on with a prompt's text in their editor, and then bring it back to the prompt."""
+
+        def edit() -> None:
+            text = handover.edit_text(prompt.draft.text if prompt.draft else "")
+            self.screen.prompt = prompt._replace(draft=LineEditor(text, self.history))
+
+        self.with_terminal = edit
+
+    def review(self, row: Row) -> None:
+        self.with_terminal = partial(handover.review, row.repository.project, _fresh_agent(row))
+
+    def shell(self, row: Row) -> None:
+        self.with_terminal = partial(handover.shell, row.repository.project, _fresh_agent(row))
+
+    def edit(self, row: Row) -> None:
+        self.with_terminal = partial(handover.edit_worktree, _fresh_agent(row))
+
     def go_on(self, row: Row) -> None:
-        self._run("continue", _agent_of(row))
+        self._run("continue", row)
 
     def diff(self, row: Row) -> None:
         def show(outcome: Outcome) -> None:
-            if outcome.failed or self.screen.prompt:
+            if outcome.failed or self.screen.prompt or self.screen.choosing:
                 self._report(outcome)
                 return
             lines = outcome.text.rstrip("\n").split("\n") if outcome.text else ["No changes."]
-            self.screen.page = Page(outcome.title, [Span(line, _diff_style(line)) for line in lines])
+            self.screen.open(Page(outcome.title, [Span(line, _diff_style(line)) for line in lines]))
 
-        self._run("diff", _agent_of(row), then=show)
+        self._run("diff", row, then=show)
 
     def verify(self, row: Row) -> None:
-        self._run("verify", _agent_of(row))
+        self._run("verify", row)
 
     def land(self, row: Row) -> None:
-        from paw.gates import gates
-
-        agent = _agent_of(row)
-        self.project.reload()
-        if gates.configured(self.project):
-            self._confirm(f"Test {row.label} and land it on {agent.base}?", "land", agent)
+        base = _agent_of(row).base
+        name = _named(row, self.screen)
+        if _has_gates(row):
+            self._confirm(f"Test {name} and land it on {base}?", "land", row)
         else:
-            self._confirm(f"No gate is set. Land UNTESTED on {agent.base}: {row.label}?", "land", agent, "--no-gates")
+            self._confirm(f"No gate is set. Land UNTESTED on {base}: {name}?", "land", row, "--no-gates")
+
+    def propose(self, row: Row) -> None:
+        name = _named(row, self.screen)
+        if _has_gates(row):
+            self._confirm(f"Test {name}, push it and open or update its pull request?", "pr", row)
+        else:
+            self._confirm(f"No gate is set. Push UNTESTED for a pull request: {name}?", "pr", row, "--no-gates")
+
+    def sync(self, row: Row | None) -> None:
+        project = self._repository(row).project
+        title = f"sync {project.name}"
+
+        def start(_: str) -> None:
+            if not self.jobs.is_running(title):
+                self.jobs.command(project, title, ["sync"], self._report)
+
+        self.screen.prompt = Prompt(f"Fetch, and bring the agents of {project.name} up to date?", start)
 
     def stop(self, row: Row) -> None:
-        self._confirm(f"Stop {row.label}?", "stop", _agent_of(row))
+        self._confirm(f"Stop {_named(row, self.screen)}?", "stop", row)
 
     def restart(self, row: Row) -> None:
-        self._confirm(f"Restart {row.label}?", "restart", _agent_of(row))
+        self._confirm(f"Restart {_named(row, self.screen)}?", "restart", row)
 
     def remove(self, row: Row) -> None:
-        if row.state == "review" and row.questions:
+        name = _named(row, self.screen)
+        if not row.agent and row.questions:
+            [key] = row.questions
+            project, caller = row.repository
             question = f"Dismiss “{one_line(row.remark)}”?"
-            self.screen.prompt = Prompt(question, lambda _: dashboard.dismiss(self.project, self.caller, row.key))
+            self.screen.prompt = Prompt(question, lambda _: dashboard.dismiss(project, caller, key))
         elif row.status and row.status.git.dirty:
-            question = f"Remove {row.label}? Its uncommitted changes go into a checkpoint."
-            self._confirm(question, "remove", _agent_of(row), "--force")
+            self._confirm(f"Remove {name}? Its uncommitted changes go into a checkpoint.", "remove", row, "--force")
         else:
-            self._confirm(f"Remove {row.label} and its worktree?", "remove", _agent_of(row))
+            self._confirm(f"Remove {name} and its worktree?", "remove", row)
 
     def show_output(self) -> None:
         if not self.last:
             raise PawError("no action has finished yet")
-        self.screen.page = Page.of_text(self.last.title, self.last.text.rstrip(), from_end=True)
+        self.screen.open(Page.of_text(self.last.title, self.last.text.rstrip(), from_end=True))
+
+    def _repository(self, row: Row | None) -> Repository:
+        """Return the repository of the selected row, or else the dashboard's own."""
+        repository = row.repository if row else self.home
+        if not repository:
+            raise PawError("no repository is selected; run `git paw start` in one")
+        return repository
 
     def _ask_text(self, title: str, work: Callable[[str], str], about: str = "") -> None:
         def send(text: str) -> None:
-            def done(outcome: Outcome) -> None:
-                if outcome.failed:  # so that what was typed is not lost
-                    outcome = outcome._replace(text=f"{outcome.text}\n{text}")
-                self._report(outcome)
+            self.jobs.call(title, lambda: work(text), partial(self._report_with_text, text))
 
-            self.jobs.call(title, lambda: work(text), done)
+        self.screen.prompt = Prompt(title, send, LineEditor("", self.history), about)
 
-        self.screen.prompt = Prompt(title, send, "", about)
+    def _confirm(self, question: str, command: str, row: Row, *flags: str) -> None:
+        _agent_of(row)
+        self.screen.prompt = Prompt(question, lambda _: self._run(command, row, *flags))
 
-    def _confirm(self, question: str, command: str, agent: Agent, *flags: str) -> None:
-        self.screen.prompt = Prompt(question, lambda _: self._run(command, agent, *flags))
-
-    def _run(self, command: str, agent: Agent, *flags: str, then: Callable[[Outcome], None] | None = None) -> None:
+    def _run(self, command: str, row: Row, *flags: str, then: Callable[[Outcome], None] | None = None) -> None:
         """Run a command on an agent, in a process that outlives the dashboard, unless it is running already."""
-        title = f"{command} {agent.label}"
+        title = f"{command} {_named(row, self.screen)}"
         if self.jobs.is_running(title):
             return
-        words = [command, *flags, "--", self.project.fresh(agent).branch]
-        self.jobs.command(title, words, then or self._report)
+        words = [command, *flags, "--", _fresh_agent(row).branch]
+        self.jobs.command(row.repository.project, title, words, then or self._report)
+
+    def _report_with_text(self, text: str, outcome: Outcome) -> None:
+        """Report an outcome. After a failure its output has what was typed, so that this is not lost."""
+        self._report(outcome)
+        if outcome.failed:
+            self.last = outcome._replace(text=f"{outcome.text.rstrip()}\n\n{text}")
 
     def _report(self, outcome: Outcome) -> None:
         self.last = outcome
@@ -160,6 +269,23 @@ def _agent_of(row: Row) -> Agent:
     if not row.agent:
         raise PawError(f"{row.label} is not an agent of this session")
     return row.agent
+
+
+def _fresh_agent(row: Row) -> Agent:
+    """Return a row's agent, and never a later one on the same branch."""
+    return row.repository.project.fresh(_agent_of(row))
+
+
+def _named(row: Row, screen: Screen) -> str:
+    if screen.everywhere:
+        return f"{row.label} of {row.repository.project.name}"
+    return row.label
+
+
+def _has_gates(row: Row) -> bool:
+    project = row.repository.project
+    project.reload()
+    return bool(gates.configured(project))
 
 
 def _diff_style(line: str) -> str:

@@ -79,6 +79,18 @@ def spread(left: Line, right: Line, cells: int, filler: str = " ") -> Line:
     return [*left, between, *right]
 
 
+def ruled(text: str, cells: int) -> str:
+    """Shorten the rules and padding that another program drew for a wider screen, so that they are not wrapped."""
+    excess = width(text) - cells
+    if excess <= 0:
+        return text
+    longest = max(re.finditer(r"([ ─━═╌▀▄])\1{7,}", text), key=lambda run: len(run[0]), default=None)
+    if not longest:
+        return text
+    kept = max(len(longest[0]) - excess, 2)
+    return text[: longest.start() + kept] + text[longest.end() :]
+
+
 def wrapped(text: str, cells: int) -> Iterator[str]:
     """Break one line into several, at a space where there is one."""
     text = clean(text)

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from paw.state.project import Project
 from paw.system import files
-from paw.system.run import own_command, run_logged
+from paw.system.run import own_command, started
 
 MAX_OUTPUT_BYTES = 2 << 20
 PARTING_SECONDS = 1
@@ -25,8 +25,7 @@ class Outcome(NamedTuple):
 class Jobs:
     """`finished` holds what is to be done about each outcome, on the thread that draws."""
 
-    def __init__(self, project: Project, wake: Callable[[], None]) -> None:
-        self._project = project
+    def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
         self.running: dict[threading.Thread, tuple[str, IO[bytes] | None]] = {}
         self.finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -34,13 +33,17 @@ class Jobs:
     def call(self, title: str, work: Callable[[], str], then: Callable[[Outcome], None]) -> None:
         self._start(title, None, lambda: Outcome(title, False, work()), then)
 
-    def command(self, title: str, words: list[str], then: Callable[[Outcome], None]) -> None:
-        """Run a command in a session of its own, so that closing the dashboard does not cut it short."""
+    def command(
+        self, project: Project, title: str, words: list[str], then: Callable[[Outcome], None], given: str = ""
+    ) -> None:
+        """Run a command in a session of its own, so that closing the dashboard does not cut it short.
+
+        `given` is its input, which keeps that text out of the process list.
+        """
         output = tempfile.TemporaryFile()  # noqa: SIM115
 
         def work() -> Outcome:
-            argv = [*own_command(), *words]
-            code = run_logged(argv, output, cwd=self._project.root, timeout=LONGEST_SECONDS)
+            code = _run(project, words, given, output)
             text = os.pread(output.fileno(), MAX_OUTPUT_BYTES, 0).decode(errors="replace")
             if os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
                 text += f"\n[cut short; `git paw {words[0]}` shows it all]"
@@ -80,6 +83,15 @@ class Jobs:
         job = threading.Thread(target=run, daemon=True)
         self.running[job] = (title, output)
         job.start()
+
+
+def _run(project: Project, words: list[str], given: str, output: IO[bytes]) -> int:
+    argv = [*own_command(), *words]
+    with tempfile.TemporaryFile(buffering=0) as source:
+        source.write(given.encode(errors="replace"))
+        source.seek(0)
+        with started(argv, cwd=project.root, stdin=source.fileno(), stdout=output, stderr=output, group=True) as child:
+            return child.wait(LONGEST_SECONDS)
 
 
 def _last_line(output: IO[bytes] | None) -> str:

@@ -1,20 +1,17 @@
 """What each key means, in the table, the messages, a page or a prompt."""
 
-import json
 from collections.abc import Callable
 
 from paw.dashboard.actions import Actions
-from paw.dashboard.feed import Picture, Row
-from paw.dashboard.screen import FILTERS, Page, Prompt, Screen
-from paw.system.text import plain
+from paw.dashboard.cells import Span
+from paw.dashboard.picture import Picture, Row
+from paw.dashboard.screen import FILTERS, Choosing, Page, Prompt, Screen
 
 ENTER = "KEY_ENTER"
 ESCAPE = "KEY_ESCAPE"
 TAB = "KEY_TAB"
-BACKSPACE = "KEY_BACKSPACE"
 CTRL_C = "KEY_CTRL_C"
-CTRL_U = "KEY_CTRL_U"
-CTRL_W = "KEY_CTRL_W"
+CTRL_G = "KEY_CTRL_G"
 
 _FAR = 1 << 30
 _STEPS = {"j": 1, "KEY_DOWN": 1, "k": -1, "KEY_UP": -1, "G": _FAR, "KEY_END": _FAR, "g": -_FAR, "KEY_HOME": -_FAR}
@@ -32,28 +29,45 @@ _ON_ROW: dict[str, Callable[[Actions, Row], None]] = {
     "s": Actions.stop,
     "r": Actions.restart,
     "x": Actions.remove,
+    "p": Actions.read,
+    "R": Actions.review,
+    "P": Actions.propose,
+    "!": Actions.shell,
+    "e": Actions.edit,
+}
+_ON_SESSION: dict[str, Callable[[Actions, Row | None], None]] = {
+    "n": Actions.add,
+    "N": Actions.add_in_editor,
+    "S": Actions.sync,
 }
 _HELP = """\
-j k ↑ ↓  select           d  view the diff       s  stop
-Enter    go to its pane   v  verify              r  restart
-A        answer it        L  land                x  remove, or dismiss
-t        tell it          o  the last output     i  all about it
-l        messages on/off  ⇥  agents or messages  q  quit
-c        continue it, after an API error, a usage limit or a reboot
+j k ↑ ↓  select              n  new task          R  review
+Enter    go to its pane      N  the same, in      d  view the diff
+A        answer its dialog      your editor       v  verify
+         or its question     !  shell there       L  land
+t        tell it             e  editor there      P  pull request
+p        read it all         s  stop              S  sync all with the remote
+i        all about it        r  restart           o  the last output
+c        continue it, if     x  remove, or        *  all repositories
+         it was cut off         dismiss           q  quit
 
-Messages: Enter opens one, a shows all, and a digit shows or hides a type:
+w shows or hides the preview, l the messages, and ⇥ moves to the messages.
+There Enter opens one. A digit shows all of one type, and a ends that:
 1 status    2 artifact  3 blocked     4 verified       5 feedback
 6 question  7 intent    8 verify-now  9 advanced-main  0 learning
 
-GIT: +2 is two commits ahead of its base, and * is uncommitted changes.
-AGE: how long it has been in this state."""
+GIT: +2 commits ahead of its base, * uncommitted changes, -3 commits behind.
+◆: a reply that you have not seen.  AGE: how long it has been in this state."""
 
 
 def press(key: str, picture: Picture, screen: Screen, actions: Actions) -> bool:
     """Act on a character, or on blessed's name for a key. Return whether to carry on."""
     screen.notice = None
+    row = screen.chosen(picture.rows)
     if screen.prompt:
-        _in_prompt(key, screen, screen.prompt)
+        _in_prompt(key, screen, screen.prompt, actions)
+    elif screen.choosing and key in screen.choosing.dialog.choices:
+        _choose(key, screen, screen.choosing)
     elif screen.page:
         _in_page(key, screen, screen.page)
     elif key in ("q", CTRL_C):
@@ -63,56 +77,61 @@ def press(key: str, picture: Picture, screen: Screen, actions: Actions) -> bool:
     elif key in _PAGES:
         _move(_PAGES[key] * _ROWS_TO_A_PAGE, picture, screen)
     elif key == "?":
-        screen.page = Page.of_text("Keys", _HELP)
+        screen.open(Page.of_text("Keys", _HELP))
     elif key == "o":
         actions.show_output()
-    elif key in (TAB, ESCAPE, "l", "a", *FILTERS):
+    elif key in FILTERS and row and row.at_dialog and not screen.in_log:
+        screen.notice = Span(f"To answer the dialog of {row.label}, press A and then {key}", "yellow")
+    elif key in (TAB, ESCAPE, "l", "a", "w", "*", *FILTERS):
         _arrange(key, screen)
+    elif key in _ON_SESSION:
+        _ON_SESSION[key](actions, row)
     elif screen.in_log:
         if key == ENTER and picture.messages:
             _open_message(picture, screen)
-    elif key in _ON_ROW and picture.rows:
-        selected = screen.row_at([row.key for row in picture.rows])
-        _ON_ROW[key](actions, picture.rows[selected])
+    elif key in _ON_ROW and row:
+        _ON_ROW[key](actions, row)
     return True
 
 
 def paste(text: str, screen: Screen) -> None:
     """Add pasted text to a draft. It is never taken for keys."""
-    if screen.prompt and screen.prompt.draft is not None:
-        text = plain(text.replace("\r\n", "\n").replace("\r", "\n"))
-        screen.prompt = screen.prompt._replace(draft=screen.prompt.draft + text)
+    if screen.prompt and screen.prompt.draft:
+        screen.prompt.draft.insert(text)
 
 
-def _in_prompt(key: str, screen: Screen, prompt: Prompt) -> None:
+def _in_prompt(key: str, screen: Screen, prompt: Prompt, actions: Actions) -> None:
     if prompt.draft is None:
         screen.prompt = None
         if key in ("y", "Y"):
             prompt.then("")
     elif key in (ENTER, ESCAPE, CTRL_C):
         screen.prompt = None
-        if key == ENTER and prompt.draft.strip():
-            prompt.then(prompt.draft)
+        text = prompt.draft.text
+        if not text.strip():
+            return
+        actions.history.append(text)  # even if it was cancelled, so that a slip loses nothing
+        if key == ENTER:
+            prompt.then(text)
+    elif key == CTRL_G:
+        actions.edit_draft(prompt)
     else:
-        screen.prompt = prompt._replace(draft=_edited(prompt.draft, key))
+        prompt.draft.press(key)
 
 
-def _edited(draft: str, key: str) -> str:
-    if key == BACKSPACE:
-        return draft[:-1]
-    if key == CTRL_U:
-        return ""
-    if key == CTRL_W:
-        last_space = draft.rstrip().rfind(" ")
-        return draft[: last_space + 1]
-    if len(key) == 1:
-        return draft + key
-    return draft
+def _choose(key: str, screen: Screen, choosing: Choosing) -> None:
+    """Take a choice, unless its key was typed before the dialog had been drawn."""
+    if screen.drawn.dialog != choosing.dialog.identity:
+        screen.notice = Span(f"Nothing was sent, since {key} came before this was shown. Press it again.", "yellow")
+        return
+    screen.open(None)
+    screen.drawn.dialog = None
+    choosing.then(key)
 
 
 def _in_page(key: str, screen: Screen, page: Page) -> None:
     if key in (ESCAPE, ENTER, CTRL_C, "q", "?"):
-        screen.page = None
+        screen.open(None)
     elif key in _STEPS:
         page.top = max(page.top + _STEPS[key], 0)
     elif key in _PAGES:
@@ -120,18 +139,17 @@ def _in_page(key: str, screen: Screen, page: Page) -> None:
 
 
 def _open_message(picture: Picture, screen: Screen) -> None:
-    selected = screen.message_at([message.seq for message in picture.messages])
+    selected = screen.message_at([message.key for message in picture.messages])
     message = picture.messages[selected]
-    text = json.dumps(message.envelope, indent=2, ensure_ascii=False)
-    screen.page = Page.of_text(f"Message {message.seq}", text)
+    screen.open(Page.of_text(f"{message.about} {message.event}", message.in_full()))
 
 
 def _move(step: int, picture: Picture, screen: Screen) -> None:
     """Move the selection in whichever list has the keys."""
     if screen.in_log:
-        numbers = [message.seq for message in picture.messages]
-        if numbers:
-            screen.message = numbers[_within(screen.message_at(numbers) + step, len(numbers))]
+        keys = [message.key for message in picture.messages]
+        if keys:
+            screen.message = keys[_within(screen.message_at(keys) + step, len(keys))]
         return
     keys = [row.key for row in picture.rows]
     if keys:
@@ -143,7 +161,7 @@ def _within(index: int, length: int) -> int:
 
 
 def _arrange(key: str, screen: Screen) -> None:
-    """Change which list has the keys, and which messages are shown."""
+    """Change which list has the keys, and what is shown."""
     screen.message = None
     if key == ESCAPE and screen.in_log:
         screen.in_log = False
@@ -155,6 +173,10 @@ def _arrange(key: str, screen: Screen) -> None:
     elif key == "l":
         screen.in_log = False
         screen.log_shown = not screen.log_shown
+    elif key == "w":
+        screen.preview_shown = not screen.preview_shown
+    elif key == "*":
+        screen.everywhere = not screen.everywhere or not screen.name
     elif key == "a":
         screen.types = []
     else:

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from paw.dashboard import cells
 from paw.dashboard.cells import Line, Span
+from paw.dashboard.line_editor import LineEditor
+from paw.dashboard.picture import Row
+from paw.dashboard.preview import Preview
+from paw.delivery.dialogs import Dialog, Identity
 
 # By the digit that shows or hides them.
 FILTERS = {
@@ -26,7 +30,7 @@ class Prompt(NamedTuple):
 
     question: str
     then: Callable[[str], None]
-    draft: str | None = None  # None: y or n
+    draft: LineEditor | None = None  # None: y or n
     about: str = ""  # shown above it
 
 
@@ -51,21 +55,42 @@ class Page:
             self._width = width
             self._wrapped = []
             for text, style in self._source:
-                self._wrapped += [[Span(piece, style)] for piece in cells.wrapped(text, width)]
+                self._wrapped += [[Span(piece, style)] for piece in cells.wrapped(cells.ruled(text, width), width)]
         return self._wrapped
 
 
+class Choosing(NamedTuple):
+    """What makes a page into a dialog that can be answered. It never changes while the page is open."""
+
+    dialog: Dialog
+    then: Callable[[str], None]  # takes the key of a choice
+
+
+class Drawn:
+    """What the last frame let the person see. Keys go by this, never by what has been learnt since."""
+
+    def __init__(self) -> None:
+        self.previewed: Row | None = None  # the row that has the preview
+        self.read: Row | None = None  # the same, once its conversation is in view
+        self.dialog: Identity | None = None
+
+
 class Screen:
-    def __init__(self, name: str, log_shown: bool, log_height: int) -> None:
-        self.name = name
+    def __init__(self, name: str, log_shown: bool, log_height: int, everywhere: bool = False) -> None:
+        self.name = name  # of the dashboard's own repository; empty if it has none
         self.log_shown = log_shown
         self.log_height = log_height
+        self.everywhere = everywhere  # every repository is in view
+        self.preview_shown = True
+        self.preview: Preview | None = None
+        self.drawn = Drawn()
         self.selected: str | None = None  # a row's key; None follows the most urgent row
         self.in_log = False
-        self.message: int | None = None  # a sequence number; None follows the newest
-        self.types: list[str] = []  # none means all
+        self.message: str | None = None  # a message's key; None follows the newest
+        self.types: list[str] = []  # none means all that is worth reading
         self.prompt: Prompt | None = None
         self.page: Page | None = None
+        self.choosing: Choosing | None = None  # goes with the page
         self.notice: Span | None = None
         self.tops = {"rows": 0, "log": 0}  # how far each list is scrolled
         self.page_height = 1
@@ -73,8 +98,16 @@ class Screen:
     def row_at(self, keys: Sequence[str]) -> int:
         return keys.index(self.selected) if self.selected in keys else 0
 
-    def message_at(self, numbers: Sequence[int]) -> int:
-        return numbers.index(self.message) if self.message in numbers else 0
+    def chosen(self, rows: Sequence[Row]) -> Row | None:
+        return rows[self.row_at([row.key for row in rows])] if rows else None
+
+    def message_at(self, keys: Sequence[str]) -> int:
+        return keys.index(self.message) if self.message in keys else 0
+
+    def open(self, page: Page | None, choosing: Choosing | None = None) -> None:
+        """Show a page in place of the table or, with None, the table again."""
+        self.page = page
+        self.choosing = choosing
 
     def window(self, name: str, at: int, count: int, room: int) -> range:
         """Return the part of a list that is in view, scrolled no further than it takes to show `at`."""

@@ -28,8 +28,8 @@ class Identity(NamedTuple):
 
 class Dialog(NamedTuple):
     identity: Identity
-    lines: Sequence[str]  # the pane's screen
-    tail: list[str]  # the end of it, which has the question
+    lines: Sequence[str]  # what the person is shown
+    tail: list[str]  # the end of the screen, which has the question
     choices: Mapping[str, str]  # by the key that takes each; none if it must be answered in its pane
 
 
@@ -42,7 +42,7 @@ def read(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> Dialog | Non
     lines = [plain(line).rstrip() for line in sight.screen.lines]
     tail = sight.screen.tail
     identity = Identity(pane.launch, agent.activity.since, _steady_text(lines))
-    return Dialog(identity, lines, tail, _choices(tail, look))
+    return Dialog(identity, _from_top_edge(lines), tail, _choices(tail, look))
 
 
 def answer(project: Project, agent: Agent, shown: Dialog, key: str) -> str:
@@ -62,6 +62,21 @@ def answer(project: Project, agent: Agent, shown: Dialog, key: str) -> str:
         if not allow_once.send_choice(here.tmux, view.pane, look, now.tail, key, reads_lines):
             raise PawError(f"it was sent {key}, but the dialog is still open; go on in its pane")
     return shown.choices[key]
+
+
+def _from_top_edge(lines: list[str]) -> list[str]:
+    """Leave out what stands above the rule or box that opens a menu's dialog.
+
+    Only a rule across the whole screen counts. One in the command that is to be allowed is indented.
+    """
+    first_choices = [row for row, line in enumerate(lines) if re.match(r"\W*1[.)\]]\s", line)]
+    if not first_choices:
+        return lines
+    widest = max(map(len, lines))
+    for row in reversed(range(first_choices[-1])):
+        if len(lines[row]) == widest and re.fullmatch("╭?─+╮?", lines[row]):
+            return lines[row:]
+    return lines
 
 
 def _steady_text(lines: Sequence[str]) -> str:

@@ -16,6 +16,11 @@ def enter(project: Project, caller: Caller) -> Caller:
     return Caller(SUPERVISOR, "owner", caller.is_ai, project.root)
 
 
+@operation("person", "reads", "steer every session")
+def enter_everywhere(project: Project | None, caller: Caller) -> None:
+    """Let the caller open a dashboard that belongs to no repository."""
+
+
 @operation("owner", "writes", "answer a dialog")
 def answer_dialog(project: Project, caller: Caller, agent: Agent, shown: dialogs.Dialog, key: str) -> str:
     """Give the person's choice to the dialog that they were shown, and return the choice in its words."""

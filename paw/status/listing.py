@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from paw.delivery.replies import Reply
 from paw.errors import PawError
 from paw.panes.live import AgentView, Presence
+from paw.review import verdicts
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import gate_results, git_state, last_replies, overview
@@ -32,7 +33,7 @@ def _completed(
 ) -> list[AgentStatus]:
     tips = {agent_id: end.tip for agent_id, end in ends.items()}
     counts = git_state.count_commits(project, ends)
-    verdicts = gate_results.current(project, tips)
+    gates = gate_results.current(project, tips)
     replies = last_replies.current(project, [view.agent for view in views])
 
     found = []
@@ -44,7 +45,8 @@ def _completed(
                 ahead=counts[agent_id].ahead,
                 behind=counts[agent_id].behind,
                 pushed=ends[agent_id].pushed,
-                gates=verdicts.get(agent_id),
+                gates=gates.get(agent_id),
+                review=verdicts.state(project, status.agent, tips[agent_id]),
             )
         reply = replies.get(agent_id, Reply())
         found.append(status._replace(git=git, reply=reply, ports=_ports(project, status.agent)))

@@ -127,10 +127,10 @@ def run_logged(
         return process.wait(timeout)
 
 
-def run_attended(argv: Argv, *, env: Env | None = None, input: bytes | None = None) -> int:
+def run_attended(argv: Argv, *, cwd: Path | None = None, env: Env | None = None, input: bytes | None = None) -> int:
     """Give the terminal to a program, such as a pager, for as long as the person wants."""
     stdin = None if input is None else subprocess.PIPE
-    with started(argv, env=env, stdin=stdin, stdout=None, stderr=None) as process:
+    with started(argv, cwd=cwd, env=env, stdin=stdin, stdout=None, stderr=None) as process:
         process.communicate(input)
     return process.returncode
 

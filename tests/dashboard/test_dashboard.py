@@ -62,7 +62,7 @@ def test_it_shows_who_needs_a_person_and_steers_them(world, project):
     pane.press("Enter")
     assert world.inputs(auth) == ["[git-paw] héllo xy"]
 
-    pane.press("6")
+    pane.press("w", "6")
     pane.lacks("héllo xy")
     pane.press("Tab", "Enter")
     pane.shows('"type": "agent.question"')

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from wcwidth import wcswidth
 
 from paw.dashboard import cells, frame, keys
-from paw.dashboard.feed import Picture, Row
+from paw.dashboard.line_editor import LineEditor
+from paw.dashboard.messages import Message
+from paw.dashboard.picture import Health, Picture, Repository, Row
+from paw.dashboard.preview import Preview
 from paw.dashboard.screen import Page, Prompt, Screen
 from paw.mail.log import Entry
 
@@ -16,13 +19,24 @@ PIECES = ["a", " ", "日本", "\x1b[2J", "\x1b]0;x\x07", "\r", "\n", "\t", "\x9b
 TEXT = st.lists(st.sampled_from(PIECES)).map("".join) | st.text(max_size=40)
 
 
+class Shop:
+    name = "shop"
+
+
+SHOP = Repository(Shop(), None)
+
+
+def message(text):
+    return Message(text, text, text, text, "", text, Entry(1, 0, text, text, None, {}))
+
+
 def picture(rows, messages=()):
     wave = {"last_progress_unix_secs": 0, "stall_threshold_seconds": 0}
-    return Picture(SimpleNamespace(status="active"), rows, messages, "up", wave)
+    return Picture(rows, messages, {SHOP: Health(SimpleNamespace(status="active"), "up", wave)})
 
 
 def rows(count):
-    return [Row(f"a-{at}", f"agent{at}.", "idle", "", time.time()) for at in range(count)]
+    return [Row(SHOP, f"a-{at}", f"agent{at}.", "idle", "", time.time()) for at in range(count)]
 
 
 def shown(seen, screen, width=80, height=8):
@@ -31,13 +45,14 @@ def shown(seen, screen, width=80, height=8):
 
 @given(TEXT, st.integers(0, 30), st.integers(1, 220), st.integers(1, 60), st.sampled_from("tlpda"))
 def test_any_text_fills_the_screen_and_no_more(text, count, width, height, mode):
-    row = Row("a-b", text, text, text * 9, 0, True, text)
-    message = Entry(1, 0, text, text, None, {"type": text, "agent_id": text, "payload": {"text": text}})
+    row = Row(SHOP, "a-b", text, text, text * 9, 0, True, text)
     screen = Screen(text, True, 20)
+    screen.everywhere = count % 2 == 1
+    screen.preview = Preview("a-b", "screen", [cells.Span(text * 9)] * count)
     screen.in_log = mode == "l"
     screen.page = Page(text, [cells.Span(text * 9)]) if mode == "p" else None
-    screen.prompt = {"d": Prompt(text, print, text * 9, text), "a": Prompt(text, print)}.get(mode)
-    lines = shown(picture([row] * count, [message] * count), screen, width, height)
+    screen.prompt = {"d": Prompt(text, print, LineEditor(text * 9), text), "a": Prompt(text, print)}.get(mode)
+    lines = shown(picture([row] * count, [message(text)] * count), screen, width, height)
     assert len(lines) == height
     assert all(0 <= wcswidth(line) <= width and "\x1b" not in line for line in lines)
 
@@ -64,7 +79,7 @@ def test_the_selection_follows_its_agent_when_rows_move():
 
 
 def test_the_message_panel_keeps_to_its_configured_height():
-    messages = [Entry(at, 0, "agent.status", "a-b", None, {"payload": {"status": "busy"}}) for at in range(50)]
+    messages = [message("busy")] * 50
     for visible, height, expected in ((True, 3, 3), (True, 20, 20), (False, 20, 0)):
-        lines = shown(picture(rows(2), messages), Screen("shop", visible, height), 120, 50)
+        lines = shown(picture(rows(2), messages), Screen("shop", visible, height), 160, 50)
         assert sum("busy" in line for line in lines) == expected

@@ -1,0 +1,99 @@
+"""Runs a feed for the dashboard's own repository or, when the person asks, for every one that has a session."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from paw.dashboard import picture
+from paw.dashboard.feed import Feed
+from paw.dashboard.picture import Picture, Repository
+from paw.ops import callers, dashboard
+from paw.state.project import Project
+
+SEARCH_SECONDS = 3  # a session that starts in another repository rings no bell here
+
+
+class Feeds:
+    """`home` is the repository that the dashboard was opened for, if any. `changed` is called with each change."""
+
+    def __init__(self, home: Repository | None, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._types: Sequence[str] = ()
+        self._home = self._started(home, tends_broker=True) if home else None
+        self._others: dict[str, Feed] = {}  # by project key; replaced whole, since two threads read it
+        self._everywhere = threading.Event()
+        self._hurry = threading.Event()
+        self._searched = False
+        self._search_trouble = ""
+        threading.Thread(target=self._search, daemon=True).start()
+
+    @property
+    def ended(self) -> bool:
+        return bool(self._home and self._home.ended)
+
+    @property
+    def picture(self) -> Picture | None:
+        """Return what is known of the repositories in view, once there is something to show."""
+        feeds = self._in_view()
+        pictures = [feed.picture for feed in feeds if feed.picture]
+        if pictures or (self._searched and not feeds):
+            return picture.combined(pictures)
+        return None
+
+    @property
+    def trouble(self) -> str:
+        for feed in self._in_view():
+            if feed.trouble:
+                return f"cannot read the session of {feed.project.name}: {feed.trouble}"
+        return self._search_trouble
+
+    def show(self, types: Sequence[str], everywhere: bool) -> None:
+        """Choose the types of message, and whether the other repositories are in view."""
+        if types != self._types:
+            self._types = types
+            for feed in self._in_view():
+                feed.show_only(types)
+        if everywhere == self._everywhere.is_set():
+            return
+        if everywhere:
+            self._everywhere.set()
+        else:
+            self._everywhere.clear()
+        self._hurry.set()
+
+    def _in_view(self) -> list[Feed]:
+        feeds = [self._home] if self._home else []
+        if self._everywhere.is_set():
+            feeds += [feed for feed in self._others.values() if not feed.ended]
+        return feeds
+
+    def _started(self, repository: Repository, tends_broker: bool) -> Feed:
+        feed = Feed(repository, self._changed, self._types, tends_broker)
+        threading.Thread(target=feed.run, daemon=True).start()
+        return feed
+
+    def _search(self) -> None:
+        """Keep a feed for each other repository for as long as those are in view."""
+        while self._everywhere.wait():
+            self._hurry.clear()
+            try:
+                self._others = self._find_others()
+                self._search_trouble = ""
+            except Exception as error:  # shown, since a repository that was silently left out would mislead
+                self._search_trouble = f"cannot list the repositories: {error}"
+            self._searched = True
+            self._changed()
+            self._hurry.wait(SEARCH_SECONDS)
+            if not self._everywhere.is_set():
+                for feed in self._others.values():
+                    feed.end()
+                self._others = {}
+
+    def _find_others(self) -> dict[str, Feed]:
+        found = {key: feed for key, feed in self._others.items() if not feed.ended}
+        for project in sorted(Project.known(), key=lambda project: project.name):
+            is_home = self._home and self._home.project.key == project.key
+            if is_home or project.key in found or not project.root.exists() or not project.session:
+                continue
+            caller = dashboard.enter(project, callers.of_process(project, None))
+            found[project.key] = self._started(Repository(project, caller), tends_broker=False)
+        return found
