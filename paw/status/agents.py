@@ -115,6 +115,7 @@ class AgentStatus(NamedTuple):
             "uid": agent.uid,
             "name": agent.name,
             "host": agent.host,
+            "group": None,  # of rival attempts at one task; no agent is in one
             "cli": agent.cli,
             "model": agent.model,
             "worktree_path": agent.path,

@@ -50,3 +50,15 @@ def test_a_question_of_claude_codes_own_takes_two_keys(world, project, model):
     dashboard.wait("question: How shall I refund.*2. Credit")
     answer(dashboard, "2", "✓ Answer feat/a: Credit")
     wait_for(lambda: any('="Credit"' in sent.last for sent in model.requests))
+
+
+@pytest.mark.parametrize("cli", ["opencode", "pi"])
+def test_the_reply_of_a_cli_without_hooks_is_read_from_its_transcript(world, cli):
+    world.configure('worktree_placement = "child"')
+    world.start("feat/a", args=["--cli", cli, "--prompt", f"task-a {say('It is there now')}"])
+
+    def listed():
+        return world.json("list")["agents"][0]
+
+    wait_for(lambda: listed()["last_reply"] == "It is there now", 60, listed)
+    assert listed()["unread"]

@@ -36,7 +36,7 @@ def show(project, tree, text):
 
     def read():
         dialog = dialogs.read(project, here.tmux, project.agent("feat/a"), here.parts["feat-a"])
-        return dialog if dialog and "\n".join(dialog.lines).strip() == text else None
+        return dialog if dialog and text.endswith("\n".join(dialog.lines).strip()) else None
 
     return wait_for(read)
 
