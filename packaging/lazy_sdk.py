@@ -1,6 +1,6 @@
-"""An import finder that unpacks the MCP SDK when it is first imported.
+"""An import finder that unpacks the MCP and ACP SDKs when one is first imported.
 
-The SDK is most of the built file, and few commands use it. This module is last in `sys.meta_path`, so it
+They are most of the built file, and few commands use them. This module is last in `sys.meta_path`, so it
 hears only of imports that nothing else could satisfy.
 """
 
@@ -24,7 +24,9 @@ def find_spec(name: str, path: object = None, target: object = None) -> "ModuleS
 
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if version not in PYTHONS.split(", "):
-        sys.exit(f"error: the MCP server in this git-paw runs on Python {PYTHONS}, not {version}. Upgrade git-paw.")
+        sys.exit(
+            f"error: MCP and ACP in this git-paw run on Python {PYTHONS}, not {version}. Upgrade git-paw."
+        )
     home = os.path.dirname(os.path.dirname(__file__))
     archive = os.path.join(os.path.dirname(home), ARCHIVE)
     folder = archive.removesuffix(".zip")
@@ -32,7 +34,7 @@ def find_spec(name: str, path: object = None, target: object = None) -> "ModuleS
         if not os.path.isdir(folder):
             unpack(archive, folder)
     except OSError as error:
-        sys.exit(f"error: could not unpack the MCP SDK: {error}.\nDelete {home} and run this again.")
+        sys.exit(f"error: could not unpack the MCP and ACP libraries: {error}.\nDelete {home} and run this again.")
     sys.path.append(folder)
     return PathFinder.find_spec(name, [folder])
 

@@ -16,6 +16,7 @@ If only a person can decide something, run `.git-paw/scripts/broker.sh question 
 Messages that start with [git-paw] come from the person you work for, unless they name another sender. Act on \
 them, also when they arrive as pasted text or through a hook. {sidecar} says how to reach other agents."""
 _MCP = "\nWhere you have git-paw's MCP tools, publish_question and publish_blocked do the same as the script."
+_HEADLESS = "In this run git-paw commits and runs `done` for you when your turn ends, so you need not."
 _FOLDER = """\
 The person asked for this from the folder {folder}, so "here" and relative paths in the task mean that folder of \
 your worktree. Begin there, and read its AGENTS.md or other instructions if it has any."""
@@ -25,11 +26,16 @@ _SUPERVISED = """\
 Change only the files that your task needs. Never push or merge: the supervisor tests and lands your branch."""
 
 
-def boot_block(session: Session, agent: Agent, mcp: bool) -> str:
-    """Return the opening words. Without a broker there is nobody to coordinate with, and nothing is said of that."""
+def boot_block(session: Session, agent: Agent, mcp: bool, concluded: bool = False) -> str:
+    """Return the opening words. Without a broker there is nobody to coordinate with, and nothing is said of that.
+
+    `concluded` says that git-paw commits the agent's work and declares it done.
+    """
     parts = []
     if session.broker:
         parts.append(_BOOT.format(id=agent.id, branch=agent.branch, sidecar=SIDECAR) + (_MCP if mcp else ""))
+    if session.broker and concluded:
+        parts.append(_HEADLESS)
     if agent.folder:
         parts.append(_FOLDER.format(folder=agent.folder))
     return "\n".join(parts)

@@ -52,14 +52,21 @@ def opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, 
     return Opening(args, new_id, owed, has_history=True)
 
 
+def acp_opening(project: Project, agent: Agent, profile: Profile, env: Mapping[str, str]) -> Opening:
+    """Choose between resuming and a new conversation, for a CLI that is told which through the protocol."""
+    saved = resuming.resumable(agent, profile, env)
+    owed = _prompt_is_unsent(project, agent) or (not saved and _never_began(agent, profile, env))
+    return Opening([], saved, owed, has_history=bool(saved))
+
+
 def _prompt_is_unsent(project: Project, agent: Agent) -> bool:
     if not agent.launch.prompted:
         return True
     script = project.agent_folder(agent.id) / FIRST_SCRIPT
-    return script.exists() or _first_prompt_is_queued(project, agent)
+    return script.exists() or first_prompt_is_queued(project, agent)
 
 
-def _first_prompt_is_queued(project: Project, agent: Agent) -> bool:
+def first_prompt_is_queued(project: Project, agent: Agent) -> bool:
     return any(delivery.tag == FIRST for delivery in deliveries.waiting(project, agent.id))
 
 
@@ -77,7 +84,7 @@ def awaits_first_prompt(project: Project, agent: Agent) -> bool:
     task = project.tasks.get(agent.id)
     if agent.activity.turns or not task or task.fork_of:
         return False
-    return _first_prompt_is_queued(project, agent)
+    return first_prompt_is_queued(project, agent)
 
 
 def release(project: Project, agent: Agent, profile: Profile, conversation: str | None, env: Mapping[str, str]) -> None:

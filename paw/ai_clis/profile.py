@@ -57,6 +57,7 @@ class Wiring(NamedTuple):
     guard_edits: bool
     wakeable: bool  # a broker will have mail for it
     servers: Sequence[McpServer]
+    reports: bool = True  # its hooks are to say what it is doing
 
 
 class Wired(NamedTuple):
@@ -100,6 +101,9 @@ class Profile(NamedTuple):
     prompts_on_resume: bool = True  # prompt_args may go with resume_args and fork_args
     enqueue: Callable[[Enqueuing], bool] | None = None  # hands a message to the running CLI, without typing
     headless_args: Words = ()  # with these it reads its prompt from a pipe
+    acp_args: Words = ()  # with these it speaks the Agent Client Protocol, which is then how it runs headless
+    acp_model_option: str = ""  # the setting that chooses its model there, if it then takes no flags
+    acp_error_prefix: str = ""  # how its answer begins there, if it reports an error as an answer
     approval_args: Mapping[str, Words] = {}
     modes: Modes = Modes()
     submit_delay_ms: int = 500

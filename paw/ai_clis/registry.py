@@ -10,6 +10,7 @@ from paw.ai_clis.profile import Look, Profile
 from paw.config.clis import Cli, PromptProfile, words
 from paw.config.settings import Settings
 from paw.errors import PawError
+from paw.state.model import Agent
 from paw.system.run import which
 
 # Detected on PATH, and then treated like a custom CLI.
@@ -65,6 +66,23 @@ def profile(settings: Settings, name: str) -> Profile:
     return base
 
 
+def speaks_acp(settings: Settings, agent: Agent) -> bool:
+    """Say whether an agent runs headless through the Agent Client Protocol."""
+    return agent.headless and bool(profile(settings, agent.cli).acp_args)
+
+
+def runs_once(settings: Settings, agent: Agent) -> bool:
+    """Say whether an agent's CLI exits after one prompt, and so takes no messages."""
+    return agent.headless and not speaks_acp(settings, agent)
+
+
+def look(settings: Settings, agent: Agent) -> Look:
+    """Return what an agent's pane looks like. A headless one shows git-paw's plain lines, and not its CLI's screen."""
+    if agent.headless:
+        return Look()
+    return profile(settings, agent.cli).look
+
+
 def available(settings: Settings) -> list[Profile]:
     """List the CLIs that can be launched, each with the full path of its program."""
     installed = []
@@ -106,8 +124,8 @@ def _overridden(base: Profile, cli: Cli) -> Profile:
     approval_args = dict(base.approval_args)
     for level, args in cli.approval_args.items():
         approval_args[level] = words(args)
-    look = _overridden_look(base.look, cli.prompt_profile)
-    return base._replace(**changes, approval_args=approval_args, custom=cli.command is not None, look=look)
+    own_look = _overridden_look(base.look, cli.prompt_profile)
+    return base._replace(**changes, approval_args=approval_args, custom=cli.command is not None, look=own_look)
 
 
 def _overridden_look(base: Look, screen: PromptProfile) -> Look:

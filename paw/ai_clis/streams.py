@@ -7,7 +7,7 @@ outcome = stream.finish(exit_code)
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class Stream(ABC):
             stray = cut(line.decode(errors="replace").strip())
             self._stray = stray or self._stray
             texts = [stray]
-        return "".join(f"{_shown(text)}\n" for text in texts if text)
+        return rendered(texts)
 
     def finish(self, exit_code: int) -> Outcome:
         """Sum up the run once the CLI has exited."""
@@ -103,7 +103,7 @@ class ClaudeStream(Stream):
             elif kind == "tool_use":
                 yield _call(get(str, block, "name"), block.get("input"))
             elif kind == "tool_result":
-                yield _output(text_of(block.get("content")))
+                yield tool_output(text_of(block.get("content")))
 
     def _result(self, event: Record) -> Iterator[str]:
         self._ended = True
@@ -146,11 +146,11 @@ class CodexStream(Stream):
             case "item.completed":
                 yield from self._item(get(dict, event, "item"))
             case "error":  # also sent for a request that is then retried
-                self._stray = _reason(get(str, event, "message"))
+                self._stray = reason(get(str, event, "message"))
                 yield f"Error: {self._stray}"
             case "turn.failed":
                 self._ended = True
-                self._error = _reason(get(str, event, "error", "message")) or "failed"
+                self._error = reason(get(str, event, "error", "message")) or "failed"
                 yield f"Failed: {self._error}"
             case "turn.completed":
                 self._ended = True
@@ -164,9 +164,9 @@ class CodexStream(Stream):
                 self._text = get(str, item, "text")
                 yield self._text
             case "command_execution":
-                yield _output(get(str, item, "aggregated_output"))
+                yield tool_output(get(str, item, "aggregated_output"))
                 if code := get(int, item, "exit_code"):
-                    yield _output(f"exit status {code}")
+                    yield tool_output(f"exit status {code}")
             case "file_change":
                 for change in get(list, item, "changes"):
                     yield _call(get(str, change, "kind"), get(str, change, "path"))
@@ -181,8 +181,13 @@ class CodexStream(Stream):
 BY_FORMAT: dict[str | None, Callable[[], Stream]] = {"claude": ClaudeStream, "codex": CodexStream}
 
 
-def _reason(message: str) -> str:
-    """Pick the reason out of the API's error body, which Codex passes on whole."""
+def rendered(texts: Iterable[str]) -> str:
+    """Join texts into whole lines that are safe to show."""
+    return "".join(f"{_shown(text)}\n" for text in texts if text)
+
+
+def reason(message: str) -> str:
+    """Pick the reason out of the API's error body, which some CLIs pass on whole."""
     return get(str, parse(message), "error", "message") or message
 
 
@@ -190,7 +195,7 @@ def _call(name: str, arguments: object) -> str:
     return f"> {name} {tool_turn(name, arguments).text}"
 
 
-def _output(text: str) -> str:
+def tool_output(text: str) -> str:
     return "\n".join(f"  {line}" for line in cut(text).splitlines())
 
 

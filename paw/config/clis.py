@@ -53,6 +53,7 @@ class Cli(NamedTuple):
     model_args: Args | None = None
     session_id_args: Args | None = None
     resume_args: Args | None = None
+    acp_args: Args | None = None
     fork_args: Args | None = None
     mcp: bool | None = None
     prompt_profile: PromptProfile = PromptProfile()
@@ -64,7 +65,7 @@ class Cli(NamedTuple):
         _require_placeholder("model_args", self.model_args, "{{MODEL}}")
         _require_placeholder("session_id_args", self.session_id_args, "{{SESSION_ID}}")
         _require_placeholder("resume_args", self.resume_args, "{{SESSION_ID}}")
-        for args in (self.fork_args or "", *self.approval_args.values()):
+        for args in (self.fork_args or "", self.acp_args or "", *self.approval_args.values()):
             words(args)  # which refuses an unclosed quote
 
 

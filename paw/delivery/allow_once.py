@@ -29,7 +29,7 @@ class Option(NamedTuple):
 
 def approve(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> str | None:
     """Choose the one-time Yes and return its number, or return None if the dialog has gone."""
-    look = registry.profile(project.config, agent.cli).look
+    look = registry.look(project.config, agent)
     with project.lock(f"approve-{agent.id}", 10):
         reads_lines = processes.line_buffered(pane.tty)
         dialog = _dialog(tmux, pane, look)

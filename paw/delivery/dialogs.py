@@ -36,7 +36,7 @@ class Dialog(NamedTuple):
 def read(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> Dialog | None:
     """Return the dialog that an agent's pane shows now, if any."""
     sight = screens.capture(tmux, [pane]).get(pane.id)
-    look = registry.profile(project.config, agent.cli).look
+    look = registry.look(project.config, agent)
     if not sight or screen.read(sight.screen, look, still=False).shows != "dialog":
         return None
     lines = [plain(line).rstrip() for line in sight.screen.lines]
@@ -49,7 +49,7 @@ def answer(project: Project, agent: Agent, shown: Dialog, key: str) -> str:
     """Take the choice that has this key, provided that the dialog is still the one `shown`. Return its words."""
     if key not in shown.choices:
         raise PawError(f"the dialog has no choice {key}")
-    look = registry.profile(project.config, agent.cli).look
+    look = registry.look(project.config, agent)
     with project.lock(f"approve-{agent.id}", 10):
         here = live.look(project)
         view = here.of(project.fresh(agent))

@@ -1,9 +1,13 @@
-"""Runs an agent's CLI once, with nobody at the keyboard, and keeps what came of it."""
+"""Runs an agent's CLI once, with nobody at the keyboard, and keeps what came of it.
+
+A CLI that speaks the Agent Client Protocol is run by acp_runner.py, which keeps each turn in the same way.
+"""
 
 import json
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from paw.agent import conversation
@@ -41,35 +45,53 @@ def run(project: Project, agent: Agent, argv: Sequence[str], show: Show) -> Outc
     """Run the CLI to its end, giving `show` each piece of its log. If it succeeds, its work is committed and done."""
     stream = streams.BY_FORMAT[registry.profile(project.config, agent.cli).transcript_format]()
     project.agents.update_activity(agent.id, **activity.becoming(agent, "working"))
+    with logged(project, agent, show) as say:
+        outcome = stream.finish(1)
+        try:
+            outcome = stream.finish(_follow(project, agent, argv, stream, say))
+            if not outcome.failed:
+                outcome = conclude(project, agent, outcome, say)
+        except (PawError, OSError) as error:
+            outcome = outcome._replace(error=str(error))
+        except KeyboardInterrupt:
+            outcome = outcome._replace(error="interrupted")
+        record_end(project, agent, outcome, stream.reported_error, say)
+    return outcome
+
+
+@contextmanager
+def logged(project: Project, agent: Agent, show: Show) -> Iterator[Show]:
+    """Yield a function that shows text and also adds it to the agent's log."""
     with log_file(project, agent).open("a", buffering=1, encoding="utf-8") as log:
 
         def say(text: str) -> None:
             log.write(text)
             show(text)
 
-        outcome = stream.finish(1)
-        try:
-            outcome = stream.finish(_follow(project, agent, argv, stream, say))
-            if not outcome.failed:
-                _commit_and_finish(project, agent, outcome, say)
-        except (PawError, OSError) as error:
-            outcome = outcome._replace(error=str(error))
-        except KeyboardInterrupt:
-            outcome = outcome._replace(error="interrupted")
-        say(f"[git-paw] {_note(outcome)}\n")
-    files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
-    _record_end(project, agent, outcome, stream)
+        yield say
+
+
+def conclude(project: Project, agent: Agent, outcome: Outcome, say: Show) -> Outcome:
+    """Commit the work and declare it done. Return the outcome, which is a failure if that could not be done."""
+    try:
+        _commit_and_finish(project, agent, outcome, say)
+    except (PawError, OSError) as error:
+        return outcome._replace(error=str(error))
     return outcome
 
 
-def _record_end(project: Project, agent: Agent, outcome: Outcome, stream: Stream) -> None:
+def record_end(project: Project, agent: Agent, outcome: Outcome, reported_error: str, say: Show) -> None:
+    """Record that the agent has stopped working, and how. `reported_error` is one that its CLI gave."""
+    note = _note(outcome)
+    say(f"[git-paw] {note}\n")
+    files.write(_result_file(project, agent), json.dumps(outcome._asdict()), 0o600)
     now = time.time()
     # Not `becoming`: the CLI's own hooks may have counted this turn already.
     over: ActivityChanges = {"state": "idle", "waiting_for": None, "since": now, "turns": agent.activity.turns + 1}
-    if stream.reported_error:
-        over |= activity.cut_off(failures.described(stream.reported_error))
+    if reported_error:
+        over |= activity.cut_off(failures.described(reported_error))
     with project.db.transaction():
-        project.agents.update_work(agent.id, note=_note(outcome), note_until=None)
+        project.agents.update_work(agent.id, note=note, note_until=None)
         project.agents.update_activity(agent.id, **over)
 
 

@@ -54,8 +54,13 @@ class Observer:
         views = [view for view in presence.views if view.running and self._needs_look(view, wanted)]
         captured = capture(presence.tmux, [view.pane for view in views if view.pane])
         for view in views:
-            if view.pane and view.pane.id in captured:
-                self._judge(view.agent, view.pane, captured[view.pane.id])
+            if not view.pane or view.pane.id not in captured:
+                continue
+            sight = captured[view.pane.id]
+            if view.agent.headless:  # its runner says what it is doing, and its pane has no input line
+                self.sights[view.pane.launch] = sight._replace(settled=view.agent.activity.state == "idle")
+            else:
+                self._judge(view.agent, view.pane, sight)
         return presence
 
     def restless(self, presence: Presence) -> bool:
@@ -70,8 +75,10 @@ class Observer:
 
     def _needs_look(self, view: AgentView, wanted: Collection[str]) -> bool:
         agent, pane = view.agent, view.pane
-        if agent.headless or not pane:
+        if not pane:
             return False
+        if agent.headless:
+            return agent.id in wanted
         if agent.id in wanted or agent.activity.state in ("starting", "working", "waiting"):
             return True
         last = self.sights.get(pane.launch)

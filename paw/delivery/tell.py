@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from paw.ai_clis import registry
 from paw.delivery import services
 from paw.errors import PawError, UsageError
 from paw.mail import board, deliveries, log
@@ -46,7 +47,7 @@ def tell_each(
     """
     presence = live.look(project)
     for agent, _ in prompts:
-        _check_reachable(presence.of(project.fresh(agent)))
+        _check_reachable(project, presence.of(project.fresh(agent)))
     with project.db.transaction():
         if along_with:
             along_with()
@@ -101,12 +102,11 @@ def _expected(project: Project, agent: Agent, seq: int, wait: float) -> bool:
 
 def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
     """Type at once, whatever is on the screen."""
-    from paw.ai_clis import registry
     from paw.delivery import keyboard
 
     presence = live.look(project)
     view = presence.of(agent)
-    _check_reachable(view)
+    _check_reachable(project, view)
     if not view.pane:
         raise PawError(f"{agent.label} has not started yet")
     if text:
@@ -116,10 +116,10 @@ def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
         keyboard.paste(presence.tmux, view.pane, "\n", bracketed=False)
 
 
-def _check_reachable(view: AgentView) -> None:
+def _check_reachable(project: Project, view: AgentView) -> None:
     agent = view.agent
     restart = f"`git paw restart {agent.argument}`"
-    if agent.headless:
+    if registry.runs_once(project.config, agent):
         raise PawError(f"{agent.label} runs headless and takes no messages; {restart} gives it a terminal")
     if not view.running and view.state not in ("queued", "starting"):
         raise PawError(f"{agent.label} is not running ({view.state}); {restart} resumes it")
@@ -129,7 +129,7 @@ def _why_queued(project: Project, agent: Agent) -> str:
     session = project.session
     if session and session.status != "active":
         return f"the session is {session.status}"
-    if agent.headless:
+    if registry.runs_once(project.config, agent):
         return f"it runs headless; `git paw restart {agent.argument}` gives it a terminal"
     if agent.phase == "stopped":
         return "it is stopped"

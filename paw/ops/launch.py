@@ -94,7 +94,7 @@ def start_session(
 ) -> Launched:
     """Launch an agent for each branch and each spec, on `prompt`; or bring back the session that exists.
 
-    With `max_agents`, so many work at a time and the rest queue. A `headless` agent runs its prompt once.
+    With `max_agents`, so many work at a time and the rest queue. A `headless` agent has no terminal interface.
     """
     request = building.Request(
         named=[Task(branch) for branch in branches or []],

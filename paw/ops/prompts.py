@@ -4,9 +4,10 @@ One rule says who may speak to whom. Mail is open to every member, and bears its
 A prompt directs an agent, so like any other act it is open to a worker only for itself and its descendants.
 """
 
+from paw.ai_clis import registry
 from paw.delivery import tell as telling
 from paw.delivery.tell import Told
-from paw.errors import PawError
+from paw.errors import Forbidden, PawError
 from paw.ops.operation import operation
 from paw.panes import live
 from paw.state.caller import Caller
@@ -18,7 +19,8 @@ from paw.state.project import Project
 def listeners(project: Project, caller: Caller) -> list[Agent]:
     """List the agents, other than the caller, that are running and take prompts."""
     running = [view.agent for view in live.look(project).views if view.running]
-    agents = [agent for agent in running if not agent.headless and agent.id != caller.worker_id]
+    others = [agent for agent in running if agent.id != caller.worker_id]
+    agents = [agent for agent in others if not registry.runs_once(project.config, agent)]
     if not agents:
         raise PawError("no agent is running; `git paw start` recovers them")
     return agents
@@ -39,6 +41,11 @@ def tell_all(project: Project, caller: Caller, agents: list[Agent], text: str, w
 @operation("family", "writes", "tell")
 def type_raw(project: Project, caller: Caller, agents: list[Agent], text: str, enter: bool) -> list[Told]:
     """Type into these agents' panes at once, even into a dialog."""
+    if caller.role != "owner" and any(agent.headless for agent in agents):
+        raise Forbidden(
+            "a worker may not type into a headless agent's pane, where keys give permission; "
+            f"leave out --raw, or run this from the main checkout, {project.root}"
+        )
     for agent in agents:
         telling.type_raw(project, agent, text, enter)
     return [Told(agent.branch, "delivered") for agent in agents]

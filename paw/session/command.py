@@ -58,13 +58,17 @@ class _Launch:
         self._redirection = redirect_agent.variables(project, agent, self._env)
         self._homes = {name: self._env[name] for name in home.VARIABLES if name in self._env}
         deliveries.drop_sent(project, agent.id, self._id)
-        self._opening = conversation.opening(project, agent, self._profile, self._env)
-        self._headless = agent.headless and self._opening.owed_prompt and bool(task.prompt)
+        self._acp = registry.speaks_acp(project.config, agent)
+        if self._acp:
+            self._opening = conversation.acp_opening(project, agent, self._profile, self._env)
+        else:
+            self._opening = conversation.opening(project, agent, self._profile, self._env)
+        self._headless = self._acp or (agent.headless and self._opening.owed_prompt and bool(task.prompt))
 
     def prepare(self) -> PaneSpec:
         """Write the CLI's files and the pane's script, and record the launch."""
         agent = self._agent
-        boot = briefing.boot_block(self._session, agent, self._profile.mcp)
+        boot = briefing.boot_block(self._session, agent, self._profile.mcp, concluded=self._headless)
         wired = self._wire(boot)
         prompt = ""
         if self._opening.owed_prompt:
@@ -97,7 +101,8 @@ class _Launch:
         worktree = self._agent.worktree
         wakeable = self._session.broker and not self._headless
         servers = mcp_servers.of(project, self._agent)
-        wired = self._profile.wire(Wiring(self._folder, worktree, self._env, boot, project.governed, wakeable, servers))
+        wiring = Wiring(self._folder, worktree, self._env, boot, project.governed, wakeable, servers)
+        wired = self._profile.wire(wiring._replace(reports=not self._acp))
         for path, content in wired.files.items():
             if path.parent == self._folder:
                 files.write(path, content, 0o600)
@@ -109,7 +114,7 @@ class _Launch:
         """Say whether the prompt can go with the command, instead of being typed once the CLI is up."""
         profile = self._profile
         if self._headless:
-            return True
+            return not self._acp
         if self._session.status == "paused" or wired.holds_prompt:
             return False
         if self._opening.has_history and not profile.prompts_on_resume:
@@ -153,10 +158,14 @@ class _Launch:
         profile = self._profile
         agent = self._agent
         argv = [profile.command]
-        if self._headless:
+        if self._acp:
+            argv += profile.acp_args
+        elif self._headless:
             argv += profile.headless_args
         argv += self._opening.args
         argv += wired.args
+        if self._acp and profile.acp_model_option:
+            return argv
         argv += approval.arguments(self._project, profile, agent.worktree, self._env)
         if agent.model:
             argv += filled(profile.model_args, MODEL=agent.model)
@@ -170,7 +179,7 @@ class _Launch:
         project = self._project
         agent = self._agent
         follow_up = ""
-        if self._profile.slash_commands and not self._headless:
+        if self._profile.slash_commands and (self._acp or not self._headless):
             follow_up = self._task.follow_up
         homes = {**agent.launch.homes, **self._homes}
         with project.db.transaction():

@@ -45,6 +45,7 @@ def _prompt(project: Project, agent: Agent, cause: str, running: bool) -> str:
     text = f"Your last turn was cut off by {cause}. Check what is already done, and continue from there."
     task = project.tasks.get(agent.id)
     relaunched = not running or agent.activity.interrupted == "reboot"
-    if task and task.prompt and relaunched and not registry.profile(project.config, agent.cli).resume_args:
+    resumes = registry.profile(project.config, agent.cli).resume_args or registry.speaks_acp(project.config, agent)
+    if task and task.prompt and relaunched and not resumes:
         return f"{text} Your task:\n\n{task.prompt}"
     return text

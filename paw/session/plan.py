@@ -220,8 +220,9 @@ class _Planner:
             self._installed_clis.add(cli)
         profile = registry.profile(self._project.config, cli)
         profile.check_model(task.model)
-        if task.headless and not profile.headless_args:
-            raise PawError(f"{cli} cannot run headless; use claude or codex, or leave out --headless")
+        if task.headless and not (profile.headless_args or profile.acp_args):
+            able = ", ".join(name for name, one in registry.built_in().items() if one.headless_args or one.acp_args)
+            raise PawError(f"{cli} cannot run headless; use one of {able}, or leave out --headless")
         if task.headless and not task.prompt:
             raise PawError("a headless agent needs a prompt; give --prompt or --prompt-file")
         if "\0" in task.prompt or len(task.prompt) > deliveries.MAX_CHARACTERS:

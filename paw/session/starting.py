@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from paw.ai_clis import registry
 from paw.branches import remotes
 from paw.errors import PawError
 from paw.panes import live
@@ -32,7 +33,7 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
         action = _way_back(here)
         unapplied = _not_yet_given(project, tasks)
         project.update_session(status="active", broker_stopped=False)
-        outcome = converge(project, _to_revive(here), progress)
+        outcome = converge(project, _to_revive(project, here), progress)
         return outcome._replace(action=action, unapplied=unapplied)
 
 
@@ -81,7 +82,7 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
     is_new_session = not project.session
     revived = []
     if not is_new_session:
-        revived = _left_unlaunched(live.look(project))
+        revived = _left_unlaunched(project, live.look(project))
     _record(project, planned)
 
     starting = []
@@ -124,15 +125,15 @@ def _record(project: Project, planned: plan.Plan) -> None:
             bases.put(agent.branch, plan.Base(agent.base))
 
 
-def _left_unlaunched(here: Presence) -> list[Agent]:
+def _left_unlaunched(project: Project, here: Presence) -> list[Agent]:
     """List the agents to launch along with new ones: those that lost the tmux session, or that a crash cut short."""
     if not here.home:
-        return _to_revive(here, insist=False)
+        return _to_revive(project, here, insist=False)
     agents = [view.agent for view in here.views]
     return [agent for agent in agents if agent.phase == "creating" and not agent.launch.failure]
 
 
-def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
+def _to_revive(project: Project, here: Presence, insist: bool = True) -> list[Agent]:
     """List the agents that lost their pane. With nothing running, those whose CLIs have exited count too.
 
     If there is none of either, `insist` takes the ones that were stopped on purpose or have landed.
@@ -142,7 +143,7 @@ def _to_revive(here: Presence, insist: bool = True) -> list[Agent]:
     at_rest = []
     for view in here.views:
         agent = view.agent
-        has_run_headless = agent.headless and agent.activity.turns
+        has_run_headless = registry.runs_once(project.config, agent) and agent.activity.turns
         if view.running or view.state == "queued" or has_run_headless:
             continue
         if agent.phase == "stopped" or agent.work.landed:

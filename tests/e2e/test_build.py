@@ -33,7 +33,8 @@ import blessed, bottle, cronsim, psutil, ruamel.yaml, waitress, watchfiles, wcma
 assert psutil.Process().pid == os.getpid()
 assert not any(os.path.basename(folder).startswith("mcp-") for folder in sys.path)
 assert importlib.metadata.version("mcp") and importlib.metadata.version("pydantic")
-import jsonschema, mcp.server, mcp.types
+import acp.schema, jsonschema, mcp.server, mcp.types
+assert acp.schema.TextContentBlock(type="text", text="t").text == "t"
 assert mcp.types.Tool.model_validate({"name": "t", "inputSchema": {"type": "object"}}).name == "t"
 jsonschema.validate(1, {"type": "integer"})
 for module in pkgutil.walk_packages(paw.__path__, "paw."):

@@ -52,6 +52,8 @@ PROFILE = Profile(
     model_args=("--model", "{{MODEL}}"),
     session_id_args=("--session-id", "{{SESSION_ID}}"),
     resume_args=("--resume={{SESSION_ID}}",),
+    acp_args=("--acp",),
+    acp_error_prefix="Error: ",
     approval_args={"auto": ("--allow-tool=write",), "full-auto": ("--allow-all",)},
     modes=Modes(
         own_files=settings_files,

@@ -64,6 +64,8 @@ def _hooks(wiring: Wiring) -> Wired:
         "AfterTool": [hook("tool")],
         "AfterAgent": [hook("stop")],
     }
+    if not wiring.reports:
+        hooks = {}
     if wiring.guard_edits:
         hooks["BeforeTool"] = [hook("guard", "write_file|replace")]
     content = json.dumps({"hooks": hooks, "mcpServers": server_table(wiring.servers)})
@@ -148,6 +150,7 @@ PROFILE = Profile(
     resume_args=("--resume", "{{SESSION_ID}}"),
     fork_args=("--session-file", "{{SOURCE_TRANSCRIPT}}"),
     prompts_on_resume=False,  # it would be sent without the history, into a file that Gemini later deletes
+    acp_args=("--acp",),
     approval_args={"auto": ("--approval-mode", "auto_edit"), "full-auto": ("--yolo",)},
     modes=Modes(
         own_files=settings_files,

@@ -75,6 +75,8 @@ PROFILE = Profile(
     resume_args=("--session", "{{SESSION_ID}}"),
     prompts_on_resume=False,
     # No fork_args: a copy made with --fork goes on working in the original's folder.
+    acp_args=("acp",),
+    acp_model_option="model",
     approval_args={"full-auto": ("--auto",)},
     submit_delay_ms=400,
     slash_commands=False,

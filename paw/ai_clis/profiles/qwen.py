@@ -66,6 +66,7 @@ PROFILE = Profile(
     session_id_args=("--session-id", "{{SESSION_ID}}"),
     resume_args=("--resume", "{{SESSION_ID}}"),
     # No fork_args: --fork-session finds only the conversations of the folder that it runs in.
+    acp_args=("--acp",),
     approval_args={"auto": ("--approval-mode", "auto-edit"), "full-auto": ("--yolo",)},
     modes=Modes(
         own_files=settings_files,

@@ -105,7 +105,7 @@ def evaluate(project: Project, agent: Agent, evidence: Evidence) -> Finding:
     unchanged_for = None
     if evidence.progress is not None:
         unchanged_for = _seconds_unchanged(project, agent, evidence.progress)
-    look = registry.profile(project.config, agent.cli).look
+    look = registry.look(project.config, agent)
     phase, detail = judge(evidence, unchanged_for, look, project.config.supervisor)
     return _record(project, agent.id, phase, detail)
 

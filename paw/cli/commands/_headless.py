@@ -2,6 +2,7 @@
 
 from argparse import REMAINDER, ArgumentParser, Namespace
 
+from paw.ai_clis import registry
 from paw.delivery import headless
 from paw.state.project import Project
 
@@ -13,5 +14,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project.find()
-    outcome = headless.run(project, project.agent(args.agent), args.argv, lambda text: print(text, end=""))
+    agent = project.agent(args.agent)
+    if registry.speaks_acp(project.config, agent):
+        from paw.delivery import acp_runner  # it loads the SDK
+
+        outcome = acp_runner.run(project, agent, args.argv, _show)
+    else:
+        outcome = headless.run(project, agent, args.argv, _show)
     return int(outcome.failed)
+
+
+def _show(text: str) -> None:
+    print(text, end="", flush=True)

@@ -41,7 +41,7 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         help="wait until these agents have landed",
     )
-    parser.add_argument("--headless", action="store_true", help="run the prompt once, with no terminal interface")
+    parser.add_argument("--headless", action="store_true", help="run with no terminal interface, and commit the result")
     parser.add_argument(
         "--max-agents", metavar="N", type=options.positive, help="in a new session, run N at a time and queue the rest"
     )
