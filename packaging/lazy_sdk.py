@@ -24,9 +24,7 @@ def find_spec(name: str, path: object = None, target: object = None) -> "ModuleS
 
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if version not in PYTHONS.split(", "):
-        sys.exit(
-            f"error: MCP and ACP in this git-paw run on Python {PYTHONS}, not {version}. Upgrade git-paw."
-        )
+        sys.exit(f"error: MCP and ACP in this git-paw run on Python {PYTHONS}, not {version}. Upgrade git-paw.")
     home = os.path.dirname(os.path.dirname(__file__))
     archive = os.path.join(os.path.dirname(home), ARCHIVE)
     folder = archive.removesuffix(".zip")
