@@ -15,7 +15,7 @@ LAUNCH = {
 }
 INSTALL = """
 import sys
-from paw.governance import setup
+from paw.caws import setup
 from paw.state.project import Project
 setup.initialise(Project.find(), sys.argv[1])
 """
