@@ -63,6 +63,7 @@ def test_a_landing_takes_the_commit_that_was_read(world, project, crew):
     assert crew.files() == {"a.txt", "later"}
 
 
+@pytest.mark.slow
 def test_require_review_lands_only_an_approved_commit(world, project, crew):
     crew.gate("true", more="[land]\nrequire_review = true")
     approved, moved_on, unread = crew.add("a"), crew.add("b"), crew.add("c")

@@ -32,6 +32,7 @@ class Reader:
         return "\n".join("".join(span.text for span in line) for line in self.lines())
 
 
+@pytest.mark.slow
 def test_any_keys_at_any_size_draw_only_text_that_fits(world, project, crew):
     world.commit({"old.py": "a = 1\nb = 2\n"})
     odd = 'x = "\x1b]0;title\x07\u202e"\r\n\t日本語' + "語e\u0301" * 900 + "\n" + "y" * 9000
