@@ -135,7 +135,7 @@ def test_a_clone_does_not_switch_off_the_persons_gates(world, project, line):
 
 
 def test_a_table_that_changes_nothing_needs_no_consent(world, project):
-    world.commit({load.REPO_CONFIG: "[sandbox]\nenabled = false\n[pr_watch]\nenabled = false"})
+    world.commit({load.REPO_CONFIG: "[sandbox]\nenabled = false\n[pr_watch]\nnotify_ci_failures = true"})
     assert not trust.pending(project)
     world.configure("[sandbox]\nenabled = true")
     project.reload()
