@@ -87,7 +87,7 @@ HIDDEN = {
     "__renew": "Put git-paw's helpers back in an agent's worktree",
     "__jump": "Go where one of git-paw's tmux keys leads",
     "__retile": "Fit the panes to the terminal",
-    "__headless": "Run a CLI once and render its stream",
+    "__headless": "Run a headless CLI and render its stream",
     "__guard": "Judge an edit for a CLI's hook",
     "__demo-agent": "Play a scripted agent",
     "__complete": "Complete a command line",

@@ -157,6 +157,7 @@ class _Runner:
             with self._project.db.transaction():
                 handing.taken()
                 self._become("working")
+                self._project.agents.update_work(self._agent.id, note="", note_until=None)
         return text
 
     async def _work(self, cli: ClientSideConnection, session_id: str, message: str) -> None:

@@ -71,15 +71,22 @@ def test_the_person_gives_permission_and_messages_arrive_once_across_a_restart(w
 
 
 @pytest.mark.slow
-def test_a_rejection_reaches_it_and_its_fix_lands(world, project):
+def test_it_waits_for_an_answer_hears_of_a_rejection_and_lands(world, project):
     gate = "[ -f fix ] || [ ! -f one ] || { echo it lacks a fix; exit 1; }"
-    add(world, "write one", f'[supervisor]\ntest_command = "{gate}"', broker=True)
-    after_turns(world, project, 1)
+    add(world, "ask one", f'[supervisor]\ntest_command = "{gate}"', broker=True)
+    wait_for(lambda: "Enter to confirm" in world.screen("a"))
+    world.run(".git-paw/scripts/broker.sh", "question", "Is that all?", cwd=project.agent("a").worktree)
+    world.run(".git-paw/scripts/sweep.sh", "approve", "a")
+    assert not after_turns(world, project, 1).work.done_tip
+    assert (world.home / "answers").read_text() == "once\n"
+    world.paw("tell", "a", "It is.")
+    assert after_turns(world, project, 2).work.done_tip
+
     world.paw("land", code=1)
-    after_turns(world, project, 2)
-    assert "it lacks a fix" in prompts(world)[1][1] and len(prompts(world)) == 2
-    world.paw("tell", "a", "write fix")
     after_turns(world, project, 3)
+    assert "it lacks a fix" in prompts(world)[2][1] and len(prompts(world)) == 3
+    world.paw("tell", "a", "write fix")
+    after_turns(world, project, 4)
     assert world.json("tokens", "a")["agents"][0]["cost_usd"] == 0.25
     assert world.json("land")["landed"] == ["a"] and (world.repo / "fix").exists()
 

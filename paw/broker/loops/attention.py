@@ -78,8 +78,8 @@ class Attention:
         panes = {}
         for view in here.views:
             if view.pane and view.agent.id in wanting:
-                profile = registry.profile(self.project.config, view.agent.cli)
-                panes[view.pane.id] = not profile.look.busy_title
+                look = registry.look(self.project.config, view.agent)
+                panes[view.pane.id] = not look.busy_title
         waiting_marks.show(here.tmux, self.project.key, panes)
         return bool(panes)
 
