@@ -11,8 +11,7 @@ from paw.dashboard.line_editor import LineEditor
 from paw.dashboard.picture import Repository, Row
 from paw.dashboard.screen import Choosing, Page, Prompt, Screen
 from paw.errors import PawError
-from paw.gates import gates
-from paw.ops import dashboard, output, prompts, reports
+from paw.ops import agents, dashboard, prompts, reports
 from paw.panes import layout, live
 from paw.state.model import Agent
 from paw.status import wording
@@ -51,7 +50,7 @@ class Actions:
     def mark_read(self, row: Row) -> None:
         if row.status and row.unread:
             project, caller = row.repository
-            output.mark_read(project, caller, row.status.agent, row.status.reply.text)
+            agents.mark_read(project, caller, row.status.agent, row.status.reply.text)
 
     def describe(self, row: Row) -> None:
         text = row.remark
@@ -283,6 +282,8 @@ def _named(row: Row, screen: Screen) -> str:
 
 
 def _has_gates(row: Row) -> bool:
+    from paw.gates import gates  # it would slow the first screen
+
     project = row.repository.project
     project.reload()
     return bool(gates.configured(project))

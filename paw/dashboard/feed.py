@@ -11,7 +11,8 @@ from paw.dashboard.picture import Health, Picture, Repository, rows
 from paw.delivery import services
 from paw.errors import PawError
 from paw.mail import board
-from paw.ops import dashboard, output
+from paw.ops import dashboard
+from paw.ops.agents import mark_read
 from paw.panes import live
 from paw.panes.live import BROKER, Presence
 from paw.status import listing
@@ -139,7 +140,7 @@ class Feed:
         watched = here.tmux.run("list-clients", "-F", "#{pane_id}").out.split()
         for status in unread:
             if status.pane_id in watched:
-                output.mark_read(self.project, self._caller, status.agent, status.reply.text)
+                mark_read(self.project, self._caller, status.agent, status.reply.text)
 
     def _tend_broker(self, health: Health) -> None:
         if self._tends_broker and health.broker == "down" and BROKER not in health.here.parts:

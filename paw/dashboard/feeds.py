@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from paw.dashboard import picture
 from paw.dashboard.feed import Feed
 from paw.dashboard.picture import Picture, Repository
+from paw.errors import PawError
 from paw.ops import callers, dashboard
 from paw.state.project import Project
 
@@ -76,8 +77,7 @@ class Feeds:
         while self._everywhere.wait():
             self._hurry.clear()
             try:
-                self._others = self._find_others()
-                self._search_trouble = ""
+                self._search_trouble = self._find_others()
             except Exception as error:  # shown, since a repository that was silently left out would mislead
                 self._search_trouble = f"cannot list the repositories: {error}"
             self._searched = True
@@ -88,12 +88,23 @@ class Feeds:
                     feed.end()
                 self._others = {}
 
-    def _find_others(self) -> dict[str, Feed]:
-        found = {key: feed for key, feed in self._others.items() if not feed.ended}
+    def _find_others(self) -> str:
+        """Start the feeds that are missing, and say why a repository is left out, if one is."""
+        trouble = ""
         for project in sorted(Project.known(), key=lambda project: project.name):
-            is_home = self._home and self._home.project.key == project.key
-            if is_home or project.key in found or not project.root.exists() or not project.session:
-                continue
-            caller = dashboard.enter(project, callers.of_process(project, None))
-            found[project.key] = self._started(Repository(project, caller), tends_broker=False)
-        return found
+            try:
+                self._include(project)
+            except PawError as error:
+                trouble = f"{project.root} is left out: {error}"
+        return trouble
+
+    def _include(self, project: Project) -> None:
+        feed = self._others.get(project.key)
+        if feed and not feed.ended:
+            return
+        is_home = self._home and self._home.project.key == project.key
+        if is_home or not project.root.exists() or not project.session:
+            return
+        caller = dashboard.enter(project, callers.of_process(project, None))
+        feed = self._started(Repository(project, caller), tends_broker=False)
+        self._others = self._others | {project.key: feed}

@@ -2,6 +2,7 @@
 
 import time
 
+from paw.delivery import replies
 from paw.ops.operation import operation
 from paw.state.caller import Caller, descendants
 from paw.state.model import Agent
@@ -35,3 +36,10 @@ def note(project: Project, caller: Caller, agent: Agent, text: str, seconds: flo
     until = None if seconds is None else time.time() + seconds
     project.agents.update_work(agent.id, note=line, note_until=until)
     return line
+
+
+@operation("anyone", "writes")
+def mark_read(project: Project, caller: Caller, agent: Agent, shown: str | None = None) -> None:
+    """Take the unread mark off an agent's reply, or only off the reply `shown`. What an AI reads does not count."""
+    if not caller.is_ai:
+        replies.mark_read(project, agent.id, shown)

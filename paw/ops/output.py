@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.delivery import replies
 from paw.errors import PawError
 from paw.ops.operation import operation
 from paw.state.caller import Caller
@@ -27,13 +26,6 @@ class Recording(NamedTuple):
 def latest(project: Project, caller: Caller, agent: Agent, lines: int) -> output.Output:
     """Read the end of an agent's output."""
     return output.read(project, agent, lines)
-
-
-@operation("anyone", "writes")
-def mark_read(project: Project, caller: Caller, agent: Agent, shown: str | None = None) -> None:
-    """Take the unread mark off an agent's reply, or only off the reply `shown`. What an AI reads does not count."""
-    if not caller.is_ai:
-        replies.mark_read(project, agent.id, shown)
 
 
 @operation("anyone", "reads")

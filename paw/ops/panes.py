@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from paw.delivery import replies
 from paw.errors import PawError
 from paw.ops.operation import operation
 from paw.panes import layout, live
@@ -26,6 +27,8 @@ def focus(project: Project, caller: Caller, part: str) -> Focused:
     pane = here.parts.get(part)
     if pane:
         tmux(*layout.focusing(pane))
+    if pane and not caller.is_ai:
+        replies.mark_read(project, part)
     return Focused(tmux, here.home.session_id)
 
 
@@ -57,3 +60,5 @@ def to_next_in_need(project: Project, caller: Caller, client: str) -> None:
         if pane.focused:
             following = (position + 1) % len(panes)
     here.tmux(*layout.focusing(panes[following]))
+    if not caller.is_ai:
+        replies.mark_read(project, panes[following].part)

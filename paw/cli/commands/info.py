@@ -28,3 +28,5 @@ def run(args: Namespace) -> None:
         "collisions": [one for one in board.collisions(project).all() if agent.branch in one.branches],
     }
     terminal.answer(args, document, "\n".join(wording.described(project, status)))
+    if status.reply.unread and not args.json:
+        agents.mark_read(project, caller, agent, status.reply.text)

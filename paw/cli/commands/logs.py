@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     if args.json:
         terminal.emit({"branch": agent.branch, "source": found.source, "lines": found.lines})
         return
-    output.mark_read(project, caller, agent)
+    agents.mark_read(project, caller, agent)
     with suppress(KeyboardInterrupt):  # the usual way to stop following
         _say(found.lines)
         if args.follow:
