@@ -101,3 +101,12 @@ def test_the_projects_own_install_script_runs_again_for_other_sources(world, set
     assert set_up("b")[1] == 1
     world.commit({"core/index.js": "changed"})
     assert set_up("c")[1] == 2
+
+
+def test_agents_that_start_together_share_one_install(world):
+    world.configure('[worktree.hooks]\non_create = "npm ci"', broker=False)
+    world.program("npm", f"{INSTALL}; echo >>{world.base}/runs")
+    world.commit({"core/index.js": "", "package-lock.json": "1"})
+    for tree in world.start("a", "b", "c"):
+        assert (tree / "node_modules/core").resolve() == tree / "core"
+    assert (world.base / "runs").read_text() == "\n"
