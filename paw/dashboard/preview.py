@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from paw.ai_clis.transcripts import records
@@ -106,7 +107,7 @@ class Reader:
         file = saved.file() if saved else None
         if not saved or not file:
             return []
-        stamp = (file, saved.id, file.stat().st_mtime_ns, agent.activity.since)
+        stamp = (file, saved.id, _changed_at(file), agent.activity.since)
         if stamp != self._stamp:
             self._said = conversation_lines(saved.turns())
             self._stamp = stamp
@@ -152,6 +153,12 @@ def conversation_lines(turns: Sequence[Turn]) -> list[Span]:
         else:
             lines += _styled(turn.text.strip(), "")
     return lines[-MAX_LINES:]
+
+
+def _changed_at(transcript: Path) -> int:
+    """Return when a transcript last changed. One that is a database changes in its journal first."""
+    journal = Path(f"{transcript}-wal")
+    return (journal if journal.exists() else transcript).stat().st_mtime_ns
 
 
 def _subject(turn: Turn) -> str:

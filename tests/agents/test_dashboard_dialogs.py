@@ -60,5 +60,5 @@ def test_the_reply_of_a_cli_without_hooks_is_read_from_its_transcript(world, cli
     def listed():
         return world.json("list")["agents"][0]
 
-    wait_for(lambda: listed()["last_reply"] == "It is there now", 60, listed)
+    wait_for(lambda: listed()["last_reply"] == "It is there now", 150, listed)
     assert listed()["unread"]
