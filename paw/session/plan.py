@@ -136,6 +136,10 @@ def _new_session(project: Project, tasks: Sequence[Task], options: Options) -> S
     )
 
 
+class _Landing(NamedTuple):
+    target: str
+
+
 class _Origin(NamedTuple):
     """Where a branch comes from."""
 
@@ -286,6 +290,8 @@ class _Planner:
             source = self._agents[task.fork_of]
             return _Origin(source.base, self._git.tip(source.branch) or source.start)
         asked = task.base or self._project.config.base
+        if not tip and asked and not task.base:
+            return self._fetched(self._with_landed_work(self._named_base(asked)))
         if not tip:
             return self._fetched(self._named_base(asked) if asked else self._head)
         remembered = bases(self._project).get(branch)
@@ -313,6 +319,16 @@ class _Planner:
         if ref.startswith("refs/remotes/"):  # as `origin/HEAD` and `@{upstream}` are
             return _Origin(ref.removeprefix("refs/remotes/"), commit)
         return _Origin(commit, commit)
+
+    def _with_landed_work(self, origin: _Origin) -> _Origin:
+        """Take the local branch in place of a remote base, if work has landed there that is not pushed yet."""
+        local = self._sides.local_of(origin.base)
+        tip = self._sides.local_tip(local) if local else None
+        if not local or not tip or tip == origin.start or not self._git.is_ancestor(origin.start, tip):
+            return origin
+        unpushed = self._git("rev-list", tip, f"^{origin.start}", "--").split()
+        landings = self._project.table(tables.LANDINGS, _Landing).items()  # by the commit that each made
+        return _Origin(local, tip) if landings.keys() & unpushed else origin
 
     def _fetched(self, origin: _Origin) -> _Origin:
         """With `fetch_on_create`, take the remote branch in place of a local base that has fallen behind it."""

@@ -5,7 +5,8 @@ import pytest
 from paw.errors import PawError
 from paw.land import elsewhere, landings
 from paw.radar import changes
-from paw.session import removal
+from paw.session import plan, removal
+from paw.state.model import Task
 from tests.team.kit import reasons
 
 
@@ -103,3 +104,16 @@ def test_land_push_points_to_pr_when_it_is_refused_and_publishes_nothing_of_the_
     with pytest.raises(PawError, match=r"(?s)protected.*git paw pr"):
         team.land(first, push=True)
     assert team.remote.tip() == before and not team.now(first).work.landed
+
+
+def test_a_new_agent_has_the_work_that_landed_locally_but_not_the_persons_other_commits(team, world, project):
+    def origin():
+        [(agent, _)] = plan.make(project, [Task("next")], plan.Options(), preview=True).entries
+        return agent.base, agent.start
+
+    world.configure('base = "origin/main"')
+    project.reload()
+    world.commit({"private": "1\n"})
+    assert origin() == ("origin/main", team.remote.tip())
+    team.land(team.add("a"), no_gates=True)
+    assert origin() == ("main", team.tip())
