@@ -116,6 +116,7 @@ def test_a_damaged_database(world, project):
     assert statuses("Hygiene")["session database"] == "fail"
 
 
+@pytest.mark.slow
 def test_what_sessions_leave_behind_is_found_and_not_a_byte_changes(world, project, monkeypatch):
     kept, nested, gone = world.start("kept", "nested", "gone")
     world.git("init", "-q", nested / "vendor")

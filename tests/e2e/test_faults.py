@@ -168,6 +168,7 @@ def disk(tmp_path):
         subprocess.run(["umount", "-l", folder], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_lost_misdelivered_ungated_or_orphaned(tmp_path, disk, seed):
     world = World(disk[0])

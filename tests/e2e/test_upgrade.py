@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import psutil
+import pytest
 
 from tests.released import release
 from tests.world import alive, wait_for
@@ -29,6 +30,7 @@ def brokers(world):
     return found
 
 
+@pytest.mark.slow
 def test_a_live_session_of_the_last_release_carries_over(world):
     old = release(world)
     world.configure(CONFIG)

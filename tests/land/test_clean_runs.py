@@ -233,6 +233,7 @@ def virtualenv(world, folder):
     return site
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["active", "named", "linked", "copied"])
 def test_an_editable_install_is_redirected_however_python_is_started(world, shop, monkeypatch, how):
     folder = world.repo / ".venv"
@@ -366,6 +367,7 @@ def test_a_machine_that_slept_is_not_a_time_out(world, shop, monkeypatch):
     assert runner.check("it", "main") is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("maker", ["hook", "setup", "gate"])
 @pytest.mark.parametrize("edit", ["echo patched >node_modules/a/index", "touch node_modules/a/more"])
 def test_what_a_gate_does_to_dependencies_reaches_no_later_run(world, shop, maker, edit):

@@ -71,6 +71,7 @@ def start(world, cli, script="true"):
     return tree
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("cli", ["claude", "codex", "copilot", "gemini", "opencode", "pi", "qwen"])
 def test_it_sees_its_login_and_nothing_of_another_project(world, project, cli):
@@ -141,6 +142,7 @@ def test_the_macos_profile_leaves_terminals_open_and_grants_only_the_agents_part
     assert reads == [("(deny", str(sessions)), ("(allow", str(sessions / "own"))]
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("cli", ["claude", "codex", "gemini", "opencode"])
 def test_the_home_folder_for_macos_shows_what_bubblewrap_does(world, project, cli):

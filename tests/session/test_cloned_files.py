@@ -138,6 +138,7 @@ def test_tracked_helpers_and_calls_are_not_used(world):
     world.paw("remove", "a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["git merge -q --no-edit main", "git rebase -q main", "sync", "git reset --hard main"])
 def test_helpers_that_come_in_during_a_session_give_way(world, step):
     needs_broker = "reset" in step  # which runs no hook

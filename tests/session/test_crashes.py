@@ -42,6 +42,7 @@ def prompts(world, name):
     return [line for line in path.read_text().splitlines() if line] if path.exists() else []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["start", "add"])
 def test_a_killed_launch_is_finished_by_the_next(world, dying, command):
     for step in itertools.count(3, STRIDE):
@@ -64,6 +65,7 @@ def test_a_killed_launch_is_finished_by_the_next(world, dying, command):
     assert step > 8
 
 
+@pytest.mark.slow
 def test_a_killed_purge_loses_nothing(world, dying):
     for step in itertools.count(3, STRIDE):
         [tree] = world.start(name := f"a{step}")
