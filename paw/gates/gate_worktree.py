@@ -241,7 +241,7 @@ class Scratch:
 
         manifests = []
         for entry in self._entries:
-            if entry.path in named or reusable.is_manifest(entry.path):
+            if entry.path in named or reusable.feeds_install(entry.path):
                 manifests.append(entry)
         return stamps.digest(manifests)
 

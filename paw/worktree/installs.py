@@ -23,7 +23,7 @@ _NOT_CLONABLE = "not-clonable"  # a file that stands in an entry in place of the
 _LEADING_INSTALL = re.compile(
     r"(?P<install>(npm (ci|install)|yarn( install)?|bun install)( --[\w=-]+)*)( >&2)?( && (?P<rest>[^;|\n]+))?"
 )
-_OWN_INSTALL_SCRIPT = re.compile(rb'"((pre|post)?(install|prepare)|prepublish)"\s*:')
+_OWN_INSTALL_SCRIPT = re.compile(rb'"((pre|post)?(install|prepare)|prepublish|dependencies)"\s*:\s*"')
 _SETTINGS = ("NODE_", "NPM_CONFIG_", "YARN_", "BUN_")  # how the names of installers' variables start
 _PERSONAL_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml")
 
@@ -72,10 +72,10 @@ def _identity(worktree: Path, command: str, env: Env, local_files: set[str]) -> 
 
     runs_own_code = False
     for name in sorted({*git.names(*INERT, "ls-files", "-z"), *local_files}):
-        if not reusable.is_manifest(name):
+        if not reusable.feeds_install(name):
             continue
         content = _content(worktree / name)
-        facts += [name, content]
+        facts += [name, hashlib.blake2b(content).digest()]
         if name.endswith("package.json") and _OWN_INSTALL_SCRIPT.search(content):
             runs_own_code = True
     if runs_own_code:  # which may read any file

@@ -40,7 +40,7 @@ _MANIFEST = re.compile(
     r"""(^|/)(
         package\.json | package-lock\.json | npm-shrinkwrap\.json | pnpm-(lock|workspace)\.yaml | yarn\.lock
         | bun\.lockb? | bower\.json | \.npmrc | \.yarnrc(\.yml)? | \.nvmrc | \.node-version | patches/.*
-        | [^/]*\.prisma
+        | [^/]*\.prisma | bunfig\.toml | binding\.gyp
         | pyproject\.toml | setup\.(py|cfg) | [^/]*(requirements|constraints)[^/]*\.(txt|in) | requirements/.*
         | (uv|poetry|pdm|pixi)\.(lock|toml) | Pipfile(\.lock)? | tox\.ini | noxfile\.py | environment\.ya?ml
         | \.python-version | \.tool-versions | Gemfile(\.lock)? | [^/]*\.gemspec | composer\.(json|lock)
@@ -48,11 +48,17 @@ _MANIFEST = re.compile(
     )$""",
     re.VERBOSE,
 )
+_VENDORED = re.compile(r"\.(tgz|tar\.gz|whl)$|(^|/)\.yarn/(plugins|releases)/")
 
 
 def is_manifest(name: str) -> bool:
     """Say whether this tracked file decides which dependencies are installed."""
     return bool(_MANIFEST.search(name))
+
+
+def feeds_install(name: str) -> bool:
+    """Say whether an install may read this tracked file: a manifest, a packed dependency, or the installer itself."""
+    return is_manifest(name) or bool(_VENDORED.search(name))
 
 
 def holds_dependencies(path: Path) -> bool:
