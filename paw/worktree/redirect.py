@@ -295,8 +295,9 @@ class Redirect:
         programs_folder = Path(program).parent
         if pythons.is_virtualenv(programs_folder.parent):
             return []
-        if Path(program).resolve().is_relative_to(self.worktree):  # an agent's code, which only a gate may run
-            return []
+        for place in (programs_folder, Path(program).resolve()):
+            if place.is_relative_to(self.worktree):  # an agent's code or link, which only a gate may run
+                return []
         python = pythons.of_program(program, self.checkouts[-1])
         if not python or not any(map(self._names_checkout, python.sites)):
             return []

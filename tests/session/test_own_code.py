@@ -110,3 +110,31 @@ def test_agents_that_start_together_share_one_install(world):
     for tree in world.start("a", "b", "c"):
         assert (tree / "node_modules/core").resolve() == tree / "core"
     assert (world.base / "runs").read_text() == "\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "changed"),
+    [
+        ({"core/package.json": '{"dependencies": {"dep": "file:../dep.tgz"}}'}, "dep.tgz"),
+        ({"package.json": '{"scripts": {"dependencies": "generate"}}'}, "core/index.js"),
+        ({}, "binding.gyp"),
+        ({}, "bunfig.toml"),
+        ({}, ".yarn/plugins/check.cjs"),
+    ],
+)
+def test_a_change_to_what_the_install_reads_runs_it_again(world, set_up, files, changed):
+    world.commit({**files, "README": "words"})
+    set_up("a")
+    world.commit({changed: "changed"})
+    assert set_up("b")[1] == 2
+
+
+def test_a_python_that_an_agent_links_into_its_path_is_not_run(world):
+    world.configure("", broker=False)
+    world.commit({"pyproject.toml": "", "bin/tool": ""})
+    [tree] = world.start("a")
+    world.program("planted", f"touch {world.base}/ran")
+    (tree / "bin/python").symlink_to(world.bin / "planted")
+    world.paw("exec", "a", "--", "true", env={"PATH": f"{world.repo}/bin:{world.env['PATH']}"})
+    assert not (world.base / "ran").exists()
