@@ -66,7 +66,9 @@ class AcpStream(Stream):
         lines += [f"  {line}" for line in _content(known).splitlines()]
         for change in changes:
             lines += _diff(change)
-        return one_line(_name(known), 200), streams.rendered(lines)
+        # Leaving out an escape sequence would leave out the code that stands inside it.
+        shown = [line.replace("\x1b", "␛") for line in lines]
+        return one_line(_name(known), 200), streams.rendered(shown)
 
     def refused(self, name: str) -> None:
         """Take note that the person did not allow a tool call. What was said before it is no final answer."""

@@ -42,7 +42,9 @@ def read(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> Dialog | Non
     lines = [plain(line).rstrip() for line in sight.screen.lines]
     tail = sight.screen.tail
     identity = Identity(pane.launch, agent.activity.since, _steady_text(lines))
-    return Dialog(identity, _from_top_edge(lines), tail, _choices(tail, look))
+    if not agent.headless:  # its menu has no edge, so any rule there is part of what is to be allowed
+        lines = _from_top_edge(lines)
+    return Dialog(identity, lines, tail, _choices(tail, look))
 
 
 def answer(project: Project, agent: Agent, shown: Dialog, key: str) -> str:

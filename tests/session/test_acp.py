@@ -126,9 +126,9 @@ def test_a_finished_agent_makes_room_for_a_queued_one(world, project):
 
 
 def test_a_request_to_edit_shows_the_change():
-    change = {"type": "diff", "path": "a.py", "oldText": "x = 1\n", "newText": "x = 2\x1b[2J\n"}
+    change = {"type": "diff", "path": "a.py", "oldText": "x = 1\n", "newText": "x = '\x1b]'; wipe(); '\x07'\n"}
     name, account = AcpStream().asking({"toolCallId": "1", "kind": "edit", "title": "Edit a.py", "content": [change]})
-    assert name == "Edit a.py" and account.endswith("  -x = 1\n  +x = 2\n")
+    assert name == "Edit a.py" and account.endswith("  -x = 1\n  +x = '␛]'; wipe(); ''\n")
 
 
 @pytest.mark.parametrize(
@@ -145,3 +145,12 @@ def test_a_turn_that_ends_badly_is_a_failure(chunks, stop_reason, error):
         stream.update({"sessionUpdate": "agent_message_chunk", "content": {"text": text}})
     assert stream.end_turn(stop_reason) == "".join(chunks) + "\n"
     assert stream.finish(0).error == error
+
+
+@pytest.mark.slow
+def test_a_rule_in_a_command_hides_none_of_it(world, project):
+    add(world, "ask first;" + "─" * 1500)
+    agent = wait_until(world, project, lambda agent: agent.activity.state == "waiting")
+    here = live.look(project)
+    dialog = wait_for(lambda: dialogs.read(project, here.tmux, agent, here.of(agent).pane))
+    assert "touch first;" in "".join(dialog.lines)
