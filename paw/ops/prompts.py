@@ -41,9 +41,10 @@ def tell_all(project: Project, caller: Caller, agents: list[Agent], text: str, w
 @operation("family", "writes", "tell")
 def type_raw(project: Project, caller: Caller, agents: list[Agent], text: str, enter: bool) -> list[Told]:
     """Type into these agents' panes at once, even into a dialog."""
-    if caller.role != "owner" and any(agent.headless for agent in agents):
+    is_visiting_headless = caller.role != "owner" and any(agent.headless for agent in agents)
+    if caller.role == "worker" or is_visiting_headless:
         raise Forbidden(
-            "a worker may not type into a headless agent's pane, where keys give permission; "
+            "a worker may not type into an agent's pane, where keys give permission; "
             f"leave out --raw, or run this from the main checkout, {project.root}"
         )
     for agent in agents:
