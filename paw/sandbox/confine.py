@@ -16,6 +16,7 @@ from paw.state.project import Project
 from paw.system.run import run
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
+_LOADED_LIBRARIES = ("LD_PRELOAD", "LD_AUDIT")  # the sandbox's own program would run these, outside it
 _FOLDER_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", *home.VARIABLES)
 _DRIVERS = r"^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(textconv|command))$"
 
@@ -100,6 +101,9 @@ def _confined(project: Project, grants: Grants, argv: Sequence[str], env: dict[s
         inside |= mirror.build(made, scratch / "home", env, _FOLDER_VARIABLES)
         argv = _with_real_paths(made, argv)
     inside |= _narrow_search_paths(made, env)
+    for name in _LOADED_LIBRARIES:
+        if name in env:
+            inside[name] = env.pop(name)
     assignments = [f"{name}={value}" for name, value in inside.items()]
     return backends.command(made, ["/usr/bin/env", *assignments, *argv])
 

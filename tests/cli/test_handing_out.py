@@ -9,7 +9,7 @@ import pytest
 from paw.cli import catalogue
 from paw.errors import PawError
 from paw.ops import agents, land, lifecycle, prompts, team
-from paw.session import handed_out, plan
+from paw.session import execute, handed_out, plan
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Task
 from paw.team import description, issues
@@ -158,6 +158,17 @@ def test_exec_stays_in_the_sandbox_unless_the_person_lifts_it(world):
     assert not outside.exists()
     world.paw("exec", "a", "--no-sandbox", "--", "touch", outside)
     assert outside.exists()
+
+
+@linux
+def test_the_sandbox_itself_loads_no_library_from_the_worktree(world, project, monkeypatch):
+    agent = Crew(world, project).add("a", {"lib/alloc.so": ""})
+    switch_on(world)
+    project.reload()
+    monkeypatch.setenv("LD_PRELOAD", f"{world.repo}/lib/alloc.so")
+    command = execute.confined(project, agent, ["true"])
+    assert "LD_PRELOAD" not in command.env
+    assert f"LD_PRELOAD={agent.worktree}/lib/alloc.so" in command.argv
 
 
 def test_part_of_a_name_serves_only_where_a_slip_costs_nothing(world, project):
