@@ -79,6 +79,17 @@ def _never_began(agent: Agent, profile: Profile, env: Mapping[str, str]) -> bool
     return not any(reader.transcripts.find(conversation, env) for conversation in own)
 
 
+def has_received(agent: Agent, profile: Profile, prompt: str) -> bool:
+    """Tell whether the conversation that the CLI has saved holds this prompt, as a message of the user's."""
+    reader = readers.of(profile)
+    saved = resuming.resumable(agent, profile, agent.environment)
+    if not reader or not saved:
+        return False
+    start = " ".join(prompt.split()[:10])
+    turns = reader.transcripts.turns(saved, agent.environment)
+    return any(turn.role == "user" and start in " ".join(turn.text.split()) for turn in turns)
+
+
 def awaits_first_prompt(project: Project, agent: Agent) -> bool:
     """Tell whether the agent's first prompt is queued for a new conversation, with no history to load first."""
     task = project.tasks.get(agent.id)

@@ -179,8 +179,13 @@ def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) ->
     no_turn_since = agent.activity.turns == handing.batch[0].pasted_turn
     if not agent.activity.hooked and not (profile.look.boxed and no_turn_since):
         return True
-    if sight.at - sight.since >= RESTORING_SECONDS:
-        handing.lost()
+    if sight.at - sight.since < RESTORING_SECONDS:
+        return False
+    # A dialog that comes straight after a first prompt may be the CLI's own, or the prompt's first effect.
+    is_first = handing.batch[0].tag == conversation.FIRST
+    if is_first and conversation.has_received(agent, profile, handing.text(keyboard.MAX_PASTE_BYTES)):
+        return True
+    handing.lost()
     return False
 
 
