@@ -26,8 +26,10 @@ def test_it_is_typed_again_only_if_the_conversation_lacks_it(world, project, sav
     project.agents.put(agent.id, agent)
     deliveries.queue(project, agent.id, "Add the\nexport", own_turn=True, tag=conversation.FIRST)
 
+    profile = registry.profile(project.config, "pi")
+    profile = profile._replace(look=profile.look._replace(boxed=True))  # as Copilot CLI's input is
     with deliveries.handing(project, agent, "idle") as handing:
         handing.pasted("launch")
         empty_for_long = Sight(None, False, since=time.time() - 60, at=time.time() + 60)
-        assert loop._was_sent(agent, registry.profile(project.config, "pi"), empty_for_long, handing) == sent
+        assert loop._was_sent(agent, profile, empty_for_long, handing) == sent
     assert [one.pasted for one in deliveries.waiting(project, agent.id)] == ["launch" if sent else ""]
