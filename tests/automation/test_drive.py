@@ -103,6 +103,7 @@ def test_what_cannot_be_driven_is_refused_before_anything_starts(world, project)
     assert "without supervisor mode" in world.paw(*command, code=1).stderr
 
 
+@pytest.mark.slow
 def test_what_needs_a_person_is_escalated_and_the_rest_lands(world, project, monkeypatch):
     world.configure(f"{GATE}learnings = true\ncorrection = {{max_cycles = 2, escalate_after_cycles = 2}}")
     good, hopeless = world.start("good", "hopeless", args=["--supervisor"])
@@ -138,6 +139,7 @@ def test_what_needs_a_person_is_escalated_and_the_rest_lands(world, project, mon
     assert "asks" in world.paw("approvals", "--pending").stdout
 
 
+@pytest.mark.slow
 def test_reminders_and_each_way_to_end_without_landing(world, project, monkeypatch):
     monkeypatch.setattr(drive, "NUDGE_SECONDS", 0.3)
     world.configure(f"{GATE}correction = {{auto_loopback = true, max_cycles = 2, on_exhausted = 'abandon'}}")

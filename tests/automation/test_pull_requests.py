@@ -175,6 +175,7 @@ def test_past_its_allowance_a_comment_waits_for_the_end_of_a_turn(hub, world, be
     assert [one.wakes for one in deliveries.waiting(bench.project, "feat-a")] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
     [tree] = world.start("feat/a")
     pull, world.env["GIT_PAW_AGENT_MODE"] = hub.open("feat/a"), "0"

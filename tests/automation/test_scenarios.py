@@ -56,6 +56,7 @@ def test_a_fault_names_the_file_key_and_cause(project, text, fault):
     assert not project.session
 
 
+@pytest.mark.slow
 def test_a_team_across_repositories(world):
     api = world.make_repo("api")
     [old] = world.start("old")

@@ -189,6 +189,7 @@ def test_the_broker_with_no_agents(world, project):
     assert len(times := ticks.read_text().split()) == len(set(times))
 
 
+@pytest.mark.slow
 def test_sessions_and_scenarios_as_actions(world, project):
     daily = 'schedule.every = "1d"'
     world.configure(

@@ -1,5 +1,7 @@
 """The dashboard in a real pane, beside a real broker."""
 
+import pytest
+
 from paw.mail import board, post, protocol
 from paw.panes import live
 from tests.world import PAW, alive, wait_for
@@ -104,6 +106,7 @@ def test_it_shows_who_needs_a_person_and_steers_them(world, project):
     assert len(world.launches(auth, 2)) == 2
 
 
+@pytest.mark.slow
 def test_it_outlives_the_broker_and_a_pause_and_ends_with_the_session(world, project):
     world.start("feat/auth", "feat/cart")
     pane = opened(world, project)

@@ -2,6 +2,8 @@ import shlex
 import signal
 import subprocess
 
+import pytest
+
 from tests.world import PAW, wait_for
 
 
@@ -29,6 +31,7 @@ def test_ctrl_c_cleans_up(world, traces):
     assert not traces()
 
 
+@pytest.mark.slow
 def test_watched_from_inside_a_small_tmux_and_left_early(world, traces):
     script = f'{shlex.join(PAW)} demo; echo "exit $?"; stty -a; exec cat'
     world.tmux("new-session", "-d", "-s", "mine", "-x", "80", "-y", "24", script)

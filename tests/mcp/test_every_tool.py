@@ -10,8 +10,9 @@ TESTS = Path(__file__).parent
 
 
 def test_every_tool_is_called_by_a_test():
-    text = "\n".join(path.read_text() for path in TESTS.glob("test_*.py"))
-    called = set(re.findall(r'\b(?:call|owner|worker)(?:\.begin)?\(\s*"(\w+)"', text))
+    files = [*TESTS.glob("test_*.py"), TESTS.parent / "review/test_review.py"]
+    text = "\n".join(path.read_text() for path in files)
+    called = set(re.findall(r'\b(?:call|owner|worker|orchestrator)(?:\.begin)?\(\s*"(\w+)"', text))
     # The table of acts has some in place of a test here.
     called.update(re.findall(r'\("mcp", "(\w+)"', (TESTS.parent / "ops/test_doors.py").read_text()))
     assert not NAMES - called

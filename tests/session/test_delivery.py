@@ -25,6 +25,7 @@ def test_a_first_prompt_waits_out_a_trust_dialog(world, broker):
     assert first.endswith("the task") and second == "[git-paw] and then"
 
 
+@pytest.mark.slow
 def test_a_message_is_one_whole_submission_and_spares_a_draft(world):
     [tree] = world.start("a", args=["--cli", "typed"])
     pane = world.agents()["a"]["pane_id"]
@@ -80,6 +81,7 @@ def test_a_plain_script_under_a_known_name_can_be_told(world):
     wait_for(lambda: (tree / "heard").read_text() == "[git-paw] word\n")
 
 
+@pytest.mark.slow
 def test_nothing_is_typed_into_a_shell_that_the_cli_opened(world):
     world.program("dummy", "sh -i; printf '> '; cat >heard")
     [tree] = world.start("a", args=["--cli", "typed"])
