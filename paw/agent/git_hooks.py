@@ -4,6 +4,7 @@ Each agent has its own folder of them, because a hook installer that it runs wri
 """
 
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from paw.state.model import Agent, Session
 from paw.state.project import Project
 from paw.system import files
 from paw.system.git import git_dir, setting
-from paw.worktree import shared_hooks, worktrees
+from paw.worktree import shared_hooks
 
 # With core.hooksPath ours, each of the user's hooks needs a stand-in that calls it.
 _ALWAYS = (
@@ -38,9 +39,11 @@ _IF_PRESENT = ("post-index-change", "pre-auto-gc", "sendemail-validate")
 _CONFIG = "git-hooks/config"
 
 
-def variables(project: Project, session: Session, agent: Agent, env: dict[str, str]) -> dict[str, str]:
+def variables(
+    project: Project, session: Session, agent: Agent, env: dict[str, str], user_hooks: Path
+) -> dict[str, str]:
     """Write the agent's hooks, and return the variables that add them to the GIT_CONFIG_COUNT settings of `env`."""
-    config = _write_hooks(project, agent)
+    config = _write_hooks(project, agent, user_hooks)
     mark_equipped(project, agent)
     at = int(env.get("GIT_CONFIG_COUNT") or 0)
     previous = env.get(f"GIT_CONFIG_VALUE_{at - 1}", "")
@@ -72,21 +75,26 @@ def _push_rule(session: Session) -> str:
     return "1" if session.mode == "bare" else ""
 
 
-def _write_hooks(project: Project, agent: Agent) -> Path:
+def _write_hooks(project: Project, agent: Agent, user_hooks: Path) -> Path:
     """Fill the folder that `helpers/git-hook.sh` describes, and return the git config that points there."""
     folder = shared_hooks.agent_folder(project, agent.id)
-    user_hooks = worktrees.hooks_folder(project)
     names = [*_ALWAYS, *(name for name in _IF_PRESENT if (user_hooks / name).exists())]
     script = helper_files.helper("git-hook.sh")
     files.write(folder / "source/mend", script, 0o755)
     files.write(folder / "names", " ".join(names) + "\n")
+    (folder / "active").mkdir(exist_ok=True)
+    present = os.listdir(folder / "active")
     for name in names:
-        path = folder / "active" / name
         # What an installer has left there is for the script to put away.
-        if not path.exists() or path.read_bytes().split(b"\n")[1:2] == script.encode().split(b"\n")[1:2]:
-            files.write(path, script, 0o755)
+        if name not in present or _is_stand_in(folder / "active" / name, script):
+            files.replace(f"{folder}/active/{name}", script.encode(), 0o755)
     if (user_hooks / "reference-transaction").exists():
         files.write(folder / "watches-refs", "")
     active = json.dumps(str(folder / "active"), ensure_ascii=False)
     files.write(folder / "config", f"[core]\n\thooksPath = {active}\n")
     return folder / "config"
+
+
+def _is_stand_in(path: Path, script: str) -> bool:
+    """Say whether a hook is git-paw's, of any version. Those all have the same second line."""
+    return not path.exists() or path.read_bytes().split(b"\n")[1:2] == script.encode().split(b"\n")[1:2]

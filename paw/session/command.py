@@ -38,15 +38,15 @@ exec "${{SHELL:-/bin/sh}}"
 """
 
 
-def prepare(project: Project, session: Session, agent: Agent, task: Task) -> PaneSpec:
-    """Do everything short of opening the pane."""
-    return _Launch(project, session, agent, task).prepare()
+def prepare(project: Project, session: Session, agent: Agent, task: Task, user_hooks: Path) -> PaneSpec:
+    """Do everything short of opening the pane. `user_hooks` is the folder of the person's git hooks."""
+    return _Launch(project, session, agent, task, user_hooks).prepare()
 
 
 class _Launch:
     """One launch of one agent's CLI."""
 
-    def __init__(self, project: Project, session: Session, agent: Agent, task: Task) -> None:
+    def __init__(self, project: Project, session: Session, agent: Agent, task: Task, user_hooks: Path) -> None:
         self._project = project
         self._session = session
         self._agent = agent
@@ -55,6 +55,7 @@ class _Launch:
         self._profile = registry.require(project.config, agent.cli)
         self._folder = project.agent_folder(agent.id)
         self._env = _environment(project, session, agent, task, self._id)
+        self._env |= git_hooks.variables(project, session, agent, self._env, user_hooks)
         self._redirection = redirect_agent.variables(project, agent, self._env)
         self._homes = {name: self._env[name] for name in home.VARIABLES if name in self._env}
         deliveries.drop_sent(project, agent.id, self._id)
@@ -244,7 +245,6 @@ def _environment(project: Project, session: Session, agent: Agent, task: Task, l
         "GIT_PAW_LAUNCH": launch,
     }
     env |= stash.variables(project, env)
-    env |= git_hooks.variables(project, session, agent, env)
     if session.broker:
         env["GIT_PAW_BROKER_URL"] = session.url(agent.secret)
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), _hosts_without_proxy(env))

@@ -234,5 +234,5 @@ class _Run:
         if services.wanted(session):
             broker_address.advertise(project, session, agent.id)
         self.provisioner.notes += briefing.write_sidecar(project, session, agent, task)
-        self.opener.open(command.prepare(project, session, agent, task))
+        self.opener.open(command.prepare(project, session, agent, task, self.provisioner.hooks))
         self._progress(f"  {agent.branch}: {agent.cli} in {agent.path}")

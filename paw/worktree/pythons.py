@@ -34,15 +34,16 @@ class Python(NamedTuple):
 
 
 def is_virtualenv(folder: Path) -> bool:
-    return os.path.isfile(folder / "pyvenv.cfg")
+    return os.path.isfile(f"{folder}/pyvenv.cfg")
 
 
 def virtualenv_of(path: Path) -> Path | None:
     """Return the virtualenv, if the path is one, or is its bin folder or one of its programs."""
-    for folder in (path, *path.parents[:2]):
-        inner = path.relative_to(folder)
-        if inner.parts[:1] in ((), ("bin",)) and is_virtualenv(folder):
-            return folder
+    if is_virtualenv(path):
+        return path
+    for programs in (path, path.parent):
+        if programs.name == "bin" and is_virtualenv(programs.parent):
+            return programs.parent
     return None
 
 

@@ -37,6 +37,7 @@ OUTPUT_VARIABLES = {
     "UV_PROJECT_ENVIRONMENT": ".venv",
 }
 _CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+_MAX_LINKS = 40  # in a row, as in Linux
 _MAX_TEXT_BYTES = 1 << 20
 _NEVER_MOVED = ("HOME", "TMPDIR", "TMUX", "TMUX_TMPDIR", "OLDPWD", "_")
 # What may stand before a path: a separator, the scheme of a URL, or an option such as -I.
@@ -67,14 +68,28 @@ def _linked_programs(search_path: str, checkouts: tuple[Path, ...]) -> list[Path
     """List the programs that PATH finds and that are links into a virtualenv or one of the checkouts."""
     insides = tuple(f"{checkout}/" for checkout in checkouts)
     found = []
+    real_folder = cache(os.path.realpath)
+    in_virtualenv = cache(lambda folder: pythons.is_virtualenv(Path(folder).parent))
     for link in _links_on(search_path):
-        target = os.path.realpath(link)
-        if not target.startswith(insides) and not pythons.is_virtualenv(Path(target).parent.parent):
+        target = _followed(link, real_folder)
+        if not target.startswith(insides) and not in_virtualenv(os.path.dirname(target)):
             continue
         program = which(os.path.basename(link), search_path)
         if program and os.path.realpath(program) == target:
             found.append(Path(link))
     return found
+
+
+def _followed(path: str, real_folder: Callable[[str], str]) -> str:
+    """Do as `realpath` does, but with each folder looked up once for all the hundreds of links on a PATH."""
+    for _ in range(_MAX_LINKS):
+        try:
+            target = os.readlink(path)
+        except OSError:
+            break
+        folder, name = os.path.split(os.path.join(os.path.dirname(path), target))
+        path = os.path.join(real_folder(folder), name)
+    return path
 
 
 def _links_on(search_path: str) -> list[str]:
@@ -85,7 +100,9 @@ def _links_on(search_path: str) -> list[str]:
         if pythons.is_virtualenv(Path(folder).parent):
             continue
         with suppress(OSError):  # PATH often names a folder that is not there
-            links += [entry.path for entry in os.scandir(folder) if entry.is_symlink()]
+            linked = {entry.name: os.readlink(entry) for entry in os.scandir(folder) if entry.is_symlink()}
+            # Most are second names of a file in the same folder, and following them all is slow.
+            links += [f"{folder}/{name}" for name, target in linked.items() if "/" in target or target in linked]
     return links
 
 
@@ -104,12 +121,13 @@ class Redirect:
         self._home = Path.home().resolve()
         self._stand_ins: dict[Path, Path] = {}
         self._paths = _path_pattern(checkouts)
+        self._prefixes = tuple(map(str, checkouts))  # for ruling a path out quickly
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Return the variables with all that led into another checkout, or to shared output, leading here."""
         env = dict(variables)
         for name, value in variables.items():
-            if name not in _NEVER_MOVED:
+            if name not in _NEVER_MOVED and name != "PATH":
                 env[name] = self.text(value)
         env |= self.tool_variables(variables)
         env["PWD"] = str(self.worktree)
@@ -232,7 +250,10 @@ class Redirect:
 
     def _moved(self, path: Path) -> Path | None:
         """Return the counterpart of what a path leads to, once its links are followed."""
-        real = Path(os.path.realpath(path))
+        resolved = os.path.realpath(path)
+        if not resolved.startswith(self._prefixes):
+            return None
+        real = Path(resolved)
         there = self.counterpart(real)
         if not there:
             return None

@@ -147,11 +147,14 @@ def registration(project: Project, path: Path) -> Path | None:
     """Return git's folder for the worktree that is or was at `path`."""
     if admin := admin_folder(project, path):
         return admin
-    for pointer in project.common.glob("worktrees/*/gitdir"):
-        with suppress(FileNotFoundError):
-            named = os.fsdecode(pointer.read_bytes()).strip()
-            if os.path.normpath(pointer.parent / named) == str(path / ".git"):
-                return pointer.parent
+    wanted = f"{path}/.git"
+    folders = f"{project.common}/worktrees"
+    # Each of many new worktrees asks this about all the others, so no Path is made for those.
+    for name in os.listdir(folders) if os.path.isdir(folders) else ():
+        with suppress(FileNotFoundError, NotADirectoryError), open(f"{folders}/{name}/gitdir", "rb") as pointer:
+            named = os.fsdecode(pointer.read()).strip()
+            if os.path.normpath(os.path.join(folders, name, named)) == wanted:
+                return Path(folders, name)
     return None
 
 
