@@ -245,7 +245,7 @@ def test_the_dashboards_broker_log(world, project, setting, rows):
     world.configure(f"[dashboard.broker_log]\n{setting}")
     world.start("a")
     for number in range(12):
-        post.publish(project, protocol.learning("agent-a", "note", f"lesson-{number}", {}))
+        post.publish(project, protocol.message("status", "agent-a", status="working", message=f"lesson-{number}"))
     read = world.terminal("git-paw dashboard", height=50, width=120)
     wait_for(lambda: "dummy" in read(), explain=read)
     assert read().count("lesson-") in rows, read()
