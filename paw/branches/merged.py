@@ -9,6 +9,7 @@ from paw.system.git import Git
 
 MAX_CANDIDATES = 50
 MAX_PATHS = 200  # by which the candidates are found
+_WITH_TREES = ("--no-commit-header", "--format=%H %T")
 
 
 class Verdict(NamedTuple):
@@ -68,23 +69,31 @@ def merged(git: Git, tip: str, target: str) -> bool:
 
 def holder(git: Git, tip: str, target: str) -> str | None:
     """Return a commit of the target that holds the tip's work. That is the tip itself, if it was merged as it is."""
-    fork = git.ask("merge-base", tip, target)
-    if fork == tip:
+    forks = (git.ask("merge-base", "--all", tip, target) or "").split()
+    if forks == [tip]:
         return tip
-    if not fork or fork == target:
+    if not forks or forks == [target]:
         return None
-    changed = git.names("diff", "--name-only", "-z", "--no-renames", fork, tip)[:MAX_PATHS]
-    if not changed:
-        return None
-    span = ("--no-show-signature", f"{fork}..{target}", "--", *(f":(literal){path}" for path in changed))
-    touched = git.names("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-merges=first-parent", *span)
-    if not set(changed) <= set(touched):
-        return None
+    if len(forks) == 1:
+        candidates = _touching_the_same_files(git, forks[0], tip, target)
+    else:  # each has merged the other, as when a branch syncs while its last push is being merged
+        candidates = git("rev-list", "--reverse", "--first-parent", *_WITH_TREES, target, f"^{tip}", "--").splitlines()
 
     # The work is in the target if there was ever a commit there to which merging it would add nothing.
-    touching = git("log", "--reverse", "--format=%H %T", *span).splitlines()
-    for line in dict.fromkeys([*touching[-1:], *touching[:MAX_CANDIDATES]]):
+    for line in dict.fromkeys([*candidates[-1:], *candidates[:MAX_CANDIDATES]]):
         commit, tree = line.split()
         if git.ask("merge-tree", "--write-tree", commit, tip) == tree:
             return commit
     return None
+
+
+def _touching_the_same_files(git: Git, fork: str, tip: str, target: str) -> list[str]:
+    """List the target's commits that change a file which the tip changes, oldest first, unless one file has none."""
+    changed = git.names("diff", "--name-only", "-z", "--no-renames", fork, tip)[:MAX_PATHS]
+    if not changed:
+        return []
+    span = (f"{fork}..{target}", "--", *(f":(literal){path}" for path in changed))
+    names_only = ("--no-show-signature", "--format=", "--name-only", "--no-renames", "--diff-merges=first-parent")
+    if not set(changed) <= set(git.names("log", "-z", *names_only, *span)):
+        return []
+    return git("rev-list", "--reverse", "--full-history", *_WITH_TREES, *span).splitlines()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from paw.branches import merged
 from paw.errors import PawError
 from paw.land import elsewhere, landings
 from paw.radar import changes
@@ -117,3 +118,16 @@ def test_a_new_agent_has_the_work_that_landed_locally_but_not_the_persons_other_
     assert origin() == ("origin/main", team.remote.tip())
     team.land(team.add("a"), no_gates=True)
     assert origin() == ("main", team.tip())
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+def test_a_branch_that_has_only_synced_since_its_push_has_landed_with_that(team, world, how):
+    team.add("a")
+    team.pr()
+    team.remote.push({"other": "1\n"})
+    assert team.sync().updated == ["a"]
+    team.remote.merge("a", how)
+    team.remote.push({"later": "1\n"})
+    world.git("fetch", "-q")
+    assert merged.merged(team.project.git, team.tip("a"), team.tip("origin/main"))
+    assert team.sync().landed == ["a"]
