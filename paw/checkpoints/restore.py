@@ -179,7 +179,8 @@ class Restoration:
             return
         git_state.forget_operation(self._admin)
         self._point_head(is_saved=False)
-        self._git(*INERT, "read-tree", "--reset", self._checkpoint.staged or self._checkpoint.head)
+        # Without -i, git refuses if a file that it was told to assume unchanged has been rewritten.
+        self._git(*INERT, "read-tree", "--reset", "-i", self._checkpoint.staged or self._checkpoint.head)
         rewrite.refresh(self._git, self.touched)
         # A file of the tree that was not on disk lay outside a sparse checkout.
         skipped = "".join(f"{name}\0" for name in self._manifest.absent if name in self._entries)

@@ -24,8 +24,8 @@ from paw.state.project import Project
 from paw.worktree import snapshot, worktrees
 
 CHOSEN = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:4").split(":")))
-# These once lost modes, hidden edits, a detached HEAD's history, line ends and a sparse checkout's flags.
-SEEDS = [*CHOSEN, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (47, 85, 167, 232, 237))]
+# These once failed on modes, hidden edits, a detached HEAD's history, line ends and a sparse checkout's flags.
+SEEDS = [*CHOSEN, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (47, 85, 167, 232, 237, 752))]
 FORMATS = {name: os.environ[name] for name in ("GIT_DEFAULT_REF_FORMAT", "GIT_DEFAULT_HASH") if name in os.environ}
 TRACKED = ["a.txt", "run.sh", "notes.nb", "src/b.txt", "src/c.nb", "src/deep/d.up", "docs/e.txt", "docs/id.c"]
 OTHERS = ["new.txt", "src/new\n é.nb", "data/rows.csv", "data/more/x.bin", "src/debug.log", ".env", "build/o", "-f"]
@@ -78,6 +78,7 @@ class Story:
 
     def set_up_repository(self):
         world = self.world
+        world.git("config", "--global", "maintenance.auto", "false")  # its lock file comes and goes in the background
         shutil.rmtree(world.repo / ".git")
         world.git("init", "-q", env=FORMATS)
         settings = {
