@@ -10,6 +10,7 @@ import time
 
 import psutil
 
+from paw.state.migrations import MIGRATIONS
 from tests.bench import kit
 from tests.broker.client import broker_process, owner
 from tests.world import PAW, wait_for
@@ -47,6 +48,7 @@ def publishing(client, seconds=3, clients=8):
 def fill_log(world, count):
     [path] = world.home.glob("**/git-paw/repos/*/state.db")
     with sqlite3.connect(path, timeout=60) as db:
+        db.create_function("writer_format", 0, lambda: len(MIGRATIONS))  # the database refuses a writer without it
         row = (time.time(), "agent.status", "load-1", None, json.dumps(STATUS))
         db.executemany("INSERT INTO messages (at, type, sender, recipient, envelope) VALUES (?,?,?,?,?)", [row] * count)
     db.close()
