@@ -129,6 +129,15 @@ def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
     return committer.commit_tree(git, f"{base}^{{tree}}", [base, *since], message)
 
 
+def trunk(agent: Agent, everyone: Iterable[Agent]) -> str:
+    """Return the base of the lowest branch of the agent's stack."""
+    others = {one.branch: one for one in everyone}
+    base = agent.base
+    while base in others:
+        base = others.pop(base).base
+    return base
+
+
 def made_by(project: Project, agent: Agent) -> set[str]:
     """Return the tips that the agent's branch reached by its own doing, and not by following another branch."""
     made = set()

@@ -72,10 +72,7 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
 
 def _heads(project: Project, agent: Agent, branches: Branches) -> dict[str, str]:
     """Return the tips of the branches that may have taken the agent's work since it started, by name."""
-    base = agent.base
-    everyone = {one.branch: one for one in project.agents.all()}
-    while base in everyone:  # in a stack, work is home only once it is in the base of the lowest branch
-        base = everyone.pop(base).base
+    base = history.trunk(agent, project.agents.all())  # in a stack, work is home only once it is there
     heads = {name: branches.tip(name) for name in branches.both_sides(base) if name != agent.branch}
     unmoved = agent.start if agent.created_branch else None
     return {name: head for name, head in heads.items() if head and head != unmoved}

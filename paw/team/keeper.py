@@ -8,8 +8,8 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from paw.branches import proposals, remotes
 from paw.branches.proposals import Proposal
@@ -70,7 +70,7 @@ class Keeper:
         seen = _sign_of_bases(self._project, agents)
         if seen == self._refs_seen:
             return
-        with self._locked("land"):
+        with self._project.lock("land", timeout=0):
             elsewhere.notice(self._project)
         self._refs_seen = seen
 
@@ -80,7 +80,7 @@ class Keeper:
         outdated = [agent_id for agent_id, record in proposals.table(project).items().items() if record.outdated]
         if not outdated or time.monotonic() < self._retarget_at:
             return
-        with self._locked("team"):
+        with self._project.lock("team", timeout=0):
             for agent_id in outdated:
                 sync.deferred(project).put(agent_id, sync.Deferred())
             for warning in stacks.retarget(project):
@@ -97,7 +97,7 @@ class Keeper:
         free = [one.agent for one in observed if not sync.is_busy(project, one)]
         if not free:
             return
-        with self._locked("team"), self._locked("land"):
+        with self._project.lock("team", timeout=0), self._project.lock("land", timeout=0):
             result = sync.update(project, free)
         for skip in result.skipped:
             if skip.held:
@@ -131,11 +131,6 @@ class Keeper:
         if time.monotonic() >= self._retry_at.get(agent.id, math.inf):
             return True
         return list(record.tried) != proposals.circumstances(agent.work.done_tip, record.trouble, records)
-
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[None]:
-        with self._project.lock(name, timeout=0):
-            yield
 
     def _tell_person(self, text: str) -> None:
         logging.warning("%s", text)

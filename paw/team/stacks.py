@@ -41,11 +41,7 @@ class Stacks:
 
     def trunk(self, agent: Agent) -> str:
         """Return the base of the lowest branch of the agent's stack."""
-        others = dict(self._agents)
-        base = agent.base
-        while base in others:
-            base = others.pop(base).base
-        return base
+        return history.trunk(agent, self._agents.values())
 
     def below(self, work: Work) -> Agent | None:
         """Return the agent that made the newest of the commits which the work has, and its own agent did not make."""
