@@ -50,6 +50,7 @@ class Task(NamedTuple):
     source: str = ""  # tells the list item or issue that it came from apart from all others
     issue: str = ""  # the address of the issue that its request closes
     folder: str = ""  # where in the repository it was asked for, if not at the top
+    group: str | None = None  # the name shared by rival attempts at this task
 
 
 class Launch(NamedTuple):
@@ -121,6 +122,7 @@ class Agent(NamedTuple):
     headless: bool = False
     spec_id: str | None = None
     folder: str = ""  # where in the repository its task was asked for, if not at the top
+    group: str | None = None  # the name that it shares with rival attempts at its task
     launch: Launch = Launch()
     activity: Activity = Activity()
     work: Work = Work()
@@ -142,6 +144,10 @@ class Agent(NamedTuple):
     def environment(self) -> dict[str, str]:
         """Return the environment in which to look for its conversations."""
         return {**os.environ, **self.launch.homes}
+
+    def is_rival_of(self, other: "Agent") -> bool:
+        """Say whether these are two attempts at one task. Rivals hear nothing of each other, and only one lands."""
+        return self.group is not None and self.group == other.group and self.id != other.id
 
 
 class Session(NamedTuple):
