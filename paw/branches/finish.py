@@ -1,5 +1,6 @@
 """The one check by which work is declared done. Every door goes through it, since `land` trusts `Agent.done_tip`."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -30,7 +31,7 @@ def prepared(project: Project, message: Any, caller: str, facts: protocol.Facts 
     def write() -> int:
         with project.db.transaction():
             if agent:
-                project.agents.update_work(project.fresh(agent).id, done_tip=tip)
+                project.agents.update_work(project.fresh(agent).id, done_tip=tip, done_at=time.time())
             return post.write(project, letter)
 
     return write

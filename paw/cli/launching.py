@@ -1,5 +1,6 @@
 """What the commands that launch agents share: their options, their report, and attaching afterwards."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +27,9 @@ def add_options(parser: ArgumentParser) -> None:
     prompt.add_argument("--prompt-file", metavar="FILE", help="read the first prompt from a file; - is stdin")
     parser.add_argument("--base", metavar="REF", help="where new branches start (default: the main checkout's HEAD)")
     parser.add_argument("-m", "--model", help="the model to ask the CLI for")
+    parser.add_argument(
+        "--attempts", metavar="N|CLIS", help="give each task to rival agents, such as 3 or claude,codex; one will land"
+    )
     parser.add_argument("--no-rebase", action="store_true", help="leave existing branches as they are")
     parser.add_argument("--dry-run", action="store_true", help="show the plan and change nothing")
     add_background(parser)
@@ -51,6 +55,7 @@ def request(project: Project, args: Namespace) -> Request:
         prompt=prompt,
         base=args.base,
         model=args.model,
+        attempts=args.attempts,
         folder=_subfolder(project),
     )
 
@@ -120,6 +125,9 @@ def report(project: Project, args: Namespace, outcome: Outcome) -> None:
             after = f", after {', '.join(agent.after)}" if agent.after else ""
             terminal.say(f"  {agent.branch}: queued{after}")
     terminal.say(_headline(session.name, outcome))
+    if outcome.action in ("started", "added"):
+        for group in dict.fromkeys(agent.group for agent in outcome.agents if agent.group):
+            terminal.say(f"Only one attempt at {group} lands. To rank them: git paw compare {shlex.quote(group)}")
     if session.status == "paused":
         terminal.say("The session is paused, so prompts are held until `git paw start`.")
     if outcome.action == "started" and session.broker:
@@ -202,6 +210,7 @@ def _described(agent: Agent) -> dict[str, object]:
         "agent_id": agent.id,
         "cli": agent.cli,
         "base": agent.base,
+        "group": agent.group,
         "worktree_path": agent.path,
         "queued": agent.phase == "queued",
     }

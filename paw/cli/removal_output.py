@@ -8,12 +8,13 @@ from paw.session.removal import Removed, Report
 from paw.system.text import byte_size, counted, listed
 
 
-def say(args: Namespace, report: Report, headline: str) -> None:
+def say(args: Namespace, report: Report, headline: str, **more: object) -> None:
+    """Report a removal. `more` has further fields for the JSON."""
     for warning in report.warnings:
         terminal.warn(warning)
     if args.json:
         starred = [agent.branch for agent in report.starred]
-        terminal.emit({"removed": [_described(one) for one in report.removed], "starred": starred})
+        terminal.emit({**more, "removed": [_described(one) for one in report.removed], "starred": starred})
         return
     for removed in report.removed:
         _say_one(removed)
@@ -46,7 +47,7 @@ def _say_one(removed: Removed) -> None:
         terminal.say(f"Kept {byte_size(kept.bytes)} that only the worktree of {agent.branch} had: {what}")
     if removed.unsaved or removed.off_branch or kept.names or kept.git_state:
         terminal.say(f"  `git paw undo {name}` brings it all back; `git paw forget {name}` deletes it")
-    elif removed.checkpoint and verdict and not verdict.delete:
+    elif removed.checkpoint and verdict and (removed.discarded or not verdict.delete):
         terminal.say(f"  bring it all back with: git paw undo {name}")
 
 

@@ -15,7 +15,7 @@ def record(project: Project, landed: Sequence[Agent], target: str, commit: str) 
     That may be on one side of the base only, as when a request is merged and the person has not pulled.
     An agent that waited for the work then takes that side as its base.
     """
-    ids = {agent.id for agent in landed}
+    ids = {word for agent in landed for word in agent.awaited_as}
     waiting = [agent for agent in project.agents.all() if agent.base != target and not ids.isdisjoint(agent.after)]
     sides = Branches(project).both_sides(target) if waiting else []
     for agent in waiting:

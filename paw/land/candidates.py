@@ -8,7 +8,7 @@ from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import UsageError
 from paw.hosts import host, observed
 from paw.hosts.observed import Observed
-from paw.land import merge
+from paw.land import merge, rivals
 from paw.land.merge import Work
 from paw.mail import log, protocol
 from paw.state import names
@@ -20,6 +20,7 @@ from paw.system.text import counted
 Reason = Literal[
     "empty",  # it has nothing to land
     "unfinished",  # it has commits, which would land if the person named it
+    "unpicked",  # it is one of several attempts at a task, and not the chosen one
     "dependency",  # it builds on a branch that did not land
     "local",  # a file of the person's is in the way
     "review",  # it lacks a required approval, or it edits a gate, guard or test while no person is watching
@@ -44,6 +45,7 @@ class Choice(NamedTuple):
 def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pinned: Mapping[str, str] = {}) -> Choice:
     """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing.
 
+    Of rival attempts it takes at most one: the one that the person names, or else the one that was picked.
     `pinned` has, by agent id, a commit to take in place of the present tip.
     """
     agents = list(host.observe(project).values())
@@ -51,13 +53,18 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
         wanted = {agent.id for agent in named}
         agents = [one for one in agents if one.agent.id in wanted]
     must_be_done = named is None or only_done
+    if not must_be_done:
+        rivals.refuse_pairs([one.agent for one in agents])
     refs = project.git.refs("refs/heads")
 
     choice = Choice([], [], [])
     ready = []
     for agent, seen in agents:
         tip = refs.get(f"refs/heads/{agent.branch}")
-        if seen.state == "queued":
+        objection = rivals.objection(project, agent, is_named=not must_be_done)
+        if objection:
+            choice.skipped.append(Skipped(agent.branch, objection, held=not must_be_done, reason="unpicked"))
+        elif seen.state == "queued":
             choice.skipped.append(Skipped(agent.branch, "it has not started", held=not must_be_done))
         elif not tip:
             choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
@@ -168,7 +175,7 @@ def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
         older_commits = set(work.commits) - {work.tip}
         found[work.agent.id] = []
         for other, other_tip, _ in works:
-            known_as = {other.id, other.branch, other.name, other.spec_id}
+            known_as = {other.id, other.branch, other.name, other.spec_id, other.group}
             if other != work.agent and (other_tip in older_commits or waited_for & known_as):
                 found[work.agent.id].append(other)
     return found

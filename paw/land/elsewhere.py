@@ -10,7 +10,7 @@ from paw.branches import history, merged, proposals, squashes
 from paw.branches.remotes import Branches
 from paw.land import arrivals, rejections
 from paw.mail import post
-from paw.state import tables
+from paw.state import groups, tables
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
@@ -55,6 +55,8 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     for agent in project.agents.all() if agents is None else agents:
         tip = branches.tip(agent.branch)
         if agent.work.landed or agent.phase not in ("ready", "stopped") or not tip:
+            continue
+        if groups.has_lost(project, agent):  # it may have made the very same change as the one that landed
             continue
         heads = _heads(project, agent, branches)
         if not heads or (tip == agent.start and agent.created_branch):

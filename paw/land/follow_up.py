@@ -11,6 +11,7 @@ from paw.mail import deliveries
 from paw.progress import Progress
 from paw.review import reading
 from paw.session import launch, removal
+from paw.state import groups
 from paw.state.project import Project
 
 
@@ -34,7 +35,7 @@ def refresh(
         for one in host.observe(project).values():
             agent = project.fresh(one.agent)
             idle = one.seen.state == agent.activity.state == "idle" and not deliveries.waiting(project, agent.id)
-            if not idle or agent.base != target or agent.branch in about_to_wake:
+            if not idle or agent.base != target or agent.branch in about_to_wake or groups.has_lost(project, agent):
                 continue
             with project.lock(f"agents/{agent.id}/commit", 120):
                 before = project.git.tip(agent.branch)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from paw.branches import history
 from paw.land.candidates import Skipped
 from paw.land.merge import Work
+from paw.state import groups
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import counted
@@ -16,15 +17,19 @@ def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list
         return [], []
     tips = project.git.refs("refs/heads")
     undeclared = {}  # by branch
+    unpicked = {}  # the attempts that are not to land, by branch
     for agent in project.agents.all():
         tip = tips.get(f"refs/heads/{agent.branch}")
-        if tip and tip not in (agent.work.done_tip, agent.start):
+        if tip and groups.is_unpicked(project, agent):
+            undeclared[agent.branch] = history.made_on(project, agent.branch)
+            unpicked[agent.branch] = agent
+        elif tip and tip not in (agent.work.done_tip, agent.start):
             undeclared[agent.branch] = _undeclared_commits(project, agent)
 
     finished = []
     skipped = []
     for work in works:
-        detail = _objection(project, work, undeclared)
+        detail = _objection(project, work, undeclared, unpicked)
         if detail:
             skipped.append(Skipped(work.branch, detail, reason="unfinished"))
         else:
@@ -41,15 +46,18 @@ def _undeclared_commits(project: Project, agent: Agent) -> set[str]:
     return commits
 
 
-def _objection(project: Project, work: Work, undeclared: dict[str, set[str]]) -> str | None:
+def _objection(project: Project, work: Work, undeclared: dict[str, set[str]], unpicked: dict[str, Agent]) -> str | None:
     for branch, commits in undeclared.items():
-        if branch == work.branch:
+        attempt = unpicked.get(branch)
+        if branch == work.branch or (attempt and attempt.is_rival_of(work.agent)):
             continue
         # What an agent was started on, as a fork is, was given to it as its own.
         taken = []
         for commit in commits.intersection(work.commits):
             if not project.git.is_ancestor(commit, work.agent.start):
                 taken.append(commit)
+        if taken and attempt:
+            return f"it holds {counted(len(taken), 'commit')} of {branch}, an attempt that has not been picked"
         if taken:
             return f"it holds {counted(len(taken), 'commit')} of {branch}, which has not said that it is done"
     return None

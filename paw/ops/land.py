@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from paw.branches.merged import Judge
 from paw.errors import UsageError
 from paw.gates import gate_worktree
-from paw.land import elsewhere, landings, leftovers
+from paw.land import elsewhere, landings, leftovers, rivals
 from paw.land import land as queue
 from paw.land import verify as verifying
 from paw.ops.operation import operation
@@ -51,6 +51,8 @@ def land(
         if not agents or len(agents) != 1:
             raise UsageError("a commit to land belongs to one agent; name exactly that one")
         tips[agents[0].id] = reading.tip_of(project, agents[0], at)
+    if agents and not dry_run:
+        rivals.choose_named(project, agents)
     options = queue.Options(
         into=into,
         squash=squash,

@@ -91,10 +91,12 @@ def start_session(
     model: str | None = None,
     headless: bool = False,
     max_agents: Annotated[int, Between(1, MAX_AGENTS)] | None = None,
+    attempts: int | str | None = None,
 ) -> Launched:
     """Launch an agent for each branch and each spec, on `prompt`; or bring back the session that exists.
 
     With `max_agents`, so many work at a time and the rest queue. A `headless` agent has no terminal interface.
+    `attempts` gives each task rival agents, as for add_agent.
     """
     request = building.Request(
         named=[Task(branch) for branch in branches or []],
@@ -104,6 +106,7 @@ def start_session(
         base=base,
         model=model,
         headless=headless,
+        attempts=attempts,
     )
     tasks, warnings = building.build(project, caller, request)
     if not tasks and not project.session:
@@ -134,10 +137,12 @@ def add_agent(
     after: list[str] | None = None,
     headless: bool = False,
     issue: int | None = None,
+    attempts: int | str | None = None,
 ) -> Launched:
     """Add an agent for a branch, a spec, an issue or only a prompt, starting a session if there is none.
 
     With no branch, one is named after the task. The agent waits for `after` to land.
+    `attempts`, such as 3 or "claude,codex", puts rivals on BRANCH-1, BRANCH-2…, to `compare` and `pick` from.
     """
     sources = [source for source in (branch, spec, issue) if source]
     if len(sources) > 1 or not (sources or prompt.strip()):
@@ -151,6 +156,7 @@ def add_agent(
         base=base,
         model=model,
         after=after or [],
+        attempts=attempts,
         headless=headless,
     )
     tasks, warnings = building.build(project, caller, request)

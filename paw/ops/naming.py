@@ -20,6 +20,8 @@ def rename(project: Project, caller: Caller, agent: Agent, name: str) -> Agent:
     with project.lock():
         agent = project.fresh(agent)
         for other in project.agents.all():
+            if name == other.group:
+                raise PawError(f"'{name}' already stands for a group of attempts")
             if other.id != agent.id and name in (other.name, other.id, other.branch):
                 raise PawError(f"'{name}' already stands for {other.branch}")
         project.agents.update(agent.id, name=name)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from paw.errors import PawError
+from paw.errors import PawError, UsageError
 from paw.ops.operation import operation
 from paw.session import handed_out
 from paw.state.caller import Caller
-from paw.state.model import Task
+from paw.state.model import MAX_AGENTS, Task
 from paw.state.project import Project
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Request(NamedTuple):
     after: Sequence[str] = ()
     headless: bool = False
     folder: str = ""
+    attempts: int | str | None = None  # rival agents for each task: how many, or their CLIs with commas between
 
 
 class Built(NamedTuple):
@@ -44,6 +45,7 @@ class Built(NamedTuple):
 @operation("anyone", "reads")
 def build(project: Project, caller: Caller, request: Request, pick: SpecPicker | None = None) -> Built:
     """List the tasks of a request. `pick` chooses among the specs that it names."""
+    attempts = _attempts(request)
     tasks = [*request.named, *_of_preset(project, request.preset)]
     for branch, prompt in request.prompts:
         _give_prompt(tasks, branch, prompt)
@@ -52,7 +54,24 @@ def build(project: Project, caller: Caller, request: Request, pick: SpecPicker |
     tasks += from_specs.tasks + from_issues.tasks
     if request.todo_list:
         tasks += handed_out.of_list(request.todo_list)
-    return Built([_with_shared(task, request) for task in tasks], from_specs.warnings + from_issues.warnings)
+    tasks = [_with_shared(task, request, attempts) for task in tasks]
+    return Built(tasks, from_specs.warnings + from_issues.warnings)
+
+
+def _attempts(request: Request) -> list[str]:
+    """List the CLI of each attempt that is asked for, with "" where the task's own is meant."""
+    if request.attempts is None:
+        return []
+    text = str(request.attempts).strip()
+    if text.isdecimal() and len(text) < 10:
+        clis = ["" for _ in range(min(int(text), MAX_AGENTS + 1))]
+    else:
+        clis = [name.strip() for name in text.split(",") if name.strip()]
+    if not 2 <= len(clis) <= MAX_AGENTS:
+        raise UsageError(f"--attempts takes a number from 2 to {MAX_AGENTS}, or as many CLIs, as in claude,codex")
+    if request.cli and any(clis):
+        raise UsageError("--attempts names the CLIs, so leave out --cli")
+    return clis
 
 
 def _of_issues(project: Project, numbers: Sequence[int]) -> Built:
@@ -91,10 +110,12 @@ def _of_specs(project: Project, request: Request, pick: SpecPicker | None) -> Bu
     return Built(chosen.tasks, [*warnings, *chosen.warnings])
 
 
-def _with_shared(task: Task, request: Request) -> Task:
+def _with_shared(task: Task, request: Request, attempts: Sequence[str]) -> Task:
+    first_cli = attempts[0] if attempts else None
     prompts = [prompt for prompt in (request.prompt, task.prompt) if prompt]
     return task._replace(
-        cli=request.cli or task.cli,
+        cli=request.cli or first_cli or task.cli,
+        attempts=attempts,
         prompt="\n\n".join(prompts),
         base=request.base,
         model=request.model,

@@ -1,5 +1,6 @@
 """Operations for work that is merged on a forge."""
 
+from paw.land import rivals
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
 from paw.state.caller import Caller
@@ -22,6 +23,8 @@ def pr(
 ) -> propose.Proposed:
     """Test these agents' branches, or all that are done, push those that pass, and open or update their requests."""
     unattended = project.require_session().unattended and caller.is_ai  # an orchestrator is not the person
+    if agents and not dry_run:
+        rivals.choose_named(project, agents)
     options = propose.Options(draft=draft, no_gates=no_gates, dry_run=dry_run, unattended=unattended)
     return propose.propose(project, agents, options, progress)
 

@@ -52,7 +52,7 @@ def sift(project: Project, tasks: Sequence[Task]) -> Sifted:
     holders = project.table(tables.LANDED_ITEMS, Holder).items()
     for task in project.tasks.all():
         if task.source:
-            holders[task.source] = Holder(task.branch)
+            holders[task.source] = Holder(task.group or task.branch)
     new = [task for task in tasks if task.source not in holders]
     skipped = [(task, holders[task.source]) for task in tasks if task.source in holders]
     return Sifted(new, skipped)

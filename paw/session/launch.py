@@ -2,6 +2,7 @@
 finishes the job."""
 
 import shlex
+import time
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -210,6 +211,7 @@ class _Run:
         if is_new:
             start = project.git.commit_of(project.base_ref(agent)) or start
         project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=is_new)
+        project.agents.update_work(agent.id, began_at=time.time())
 
     def _for_each(self, agents: Sequence[Agent], *steps: _Step) -> None:
         """Take the agents through these steps, side by side."""

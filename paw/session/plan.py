@@ -16,7 +16,7 @@ from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import queue
-from paw.state import names, tables, trust
+from paw.state import groups, names, tables, trust
 from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import which
@@ -93,7 +93,9 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
 
     planner = _Planner(project, session, options)
     existing = set(planner.branches)
-    entries = [planner.entry(task) for task in tasks]
+    entries = []
+    for task in tasks:
+        entries += planner.entries(task)
     new_branches = [agent.branch for agent, _ in entries if agent.branch not in existing]
     naming.check_together(existing, new_branches)
 
@@ -165,12 +167,57 @@ class _Planner:
         self._paths = {str(tree.path) for tree in self._worktrees if tree.path.exists()}
         self._agents: dict[str, Agent] = {}
         self._branches_with_agent: set[str] = set()
+        self._groups: set[str] = set()
         for agent in project.agents.all():
             self._reserve(agent)
         slots = {agent.slot for agent in self._agents.values()}
         self._free_slots = (slot for slot in itertools.count() if slot not in slots)
 
-    def entry(self, task: Task) -> tuple[Agent, Task]:
+    def entries(self, task: Task) -> list[tuple[Agent, Task]]:
+        """Plan a task's one agent, or each of its rival attempts."""
+        if not task.attempts:
+            return [self._entry(task)]
+        if task.spec_format == "caws":
+            raise PawError(f"the CAWS spec {task.spec_id} is bound to one worktree; leave out --attempts")
+        group = task.branch or self._new_branch(task)
+        naming.check_branch(group)
+        obstacle = self._obstacle_to_group(group, len(task.attempts))
+        if obstacle:
+            raise PawError(obstacle)
+        entries = []
+        for branch, cli in zip(_attempt_branches(group, len(task.attempts)), task.attempts, strict=True):
+            entries.append(self._entry(task._replace(branch=branch, cli=cli or task.cli, group=group, attempts=())))
+        return entries
+
+    def _obstacle_to_group(self, group: str, count: int) -> str | None:
+        """Say why a new group cannot have this name. Each attempt needs a new branch, since `pick` deletes those."""
+        if group in self._groups:
+            return f"'{group}' has attempts already; add one with `git paw fork`, or choose a new name"
+        if group in self.branches or group in self._remote_branches:
+            return f"the branch '{group}' exists; choose a new name, and start from it with --base {shlex.quote(group)}"
+        agent = names.find(list(self._agents.values()), group)
+        if agent or group == SUPERVISOR:
+            return f"'{group}' already stands for {agent.branch if agent else 'you'}; choose a new name"
+        for branch in _attempt_branches(group, count):
+            if branch in self.branches or self._local_name(branch) != (branch, None):
+                return f"an attempt would get the branch '{branch}', which exists; choose a new name"
+        return None
+
+    def _group_of(self, task: Task, branch: str, exists: bool) -> str | None:
+        """Return the group of a new agent. A fork of an attempt is one more, and one that is brought back rejoins."""
+        if task.group:
+            return task.group
+        if task.fork_of:
+            group = self._agents[task.fork_of].group
+            return None if groups.record(self._project, group).landed else group
+        if not exists:
+            return None
+        for name, record in groups.table(self._project).items().items():
+            if branch in record.branches:
+                return name
+        return None
+
+    def _entry(self, task: Task) -> tuple[Agent, Task]:
         """Return the agent for a task, and the task with its CLI and local branch filled in."""
         cli = task.cli or default_cli(self._project)
         self._check_cli(cli, task)
@@ -181,6 +228,7 @@ class _Planner:
         tip = local_tip or self._refs.get(upstream or "")
         origin = self._origin(task, branch, tip)
         new_id = self._new_id(branch)
+        group = self._group_of(task, branch, exists=bool(local_tip))
         existing_worktree = self._existing_worktree(branch, adopt=self._options.adopt and not task.parent)
         agent = Agent(
             id=new_id,
@@ -206,9 +254,10 @@ class _Planner:
             headless=task.headless,
             spec_id=task.spec_id,
             folder=task.folder,
+            group=group,
         )
         self._reserve(agent)
-        return agent, task._replace(cli=cli, branch=branch)
+        return agent, task._replace(cli=cli, branch=branch, group=group)
 
     def _reserve(self, agent: Agent) -> None:
         """Keep later tasks from getting this agent's id, branch or path."""
@@ -216,6 +265,8 @@ class _Planner:
         self.branches.add(agent.branch)
         self._branches_with_agent.add(agent.branch)
         self._paths.add(agent.path)
+        if agent.group:
+            self._groups.add(agent.group)
 
     def _check_cli(self, cli: str, task: Task) -> None:
         """Refuse a CLI that is not installed, or that cannot do what the task asks."""
@@ -237,7 +288,7 @@ class _Planner:
         text = task.title or task.prompt
         if not text.strip():
             raise PawError("name a branch, or give a task to name one after")
-        taken = {SUPERVISOR, "head"}
+        taken = {SUPERVISOR, "head", *self._groups}
         for branch in (*self.branches, *self._remote_branches):
             taken.add(branch.partition("/")[0].lower())
         for agent in self._agents.values():
@@ -246,10 +297,16 @@ class _Planner:
         wanted = naming.branch_for(text)
         while True:
             name = naming.unused(wanted, taken)
-            path = naming.worktree_paths(self._project, name)[0]
-            if agent_id(name) not in self._agents and not os.path.lexists(path):
+            needed = [name, *_attempt_branches(name, len(task.attempts))]
+            if all(one not in taken and self._has_room(one) for one in needed):
                 return name
             taken.add(name)
+
+    def _has_room(self, branch: str) -> bool:
+        """Say whether the id and the folder that a new branch would get are free."""
+        path = naming.worktree_paths(self._project, branch)[0]
+        new_id = agent_id(branch)
+        return new_id not in self._agents and new_id not in self._groups and not os.path.lexists(path)
 
     def _local_name(self, name: str) -> tuple[str, str | None]:
         """Return the local branch for a name, and the remote branch to make it from if it is only there."""
@@ -361,6 +418,9 @@ class _Planner:
         if branch in self._branches_with_agent:
             raise PawError(f"'{branch}' already has an agent; give each branch one")
         wanted = agent_id(branch)
+        for name in (branch, wanted):
+            if name in self._groups:
+                raise PawError(f"'{name}' stands for a group of attempts; choose a new name")
         other = self._agents.get(wanted)
         if other and self._session.broker:
             raise PawError(
@@ -392,6 +452,10 @@ class _Planner:
         return path
 
 
+def _attempt_branches(group: str, count: int) -> list[str]:
+    return [f"{group}-{number}" for number in range(1, count + 1)]
+
+
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and not os.listdir(path)
 
@@ -404,14 +468,23 @@ def _checked_out(branch: str | None, commit: str | None) -> _Origin:
 
 
 def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]:
-    """Return the new agents, each with the ids of those that it must wait for."""
+    """Return the new agents, each with the ids of the agents and the names of the groups that it must wait for."""
     everyone = project.agents.all() + [agent for agent, _ in entries]
     by_spec = {agent.spec_id: agent for agent in everyone}
+    present_groups = {agent.group for agent in everyone}
+    new_groups = {agent.group for agent, _ in entries if agent.created_branch}
     agents = []
     for agent, task in entries:
         after = []
         for name in task.after:
-            awaited = names.find(everyone, name) or by_spec.get(name)
+            awaited = names.find(everyone, name)
+            if not awaited and name in by_spec:
+                awaited = by_spec[name]
+                name = awaited.group or name
+            if name in present_groups:
+                if name in new_groups or not groups.record(project, name).landed:
+                    after.append(name)
+                continue
             if not awaited:
                 raise PawError(f"'{agent.branch}' waits for '{name}', which is not an agent of this session")
             if not awaited.work.landed:
@@ -422,7 +495,10 @@ def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> l
 
 
 def _refuse_cycles(agents: Sequence[Agent]) -> None:
-    waits = {agent.id: agent.after for agent in agents}
+    waits = {agent.id: list(agent.after) for agent in agents}
+    for agent in agents:
+        if agent.group:
+            waits.setdefault(agent.group, []).append(agent.id)
     try:
         graphlib.TopologicalSorter(waits).prepare()
     except graphlib.CycleError as error:

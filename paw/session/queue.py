@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from paw.errors import PawError
 from paw.mail import deliveries
 from paw.panes.live import AgentView, Presence
+from paw.state import groups
 from paw.state.model import MAX_AGENTS, Agent, Session
 from paw.state.project import Project
 
@@ -35,6 +36,8 @@ def due(presence: Presence) -> list[Agent]:
         return []
     alive = [view.agent for view in presence.views if view.state != "exited"]
     ready = [agent for agent in alive if agent.phase == "queued" and not agent.after]
+    landed_groups = {view.agent.group for view in presence.views if view.agent.work.landed} - {None}
+    ready = [agent for agent in ready if agent.group not in landed_groups]
     return ready[: _free_places(presence.session, alive)]
 
 
@@ -65,12 +68,15 @@ def at_rest(project: Project, presence: Presence) -> list[AgentView]:
 def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
     """Record a landing. `launch.release` then starts whoever waited for it."""
     ids = {agent.id for agent in landed}
+    arrived = {word for agent in landed for word in agent.awaited_as}
     with project.db.transaction():
+        for agent in sorted(landed, key=lambda one: groups.is_unpicked(project, one)):  # rivals may be identical
+            groups.mark_landed(project, agent)
         for agent in project.agents.all():
             if agent.id in ids:
                 project.agents.update_work(agent.id, landed=True)
-            if ids.intersection(agent.after):
-                still_awaited = [other for other in agent.after if other not in ids]
+            if arrived.intersection(agent.after):
+                still_awaited = [other for other in agent.after if other not in arrived]
                 project.agents.update(agent.id, after=still_awaited)
 
 

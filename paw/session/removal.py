@@ -18,7 +18,7 @@ from paw.mail import board, deliveries
 from paw.panes import live, roster
 from paw.progress import Progress, quietly
 from paw.session import handed_out, machine, stopping
-from paw.state import tables, trust
+from paw.state import groups, tables, trust
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -42,6 +42,7 @@ class Removed(NamedTuple):
     off_branch: str | None = None  # the commit that the worktree was on, if that was not its branch's
     branch: Verdict | None = None
     stays: str | None = None  # why its worktree was left where it is
+    discarded: bool = False  # its branch was not merged, and only the checkpoint is to keep it
 
 
 class Report(NamedTuple):
@@ -60,6 +61,7 @@ class _Leaving(NamedTuple):
     off_branch: str | None
     purge: bool
     stays: str | None = None
+    with_branch: bool = False  # it is an attempt that lost, so its branch goes too, merged or not
 
 
 def together(reports: Sequence[Report]) -> Report:
@@ -105,18 +107,40 @@ def remove(
     """Remove these agents, unless they are starred. Without `force`, uncommitted work refuses it."""
     trust.settings(project, "worktree")
     with project.lock():
-        machine.require_ours(project)
-        starred, going = _split_starred(project, agents)
-        staying = _staying(project, going, keep_worktree)
-        _check(project, going, staying, force)
-        stopping.end_agents(project, live.look(project), going)
-        _save(project, going, "remove", staying)
-        report = finish(project, progress)
-        if project.session:
-            roster.tidy(project, live.look(project).session_id)
-        _raise_failures(report)
-        warnings = [*report.warnings, *_left_waiting(project, going)]
-        return report._replace(starred=starred, warnings=warnings)
+        return _remove(project, agents, progress, force, keep_worktree)
+
+
+def _remove(
+    project: Project,
+    agents: Sequence[Agent],
+    progress: Progress,
+    force: bool,
+    keep_worktree: bool = False,
+    with_branches: bool = False,
+) -> Report:
+    """Stop, save and take away these agents. The caller holds the session lock."""
+    machine.require_ours(project)
+    starred, going = _split_starred(project, agents)
+    staying = _staying(project, going, keep_worktree)
+    _check(project, going, staying, force)
+    stopping.end_agents(project, live.look(project), going)
+    _save(project, going, "remove", staying, with_branches)
+    report = finish(project, progress)
+    if project.session:
+        roster.tidy(project, live.look(project).session_id)
+    _raise_failures(report)
+    warnings = [*report.warnings, *_left_waiting(project, going)]
+    return report._replace(starred=starred, warnings=warnings)
+
+
+def remove_rivals(project: Project, picked: Agent, progress: Progress = quietly) -> Report:
+    """Record the choice of an attempt, and remove its rivals with their branches. A repeat finishes the job."""
+    trust.settings(project, "worktree")
+    with project.lock():
+        picked = project.fresh(picked)
+        groups.pick(project, picked)
+        rivals = [agent for agent in project.agents.all() if agent.is_rival_of(picked)]
+        return _remove(project, rivals, progress, force=True, with_branches=True)
 
 
 def purge(project: Project, progress: Progress = quietly) -> Report:
@@ -184,13 +208,14 @@ class _Removal:
         self._verdicts: dict[str, Verdict] = {}
         self._kept: dict[str, Kept] = {}
         self._failures: dict[str, str] = {}
+        self._discarded: set[str] = set()  # those whose branches go although they are not merged
 
     def run(self) -> Report:
         project = self._project
         marked = [agent for agent in project.agents.all() if agent.phase == "removing"]
         parallel_map(self._take_away, marked)
         gone = [agent for agent in marked if agent.id not in self._failures]
-        self._delete_merged_branches()
+        self._delete_branches()
         for agent in gone:
             _drop(project, agent)
         is_purge = any(record.purge for record in self._records.values())
@@ -231,9 +256,21 @@ class _Removal:
             note = f"{agent.path} is no longer a worktree of this repository, so it was left alone"
             self._provisioner.notes.append(note)
         verdict = self._judge.verdict(agent)
+        if verdict and record.with_branch and not verdict.delete:
+            verdict = self._discard(agent, verdict, checkpoint)
         if verdict:
             self._verdicts[agent.id] = verdict
         self._progress(f"  {agent.branch}: worktree removed")
+
+    def _discard(self, agent: Agent, verdict: Verdict, checkpoint: Checkpoint | None) -> Verdict:
+        """Decide to delete an unmerged branch, if its checkpoint holds the tip and no other agent is based on it."""
+        if not checkpoint or checkpoint.tip != verdict.tip:
+            return verdict
+        for other in self._project.agents.all():
+            if other.base == agent.branch and other.phase != "removing":
+                return verdict._replace(detail=f"it is the base of {other.branch}")
+        self._discarded.add(agent.id)
+        return verdict._replace(delete=True, detail="")
 
     def _call_off(self, agent: Agent, checkpoint: Checkpoint, error: Exception) -> None:
         """Keep an agent whose worktree would not move. Left as `removing`, it would hold up every later command."""
@@ -247,7 +284,7 @@ class _Removal:
             f"Try again once that is put right, or use `git paw remove {agent.argument} --keep-worktree`."
         )
 
-    def _delete_merged_branches(self) -> None:
+    def _delete_branches(self) -> None:
         project = self._project
         merged = {agent_id: verdict for agent_id, verdict in self._verdicts.items() if verdict.delete}
         if not merged:
@@ -262,6 +299,8 @@ class _Removal:
             checkpoint = self._checkpoints.get(agent_id)
             if f"refs/heads/{verdict.branch}" in remaining:
                 self._verdicts[agent_id] = verdict._replace(delete=False, detail="git would not delete it")
+            elif agent_id in self._discarded:  # its checkpoint has the only copy, and so must never expire
+                continue
             elif checkpoint and checkpoint.tip == verdict.tip and verdict.tip in squashed:
                 checkpoints.amend(project, checkpoint, merged=True)
 
@@ -291,6 +330,7 @@ class _Removal:
             off_branch=record.off_branch,
             branch=self._verdicts.get(agent.id),
             stays=record.stays,
+            discarded=agent.id in self._discarded,
         )
 
 
@@ -319,7 +359,9 @@ def _raise_failures(report: Report) -> None:
 
 def _left_waiting(project: Project, gone: Sequence[Agent]) -> list[str]:
     """Warn of each agent that was to start after one that has gone."""
-    ids = {agent.id for agent in gone}
+    ids = {word for agent in gone for word in agent.awaited_as}
+    for agent in project.agents.all():
+        ids -= agent.awaited_as
     warnings = []
     for agent in project.agents.all():
         if ids.intersection(agent.after):
@@ -391,13 +433,16 @@ def _require_committed(project: Project, agent: Agent) -> None:
     raise PawError("\n".join(lines))
 
 
-def _save(project: Project, agents: Sequence[Agent], reason: str, staying: dict[str, str]) -> None:
+def _save(
+    project: Project, agents: Sequence[Agent], reason: str, staying: dict[str, str], with_branches: bool = False
+) -> None:
     """Checkpoint them all. Only if that works for every one are they marked for removal."""
     unmarked = [agent for agent in agents if agent.phase != "removing"]
     records = parallel_map(lambda agent: _save_one(project, agent, reason, staying.get(agent.id)), unmarked)
     with project.db.transaction():
         for agent, record in zip(unmarked, records, strict=True):
-            _leaving(project).put(agent.id, record)
+            lost = agent.created_branch and groups.has_lost(project, agent)
+            _leaving(project).put(agent.id, record._replace(with_branch=with_branches or lost))
             project.agents.update(agent.id, phase="removing")
 
 

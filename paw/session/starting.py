@@ -12,7 +12,7 @@ from paw.progress import Progress, quietly
 from paw.session import command, handed_out, machine, plan
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
-from paw.state import tables
+from paw.state import groups, tables
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 from paw.worktree import worktrees
@@ -67,7 +67,9 @@ def _way_back(here: Presence) -> Literal["attached", "resumed", "recovered"]:
 
 def _not_yet_given(project: Project, tasks: Sequence[Task]) -> list[Task]:
     """List the tasks that the session does not have. The same command, run again after a crash, asks nothing new."""
-    prompts = {task.branch: task.prompt for task in project.tasks.all()}
+    given = project.tasks.all()
+    prompts = {task.group: task.prompt for task in given if task.group}
+    prompts |= {task.branch: task.prompt for task in given}
     new = []
     for task in tasks:
         if task.branch not in prompts or task.prompt not in ("", prompts[task.branch]):
@@ -120,6 +122,7 @@ def _record(project: Project, planned: plan.Plan) -> None:
     with project.db.transaction():
         project.open_session(planned.session)
         for agent, task in planned.entries:
+            groups.enrol(project, agent)
             project.agents.put(agent.id, agent)
             project.tasks.put(agent.id, task)
             bases.put(agent.branch, plan.Base(agent.base))

@@ -59,6 +59,8 @@ class ActivityChanges(TypedDict, total=False):
 
 class WorkChanges(TypedDict, total=False):
     done_tip: str | None
+    began_at: float
+    done_at: float
     landed: bool
     rejected: Sequence[str]
     note: str

@@ -50,6 +50,7 @@ class Task(NamedTuple):
     source: str = ""  # tells the list item or issue that it came from apart from all others
     issue: str = ""  # the address of the issue that its request closes
     folder: str = ""  # where in the repository it was asked for, if not at the top
+    attempts: Sequence[str] = ()  # asks for rival agents: the CLI of each, or "" for the task's own
     group: str | None = None  # the name shared by rival attempts at this task
 
 
@@ -83,6 +84,8 @@ class Work(NamedTuple):
     """How far an agent's task has got. `branches.finish` and `land` own this."""
 
     done_tip: str | None = None  # the commit that it declared finished
+    began_at: float = 0.0  # when it left the queue, if it had to wait there
+    done_at: float = 0.0  # when it last declared its work finished
     landed: bool = False  # its work has landed, and it has committed nothing since
     rejected: Sequence[str] = ()  # a commit of its that could not land, and the kind of check that said so
     note: str = ""  # what it says of itself
@@ -117,7 +120,7 @@ class Agent(NamedTuple):
     name: str | None = None
     starred: bool = False
     parent: str | None = None
-    after: Sequence[str] = ()  # the ids of agents that have yet to land
+    after: Sequence[str] = ()  # the ids of agents, and the names of groups, that have yet to land
     model: str | None = None
     headless: bool = False
     spec_id: str | None = None
@@ -144,6 +147,13 @@ class Agent(NamedTuple):
     def environment(self) -> dict[str, str]:
         """Return the environment in which to look for its conversations."""
         return {**os.environ, **self.launch.homes}
+
+    @property
+    def awaited_as(self) -> set[str]:
+        """Return the words that stand for it in another agent's `after`."""
+        if self.group is None:
+            return {self.id}
+        return {self.id, self.group}
 
     def is_rival_of(self, other: "Agent") -> bool:
         """Say whether these are two attempts at one task. Rivals hear nothing of each other, and only one lands."""

@@ -14,7 +14,7 @@ from paw.land.candidates import Skipped
 from paw.mail import deliveries
 from paw.progress import Progress, quietly
 from paw.review import reading
-from paw.state import tables
+from paw.state import groups, tables
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -118,6 +118,8 @@ class _Updater:
             if not self._result.dry_run:
                 deferred(project).delete(agent.id)
             if landed or agent.phase not in ("ready", "stopped") or not project.git.tip(agent.branch):
+                continue
+            if groups.has_lost(project, agent):  # it could only conflict with its rival's work
                 continue
             try:
                 self._update(one)

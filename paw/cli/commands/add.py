@@ -5,6 +5,7 @@ If you have a worktree for the branch, the agent works there, and the worktree s
 
 Examples:
   git paw add -p "Add CSV export"
+  git paw add export --attempts claude,codex -p "Add CSV export"
   git paw add --from TODO.md
   git paw add --issue 12 --issue 15
   git paw add feat/docs --after add-csv-export --prompt "Document the export"
@@ -39,7 +40,7 @@ def configure(parser: ArgumentParser) -> None:
         type=launching.names,
         action="extend",
         default=[],
-        help="wait until these agents have landed",
+        help="wait until these agents, or groups of attempts, have landed",
     )
     parser.add_argument("--headless", action="store_true", help="run with no terminal interface, and commit the result")
     parser.add_argument(
