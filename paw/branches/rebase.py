@@ -1,9 +1,11 @@
 """Brings an agent's branch up to date with its base, by rebase or by merge, or leaves it exactly as it was."""
 
 import shlex
+from collections.abc import Sequence
 
 from paw.agent import renewal
-from paw.branches import committer, history
+from paw.branches import committer, fresh_clone, history, regenerated
+from paw.branches.fresh_clone import Conflict
 from paw.branches.remotes import RemoteBranch
 from paw.checkpoints import checkpoints, git_state, rewrite
 from paw.checkpoints.checkpoints import Checkpoint
@@ -96,7 +98,13 @@ def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
     source = other.ref if other else history.base_to_merge(project, agent, seen.head)
     if git.is_ancestor(source, seen.head):
         return f"{agent.branch} already holds all of {name}."
-    merged_tree = git.run(*INERT, "merge-tree", "--write-tree", seen.head, source).out.partition("\n")[0]
+    message = f"Merge {name} into {agent.branch}"
+    trial = git.run(*INERT, "merge-tree", "--write-tree", seen.head, source)
+    merged_tree = trial.out.partition("\n")[0]
+    settled = _settled_before(project, source, seen.head) if trial.code else None
+    if settled:  # git then has only to move forward to the finished merge
+        merged_tree = settled
+        source = committer.commit_tree(git, settled, [seen.head, source], f"{message}\n")
     touched = rewrite.changed_paths(git, seen.head, merged_tree or source)
     untracked = rewrite.untracked_in_the_way(git, agent.worktree, seen.head, touched)
     if in_the_way := [path for path in untracked if path not in renewal.RENEWED]:
@@ -114,11 +122,32 @@ def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
 
     guard = rewrite.guard(project, agent, "sync", with_hidden_edits, touched, fault)
     with renewal.giving_way(project, agent, untracked), guard as checkpoint:
-        message = f"Merge {name} into {agent.branch}"
         result = git.run(*INERT, *_PLAIN_MERGE, "--no-overwrite-ignore", "-m", message, source)
     if conflicted := committer.unmerged(git):
-        return f"Merging {name} left conflicts in: {', '.join(conflicted)}\nResolve them, then commit."
+        return _conflict_report(project, name, conflicted)
     return f"{agent.branch} now holds all of {name}. {_way_back(checkpoint)}"
+
+
+def _settled_before(project: Project, source: str, tip: str) -> str | None:
+    """Return the tree of a merge whose only conflicts `[land.regenerate]` has settled already."""
+    if not project.config.land.regenerate:
+        return None
+    with fresh_clone.opened(project) as clone:
+        result = clone.merge(source, tip)
+    if isinstance(result, Conflict) and regenerated.can_settle(project, result.merge):
+        return regenerated.settle(project, result.merge)
+    return None
+
+
+def _conflict_report(project: Project, name: str, conflicted: Sequence[str]) -> str:
+    lines = [f"Merging {name} left conflicts in: {', '.join(conflicted)}"]
+    for path in conflicted:
+        command = project.config.land.regenerate.get(path)
+        if command:
+            take_theirs = f"git show {shlex.quote(f'MERGE_HEAD:{path}')} >{shlex.quote(path)}"
+            lines.append(f"{path} is generated. Leave it until last, and run `{take_theirs}` and `{command}`.")
+    lines.append("Resolve them, then commit.")
+    return "\n".join(lines)
 
 
 def _rebase(project: Project, git: Git, base: str) -> str | None:

@@ -1,9 +1,24 @@
 """The `[land]` table: what a gate run may keep from the one before it, and what may land."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, NamedTuple
+
+
+def _check_path(path: str) -> None:
+    if "*" in path or any(part in ("", ".", "..") for part in path.split("/")):
+        raise ValueError(f'{path!r} must name one file from the top of the repository, such as "web/yarn.lock"')
+
+
+def _check_command(command: str) -> None:
+    if not command.strip():
+        raise ValueError("needs the command that writes this file")
+
+
+_Path = Annotated[str, _check_path]
+_Command = Annotated[str, _check_command]
 
 
 class Land(NamedTuple):
     keep: Sequence[str] = ()  # patterns, as in .gitignore
     require_review: bool = False
+    regenerate: Mapping[_Path, _Command] = {}  # what settles a conflict in that file

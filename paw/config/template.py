@@ -103,6 +103,10 @@ _TEMPLATE = """\
 # keep = []  # patterns of ignored files that stay from one gate run to the next
 # require_review = false  # only a commit that you have approved lands
 
+## A conflict in one of these files alone is settled by running its command.
+# [land.regenerate]
+# "uv.lock" = "uv lock"  # example
+
 # [radar]
 # ignore = []  # patterns of files whose conflicts are not reported
 

@@ -152,6 +152,22 @@ class Scratch:
         self._check_out()
         self._check_out_submodules()
 
+    def move_to(self, commit: str) -> None:
+        """Check out another commit, and keep the set-up as it is."""
+        self.commit = commit
+        self._entries = submodules.tree_entries(self.project.root, commit)
+        self._switch()
+        self._refuse_tracked_links()
+
+    def store_files(self, names: Sequence[str]) -> dict[str, str]:
+        """Store those of these paths that are plain files, as `git add` would. Return their blobs by path."""
+        blobs = {}
+        for name in names:
+            path = self.path / name
+            if path.is_file() and path.resolve() == path:
+                blobs[name] = self.git(*INERT, "hash-object", "-w", "--", name)
+        return blobs
+
     def move_head(self, commit: str) -> None:
         """Move HEAD, and leave the index and the files as they are."""
         self.git(*INERT, "update-ref", "--no-deref", "HEAD", commit)

@@ -127,11 +127,39 @@ class Runner:
         With `staged_on`, HEAD is that commit, and what `commit` changes from it is staged.
         Nothing is remembered, and it does not count as a gate run.
         """
-        gates = [gate for gate in self.gates if gate.name == "setup" and _SPEC not in gate.command]
-        gates.append(extra)
+        gates = [*self._set_up_gates(), extra]
         with holding(self.project, commit, self.progress) as scratch:
             self.progress(f"Checks on {label}:")
             return self._run_all(scratch, self._conditions(gates), gates, staged_on)
+
+    def regenerate(
+        self, label: str, base: str, commit: str, gate: Gate, names: Sequence[str]
+    ) -> Failure | dict[str, str]:
+        """Run a command on `commit` as a gate would run, and return the blobs of the files that it left at `names`.
+
+        The set-up is that of `base`, since an install would refuse a lock file that has yet to be written.
+        """
+        set_up = self._set_up_gates()
+        with holding(self.project, base, self.progress) as scratch:
+            self.progress(f"Regenerating {label}:")
+            failure = self._run_each(scratch, self._conditions(set_up), set_up, "")
+            if not failure:
+                failure = self._run_on(scratch, commit, gate)
+            scratch.drop_edited_dependencies(passed=False)
+            return failure or scratch.store_files(names)
+
+    def _run_on(self, scratch: Scratch, commit: str, gate: Gate) -> Failure | None:
+        """Run one command on another commit, in a worktree that has been set up."""
+        scratch.move_to(commit)
+        path = _new_log(self.project, commit)
+        with open(path, "a+b", buffering=0) as log:
+            how = self._run(scratch, gate, log, "")
+            if how:
+                return Failure(gate, how, _tail(log, gate, scratch.path), str(path))
+        return None
+
+    def _set_up_gates(self) -> list[Gate]:
+        return [gate for gate in self.gates if gate.name == "setup" and _SPEC not in gate.command]
 
     def _conditions(self, gates: Sequence[Gate]) -> passes.Conditions:
         return passes.conditions(self.project, [gate.command for gate in gates])

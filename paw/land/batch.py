@@ -165,13 +165,11 @@ class Batch:
             detail = f"it builds on {listed(needed)}, which did not land"
             return Skipped(work.branch, detail, held=True, reason="dependency")
 
-        step = merge.step(screen.clone, screen.head, steps, work)
+        step = screen.screened(steps, work, self.flaky)
         if isinstance(step, Conflict):
             return self._for_conflict(work, steps, step)
-
-        objection = screen.objection(step, self.flaky)
-        if objection:
-            return objection
+        if not isinstance(step, Step):
+            return step
         obstacle = self._obstacle and self._obstacle(step)
         if obstacle:
             return Skipped(work.branch, obstacle, held=True, reason="local")
@@ -182,7 +180,7 @@ class Batch:
         screen = self._screen
         beside = []
         if steps:
-            alone = merge.step(screen.clone, screen.head, [], work)
+            alone = merge.draft(screen.clone, screen.head, [], work)
             if isinstance(alone, Step):
                 beside = _branches(steps)
         return rejections.for_conflict(work, screen.target, conflict, beside)

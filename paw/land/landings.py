@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from paw.branches import skipped_hooks, squashes
+from paw.branches.fresh_clone import FreshClone
 from paw.errors import PawError
 from paw.gates import gate_worktree
 from paw.land import arrivals, merge, rejections
-from paw.land.fresh_clone import FreshClone
 from paw.land.merge import Step
 from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target

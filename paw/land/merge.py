@@ -1,12 +1,13 @@
 """Merges branches in memory, so that no checkout is touched before the result has passed its gates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from paw.branches import committer, history, squashes
+from paw.branches import committer, history, regenerated, squashes
+from paw.branches.fresh_clone import Conflict, FreshClone
 from paw.branches.history import History
+from paw.branches.merge_results import Merge
 from paw.errors import PawError
-from paw.land.fresh_clone import Conflict, FreshClone
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
@@ -15,6 +16,9 @@ from paw.system.text import one_line
 
 OLDEST_GIT = (2, 39)
 MAX_SUBJECTS = 50  # in a commit message
+
+# Given a commit and a merge into it that conflicts only in generated files, returns the tree to go on with.
+Settle = Callable[[str, Merge], str | Conflict]
 
 
 class Work(NamedTuple):
@@ -42,24 +46,34 @@ class Step(NamedTuple):
     merged: str  # the tree that the merge made
     tree: str  # the tree that would land, in which governance has also closed the agent's spec
     commit: str  # a throwaway that holds `tree`
+    regenerated: Sequence[str] = ()  # the generated files in which the merge conflicted
 
 
 def work_of(project: Project, agent: Agent, tip: str, head: str) -> Work:
     return Work(agent, tip, history.read(project, agent, tip, head))
 
 
-def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> Step | Conflict:
-    """Merge the agent's own work on top of the target's `head` and the steps before it."""
+def step(
+    clone: FreshClone, head: str, before: Sequence[Step], work: Work, settle: Settle | None = None
+) -> Step | Conflict:
+    """Merge the agent's own work on top of the target's `head` and the steps before it.
+
+    Without `settle`, a conflict in a generated file is one like any other.
+    """
     project = clone.project
     onto = before[-1].commit if before else head
     merged = f"{onto}^{{tree}}"
     parents = [onto]
+    settled: set[str] = set()
     for part in work.history.parts:
         if len(parents) > 1:
             parents = [trees.commit(clone.git, merged, parents)]
         replayed = [one.work.tip for one in before if one.work.history.must_replay and one.work.tip in work.commits]
         ours = squashes.grafted(project, parents[0], [*part.since, *replayed])
         result = clone.merge(ours, part.tip)
+        if isinstance(result, Conflict) and settle and regenerated.can_settle(project, result.merge):
+            settled.update(result.files)
+            result = settle(ours, result.merge)
         if isinstance(result, Conflict):
             return result
         merged = result
@@ -73,7 +87,15 @@ def step(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> St
     if work.history.must_replay:  # a later step must not take the dropped commits for merged
         parents = [onto]
     commit = trees.commit(clone.git, tree, parents, f"Trial merge of {work.branch}")
-    return Step(work, onto, merged, tree, commit)
+    return Step(work, onto, merged, tree, commit, sorted(settled))
+
+
+def draft(clone: FreshClone, head: str, before: Sequence[Step], work: Work) -> Step | Conflict:
+    """Do as `step` does, and run no command: a generated file that conflicts stays as the target has it.
+
+    A step that has `regenerated` files is fit to be looked at, but not to be tested or to land.
+    """
+    return step(clone, head, before, work, lambda _, merge: regenerated.draft(clone.project, merge))
 
 
 def check_identity(project: Project) -> None:
@@ -93,7 +115,7 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
         if squash or one.work.history.must_squash:
             side = None
         elif one.work.history.must_replay:
-            side = _replay(clone, head, own)
+            side = _replay(clone, head, own, one.merged)
         else:
             side = one.work.tip
         parents = [head, side] if side else [head]
@@ -102,10 +124,11 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     return made
 
 
-def _replay(clone: FreshClone, head: str, originals: Sequence[str]) -> str | None:
+def _replay(clone: FreshClone, head: str, originals: Sequence[str], final: str) -> str | None:
     """Copy commits on top of `head`, as a rebase would, and return the last copy.
 
     Return None if they do not apply one by one, although their sum does: the branch then lands as a squash.
+    A generated file that conflicts on the way is taken from the `final` tree.
     """
     git = trees.as_stored(clone.project.git)
     layout = "--format=%P%x00%an%x00%ae%x00%ad%x00%B"
@@ -118,12 +141,27 @@ def _replay(clone: FreshClone, head: str, originals: Sequence[str]) -> str | Non
         onto = last or head
         tree = clone.merge(squashes.grafted(clone.project, onto, [parents]), original)
         if isinstance(tree, Conflict):
+            tree = _with_final_versions(clone.project, tree, final)
+        if isinstance(tree, Conflict):
             return None
         author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
         if email == OWN_IDENTITY["GIT_AUTHOR_EMAIL"]:
             author = {}
         last = committer.commit_tree(git.with_env(author), tree, [onto], message)
     return last
+
+
+def _with_final_versions(project: Project, conflict: Conflict, final: str) -> str | Conflict:
+    if not regenerated.can_settle(project, conflict.merge):
+        return conflict
+    git = trees.as_stored(project.git)
+    entries = trees.entries(git, final)
+    blobs = {}
+    for path in conflict.files:
+        if path not in entries or entries[path].mode not in trees.FILES:
+            return conflict
+        blobs[path] = entries[path].object_id
+    return trees.with_blobs(git, conflict.merge.tree, blobs)
 
 
 def _message(git: Git, work: Work, target: str, squash: bool) -> str:

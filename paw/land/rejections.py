@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from paw.branches.fresh_clone import Conflict
 from paw.errors import PawError
 from paw.gates import gates
 from paw.land import commit_hooks
-from paw.land.fresh_clone import Conflict
 from paw.land.merge import Work
 from paw.mail import deliveries, post, protocol
 from paw.state.model import SUPERVISOR
@@ -38,8 +38,10 @@ def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[s
         detail = f"it conflicts with {_after(target, beside)} in {listed(conflict.files, 20)}"
     else:
         detail = f"it shares no history with {target}"
+    if conflict.unsettled:
+        detail += f", and {conflict.unsettled}"
     remedy = f"{_syncing(work, target)}, resolve the conflicts"
-    return _rejection(work, "merge", "conflict", detail, remedy)._replace(beside=beside)
+    return _rejection(work, "merge", "conflict", detail, remedy)._replace(log=conflict.log, beside=beside)
 
 
 def for_markers(work: Work, paths: Sequence[str]) -> Rejection:

@@ -1,15 +1,17 @@
 """What is asked of each branch by itself, before any gate runs on it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from paw.branches import markers
+from paw.branches.fresh_clone import Conflict, FreshClone, is_unsafe_path
 from paw.gates import gates
 from paw.land import commit_hooks, links, merge, named_checkouts, rejections, sensitive, submodule_commits
 from paw.land.candidates import Skipped
-from paw.land.fresh_clone import Conflict, FreshClone, is_unsafe_path
 from paw.land.gate_files import GateFiles
 from paw.land.merge import Step, Work
+from paw.land.regenerate import Regenerator
 from paw.land.rejections import Rejection
 from paw.review import verdicts as reviews
 from paw.system import trees
@@ -17,7 +19,7 @@ from paw.system.text import counted, listed
 
 
 class Rules(NamedTuple):
-    dry_run: bool = False  # run no hook, and log no verdict
+    dry_run: bool = False  # run no hook and no other command, and log no verdict
     no_verify: bool = False  # leave skipped commit hooks skipped
     unattended: bool = False  # a sensitive edit waits for the person
     no_gates: bool = False  # the gate commands will not run, so it does not matter what they would test
@@ -36,8 +38,28 @@ class Screen:
         self.edits: dict[str, list[sensitive.Edit]] = {}  # by branch
         self.notes: dict[str, list[str]] = {}  # by branch
         self._project = clone.project
+        self._regenerator = Regenerator(runner)
         self._judged: set[str] = set()
         self._hook_results: dict[str, Rejection | Skipped | None] = {}
+
+    def screened(
+        self, before: Sequence[Step], work: Work, flaky: list[gates.Failure]
+    ) -> Step | Conflict | Rejection | Skipped:
+        """Merge the work on top of these steps, or return why it may not go on to the gates."""
+        step = merge.draft(self.clone, self.head, before, work)
+        if isinstance(step, Conflict):
+            return step
+        objection = self.objection(step, flaky)  # first, since a command runs the branch's code
+        if objection or not step.regenerated:
+            return objection or step
+        if self.rules.dry_run:
+            self.notes[work.branch].append(f"its conflict in {listed(step.regenerated)} is left to [land.regenerate]")
+            return step
+
+        step = merge.step(self.clone, self.head, before, work, self._regenerator.settle)
+        if isinstance(step, Conflict):
+            return step
+        return self.objection(step, flaky) or step
 
     def objection(self, step: Step, flaky: list[gates.Failure]) -> Rejection | Skipped | None:
         """Return why the step may not go on to the gates, if there is a reason."""
@@ -149,7 +171,7 @@ class Screen:
     def _by_hooks(self, work: Work, flaky: list[gates.Failure]) -> Rejection | Skipped | None:
         if self.rules.dry_run or self.rules.no_verify or not commit_hooks.are_due(self._project, work):
             return None
-        alone = merge.step(self.clone, self.head, [], work)
+        alone = merge.step(self.clone, self.head, [], work, self._regenerator.settle)
         if isinstance(alone, Conflict):
             return rejections.for_conflict(work, self.target, alone)
         own, shared = commit_hooks.run(self._project, self.runner, alone, flaky)

@@ -27,10 +27,11 @@ class Initialised(NamedTuple):
 
 
 @operation("owner", "reads", "run init")
-def survey(project: Project, caller: Caller) -> Survey:
+def survey(project: Project, caller: Caller, local: bool = False) -> Survey:
     """Refuse an `init` that could not be finished, and find out what it has to ask."""
     initialise.check(project)
-    return Survey(initialise.has_config(project), offers.find(project), _can_allow_helpers(project, caller))
+    found = offers.find(project, local or initialise.is_local(project))
+    return Survey(initialise.has_config(project), found, _can_allow_helpers(project, caller))
 
 
 @operation("owner", "writes", "run init")
@@ -51,6 +52,8 @@ def init(
     changes, warnings = initialise.initialise(project, settings, local)
     if changes.get(REPO_CONFIG) == "Created" and not governed and not initialise.is_local(project):
         advice.append(f"Commit {REPO_CONFIG}, AGENTS.md and .gitignore, to share them.")
+    if initialise.ATTRIBUTES in changes:
+        advice.append(f"Commit {initialise.ATTRIBUTES}: merges follow it only once it is committed.")
     return Initialised(changes | governed, warnings, advice)
 
 

@@ -85,7 +85,7 @@ def _line_count(word: str) -> int | None:
 def _differ(project: Project, agent: Agent, scope: Scope) -> Iterator[Callable[..., str]]:
     """Yield a function that runs `git diff-tree`, with more flags, from the agent's fork point to its work."""
     with tempfile.TemporaryDirectory(prefix="paw-diff-") as folder:
-        store = Store(project.git, project.common, Path(folder))
+        store = Store(project, Path(folder))
         work = host.of(project).contents(agent, store.git) or _committed(project, agent)
         fork = starting_point(project, agent, work.parents, store.git)
         if scope.since_review:

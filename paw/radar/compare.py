@@ -7,12 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.branches import squashes
+from paw.branches import regenerated, squashes
+from paw.branches.merge_results import Clash, Merge
 from paw.hosts import host
 from paw.mail import board
 from paw.radar import members
 from paw.radar.members import Member, Refs
-from paw.radar.trial_merge import Clash, Merge, Span, Store
+from paw.radar.trial_merge import Span, Store
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import patterns
@@ -83,6 +84,7 @@ class _AgainstBase(NamedTuple):
     commit: str
     files: frozenset[str]  # those that it would change: the member's own
     conflict: Finding | None
+    attributes: str  # the tree whose `.gitattributes` would apply to a branch that lands after it
 
     def clashes_outside(self, other: "_AgainstBase") -> set[str]:
         """Return the files in which it conflicts with its base, and which the other has not changed."""
@@ -132,7 +134,7 @@ class Radar:
 
     def __init__(self, project: Project, folder: Path) -> None:
         self._project = project
-        self.store = Store(project.git, project.common, folder)
+        self.store = Store(project, folder)
         self.snapshots = host.of(project).snapshots(self.store.git, folder)
         self._grafts: dict[str, tuple[str, str, str]] = {}  # by member: a tip, a base, and what stands for that base
 
@@ -191,13 +193,15 @@ class Radar:
         return grafted
 
     def _against_bases(self, works: Sequence[_Work]) -> list[_AgainstBase]:
-        merges = self.store.merges([(work.commit, work.base) for work in works])
+        merges = self.store.merges({(work.commit, work.base): work.base for work in works})
         found = []
         for member, commit, base in works:
             merge = merges[commit, base]
             files = self.store.differing(base, merge.tree) | {clash.path for clash in merge.clashes}
             conflict = self._conflict(merge, (member.branch, member.base), [member.id])
-            found.append(_AgainstBase(member, commit, files, conflict))
+            edits_attributes = any(file.rpartition("/")[2] == ".gitattributes" for file in files)
+            attributes = merge.tree if edits_attributes else base
+            found.append(_AgainstBase(member, commit, files, conflict, attributes))
         return found
 
     def _against_each_other(
@@ -206,7 +210,7 @@ class Radar:
         """Return the conflicts and the overlaps. `known` has the keys of the conflicts with a base."""
         is_muted = patterns.matcher(self._project.config.radar.ignore)
         pairs = list(itertools.combinations(works, 2))
-        merges = self.store.merges([(one.commit, other.commit) for one, other in pairs])
+        merges = self.store.merges({(one.commit, other.commit): one.attributes for one, other in pairs})
         conflicts = []
         overlaps = []
         for one, other in pairs:
@@ -227,7 +231,7 @@ class Radar:
 
     def _conflict(self, merge: Merge, branches: tuple[str, str], ids: Sequence[str]) -> Finding | None:
         """Describe what does not merge, leaving out the files that the config mutes."""
-        if not merge.clashes:
+        if not merge.clashes or regenerated.can_settle(self._project, merge):
             return None
         is_muted = patterns.matcher(self._project.config.radar.ignore)
         places: list[Place] = []

@@ -3,32 +3,20 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.system.git import INERT, Git, setting
+from paw.branches.fresh_clone import FreshClone, Pair
+from paw.branches.merge_results import Clash, Merge
+from paw.state.project import Project
+from paw.system.git import INERT, setting
 
 Span = tuple[int, int]  # first and last line
-Pair = tuple[str, str]
-_MERGE = ("merge-tree", "--stdin", "--messages", "--allow-unrelated-histories")
 _EXACT_DIFF = ("diff", "-U0", "--inter-hunk-context=0", "--histogram", "--no-color", "--no-ext-diff", "--no-textconv")
 _CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n?)*)", re.MULTILINE)
-
-
-class Clash(NamedTuple):
-    """One path that does not merge."""
-
-    path: str
-    kind: str  # git's word for it, such as contents or modify/delete
-    blobs: tuple[str, str, str] = ("", "", "")  # the common ancestor's, and each side's
-
-
-class Merge(NamedTuple):
-    tree: str
-    clashes: Sequence[Clash] = ()
 
 
 class _Hunk(NamedTuple):
@@ -44,17 +32,18 @@ class _Hunk(NamedTuple):
 class Store:
     """Reads the repository's objects and writes its own. Whatever `folder` held is discarded."""
 
-    def __init__(self, git: Git, common: Path, folder: Path) -> None:
+    def __init__(self, project: Project, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
+        self._project = project
         self._objects = folder / "objects"
         (self._objects / "info").mkdir(parents=True)
         self._borrowed: set[Path] = set()
-        self.borrow(common)
+        self.borrow(project.common)
 
         settings_in_use = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         large_files = setting("lfs.storage", str(self._objects / "lfs"), settings_in_use)
-        self.git = git.with_env({"GIT_OBJECT_DIRECTORY": str(self._objects), **large_files})
-        self._merges: dict[Pair, Merge] = {}
+        self.git = project.git.with_env({"GIT_OBJECT_DIRECTORY": str(self._objects), **large_files})
+        self._merges: dict[tuple[Pair, int], Merge] = {}  # by the commits, and the hash of the attributes
         self._hunks = lru_cache(512)(self._read_hunks)
         self.differing = lru_cache(512)(self._differing)
 
@@ -69,19 +58,36 @@ class Store:
     def size(self) -> int:
         return sum(path.stat().st_blocks * 512 for path in self._objects.rglob("*"))
 
-    def merges(self, pairs: Sequence[Pair]) -> dict[Pair, Merge]:
-        """Merge each pair of commits, in one run of git. Earlier results are reused."""
-        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._merges]
-        if new:
-            asked = "".join(f"{one} {other}\n" for one, other in new)
-            words = iter(self.git.names(*INERT, *_MERGE, input=asked))
-            for pair in new:
-                self._merges[pair] = _next_merge(words)
-        return {pair: self._merges[pair] for pair in pairs}
+    def merges(self, pairs: Mapping[Pair, str]) -> dict[Pair, Merge]:
+        """Merge each pair of commits as `land` would, by the attributes of the tree that is given for it.
+
+        Earlier results are reused, and the pairs that share their attributes take one run of git.
+        """
+        by_tree: dict[str, list[Pair]] = {}
+        for pair, tree in pairs.items():
+            by_tree.setdefault(tree, []).append(pair)
+        found = {}
+        for tree, group in by_tree.items():
+            attributes = self._clone.use_attributes_of(tree)
+            new = [pair for pair in group if (pair, attributes) not in self._merges]
+            if new:
+                for pair, merge in zip(new, self._clone.merge_pairs(new), strict=True):
+                    self._merges[pair, attributes] = merge
+            for pair in group:
+                found[pair] = self._merges[pair, attributes]
+        return found
 
     def keep(self, commits: set[str]) -> None:
         """Forget the merges of all other commits."""
-        self._merges = {pair: merge for pair, merge in self._merges.items() if commits.issuperset(pair)}
+        for pair, attributes in list(self._merges):
+            if not commits.issuperset(pair):
+                del self._merges[pair, attributes]
+
+    @cached_property
+    def _clone(self) -> FreshClone:
+        folder = self._objects.with_name("clone")
+        folder.mkdir(exist_ok=True)
+        return FreshClone(self._project, folder, self.git)
 
     def lines(self, clash: Clash) -> tuple[list[Span], list[Span]]:
         """Say where the two sides' edits meet, numbered as in each side's own file."""
@@ -123,51 +129,3 @@ def _touching(ours: Sequence[_Hunk], theirs: Sequence[_Hunk]) -> Iterator[tuple[
             if theirs[index].start > hunk.end:
                 break
             yield hunk, theirs[index]
-
-
-def _next_merge(words: Iterator[str]) -> Merge:
-    """Read one result of `git merge-tree --stdin`: a status, a tree, the unmerged files and the messages."""
-    clean = next(words) == "1"
-    tree = next(words)
-    blobs = _read_unmerged(words)
-    kinds = _read_conflict_kinds(words)
-    if clean:
-        return Merge(tree)
-    clashes = []
-    for path in sorted(blobs or kinds):  # some conflicts over a renamed folder leave no file unmerged
-        ancestor, one, other = blobs.get(path, ["", "", ""])
-        clashes.append(Clash(path, kinds.get(path, "contents"), (ancestor, one, other)))
-    return Merge(tree, clashes)
-
-
-def _read_unmerged(words: Iterator[str]) -> dict[str, list[str]]:
-    """Return, by path, the blob at each of the three stages."""
-    blobs: dict[str, list[str]] = {}
-    for entry in words:
-        if not entry:
-            break
-        facts, _, path = entry.partition("\t")
-        _, blob, stage = facts.split()
-        stages = blobs.setdefault(_unsuffixed(path), ["", "", ""])
-        stages[int(stage) - 1] = blob
-    return blobs
-
-
-def _read_conflict_kinds(words: Iterator[str]) -> dict[str, str]:
-    """Return, by path, the kind of the first conflict that git's messages name it in."""
-    kinds: dict[str, str] = {}
-    for count in words:
-        if not count:
-            break
-        paths = [_unsuffixed(next(words)) for _ in range(int(count))]
-        conflict = re.fullmatch(r"CONFLICT ?\((.*)\)", next(words))
-        next(words)  # the same, as a sentence
-        if conflict:
-            for path in paths:
-                kinds.setdefault(path, conflict[1])
-    return kinds
-
-
-def _unsuffixed(path: str) -> str:
-    """Undo git's renaming of a file that is in a folder's way to `name~commit`."""
-    return re.sub(r"~[0-9a-f]{40,64}(_\d+)?$", "", path)

@@ -1,19 +1,21 @@
 """Sets a repository up for git-paw, or brings an earlier set-up up to date."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from paw.agent import helper_files, orchestrator
 from paw.config import edit, template
 from paw.config.load import REPO_CONFIG
 from paw.errors import PawError
+from paw.session import offers
 from paw.state import trust
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.worktree import own_files
 
+ATTRIBUTES = ".gitattributes"
 FOLDERS = (".git-paw/", ".git-paw/logs/", ".git-paw/tmp/")
 IGNORED = tuple(
     f".git-paw/{name}"
@@ -58,17 +60,20 @@ def initialise(project: Project, chosen: Mapping[str, object], local: bool = Fal
     """Write or update each file. `chosen` has the person's answers by dotted key. With `local`, git sees none of it."""
     check(project)
     root = project.root
-    existed = {name for name in _paths() if (root / name).exists()}
+    if offers.UNION in chosen:
+        files.inside(root, ATTRIBUTES)
+    existed = {name for name in (*_paths(), ATTRIBUTES) if (root / name).exists()}
     changed = {}  # for each path, whether it was written
     for folder in FOLDERS:
         (root / folder).mkdir(exist_ok=True)
         changed[folder] = folder not in existed
 
     warnings = []
+    settings = {key: value for key, value in chosen.items() if key != offers.UNION}
     if REPO_CONFIG in existed:
-        changed[REPO_CONFIG] = _add_to_config(project, chosen)
+        changed[REPO_CONFIG] = _add_to_config(project, settings)
     else:
-        warnings += _write_config(project, chosen)
+        warnings += _write_config(project, settings)
         changed[REPO_CONFIG] = True
 
     changed |= helper_files.write_scripts(root)
@@ -79,6 +84,8 @@ def initialise(project: Project, chosen: Mapping[str, object], local: bool = Fal
     else:
         changed["AGENTS.md"] = _write_pointer(root)
         changed[".gitignore"] = _write_ignore_rules(root)
+        if offers.UNION in chosen:
+            changed[ATTRIBUTES] = _write_union_rules(root, cast(list[str], chosen[offers.UNION]))
 
     changes = {}
     for name, was_written in changed.items():
@@ -101,8 +108,10 @@ def _write_config(project: Project, chosen: Mapping[str, object]) -> list[str]:
     # The repository's [supervisor] table replaces the global one, which must not loosen the person's caution.
     if project.config.supervisor.agent_approval == "manual":
         values["supervisor.agent_approval"] = "manual"
-    values.update(chosen)
+    tables = {key: value for key, value in chosen.items() if isinstance(value, Mapping)}
+    values |= {key: value for key, value in chosen.items() if key not in tables}
     checkouts.write(project.root, REPO_CONFIG, template.text(values))
+    _put(project, tables)
     project.reload()
     if chosen:
         trust.grant(project)  # the file holds nothing but the person's own answers
@@ -120,12 +129,21 @@ def _add_to_config(project: Project, chosen: Mapping[str, object]) -> bool:
         return False
     if trust.pending(project):  # consent to the answers must not cover what a clone brought
         raise trust.Untrusted(project)
-    for key, value in chosen.items():
-        *table, name = key.split(".")
-        edit.put(project.root / REPO_CONFIG, table, {name: value})
+    _put(project, chosen)
     project.reload()
     trust.grant(project)
     return True
+
+
+def _put(project: Project, settings: Mapping[str, object]) -> None:
+    """Set values and whole tables in the config, by dotted key."""
+    path = project.root / REPO_CONFIG
+    for key, value in settings.items():
+        *table, name = key.split(".")
+        if isinstance(value, Mapping):
+            edit.put(path, [*table, name], value)
+        else:
+            edit.put(path, table, {name: value})
 
 
 def _with_pointer(root: Path) -> str | None:
@@ -156,18 +174,28 @@ def _write_pointer(root: Path) -> bool:
 
 
 def _write_ignore_rules(root: Path) -> bool:
-    """Add the missing entries to .gitignore. Its bytes stay, since git reads it whatever its encoding."""
+    """Add the missing entries to .gitignore. Say whether there were any."""
     old = checkouts.read(root, ".gitignore") or b""
     lines = os.fsdecode(old).removeprefix("\ufeff").split("\n")
     present = {line.strip().strip("/") for line in lines}
     missing = [entry for entry in IGNORED if entry.strip("/") not in present]
-    if not missing:
+    return _append_lines(root, ".gitignore", missing)
+
+
+def _write_union_rules(root: Path, names: Sequence[str]) -> bool:
+    return _append_lines(root, ATTRIBUTES, [f"/{name} merge=union" for name in names])
+
+
+def _append_lines(root: Path, name: str, lines: Sequence[str]) -> bool:
+    """Add lines to a file of git's rules. Its bytes stay, since git reads it whatever its encoding."""
+    if not lines:
         return False
+    old = checkouts.read(root, name) or b""
     is_mostly_crlf = old.count(b"\r\n") * 2 > old.count(b"\n")
     end = "\r\n" if is_mostly_crlf else "\n"
-    added = "".join(entry + end for entry in missing)
+    added = "".join(line + end for line in lines)
     if old and not old.endswith(b"\n"):
         added = end + added
-    with checkouts.open_file(root, ".gitignore", "ab", 0o644) as file:
+    with checkouts.open_file(root, name, "ab", 0o644) as file:
         file.write(added.encode())
     return True

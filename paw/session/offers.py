@@ -1,5 +1,6 @@
 """Works out the settings that `init` offers: those that suit the project, and that no config has yet."""
 
+import re
 from typing import NamedTuple
 
 from paw.ai_clis import registry
@@ -24,6 +25,8 @@ _LOCAL_FILES = (
 # Each format is known by a folder. One that is only named `specs` may hold anything.
 _SPEC_FOLDERS = {"openspec/changes": "openspec", ".specify": "speckit", "docs/superpowers/plans": "superpowers"}
 _GATE_VERBS = {"fmt_check": "Check the format of", "lint": "Lint", "build": "Build", "test": "Test"}
+_CHANGELOG = re.compile(r"(changelog|changes|history|news)(\.(md|rst|txt|adoc))?", re.IGNORECASE)
+UNION = "gitattributes.union"  # the key of the one offer that is no setting: its value goes in .gitattributes
 
 
 class Offer(NamedTuple):
@@ -38,8 +41,8 @@ class Found(NamedTuple):
     missing: list[str]  # programs that the project calls for, and that are not installed
 
 
-def find(project: Project) -> Found:
-    """Read the project, and return what there is to offer."""
+def find(project: Project, local: bool = False) -> Found:
+    """Read the project, and return what there is to offer. With `local`, nothing that changes a tracked file."""
     config = project.config
     commands = toolchains.commands(project.root)
     offers = []
@@ -59,6 +62,10 @@ def find(project: Project) -> Found:
             if f"{name}_command" not in own_gates:
                 text = f"{_GATE_VERBS[name]} branches with `{command}` before they land"
                 offers.append(Offer(f"supervisor.{name}_command", command, text))
+    if not config.land.regenerate:
+        offers += _lock_files(project)
+    if not local:
+        offers += _changelogs(project)
     if not config.specs:
         offers += _specs(project)
     clis = [] if config.default_cli else [cli.name for cli in registry.available(config)]
@@ -83,6 +90,31 @@ def _local_files(project: Project) -> list[str]:
         return []
     ignored = project.git.names("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
     return [name for name in ignored if name.rpartition("/")[2] in _LOCAL_FILES]
+
+
+def _lock_files(project: Project) -> list[Offer]:
+    """Offer to regenerate the lock files at the top and one folder down. Deeper ones are mostly fixtures."""
+    tracked = project.git.names("ls-files", "-z", "--", ":(glob)*", ":(glob)*/*")
+    commands = toolchains.lock_commands(project.root, [path for path in tracked if "*" not in path])
+    if not commands:
+        return []
+    each = [f"{path} with `{command}`" for path, command in commands.items()]
+    return [Offer("land.regenerate", commands, f"Settle conflicts in {', and in '.join(each)}")]
+
+
+def _changelogs(project: Project) -> list[Offer]:
+    """Offer git's union merge for a changelog of whose merges no attribute says anything yet."""
+    names = []
+    for name in project.git.names("ls-files", "-z", "--", ":(glob)*"):
+        if not _CHANGELOG.fullmatch(name):
+            continue
+        _, _, merge = project.git.names("check-attr", "-z", "merge", "--", name)
+        if merge == "unspecified":
+            names.append(name)
+    if not names:
+        return []
+    text = f"Keep both sides' lines when branches add to {', '.join(names)} (`merge=union` in .gitattributes)"
+    return [Offer(UNION, names, text)]
 
 
 def _specs(project: Project) -> list[Offer]:

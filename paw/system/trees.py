@@ -1,7 +1,7 @@
 """Reads and writes commits and trees as they are stored, for code that judges a change without checking it out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paw.system.git import OWN_IDENTITY, Git
@@ -66,3 +66,19 @@ def commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot
     for parent in dict.fromkeys(parents):
         arguments += ["-p", parent]
     return git.with_env(OWN_IDENTITY)("commit-tree", "--no-gpg-sign", *arguments, tree, input=message)
+
+
+def with_blobs(git: Git, tree: str, blobs: Mapping[str, str]) -> str:
+    """Return a tree in which files that this one has hold other blobs. `blobs` is by path, and the modes stay."""
+    lines = []
+    for line in git.names("ls-tree", "-z", "--full-tree", tree):
+        facts, _, name = line.partition("\t")
+        mode, kind, object_id = facts.split()
+        folder = f"{name}/"
+        inside = {path.removeprefix(folder): blob for path, blob in blobs.items() if path.startswith(folder)}
+        if kind == "tree" and inside:
+            object_id = with_blobs(git, object_id, inside)
+        elif mode in FILES:
+            object_id = blobs.get(name, object_id)
+        lines.append(f"{mode} {kind} {object_id}\t{name}\0")
+    return git("mktree", "-z", "--missing", input="".join(lines))

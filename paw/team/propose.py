@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from paw.branches import proposals, remotes
+from paw.branches import fresh_clone, proposals, remotes
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
@@ -233,8 +233,22 @@ class _Round:
                 self._hold(one, f"it {listed(unseen)}; review that, then run `{command}`", "review")
             else:
                 self._result.warnings.extend(f"{one.branch} {text}" for text in unseen)
+                self._mention_generated_conflicts(one)
                 passed.append(one)
         return passed
+
+    def _mention_generated_conflicts(self, one: _Candidate) -> None:
+        """Warn of a conflict that was settled for the gates, and that the forge will still see."""
+        project = self._project
+        if not project.config.land.regenerate:
+            return
+        with fresh_clone.opened(project) as clone:
+            step = merge.draft(clone, str(project.git.commit_of(one.trunk.ref)), [], one.work)
+        if isinstance(step, merge.Step) and step.regenerated:
+            self._result.warnings.append(
+                f"{one.branch} conflicts with {one.trunk.short} in {listed(step.regenerated)}, which the forge "
+                f"cannot regenerate; `git paw sync {one.work.agent.argument}` settles that"
+            )
 
     def _push(self, chosen: Sequence[_Candidate]) -> list[_Candidate]:
         pushed = []

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import history, remotes
+from paw.branches import fresh_clone, history, regenerated, remotes
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
-from paw.gates import gate_worktree
+from paw.gates import gate_worktree, gates
 from paw.hosts import host, observed
 from paw.hosts.observed import ObservedAgent
 from paw.land import elsewhere, follow_up, merge
 from paw.land.candidates import Skipped
+from paw.land.regenerate import Regenerator
 from paw.mail import deliveries
 from paw.progress import Progress, quietly
 from paw.review import reading
@@ -173,7 +174,7 @@ class _Updater:
             before = str(project.git.tip(agent.branch))
             source = other.ref if other else history.base_to_merge(project, agent, before)
             conflicted = self._conflicts(before, source)
-            if conflicted:
+            if conflicted and not self._regenerate(agent, before, source):
                 self._hand_back(agent, other, conflicted)
                 return False
             self._require_clean(agent)
@@ -189,6 +190,25 @@ class _Updater:
                 project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
             deliveries.withdraw(project, agent.id, _TAG)
         return True
+
+    def _regenerate(self, agent: Agent, tip: str, source: str) -> bool:
+        """Settle a merge that conflicts only in generated files, for the host to take. Say whether that worked."""
+        project = self._project
+        if not project.config.land.regenerate or agent.host:  # what is remembered stays on this machine
+            return False
+        with fresh_clone.opened(project) as clone:
+            result = clone.merge(source, tip)
+        if isinstance(result, str) or not regenerated.can_settle(project, result.merge):
+            return False
+        if self._result.dry_run:
+            return True
+        self._require_clean(agent)
+        runner = gates.Runner(project, gates.configured(project), self._progress)
+        settled = Regenerator(runner).settle(source, result.merge)
+        if isinstance(settled, str):
+            return True
+        self._result.warnings.append(f"{agent.branch}: {settled.unsettled}")
+        return False
 
     def _require_clean(self, agent: Agent) -> None:
         self._host.refresh_worktrees([agent])

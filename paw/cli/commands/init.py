@@ -11,6 +11,7 @@ from paw.cli import choosing, context, options, terminal
 from paw.config.load import REPO_CONFIG
 from paw.errors import PawError, UsageError
 from paw.ops import setup
+from paw.session import offers
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
@@ -42,7 +43,7 @@ def run(args: Namespace) -> None:
     if args.local and args.governance:
         raise UsageError("--governance writes files that must be committed, so it cannot go with --local")
     project, caller = context.find()
-    survey = setup.survey(project, caller)
+    survey = setup.survey(project, caller, args.local)
     answers = _Answers({})
     advice = []
     if args.yes:
@@ -112,6 +113,8 @@ def _ask(project: Project, survey: setup.Survey, args: Namespace) -> _Answers:
     local = False
     if not args.local and not args.governance:
         local = terminal.confirm("Keep git-paw's files out of git, for you alone?")
+    if local and settings.pop(offers.UNION, None):
+        terminal.say("Then .gitattributes stays as it is.")
     return _Answers(settings, allow_helpers, local)
 
 

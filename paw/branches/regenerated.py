@@ -1,0 +1,93 @@
+"""Which conflicts `[land.regenerate]` can settle, and what its commands have made so far.
+
+Nothing here runs a command, so the radar and an agent's own `sync` may ask too. `land/regenerate.py` runs them.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from paw.branches.merge_results import Merge
+from paw.state import tables
+from paw.state.database import Table
+from paw.state.project import Project
+from paw.system import trees
+
+MAX_REMEMBERED = 200
+
+
+class Job(NamedTuple):
+    """One command, and the conflicted files that it is to write."""
+
+    command: str
+    files: Sequence[str]
+    tree: str  # what it runs on: the merge, with the target's version of these files
+
+
+class _Made(NamedTuple):
+    blobs: Mapping[str, str]  # by path
+
+
+def can_settle(project: Project, merge: Merge) -> bool:
+    """Say whether all that keeps a merge from being clean is in files that a command writes."""
+    commands = project.config.land.regenerate
+    return merge.only_contents and all(clash.path in commands for clash in merge.clashes)
+
+
+def draft(project: Project, merge: Merge) -> str:
+    """Return the merged tree with the first side's version of each conflicted file. It is not fit to land."""
+    ours = {clash.path: clash.blobs[1] for clash in merge.clashes}
+    return trees.with_blobs(trees.as_stored(project.git), merge.tree, ours)
+
+
+def settle(project: Project, merge: Merge, run: Callable[[Job], Mapping[str, str]] | None = None) -> str | None:
+    """Return the merged tree with its conflicted files written anew.
+
+    `run` returns a job's blobs by path, and is called only if they are not remembered. Without it, that gives None.
+    """
+    files_by_command: dict[str, list[str]] = {}
+    for clash in merge.clashes:
+        command = project.config.land.regenerate[clash.path]
+        files_by_command.setdefault(command, []).append(clash.path)
+
+    tree = draft(project, merge)
+    for command, files in files_by_command.items():
+        job = Job(command, files, tree)
+        blobs = _recall(project, job)
+        if not blobs and run:
+            blobs = _remember(project, job, run(job))
+        if not blobs:
+            return None
+        tree = trees.with_blobs(trees.as_stored(project.git), tree, blobs)
+    return tree
+
+
+def _table(project: Project) -> Table[_Made]:
+    return project.table(tables.REGENERATED, _Made)
+
+
+def _key(job: Job) -> str:
+    return hashlib.sha256(ascii(job).encode()).hexdigest()
+
+
+def _recall(project: Project, job: Job) -> Mapping[str, str] | None:
+    made = _table(project).get(_key(job))
+    if not made:
+        return None
+    for blob in made.blobs.values():
+        if project.git.run("cat-file", "-e", blob).code:  # no ref keeps it, so `git gc` may take it
+            return None
+    return made.blobs
+
+
+def _remember(project: Project, job: Job, blobs: Mapping[str, str]) -> Mapping[str, str]:
+    """Store a result, and return it or else the one that another process has stored meanwhile."""
+    table = _table(project)
+    with project.db.transaction():
+        earlier = _recall(project, job)
+        if earlier:
+            return earlier
+        table.put(_key(job), _Made(blobs))
+        for key in list(table.items())[:-MAX_REMEMBERED]:
+            table.delete(key)
+    return blobs

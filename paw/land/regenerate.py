@@ -1,0 +1,68 @@
+"""Settles conflicts in generated files, such as lock files, by running the commands of `[land.regenerate]`.
+
+Such a command runs the agents' code, so it runs where the gates do and within the same limits.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+
+from paw.branches import regenerated
+from paw.branches.fresh_clone import Conflict
+from paw.branches.merge_results import Merge
+from paw.branches.regenerated import Job
+from paw.gates import gates
+from paw.system import trees
+from paw.system.text import listed, one_line
+
+
+class _Unsettled(Exception):
+    def __init__(self, why: str, log: str | None = None) -> None:
+        self.why = why
+        self.log = log
+
+
+class Regenerator:
+    """Runs each job once. A result is remembered for every process, and a failure only by this object."""
+
+    def __init__(self, runner: gates.Runner) -> None:
+        self._runner = runner
+        self._project = runner.project
+        self._git = trees.as_stored(runner.project.git)
+        self._failures: dict[tuple[str, str], _Unsettled] = {}  # by a job's command and tree
+
+    def settle(self, ours: str, merge: Merge) -> str | Conflict:
+        """Return the tree of a merge into the commit `ours`, with its conflicted files written anew."""
+        try:
+            tree = regenerated.settle(self._project, merge, partial(self._run_once, ours))
+        except _Unsettled as unsettled:
+            files = [clash.path for clash in merge.clashes]
+            return Conflict(files, merge, unsettled.why, unsettled.log)
+        assert tree
+        return tree
+
+    def _run_once(self, ours: str, job: Job) -> Mapping[str, str]:
+        key = (job.command, job.tree)
+        if key in self._failures:
+            raise self._failures[key]
+        try:
+            return self._run(ours, job)
+        except _Unsettled as unsettled:
+            self._failures[key] = unsettled
+            raise
+
+    def _run(self, ours: str, job: Job) -> Mapping[str, str]:
+        commit = trees.commit(self._git, job.tree, [ours], "Trial merge")
+        gate = gates.Gate("regenerate", job.command)
+        result = self._runner.regenerate(listed(job.files), ours, commit, gate, job.files)
+        if isinstance(result, gates.Failure):
+            why = f"`{one_line(result.gate.command)}` {result.how}:\n{result.output}"
+            raise _Unsettled(why.rstrip(":\n"), result.log)
+
+        command = f"`{one_line(job.command)}`"
+        for name in job.files:
+            if name not in result:
+                raise _Unsettled(f"{command} left no file at {name}")
+            # As after an update that only the lock file records, which would be dropped without a word.
+            if result[name] == self._git("rev-parse", f"{job.tree}:{name}"):
+                raise _Unsettled(f"{command} brings back nothing of what the branch changed in {name}")
+        return result

@@ -1,0 +1,247 @@
+"""Conflicts that need no agent: `[land.regenerate]`, git's union merge, and the radar's agreeing with `land`."""
+
+import json
+import shutil
+
+import pytest
+
+from paw.branches import rebase
+from paw.errors import PawError
+from paw.land.verify import verify
+from paw.radar import compare
+from paw.team.sync import sync
+from tests.land.crew import Crew
+
+LOCK = 'echo ran >>"$DUMMY_RECORDS/locks"; ls needs >deps.lock'
+IS_LOCKED = "ls needs | cmp - deps.lock"
+
+
+def configure(crew, command=LOCK, gate=IS_LOCKED, more=""):
+    crew.gate(gate, f'[land.regenerate]\n"deps.lock" = {json.dumps(command)}\n{more}')
+
+
+def needing(name, **more):
+    return {f"needs/{name}": "", "deps.lock": f"base\n{name}\n", **more}
+
+
+def lock_runs(world):
+    path = world.records / "locks"
+    return len(path.read_text().split()) if path.exists() else 0
+
+
+def radar(project):
+    report = compare.scan(project)
+    return [found.files for found in report.conflicts], [found.files for found in report.overlaps]
+
+
+@pytest.fixture
+def crew(world, project):
+    world.commit({"needs/base": "", "deps.lock": "base\n"})
+    crew = Crew(world, project)
+    configure(crew)
+    return crew
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_a_lock_file_is_written_anew_and_nothing_else_is_taken(world, crew, squash):
+    install = f"[worktree.hooks]\non_create = {json.dumps(IS_LOCKED)}"  # refuses a stale lock file, as `npm ci` does
+    configure(crew, f"{LOCK}; echo more >>README.md; touch stray", more=install)
+    for name in ("one", "two"):
+        crew.add(name, needing(name))
+    before = crew.tip()
+
+    assert crew.land(dry_run=True).landed == ["one", "two"]
+    assert lock_runs(world) == 0
+    assert crew.land(squash=squash).landed == ["one", "two"]
+
+    assert world.git("show", "main:deps.lock").split() == ["base", "one", "two"]
+    assert world.git("diff", "--name-only", before, "main").split() == ["deps.lock", "needs/one", "needs/two"]
+    assert crew.runs == [crew.tip("main^{tree}")]
+    assert crew.land().landed == []
+
+
+def test_replayed_commits_keep_their_messages(world, crew):
+    world.commit({"dropped": ""})
+    crew.add("one", needing("one"))
+    world.git("reset", "--hard", "HEAD^")
+    world.commit(needing("two"))
+
+    assert crew.land().landed == ["one"]
+
+    assert world.git("log", "-1", "--format=%s", "main^2") == "Work of one"
+    assert world.git("show", "main^2:deps.lock").split() == ["base", "one", "two"]
+    assert "dropped" not in crew.files()
+
+
+def test_one_result_serves_verify_the_agents_own_sync_and_land(world, project, crew):
+    configure(crew, f"{LOCK}; echo $$ >>deps.lock", gate="grep -q one deps.lock")
+    one = crew.add("one", needing("one"))
+    world.commit(needing("two"))
+
+    assert [verdict.result for verdict in verify(project, None)] == ["passed"]
+    assert crew.land().gate_runs == 0
+    landed = crew.tip("main^{tree}")
+    world.git("reset", "--hard", "HEAD^")
+    rebase.sync(project, one)
+
+    assert crew.tip("one^{tree}") == landed
+    assert lock_runs(world) == 1
+
+
+def test_sync_settles_it_in_the_agents_branch(world, project, crew):
+    one = crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    assert sync(project, None, dry_run=True).updated == ["one"]
+    assert lock_runs(world) == 0
+
+    assert sync(project, None, dry_run=False).updated == ["one"]
+
+    assert (world.base / "agent-one/deps.lock").read_text().split() == ["base", "one", "two"]
+    assert world.git("status", "--porcelain", cwd=one.worktree) == ""
+    assert crew.tip("one^2") == crew.tip()
+    assert project.fresh(one).work.done_tip == crew.tip("one")
+
+
+def test_an_agents_own_sync_runs_no_command_and_names_it(world, project, crew):
+    one = crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    assert f"`{LOCK}`" in rebase.sync(project, one)
+    assert lock_runs(world) == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "reason", "said"),
+    [
+        ("echo no registry; exit 3", "conflict", "failed with exit 3:\nno registry"),
+        ("true", "conflict", "brings back nothing of what the branch changed"),
+        ("ln -sf README.md deps.lock", "conflict", "left no file at deps.lock"),
+        ("echo wrong >deps.lock", "gate", "the test gate"),
+    ],
+)
+def test_what_is_not_settled_goes_back(world, crew, command, reason, said):
+    configure(crew, command)
+    crew.add("one", needing("one"))
+    world.commit(needing("two"))
+
+    [rejection] = crew.land().rejected
+
+    assert rejection.reason == reason
+    assert said in crew.feedback()["agent-one"]
+
+
+def test_no_command_runs_for_work_that_is_held(world, crew):
+    crew.gate(IS_LOCKED, f'[land]\nrequire_review = true\nregenerate."deps.lock" = {json.dumps(LOCK)}')
+    crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    assert [skip.reason for skip in crew.land().skipped] == ["review"]
+    assert lock_runs(world) == 0
+
+
+def test_a_tracked_command_needs_consent(world, project, crew):
+    crew.gate(IS_LOCKED)
+    world.commit({".git-paw/config.toml": f'[land.regenerate]\n"deps.lock" = {json.dumps(LOCK)}\n'})
+    project.reload()
+    crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    with pytest.raises(PawError, match="config trust"):
+        crew.land()
+    assert crew.land(no_gates=True).landed == []
+    assert lock_runs(world) == 0
+
+
+@pytest.mark.parametrize("line", ['"../x" = "a"', '"*.lock" = "a"', '"x" = " "'])
+def test_a_bad_entry_is_named(crew, line):
+    with pytest.raises(PawError, match=r"land\.regenerate"):
+        crew.gate("true", f"[land.regenerate]\n{line}")
+
+
+NOTES = ({"notes": "one\n"}, {"notes": "two\n"})
+UNION = "notes merge=union\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "conflicts"),
+    [
+        ("lock", []),
+        ("lock and notes", [["deps.lock", "notes"]]),
+        ("lock deleted", [["deps.lock"]]),
+        ("union", []),
+        ("union from the first branch", []),
+        ("uncommitted union", [["notes"]]),
+        ("own driver", [["notes"]]),
+    ],
+)
+def test_the_radar_agrees_with_land(world, project, crew, case, conflicts):
+    first, second = NOTES
+    if case.startswith("lock"):
+        first, second = needing("one"), needing("two")
+    if case == "lock and notes":
+        first, second = first | NOTES[0], second | NOTES[1]
+    if case == "union":
+        world.commit({".gitattributes": UNION})
+    if case == "union from the first branch":
+        first = first | {".gitattributes": UNION}
+    if case == "uncommitted union":
+        world.write({".gitattributes": UNION})
+    if case == "own driver":
+        world.commit({".gitattributes": "notes merge=mine\n"})
+        world.git("config", "merge.mine.driver", LOCK)
+    crew.add("one", first)
+    two = crew.add("two", second)
+    if case == "lock deleted":
+        world.git("rm", "deps.lock", cwd=two.worktree)
+        world.git("commit", "-m", "Go without", cwd=two.worktree)
+        crew.finish(two)
+
+    found, overlaps = radar(project)
+
+    assert found == conflicts
+    assert len(overlaps) == 1 - len(conflicts)
+    assert lock_runs(world) == 0
+    assert [rejection.reason for rejection in crew.land().rejected] == ["conflict"] * len(conflicts)
+
+
+def test_init_offers_both_and_only_once(world):
+    world.program("uv", "true")
+    world.commit({"api/uv.lock": "", "a/b/uv.lock": "", "CHANGELOG.md": "", ".gitattributes": "*.png binary"})
+
+    settings = world.json("init", "--yes")["settings"]
+
+    assert settings["land.regenerate"] == {"api/uv.lock": "cd ./api && uv lock"}
+    assert '[land.regenerate]\n"api/uv.lock" = ' in (world.repo / ".git-paw/config.toml").read_text()
+    assert (world.repo / ".gitattributes").read_text() == "*.png binary\n/CHANGELOG.md merge=union\n"
+    assert world.json("init", "--yes")["settings"] == {}
+
+
+def test_a_local_init_changes_no_attributes(world):
+    world.commit({"CHANGELOG.md": ""})
+    world.paw("init", "--yes", "--local")
+    assert world.git("status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_real_npm(world, project):
+    def package(dependencies):
+        return json.dumps({"name": "shop", "scripts": {"test": "true"}, **dependencies}, indent=2)
+
+    def lock(cwd):
+        world.run("npm", "install", "--package-lock-only", "--offline", "--no-audit", cwd=cwd)
+        world.git("add", "-A", cwd=cwd)
+        world.git("commit", "-m", "Lock", cwd=cwd)
+
+    world.write({"package.json": package({"workspaces": ["parts/*"]}), ".gitignore": "node_modules\n"})
+    lock(world.repo)
+    crew = Crew(world, project)
+    for name in ("one", "two"):
+        agent = crew.add(name, {f"parts/{name}/package.json": json.dumps({"name": name, "version": "1.0.0"})})
+        lock(agent.worktree)
+        crew.finish(agent)
+    assert radar(project)[0] == [["package-lock.json"]]
+    world.paw("init", "--yes", "--local")
+    project.reload()
+
+    assert radar(project)[0] == []
+    assert crew.land().landed == ["one", "two"]
+    packages = json.loads(world.git("show", "main:package-lock.json"))["packages"]
+    assert {"parts/one", "parts/two"} <= set(packages)
