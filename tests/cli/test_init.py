@@ -150,6 +150,9 @@ def test_yes_takes_what_it_finds_and_runs_the_gates(world, project):
         "base": "origin/main",
         "worktree": {"env": {"copy": ["app/.env"]}, "hooks": {"on_create": "pnpm install --frozen-lockfile"}},
         "supervisor": {"enabled": False, "test_command": "pnpm test"},
+        "land": {
+            "regenerate": {"pnpm-lock.yaml": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts"}
+        },
     }
     world.git("add", CONFIG)
     project.reload()
