@@ -11,7 +11,7 @@ from paw.dashboard.line_editor import LineEditor
 from paw.dashboard.picture import Repository, Row
 from paw.dashboard.screen import Choosing, Page, Prompt, Screen
 from paw.errors import PawError
-from paw.ops import agents, dashboard, prompts, reports
+from paw.ops import agents, dashboard, prompts
 from paw.panes import layout, live
 from paw.state.model import Agent
 from paw.status import wording
@@ -105,15 +105,7 @@ class Actions:
     def _answer_question(self, row: Row) -> None:
         project, caller = row.repository
         question = list(row.questions.values())[-1]
-
-        def work(text: str) -> str:
-            agent = project.fresh(row.agent) if row.agent else None
-            asker = agent.branch if agent else question.agent_id
-            seq = reports.answer(project, caller, asker, text, question.text).seq
-            if not agent or not seq:
-                return "published"
-            return prompts.await_delivery(project, caller, agent, seq).summary
-
+        work = partial(dashboard.answer_question, project, caller, row.agent, question)
         self._ask_text(f"Answer {row.label}", work, question.text)
 
     def add(self, row: Row | None) -> None:

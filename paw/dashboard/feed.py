@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from paw.dashboard import messages
 from paw.dashboard.picture import Health, Picture, Repository, rows
@@ -19,16 +20,23 @@ from paw.status import listing
 from paw.status.agents import AgentStatus, Spent
 from paw.status.gate_results import is_alive
 
-REST_SECONDS = 0.4  # between two pictures, however often the bell rings
+SETTLING_SECONDS = 0.4  # from the last ring to the look that follows it
 LONGEST_REST_SECONDS = 1.0
 PULSE_SECONDS = 3  # between checks for what rings no bell, such as a pane that was killed
+
+
+class Pace(NamedTuple):
+    """How long a feed rests between two pictures, however often the bell rings."""
+
+    least_seconds: float = 0.4
+    times_the_work: float = 10
 
 
 class Feed:
     """`changed` is called after each new picture, and once the session has gone."""
 
     def __init__(
-        self, repository: Repository, changed: Callable[[], None], types: Sequence[str], tends_broker: bool
+        self, repository: Repository, changed: Callable[[], None], types: Sequence[str], tends_broker: bool, pace: Pace
     ) -> None:
         self.project, self._caller = repository
         self.picture: Picture | None = None
@@ -39,6 +47,7 @@ class Feed:
         self._changed = changed
         self._types = types
         self._tends_broker = tends_broker
+        self._pace = pace
         self._log = messages.Reader(self.project)
         self._health: Health | None = None
         self._counted: object = None  # the turns for which the tokens were counted
@@ -48,11 +57,11 @@ class Feed:
 
     def show_only(self, types: Sequence[str]) -> None:
         self._types = types
-        self._hasten()
+        self.hasten()
 
     def end(self) -> None:
         self.ended = True
-        self._hasten()
+        self.hasten()
 
     def run(self) -> None:
         try:
@@ -74,7 +83,7 @@ class Feed:
             self._rest(time.monotonic() - started)
             # A change is recorded before it is made, so one more look follows the last ring.
             unsettled = rung or self.trouble or self.project.holder()
-            rung = self._bell.wait(REST_SECONDS) if unsettled else self._await_news()
+            rung = self._bell.wait(SETTLING_SECONDS) if unsettled else self._await_news()
 
     def _refresh(self) -> None:
         """Take a new picture, and then do what can wait until that is drawn."""
@@ -98,10 +107,12 @@ class Feed:
 
     def _rest(self, worked: float) -> None:
         """Pause, and for longer after a costly picture, so that a flood of messages takes a small share of a core."""
-        self._hurry.wait(min(max(REST_SECONDS, 10 * worked), LONGEST_REST_SECONDS))
+        seconds = max(self._pace.least_seconds, self._pace.times_the_work * worked)
+        self._hurry.wait(min(seconds, LONGEST_REST_SECONDS))
         self._hurry.clear()
 
-    def _hasten(self) -> None:
+    def hasten(self) -> None:
+        """Take the next picture now."""
         self._hurry.set()
         self._bell.wake()
 
@@ -153,7 +164,7 @@ class Feed:
         """Wait for the broker's lock: one that dies rings no bell, but it lets go of that."""
         with suppress(FileNotFoundError), open(self.project.folder / "broker.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
-        self._hasten()
+        self.hasten()
 
     def _count_tokens(self, here: Presence) -> None:
         """Count the tokens again if a turn has ended since the last count."""

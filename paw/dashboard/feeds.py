@@ -4,25 +4,29 @@ import threading
 from collections.abc import Callable, Sequence
 
 from paw.dashboard import picture
-from paw.dashboard.feed import Feed
+from paw.dashboard.feed import Feed, Pace
 from paw.dashboard.picture import Picture, Repository
 from paw.errors import PawError
 from paw.ops import callers, dashboard
+from paw.state import location
 from paw.state.project import Project
+from paw.system import bell
 
-SEARCH_SECONDS = 3  # a session that starts in another repository rings no bell here
+RETRY_SECONDS = 3  # after a repository could not be read
+_RESTFUL = Pace()
 
 
 class Feeds:
     """`home` is the repository that the dashboard was opened for, if any. `changed` is called with each change."""
 
-    def __init__(self, home: Repository | None, changed: Callable[[], None]) -> None:
+    def __init__(self, home: Repository | None, changed: Callable[[], None], pace: Pace = _RESTFUL) -> None:
         self._changed = changed
+        self._pace = pace
+        self._bell: bell.Listener | None = None  # of sessions that open, while every repository is in view
         self._types: Sequence[str] = ()
         self._home = self._started(home, tends_broker=True) if home else None
         self._others: dict[str, Feed] = {}  # by project key; replaced whole, since two threads read it
         self._everywhere = threading.Event()
-        self._hurry = threading.Event()
         self._searched = False
         self._search_trouble = ""
         threading.Thread(target=self._search, daemon=True).start()
@@ -59,7 +63,18 @@ class Feeds:
             self._everywhere.set()
         else:
             self._everywhere.clear()
-        self._hurry.set()
+        self._search_again()
+
+    def hasten(self) -> None:
+        """Look at every repository in view now, for what rings no bell."""
+        self._search_again()
+        for feed in self._in_view():
+            feed.hasten()
+
+    def _search_again(self) -> None:
+        listener = self._bell
+        if listener:
+            listener.wake()
 
     def _in_view(self) -> list[Feed]:
         feeds = [self._home] if self._home else []
@@ -68,25 +83,33 @@ class Feeds:
         return feeds
 
     def _started(self, repository: Repository, tends_broker: bool) -> Feed:
-        feed = Feed(repository, self._changed, self._types, tends_broker)
-        threading.Thread(target=feed.run, daemon=True).start()
+        feed = Feed(repository, self._changed, self._types, tends_broker, self._pace)
+
+        def run() -> None:
+            feed.run()
+            self._search_again()  # its repository may have a new session by now
+
+        threading.Thread(target=run, daemon=True).start()
         return feed
 
     def _search(self) -> None:
         """Keep a feed for each other repository for as long as those are in view."""
         while self._everywhere.wait():
-            self._hurry.clear()
-            try:
-                self._search_trouble = self._find_others()
-            except Exception as error:  # shown, since a repository that was silently left out would mislead
-                self._search_trouble = f"cannot list the repositories: {error}"
-            self._searched = True
-            self._changed()
-            self._hurry.wait(SEARCH_SECONDS)
-            if not self._everywhere.is_set():
-                for feed in self._others.values():
-                    feed.end()
-                self._others = {}
+            with bell.Listener(location.session_bells()) as self._bell:
+                while self._everywhere.is_set():
+                    self._search_once()
+                    self._bell.wait(RETRY_SECONDS if self._search_trouble else None)
+            for feed in self._others.values():
+                feed.end()
+            self._others = {}
+
+    def _search_once(self) -> None:
+        try:
+            self._search_trouble = self._find_others()
+        except Exception as error:  # shown, since a repository that was silently left out would mislead
+            self._search_trouble = f"cannot list the repositories: {error}"
+        self._searched = True
+        self._changed()
 
     def _find_others(self) -> str:
         """Start the feeds that are missing, and say why a repository is left out, if one is."""

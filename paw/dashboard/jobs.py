@@ -43,7 +43,7 @@ class Jobs:
         output = tempfile.TemporaryFile()  # noqa: SIM115
 
         def work() -> Outcome:
-            code = _run(project, words, given, output)
+            code = run_command(project, words, given, output)
             text = os.pread(output.fileno(), MAX_OUTPUT_BYTES, 0).decode(errors="replace")
             if os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
                 text += f"\n[cut short; `git paw {words[0]}` shows it all]"
@@ -85,7 +85,8 @@ class Jobs:
         job.start()
 
 
-def _run(project: Project, words: list[str], given: str, output: IO[bytes]) -> int:
+def run_command(project: Project, words: list[str], given: str, output: IO[bytes]) -> int:
+    """Run one of git-paw's commands in the main checkout, with `given` as its input, and return its exit status."""
     argv = [*own_command(), *words]
     with tempfile.TemporaryFile(buffering=0) as source:
         source.write(given.encode(errors="replace"))

@@ -118,7 +118,9 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
     """Take back the last landing, provided that its target has not moved since."""
     with gate_worktree.turn(project, "land", progress):
         settle(project)
-        record = _last_landing(project)
+        record = last(project)
+        if not record:
+            raise PawError("there is no landing to take back")
         if record.pushed:
             raise PawError(f"the last landing was pushed to {record.target}, so others may have it; use `git revert`")
         target = Target(project, record.target)
@@ -137,11 +139,12 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
     return Undone(record.target, record.old, record.new, record.branches, warnings)
 
 
-def _last_landing(project: Project) -> Record:
+def last(project: Project) -> Record | None:
+    """Return the newest landing that stands."""
     for record in reversed(_records(project).all()):
         if record.stage == "landed":
             return record
-    raise PawError("there is no landing to take back")
+    return None
 
 
 def _branches_holding(project: Project, commit: str) -> list[str]:

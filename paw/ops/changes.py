@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.ops.operation import operation, own_agent
-from paw.radar import changes, compare, conflicts
+from paw.radar import changes, compare, conflicts, sides
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -52,6 +52,12 @@ def diff(
 def radar(project: Project, caller: Caller) -> compare.Report:
     """Trial-merge each agent's present work, committed or not, with each other agent's and with its base."""
     return compare.scan(project)
+
+
+@operation("anyone", "reads")
+def both_sides(project: Project, caller: Caller, one: str, other: str) -> sides.Conflict:
+    """Show each of two branches' versions of the files in which their present work conflicts."""
+    return sides.read(project, one, other)
 
 
 @operation("anyone", "reads")

@@ -1,8 +1,9 @@
-"""Operations that only the dashboard asks for."""
+"""Operations that only the dashboard and the web page ask for."""
 
 from paw.delivery import dialogs, services
 from paw.errors import Forbidden
 from paw.mail import board
+from paw.ops import prompts, reports
 from paw.ops.operation import operation
 from paw.panes.live import Presence
 from paw.state.caller import Caller
@@ -19,6 +20,21 @@ def enter(project: Project, caller: Caller) -> Caller:
 @operation("person", "reads", "steer every session")
 def enter_everywhere(project: Project | None, caller: Caller) -> None:
     """Let the caller open a dashboard that belongs to no repository."""
+
+
+@operation("human", "reads", "serve the web page")
+def open_page(project: Project | None, caller: Caller) -> None:
+    """Let the caller serve the page. Whoever holds its key acts as the person, in every repository."""
+
+
+@operation("owner", "writes", "answer a question")
+def answer_question(project: Project, caller: Caller, agent: Agent | None, question: board.Question, text: str) -> str:
+    """Answer a question of an agent's, or with None of another member's, and say what became of the answer."""
+    asker = agent.branch if agent else question.agent_id
+    seq = reports.answer(project, caller, asker, text, question.text).seq
+    if not agent or not seq:
+        return "published"
+    return prompts.await_delivery(project, caller, agent, seq).summary
 
 
 @operation("owner", "writes", "answer a dialog")

@@ -12,7 +12,7 @@ from paw.delivery import tell
 from paw.errors import PawError, UsageError
 from paw.hosts import host, observed
 from paw.ops.operation import operation
-from paw.review import comments, reading, verdicts
+from paw.review import comments, patch, reading, verdicts, viewed
 from paw.review.comments import Comment, Place
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Agent
@@ -52,6 +52,33 @@ def read(
 
 
 @operation("anyone", "reads")
+def outline(
+    project: Project, caller: Caller, agent: Agent, tip: str | None = None, since_review: bool = False
+) -> reading.Outline:
+    """List the files of the same reading, without their lines."""
+    return reading.outline(project, agent, reading.tip_of(project, agent, tip), since_review)
+
+
+@operation("anyone", "reads")
+def read_file(
+    project: Project, caller: Caller, before: str, tip: str, old_path: str, path: str, whole: bool = False
+) -> patch.File:
+    """Read one file of an outline: its changed lines or, with `whole`, all of them."""
+    for file in patch.between(trees.as_stored(project.git), before, tip, [old_path, path], whole):
+        if (file.old.path, file.path) == (old_path, path):
+            return file
+    raise PawError(f"commit {tip[:7]} does not change '{path}'; open the review again")
+
+
+@operation("anyone", "reads")
+def size(project: Project, caller: Caller, entry: trees.Entry) -> int:
+    """Count the bytes of one side of a changed file."""
+    if entry.mode in (trees.ABSENT, trees.SUBMODULE):
+        return 0
+    return int(trees.as_stored(project.git)("cat-file", "-s", entry.object_id))
+
+
+@operation("anyone", "reads")
 def content(project: Project, caller: Caller, entry: trees.Entry) -> str:
     """Return the whole of one side of a changed file."""
     return trees.text(trees.as_stored(project.git), entry)
@@ -63,6 +90,18 @@ def uncommitted(project: Project, caller: Caller, agent: Agent) -> Sequence[str]
     host.of(project).refresh_worktrees([agent])
     found = observed.uncommitted(project).get(agent.id)
     return found.changed if found else []
+
+
+@operation("person", "reads", "read a review")
+def viewed_files(project: Project, caller: Caller, agent: Agent) -> list[trees.Entry]:
+    """List the files that the person has marked as viewed, each as it was then."""
+    return viewed.listed(project, agent)
+
+
+@operation("human", "writes", "review")
+def mark_viewed(project: Project, caller: Caller, agent: Agent, entry: trees.Entry, is_viewed: bool) -> None:
+    """Mark this version of a file as viewed, or take the mark off."""
+    viewed.mark(project, agent, entry, is_viewed)
 
 
 @operation("human", "writes", "review")

@@ -162,6 +162,17 @@ class Radar:
         unread_branches = {member.branch: unread[member.id] for member in everyone if member.id in unread}
         return Report(base_conflicts + conflicts, overlaps, unread_branches)
 
+    def clashes(self, pair: Sequence[Member], refs: Refs, one: str, other: str) -> list[Clash]:
+        """Merge the last snapshots of two branches, of which one may be the other's base, and list what conflicts."""
+        works = self._works(pair, refs)
+        commits = {work.member.branch: work.commit for work in works}
+        commits |= {work.member.base: work.base for work in works}
+        if one not in commits or other not in commits:
+            return []
+        [merge] = self.store.merges([(commits[one], commits[other])]).values()
+        is_muted = patterns.matcher(self._project.config.radar.ignore)
+        return [clash for clash in merge.clashes if not is_muted(clash.path)]
+
     def _works(self, everyone: Sequence[Member], refs: Refs) -> list[_Work]:
         """Leave out the members that have nothing to merge here."""
         works = []
@@ -238,7 +249,7 @@ class Radar:
         for clash in merge.clashes:
             if is_muted(clash.path):
                 continue
-            place = Place(clash.path, _kind(clash))
+            place = Place(clash.path, kind_of(clash))
             if len(places) < MAX_DETAILED:
                 place = place._replace(lines=self.store.lines(clash))
             places.append(place)
@@ -247,7 +258,8 @@ class Radar:
         return Finding(branches, [place.file for place in places], ids, places, [])
 
 
-def _kind(clash: Clash) -> str:
+def kind_of(clash: Clash) -> str:
+    """Say in a word or two why a file does not merge."""
     ancestor, _, _ = clash.blobs
     if clash.kind == "contents" and not ancestor:
         return "added by both"

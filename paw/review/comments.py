@@ -123,6 +123,18 @@ def message(tip: str, comments: Sequence[Comment]) -> str:
     return "\n\n".join(parts)
 
 
+def line_for(comment: Comment, file: patch.File) -> int | None:
+    """Find the nearest of a diff's lines that still reads as the comment quotes it, since later commits move lines."""
+    if not comment.code:
+        return None
+    distances = {}
+    for at, line in enumerate(file.lines):
+        if line.kind in patch.CODE and as_quoted(line.text) == comment.code[0]:
+            on_other_side = (line.kind == "removed") != comment.removed
+            distances[at] = (abs(line.number - comment.line), on_other_side)
+    return min(distances, key=lambda at: distances[at], default=None)
+
+
 def as_quoted(line: str) -> str:
     """Return a line of a file in the form in which a comment holds it."""
     line = line.removesuffix("\r")

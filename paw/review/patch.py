@@ -1,14 +1,18 @@
 """The difference between two trees as files and numbered lines, for a screen or a page to lay out."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from paw.system import trees
 from paw.system.git import INERT, Git
 
 Kind = Literal["hunk", "context", "added", "removed", "note"]
+CODE = ("context", "added", "removed")
 
 _OPTIONS = ("--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", "--submodule=short", "-M")
+_WHOLE_FILE = "--unified=10000000"
+_MODES = {trees.EXECUTABLE: "executable", trees.LINK: "link", trees.SUBMODULE: "submodule"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 # What a terminal would obey, hide or reorder, and the bytes that are not UTF-8.
 _UNSEEN = re.compile(
@@ -21,6 +25,7 @@ class Line(NamedTuple):
     kind: Kind
     text: str  # exactly as it is in the file, without its line feed
     number: int = 0  # in the old file for a removed line, and otherwise in the new one
+    old_number: int = 0  # of a line of context, in the old file
 
 
 class File(NamedTuple):
@@ -40,11 +45,64 @@ class File(NamedTuple):
     def total(self, kind: Kind) -> int:
         return sum(line.kind == kind for line in self.lines)
 
+    def is_all_crlf(self) -> bool:
+        """Say whether each line ends in CRLF. Otherwise the CRs are worth showing, since they may be the change."""
+        endings = set()
+        for at, line in enumerate(self.lines):
+            lacks_ending = at + 1 < len(self.lines) and self.lines[at + 1].kind == "note"
+            if line.kind in CODE and not lacks_ending:
+                endings.add(line.text.endswith("\r"))
+        return endings == {True}
 
-def between(git: Git, before: str, after: str) -> list[File]:
-    """List the files that differ, each with its hunks."""
+
+class Counted(NamedTuple):
+    """A changed file without its lines."""
+
+    old: trees.Entry
+    new: trees.Entry
+    added: int
+    removed: int
+    binary: bool
+
+
+def facts(file: File | Counted) -> list[str]:
+    """Say what has happened to a file, apart from its lines."""
+    found = []
+    if file.old.mode == trees.ABSENT:
+        found.append("new")
+    if file.old.path != file.new.path:
+        found.append(f"renamed from {file.old.path}")
+    if file.new.mode == trees.ABSENT:
+        found.append("deleted")
+    elif file.old.mode not in (trees.ABSENT, file.new.mode):
+        found.append(f"now {_MODES.get(file.new.mode, 'a plain file')}")
+    elif file.new.mode in _MODES:
+        found.append(_MODES[file.new.mode])
+    if file.binary:
+        found.append("binary")
+    return found
+
+
+def counted(git: Git, before: str, after: str) -> list[Counted]:
+    """List the files that differ, each with how many lines do."""
     changes = trees.changes(git, before, after, "-M")
-    text = git.run(*INERT, "diff-tree", "-r", "--patch", *_OPTIONS, before, after, check=True).out
+    rows = git.run(*INERT, "diff-tree", "-r", "--numstat", *_OPTIONS, before, after, check=True).out
+    files = []
+    for change, row in zip(changes, rows.split("\n")[:-1], strict=True):
+        added, removed, _ = row.split("\t", 2)
+        if added == "-":
+            files.append(Counted(change.old, change.new, 0, 0, binary=True))
+        else:
+            files.append(Counted(change.old, change.new, int(added), int(removed), binary=False))
+    return files
+
+
+def between(git: Git, before: str, after: str, paths: Sequence[str] = (), whole: bool = False) -> list[File]:
+    """List the files that differ, or those at `paths`, each with its hunks. With `whole`, one hunk holds all lines."""
+    limits = ["--", *(f":(top,literal){path}" for path in paths)]
+    context = [_WHOLE_FILE] if whole else []
+    changes = trees.changes(git, before, after, "-M", *limits)
+    text = git.run(*INERT, "diff-tree", "-r", "--patch", *_OPTIONS, *context, before, after, *limits, check=True).out
     files = []
     for change, section in zip(changes, _sections(text), strict=True):
         binary = any(line.startswith("Binary files ") for line in section)
@@ -99,7 +157,7 @@ def _numbered(section: list[str]) -> list[Line]:
         elif text.startswith("\\"):
             lines.append(Line("note", "No newline at the end of the file"))
         else:
-            lines.append(Line("context", text[1:], new))
+            lines.append(Line("context", text[1:], new, old))
             old += 1
             new += 1
     return lines

@@ -18,6 +18,15 @@ class Reading(NamedTuple):
     files: list[patch.File]
 
 
+class Outline(NamedTuple):
+    """A reading without its lines, for a door that fetches them a file at a time."""
+
+    tip: str
+    before: str
+    since_review: bool
+    files: list[patch.Counted]
+
+
 def tip_of(project: Project, agent: Agent, revision: str | None = None) -> str:
     """Return the agent's present commit, or the one named, provided that its branch has or once had that."""
     tip = project.git.tip(agent.branch)
@@ -48,7 +57,18 @@ def carry_over(project: Project, agent: Agent, before: str | None) -> None:
 
 def read(project: Project, agent: Agent, tip: str, since_review: bool) -> Reading:
     """Compare a commit with the agent's base, or with what was last reviewed."""
-    git = trees.as_stored(project.git)
+    before, is_since_review = _compared_with(project, agent, tip, since_review)
+    return Reading(tip, before, is_since_review, patch.between(trees.as_stored(project.git), before, tip))
+
+
+def outline(project: Project, agent: Agent, tip: str, since_review: bool) -> Outline:
+    """Make the same comparison, and only count the lines."""
+    before, is_since_review = _compared_with(project, agent, tip, since_review)
+    return Outline(tip, before, is_since_review, patch.counted(trees.as_stored(project.git), before, tip))
+
+
+def _compared_with(project: Project, agent: Agent, tip: str, since_review: bool) -> tuple[str, bool]:
+    """Return what to compare a commit with, and whether that stands for a review."""
     verdict = verdicts.last(project, agent) if since_review else None
-    before = baseline.since(git, verdict, start_of(project, agent, tip), [tip])
-    return Reading(tip, before, verdict is not None, patch.between(git, before, tip))
+    before = baseline.since(trees.as_stored(project.git), verdict, start_of(project, agent, tip), [tip])
+    return before, verdict is not None

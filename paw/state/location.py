@@ -25,6 +25,11 @@ def folder(key: str) -> Path:
     return files.data_folder() / "repos" / key
 
 
+def session_bells() -> Path:
+    """Return the folder of those who want to hear when any repository opens a session."""
+    return files.data_folder() / "bells"
+
+
 def last_seen(key: str) -> Place | None:
     """Return where the repository that owns this folder was, if that has been recorded."""
     try:

@@ -14,7 +14,7 @@ from paw.state.agents import Agents
 from paw.state.database import Database, T, Table
 from paw.state.model import Agent, Session, Task
 from paw.state.tables import Space
-from paw.system import checkouts, files
+from paw.system import bell, checkouts, files
 from paw.system.git import Git
 from paw.system.run import run
 
@@ -187,6 +187,7 @@ class Project:
     def open_session(self, session: Session) -> None:
         self._sessions.put("", session)
         self.register()
+        bell.ring(location.session_bells())
 
     def register(self) -> None:
         """Make it `known`, and able to find its state again after a move."""

@@ -75,6 +75,7 @@ WATCHED = Space("watched", "session")
 WAVE = Space("wave", "session")
 POSITIONS = Space("positions\t", "session")
 REVIEW_COMMENTS = Space("review.comments\t", "session")
+REVIEW_VIEWED = Space("review.viewed\t", "session")
 THREADS = Space("thread\t", "session")
 TRIGGER_RUNS = Space("triggers.runs.", "session")
 

@@ -27,6 +27,7 @@ class GitState(NamedTuple):
     pushed: bool | None = None  # its tip is on the remote
     gates: str | None = None  # for its tip: passed, failed or running
     review: str | None = None  # approved, commented, or changed since the last review
+    tip: str | None = None  # the commit that all this is about
 
 
 class Spent(NamedTuple):

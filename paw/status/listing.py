@@ -47,6 +47,7 @@ def _completed(
                 pushed=ends[agent_id].pushed,
                 gates=gates.get(agent_id),
                 review=verdicts.state(project, status.agent, tips[agent_id]),
+                tip=tips[agent_id],
             )
         reply = replies.get(agent_id, Reply())
         found.append(status._replace(git=git, reply=reply, ports=_ports(project, status.agent)))

@@ -6,7 +6,7 @@ from paw.dashboard import cells
 from paw.dashboard.review import colours, frame, keys
 from paw.dashboard.review.actions import Actions
 from paw.errors import PawError
-from paw.review import comments
+from paw.review import comments, syntax
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from tests.world import wait_for
@@ -74,17 +74,17 @@ def test_a_comment_stays_with_its_code_through_a_restart_and_a_new_commit(world,
 def test_only_what_is_shown_is_coloured(project, crew, monkeypatch):
     agent = crew.add("a", {"big.py": "".join(f"def f{number}(): pass\n" for number in range(20_000))})
     lexed = []
-    real = colours._lexed
+    real = syntax._lexed
 
     def counting(lexer, lines):
         for line in real(lexer, lines):
             lexed.append(line)
             yield line
 
-    monkeypatch.setattr(colours, "_lexed", counting)
+    monkeypatch.setattr(syntax, "_lexed", counting)
     reader = Reader(project, agent)
     assert cells.Span("def", "magenta") in reader.lines()[5] and len(lexed) < 30
-    assert "f19999" in reader.press("G") and len(lexed) < 30 + colours.BLOCK_LINES
+    assert "f19999" in reader.press("G") and len(lexed) < 30 + syntax.BLOCK_LINES
 
 
 @pytest.mark.slow

@@ -7,10 +7,8 @@ from paw.dashboard import cells
 from paw.review import comments, patch
 from paw.review.comments import Comment
 from paw.review.reading import Reading
-from paw.system import trees
 
-CODE = ("context", "added", "removed")
-_MODES = {trees.EXECUTABLE: "executable", trees.LINK: "link", trees.SUBMODULE: "submodule"}
+CODE = patch.CODE
 
 
 class Row(NamedTuple):
@@ -44,11 +42,11 @@ def lay_out(reading: Reading, written: Sequence[Comment]) -> list[Row]:
 
 
 def _rows_of(file: patch.File, index: int, own: Sequence[Comment]) -> list[Row]:
-    crlf = _is_all_crlf(file)
+    crlf = file.is_all_crlf()
     rows = [Row("file", index, _heading(file, crlf))]
     by_line: dict[int | None, list[Comment]] = {}
     for comment in own:
-        by_line.setdefault(_line_for(comment, file), []).append(comment)
+        by_line.setdefault(comments.line_for(comment, file), []).append(comment)
 
     for comment in by_line.get(None, ()):
         rows.append(_comment_row(comment, index, with_place=True))
@@ -60,18 +58,6 @@ def _rows_of(file: patch.File, index: int, own: Sequence[Comment]) -> list[Row]:
     return rows
 
 
-def _line_for(comment: Comment, file: patch.File) -> int | None:
-    """Find the nearest line that still reads as the comment quotes it, since later commits move lines."""
-    if not comment.code:
-        return None
-    distances = {}
-    for at, line in enumerate(file.lines):
-        if line.kind in CODE and comments.as_quoted(line.text) == comment.code[0]:
-            on_other_side = (line.kind == "removed") != comment.removed
-            distances[at] = (abs(line.number - comment.line), on_other_side)
-    return min(distances, key=lambda at: distances[at], default=None)
-
-
 def _comment_row(comment: Comment, index: int, with_place: bool) -> Row:
     text = comment.text.replace("\n", " ⏎ ")
     if with_place:
@@ -79,30 +65,8 @@ def _comment_row(comment: Comment, index: int, with_place: bool) -> Row:
     return Row("comment", index, text, comment=comment)
 
 
-def _is_all_crlf(file: patch.File) -> bool:
-    """Say whether each line ends in CRLF. Otherwise the CRs are drawn, since they may be the change."""
-    endings = set()
-    for at, line in enumerate(file.lines):
-        lacks_ending = at + 1 < len(file.lines) and file.lines[at + 1].kind == "note"
-        if line.kind in CODE and not lacks_ending:
-            endings.add(line.text.endswith("\r"))
-    return endings == {True}
-
-
 def _heading(file: patch.File, crlf: bool) -> str:
-    facts = []
-    if file.old.mode == trees.ABSENT:
-        facts.append("new")
-    if file.old.path != file.path:
-        facts.append(f"renamed from {file.old.path}")
-    if file.is_deleted:
-        facts.append("deleted")
-    elif file.old.mode not in (trees.ABSENT, file.new.mode):
-        facts.append(f"now {_MODES.get(file.new.mode, 'a plain file')}")
-    elif file.new.mode in _MODES:
-        facts.append(_MODES[file.new.mode])
-    if file.binary:
-        facts.append("binary")
+    facts = patch.facts(file)
     if crlf:
         facts.append("CRLF")
     return f"{file.path} ({', '.join(facts)})" if facts else file.path
