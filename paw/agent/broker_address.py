@@ -8,12 +8,11 @@ import os
 import re
 import socket
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from paw.errors import PawError
-from paw.state.model import SUPERVISOR, Agent, Session
+from paw.state.model import SUPERVISOR, Session
 from paw.state.project import Project
 from paw.system import files
 
@@ -50,16 +49,19 @@ def _is_claimed_by_another(project: Project, port: int) -> bool:
     return claim.exists() and claim.read_text() != project.key
 
 
-def advertise(project: Project, session: Session, only: str | None = None) -> None:
-    """Write the config for one member, or for all."""
+def advertise(project: Project, session: Session, to_agents: bool = True) -> None:
+    """Claim the port, and write the config of the main checkout and of the agents."""
     files.write(_claim(session.port), project.key)
-    secrets = {SUPERVISOR: session.secret}
-    agents: Sequence[Agent | None] = [project.agents.get(only)] if only else project.agents.all()
-    for agent in filter(None, agents):
-        secrets[agent.id] = agent.secret
-    for member, secret in secrets.items():
-        if only in (None, member):
-            files.write(config_file(project, member), f'url = "{session.url(secret)}/call"\n', 0o600)
+    write_config(project, session, SUPERVISOR, session.secret)
+    if not to_agents:
+        return
+    for agent in project.agents.all():
+        if agent.phase not in ("queued", "creating"):  # those get theirs as they are launched
+            write_config(project, session, agent.id, agent.secret)
+
+
+def write_config(project: Project, session: Session, member: str, secret: str) -> None:
+    files.write(config_file(project, member), f'url = "{session.url(secret)}/call"\n', 0o600)
 
 
 def retract(project: Project) -> None:

@@ -82,17 +82,32 @@ def _write_hooks(project: Project, agent: Agent, user_hooks: Path) -> Path:
     script = helper_files.helper("git-hook.sh")
     files.write(folder / "source/mend", script, 0o755)
     files.write(folder / "names", " ".join(names) + "\n")
-    (folder / "active").mkdir(exist_ok=True)
-    present = os.listdir(folder / "active")
-    for name in names:
-        # What an installer has left there is for the script to put away.
-        if name not in present or _is_stand_in(folder / "active" / name, script):
-            files.replace(f"{folder}/active/{name}", script.encode(), 0o755)
+    if (folder / "active").exists():
+        _renew_stand_ins(folder / "active", names, script)
+    else:
+        _create_stand_ins(folder / "active", names, script)
     if (user_hooks / "reference-transaction").exists():
         files.write(folder / "watches-refs", "")
     active = json.dumps(str(folder / "active"), ensure_ascii=False)
     files.write(folder / "config", f"[core]\n\thooksPath = {active}\n")
     return folder / "config"
+
+
+def _create_stand_ins(active: Path, names: list[str], script: str) -> None:
+    """Make the folder in one step. Each hook is a copy, since an installer would write through a link."""
+    draft = active.with_name(f".active.{os.urandom(4).hex()}")
+    draft.mkdir()
+    for name in names:
+        files.create(f"{draft}/{name}", script.encode(), 0o755)
+    draft.rename(active)
+
+
+def _renew_stand_ins(active: Path, names: list[str], script: str) -> None:
+    """Bring the stand-ins up to date. What an installer has left among them is for the script to put away."""
+    present = os.listdir(active)
+    for name in names:
+        if name not in present or _is_stand_in(active / name, script):
+            files.write(active / name, script, 0o755)
 
 
 def _is_stand_in(path: Path, script: str) -> bool:

@@ -1,6 +1,5 @@
 """The files that git-paw puts in checkouts, and the ignore rules that keep them out of commits."""
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -122,6 +121,8 @@ def _write_script(checkout: Path, path: str) -> bool:
 
 def _is_released(checkout: Path, path: str) -> bool:
     """Say whether a script is exactly one that git-paw writes, or wrote, and lies where its companions do."""
+    import hashlib
+
     if (checkout / path).is_symlink():
         return False
     try:

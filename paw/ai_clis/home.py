@@ -1,6 +1,5 @@
 """Where a CLI keeps what, so that a sandbox can give an agent its own part of that and no more."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -57,4 +56,6 @@ class Home(NamedTuple):
 
 def key(path: Path) -> str:
     """Return a short folder name that stands for this path."""
+    import hashlib
+
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]

@@ -44,23 +44,36 @@ _LOOK_KEYS = {
 }
 
 
-@cache
 def built_in() -> dict[str, Profile]:
     """Return the full profiles, and then those of the CLIs that are known only by name."""
-    found = {}
+    return {name: _base(name) for name in _built_in_names()}
+
+
+@cache
+def _built_in_names() -> list[str]:
+    """List the files in `profiles`, and then the CLIs that are known only by name."""
+    names = []
     for file in sorted(os.listdir(profiles.__path__[0])):
         name, suffix = os.path.splitext(file)
         if suffix == ".py" and not name.startswith("_"):
-            found[name] = import_module(f"{profiles.__name__}.{name}").PROFILE
-    for name, display_name in _BY_NAME.items():
+            names.append(name)
+    return [*names, *_BY_NAME]
+
+
+def _base(name: str) -> Profile:
+    """Return a CLI's profile as it is without the config. No other CLI's file is imported."""
+    if name in _BY_NAME:
         approval_args = {"full-auto": _FULL_AUTO.get(name, [])}
-        found[name] = Profile(name, display_name, name, approval_args=approval_args)
+        return Profile(name, _BY_NAME[name], name, approval_args=approval_args)
+    if name not in _built_in_names():
+        return Profile(name, name.capitalize(), name)
+    found: Profile = import_module(f"{profiles.__name__}.{name}").PROFILE
     return found
 
 
 def profile(settings: Settings, name: str) -> Profile:
     """Return the profile for a name, whether or not its program is installed."""
-    base = built_in().get(name) or Profile(name, name.capitalize(), name)
+    base = _base(name)
     if name in settings.clis:
         return _overridden(base, settings.clis[name])
     return base
@@ -96,7 +109,7 @@ def available(settings: Settings) -> list[Profile]:
 
 def require(settings: Settings, name: str) -> Profile:
     """Return a CLI's profile with the full path of its program, or say why it cannot be launched."""
-    if name not in built_in() and name not in settings.clis:
+    if name not in _built_in_names() and name not in settings.clis:
         raise _unavailable(settings, f"unknown CLI '{name}'")
     found = profile(settings, name)
     path = which(found.command)

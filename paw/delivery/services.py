@@ -31,7 +31,7 @@ def announce(project: Project, presence: Presence) -> Session:
         if BROKER not in presence.parts:
             project.update_session(port=broker_address.choose_port(project, session))
             session = project.require_session()
-        broker_address.advertise(project, session, SUPERVISOR if BROKER in presence.parts else None)
+        broker_address.advertise(project, session, to_agents=BROKER not in presence.parts)
         helper_files.equip(project, project.root, SUPERVISOR)
     return session
 
@@ -46,12 +46,15 @@ def ensure(project: Project, presence: Presence, opener: Opener) -> None:
         BROKER: wanted(session) and _REVIVE.format(f"{ARENAS}=1 " + shlex.join([*own_command(), "__broker"])),
         DASHBOARD: "exec " + shlex.join([*own_command(), "dashboard"]),
     }
+    specs = []
     for part, body in commands.items():
         if body and (part not in presence.parts or presence.parts[part].dead):
             close(presence, part)
-            script, launch = project.folder / f"{part}.sh", os.urandom(8).hex()
+            script = project.folder / f"{part}.sh"
+            launch = os.urandom(8).hex()
             windows.write_script(script, project.root, environment.inherited(), body)
-            opener.open(PaneSpec(part, part, script, project.root, launch, 0))
+            specs.append(PaneSpec(part, part, script, project.root, launch, 0))
+    opener.open(*specs)
 
 
 def ensure_delivery(project: Project, presence: Presence) -> bool:

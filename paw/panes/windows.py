@@ -14,7 +14,7 @@ from paw.panes.live import Presence
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.run import own_command
-from paw.system.tmux import Command, Pane, Tmux, literal, script
+from paw.system.tmux import Batcher, Command, Pane, Tmux, literal, script
 from paw.worktree import naming
 
 MAX_LOG_BYTES = 256 << 20
@@ -61,19 +61,24 @@ class Opener:
         self.session_id = presence.session_id
         self.tmux = presence.tmux if presence.home else Tmux()
         self._project = project
+        self._batcher = Batcher(self.tmux)
         self._lock = threading.Lock()
         self._spare = ""
         if SPARE in presence.parts:  # a crash has left it
             self._spare = presence.parts[SPARE].id
 
-    def open(self, spec: PaneSpec) -> None:
-        """Run the script in a new window."""
+    def open(self, *specs: PaneSpec) -> None:
+        """Run each script in a new window."""
+        unopened = list(specs)
         with self._lock:
-            if not self.session_id:
-                self.session_id = self._new_session(spec)
-                return
-        create = ["new-window", "-d", "-t", f"{self.session_id}:", *_window_arguments(spec, spec.folder)]
-        self.tmux(create, *self._tagging(self.session_id, spec))
+            if unopened and not self.session_id:
+                self.session_id = self._new_session(unopened.pop(0))
+        commands: list[Command] = []
+        for spec in unopened:
+            commands.append(["new-window", "-d", "-t", f"{self.session_id}:", *_window_arguments(spec, spec.folder)])
+            commands += self._tagging(str(self.session_id), spec)
+        if commands:
+            self._batcher.run(*commands)
 
     def hold_open(self) -> None:
         """Keep the session alive while its only panes are being replaced."""

@@ -4,6 +4,8 @@ finishes the job."""
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, helper_files, stash
@@ -18,9 +20,9 @@ from paw.session.handed_out import Holder
 from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
 from paw.system import files
-from paw.system.run import own_command, parallel_map
+from paw.system.run import in_parallel, own_command, parallel_map
 from paw.system.text import counted
-from paw.worktree import worktrees
+from paw.worktree import redirect_agent, worktrees
 from paw.worktree.setup import Provisioner
 
 _Step = Callable[[Agent, Task], None]
@@ -139,6 +141,17 @@ class _Run:
             self.failures[agents[0].id] = _Failure(agents[0].branch, str(error))
             return
 
+        in_parallel([partial(self._launch_each, agents, atomic), partial(self._look_ahead, agents)])
+
+    def _look_ahead(self, agents: Sequence[Agent]) -> None:
+        """Use the wait for the first checkout to find what every launch needs. A launch reports any failure."""
+        if not agents:
+            return
+        with suppress(PawError, OSError):
+            self.provisioner.look_ahead()
+            redirect_agent.look_ahead(self._project, agents[0])
+
+    def _launch_each(self, agents: Sequence[Agent], atomic: bool) -> None:
         if not atomic:
             self._for_each(agents, self._prepare_worktree, self._open_pane)
             return
@@ -234,7 +247,7 @@ class _Run:
         session = self._session
         helper_files.equip(project, agent.worktree, agent.id)
         if services.wanted(session):
-            broker_address.advertise(project, session, agent.id)
+            broker_address.write_config(project, session, agent.id, agent.secret)
         self.provisioner.notes += briefing.write_sidecar(project, session, agent, task)
         self.opener.open(command.prepare(project, session, agent, task, self.provisioner.hooks))
         self._progress(f"  {agent.branch}: {agent.cli} in {agent.path}")

@@ -46,10 +46,12 @@ def _set_up(project: Project, agent: Agent, provisioner: Provisioner) -> dict[st
         provisioner.notes += _install_advice(project)
     if not provisioner.adds_files:
         return provisioner.prepare(agent.worktree, agent.id, agent.slot, {})
+    from paw.worktree import redirect_set_up
+
     inherited = environment.inherited()
     redirect = AgentRedirect(project, agent.worktree, agent.id, inherited)
     variables = provisioner.prepare(agent.worktree, agent.id, agent.slot, redirect.tool_variables(inherited))
-    redirect.repair_set_up()
+    redirect_set_up.repair(redirect, project.root)
     provisioner.ignore_dependencies(agent.worktree)
     return variables
 

@@ -1,6 +1,7 @@
 """The table of agents. Each part of an agent has its own typed update, so that one owner cannot undo another's."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, TypedDict, Unpack
 
 from paw.state import tables
@@ -90,21 +91,28 @@ class Agents(Table[Agent]):
             agent = self.get(key)
             if not agent:
                 return None
-            return super().update(key, **{part: getattr(agent, part)._replace(**changes)})
+            changed = agent._replace(**{part: getattr(agent, part)._replace(**changes)})
+            self.put(key, changed)
+            return changed
 
     @staticmethod
     def _to_fields(value: Agent) -> dict[str, Any]:
         fields = value._asdict()
         parts = {part: fields.pop(part) for part in _PARTS}
         for part, values in parts.items():
-            for name, item in values._asdict().items():
-                fields[_STORED_AS.get((part, name), name)] = item
+            fields.update(zip(_stored_names(part).values(), values, strict=True))
         return fields
 
     @staticmethod
     def _from_fields(shape: Any, stored: dict[str, Any]) -> Agent:
         fields = {name: stored[name] for name in Agent._fields if name in stored}
         for part, part_shape in _PARTS.items():
-            names = {name: _STORED_AS.get((part, name), name) for name in part_shape._fields}
+            names = _stored_names(part)
             fields[part] = part_shape(**{name: stored[key] for name, key in names.items() if key in stored})
         return Agent(**fields)
+
+
+@cache
+def _stored_names(part: str) -> dict[str, str]:
+    """Map the fields of one part of an agent, in their order, to the names that they are stored under."""
+    return {name: _STORED_AS.get((part, name), name) for name in _PARTS[part]._fields}

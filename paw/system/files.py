@@ -96,8 +96,12 @@ def write(path: Path, content: str | bytes, mode: int = 0o644) -> bool:
 
     For a path under a checkout, use `checkouts.write`.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return replace(str(path), os.fsencode(content), mode)
+    data = os.fsencode(content)
+    try:
+        return replace(str(path), data, mode)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return replace(str(path), data, mode)
 
 
 def replace(name: str, data: bytes, mode: int, folder: int | None = None) -> bool:
@@ -106,16 +110,25 @@ def replace(name: str, data: bytes, mode: int, folder: int | None = None) -> boo
         return False
     parent, base = os.path.split(name)
     draft = os.path.join(parent, f".{base}.{os.urandom(4).hex()}")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
+        create(draft, data, mode, folder)
         os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with suppress(FileNotFoundError):
             os.unlink(draft, dir_fd=folder)
         raise
     return True
+
+
+def create(name: str, data: bytes, mode: int, folder: int | None = None) -> None:
+    """Write a new file where nothing will read it before it is whole."""
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+    try:
+        while data:
+            written = os.write(descriptor, data)
+            data = data[written:]
+    finally:
+        os.close(descriptor)
 
 
 def _already_holds(name: str, data: bytes, mode: int, folder: int | None) -> bool:

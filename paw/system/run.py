@@ -184,7 +184,7 @@ def parallel_map(function: Callable[[Item], Value], items: Sequence[Item]) -> li
             except Exception as failure:
                 failures.append(failure)
 
-    count = min(len(items), (os.cpu_count() or 1) + 2)
+    count = min(len(items), (os.cpu_count() or 1) + 4)  # as many as concurrent.futures would use
     threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]
     for thread in threads:
         thread.start()

@@ -11,6 +11,8 @@ _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def plain(text: str) -> str:
     """Remove escape sequences and control characters. Line breaks and tabs stay."""
+    if text.isprintable():
+        return text
     return re.sub(f"{_ESCAPES}|{_CONTROLS}", "", text)
 
 

@@ -5,6 +5,8 @@ A script has no size limit, keeps values out of the process list, and runs many 
 
 import os
 import re
+import threading
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, NoReturn
@@ -15,7 +17,7 @@ from paw.system.run import Result, replace_process, run
 
 Command = Sequence[str]
 OLDEST = (3, 2)
-_NO_SERVER = re.compile(r"no server running|No such file|Connection refused|server exited|no current target")
+_NO_SERVER = ("no server running", "No such file", "Connection refused", "server exited", "no current target")
 
 
 class Pane(NamedTuple):
@@ -82,7 +84,7 @@ class Tmux:
     def panes(self) -> list[Pane]:
         """List the panes of all sessions; none if the server is not running."""
         result = self.run(*LIST_PANES)
-        if result.code and not _NO_SERVER.search(result.err):
+        if result.code and not any(words in result.err for words in _NO_SERVER):
             raise PawError(f"tmux could not list its panes: {result.err.strip()}")
         return parse_panes(result.out)
 
@@ -127,6 +129,38 @@ class Tmux:
             replace_process([*self.argv, "switch-client", "-t", session_id], env)
         env.pop("TMUX", None)
         replace_process([*self.argv, "attach-session", "-t", session_id], env)
+
+
+class Batcher:
+    """Runs commands for several threads. Those that come while tmux is busy share its next call."""
+
+    def __init__(self, tmux: Tmux) -> None:
+        self._tmux = tmux
+        self._lock = threading.Lock()
+        self._waiting: deque[tuple[str, str]] = deque()  # a receipt, and the line that ends by printing it
+        self._results: dict[str, Result] = {}  # by receipt
+
+    def run(self, *commands: Command) -> None:
+        """Run the commands in order, and raise at the first that fails. Another thread's failure does not count."""
+        receipt = os.urandom(8).hex()
+        self._waiting.append((receipt, script(*commands, ["display-message", "-p", receipt])))
+        with self._lock:
+            if receipt not in self._results:
+                self._run_waiting()
+            result = self._results.pop(receipt)
+        if receipt not in result.out:
+            raise PawError(f"tmux failed: {(result.err or result.out).strip()}")
+
+    def _run_waiting(self) -> None:
+        lines = {}
+        while self._waiting:
+            receipt, line = self._waiting.popleft()
+            lines[receipt] = line
+        try:
+            result = self._tmux.attempt("\n".join(lines.values()))
+        except (PawError, OSError) as error:
+            result = Result(1, "", str(error))
+        self._results |= dict.fromkeys(lines, result)
 
 
 def parse_panes(listing: str) -> list[Pane]:

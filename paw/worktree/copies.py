@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -174,6 +173,8 @@ def _included(project: Project) -> list[str]:
 
 
 def _untracked_matches(project: Project, patterns: str) -> list[str]:
+    import tempfile
+
     with tempfile.NamedTemporaryFile() as listing:
         listing.write(patterns.encode())
         listing.flush()

@@ -4,7 +4,6 @@ The stand-in has the same interpreter, libraries and scripts, but imports the pr
 it is started. What is installed into it stays out of the original.
 """
 
-import csv
 import json
 import os
 import shlex
@@ -143,6 +142,8 @@ def _installed_copies(site: Path, checkouts: Sequence[Path]) -> Iterator[str]:
 
 def installed_files(dist_info: Path) -> list[Path]:
     """List the files that a package's record says were installed."""
+    import csv
+
     lines = files.read_text(dist_info / "RECORD").splitlines()
     return [dist_info.parent / row[0] for row in csv.reader(lines) if row]
 

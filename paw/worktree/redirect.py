@@ -9,7 +9,6 @@ inherits those would test the main checkout's code, wherever it runs.
 `redirect_links` does the same for symbolic links.
 """
 
-import hashlib
 import os
 import re
 import shlex
@@ -17,7 +16,7 @@ import shutil
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from paw.state.project import Project
@@ -42,7 +41,7 @@ _MAX_TEXT_BYTES = 1 << 20
 _NEVER_MOVED = ("HOME", "TMPDIR", "TMUX", "TMUX_TMPDIR", "OLDPWD", "_")
 # What may stand before a path: a separator, the scheme of a URL, or an option such as -I.
 _BEFORE_PATH = r"""^|[\s=,;'"(]|:(?:///?)?|(?<![^\s'"=])-[A-Za-z]"""
-_SEARCH_PATH_ASSIGNMENT = re.compile(r"""\b\w*PATH=(?:"[^"]*"|'[^']*'|\S+)""")
+_SEARCH_PATH_ASSIGNMENT = r"""\b\w*PATH=(?:"[^"]*"|'[^']*'|\S+)"""
 
 
 def other_checkouts(project: Project, worktree: Path) -> list[Path]:
@@ -63,20 +62,40 @@ def _path_pattern(checkouts: Sequence[Path]) -> re.Pattern[str]:
     return re.compile(rf"""({_BEFORE_PATH})(?!//)((?:{start})[^\s\0:;,'"()]*)""")
 
 
-@cache
-def _linked_programs(search_path: str, checkouts: tuple[Path, ...]) -> list[Path]:
+@lru_cache(maxsize=32)
+def linked_programs(search_path: str, checkouts: tuple[Path, ...]) -> list[Path]:
     """List the programs that PATH finds and that are links into a virtualenv or one of the checkouts."""
-    insides = tuple(f"{checkout}/" for checkout in checkouts)
+    entries = filter(os.path.isabs, search_path.split(os.pathsep))
     found = []
+    for folder in set(map(os.path.realpath, entries)):
+        if pythons.is_virtualenv(Path(folder).parent):
+            continue
+        with suppress(OSError):  # PATH often names a folder that is not there
+            changed_at = os.stat(folder).st_mtime_ns
+            for name, target in _links_to_projects(folder, changed_at, checkouts).items():
+                program = which(name, search_path)
+                if program and os.path.realpath(program) == target:
+                    found.append(Path(folder, name))
+    return found
+
+
+@lru_cache(maxsize=128)
+def _links_to_projects(folder: str, changed_at: int, checkouts: tuple[Path, ...]) -> dict[str, str]:
+    """Map a folder's links to their targets, where those are in a virtualenv or a checkout.
+
+    The answer is kept until the folder changes, since many PATHs share the system's folders.
+    """
+    insides = tuple(f"{checkout}/" for checkout in checkouts)
     real_folder = cache(os.path.realpath)
     in_virtualenv = cache(lambda folder: pythons.is_virtualenv(Path(folder).parent))
-    for link in _links_on(search_path):
-        target = _followed(link, real_folder)
-        if not target.startswith(insides) and not in_virtualenv(os.path.dirname(target)):
-            continue
-        program = which(os.path.basename(link), search_path)
-        if program and os.path.realpath(program) == target:
-            found.append(Path(link))
+    links = {entry.name: os.readlink(entry) for entry in os.scandir(folder) if entry.is_symlink()}
+    found = {}
+    for name, written in links.items():
+        if "/" not in written and written not in links:
+            continue  # most are second names of a file in the same folder, and following them all is slow
+        target = _followed(f"{folder}/{name}", real_folder)
+        if target.startswith(insides) or in_virtualenv(os.path.dirname(target)):
+            found[name] = target
     return found
 
 
@@ -90,20 +109,6 @@ def _followed(path: str, real_folder: Callable[[str], str]) -> str:
         folder, name = os.path.split(os.path.join(os.path.dirname(path), target))
         path = os.path.join(real_folder(folder), name)
     return path
-
-
-def _links_on(search_path: str) -> list[str]:
-    """List the links in the folders of a PATH, other than a virtualenv's own."""
-    entries = filter(os.path.isabs, search_path.split(os.pathsep))
-    links = []
-    for folder in set(map(os.path.realpath, entries)):
-        if pythons.is_virtualenv(Path(folder).parent):
-            continue
-        with suppress(OSError):  # PATH often names a folder that is not there
-            linked = {entry.name: os.readlink(entry) for entry in os.scandir(folder) if entry.is_symlink()}
-            # Most are second names of a file in the same folder, and following them all is slow.
-            links += [f"{folder}/{name}" for name, target in linked.items() if "/" in target or target in linked]
-    return links
 
 
 def _expanded(written: str) -> Path:
@@ -164,7 +169,7 @@ class Redirect:
 
     def command(self, command: str) -> str:
         """Redirect the virtualenvs that a shell command names, and the search paths that it sets."""
-        command = _SEARCH_PATH_ASSIGNMENT.sub(lambda match: self.text(match[0]), command)
+        command = re.sub(_SEARCH_PATH_ASSIGNMENT, lambda match: self.text(match[0]), command)
         return self._replace_paths(command, self._in_stand_in)
 
     def text(self, text: str) -> str:
@@ -216,7 +221,7 @@ class Redirect:
 
     def without_search_paths(self, command: str) -> str:
         """Leave out of a shell command the search paths that `command` would redirect."""
-        return _SEARCH_PATH_ASSIGNMENT.sub("", command)
+        return re.sub(_SEARCH_PATH_ASSIGNMENT, "", command)
 
     def installs(self) -> list[Path]:
         """List what commands have installed into the stand-ins."""
@@ -297,8 +302,9 @@ class Redirect:
     def _before_linked_programs(self, search_path: str) -> list[str]:
         """Return a folder of scripts in place of the links to the project that `npm link` or pipx puts on PATH."""
         folder = self.folder / "linked"
-        shutil.rmtree(folder, ignore_errors=True)
-        for link in _linked_programs(search_path, tuple(self.checkouts)):
+        if folder.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+        for link in linked_programs(search_path, tuple(self.checkouts)):
             target = link.resolve()
             virtualenv = pythons.virtualenv_of(target)
             if virtualenv and not self.imports_from_checkout(virtualenv):
@@ -310,8 +316,10 @@ class Redirect:
 
     def _before_installed_python(self, search_path: str) -> list[str]:
         """Return the bin folder of a stand-in, if the project is installed into a Python that is no virtualenv."""
+        if not self.has_python:
+            return []
         program = which("python", search_path) or which("python3", search_path)
-        if not program or not self.has_python:
+        if not program:
             return []
         programs_folder = Path(program).parent
         if pythons.is_virtualenv(programs_folder.parent):
@@ -340,6 +348,8 @@ class Redirect:
 
     def _write_stand_in(self, original: Path, python: pythons.Python) -> Path:
         """Make a stand-in in a folder that is named after all that it is made from."""
+        import hashlib
+
         identity = ascii((original, python.executable, python.config, sorted(python.programs)))
         name = hashlib.blake2s(identity.encode(), digest_size=6).hexdigest()
         folder = self.folder / name

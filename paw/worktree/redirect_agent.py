@@ -15,8 +15,8 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.git import INERT, Git
-from paw.worktree import installed_copies, installs, redirect_links, reusable, worktrees
-from paw.worktree.redirect import Redirect
+from paw.worktree import worktrees
+from paw.worktree.redirect import Redirect, linked_programs
 
 # Agents launch side by side, and what the first finds out about PATH is cached for the others.
 _looking = threading.Lock()
@@ -36,6 +36,14 @@ def variables(project: Project, agent: Agent, env: Mapping[str, str]) -> dict[st
     return environment.reversible(env, changed)
 
 
+def look_ahead(project: Project, agent: Agent) -> None:
+    """Find out what all agents' redirections have in common. It needs no worktree, so git may still be making them."""
+    env = environment.inherited()
+    redirect = AgentRedirect(project, agent.worktree, agent.id, env)
+    with _looking:
+        linked_programs(env.get("PATH", os.defpath), tuple(redirect.checkouts))
+
+
 class AgentRedirect(Redirect):
     """Rewrites paths for an agent that is started from a shell with the variables `env`."""
 
@@ -47,47 +55,25 @@ class AgentRedirect(Redirect):
                 checkouts.add(folder)
         checkouts.discard(worktree)
         super().__init__(worktree, sorted(checkouts, reverse=True), project.agent_folder(agent_id) / "redirect")
-        self._root = project.root
         with _looking:
             self.has_python = "VIRTUAL_ENV" in env or _has_python_package(project.root)
-
-    def repair_set_up(self) -> None:
-        """Redirect the dependencies, build output and `.env` files that the set-up linked or copied here."""
-        made = [self.worktree / name for name in installs.untracked(self.worktree)]
-        for path in made:
-            if path.name.startswith(".env"):
-                self.rewrite(path)
-            if path.is_symlink() and _is_built(path) and redirect_links.is_stray(self, path):
-                redirect_links.repair(self, [path])
-            if reusable.holds_dependencies(path) and not path.is_symlink():
-                self._replace_foreign_code(path)
-
-    def _replace_foreign_code(self, dependencies: Path) -> None:
-        redirect_links.repair(self, redirect_links.strays(self, dependencies))
-        redirect_links.rewrite_launchers(self, dependencies)
-        installed_copies.uninstall_foreign_copies(dependencies, self.checkouts, self.worktree)
-        if dependencies.name == "node_modules":
-            installed_copies.update_package_copies(dependencies, self.worktree, self._root, was_copied=False)
 
     def counterpart(self, path: Path) -> Path | None:
         """Return the same place in the worktree, unless the path is one of the person's local files."""
         there = super().counterpart(path)
         if not there or os.path.lexists(there) or not os.path.exists(path):
             return there
+        from paw.worktree.redirect_set_up import is_built
+
         checkout = next(checkout for checkout in self.checkouts if path.is_relative_to(checkout))
         inner = path.relative_to(checkout)
-        if any(_is_built(checkout / part) for part in (inner, *inner.parents[:-1])):
+        if any(is_built(checkout / part) for part in (inner, *inner.parents[:-1])):
             return there
         is_tracked = Git(checkout).ask(*INERT, "--literal-pathspecs", "ls-files", "--", path)
         return there if is_tracked else None
 
 
-def _is_built(path: Path) -> bool:
-    """Say whether a tool makes this from one checkout's sources."""
-    return reusable.holds_dependencies(path) or redirect_links.is_output(path)
-
-
 @cache
 def _has_python_package(root: Path) -> bool:
     """Say whether the project has something that a Python may have been told to import from the main checkout."""
-    return bool(Git(root).ask(*INERT, "ls-files", "--", "*pyproject.toml", "*setup.py", "*setup.cfg"))
+    return bool(Git(root).ask("ls-files", "--", "*pyproject.toml", "*setup.py", "*setup.cfg"))

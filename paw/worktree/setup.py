@@ -11,7 +11,7 @@ from paw.state.project import Project
 from paw.system import checkouts, environment, files, shell
 from paw.system.git import INERT, Git
 from paw.system.run import Env, Result
-from paw.worktree import copies, installs, reusable, worktrees
+from paw.worktree import copies, worktrees
 from paw.worktree.own_files import ENV_FILE
 from paw.worktree.shared_hooks import SharedHooks
 
@@ -38,6 +38,10 @@ class Provisioner:
         """What to copy from the main checkout, as relative paths."""
         return copies.sources(self.project, self.settings.env.copy, self.hooks, self.notes)
 
+    def look_ahead(self) -> list[str]:
+        """Do that looking now, instead of when the first worktree needs it, and return `sources`."""
+        return self.sources
+
     def prepare(self, path: Path, name: str, slot: int, tools: Env) -> dict[str, str]:
         """Set up a new checkout, whose worktree id is `name`, and return its variables. Hooks also get `tools`."""
         run = worktrees.run_hook if self._trusted(path) else self._run_confined
@@ -55,6 +59,8 @@ class Provisioner:
         command = self.settings.hooks.on_create
         if not command:
             return values
+        from paw.worktree import installs
+
         install = ""
         if not self.project.config.sandbox.enabled:  # what one confined agent installs must not reach another
             install, command = installs.split(command)
@@ -77,6 +83,8 @@ class Provisioner:
 
     def ignore_dependencies(self, path: Path) -> None:
         """Keep what the set-up installed out of commits, where the project's own rules do not."""
+        from paw.worktree import reusable
+
         exposed = Git(path).names(*INERT, "ls-files", "-z", "--others", "--directory", "--exclude-standard")
         names = [name.rstrip("/") for name in exposed if reusable.holds_dependencies(path / name)]
         if names:

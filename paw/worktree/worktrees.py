@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -129,6 +128,9 @@ def run_post_checkout(hooks: Path, path: Path, run: Callable[[Sequence[str], Pat
 
 
 def run_hook(argv: Sequence[str], path: Path, env: Env) -> Result:
+    """Run one of the person's hooks in a worktree, with these variables added."""
+    import tempfile
+
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         code = run_logged(argv, out, errors=err, cwd=path, env={**environment.inherited(), **env}, timeout=HOOK_SECONDS)
         out.seek(0)

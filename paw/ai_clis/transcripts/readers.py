@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 from paw.ai_clis.home import Tenant
 from paw.ai_clis.profile import Env, Profile
-from paw.ai_clis.transcripts import claude, codex, copilot, gemini, opencode, pi, qwen
 from paw.ai_clis.transcripts.history import Turn
 from paw.ai_clis.transcripts.tokens import Cursor, Reading
 
@@ -50,17 +49,35 @@ class Reader(NamedTuple):
     release: Move | None = None  # takes a conversation out of the sandbox's store
 
 
-_READERS = {
-    "claude": Reader(claude, claude.usage),
-    "codex": Reader(codex, codex.usage, codex.latest, codex.adopt, borrow=codex.borrow),
-    "copilot": Reader(copilot, copilot.usage, copilot.latest, copilot.adopt, release=copilot.release),
-    "gemini": Reader(gemini, gemini.usage),
-    "opencode": Reader(opencode, latest=opencode.latest, adopt=opencode.adopt),
-    "pi": Reader(pi, pi.usage, pi.latest),
-    "qwen": Reader(qwen, qwen.usage, qwen.latest),
-}
-
-
 def of(profile: Profile) -> Reader | None:
-    """Return the reader of a CLI's transcripts, if it has one."""
-    return _READERS.get(profile.transcript_format or "")
+    """Return the reader of a CLI's transcripts, if it has one. Only that one is imported."""
+    match profile.transcript_format:
+        case "claude":
+            from paw.ai_clis.transcripts import claude
+
+            return Reader(claude, claude.usage)
+        case "codex":
+            from paw.ai_clis.transcripts import codex
+
+            return Reader(codex, codex.usage, codex.latest, codex.adopt, borrow=codex.borrow)
+        case "copilot":
+            from paw.ai_clis.transcripts import copilot
+
+            return Reader(copilot, copilot.usage, copilot.latest, copilot.adopt, release=copilot.release)
+        case "gemini":
+            from paw.ai_clis.transcripts import gemini
+
+            return Reader(gemini, gemini.usage)
+        case "opencode":
+            from paw.ai_clis.transcripts import opencode
+
+            return Reader(opencode, latest=opencode.latest, adopt=opencode.adopt)
+        case "pi":
+            from paw.ai_clis.transcripts import pi
+
+            return Reader(pi, pi.usage, pi.latest)
+        case "qwen":
+            from paw.ai_clis.transcripts import qwen
+
+            return Reader(qwen, qwen.usage, qwen.latest)
+    return None
