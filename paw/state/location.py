@@ -4,7 +4,6 @@ The repository carries the folder's name beside the inode of its git directory, 
 does not. The folder records where the repository was last seen, and that inode.
 """
 
-import hashlib
 import itertools
 import os
 from contextlib import suppress
@@ -46,6 +45,13 @@ def key_of(common: Path) -> str:
         return key
     if key and (place := last_seen(key)) and place.common == common:  # a copy, put back in the original's place
         return key
+    return _key_for_path(common)
+
+
+def _key_for_path(common: Path) -> str:
+    """Name the folder of a repository that carries no tag of its own."""
+    import hashlib  # it loads OpenSSL, which would cost every command a twentieth of its time
+
     for attempt in itertools.count():
         key = hashlib.blake2s(os.fsencode(common) + b"\0" * attempt, digest_size=8).hexdigest()
         if not folder(key).exists() or _was_made_for(key, common):
