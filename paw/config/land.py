@@ -3,6 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple
 
+MAX_SLOTS = 16
+
+
+def _check_slots(slots: int) -> None:
+    if not 1 <= slots <= MAX_SLOTS:
+        raise ValueError(f"must be between 1 and {MAX_SLOTS}")
+
 
 def _check_path(path: str) -> None:
     if "*" in path or any(part in ("", ".", "..") for part in path.split("/")):
@@ -20,5 +27,6 @@ _Command = Annotated[str, _check_command]
 
 class Land(NamedTuple):
     keep: Sequence[str] = ()  # patterns, as in .gitignore
+    slots: Annotated[int, _check_slots] = 1  # gate runs at once on this machine
     require_review: bool = False
     regenerate: Mapping[_Path, _Command] = {}  # what settles a conflict in that file

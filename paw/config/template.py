@@ -101,6 +101,7 @@ _TEMPLATE = """\
 
 # [land]
 # keep = []  # patterns of ignored files that stay from one gate run to the next
+# slots = 1  # how many gate runs at once, each in a scratch worktree of its own
 # require_review = false  # only a commit that you have approved lands
 
 ## A conflict in one of these files alone is settled by running its command.

@@ -34,5 +34,7 @@ def stamp(folder: Path) -> str:
             status = entry.stat()
             facts = f"{status.st_mode} {status.st_size} {status.st_mtime_ns}"
         lines.append(f"{path} {facts}")
+    if not lines:
+        return ""
     lines.sort()
     return hashlib.blake2b(os.fsencode("\0".join(lines)), digest_size=12).hexdigest()

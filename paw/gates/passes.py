@@ -87,7 +87,7 @@ class Passes:
 
     def has(self, tree: str, now: Conditions) -> bool:
         """Say whether the tree has passed under these conditions."""
-        found = self._table.get(_key(tree, now))
+        found = self._table.get(key(tree, now))
         return found is not None and not _changes(found, now)
 
     def changes(self, tree: str, now: Conditions) -> list[str]:
@@ -95,8 +95,8 @@ class Passes:
         if self.has(tree, now):
             return []
         earlier = []
-        for key, found in self._table.items().items():
-            if key.startswith(f"{tree}/"):
+        for name, found in self._table.items().items():
+            if name.startswith(f"{tree}/"):
                 earlier.append(found)
         if not earlier:
             return []
@@ -107,16 +107,15 @@ class Passes:
         """Store a pass, and drop the oldest ones."""
         passed = _Pass(time.time(), *now, borrowed)
         with self._project.db.transaction():
-            self._table.put(_key(tree, now), passed)
-            keys = list(self._table.items())
-            for key in keys[:-MAX_PASSES]:
-                self._table.delete(key)
+            self._table.put(key(tree, now), passed)
+            for old in list(self._table.items())[:-MAX_PASSES]:
+                self._table.delete(old)
 
     def forget(self, tree: str, now: Conditions) -> None:
-        self._table.delete(_key(tree, now))
+        self._table.delete(key(tree, now))
 
 
-def _key(tree: str, now: Conditions) -> str:
+def key(tree: str, now: Conditions) -> str:
     return f"{tree}/{stamps.digest(now)}"
 
 

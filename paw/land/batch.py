@@ -10,11 +10,13 @@ from typing import NamedTuple
 from paw.errors import PawError
 from paw.gates import gates
 from paw.land import blame, candidates, merge, rejections
+from paw.land.blame import Trial
 from paw.land.candidates import Skipped
 from paw.land.fresh_clone import Conflict
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.land.screening import Screen
+from paw.land.trials import Trials
 from paw.status import gate_results
 from paw.system.text import listed
 
@@ -47,6 +49,7 @@ class Batch:
         self._screen = screen
         self._obstacle = obstacle
         self._tried_alone: set[str] = set()
+        self._failed_before: set[str] = set()  # agents' ids
         project = screen.clone.project
         self._needs = candidates.needs(project, works)
         self._works = candidates.ordered(project, works, self._needs)
@@ -57,7 +60,9 @@ class Batch:
         if not self._screen.runner.gates:
             self._sort()
             return
-        with gate_results.running(project, {work.agent.id: work.tip for work in self._works}):
+        tips = {work.agent.id: work.tip for work in self._works}
+        self._failed_before = gate_results.failed(project, tips)
+        with gate_results.running(project, tips):
             self._sort()
             with project.db.transaction():
                 for step in self.passed:
@@ -75,11 +80,14 @@ class Batch:
                 return
 
             steps = stack.steps
-            test = partial(self._test_first, steps)
-            test_others = partial(self._test_others, steps)
-            finding = blame.search(test, test_others, len(self.passed), len(steps), self.flaky)
+            trials = self._trials(steps)
+            flakes = len(self.flaky)
+            finding = blame.search(trials, len(self.passed), len(steps), self.flaky)
+            if finding.blame.shared or len(self.flaky) > flakes:  # what failed ahead may have had the same cause
+                self._screen.runner.memory.failures.forget_unconfirmed()
             self.passed = steps[: finding.passing]
             if finding.blame.own:
+                trials.record_blame(finding.passing, finding.blame.own)
                 self._reject(steps[finding.passing].work, finding.blame.own)
             elif finding.blame.shared:
                 self.passed = self._find_fix(steps)
@@ -124,7 +132,7 @@ class Batch:
         for work in reversed(untried):  # a fix is most often the latest work
             self._tried_alone.add(work.branch)
             alone = self._stack([], self._with_needs(work)).steps
-            if work.branch in _branches(alone) and not self._test(alone, fresh=False):
+            if work.branch in _branches(alone) and not self._trials(alone).run([Trial(len(alone))])[0]:
                 return alone
         return []
 
@@ -185,30 +193,15 @@ class Batch:
                 beside = _branches(steps)
         return rejections.for_conflict(work, screen.target, conflict, beside)
 
-    def _test_first(self, steps: Sequence[Step], count: int, *, fresh: bool) -> gates.Failure | None:
-        return self._test(steps[:count], fresh)
+    def _trials(self, steps: Sequence[Step]) -> Trials:
+        others = partial(self._without, steps)
+        return Trials(self._screen, steps, others, self._failed_before, self._known_failure)
 
-    def _test_others(self, steps: Sequence[Step], index: int) -> bool:
-        """Test the batch without one branch, for the pass to be remembered. Say whether any branch came after it."""
-        before = steps[:index]
+    def _without(self, steps: Sequence[Step], index: int) -> list[Step]:
+        """Merge the batch as it would be if one of these steps were rejected."""
         taken = _branches(steps[: index + 1])
         later = [work for work in self._undecided() if work.branch not in taken]
-        others = self._stack(before, later, without=[steps[index].work.branch]).steps
-        if len(others) == len(before):
-            return False
-        self._test(others, fresh=True)
-        return True
-
-    def _test(self, steps: Sequence[Step], fresh: bool) -> gates.Failure | None:
-        """Run the gates on the target with these steps merged."""
-        screen = self._screen
-        if not steps:
-            label = f"{screen.target} alone"
-            return self._known_failure or screen.runner.check(label, screen.head, fresh=fresh)
-        label = f"{screen.target} + {listed(_branches(steps), 4)}"
-        agents = [step.work.agent for step in steps]
-        specs = [agent.spec_id for agent in agents if agent.spec_id]
-        return screen.runner.check(label, steps[-1].commit, specs, fresh=fresh)
+        return self._stack(steps[:index], later, without=[steps[index].work.branch]).steps
 
 
 def _branches(steps: Sequence[Step]) -> list[str]:

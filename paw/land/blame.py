@@ -1,22 +1,46 @@
 """Decides whose fault a failure is: a branch's, the target's, or nobody's.
 
-Nothing here runs a gate or knows of git. The caller passes functions that do, and may answer from memory.
+Nothing here runs a gate or knows of git. The caller passes an object that does, and may answer from memory.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
 from paw.gates.gates import Failure
+from paw.gates.memory import Known
+from paw.land import probes
+from paw.land.probes import Hints
 
 Run = Callable[[], Failure | None]
 MAX_EXTRA_RUNS = 3  # of a suspect, once the gates are known to fail by chance
+QUICK_RUNS = 3  # of a suspect beside one without it: more than a gate that fails on every other run could fail
 
 
-class Test(Protocol):
-    """Tests the target with the first `count` branches of a batch merged. `fresh` forbids a remembered answer."""
+class Trial(NamedTuple):
+    """A run on the target with the `first` so many branches of a batch merged."""
 
-    def __call__(self, count: int, *, fresh: bool) -> Failure | None: ...
+    first: int
+    fresh: bool = False  # no remembered answer will do
+    skipping: bool = False  # also merge all the later branches, but for the very next one
+
+
+class Gates(Protocol):
+    @property
+    def width(self) -> int:
+        """How many trials run at once."""
+
+    def run(self, trials: Sequence[Trial], until_pass_among: int = 0) -> dict[int, Failure | None]:
+        """Return each trial's result, by its place. A pass among the first `until_pass_among` ends the others."""
+
+    def recall(self, count: int) -> Known | None:
+        """Return what is known of the first `count` branches without a run."""
+
+    def recall_blame(self, index: int) -> Failure | None:
+        """Return the failure for which this branch has been blamed, on top of just the same branches."""
+
+    def hints(self, failure: Failure | None) -> Hints:
+        """Say which branches are the likeliest to be at fault."""
 
 
 class Blame(NamedTuple):
@@ -31,29 +55,36 @@ class Finding(NamedTuple):
     blame: Blame = Blame()  # `own` is the next branch's failure, and `shared` the target's
 
 
-def confirm(
-    failure: Failure,
-    with_change: Run,
-    without_change: Run,
-    flaky: list[Failure],
-    other_run: Callable[[], bool] = lambda: False,
-) -> Blame:
+class Range(NamedTuple):
+    """The first branch at fault is after the first `passing`, and among the first `failing`."""
+
+    passing: int
+    failing: int
+    failure: Failure
+    passed_since: bool = False  # some run has passed since the whole batch failed
+
+    def narrowed(self, results: dict[int, Failure | None]) -> "Range":
+        """Take in results, by count. A failure below a pass is one that a later branch mends, or chance."""
+        found = self
+        for count, failure in sorted(results.items()):
+            if not failure and found.passing < count < found.failing:
+                found = found._replace(passing=count)
+        for count, failure in sorted(results.items()):
+            if failure and found.passing < count < found.failing:
+                found = found._replace(failing=count, failure=failure)
+        return found
+
+
+def confirm(failure: Failure, with_change: Run, without_change: Run, flaky: list[Failure]) -> Blame:
     """Find out whether a change caused a failure. Failures that do not repeat are added to `flaky`.
 
     A change is blamed only if it fails both before and after a pass without it. No single flake or outage does that.
-    A gate that fails on every other run does, so the change is tested on the second run after that pass too.
-    The first of those two runs may go to `other_run`, which says whether it had something to test.
+    A gate that fails on every other run does, so the change is tested on two runs in a row after that pass.
     """
-    control = without_change()
-    if control:
-        repeated = without_change()
-        if repeated:
-            return Blame(shared=repeated)
-        flaky.append(control)
-
-    runs = 1 if other_run() else 2
-    runs += min(len(flaky), MAX_EXTRA_RUNS)
-    for _ in range(runs):
+    shared = _shared_failure(without_change(), without_change, flaky)
+    if shared:
+        return Blame(shared=shared)
+    for _ in range(2 + _extra_runs(flaky)):
         repeated = with_change()
         if not repeated:
             flaky.append(failure)
@@ -61,43 +92,119 @@ def confirm(
     return Blame(own=repeated)
 
 
-def search(test: Test, test_others: Callable[[int], bool], passing: int, total: int, flaky: list[Failure]) -> Finding:
-    """Test `total` branches together, of which the first `passing` have passed, and find the first at fault.
-
-    `test_others(index)` tests the batch without one branch, which is needed anyway if that one is rejected.
-    """
-    failure = test(total, fresh=False)
-    if not failure:
+def search(gates: Gates, passing: int, total: int, flaky: list[Failure]) -> Finding:
+    """Test `total` branches together, of which the first `passing` have passed, and find the first at fault."""
+    found = _test_all(gates, passing, total)
+    if not found:
         return Finding(total)
-    failing = total
     fresh = False
     while True:
-        failing, failure = _first_failing(test, passing, failing, failure, fresh)
-        suspect = failing - 1
-        with_suspect = partial(test, failing, fresh=True)
-        without_suspect = partial(test, suspect, fresh=True)
-        blame = confirm(failure, with_suspect, without_suspect, flaky, partial(test_others, suspect))
+        found = narrow(gates, found, fresh)
+        suspect = found.passing
+        blame = _judge(gates, found, total, flaky)
         if blame.own:
             return Finding(suspect, blame)
         if not blame.shared:
-            return Finding(failing)
+            return Finding(found.failing)
         if suspect == 0:
             return Finding(0, blame)
         # What passed earlier fails now, so no earlier pass can be trusted.
-        passing = 0
-        failing = suspect
-        failure = blame.shared
+        found = Range(0, suspect, blame.shared)
         fresh = True
 
 
-def _first_failing(test: Test, passing: int, failing: int, failure: Failure, fresh: bool) -> tuple[int, Failure]:
-    """Halve the range between a count that passes and one that fails, until they are neighbours."""
-    while failing - passing > 1:
-        middle = (passing + failing) // 2
-        found = test(middle, fresh=fresh)
-        if found:
-            failing = middle
-            failure = found
-        else:
-            passing = middle
-    return failing, failure
+def narrow(gates: Gates, found: Range, fresh: bool = False) -> Range:
+    """Test counts between one that passes and one that fails, several at a time, until the two are neighbours."""
+    while found.failing - found.passing > 1:
+        counts = probes.choose(found.passing, found.failing, gates.width, gates.hints(found.failure))
+        trials = [Trial(count, fresh) for count in counts]
+        if len(trials) < gates.width and gates.width > QUICK_RUNS:  # a free slot may spare `_judge` a round
+            trials.append(Trial(found.passing, fresh=True))
+        results = gates.run(trials)
+        found = found.narrowed({count: results[place] for place, count in enumerate(counts)})
+        if None in results.values():
+            found = found._replace(passed_since=True)
+    return found
+
+
+def recalled(gates: Gates, found: Range) -> Range:
+    """Narrow a range as far as memory allows."""
+    results = {}
+    for count in range(found.passing + 1, found.failing):
+        known = gates.recall(count)
+        if known:
+            results[count] = known.failure
+    return found.narrowed(results)
+
+
+def _test_all(gates: Gates, passing: int, total: int) -> Range | None:
+    """Test the whole batch, and with the other slots begin the search that a failure would call for."""
+    counts = [total]
+    if not gates.recall(total):
+        counts += probes.choose(passing, total, gates.width - 1, gates.hints(None))
+    results = gates.run([Trial(count) for count in counts], until_pass_among=1)
+    failure = results[0]
+    if not failure:
+        return None
+    found = Range(passing, total, failure)
+    found = found.narrowed({count: results[place] for place, count in enumerate(counts)})
+    return recalled(gates, found)
+
+
+def _judge(gates: Gates, found: Range, total: int, flaky: list[Failure]) -> Blame:
+    """Do what `confirm` does for the branch that a range ends with, in as few rounds as the slots allow.
+
+    The batch without that branch has to be tested if it is rejected, so that takes the place of another run.
+    """
+    suspect = found.passing
+    earlier = gates.recall_blame(suspect)
+    if earlier:
+        return Blame(own=earlier)
+    with_it = Trial(found.failing, fresh=True)
+    without_it = Trial(suspect, fresh=True)
+    others = Trial(suspect, fresh=True, skipping=True)
+    has_later_branches = found.failing < total
+
+    if gates.width > QUICK_RUNS and found.passed_since and not flaky:
+        results = gates.run([with_it] * QUICK_RUNS + [others])
+        others_failure = results.pop(QUICK_RUNS)
+        if None in results.values():
+            flaky.append(found.failure)
+            return Blame()
+        if not others_failure:
+            return Blame(own=results[0])
+
+    trials = [without_it]
+    if has_later_branches and gates.width > 1:
+        trials.append(others._replace(fresh=False))
+    shared = _shared_failure(gates.run(trials)[0], partial(_run_one, gates, without_it), flaky)
+    if shared:
+        return Blame(shared=shared)
+
+    runs = 2 + _extra_runs(flaky)
+    if has_later_branches and gates.width == 1:  # the suspect's run is still the second after the pass
+        gates.run([others])
+        runs -= 1
+    results = gates.run([with_it] * runs, until_pass_among=runs)
+    if None in results.values():
+        flaky.append(found.failure)
+        return Blame()
+    return Blame(own=results[runs - 1])
+
+
+def _run_one(gates: Gates, trial: Trial) -> Failure | None:
+    return gates.run([trial])[0]
+
+
+def _shared_failure(failure: Failure | None, without_change: Run, flaky: list[Failure]) -> Failure | None:
+    """Return the failure of a run without the change, if that repeats."""
+    if not failure:
+        return None
+    repeated = without_change()
+    if not repeated:
+        flaky.append(failure)
+    return repeated
+
+
+def _extra_runs(flaky: Sequence[Failure]) -> int:
+    return min(len(flaky), MAX_EXTRA_RUNS)

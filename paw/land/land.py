@@ -75,14 +75,14 @@ def land(project: Project, agents: Sequence[Agent] | None, options: Options, pro
     commands = []
     if not options.no_gates and not options.dry_run:
         commands = gates.configured(project)
-    runner = gates.Runner(project, commands, progress, options.meanwhile)
+    runner = gates.Runner(project, commands, progress, options.meanwhile, role="land")
     if options.push:
         _fetch(project, options, progress)
     if options.dry_run:
         elsewhere.find(project, agents)
         return _attempt(project, agents, options, runner)
 
-    with gate_worktree.turn(project, "land", progress):
+    with gate_worktree.turn(project, "land", progress), runner.going_first():
         for _ in range(ATTEMPTS):
             landings.settle(project)
             elsewhere.notice(project, agents)
@@ -137,6 +137,8 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         screen = Screen(clone, runner, name, start, rules)
         batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, target, exempt))
         batch.sort()
+        if runner.gates:
+            runner.memory.failures.forget_all()  # to land again is to test again
         if batch.passed and not options.dry_run:
             head = landings.carry_out(clone, target, batch.passed, options.squash, bool(runner.gates))
             warnings += target.notes

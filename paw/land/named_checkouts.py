@@ -62,7 +62,7 @@ class Finder:
         self._commands = commands
         scratch = gate_place.current(project)
         worktree = scratch / gate_place.NAME
-        self._redirect = Redirect(worktree, other_checkouts(project, worktree), scratch / "python")
+        self._redirect = Redirect(worktree, other_checkouts(project, worktree), gate_place.stand_ins(worktree))
 
     def in_gates(self, gate_files: GateFiles) -> list[Mention]:
         """List the mentions in the commands, and in the scripts that they run."""

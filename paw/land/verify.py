@@ -46,7 +46,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
         raise gates.Ungated
     if agents is None:
         agents = project.agents.all()
-    with fresh_clone.opened(project) as clone:
+    with fresh_clone.opened(project) as clone, runner.going_first():
         verifier = _Verifier(clone, runner)
         verdicts = [verifier.verify(agent) for agent in agents]
     if any(verdict.failed for verdict in verdicts):

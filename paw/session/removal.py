@@ -22,6 +22,7 @@ from paw.state import groups, tables, trust
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.status import gate_runs
 from paw.system import builds
 from paw.system.git import git_dir
 from paw.system.run import parallel_map
@@ -373,9 +374,11 @@ def _left_waiting(project: Project, gone: Sequence[Agent]) -> list[str]:
 def _after_landings(project: Project, progress: Progress) -> Iterator[None]:
     """Wait for a landing or a gate run that is under way, and keep the next from starting."""
     with ExitStack() as held:
-        for name in ("land", "scratch"):
+        want = held.enter_context(gate_runs.claiming(project))
+        want([])  # testing ahead ends at once
+        for name in ("land", "ahead", *map(gate_place.lock_of, gate_place.NAMES)):
             holder = project.holder(name)
-            if holder:
+            if holder and name != "ahead":
                 progress(f"Waiting for process {holder}, which is verifying or landing…")
             held.enter_context(project.lock(name, GATE_WAIT_SECONDS))
         yield

@@ -55,6 +55,12 @@ def current(project: Project, tips: Mapping[str, str]) -> dict[str, Verdict | No
     return found
 
 
+def failed(project: Project, tips: Mapping[str, str]) -> set[str]:
+    """Return the ids of the agents whose tip has failed, whether or not it is being tested again."""
+    results = _table(project).items()
+    return {name for name, result in results.items() if result.tip == tips.get(name) and result.verdict == "failed"}
+
+
 def is_alive(pid: int) -> bool:
     try:
         os.kill(pid, 0)

@@ -1,6 +1,6 @@
-"""Chooses where the gates' scratch worktree lives, and takes it away again.
+"""Chooses where the gates' scratch worktrees live, and takes them away again.
 
-Its place is `scratch` in the repository's state folder. Where that path would itself change a result, `scratch` is
+Their place is `scratch` in the repository's state folder. Where that path would itself change a result, `scratch` is
 a link to a better one.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.config.land import MAX_SLOTS
 from paw.errors import PawError
 from paw.state import tables
 from paw.state.database import Table
@@ -20,6 +21,8 @@ from paw.worktree import worktrees
 from paw.worktree.setup import Provisioner
 
 NAME = "gates"
+# One for each slot. With no hyphen, none is an agent's id.
+NAMES = (NAME, *(f"{NAME}{number}" for number in range(2, MAX_SLOTS + 1)))
 MARK = "GIT_PAW_GATE"  # in the environment of all that a gate run starts
 _SHARED_FOLDER = Path("/var/tmp")  # unlike /tmp, it is on disk and outlasts a restart
 _PLAIN_PATH = re.compile(r"[\w/.+-]+")  # Makefiles and scripts seldom quote their own folder
@@ -57,12 +60,17 @@ def states(project: Project) -> Table[State]:
 
 
 def current(project: Project) -> Path:
-    """Return the folder that holds the worktree, and what is kept for it."""
+    """Return the folder that holds the worktrees, and what is kept for them."""
     return (project.folder / "scratch").resolve()
 
 
 def settle(project: Project) -> Path:
-    """Return the worktree's path, first giving up a place that has stopped being fit."""
+    """Return the folder for the worktrees, first giving up a place that has stopped being fit."""
+    with project.lock("scratch-place"):
+        return _settle(project)
+
+
+def _settle(project: Project) -> Path:
     usual = project.folder / "scratch"
     shared = _SHARED_FOLDER.resolve() / f"git-paw-{os.getuid()}"
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
@@ -79,34 +87,73 @@ def settle(project: Project) -> Path:
     place.mkdir(parents=True, exist_ok=True, mode=0o700)
     if not usual.exists():
         usual.symlink_to(place)
-    return place / NAME
+    return place
 
 
-def end_processes(project: Project) -> None:
-    """End what a gate run that was killed has left running."""
+def lock_of(name: str) -> str:
+    """Name the lock that is held while a worktree is in use."""
+    return name.replace(NAME, "scratch")
+
+
+def originals(worktree: Path) -> Path:
+    """Return the folder that has a copy of each file that the worktree's set-up made."""
+    return worktree.with_name(worktree.name.replace(NAME, "originals"))
+
+
+def stand_ins(worktree: Path) -> Path:
+    """Return the folder of the worktree's stand-in virtualenvs."""
+    return worktree.with_name(worktree.name.replace(NAME, "python"))
+
+
+def port_slot(project: Project, name: str) -> int:
+    """Return a slot whose ports no agent has, and that no other of these worktrees can get."""
+    taken = {agent.slot for agent in project.agents.all()}
+    slot = MAX_AGENTS + NAMES.index(name)
+    while slot in taken:
+        slot += MAX_SLOTS
+    return slot
+
+
+def mark(project: Project, name: str) -> str:
+    """Return the value of MARK for the gates that run in this worktree."""
+    return project.key + name.replace(NAME, "")
+
+
+def set_up_mark(project: Project, name: str) -> str:
+    return f"{mark(project, name)}/set-up"
+
+
+def end_processes(project: Project, name: str) -> None:
+    """End all that runs for this worktree, such as what a gate run that was killed has left."""
     from paw.system import processes
 
-    processes.end(processes.family((), MARK, [project.key, set_up_mark(project)]))
-
-
-def set_up_mark(project: Project) -> str:
-    return f"{project.key}/set-up"
+    processes.end(processes.family((), MARK, [mark(project, name), set_up_mark(project, name)]))
 
 
 def remove(project: Project) -> None:
-    """Take away the worktree and all that is kept for it. The caller holds the lock named `scratch`."""
+    """Take away every worktree and all that is kept for them. The caller holds their locks."""
     place = current(project)
-    path = place / NAME
-    state = states(project).get(NAME) or State()
-    if state.recipe:
-        Provisioner(project).dismantle(path, NAME, state.slot)
-    if state.busy:
-        end_processes(project)
-    worktrees.discard(project, path)
+    known = states(project).items()
+    for name in NAMES:
+        if name == NAME or name in known or (place / name).exists():
+            remove_one(project, name)
     shutil.rmtree(place, ignore_errors=True)
     if (project.folder / "scratch").is_symlink():
         (project.folder / "scratch").unlink()
-    states(project).delete(NAME)
+
+
+def remove_one(project: Project, name: str) -> None:
+    """Take away one worktree and all that is kept for it. The caller holds its lock."""
+    path = current(project) / name
+    state = states(project).get(name) or State()
+    if state.recipe:
+        Provisioner(project).dismantle(path, name, state.slot)
+    if state.busy:
+        end_processes(project, name)
+    worktrees.discard(project, path)
+    for folder in (path, originals(path), stand_ins(path)):
+        shutil.rmtree(folder, ignore_errors=True)
+    states(project).delete(name)
 
 
 def _objection(project: Project, place: Path) -> str | None:

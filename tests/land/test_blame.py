@@ -1,48 +1,79 @@
 """The search for a culprit, against scripted gates: no git and no processes."""
 
 import itertools
+import random
 
 import pytest
 
 from paw.gates.gates import Failure, Gate
+from paw.gates.memory import Known
 from paw.land import blame
+from paw.land.probes import Hints
 
 FAILURE = Failure(Gate("test", "test"), "failed", "", "log")
 
 
-def sort(size, bad=(), failing_runs=()):
-    """Return who lands, who is blamed, the flakes and the number of runs, as a batch would find them."""
-    stack = list(range(size))
-    runs = itertools.count()
-    blamed, flaky, passing = [], [], 0
+class Gates:
+    """The runs of one round reach whatever makes them fail in any order."""
 
-    remembered = set()
+    def __init__(self, size, bad=(), failing_runs=(), width=1, failed_before=(), named=(), seed=0):
+        self.stack = list(range(size))
+        self.bad, self.failing_runs, self.width = set(bad), failing_runs, width
+        self.failed_before, self.named = failed_before, named
+        self.remembered = set()
+        self.runs = self.rounds = 0
+        self.random = random.Random(seed)
 
-    def run(branches, fresh):
-        if not fresh and tuple(branches) in remembered:
-            return None
-        if next(runs) in failing_runs or set(branches) & set(bad):
-            remembered.discard(tuple(branches))
+    def branches(self, trial):
+        return tuple(self.stack[: trial.first] + (self.stack[trial.first + 1 :] if trial.skipping else []))
+
+    def run(self, trials, until_pass_among=0):
+        results = {place: None for place, one in enumerate(trials) if not one.fresh and self.knows(one)}
+        waiting = [place for place in range(len(trials)) if place not in results]
+        while waiting and not any(results.get(place, True) is None for place in range(until_pass_among)):
+            now, waiting = waiting[: self.width], waiting[self.width :]
+            self.rounds += 1
+            for place in self.random.sample(now, len(now)):
+                results[place] = self.run_one(self.branches(trials[place]))
+        return results
+
+    def run_one(self, branches):
+        self.runs += 1
+        if self.runs - 1 in self.failing_runs or self.bad & set(branches):
+            self.remembered.discard(branches)
             return FAILURE
-        remembered.add(tuple(branches))
+        self.remembered.add(branches)
         return None
 
-    def test(count, *, fresh):
-        return run(stack[:count], fresh)
+    def knows(self, trial):
+        return self.branches(trial) in self.remembered
 
-    def test_others(index):
-        if not stack[index + 1 :]:
-            return False
-        run(stack[:index] + stack[index + 1 :], fresh=True)
-        return True
+    def recall(self, count):
+        return Known(None) if self.knows(blame.Trial(count)) else None
 
-    while passing < len(stack):
-        passing, found = blame.search(test, test_others, passing, len(stack), flaky)
-        if found.shared:
-            return [], blamed, flaky, next(runs)
-        if found.own:
-            blamed.append(stack.pop(passing))
-    return stack, blamed, flaky, next(runs)
+    def recall_blame(self, index):
+        return None
+
+    def hints(self, failure):
+        def places(branches):
+            return [self.stack.index(branch) for branch in branches if branch in self.stack]
+
+        return Hints(places(self.failed_before), places(self.named) if failure else ())
+
+    def sort(self):
+        """Return who lands, who is blamed, the flakes and the number of runs, as a batch would find them."""
+        blamed, flaky, passing = [], [], 0
+        while passing < len(self.stack):
+            passing, found = blame.search(self, passing, len(self.stack), flaky)
+            if found.shared:
+                return [], blamed, flaky, self.runs
+            if found.own:
+                blamed.append(self.stack.pop(passing))
+        return self.stack, blamed, flaky, self.runs
+
+
+def sort(*args, **options):
+    return Gates(*args, **options).sort()
 
 
 def test_sixteen_take_one_run_and_at_most_eight_wherever_the_bad_one_is():
@@ -52,23 +83,48 @@ def test_sixteen_take_one_run_and_at_most_eight_wherever_the_bad_one_is():
         assert (len(landed), blamed, flaky) == (15, [bad], []) and runs <= 8
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 16])
-def test_one_flake_at_any_moment_changes_no_verdict(size):
-    for bad, moment in itertools.product([[], *([one] for one in range(size))], range(10)):
-        landed, blamed, _, _ = sort(size, bad, {moment})
+def test_four_slots_find_one_bad_among_sixteen_in_three_rounds():
+    for size, bad in itertools.product(range(1, 17), range(16)):
+        gates = Gates(size, [bad], width=4)
+        assert gates.sort()[1] == ([bad] if bad < size else []) and gates.rounds <= (3 if bad < size else 1)
+
+
+def test_any_number_of_slots_lands_the_same_branches():
+    chance = random.Random(0)
+    for width in [2, 3, 4, 5, 16] * 40:
+        size = chance.randint(1, 20)
+        bad = [one for one in range(size) if chance.random() < 0.2]
+        hints = {"failed_before": chance.choices(range(size), k=chance.randint(0, 2)), "named": [size // 3]}
+        assert sort(size, bad, width=width, **hints)[:3] == sort(size, bad)[:3]
+
+
+def test_what_is_known_shortens_the_search_and_misleading_output_costs_nothing():
+    assert sort(16, [9], failed_before=[9])[3] == 6
+    assert sort(12, [6], named=[6])[3] < sort(12, [6])[3]
+    for bad, named in itertools.product(range(16), repeat=2):
+        assert sort(16, [bad], named=[named])[3] <= 8
+
+
+SHAPES = pytest.mark.parametrize(("size", "width"), list(itertools.product([1, 2, 5, 16], [1, 2, 3, 4])))
+
+
+@SHAPES
+def test_one_flake_at_any_moment_changes_no_verdict(size, width):
+    for bad, moment in itertools.product([[], *([one] for one in range(size))], range(14)):
+        landed, blamed, _, _ = sort(size, bad, {moment}, width, seed=moment)
         assert (blamed, len(landed)) == (bad, size - len(bad))
     assert sort(size, [], {0})[2] == [FAILURE]
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 16])
-def test_no_outage_gets_a_good_branch_blamed(size):
-    for bad, start, length in itertools.product([[], [0], [size - 1]], range(8), [2, 3, 4, 6, 100]):
-        landed, blamed, _, _ = sort(size, bad, range(start, start + length))
+@SHAPES
+def test_no_outage_gets_a_good_branch_blamed(size, width):
+    for bad, start, length in itertools.product([[], [0], [size - 1]], range(12), [2, 3, 4, 5, 6, 8, 100]):
+        landed, blamed, _, _ = sort(size, bad, range(start, start + length), width, seed=start)
         assert set(blamed) <= set(bad) and not set(landed) & set(bad)
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 16])
-def test_a_gate_that_fails_on_every_other_run_gets_no_good_branch_blamed(size):
-    for bad, first in itertools.product([[], *([one] for one in range(size))], [0, 1]):
-        landed, blamed, _, _ = sort(size, bad, range(first, 10_000, 2))
+@SHAPES
+def test_a_gate_that_fails_on_every_other_run_gets_no_good_branch_blamed(size, width):
+    for bad, first, seed in itertools.product([[], *([one] for one in range(size))], [0, 1], range(3)):
+        landed, blamed, _, _ = sort(size, bad, range(first, 10_000, 2), width, seed=seed)
         assert set(blamed) <= set(bad) and not set(landed) & set(bad)

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import time
 
 import pytest
 
@@ -87,7 +88,7 @@ def test_only_dependencies_safe_caches_and_listed_files_stay(world, shop):
     going = ["build/x", "out/x", "target/classes/x", "gone/node_modules/x", "x.db", "frozen/x"]
     make = "".join(f"mkdir -p ./{os.path.dirname(name)}; touch {name}; " for name in staying + going)
     note = f'ls -d {" ".join(staying + going)} >"$DUMMY_RECORDS/seen" 2>/dev/null; '
-    shop.gate(note + make + "chmod 555 frozen", '[land]\nkeep = ["out/cache/", "*.o"]')
+    shop.gate("true", '[land]\nkeep = ["out/cache/", "*.o"]', setup_command=note + make + "chmod 555 frozen")
     assert shop.passes() and shop.passes()
     assert set(shop.lines("seen")) == set(staying)
     assert shop.passes({"package.json": "{}"})
@@ -353,14 +354,14 @@ def test_an_extra_command_sees_the_change_staged(world, shop):
 def test_a_machine_that_slept_is_not_a_time_out(world, shop, monkeypatch):
     woken = world.records / "woken"
     shop.gate(f"until [ -s {woken} ]; do sleep 0.01; done", gate_timeout_seconds=60)
-    clock = gates.time.monotonic
+    clock = time.monotonic
 
     def sleep_for_an_hour_then_finish():
         if woken.exists():
             woken.write_text("yes")
         else:
             woken.touch()
-            monkeypatch.setattr(gates.time, "monotonic", lambda: clock() + 3600)
+            monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
 
     runner = shop.runner()
     runner.meanwhile = sleep_for_an_hour_then_finish
@@ -381,8 +382,15 @@ def test_what_a_gate_does_to_dependencies_reaches_no_later_run(world, shop, make
     else:
         shop.gate(f"{install}; sh -e check")
     assert shop.passes() and shop.passes({"check": edit})
-    assert len(shop.lines("installs")) == 1 and "a gate changed node_modules" in shop.said[-1]
+    assert len(shop.lines("installs")) == (2 if maker == "gate" else 1) and "node_modules" in shop.said[-1]
     assert shop.passes({"check": "diff -r library/a node_modules/a"})
+
+
+def test_an_edit_by_the_gate_that_first_installs_reaches_no_later_run(world, shop):
+    world.commit({"library/a/index": "", "check": "grep patched node_modules/a/index"})
+    shop.gate("[ -e node_modules ] || cp -R library node_modules; sh -e check")
+    assert shop.passes({"check": "echo patched >node_modules/a/index"})
+    assert not shop.passes()
 
 
 def test_what_a_gate_installs_into_a_shared_virtualenv_reaches_no_later_run(world, shop, monkeypatch):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from paw.gates import gates
+from paw.gates import logs
 from paw.land.verify import verify
 from paw.state import trust
 from tests.land.crew import NO_BAD, Crew
@@ -66,8 +66,8 @@ def test_the_scratch_worktree_is_set_up_once_and_each_gate_sees_only_the_commit(
 
 
 def test_time_and_output_are_bounded(world, crew, monkeypatch):
-    monkeypatch.setattr(gates, "MAX_LOG_BYTES", 100_000)
-    monkeypatch.setattr(gates, "MAX_LOGS", 2)
+    monkeypatch.setattr(logs, "MAX_LOG_BYTES", 100_000)
+    monkeypatch.setattr(logs, "MAX_LOGS", 2)
     noise = f"seq 200000; printf '1%%\\r\\033[31mlast\\377\\n'; sleep 100 & echo $! >{world.base}/pid; wait"
     crew.gate(None, doc_build_command=f"[ ! -e a.txt ] || {{ {noise}; }}", gate_timeout_seconds=1)
     [verdict] = verify(crew.project, [crew.add("a")])

@@ -1,0 +1,62 @@
+"""Remembers what failed when it was tested ahead, so that `land` can go on from there.
+
+A failure may have a cause outside the tree. So it serves one landing, and blames nobody unless it was confirmed.
+"""
+
+from typing import NamedTuple
+
+from paw.gates.slot import Failure, Gate
+from paw.state import tables
+from paw.state.project import Project
+
+MAX_FAILURES = 200
+
+
+class _Failed(NamedTuple):
+    gate: str
+    command: str
+    how: str
+    output: str
+    log: str
+    confirmed_against: str = ""  # the key of the run without the change that is at fault
+
+
+class Failures:
+    """Failures are kept by the key of their run: the tree and the conditions."""
+
+    def __init__(self, project: Project) -> None:
+        self._db = project.db
+        self._table = project.table(tables.GATE_FAILURES, _Failed)
+
+    def get(self, key: str) -> Failure | None:
+        found = self._table.get(key)
+        if not found:
+            return None
+        return Failure(Gate(found.gate, found.command), found.how, found.output, found.log)
+
+    def is_confirmed(self, key: str, against: str) -> bool:
+        found = self._table.get(key)
+        return found is not None and found.confirmed_against == against
+
+    def remember(self, key: str, failure: Failure, confirmed_against: str = "") -> None:
+        """Store a failure, and drop the oldest ones."""
+        failed = _Failed(*failure.gate, failure.how, failure.output, failure.log, confirmed_against)
+        with self._db.transaction():
+            self._table.put(key, failed)
+            for old in list(self._table.items())[:-MAX_FAILURES]:
+                self._table.delete(old)
+
+    def forget(self, key: str) -> None:
+        self._table.delete(key)
+
+    def forget_unconfirmed(self) -> None:
+        with self._db.transaction():
+            for key, failed in self._table.items().items():
+                if not failed.confirmed_against:
+                    self._table.delete(key)
+
+    def forget_all(self) -> None:
+        self._table.clear()
+
+    def logs_of_confirmed(self) -> list[str]:
+        return [failed.log for failed in self._table.all() if failed.confirmed_against]

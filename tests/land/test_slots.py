@@ -1,0 +1,61 @@
+"""Several gate runs at once."""
+
+import pytest
+
+from paw.errors import PawError
+from paw.gates import slots
+from paw.gates.slot import Vanished
+from tests.land.crew import NO_BAD, Crew
+from tests.world import alive
+
+
+@pytest.fixture
+def crew(world, project):
+    return Crew(world, project)
+
+
+def test_runs_at_once_have_their_own_worktree_and_ports_and_purge_removes_them(world, crew):
+    meet = 'echo "$PWD $PORT" >>"$DUMMY_RECORDS/at"; until [ $(wc -l <"$DUMMY_RECORDS/at") -ge 3 ]; do sleep 0.02; done'
+    crew.gate(f"{meet}; {NO_BAD}", '[land]\nslots = 3\n[worktree.ports]\nvars = ["PORT"]', gate_timeout_seconds=60)
+    for branch in ("a", "bad", "c"):
+        crew.add(branch)
+    landing = crew.land()
+    assert landing.landed == ["a", "c"] and [one.branch for one in landing.rejected] == ["bad"]
+    assert crew.tip("main^{tree}") in crew.runs and not landing.flaky
+    places, ports = zip(*(line.split() for line in (world.records / "at").read_text().splitlines()[:3]), strict=True)
+    assert len(set(places)) == len(set(ports)) == 3
+    world.paw("purge", "--force")
+    assert len(crew.project.git.worktrees()) == 1
+
+
+def test_a_pass_of_the_whole_batch_ends_the_other_runs_even_in_their_set_up(world, crew):
+    pid = world.records / "pid"
+    hook = f"[ -e b.txt ] || {{ echo $$ >{pid}; exec sleep 100; }}"
+    crew.gate(f"until [ -s {pid} ]; do sleep 0.02; done", f"[land]\nslots = 2\n[worktree.hooks]\non_create = '{hook}'")
+    crew.add("a")
+    crew.add("b")
+    assert crew.land().landed == ["a", "b"] and not alive(int(pid.read_text()))
+
+
+class Lost:
+    name = lock = "far"
+    is_local = False
+
+    def run(self, job, progress, cancelled):
+        raise Vanished("the connection closed")
+
+
+def test_the_run_of_a_slot_that_vanishes_goes_to_another(crew, monkeypatch):
+    agent = crew.add("a")
+    here = slots.listed(crew.project)
+    monkeypatch.setattr(slots, "listed", lambda _: [Lost()])
+    with pytest.raises(PawError, match=r"no slot is left.*connection closed"):
+        crew.land(agent)
+    monkeypatch.setattr(slots, "listed", lambda _: [Lost(), *here])
+    landing = crew.land(agent)
+    assert landing.landed == ["a"] and not landing.flaky and not crew.feedback()
+
+
+def test_the_number_of_slots_is_bounded(crew):
+    with pytest.raises(PawError, match=r"land\.slots: must be between 1 and 16"):
+        crew.gate("true", "[land]\nslots = 0")
