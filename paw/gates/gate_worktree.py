@@ -249,4 +249,3 @@ class Scratch:
             self.submodules = submodules.check_out(self.path, self.entries, self.project.root)
         except submodules.Unavailable as error:
             raise SetUpFailed("git submodule update", str(error)) from error
-

@@ -77,5 +77,3 @@ def _replace_foreign_code(scratch: Scratch, folder: Path) -> None:
 
 def _stand_in_stamp(scratch: Scratch) -> str:
     return stamps.digest([(path.name, dependencies.stamp(path)) for path in scratch.redirect.installs()])
-
-

@@ -10,7 +10,6 @@ from typing import NamedTuple, Protocol
 from paw.gates.gates import Failure
 from paw.gates.memory import Known
 from paw.land import probes
-from paw.land.probes import Hints
 
 Run = Callable[[], Failure | None]
 MAX_EXTRA_RUNS = 3  # of a suspect, once the gates are known to fail by chance
@@ -39,8 +38,8 @@ class Gates(Protocol):
     def recall_blame(self, index: int) -> Failure | None:
         """Return the failure for which this branch has been blamed, on top of just the same branches."""
 
-    def hints(self, failure: Failure | None) -> Hints:
-        """Say which branches are the likeliest to be at fault."""
+    def suspects(self, failure: Failure | None) -> Sequence[int]:
+        """Return the places of the branches that are likeliest to be at fault."""
 
 
 class Blame(NamedTuple):
@@ -116,7 +115,7 @@ def search(gates: Gates, passing: int, total: int, flaky: list[Failure]) -> Find
 def narrow(gates: Gates, found: Range, fresh: bool = False) -> Range:
     """Test counts between one that passes and one that fails, several at a time, until the two are neighbours."""
     while found.failing - found.passing > 1:
-        counts = probes.choose(found.passing, found.failing, gates.width, gates.hints(found.failure))
+        counts = probes.choose(found.passing, found.failing, gates.width, gates.suspects(found.failure))
         trials = [Trial(count, fresh) for count in counts]
         if len(trials) < gates.width and gates.width > QUICK_RUNS:  # a free slot may spare `_judge` a round
             trials.append(Trial(found.passing, fresh=True))
@@ -141,7 +140,7 @@ def _test_all(gates: Gates, passing: int, total: int) -> Range | None:
     """Test the whole batch, and with the other slots begin the search that a failure would call for."""
     counts = [total]
     if not gates.recall(total):
-        counts += probes.choose(passing, total, gates.width - 1, gates.hints(None))
+        counts += probes.choose(passing, total, gates.width - 1, gates.suspects(None))
     results = gates.run([Trial(count) for count in counts], until_pass_among=1)
     failure = results[0]
     if not failure:

@@ -2,29 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 
-class Hints(NamedTuple):
-    """Places in the batch, the likeliest first."""
-
-    failed_before: Sequence[int] = ()  # the gates have failed this very commit
-    named: Sequence[int] = ()  # the failing output names a file that it changes
-
-
-def choose(passing: int, failing: int, width: int, hints: Hints) -> list[int]:
+def choose(passing: int, failing: int, width: int, suspects: Sequence[int]) -> list[int]:
     """Return up to `width` counts of branches to test, between one that passes and one that fails.
 
-    Output may name an innocent file, so that hint is followed only where it cannot cost a round.
+    `suspects` are the places of the branches that are likeliest to be at fault.
     """
-    aimed = _around(hints.failed_before, passing, failing)
-    usual = _filled(aimed[:width], passing, failing, width)
-    guessed = list(dict.fromkeys([*aimed, *_around(hints.named, passing, failing)]))
-    for taken in range(min(width, len(guessed)), len(aimed), -1):
-        counts = _filled(guessed[:taken], passing, failing, width)
-        if _rounds_left(counts, passing, failing, width) <= _rounds_left(usual, passing, failing, width):
-            return counts
-    return usual
+    aimed = _around(suspects, passing, failing)
+    return _filled(aimed[:width], passing, failing, width)
 
 
 def _around(places: Sequence[int], passing: int, failing: int) -> list[int]:
@@ -47,12 +33,3 @@ def _filled(counts: Sequence[int], passing: int, failing: int, width: int) -> li
     for (start, end), number in parts.items():
         found.update(start + (end - start) * part // number for part in range(1, number))
     return sorted(found - {passing})
-
-
-def _rounds_left(counts: Sequence[int], passing: int, failing: int, width: int) -> int:
-    """Count the rounds that may still be needed once these counts have been tested."""
-    longest = max(end - start for start, end in pairwise([passing, *counts, failing]))
-    rounds = 0
-    while (width + 1) ** rounds < longest:
-        rounds += 1
-    return rounds

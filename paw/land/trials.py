@@ -9,12 +9,11 @@ from paw.gates.memory import Check, Known
 from paw.gates.scheduler import Answers
 from paw.land.blame import Trial
 from paw.land.merge import Step
-from paw.land.probes import Hints
 from paw.land.screening import Screen
 from paw.system import trees
 from paw.system.text import listed
 
-MAX_NAMED = 3  # output that names the files of more branches says nothing
+SMALL_BATCH = 6  # with one slot, a wrong guess keeps this within the runs that sixteen branches take
 _PATH = re.compile(r"[\w.@+/-]+")
 
 
@@ -73,14 +72,16 @@ class Trials:
         """Keep a confirmed blame for `recall_blame`."""
         self._runner.memory.record_blame(self._first(index + 1), self._first(index), failure)
 
-    def hints(self, failure: Failure | None) -> Hints:
+    def suspects(self, failure: Failure | None) -> list[int]:
         places = range(len(self._steps))
-        failed_before = [place for place in places if self._steps[place].work.agent.id in self._failed_before]
-        if not failure:
-            return Hints(failed_before)
+        found = [place for place in places if self._steps[place].work.agent.id in self._failed_before]
+        if not failure or (self.width == 1 and len(places) > SMALL_BATCH):
+            return found
         mentioned = paths_in(failure.output)
         named = [place for place in places if not mentioned.isdisjoint(self._changed_paths[place])]
-        return Hints(failed_before, named if len(named) <= MAX_NAMED else ())
+        if len(named) > max(self.width // 2, 1):  # as when the output lists every test
+            return found
+        return found + named
 
     @cached_property
     def _changed_paths(self) -> list[list[str]]:

@@ -47,13 +47,10 @@ DELIVERIES = Space("deliveries", "session")
 DELIVERIES_OUTCOMES = Space("deliveries.outcomes", "session")
 ESCALATIONS = Space("escalations", "session")
 FETCHES = Space("fetches", "session")
-<<<<<<< HEAD
 GROUPS = Space("groups", "session")
-=======
 GATE_CLAIMS = Space("gate.claims", "session")
 GATE_FAILURES = Space("gate.failures", "session")
 GATE_RUNS = Space("gate.runs", "session")
->>>>>>> bf53b67 (Run gates in several slots at once)
 JAIL = Space("jail", "session")
 JAIL_AUTHORS = Space("jail.authors", "session")
 JAIL_RELEASED = Space("jail.released", "session")

@@ -73,10 +73,8 @@ def claiming(project: Project) -> Iterator[Callable[[Sequence[str]], None]]:
 
 def is_claimed(project: Project) -> bool:
     """Say whether a command is using the gates, or is about to."""
-    for path in project.folder.glob("gate-claims/*.lock"):
-        if project.holder(f"gate-claims/{path.stem}"):
-            return True
-    return False
+    locks = project.folder.glob("gate-claims/*.lock")
+    return any(project.holder(f"gate-claims/{path.stem}") for path in locks)
 
 
 def wanted(project: Project) -> set[str] | None:

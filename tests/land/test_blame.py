@@ -8,7 +8,6 @@ import pytest
 from paw.gates.gates import Failure, Gate
 from paw.gates.memory import Known
 from paw.land import blame
-from paw.land.probes import Hints
 
 FAILURE = Failure(Gate("test", "test"), "failed", "", "log")
 
@@ -54,11 +53,9 @@ class Gates:
     def recall_blame(self, index):
         return None
 
-    def hints(self, failure):
-        def places(branches):
-            return [self.stack.index(branch) for branch in branches if branch in self.stack]
-
-        return Hints(places(self.failed_before), places(self.named) if failure else ())
+    def suspects(self, failure):
+        branches = [*self.failed_before, *(self.named if failure else ())]
+        return [self.stack.index(branch) for branch in branches if branch in self.stack]
 
     def sort(self):
         """Return who lands, who is blamed, the flakes and the number of runs, as a batch would find them."""
@@ -98,11 +95,11 @@ def test_any_number_of_slots_lands_the_same_branches():
         assert sort(size, bad, width=width, **hints)[:3] == sort(size, bad)[:3]
 
 
-def test_what_is_known_shortens_the_search_and_misleading_output_costs_nothing():
+def test_what_is_known_shortens_the_search_and_a_wrong_guess_costs_four_slots_nothing():
     assert sort(16, [9], failed_before=[9])[3] == 6
-    assert sort(12, [6], named=[6])[3] < sort(12, [6])[3]
     for bad, named in itertools.product(range(16), repeat=2):
-        assert sort(16, [bad], named=[named])[3] <= 8
+        gates = Gates(16, [bad], width=4, named=[named])
+        assert gates.sort()[1] == [bad] and gates.rounds == 3
 
 
 SHAPES = pytest.mark.parametrize(("size", "width"), list(itertools.product([1, 2, 5, 16], [1, 2, 3, 4])))

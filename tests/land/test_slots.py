@@ -37,6 +37,12 @@ def test_a_pass_of_the_whole_batch_ends_the_other_runs_even_in_their_set_up(worl
     assert crew.land().landed == ["a", "b"] and not alive(int(pid.read_text()))
 
 
+def test_the_search_starts_at_the_branch_whose_file_the_output_names(crew):
+    for branch in ("bad", "b", "c", "d", "e"):
+        crew.add(branch)
+    assert crew.land().gate_runs == 5  # all, the one that is named, and three to confirm
+
+
 class Lost:
     name = lock = "far"
     is_local = False
