@@ -60,9 +60,10 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     if not graph:
         return History()
     dropped = _dropped(project, agent, tip, graph)
+    squashed = squashes.held(project, tip, head)
     if dropped:  # a branch that was this one's base may have been squashed into the target
-        dropped -= _reachable(graph, squashes.held_whole(project, tip, head))
-    others = dropped | _reachable(graph, squashes.held(project, tip, head))
+        dropped -= _reachable(graph, squashed.whole)
+    others = dropped | _reachable(graph, squashed.tips)
     others |= _stand_ins(graph, boundary, others)
     own = [commit for commit in graph if commit not in others]
 

@@ -4,13 +4,14 @@ A branch that goes on afterwards would otherwise bring its old commits to every 
 base, where they conflict with its own new ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
 from paw.system import trees
+from paw.system.git import Git
 
 MAX_RECENT = 50
 
@@ -25,28 +26,34 @@ def table(project: Project) -> Table[Squash]:
     return project.table(tables.SQUASHES, Squash)
 
 
-def held(project: Project, tip: str, base: str) -> list[str]:
-    """List the commits up to `tip` that `base` holds as squashes."""
+class Held(NamedTuple):
+    """The commits of a branch that its base holds as squashes."""
+
+    tips: Sequence[str] = ()
+    whole: Sequence[str] = ()  # those of them that it holds with all their history
+
+
+def held(project: Project, tip: str, base: str) -> Held:
+    """Find the commits up to `tip` that `base` holds as squashes."""
     known = table(project).items()
     if not known:
-        return []
+        return Held()
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
     found = [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
-    return list(dict.fromkeys([*found, *held_whole(project, tip, base)]))
+    whole = _held_whole(git, known, lacking, tip, base)
+    return Held(list(dict.fromkeys([*found, *whole])), whole)
 
 
-def held_whole(project: Project, tip: str, base: str) -> list[str]:
-    """List the commits up to `tip` that `base` holds with all their history, by a squash that was made elsewhere.
+def _held_whole(git: Git, known: Mapping[str, Squash], lacking: set[str], tip: str, base: str) -> list[str]:
+    """List the commits up to `tip` that `base` holds by a squash that was made elsewhere.
 
     A branch may be built on an early commit of another, which went on before it was squashed.
     """
-    made_elsewhere = [(commit, one.tip) for commit, one in table(project).items().items() if one.elsewhere]
+    made_elsewhere = [(commit, one.tip) for commit, one in known.items() if one.elsewhere]
     recent = dict(made_elsewhere[-MAX_RECENT:])
     if not recent:
         return []
-    git = trees.as_stored(project.git)
-    lacking = set(git("rev-list", tip, "--not", base, "--").split())
     squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, "--").split()
     if lacking.isdisjoint(squashed):
         return []

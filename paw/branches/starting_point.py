@@ -18,7 +18,7 @@ def starting_point(project: Project, agent: Agent, heads: Sequence[str], store: 
     git = project.git
     base = project.base_ref(agent)
     point = git.ask("merge-base", "--end-of-options", base, *heads) or agent.start
-    for taken_earlier in [*squashes.held(project, heads[0], base), *_dropped_tips(project, agent, heads[0], base)]:
+    for taken_earlier in [*squashes.held(project, heads[0], base).tips, *_dropped_tips(project, agent, heads[0], base)]:
         if git.is_ancestor(point, taken_earlier):
             point = taken_earlier
 

@@ -5,6 +5,7 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
+from paw.automation.land_watch import Watched
 from paw.cli import options, terminal
 from paw.gates.gates import Failure
 from paw.land import rejections
@@ -14,6 +15,12 @@ from paw.ops import land
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.text import counted, listed
+
+_ENDINGS = {
+    "completed": "There is no more to wait for.",
+    "session-ended": "The session is not running.",
+    "interrupted": "Stopped watching.",
+}
 
 
 def add_agents(parser: ArgumentParser, otherwise: str) -> None:
@@ -37,7 +44,7 @@ def flaky_lines(failures: Sequence[Failure]) -> list[str]:
     return [paragraph(headline, rejections.failure_text(failure), failure.log) for failure in failures]
 
 
-def described(landing: Landing) -> str:
+def described(landing: Landing, watching: bool = False) -> str:
     """Put a landing into words: each branch's fate, what followed, and the next step."""
     if landing.dry_run:
         landed, rejected, skipped = ("Would land", "Would reject", "Would skip")
@@ -54,7 +61,20 @@ def described(landing: Landing) -> str:
         lines.append(paragraph(headline, landing.target_failure.text, landing.target_failure.log))
     afterwards = {"Rebased": landing.refreshed, "Started": landing.started, "Removed": landing.removed}
     lines += [f"{verb} {', '.join(branches)}" for verb, branches in afterwards.items() if branches]
-    return "\n".join([*lines, *_next_steps(landing)])
+    if not watching:
+        lines += _next_steps(landing)
+    elif landing.landed:
+        lines.append(_new_head(landing))
+    return "\n".join(lines)
+
+
+def end_of_watch(watched: Watched) -> str:
+    """Say why `land --watch` has ended, what it landed, and what is left."""
+    lines = [f"{_ENDINGS[watched.ended]} Landed: {', '.join(watched.landed) or 'nothing'}."]
+    if watched.rejected:
+        lines.append(f"Sent back, and not mended yet: {', '.join(one.branch for one in watched.rejected)}")
+    lines += [paragraph(f"Held back {one.branch}", one.detail) for one in watched.skipped]
+    return "\n".join(lines)
 
 
 def _next_steps(landing: Landing) -> list[str]:
@@ -67,10 +87,13 @@ def _next_steps(landing: Landing) -> list[str]:
         lines.append("Each rejection has gone to its agent; run `git paw land` again once it is mended.")
     if not landing.landed:
         return [*lines, "Nothing landed."]
+    return [*lines, _new_head(landing)]
+
+
+def _new_head(landing: Landing) -> str:
     runs = counted(landing.gate_runs, "gate run")
     way_back = "" if landing.pushed else " To take it back: git paw undo --land"
-    lines.append(f"{landing.target} is now at {str(landing.head)[:7]} ({runs}).{way_back}")
-    return lines
+    return f"{landing.target} is now at {str(landing.head)[:7]} ({runs}).{way_back}"
 
 
 def undo_landing(project: Project, caller: Caller, args: Namespace) -> None:

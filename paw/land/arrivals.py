@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from paw.branches import proposals
 from paw.branches.remotes import Branches
+from paw.mail import post
 from paw.session import queue
-from paw.state.model import Agent
+from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 
@@ -26,3 +27,15 @@ def record(project: Project, landed: Sequence[Agent], target: str, commit: str) 
         if proposal.base in branches:
             proposals.table(project).update(agent_id, outdated=True)
     queue.mark_landed(project, landed)
+
+
+def announce(project: Project, branch: str, target: str, commit: str) -> None:
+    """Tell all agents that the target has moved to a commit that holds this branch."""
+    news = {
+        "type": "agent.advanced-main",
+        "from": SUPERVISOR,
+        "merged_branch": branch,
+        "new_main_sha": commit,
+        "base": target,
+    }
+    post.publish(project, news)

@@ -125,14 +125,14 @@ def _unsaved(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
 def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None, push: bool) -> str | None:
     """Return the branch to land on, or None if there is nothing to land and so no way to tell."""
     if into and push:
-        return _place_of(Branches(project), into.removeprefix("refs/heads/"), push)
+        return place_of(Branches(project), into.removeprefix("refs/heads/"), push)
     if into:
         name = into.removeprefix("refs/heads/")
         if not project.git.ask("show-ref", "--verify", f"refs/heads/{name}"):
             raise UsageError(f"--into takes a local branch, and '{into}' is not one")
         return name
     branches = Branches(project)
-    places = {agent.base: _place_of(branches, agent.base, push) for agent, _ in tips}
+    places = {agent.base: place_of(branches, agent.base, push) for agent, _ in tips}
     bases = set(places.values())
     if len(bases) > 1:  # only those that have something to land have a say
         bases = {places[agent.base] for agent, tip in tips if _against_base(project, agent, tip).commits}
@@ -151,7 +151,7 @@ def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | N
     raise UsageError(f"the base {base} is not a local branch; choose the target with --into")
 
 
-def _place_of(branches: Branches, base: str, push: bool) -> str:
+def place_of(branches: Branches, base: str, push: bool) -> str:
     """Return the side of a base on which work lands: the remote one with `push`, and otherwise the local one."""
     if not push:
         return branches.local_of(base) or base

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from paw.branches import history, merged, proposals, squashes
 from paw.branches.remotes import Branches
 from paw.land import arrivals, rejections
-from paw.mail import post
 from paw.state import groups, tables
-from paw.state.model import SUPERVISOR, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 
 
@@ -39,8 +38,7 @@ def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agen
             for other in project.agents.all():
                 if other.base == agent.branch:
                     project.agents.update(other.id, base=base)
-            news = {"merged_branch": agent.branch, "new_main_sha": commit, "base": base}
-            post.publish(project, {"type": "agent.advanced-main", "from": SUPERVISOR, **news})
+            arrivals.announce(project, agent.branch, base, commit)
     return [arrival.agent for arrival in found]
 
 

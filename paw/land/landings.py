@@ -15,11 +15,10 @@ from paw.land import arrivals, merge, rejections
 from paw.land.merge import Step
 from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target
-from paw.mail import post
 from paw.progress import Progress, quietly
 from paw.state import tables
 from paw.state.database import Table
-from paw.state.model import SUPERVISOR, Agent
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import listed
 
@@ -239,14 +238,7 @@ def _announce(project: Project, record: Record, member: _Member, has_moved_on: b
         project.agents.update_work(member.agent_id, landed=False)
     elif record.gated:
         rejections.announce_pass(project, member.agent_id, member.tip, record.target)
-    news = {
-        "type": "agent.advanced-main",
-        "from": SUPERVISOR,
-        "merged_branch": member.branch,
-        "new_main_sha": record.new,
-        "base": record.target,
-    }
-    post.publish(project, news)
+    arrivals.announce(project, member.branch, record.target, record.new)
 
 
 def _keep_newest(table: Table[Any], count: int) -> None:

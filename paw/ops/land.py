@@ -1,7 +1,8 @@
 """Operations that test and land the agents' work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from paw.automation import land_watch
 from paw.branches.merged import Judge
 from paw.errors import UsageError
 from paw.gates import gate_worktree
@@ -65,6 +66,23 @@ def land(
         unattended=project.require_session().unattended and caller.is_ai,  # an orchestrator is not the person
     )
     return queue.land(project, agents, options, progress)
+
+
+@operation("owner", "publishes", "land")
+def watch(
+    project: Project,
+    caller: Caller,
+    agents: list[Agent] | None,
+    options: queue.Options,
+    *,
+    report: Callable[[queue.Landing], None],
+    progress: Progress = quietly,
+) -> land_watch.Watched:
+    """Land these agents, or all, each as it finishes. This returns on Ctrl-C, or when there is no more to wait for."""
+    land_watch.check(project, options)
+    if agents:
+        rivals.choose_named(project, agents)
+    return land_watch.watch(project, agents, options, report, progress)
 
 
 @operation("owner", "writes", "remove the agents that have landed")

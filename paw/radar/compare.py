@@ -198,7 +198,7 @@ class Radar:
             return base
         last_tip, last_base, grafted = self._grafts.get(member.id, ("", "", ""))
         if (last_tip, last_base) != (tip, base):
-            squashed = squashes.held(self._project, tip, base)
+            squashed = squashes.held(self._project, tip, base).tips
             grafted = squashes.grafted(self._project, base, squashed)
             self._grafts[member.id] = (tip, base, grafted)
         return grafted

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from paw.branches import proposals
+from paw.branches import proposals, squashes
 from paw.errors import PawError
 from paw.mail import board
 from paw.panes import live
@@ -32,6 +32,7 @@ class Counted(NamedTuple):
     base: str
     ahead: int
     behind: int | None = None  # None in a record from before this was counted
+    last_squash: str = ""  # that was known then; one may be noticed after the base has moved
 
 
 class _Checked(NamedTuple):
@@ -88,14 +89,21 @@ def _resolve(project: Project, names: Sequence[str]) -> dict[str, str]:
 
 
 def count_commits(project: Project, ends: Mapping[str, Ends]) -> dict[str, Counted]:
-    """Count how far each agent is ahead and behind. A count is made again only when the tip or the base has moved."""
+    """Count how far each agent is ahead and behind. Commits that the base holds as a squash are not ahead.
+
+    A count is made again only when the tip or the base has moved.
+    """
+    last_squash = next(reversed(squashes.table(project).items()), "")
     table = project.table(tables.AHEAD, Counted)
     kept = table.items()
     counts = {}
 
     def count(agent_id: str, tip: str, base: str) -> None:
-        ahead, behind = project.git("rev-list", "--left-right", "--count", f"{tip}...{base}", "--").split()
-        counts[agent_id] = Counted(tip, base, int(ahead), int(behind))
+        ahead, behind = map(int, project.git("rev-list", "--left-right", "--count", f"{tip}...{base}", "--").split())
+        squashed = squashes.held(project, tip, base).tips if ahead else ()
+        if squashed:
+            ahead = project.git.count(tip, base, *squashed)
+        counts[agent_id] = Counted(tip, base, ahead, behind, last_squash)
         table.put(agent_id, counts[agent_id])
 
     jobs = []
@@ -103,7 +111,7 @@ def count_commits(project: Project, ends: Mapping[str, Ends]) -> dict[str, Count
         last = kept.get(agent_id)
         if tip == base:
             counts[agent_id] = Counted(tip, base, 0, 0)
-        elif last and last.tip == tip and last.base == base and last.behind is not None:
+        elif last and (last.tip, last.base, last.last_squash) == (tip, base, last_squash) and last.behind is not None:
             counts[agent_id] = last
         else:
             jobs.append(partial(count, agent_id, tip, base))

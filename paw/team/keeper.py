@@ -114,9 +114,10 @@ class Keeper:
             held = {skip.branch: skip for skip in result.skipped if skip.held}
         except PawError as error:
             held = {agent.branch: Skipped(agent.branch, str(error), reason="error") for agent in due}
+            for agent in due:
+                proposals.record_try(project, agent.id, str(agent.work.done_tip), str(error))
         for agent in due:
             skip = held.get(agent.branch)
-            proposals.record_try(project, agent.id, str(agent.work.done_tip), skip.detail if skip else "")
             self._retry_at.pop(agent.id, None)
             if skip and skip.reason == "error":
                 self._retry_at[agent.id] = time.monotonic() + RETRY_SECONDS

@@ -123,7 +123,7 @@ class _Round:
         passed = self._test(self._whole_stacks(self._still_wanted(chosen)))
         pushed = self._push(self._whole_stacks(passed))
         self._open_all(self._whole_stacks(pushed))
-        self._record_tries(chosen)
+        self._record_tries(agents or [], chosen)
         return self._result
 
     def _catch_up(self, agents: Sequence[Agent] | None) -> None:
@@ -332,10 +332,15 @@ class _Round:
     def _hold(self, one: _Candidate, detail: str, reason: Reason = "error") -> None:
         self._result.skipped.append(Skipped(one.branch, detail, held=True, reason=reason))
 
-    def _record_tries(self, chosen: Sequence[_Candidate]) -> None:
+    def _record_tries(self, named: Sequence[Agent], chosen: Sequence[_Candidate]) -> None:
+        """Note what was tried. Unasked, that is all that was offered, or it would be offered again at once."""
+        tried = [(one.work.agent, one.work.tip) for one in chosen]
+        if self._options.only_done:
+            taken = {agent.id for agent, _ in tried}
+            tried += [(agent, str(agent.work.done_tip)) for agent in named if agent.id not in taken]
         troubles = {skip.branch: skip.detail for skip in self._result.skipped if skip.held}
-        for one in chosen:
-            proposals.record_try(self._project, one.work.agent.id, one.work.tip, troubles.get(one.branch, ""))
+        for agent, tip in tried:
+            proposals.record_try(self._project, agent.id, tip, troubles.get(agent.branch, ""))
 
 
 def _held(branch: str, detail: str) -> Skipped:

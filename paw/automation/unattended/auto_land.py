@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable, Sequence
 
+from paw.automation.landing_tries import Finished, Tries
 from paw.automation.unattended import escalations
 from paw.automation.unattended.escalations import Escalation
-from paw.automation.unattended.wave import Setback, Standing, Wave
-from paw.errors import PawError
+from paw.automation.unattended.wave import Setback, Wave
 from paw.gates.gates import Failure
 from paw.land import rejections
-from paw.land.land import Landing, Options, land
+from paw.land.land import Landing, Options
 from paw.land.rejections import Rejection
 from paw.progress import Progress
 from paw.state.model import Agent
-from paw.system.text import listed, one_line
+from paw.system.text import one_line
 
 
 class Lander:
@@ -24,72 +24,37 @@ class Lander:
         self.wave = wave
         self.progress = progress
         self.gate_runs = 0
-        self._options = Options(only_done=True, unattended=True, hand_back=False, meanwhile=meanwhile)
-        self._rejected: dict[str, Rejection] = {}  # the latest, by agent id
-        self._held_at: dict[str, str] = {}  # by agent id: where its base stood
-        self._held_by_target: set[str] = set()  # the branches that only a gate run could clear
+        self._tries = Tries(wave.project, Options(hand_back=False, meanwhile=meanwhile), progress)
 
-    def due(self) -> list[Standing]:
+    def due(self) -> list[Finished]:
         """Return the finished work of one base, if any of it is worth trying."""
-        finished = [one for one in self.wave.within(["ready", "held"]) if one.agent.work.done_tip == one.tip]
-        for one in finished:
-            base_has_moved = self._held_at.get(one.agent.id) != one.head
-            if one.phase == "ready" or base_has_moved:
-                return [other for other in finished if other.agent.base == one.agent.base]
-        return []
+        finished = []
+        for one in self.wave.within(["ready", "held"]):
+            if one.tip and one.agent.work.done_tip == one.tip:
+                finished.append(Finished(one.agent, one.tip, one.head, is_held=one.phase == "held"))
+        return self._tries.due(finished)
 
     def reconsider(self) -> None:
-        """Make the held branches due again. Those that would cost a gate run wait for their base to move."""
-        costly = {one.agent.id for one in self.wave.within(["held"]) if one.agent.branch in self._held_by_target}
-        for agent_id in self._held_at.keys() - costly:
-            del self._held_at[agent_id]
+        self._tries.reconsider()
 
-    def land(self, batch: Sequence[Standing]) -> bool:
+    def land(self, batch: Sequence[Finished]) -> bool:
         """Try to land the batch, and say whether any of it got further, by landing or by going back to its agent."""
         done_seqs = {}  # by agent id: the `done` that this try answers
         for one in batch:
             done_seqs[one.agent.id] = self.wave.corrections.of(one.agent.id).done_seq
             self.wave.setbacks.pop(one.agent.id, None)
-            self._held_by_target.discard(one.agent.branch)
-        held = self._try(batch, done_seqs)
+        landing = self._tries.land(batch)
+        self._report(landing)
+        held = self._follow_up(landing, done_seqs)
 
         advanced = False
         for one in batch:
-            agent = one.agent
-            why = held.get(agent.branch)
+            why = held.get(one.agent.branch)
             if why:
-                self.wave.setbacks[agent.id] = Setback("held", why, one.tip, done_seqs[agent.id])
-                self._held_at[agent.id] = one.head
+                self.wave.setbacks[one.agent.id] = Setback("held", why, one.tip, done_seqs[one.agent.id])
             else:
                 advanced = True
         return advanced
-
-    def _try(self, batch: Sequence[Standing], done_seqs: dict[str, int]) -> dict[str, str]:
-        """Land what does not build on rejected work. Return why each held branch was held."""
-        held = {}
-        agents = []
-        for one in batch:
-            rejected = self._rejected_under(one)
-            if rejected:
-                held[one.agent.branch] = f"it builds on {listed(rejected)}, which did not land"
-            else:
-                agents.append(one.agent)
-        try:
-            landing = land(self.project, agents, self._options, self.progress)
-            self._report(landing)
-            return held | self._follow_up(landing, done_seqs)
-        except (PawError, OSError) as error:
-            return {one.agent.branch: str(error) for one in batch}
-
-    def _rejected_under(self, one: Standing) -> list[str]:
-        """List the rejected branches whose work this one would bring in."""
-        branches = []
-        for agent_id, rejection in self._rejected.items():
-            if agent_id == one.agent.id or self.wave.standings[agent_id].phase == "merged":
-                continue
-            if self.project.git.is_ancestor(rejection.tip, str(one.tip)):
-                branches.append(rejection.branch)
-        return branches
 
     def _report(self, landing: Landing) -> None:
         self.gate_runs += landing.gate_runs
@@ -103,14 +68,11 @@ class Lander:
         self.wave.corrections.catch_up()
         held = {}
         for skipped in landing.skipped:
-            if skipped.reason == "target":
-                self._held_by_target.add(skipped.branch)
-            if skipped.held:
+            if skipped.held or skipped.reason == "unfinished":  # the second holds another's unfinished commits
                 held[skipped.branch] = skipped.detail
         if landing.target_failure:
             held = dict.fromkeys(held, f"{landing.target} already fails the gates: {landing.target_failure.text}")
         for rejection in landing.rejected:
-            self._rejected[rejection.agent_id] = rejection
             complaint = self._send_back(rejection, done_seqs[rejection.agent_id])
             if complaint:
                 held[rejection.branch] = complaint

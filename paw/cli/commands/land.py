@@ -4,23 +4,30 @@ The branches are merged in memory and tested together. Those that pass land, and
 their agents. Nothing is pushed without --push, and `git paw undo --land` takes a local landing back.
 """
 
+import sys
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+from paw.automation.land_watch import Watched
 from paw.cli import context, land_output, terminal
 from paw.errors import UsageError
 from paw.gates.gates import Ungated
-from paw.land.land import Landing
+from paw.land.land import Landing, Options
 from paw.ops import land
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
+T = TypeVar("T")
+
 
 def configure(parser: ArgumentParser) -> None:
     land_output.add_agents(parser, "those that have said they are done")
     add = parser.add_argument
+    add("--watch", action="store_true", help="stay, and land each agent as it says that it is done")
     add("--into", metavar="BRANCH", help="the target (default: the agents' base)")
     add("--at", metavar="COMMIT", help="land one agent's work as it was at this commit, and nothing since")
     add("--squash", action="store_true", help="one plain commit for each branch, in place of a merge")
@@ -35,6 +42,8 @@ def run(args: Namespace) -> int:
     project, caller = context.find()
     can_ask = terminal.interactive() and not args.json
     unwind_on_signals()
+    if args.watch:
+        return _watch(project, caller, args)
     if can_ask:
         terminal.progress("Looking at the agents' work…")
     landing = _land_and_report(project, caller, args, args.agents)
@@ -62,8 +71,35 @@ def _land_and_report(project: Project, caller: Caller, args: Namespace, names: l
         no_verify=args.no_verify,
         progress=terminal.progress,
     )
+    landing = _asking_if_ungated(args, lambda no_gates: attempt(no_gates=no_gates))
+    terminal.warn_all(landing.warnings)
+    terminal.answer(args, landing, land_output.described(landing))
+    return landing
+
+
+def _watch(project: Project, caller: Caller, args: Namespace) -> int:
+    if args.dry_run or args.at is not None:
+        raise UsageError("--watch lands work that is yet to be finished, so it cannot go with --dry-run or --at")
+    show = terminal.progress if args.json else terminal.say
+
+    def report(landing: Landing) -> None:
+        terminal.warn_all(landing.warnings)
+        show(f"{time.strftime('%H:%M:%S')} {land_output.described(landing, watching=True)}")
+        sys.stdout.flush()
+
+    def watch(no_gates: bool) -> Watched:
+        options = Options(args.into, args.squash, args.remove, no_gates, no_verify=args.no_verify, push=args.push)
+        return land.watch(project, caller, args.agents or None, options, report=report, progress=terminal.progress)
+
+    watched = _asking_if_ungated(args, watch)
+    terminal.answer(args, watched, land_output.end_of_watch(watched))
+    return int(watched.failed)
+
+
+def _asking_if_ungated(args: Namespace, attempt: Callable[[bool], T]) -> T:
+    """Call `attempt` with whether to go without gates. If none is configured, ask a person before doing so."""
     try:
-        landing = attempt(no_gates=args.no_gates)
+        return attempt(args.no_gates)
     except Ungated as error:
         if args.json or not terminal.interactive():
             raise
@@ -71,7 +107,4 @@ def _land_and_report(project: Project, caller: Caller, args: Namespace, names: l
             raise UsageError(
                 "nothing landed; set `[supervisor] test_command` in .git-paw/config.toml, which `git paw init` writes"
             ) from error
-        landing = attempt(no_gates=True)
-    terminal.warn_all(landing.warnings)
-    terminal.answer(args, landing, land_output.described(landing))
-    return landing
+        return attempt(True)
