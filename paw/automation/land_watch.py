@@ -80,13 +80,13 @@ class _Loop:
         progress: Progress,
     ) -> None:
         self._project = project
-        self._named = None if named is None else {agent.uid for agent in named}
+        self._named = None if named is None else {_key(agent) for agent in named}
         self._options = options
         self._report = report
         self._tries = Tries(project, options, progress, rereads_config=True)
         self._landings: list[Landing] = []
         self._gate_runs = 0
-        # Each of these is by an agent's uid.
+        # Each of these is by an agent's `_key`.
         self._answered: dict[str, tuple[str | None, float | None]] = {}  # the `done` that was last tried
         self._held: dict[str, Skipped] = {}
         self._rejected: dict[str, Rejection] = {}
@@ -125,14 +125,14 @@ class _Loop:
 
     def _agents(self) -> list[Agent]:
         agents = self._project.agents.all()
-        return [agent for agent in agents if self._named is None or agent.uid in self._named]
+        return [agent for agent in agents if self._named is None or _key(agent) in self._named]
 
     def _awaited(self) -> list[Agent]:
         """List the agents that may yet have something to land."""
         awaited = []
         for agent in self._agents():
-            is_tried = self._answered.get(agent.uid) == _declaration(agent)
-            is_stopped = agent.uid in self._held or agent.uid in self._rejected
+            is_tried = self._answered.get(_key(agent)) == _declaration(agent)
+            is_stopped = _key(agent) in self._held or _key(agent) in self._rejected
             is_settled = agent.work.landed or is_tried
             if (is_stopped or not is_settled) and not groups.has_lost(self._project, agent):
                 awaited.append(agent)
@@ -150,11 +150,11 @@ class _Loop:
         project = self._project
         finished = []
         for agent in self._agents():
-            is_tried = self._answered.get(agent.uid) == _declaration(agent)
+            is_tried = self._answered.get(_key(agent)) == _declaration(agent)
             if is_tried and agent.work.landed:  # the person may have landed it themselves
-                self._held.pop(agent.uid, None)
-                self._rejected.pop(agent.uid, None)
-            if is_tried and agent.uid not in self._held:
+                self._held.pop(_key(agent), None)
+                self._rejected.pop(_key(agent), None)
+            if is_tried and _key(agent) not in self._held:
                 continue
             tip = agent.work.done_tip
             if tip and not groups.is_unpicked(project, agent) and project.git.tip(agent.branch) == tip:
@@ -174,21 +174,26 @@ class _Loop:
         rejected = {rejection.branch: rejection for rejection in landing.rejected}
         news = []
         for agent, *_ in batch:
-            self._answered[agent.uid] = _declaration(agent)
-            self._rejected.pop(agent.uid, None)
+            self._answered[_key(agent)] = _declaration(agent)
+            self._rejected.pop(_key(agent), None)
             if agent.branch in rejected:
-                self._rejected[agent.uid] = rejected[agent.branch]
+                self._rejected[_key(agent)] = rejected[agent.branch]
 
-            before = self._held.pop(agent.uid, None)
+            before = self._held.pop(_key(agent), None)
             skip = skipped.get(agent.branch)
             if skip and skip.reason != "empty":
-                self._held[agent.uid] = skip
+                self._held[_key(agent)] = skip
             if skip and skip != before and not agent.work.landed:
                 news.append(skip)
 
         if landing.landed or landing.rejected or news:
             self._landings.append(landing._replace(skipped=news))
             self._report(self._landings[-1])
+
+
+def _key(agent: Agent) -> str:
+    """Return what tells an agent from the others, and from a later one on its branch."""
+    return f"{agent.id} {agent.uid}"
 
 
 def _declaration(agent: Agent) -> tuple[str | None, float | None]:

@@ -169,7 +169,9 @@ class Radar:
         commits |= {work.member.base: work.base for work in works}
         if one not in commits or other not in commits:
             return []
-        [merge] = self.store.merges([(commits[one], commits[other])]).values()
+        [merge] = self.store.merges({(commits[one], commits[other]): works[0].base}).values()
+        if regenerated.can_settle(self._project, merge):
+            return []
         is_muted = patterns.matcher(self._project.config.radar.ignore)
         return [clash for clash in merge.clashes if not is_muted(clash.path)]
 

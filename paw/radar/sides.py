@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.branches.merge_results import Clash
 from paw.radar import compare, members
-from paw.radar.trial_merge import Clash, Span, Store
+from paw.radar.trial_merge import Span, Store
 from paw.state.project import Project
 
 MAX_FILES = 20

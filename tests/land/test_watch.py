@@ -131,6 +131,6 @@ def test_a_squashed_branch_is_not_ahead(world, project):
     crew = Crew(world, project)
     agent = crew.add("a")
     crew.land(squash=True)
-    assert world.agents()["a"]["ahead"] == 0
+    assert world.json("list")["agents"][0]["ahead"] == 0
     world.commit({"more": ""}, cwd=agent.worktree)
-    assert world.agents()["a"]["ahead"] == 1
+    assert world.json("list")["agents"][0]["ahead"] == 1
