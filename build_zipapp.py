@@ -155,6 +155,7 @@ def build(target: Target) -> bytes:
     sdk_name = f"mcp-{digest(sdk)}.zip"
     modules = sorted({re.split("[./]", name)[0] for name in sdk_files})
     library["lazy_sdk.py"] = part("lazy_sdk.py", SDK=sdk_name, MODULES=" ".join(modules), PYTHONS=", ".join(PYTHONS))
+    library["quick_imports.py"] = part("quick_imports.py")
     files = {f"lib/{name}": content for name, content in library.items()}
     files.update({"git-paw": part("boot.py"), "__main__.py": part("first_run.py"), sdk_name: sdk})
     key = digest(part("header.sh"), *(piece for name in sorted(files) for piece in (name.encode(), files[name])))

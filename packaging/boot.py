@@ -9,8 +9,10 @@ if (disk := posix.statvfs(__file__)).f_bavail * disk.f_frsize < 32 << 20:
 sys.path.append(__file__.rpartition("/")[0] + "/lib")
 
 import lazy_sdk
+import quick_imports
 
 from paw.cli.main import main
 
+sys.meta_path.insert(0, quick_imports)
 sys.meta_path.append(lazy_sdk)
 sys.exit(main())

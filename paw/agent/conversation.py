@@ -13,7 +13,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 
 FIRST = "first"  # tags a first prompt that is queued rather than on the command line
-# A launch script deletes itself as it starts, so one that is still there never ran.
+# A launch script empties itself as it starts, so one that still has its text never ran.
 FIRST_SCRIPT = "launch-first.sh"
 
 
@@ -63,7 +63,8 @@ def _prompt_is_unsent(project: Project, agent: Agent) -> bool:
     if not agent.launch.prompted:
         return True
     script = project.agent_folder(agent.id) / FIRST_SCRIPT
-    return script.exists() or first_prompt_is_queued(project, agent)
+    never_ran = script.exists() and script.stat().st_size > 0
+    return never_ran or first_prompt_is_queued(project, agent)
 
 
 def first_prompt_is_queued(project: Project, agent: Agent) -> bool:

@@ -1,6 +1,5 @@
 """Opens and closes the session's panes. Each starts in a window of its own, and `layout` tiles them."""
 
-import re
 import shlex
 import threading
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,7 @@ from paw.panes.live import Presence
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.run import own_command
-from paw.system.tmux import Batcher, Command, Pane, Tmux, literal, script
+from paw.system.tmux import Command, Pane, Tmux, literal, script
 from paw.worktree import naming
 
 MAX_LOG_BYTES = 256 << 20
@@ -39,17 +38,18 @@ class PaneSpec(NamedTuple):
 
 
 def write_script(path: Path, folder: Path, env: Mapping[str, str], body: str) -> None:
-    """Write a script that only its owner can read, and that deletes itself, environment and all, as it starts."""
-    lines = []
+    """Write a script that only its owner can read, and that erases itself, environment and all, as it starts."""
+    # The braces make the shell read all of it first. Emptying the file takes no process, as deleting it would.
+    lines = ["{", 'true >"$0"']
     for name, value in env.items():
-        is_shell_name = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+        is_shell_name = name.isascii() and name.isidentifier()
         if is_shell_name and name not in _NOT_PASSED:
             lines.append(f"export {name}={shlex.quote(value)}")
     lines += [
-        'command -p rm -f -- "$0"',
         f"cd {shlex.quote(str(folder))} || exit",
         "trap : INT QUIT",
         body,
+        "}",
     ]
     files.write(path, "\n".join(lines), 0o600)
 
@@ -61,7 +61,6 @@ class Opener:
         self.session_id = presence.session_id
         self.tmux = presence.tmux if presence.home else Tmux()
         self._project = project
-        self._batcher = Batcher(self.tmux)
         self._lock = threading.Lock()
         self._spare = ""
         if SPARE in presence.parts:  # a crash has left it
@@ -78,7 +77,7 @@ class Opener:
             commands.append(["new-window", "-d", "-t", f"{self.session_id}:", *_window_arguments(spec, spec.folder)])
             commands += self._tagging(str(self.session_id), spec)
         if commands:
-            self._batcher.run(*commands)
+            self.tmux(*commands)
 
     def hold_open(self) -> None:
         """Keep the session alive while its only panes are being replaced."""

@@ -27,7 +27,7 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
         provisioner.notes += _rebase(project, agent, progress)
     if is_first_launch and task.fork_of:
         _copy_work(project, task.fork_of, agent)
-    if _is_adopted(project, agent):  # it stays as the person has set it up
+    if not is_new and _is_adopted(project, agent):  # it stays as the person has set it up
         project.tasks.update(agent.id, env={**provisioner.ports(agent.slot), **task.env})
         if project.governed and not task.spec_id:
             _follow_claim(project, agent)

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -194,6 +193,8 @@ def agent_id(branch: str) -> str:
     """Return the name by which the broker's protocol knows a branch. The protocol allows only a-z, 0-9 and -."""
     slug = re.sub(r"[^A-Za-z0-9]+", "-", branch).strip("-").lower()
     if not branch.isascii():
+        import zlib
+
         # The letters that were dropped may be all that tells two branches apart.
         checksum = zlib.crc32(branch.encode(errors="surrogatepass"))
         return f"{slug or 'agent'}-{checksum:08x}"

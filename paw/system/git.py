@@ -180,4 +180,4 @@ def git_dir(checkout: Path) -> Path:
     if dot_git.is_dir():
         return dot_git
     line = os.fsdecode(dot_git.read_bytes()).rstrip("\r\n")
-    return (checkout / line.removeprefix("gitdir: ")).resolve()
+    return Path(os.path.realpath(os.path.join(checkout, line.removeprefix("gitdir: "))))

@@ -5,8 +5,6 @@ A script has no size limit, keeps values out of the process list, and runs many 
 
 import os
 import re
-import threading
-from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, NoReturn
@@ -129,38 +127,6 @@ class Tmux:
             replace_process([*self.argv, "switch-client", "-t", session_id], env)
         env.pop("TMUX", None)
         replace_process([*self.argv, "attach-session", "-t", session_id], env)
-
-
-class Batcher:
-    """Runs commands for several threads. Those that come while tmux is busy share its next call."""
-
-    def __init__(self, tmux: Tmux) -> None:
-        self._tmux = tmux
-        self._lock = threading.Lock()
-        self._waiting: deque[tuple[str, str]] = deque()  # a receipt, and the line that ends by printing it
-        self._results: dict[str, Result] = {}  # by receipt
-
-    def run(self, *commands: Command) -> None:
-        """Run the commands in order, and raise at the first that fails. Another thread's failure does not count."""
-        receipt = os.urandom(8).hex()
-        self._waiting.append((receipt, script(*commands, ["display-message", "-p", receipt])))
-        with self._lock:
-            if receipt not in self._results:
-                self._run_waiting()
-            result = self._results.pop(receipt)
-        if receipt not in result.out:
-            raise PawError(f"tmux failed: {(result.err or result.out).strip()}")
-
-    def _run_waiting(self) -> None:
-        lines = {}
-        while self._waiting:
-            receipt, line = self._waiting.popleft()
-            lines[receipt] = line
-        try:
-            result = self._tmux.attempt("\n".join(lines.values()))
-        except (PawError, OSError) as error:
-            result = Result(1, "", str(error))
-        self._results |= dict.fromkeys(lines, result)
 
 
 def parse_panes(listing: str) -> list[Pane]:

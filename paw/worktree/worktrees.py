@@ -18,6 +18,7 @@ from paw.system.run import Env, Result, detach, run_logged
 
 HOOK_SECONDS = 900
 CONFIG_LOCK_SECONDS = 10
+_MAX_PATH_BYTES = 8192
 _TRASH = ".paw-trash-"
 _MARK = "git-paw-made"  # a file in git's folder for a worktree that git-paw made
 _BRANCH_MADE = "branch: Created by git-paw"  # in the reflog
@@ -62,10 +63,11 @@ def create(project: Project, path: Path, branch: str, whole: bool = False) -> bo
             project.git("worktree", "add", "--quiet", "--no-checkout", "--", path, branch)
         else:
             (admin / "index.lock").unlink(missing_ok=True)
-    (git_dir(path) / _MARK).touch()
+    admin = git_dir(path)
+    (admin / _MARK).touch()
     path.chmod(_folder_mode(project, path))
     if whole:
-        (git_dir(path) / "info/sparse-checkout").unlink(missing_ok=True)
+        (admin / "info/sparse-checkout").unlink(missing_ok=True)
     Git(path)("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", timeout=3600)
     return True
 
@@ -153,11 +155,20 @@ def registration(project: Project, path: Path) -> Path | None:
     folders = f"{project.common}/worktrees"
     # Each of many new worktrees asks this about all the others, so no Path is made for those.
     for name in os.listdir(folders) if os.path.isdir(folders) else ():
-        with suppress(FileNotFoundError, NotADirectoryError), open(f"{folders}/{name}/gitdir", "rb") as pointer:
-            named = os.fsdecode(pointer.read()).strip()
-            if os.path.normpath(os.path.join(folders, name, named)) == wanted:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if _registered_path(f"{folders}/{name}") == wanted:
                 return Path(folders, name)
     return None
+
+
+def _registered_path(admin: str) -> str:
+    """Return the `.git` file that git's folder for a worktree points to."""
+    descriptor = os.open(f"{admin}/gitdir", os.O_RDONLY)
+    try:
+        named = os.fsdecode(os.read(descriptor, _MAX_PATH_BYTES)).strip()
+    finally:
+        os.close(descriptor)
+    return os.path.normpath(os.path.join(admin, named))
 
 
 def checked_out(project: Project, path: Path) -> bool:
