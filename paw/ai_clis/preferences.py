@@ -10,7 +10,7 @@ from paw.errors import PawError
 from paw.system import checkouts
 
 MAX_BYTES = 64 << 20
-_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_STRING_OR_EXTRA = r'(?s)("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])'
 
 
 def text(path: Path) -> str:
@@ -42,7 +42,7 @@ def _parse(content: str, name: str) -> Any:
     try:
         if name.endswith(".toml"):
             return tomllib.loads(content)
-        return json.loads(_STRING_OR_EXTRA.sub(r"\1", content))
+        return json.loads(re.sub(_STRING_OR_EXTRA, r"\1", content))
     except (ValueError, RecursionError):
         return None
 

@@ -23,7 +23,7 @@ _NO_QUESTIONS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_LOGIN_IN_URL = r"(?<=://)[^/\s]*@"
 
 
 class RemoteBranch(NamedTuple):
@@ -164,7 +164,7 @@ def contact(project: Project, arguments: Sequence[str], attended: bool = False) 
             out, err = map(os.fsdecode, git.communicate(timeout=DEADLINE))
         code = git.returncode
     # git hides the password of a URL but not its user, which is often a token. A hook is given both.
-    return Result(code, _LOGIN_IN_URL.sub("", out), _LOGIN_IN_URL.sub("", err))
+    return Result(code, re.sub(_LOGIN_IN_URL, "", out), re.sub(_LOGIN_IN_URL, "", err))
 
 
 def _refspecs_of(branches: Iterable[RemoteBranch]) -> dict[str, list[str]]:

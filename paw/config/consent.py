@@ -74,13 +74,13 @@ NEEDS_CONSENT = (
 
 _APPROVAL = ("supervisor", "agent_approval")
 _LEVELS = ("manual", "auto", "full-auto")
-_PORT_NAME = re.compile(r"(?!GIT_)(\w+_|PG)?PORT(_?\d+)?")
+_PORT_NAME = r"(?!GIT_)(\w+_|PG)?PORT(_?\d+)?"
 
 # Values of those keys that are harmless after all.
 _HARMLESS_VALUES: dict[str, Callable[[Any], bool]] = {
     "broker.bind": lambda host: host in ("localhost", "127.0.0.1", "::1"),
     "supervisor.strict_branch_guard": lambda strict: strict,
-    "worktree.ports.vars": lambda names: all(_PORT_NAME.fullmatch(name) for name in names),
+    "worktree.ports.vars": lambda names: all(re.fullmatch(_PORT_NAME, name) for name in names),
 }
 
 

@@ -13,7 +13,7 @@ from paw.system.run import own_command
 from paw.system.tmux import Command, Tmux, script
 
 _OPTION = "@paw_key_"
-_BINDING = re.compile(r"^bind-key +(?:-r +)?-T +prefix +(?P<key>\S+) +(?P<command>.*)$", re.MULTILINE)
+_BINDING = r"(?m)^bind-key +(?:-r +)?-T +prefix +(?P<key>\S+) +(?P<command>.*)$"
 _FINDS_STATE = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "PATH")  # the server may have been started with others
 
 
@@ -60,7 +60,7 @@ def unbind(tmux: Tmux, session_id: str | None) -> None:
 def _bindings(tmux: Tmux) -> dict[str, str]:
     """Return the command of each key that follows the prefix."""
     listing = tmux.run("list-keys", "-T", "prefix").out
-    return {found["key"]: found["command"] for found in _BINDING.finditer(listing)}
+    return {found["key"]: found["command"] for found in re.finditer(_BINDING, listing)}
 
 
 def _option(key: str) -> str:

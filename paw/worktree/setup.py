@@ -15,7 +15,7 @@ from paw.worktree import copies, worktrees
 from paw.worktree.own_files import ENV_FILE
 from paw.worktree.shared_hooks import SharedHooks
 
-_ASSIGNMENT = re.compile(r"^([A-Za-z_]\w*)=([^\r\n]*)", re.MULTILINE)  # in what a hook prints
+_ASSIGNMENT = r"(?m)^([A-Za-z_]\w*)=([^\r\n]*)"  # in what a hook prints
 _MAX_PORT = 65535
 _MAX_QUOTED = 2000
 
@@ -72,7 +72,7 @@ class Provisioner:
             if command:
                 result = run_hook(_argv(command, path, name), path, values)
                 _require_success(result)
-                values.update(_ASSIGNMENT.findall(result.out))
+                values.update(re.findall(_ASSIGNMENT, result.out))
         self._write_env(path, values)
         return values
 

@@ -28,13 +28,24 @@ registering = threading.Lock()
 
 def create_branches(project: Project, agents: Sequence[Agent]) -> None:
     """Make the branches that do not exist yet, all or none."""
-    existing = project.git.refs("refs/heads") if agents else {}
-    missing = [agent for agent in agents if f"refs/heads/{agent.branch}" not in existing]
-    if lines := "".join(f"create refs/heads/{agent.branch} {agent.start}\n" for agent in missing):
-        project.git("update-ref", "--create-reflog", "-m", _BRANCH_MADE, "--stdin", input=lines)
+    # Usually all are new, so git is asked which exist only where one may, as after a crash.
+    are_all_new = all(agent.created_branch for agent in agents)
+    if not are_all_new or not _create_refs(project, agents, check=False):
+        existing = project.git.refs("refs/heads")
+        missing = [agent for agent in agents if f"refs/heads/{agent.branch}" not in existing]
+        _create_refs(project, missing, check=True)
     for agent in agents:
         if agent.upstream:
             _track(project, agent.branch, agent.upstream)
+
+
+def _create_refs(project: Project, agents: Sequence[Agent], check: bool) -> bool:
+    """Make these agents' branches in one transaction, and say whether that worked. It fails if any exists."""
+    if not agents:
+        return True
+    lines = "".join(f"create refs/heads/{agent.branch} {agent.start}\n" for agent in agents)
+    result = project.git.run("update-ref", "--create-reflog", "-m", _BRANCH_MADE, "--stdin", input=lines, check=check)
+    return not result.code
 
 
 def is_untouched_branch(project: Project, agent: Agent) -> bool:
