@@ -33,6 +33,8 @@ GROUPS = {
         "diff": "Show what an agent changed since its base",
         "review": "Read an agent's commits, comment on lines, approve and land",
         "verify": "Run the gates on agents' work merged with its base",
+        "compare": "Rank rival attempts at one task",
+        "pick": "Keep one attempt and remove its rivals",
         "pr": "Test agents' branches, push them, and open their pull requests",
         "sync": "Fetch, notice what was merged, and bring the agents up to date",
         "undo": "Restore a checkpoint, or take back the last landing",

@@ -1,7 +1,7 @@
 """What the keys do to the selected row. Each action holds on to its agent, never to a place in the table."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from paw.dashboard import handover, preview
@@ -125,9 +125,35 @@ class Actions:
 
         self.with_terminal = write
 
-    def _add(self, repository: Repository, text: str) -> None:
+    def add_attempts(self, row: Row | None) -> None:
+        """Ask how many rival attempts there are to be, and then for their task."""
+        repository = self._repository(row)
+
+        def ask_task(attempts: str) -> None:
+            add = partial(self._add, repository, flags=[f"--attempts={attempts}"])
+            self.screen.prompt = Prompt(f"Task for the attempts ({attempts})", add, LineEditor("", self.history))
+
+        self.screen.prompt = Prompt("Attempts (a number, or CLIs as in claude,codex)", ask_task, LineEditor("", []))
+
+    def _add(self, repository: Repository, text: str, flags: Sequence[str] = ()) -> None:
         title = f"add “{one_line(text, 30)}”"
-        self.jobs.command(repository.project, title, _ADD, partial(self._report_with_text, text), given=text)
+        self.jobs.command(repository.project, title, [*_ADD, *flags], partial(self._report_with_text, text), given=text)
+
+    def compare(self, row: Row) -> None:
+        """Rank the attempts of the row's group, and open the ranking if no prompt or page is open by then."""
+
+        def show(outcome: Outcome) -> None:
+            self._report(outcome)
+            if not (outcome.failed or self.screen.prompt or self.screen.page):
+                self.screen.notice = None
+                self.screen.open(Page.of_text(f"Attempts at {group}", outcome.text.rstrip(), from_end=True))
+
+        group = _group_of(row)
+        self._run("compare", row, then=show)
+
+    def pick(self, row: Row) -> None:
+        group = _group_of(row)
+        self._confirm(f"Keep {_named(row, self.screen)} and remove the other attempts at {group}?", "pick", row)
 
     def edit_draft(self, prompt: Prompt) -> None:
         """Let the person go on with a prompt's text in their editor, and then bring it back to the prompt."""
@@ -260,6 +286,13 @@ def _agent_of(row: Row) -> Agent:
     if not row.agent:
         raise PawError(f"{row.label} is not an agent of this session")
     return row.agent
+
+
+def _group_of(row: Row) -> str:
+    group = _agent_of(row).group
+    if not group:
+        raise PawError(f"{row.label} has no rivals; B gives a task to several attempts")
+    return group
 
 
 def _fresh_agent(row: Row) -> Agent:

@@ -32,12 +32,15 @@ _ON_ROW: dict[str, Callable[[Actions, Row], None]] = {
     "p": Actions.read,
     "R": Actions.review,
     "P": Actions.propose,
+    "C": Actions.compare,
+    "K": Actions.pick,
     "!": Actions.shell,
     "e": Actions.edit,
 }
 _ON_SESSION: dict[str, Callable[[Actions, Row | None], None]] = {
     "n": Actions.add,
     "N": Actions.add_in_editor,
+    "B": Actions.add_attempts,
     "S": Actions.sync,
 }
 _HELP = """\
@@ -50,6 +53,7 @@ p        read it all         s  stop              S  sync all with the remote
 i        all about it        r  restart           o  the last output
 c        continue it, if     x  remove, or        *  all repositories
          it was cut off         dismiss           q  quit
+B        best of N: a task   C  compare them      K  keep this attempt
 
 w shows or hides the preview, l the messages, and ⇥ moves to the messages.
 There Enter opens one. A digit shows all of one type, and a ends that:

@@ -3,10 +3,11 @@
 An id is used again when a branch gets a new agent, so an agent's inbox begins where the log stood at its creation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from paw.mail import board, deliveries, log, protocol
 from paw.mail.log import EVERYONE, Entry
+from paw.state import groups
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -32,7 +33,7 @@ def page(project: Project, owner: str, seq: int, free_text: bool = True) -> list
     """Return the next page: the owner's own mail, and the others' broadcasts since it joined. It consumes nothing."""
     newest = log.head(project.db)
     seq = max(seq, start(project, owner))
-    found = log.broadcasts(project.db, max(seq, _joined(project, owner)), owner, log.PAGE)
+    found = _broadcasts(project, owner, max(seq, _joined(project, owner)))
     for address in _addresses(owner) if free_text else [owner]:
         found += log.addressed(project.db, address, seq, log.PAGE)
     # A later query must not reach past what an earlier one could see, or a cursor would skip mail.
@@ -60,6 +61,24 @@ def may_see(reader: str, first_seq: int, entry: Entry) -> bool:
     if entry.recipient is None and entry.type not in _WORDS:
         return True
     return reader in (entry.sender, entry.recipient) and entry.seq > first_seq
+
+
+def is_of_rival(entry: Entry, rivals: Collection[str]) -> bool:
+    """Say whether one of these members sent an entry, or is what it is about, as the news of a pass is."""
+    return entry.sender in rivals or entry.envelope.get("agent_id") in rivals
+
+
+def _broadcasts(project: Project, owner: str, seq: int) -> list[Entry]:
+    """Return at least a page of the broadcasts that are for the owner, or else all that there are."""
+    rivals = groups.rival_ids(project, owner)
+    found: list[Entry] = []
+    while len(found) < log.PAGE:
+        entries = log.broadcasts(project.db, seq, owner, log.PAGE)
+        found += [entry for entry in entries if not is_of_rival(entry, rivals)]
+        if len(entries) < log.PAGE:
+            break
+        seq = entries[-1].seq
+    return found
 
 
 def _addresses(owner: str) -> list[str]:

@@ -6,7 +6,7 @@ One transaction moves the cursor and stores the text to be appended, so a crash 
 import hashlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from paw.mail import log, members, post, protocol
@@ -51,6 +51,7 @@ class Learning(NamedTuple):
 class _Found(NamedTuple):
     learning: Learning
     computed: bool  # here, and not told by an agent
+    teller: str = ""  # the member that told it
 
 
 class Section(NamedTuple):
@@ -72,6 +73,12 @@ class _AgentHistory(NamedTuple):
     blocked_at: float = 0.0
     reported: bool = False  # as unresolved
     rounds: int = 0  # of feedback
+
+
+class _Teller(NamedTuple):
+    """The attempt that told a learning, kept by the digest of its bullet."""
+
+    agent_id: str
 
 
 class _Seen(NamedTuple):
@@ -110,8 +117,13 @@ def _unread_entries(project: Project) -> list[Entry]:
     return log.since(project.db, progress.seq, _SOURCES)
 
 
-def sections(project: Project) -> list[Section]:
-    """List the file's bullets by heading, over all sessions. The first four headings are always there."""
+def sections(project: Project, without: Collection[str] = ()) -> list[Section]:
+    """List the file's bullets by heading, over all sessions. The first four headings are always there.
+
+    What the attempts in `without` told is left out.
+    """
+    tellers = project.table(tables.LEARNINGS_BY_ATTEMPTS, _Teller).items() if without else {}
+    hidden = {digest for digest, teller in tellers.items() if teller.agent_id in without}
     always = list(HEADINGS.values())[:4]
     by_heading: dict[str, list[str]] = {heading: [] for heading in always}
     bullets: list[str] = []
@@ -122,7 +134,7 @@ def sections(project: Project) -> list[Section]:
             bullets = by_heading.setdefault(heading, [])
         elif line.startswith("#"):
             bullets = []  # which belong to no section
-        elif line.startswith(("- ", "* ")):
+        elif line.startswith(("- ", "* ")) and _digest(line) not in hidden:
             bullets.append(line[2:].strip())
     return [Section(heading, entries) for heading, entries in by_heading.items()]
 
@@ -133,7 +145,7 @@ def _learnings_in(project: Project, entry: Entry) -> Iterator[_Found]:
     if entry.type == "agent.learning":
         told = Learning(fields["category"], fields["title"], fields["body"])
         if fields.get("id") != _own_id(told) and _is_new(project, _identity(told)):
-            yield _Found(told, computed=False)
+            yield _Found(told, computed=False, teller=entry.sender)
     elif entry.type == "agent.feedback" and _NOT_CORRECTIONS.intersection(protocol.tags(entry.envelope)):
         conflict = _conflict(project, fields["agent_id"], fields.get("facts", {}))
         if conflict and _is_new(project, conflict.body):
@@ -232,8 +244,12 @@ def _store_pending(project: Project, found: list[_Found], seq: int) -> None:
     """Store the text that the file is owed, and publish what was computed."""
     state = project.table(tables.LEARNINGS, _Progress)
     old = state.get("") or _Progress(heading=f"## Session Learnings — {stamp()}")
-    for learning, computed in found:
-        if computed and project.config.supervisor.learnings_config.broker_publish == "auto":
+    for one in found:
+        learning = one.learning
+        teller = project.agents.get(one.teller)
+        if teller and teller.group:
+            project.table(tables.LEARNINGS_BY_ATTEMPTS, _Teller).put(_digest(_bullet(one)), _Teller(teller.id))
+        if one.computed and project.config.supervisor.learnings_config.broker_publish == "auto":
             message = protocol.learning(SUPERVISOR, learning.category, learning.title, learning.body, _own_id(learning))
             post.publish(project, message)
 
@@ -248,14 +264,18 @@ def _store_pending(project: Project, found: list[_Found], seq: int) -> None:
 def _markdown(found: list[_Found]) -> str:
     """Write learnings as bullets under their headings."""
     bullets = dict.fromkeys([*HEADINGS.values(), OTHER], "")
-    for learning, computed in found:
-        details = ""
-        if learning.body and not computed:
-            details = json.dumps(learning.body, ensure_ascii=False, separators=(",", ":"))
-        line = f"- {one_line(learning.title, 1000)} {one_line(details, 4000)}"
-        heading = HEADINGS.get(learning.category, OTHER)
-        bullets[heading] += line.rstrip() + "\n"
+    for one in found:
+        heading = HEADINGS.get(one.learning.category, OTHER)
+        bullets[heading] += _bullet(one) + "\n"
     return "".join(f"\n### {heading}\n\n{lines}" for heading, lines in bullets.items() if lines)
+
+
+def _bullet(found: _Found) -> str:
+    learning = found.learning
+    details = ""
+    if learning.body and not found.computed:
+        details = json.dumps(learning.body, ensure_ascii=False, separators=(",", ":"))
+    return f"- {one_line(learning.title, 1000)} {one_line(details, 4000)}".rstrip()
 
 
 def _write_pending(project: Project) -> None:

@@ -1,7 +1,8 @@
 """Turns a name in a message into the member that it stands for: an agent, the supervisor or an outsider."""
 
+from paw.errors import Forbidden
 from paw.mail import board
-from paw.state import names
+from paw.state import groups, names
 from paw.state.model import SUPERVISOR, agent_id
 from paw.state.project import Project
 
@@ -32,6 +33,12 @@ def on_the_wire(project: Project, name: str) -> str:
     # No name may pose as a topic or as everyone.
     is_id = name.isascii() and name.replace("-", "").isalnum()
     return name if is_id else agent_id(name)
+
+
+def refuse_rivals(project: Project, sender: str, recipient: str) -> None:
+    """Refuse a message from an attempt to one of its rivals."""
+    if recipient in groups.rival_ids(project, sender):
+        raise Forbidden(f"{recipient} is a rival attempt at your task, and rivals share no mail; go on by yourself")
 
 
 def _outsiders(project: Project) -> set[str]:

@@ -9,6 +9,7 @@ from paw.mail import board, deliveries, log, members, protocol, questions
 from paw.mail import inbox as inboxes
 from paw.mail.log import EVERYONE, Entry, Envelope
 from paw.mail.protocol import Facts
+from paw.state import groups
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 
@@ -54,6 +55,7 @@ def address(project: Project, message: Any, caller: str, facts: Facts | None = N
     recipient = kind.to
     if kind.to not in (EVERYONE, SUPERVISOR, None):
         recipient = members.on_the_wire(project, fields.get(str(kind.to), SUPERVISOR))
+        members.refuse_rivals(project, sender, recipient)
     if facts:
         envelope["facts"] = dict(facts)
     return Letter(envelope, caller, sender, recipient)
@@ -87,8 +89,10 @@ def inbox(project: Project, owner: str, seq: int) -> list[Entry]:
 def events(project: Project, seq: int, reader: str = SUPERVISOR) -> list[Entry]:
     """Return the next page of the log, as the protocol knows it, less what is in other members' inboxes."""
     first_seq = inboxes.start(project, reader)
+    rivals = groups.rival_ids(project, reader)
     while entries := log.since(project.db, seq, list(protocol.KINDS)):
         visible = [entry for entry in entries if inboxes.may_see(reader, first_seq, entry)]
+        visible = [entry for entry in visible if not inboxes.is_of_rival(entry, rivals)]
         if visible:
             return visible
         seq = entries[-1].seq

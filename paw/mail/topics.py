@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from paw.errors import Forbidden, PawError, UsageError
-from paw.mail import board, deliveries, inbox, log
-from paw.state import tables
+from paw.mail import board, deliveries, inbox, log, members
+from paw.state import groups, tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -95,6 +95,7 @@ def send(
     quiet: bool = False,
 ) -> int:
     """Put a message in a member's inbox and, unless `quiet`, queue it for that agent's CLI. Return its number."""
+    members.refuse_rivals(project, sender, recipient)
     with project.db.transaction():
         seq = _append(project, INBOX + recipient, text, sender, thread, reply_to)
         if quiet or not project.agents.get(recipient):
@@ -132,9 +133,10 @@ def scan(
     after = position.reached(thread)
     if stream.startswith(INBOX):
         after = max(after, inbox.start(project, stream.removeprefix(INBOX)))
+    rivals = groups.rival_ids(project, reader)
     for entry in _entries(project, stream, thread, after):
         message = _message(entry, stream)
-        if not position.has_read(message):
+        if not position.has_read(message) and entry.sender not in rivals:
             yield message
 
 
@@ -186,8 +188,12 @@ def listing(project: Project, reader: str, system: bool = False) -> list[Topic]:
 
 
 def _topic(project: Project, reader: str, stream: str) -> Topic:
-    """Count a stream's messages. An inbox holds more than free text, and less than all that its id was ever sent."""
-    if stream.startswith(INBOX):
+    """Count a stream's messages.
+
+    An inbox holds more than free text, and less than all that its id was ever sent. An attempt is not shown what its
+    rivals wrote. For those, the tally will not do.
+    """
+    if stream.startswith(INBOX) or groups.rival_ids(project, reader):
         total = sum(1 for _ in scan(project, reader, stream, since=0))
         unread = sum(1 for _ in scan(project, reader, stream))
         return Topic(stream, total, unread)

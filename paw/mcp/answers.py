@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from paw.land.picking import Picked
 from paw.land.verify import Verdict
 from paw.ops.checkout import MAX_BYTES, Unavailable
 from paw.ops.files import Diff
@@ -67,6 +68,17 @@ def radar(report: Report) -> Answer:
 
 def verdicts(found: list[Verdict]) -> Answer:
     return {"verdicts": [verdict._asdict() | {"passed": verdict.passed} for verdict in found]}
+
+
+def picked(result: Picked) -> Answer:
+    report = result.report
+    return {
+        "picked": result.agent.branch,
+        "group": result.agent.group,
+        "removed": [removed.agent.branch for removed in report.removed],
+        "starred": [agent.branch for agent in report.starred],
+        "warnings": report.warnings,
+    }
 
 
 def launched(result: Launched) -> Answer:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from paw.mcp import answers
 from paw.mcp.answers import Answer
 from paw.ops import (
+    attempts,
     caws,
     changes,
     coordination,
@@ -86,6 +87,8 @@ TOOLS = (
     Tool("get_review", review.standing),
     Tool("comment_on_lines", review.comment_on_lines),
     Tool("verify", land.verify, answers.verdicts, runs_gates=True),
+    Tool("compare", attempts.compare, runs_gates=True),
+    Tool("pick", attempts.pick, answers.picked),
     Tool("land", land.land, runs_gates=True),
     Tool("pr", team.pr, runs_gates=True),
     Tool("sync", team.sync),

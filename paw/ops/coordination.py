@@ -9,6 +9,7 @@ from paw.mail import board, deliveries, inbox, log, members, post
 from paw.mail.log import Entry
 from paw.ops.messages import Seq
 from paw.ops.operation import operation
+from paw.state import groups
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -41,20 +42,22 @@ class Roster(NamedTuple):
 @operation("anyone", "reads")
 def roster(project: Project, caller: Caller) -> Roster:
     """Return what each member last reported, and how the wave stands."""
-    return Roster(board.members(project), board.wave(project))
+    rivals = groups.rival_ids(project, caller.member)
+    rows = [row for row in board.members(project) if row["agent_id"] not in rivals]
+    return Roster(rows, board.wave(project))
 
 
 @operation("anyone", "reads")
 def intents(project: Project, caller: Caller) -> list[Intent]:
     """List the files that agents have said they are about to change."""
-    return [_described(member, one) for member, one in board.live_intents(project).items()]
+    return [_described(member, one) for member, one in _intents_for(project, caller).items()]
 
 
 @operation("anyone", "reads")
 def intent(project: Project, caller: Caller, branch_id: str) -> Intent | None:
     """List the files that one agent has said it is about to change."""
     member = members.on_the_wire(project, branch_id)
-    found = board.live_intents(project).get(member)
+    found = _intents_for(project, caller).get(member)
     return _described(member, found) if found else None
 
 
@@ -63,7 +66,7 @@ def learned(project: Project, caller: Caller) -> list["Section"]:
     """List what sessions in this repository have learned, by category."""
     from paw.mail import learnings  # the helpers import this module, and none of them needs that
 
-    return learnings.sections(project)
+    return learnings.sections(project, without=groups.rival_ids(project, caller.member))
 
 
 @operation("anyone", "reads")
@@ -109,6 +112,12 @@ def watch(project: Project, caller: Caller, member: str, folder: str, cli: str) 
     watched = board.watched(project)
     if not watched.get(path):
         watched.put(path, board.Watched(member, cli, log.head(project.db)))
+
+
+def _intents_for(project: Project, caller: Caller) -> dict[str, board.Intent]:
+    """Return the live intents, less those of the caller's rivals."""
+    rivals = groups.rival_ids(project, caller.member)
+    return {member: one for member, one in board.live_intents(project).items() if member not in rivals}
 
 
 def _awaited(project: Project, caller: Caller, read: Callable[[], list[Entry]], wait: float) -> list[Entry]:

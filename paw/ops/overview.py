@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from paw.mail import board
 from paw.ops.operation import operation
 from paw.panes import live
+from paw.state import groups
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.status import listing
@@ -26,8 +27,11 @@ def session_status(project: Project, caller: Caller) -> dict[str, Any] | None:
         return None
     here, statuses = listing.survey_branches(project)
     reported = {row["agent_id"]: row for row in board.members(project)}
+    rivals = groups.rival_ids(project, caller.worker_id or "")  # whose notes and replies are not for it
     agents = []
     for status in statuses:
+        if status.agent.id in rivals:
+            continue
         agents.append(reported.get(status.agent.id, {}) | status.as_branch_json())
     session: dict[str, Any] = {
         "name": here.session.name,

@@ -64,6 +64,12 @@ def summary(project: Project, agent: Agent, patch: bool = True, scope: Scope = E
         return Changes(agent.branch, agent.base, files, ask("--patch") if patch else None)
 
 
+def between(project: Project, old: str, new: str) -> list[File]:
+    """List the files that differ between two commits."""
+    command = (*INERT, "diff-tree", "-r", *_PLAIN, "--numstat", "-z", old, new, "--")
+    return _parse_numstat(project.git.run(*command, check=True).out)
+
+
 def _parse_numstat(output: str) -> list[File]:
     words = iter(output.split("\0")[:-1])
     files = []

@@ -14,6 +14,7 @@ from paw.mail import board
 from paw.radar import members
 from paw.radar.members import Member, Refs
 from paw.radar.trial_merge import Span, Store
+from paw.state import groups
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import patterns
@@ -179,6 +180,8 @@ class Radar:
         """Leave out the members that have nothing to merge here."""
         works = []
         for member in everyone:
+            if isinstance(member, Agent) and groups.rival_is_chosen(self._project, member):
+                continue
             side = self.snapshots.sides.get(member.id)
             commit = side.commit if side else members.tip(member, refs)
             if commit and not members.other_repository(member) and not self._has_landed(member, commit):
@@ -222,7 +225,8 @@ class Radar:
     ) -> tuple[list[Finding], list[Finding]]:
         """Return the conflicts and the overlaps. `known` has the keys of the conflicts with a base."""
         is_muted = patterns.matcher(self._project.config.radar.ignore)
-        pairs = list(itertools.combinations(works, 2))
+        every_pair = itertools.combinations(works, 2)
+        pairs = [(one, other) for one, other in every_pair if not members.are_rivals(one.member, other.member)]
         merges = self.store.merges({(one.commit, other.commit): one.attributes for one, other in pairs})
         conflicts = []
         overlaps = []

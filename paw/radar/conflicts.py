@@ -19,7 +19,7 @@ from paw.mail.protocol import Facts, message
 from paw.radar import regions
 from paw.radar.compare import Finding, Report
 from paw.radar.regions import Claims
-from paw.state import tables
+from paw.state import groups, tables
 from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -48,7 +48,7 @@ class Ack(NamedTuple):
 
 
 def notices(project: Project) -> Table[Notice]:
-    """Keyed `forward A B`, `in-flight A B` or `ownership VIOLATOR OWNER`."""
+    """Keyed `forward A B`, `in-flight A B`, `ownership VIOLATOR OWNER` or, for A alone, `in-flight A with GROUP`."""
     return project.table(tables.CONFLICT_NOTICES, Notice)
 
 
@@ -100,6 +100,14 @@ class _Round:
         self.standing: set[str] = set()  # the keys of the conflicts that this round has found
         self.claims: dict[str, Claims] = {}
         self.next_look_at = math.inf
+        self.agents = project.agents.items()
+        self.undecided: dict[str, str] = {}  # by agent id: the group of an attempt, until one is chosen
+        self.left_out: set[str] = set()  # the attempts whose rival was chosen
+        for agent in self.agents.values():
+            if groups.rival_is_chosen(project, agent):
+                self.left_out.add(agent.id)
+            elif agent.group and groups.is_unpicked(project, agent):
+                self.undecided[agent.id] = agent.group
         for member, intent in sorted(board.live_intents(project).items()):
             self.claims[member] = regions.claims(intent.files)
             self.next_look_at = min(self.next_look_at, intent.published_at + intent.valid_for_seconds)
@@ -108,9 +116,14 @@ class _Round:
         for key, notice in self.told.items():
             if any(branch in report.unread for branch in notice.branches):  # so nothing says that it has cleared
                 self.standing.add(key)
+        with_attempts: dict[tuple[str, str], list[Finding]] = {}  # by the member to tell, and its peer or peer's group
         for found in report.conflicts:
             files = found.own_files
             if not files:
+                continue
+            if len(found.agents) == 2 and self._is_undecided(found.agents):
+                for member, peer in _both_ways(found.agents):
+                    with_attempts.setdefault((member, self.undecided.get(peer, peer)), []).append(found)
                 continue
             key = f"in-flight {found.key}"
             self.standing.add(key)
@@ -122,6 +135,8 @@ class _Round:
                 if self._overdue(notice):
                     notice = self._escalate(key, notice)
                 notices(self.project).put(key, notice)
+        for (member, other_side), findings in with_attempts.items():
+            self._warn_beside_attempts(member, other_side, findings)
 
     def forward(self) -> None:
         if not self.settings.warn_on_intent_overlap:
@@ -129,12 +144,12 @@ class _Round:
         for one, other in itertools.combinations(self.claims, 2):
             shared = regions.shared(self.claims[one], self.claims[other])
             unmuted = {path: parts for path, parts in shared.items() if not self.is_muted(path)}
-            if unmuted:
+            if unmuted and self._may_collide(one, other):
                 self._warn_of_intents(one, other, unmuted)
 
     def ownership(self, modified: Mapping[str, Collection[str]]) -> None:
         for member, owner in itertools.product(modified, self.claims):
-            if member != owner:
+            if member != owner and self._may_collide(member, owner):
                 self._check_ownership(member, owner, modified[member])
 
     def take_back_cleared(self) -> None:
@@ -143,6 +158,54 @@ class _Round:
                 _take_back(self.project, key, self.told[key])
                 _close_questions(self.project, self.told[key])
                 notices(self.project).delete(key)
+
+    def _may_collide(self, one: str, other: str) -> bool:
+        """Say whether the work of both members may land."""
+        if one in self.left_out or other in self.left_out:
+            return False
+        return (
+            one not in self.agents or other not in self.agents or not self.agents[one].is_rival_of(self.agents[other])
+        )
+
+    def _is_undecided(self, pair: Sequence[str]) -> bool:
+        """Say whether one of two members is an attempt that may never land. The person is not asked about those."""
+        return any(member in self.undecided for member in pair)
+
+    def _heard_from_rival(self, kind: str, member: str, peer: str, files: Collection[str]) -> bool:
+        """Say whether a member has been warned about these files because of another attempt at its peer's task."""
+        if peer not in self.undecided:
+            return False
+        for rival in groups.rival_ids(self.project, peer):
+            pair = sorted([member, rival]) if kind == "forward" else [member, rival]
+            notice = notices(self.project).get(" ".join([kind, *pair]))
+            if notice and set(files) <= set(notice.files):
+                return True
+        return False
+
+    def _warn_beside_attempts(self, member: str, other_side: str, findings: Sequence[Finding]) -> None:
+        """Warn one side of in-flight conflicts that involve attempts: once for a whole group, and again if it grows."""
+        key = f"in-flight {member} with {other_side}"
+        self.standing.add(key)
+        files = sorted({file for found in findings for file in found.own_files})
+        old = self.told.get(key) or Notice([member], [], self.now, findings[0].branches)
+        if files == old.files:
+            return
+        first = findings[0]
+        side = first.agents.index(member)
+        text = _warning(first, side)
+        if first.agents[1 - side] in self.undecided:
+            text = (
+                f"in-flight conflict with attempts at {other_side}, of which one will land: your work and theirs do "
+                f"not merge in {listed(files, MAX_NAMED)}. Avoid the clash if you can; otherwise whoever lands second "
+                "resolves it."
+            )
+        with self._saying():
+            if set(files) <= set(old.files):
+                self._reword(member, key, text)
+            else:
+                _withdraw(self.project, member, key)
+                self._tell(member, key, text, _in_flight_facts(first, side, files))
+            notices(self.project).put(key, old._replace(files=files))
 
     def _warn_of_intents(self, one: str, other: str, shared: Claims) -> None:
         """Warn two agents whose intents meet, and again whenever either changes its intent."""
@@ -156,6 +219,8 @@ class _Round:
         with self._saying():
             _take_back(self.project, key, notice)
             for member, peer in _both_ways(notice.parties):
+                if self._heard_from_rival("forward", member, peer, shared):
+                    continue
                 text = f"forward conflict with {peer}: you both intend to change {where}."
                 self._tell(member, key, text, _forward_facts(peer, shared))
             notices(self.project).put(key, notice)
@@ -174,9 +239,10 @@ class _Round:
         notice = old._replace(files=all_files, settled=all_files)
         with self._saying():
             text = _violation(member, owner, files) + " Agree on it with them, or leave it."
-            self._tell(member, key, text, {"conflict": "ownership", "peer": owner, "files": files[:MAX_NAMED]})
+            if not self._heard_from_rival("ownership", member, owner, files):
+                self._tell(member, key, text, {"conflict": "ownership", "peer": owner, "files": files[:MAX_NAMED]})
             to_ask = _unacknowledged(self.project, notice.parties, files)
-            if to_ask and self.settings.escalate_on_violation:
+            if to_ask and self.settings.escalate_on_violation and not self._is_undecided(notice.parties):
                 notice = self._ask(notice, _violation(member, owner, to_ask) + " Who should change it?")
             notices(self.project).put(key, notice)
 

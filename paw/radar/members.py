@@ -47,6 +47,10 @@ def has_finished(member: Member) -> bool:
     return isinstance(member, Agent) and member.phase == "stopped" and queue.finished(member)
 
 
+def are_rivals(one: Member, other: Member) -> bool:
+    return isinstance(one, Agent) and isinstance(other, Agent) and one.is_rival_of(other)
+
+
 def other_repository(member: Member) -> Path | None:
     return member.other_repository if isinstance(member, Guest) else None
 

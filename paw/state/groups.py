@@ -69,6 +69,11 @@ def is_unpicked(project: Project, agent: Agent) -> bool:
     return agent.group is not None and chosen(project, agent.group) != agent.branch
 
 
+def rival_is_chosen(project: Project, agent: Agent) -> bool:
+    """Say whether another attempt of this agent's group is the one to land."""
+    return agent.group is not None and chosen(project, agent.group) not in (None, agent.branch)
+
+
 def has_lost(project: Project, agent: Agent) -> bool:
     """Say whether a rival of this agent has landed."""
     if agent.group is None:

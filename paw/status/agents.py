@@ -13,6 +13,7 @@ from paw.branches import proposals
 from paw.delivery.replies import Reply
 from paw.mail import board, deliveries
 from paw.panes.live import AgentView
+from paw.state import groups
 from paw.state.model import Agent, Failure
 from paw.state.project import Project
 from paw.status import interruptions
@@ -51,6 +52,7 @@ class AgentStatus(NamedTuple):
     proposal: proposals.Proposal | None  # what `pr` has done with its branch
     reported: str | None  # the status that it last reported itself
     reported_phase: str | None
+    picked: str | None = None  # the branch of the attempt that is to land for its group
     git: GitState = GitState()
     reply: Reply = Reply()
     ports: Mapping[str, int] = {}  # by the variable that holds each
@@ -116,7 +118,8 @@ class AgentStatus(NamedTuple):
             "uid": agent.uid,
             "name": agent.name,
             "host": agent.host,
-            "group": None,  # of rival attempts at one task; no agent is in one
+            "group": agent.group,
+            "picked": self.picked,
             "cli": agent.cli,
             "model": agent.model,
             "worktree_path": agent.path,
@@ -176,6 +179,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
     reports = board.roster(project).items()
     questions = board.questions(project).all()
     queued = Counter(delivery.agent_id for delivery in deliveries.table(project).all() if delivery.wakes)
+    picked = {name: groups.chosen(project, name) for name in {view.agent.group for view in views} if name}
 
     found = []
     for view in views:
@@ -197,6 +201,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             proposal=proposed.get(agent.id),
             reported=report.status if report else None,
             reported_phase=report.phase if report else None,
+            picked=picked.get(agent.group or ""),
         )
         found.append(status)
     return found

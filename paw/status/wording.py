@@ -57,9 +57,20 @@ def _progress(status: AgentStatus) -> list[str]:
         parts.append(f"{status.queued_messages} queued")
     if status.done and status.state != "landed" and not status.rejected:
         parts.append("done")
+    if status.agent.group and status.state != "landed":
+        parts.append(attempt(status))
     if status.note:
         parts.append(status.note)
     return parts
+
+
+def attempt(status: AgentStatus) -> str:
+    """Say how an attempt stands among its rivals."""
+    if status.picked is None:
+        return f"attempt at {status.agent.group}"
+    if status.picked == status.agent.branch:
+        return f"picked for {status.agent.group}"
+    return f"lost to {status.picked}"
 
 
 def conflicts(status: AgentStatus) -> str:
@@ -144,6 +155,7 @@ def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
         "Tokens": _tokens(status),
         "Pane": status.pane_id,
         "Parent": agent.parent,
+        "Group": agent.group and attempt(status),
         "After": ", ".join(agent.after),
         "Starred": agent.starred and "yes",
         "Created": f"{age(now - agent.created_at)} ago",

@@ -19,6 +19,7 @@ from paw.hosts import host
 from paw.land import elsewhere
 from paw.land.candidates import Skipped
 from paw.mail import topics
+from paw.state import groups
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 from paw.system.files import Busy
@@ -128,6 +129,8 @@ class Keeper:
         """Say whether the agent has finished work that the person wants pushed, and that is worth a try."""
         record = records.get(agent.id)
         if not record or not record.automatic or agent.work.landed or not agent.work.done_tip:
+            return False
+        if groups.is_unpicked(self._project, agent):
             return False
         if time.monotonic() >= self._retry_at.get(agent.id, math.inf):
             return True

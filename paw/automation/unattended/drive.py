@@ -7,7 +7,7 @@ import os
 import time
 from typing import Literal, NamedTuple, NoReturn
 
-from paw.automation.unattended import auto_pr, escalations
+from paw.automation.unattended import auto_pick, auto_pr, escalations
 from paw.automation.unattended.auto_land import Lander
 from paw.automation.unattended.wave import LIVE, STALLED, Standing, Wave
 from paw.errors import PawError
@@ -95,6 +95,7 @@ class _Loop:
         self.wave = Wave(project, landing, proposing)
         self.lander = Lander(self.wave, progress, self._meanwhile)
         self.proposer = auto_pr.Proposer(self.wave, self.lander) if proposing else None
+        self.picker = auto_pick.Picker(self.wave, progress, self._meanwhile, 2 * NUDGE_SECONDS, GRACE_SECONDS)
 
         self.began = time.time()
         self.progress_at = self.began  # when the wave last advanced
@@ -116,7 +117,7 @@ class _Loop:
 
     def _round(self) -> None:
         if self._look().status == "active":
-            if self._release() or self._land():
+            if self._release() or self._pick() or self._land():
                 self.look_at = 0
                 return
             self._remind()
@@ -177,7 +178,7 @@ class _Loop:
             self.progress(f"{branch}: committed {new.tip[:7]}")
         if new.phase in ("queued", "starting", "idle"):
             return
-        if old and new.phase in (old.phase, *STALLED):  # an escalation reports the stalled
+        if old and new.phase in (old.phase, "failed", *STALLED):  # an escalation reports the stalled
             return
         detail = f" ({one_line(new.detail, 100)})" if new.detail else ""
         self.progress(f"{branch}: {new.phase}{detail}")
@@ -187,10 +188,19 @@ class _Loop:
         agents = self.project.agents.all()
         awaited = {agent_id for agent in agents for agent_id in agent.after}
         merged = {one.agent.id for one in self.wave.within(["merged"])}
-        landed = [agent for agent in agents if agent.id in awaited and agent.id in merged]
+        landed = [agent for agent in agents if agent.awaited_as & awaited and agent.id in merged]
         if landed:
             queue.mark_landed(self.project, landed)
         return bool(landed)
+
+    def _pick(self, patient: bool = True) -> bool:
+        """Decide between the attempts of a group, and say whether any was due."""
+        if not self.picker.step(patient):
+            return False
+        self.progress_at = time.time()
+        self.live_at = self.progress_at
+        self.look_at = 0
+        return True
 
     def _land(self) -> bool:
         """Try to land the finished work or to have it put forward, and say whether there was any."""
@@ -249,7 +259,7 @@ class _Loop:
         orchestrator_finished = self._orchestrator_has_finished()
         if self._may_go_on() and not orchestrator_finished:
             return
-        counting = [one for one in self.wave.standings.values() if one.phase != "removed"]
+        counting = [one for one in self.wave.standings.values() if one.phase not in ("removed", "lost")]
         if not counting:
             raise _Over("session-torn-down", "every agent was removed")
         if all(one.phase == "merged" for one in counting):
@@ -283,6 +293,8 @@ class _Loop:
         window = override or self.settings.no_progress_window_seconds
         if not window:
             return
-        if 0 < window <= time.time() - self.progress_at:
+        is_silent = 0 < window <= time.time() - self.progress_at
+        # An attempt that seems to work and gets nowhere must not cost its rivals their turn.
+        if is_silent and not self._pick(patient=False):
             raise _Over("heartbeat", f"nothing has advanced for {age(window)}")
         self.look_at = min(self.look_at, self.progress_at + window)

@@ -58,7 +58,8 @@ class Report(NamedTuple):
     @property
     def headline(self) -> str:
         merged = sum(line.merged for line in self.agents)
-        parts = [f"{merged} of {len(self.agents)} merged", age(self.seconds)]
+        wanted = sum(line.phase != "lost" for line in self.agents)
+        parts = [f"{merged} of {wanted} merged", age(self.seconds)]
         if self.gate_runs:
             parts.append(counted(self.gate_runs, "gate run"))
         return f"{self.reason[:1].upper()}{self.reason[1:]} ({', '.join(parts)})."
@@ -108,6 +109,8 @@ def _line(project: Project, wave: Wave, standing: Standing, usage: Usage | None)
     head = project.git.commit_of(project.base_ref(agent)) or standing.head
     standing = standing._replace(tip=tip, head=head)
     merged = wave.is_merged(standing) and (tip != agent.start or standing.phase == "merged")
+    if standing.phase == "lost":  # it may have made the very same change as the one that landed
+        merged = False
     return Line(
         branch=agent.branch,
         agent_id=agent.id,

@@ -14,6 +14,7 @@ from paw.hosts import host
 from paw.hosts.observed import ObservedAgent
 from paw.land import merge
 from paw.mail import board
+from paw.state import groups
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import interruptions
@@ -22,10 +23,11 @@ DIALOG_SECONDS = 1  # a dialog that the CLI's own rules answer is gone by then
 
 Phase = Literal[
     "starting", "working", "idle", "correcting", "ready",  # these go on by themselves
+    "finished", "failed", "lost",  # of an attempt: it awaits the pick; none of its group passes; a rival was picked
     "waiting", "stuck", "exited", "held",  # a person may set these going again
     "queued", "done", "proposed", "merged", "exhausted", "abandoned", "removed",
 ]  # fmt: skip
-LIVE = ("starting", "working", "idle", "correcting", "ready")
+LIVE = ("starting", "working", "idle", "correcting", "ready", "finished")
 STALLED = ("waiting", "stuck", "exited", "held")
 
 
@@ -46,6 +48,14 @@ class Setback(NamedTuple):
     done_seq: int
 
 
+class NotPassing(NamedTuple):
+    """Why a finished attempt was not picked, when none of its rivals was. It counts until it or its base moves."""
+
+    tip: str | None
+    head: str
+    detail: str
+
+
 class _Trouble(NamedTuple):
     concern: Concern
     since: float  # it holds for as long as this is the agent's `activity.since`
@@ -63,6 +73,7 @@ class Wave:
         self.corrections = Corrections(project, tags)
         # Each of these is by agent id.
         self.setbacks: dict[str, Setback] = {}
+        self.not_passing: dict[str, NotPassing] = {}
         self.standings: dict[str, Standing] = {}  # with the agents that have left
         self._agents: dict[str, ObservedAgent] = {}
         self._troubles: dict[str, _Trouble] = {}
@@ -130,14 +141,19 @@ class Wave:
     def _judge(self, one: ObservedAgent, standing: Standing, verified: bool) -> tuple[Phase, str]:
         """Return an agent's phase and its detail: from its work if that is finished, or else from its CLI."""
         agent = one.agent
+        picked_rival = self._picked_rival(agent)
+        if picked_rival:
+            return "lost", f"{picked_rival} was picked"
         if one.seen.state == "queued":
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
 
         tip = standing.tip
         done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing and not self.proposing))
+        correction = self.corrections.of(agent.id)
+        if done and groups.is_unpicked(self.project, agent):
+            return self._judge_attempt(one, standing, correction)
         if (done or agent.work.landed) and self.is_merged(standing):
             return "merged", ""
-        correction = self.corrections.of(agent.id)
         setback = self.setbacks.get(agent.id)
         if setback and setback.tip == tip and setback.done_seq == correction.done_seq:
             return setback.phase, setback.detail
@@ -146,6 +162,19 @@ class Wave:
         if done and not correction.open:
             return ("ready" if self.landing else "done"), ""
         return self._judge_unfinished(one, correction)
+
+    def _picked_rival(self, agent: Agent) -> str | None:
+        chosen = groups.chosen(self.project, agent.group) if agent.group else None
+        return None if chosen == agent.branch else chosen
+
+    def _judge_attempt(self, one: ObservedAgent, standing: Standing, correction: Correction) -> tuple[Phase, str]:
+        """Judge an attempt that is done, in a group where none has been picked."""
+        if correction.open:
+            return self._judge_unfinished(one, correction)
+        verdict = self.not_passing.get(one.agent.id)
+        if verdict and (verdict.tip, verdict.head) == (standing.tip, standing.head):
+            return "failed", verdict.detail
+        return "finished", ""
 
     def _judge_proposal(self, agent: Agent, tip: str) -> tuple[Phase, str]:
         record = proposals.table(self.project).get(agent.id)
@@ -187,7 +216,7 @@ class Wave:
 
     def _concern_about_work(self, standing: Standing) -> Concern | None:
         agent = standing.agent
-        if standing.phase in ("exited", "held", "exhausted"):
+        if standing.phase in ("exited", "held", "exhausted", "failed"):
             return Concern(agent, standing.phase, standing.detail, (standing.tip, standing.detail))
         if standing.phase == "done":
             return Concern(agent, "merge", "it is done, and waits for `git paw land`", standing.tip)
@@ -213,8 +242,11 @@ class Wave:
 
     def _departed(self, last: Standing) -> Standing:
         """Judge an agent that has left. One that never ran may have been rolled back, so it still counts."""
-        if last.phase in ("removed", "abandoned"):
+        if last.phase in ("removed", "abandoned", "lost"):
             return last
+        picked_rival = self._picked_rival(last.agent)
+        if picked_rival:
+            return last._replace(phase="lost", detail=f"{picked_rival} was picked")
         last = last._replace(head=self._head(last.agent))
         if not last.agent.launch.prompted:
             detail = "it left the session before it started; see the broker's log"
