@@ -49,12 +49,13 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     """
     branches = Branches(project)
     looks = project.table(tables.MERGE_LOOKS, Look)
-    found = []
-    for agent in project.agents.all() if agents is None else agents:
+    found: list[Arrival] = []
+    for agent in _with_rivals(project, agents):
         tip = branches.tip(agent.branch)
         if agent.work.landed or agent.phase not in ("ready", "stopped") or not tip:
             continue
-        if groups.has_lost(project, agent):  # it may have made the very same change as the one that landed
+        # An attempt may have made the very same change as the rival that was merged.
+        if groups.has_lost(project, agent) or any(agent.is_rival_of(one.agent) for one in found):
             continue
         heads = _heads(project, agent, branches)
         if not heads or (tip == agent.start and agent.created_branch):
@@ -68,6 +69,17 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
         if look.base:
             found.append(Arrival(agent, look.base, look.holder))
     return found
+
+
+def _with_rivals(project: Project, agents: Sequence[Agent] | None) -> list[Agent]:
+    """List these agents, or all, and their rivals, one of which may be merged already. Chosen attempts come first."""
+    everyone = project.agents.all()
+    wanted = everyone
+    if agents is not None:
+        ids = {agent.id for agent in agents}
+        names = {agent.group for agent in agents if agent.group}
+        wanted = [*agents, *(other for other in everyone if other.group in names and other.id not in ids)]
+    return sorted(wanted, key=lambda agent: groups.is_unpicked(project, agent))
 
 
 def _heads(project: Project, agent: Agent, branches: Branches) -> dict[str, str]:

@@ -26,7 +26,7 @@ def pick(project: Project, agent: Agent, progress: Progress = quietly) -> Picked
         raise PawError(f"{agent.label} is being removed; finish that with `git paw remove {agent.argument}`")
     with gate_worktree.turn(project, "land", progress):  # a rival may be landing right now
         landings.settle(project)
-        elsewhere.notice(project, groups.attempts(project, agent.group))
+        elsewhere.notice(project, [agent])
         if groups.has_lost(project, agent):
             raise PawError(f"{agent.branch} cannot be picked: {rivals.why_too_late(project, agent)}")
         pushed = rivals.pushed_rivals(project, agent)

@@ -70,7 +70,7 @@ def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
     ids = {agent.id for agent in landed}
     arrived = {word for agent in landed for word in agent.awaited_as}
     with project.db.transaction():
-        for agent in sorted(landed, key=lambda one: groups.is_unpicked(project, one)):  # rivals may be identical
+        for agent in landed:
             groups.mark_landed(project, agent)
         for agent in project.agents.all():
             if agent.id in ids:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from paw.automation.unattended import drive, summary
+from paw.automation.unattended import summary
 from tests.automation.test_drive import GATE, broker, driving, finish, impatient, items, sent_back  # noqa: F401
 from tests.team.kit import Remote
 from tests.world import wait_for
@@ -66,3 +66,24 @@ def test_deleting_a_test_does_not_win(world, project):
     with driving(project) as ending:
         assert ending.result(60).outcome == "completed"
     assert (world.repo / "answer").exists()
+
+
+def test_only_the_picked_attempt_is_pushed(world):
+    remote = Remote(world)
+    long, short = start(world, 2)
+    finish(world, long, {"answer": "a\nb\n"})
+    finish(world, short, {"answer": "a\n"})
+    assert world.json("pr")["pull_requests"] == []
+    assert world.json("start", "--unattended", "--pr")["outcome"] == "completed"
+    assert remote.tip("x-2") and not remote.tip("x-1")
+
+
+def test_a_second_attempt_is_pushed_only_after_a_pick(world):
+    remote = Remote(world)
+    for tree in start(world, 2):
+        finish(world, tree, {"answer": tree.name})
+    world.paw("pr", "x-1")
+    assert "x-1 has been pushed" in world.paw("pr", "x-2", code=1).stdout and not remote.tip("x-2")
+    assert "close its pull request" in world.paw("pick", "x-2").stderr
+    world.paw("pr")
+    assert remote.tip("x-2")

@@ -149,3 +149,24 @@ def test_without_a_terminal_it_points_to_list(world):
     world.configure("", broker=False)
     world.start("feat/auth")
     assert "git paw list" in world.paw("dashboard", code=1).stderr
+
+
+@pytest.mark.slow
+def test_attempts_are_started_compared_and_picked(world, project):
+    world.configure('[supervisor]\ntest_command = "test ! -e bad"')
+    world.start("other")
+    pane = opened(world, project)
+    pane.press("C")
+    pane.shows("other has no rivals")
+    pane.press("B", "2", "Enter", "Mend it", "Enter")
+    pane.shows("3 idle", "attempt at mend")
+    for branch, name in (("mend-1", "bad"), ("mend-2", "good")):
+        world.commit({name: "x\n"}, world.agents()[branch]["worktree_path"])
+    pane.select("mend-2")
+    pane.press("C")
+    pane.shows("Attempts at mend", "git paw pick mend-2")
+    pane.press("q", "K")
+    pane.shows("Keep mend-2 and remove the other attempts at mend?")
+    pane.press("y")
+    wait_for(lambda: set(world.agents()) == {"other", "mend-2"})
+    pane.shows("picked for mend")

@@ -4,9 +4,11 @@ import signal
 import pytest
 
 from paw.mail import learnings, log, post
-from paw.mail.protocol import message
+from paw.mail.protocol import learning, message
+from paw.ops import coordination
 from paw.panes import live
-from paw.state.model import Session
+from paw.state.caller import Caller
+from paw.state.model import Agent, Session
 from paw.system import checkouts
 from tests.world import wait_for
 
@@ -94,3 +96,14 @@ def test_the_broker_records_real_conflicts_across_a_kill(world, project):
         "in-flight conflict: feat-a and feat-b in README.md",
         "ownership violation: feat-b changed README.md of feat-a",
     ]
+
+
+def test_what_an_attempt_learnt_is_kept_from_its_rivals(world, project, session):
+    world.configure(ON)
+    for name, group in (("x-1", "x"), ("x-2", "x"), ("y-1", "y")):
+        project.agents.put(name, Agent(name, name, name, "dummy", "main", "", "stopped", group=group))
+    post.publish(project, learning("x-1", "doc_gap", "Lint first", {}), "x-1")
+    learnings.flush(project)
+    for reader, count in (("x-1", 1), ("x-2", 0), ("y-1", 1)):
+        sections = coordination.learned(project, Caller(reader, "worker"))
+        assert sum(len(section.entries) for section in sections) == count

@@ -9,7 +9,7 @@ from tests.world import alive, wait_for
 OWNERS = {
     *("start_session", "pause_session", "stop_session", "purge_session", "add_agent"),
     *("publish_verified", "publish_feedback", "verify", "land", "pr", "sync"),
-    *("get_review", "comment_on_lines"),
+    *("get_review", "comment_on_lines", "compare", "pick"),
 }
 
 
@@ -24,7 +24,7 @@ def test_a_session_from_start_to_purge(served):
     assert world.launches(b)[0]["args"][-1].endswith("second task")
     assert owner("get_session_summary")["summary"]["agent_count"] == 2
     assert set(tools := owner.tools()) >= OWNERS
-    assert [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]] == ["purge_session"]
+    assert [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]] == ["purge_session", "pick"]
 
     # Neither naming the main checkout nor lacking the pane's environment makes a worker the owner.
     with Client(world, "--repo", world.repo, cwd=a) as worker:
@@ -40,6 +40,19 @@ def test_a_session_from_start_to_purge(served):
     assert "nothing was purged" in owner.error("purge_session", confirm=False) and a.exists()
     purged = owner("purge_session", confirm=True)
     assert (purged["deleted"], purged["retained"], a.exists()) == (["feat/a"], ["feat/b"], False)
+
+
+@pytest.mark.slow
+def test_attempts_are_added_compared_and_picked(served):
+    world, owner = served
+    world.configure('[supervisor]\ntest_command = "test ! -e bad"')
+    added = owner("add_agent", prompt="Mend it", attempts=2)["agents"]
+    for agent, name in zip(added, ("bad", "good"), strict=True):
+        world.commit({name: "x\n"}, cwd=agent["worktree_path"])
+    ranked = owner("compare", group="mend")["attempts"]
+    assert [(one["branch"], one["gates"]) for one in ranked] == [("mend-2", "passed"), ("mend-1", "failed")]
+    assert owner("pick", agent="mend-2")["removed"] == ["mend-1"]
+    owner("purge_session", confirm=True)
 
 
 def speak(world, owner, worker):

@@ -137,7 +137,7 @@ def test_rivals_share_no_mail_and_raise_no_conflicts(world):
     assert "share no mail" in broker(world, tree["x-1"], "blocked", "help", "x-2", code=1).stderr
     ideas = broker(world, tree["x-1"], "msg", "sub", "--topic", "ideas").stdout
     assert "idea of other" in ideas and "x-2" not in ideas
-    pairs = sorted(sorted(found["branches"]) for found in world.json("radar")["conflicts"])
+    pairs = sorted(sorted(found["branches"]) for found in world.json("radar", code=1)["conflicts"])
     assert pairs == [["other", "x-1"], ["other", "x-2"]]
 
     def inbox(name):
