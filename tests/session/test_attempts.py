@@ -143,7 +143,7 @@ def test_rivals_share_no_mail_and_raise_no_conflicts(world):
     def inbox(name):
         return broker(world, tree[name], "poll").stdout
 
-    wait_for(lambda: all("in-flight conflict with other" in inbox(name) for name in ("x-1", "x-2")))
+    wait_for(lambda: all("in-flight conflict with agent-other" in inbox(name) for name in ("x-1", "x-2")))
     assert "plan of other" in inbox("x-1") and "x-2" not in inbox("x-1")
     heard = inbox("other")
     assert "plan of x-1" in heard and "plan of x-2" in heard
