@@ -146,10 +146,10 @@ class Actions:
             self._report(outcome)
             if not (outcome.failed or self.screen.prompt or self.screen.page):
                 self.screen.notice = None
-                self.screen.open(Page.of_text(f"Attempts at {group}", outcome.text.rstrip(), from_end=True))
+                self.screen.open(Page.of_text(f"Attempts at {group}", outcome.text.rstrip()))
 
         group = _group_of(row)
-        self._run("compare", row, then=show)
+        self._run("compare", row, "--quiet", then=show)
 
     def pick(self, row: Row) -> None:
         group = _group_of(row)

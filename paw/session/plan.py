@@ -472,7 +472,8 @@ def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> l
     everyone = project.agents.all() + [agent for agent, _ in entries]
     by_spec = {agent.spec_id: agent for agent in everyone}
     present_groups = {agent.group for agent in everyone}
-    new_groups = {agent.group for agent, _ in entries if agent.created_branch}
+    landed_groups = {agent.group for agent in everyone if agent.work.landed or groups.has_lost(project, agent)}
+    landed_groups -= {task.group for agent, task in entries if agent.created_branch}  # a name may be used anew
     agents = []
     for agent, task in entries:
         after = []
@@ -482,7 +483,7 @@ def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> l
                 awaited = by_spec[name]
                 name = awaited.group or name
             if name in present_groups:
-                if name in new_groups or not groups.record(project, name).landed:
+                if name not in landed_groups:
                     after.append(name)
                 continue
             if not awaited:

@@ -119,9 +119,12 @@ def pick(project: Project, agent: Agent) -> None:
 
 def mark_landed(project: Project, agent: Agent) -> None:
     """Make this attempt its group's final choice, unless a rival has landed before it."""
-    if agent.group and not has_lost(project, agent):
-        group = record(project, agent.group)
-        table(project).put(agent.group, group._replace(picked=agent.branch, landed=True))
+    if agent.group is None or has_lost(project, agent):
+        return
+    # One that finished with no commit has left no landing to take back, so the choice stays open.
+    is_empty = agent.created_branch and project.git.tip(agent.branch) == agent.start
+    group = record(project, agent.group)
+    table(project).put(agent.group, group._replace(picked=agent.branch, landed=not is_empty))
 
 
 def reopen(project: Project, branches: Sequence[str]) -> None:

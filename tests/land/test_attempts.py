@@ -102,6 +102,13 @@ def test_an_attempt_that_was_named_and_sent_back_stays_the_choice(crew, world, p
     assert crew.land().landed == ["x-1"]
 
 
+def test_naming_an_attempt_that_did_nothing_leaves_the_choice_open(crew, project):
+    empty, real = attempts(crew, {}, None)
+    crew.finish(empty)
+    assert not operations.land(project, PERSON, [empty]).landed
+    assert operations.land(project, PERSON, [real]).landed == ["x-2"]
+
+
 def test_an_unpicked_attempt_does_not_land_inside_another_branch(crew, world):
     attempts(crew, None, None)
     other = crew.add("other")

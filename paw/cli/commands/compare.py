@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import context, land_output, options, terminal
 from paw.land.ranking import Attempt
 from paw.ops import attempts
+from paw.progress import quietly
 from paw.system.run import unwind_on_signals
 from paw.system.text import age, listed
 
@@ -17,13 +18,15 @@ _HEADER = ("ATTEMPT", "CLI", "STATE", "GATES", "MERGES", "FILES", "LINES", "TOKE
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("group", metavar="GROUP", nargs="?", help="a group, or one of its attempts (default: the only)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="do not show the gates' progress")
     options.add_json(parser)
 
 
 def run(args: Namespace) -> None:
     project, caller = context.find()
     unwind_on_signals()
-    ranking = attempts.compare(project, caller, args.group, progress=terminal.progress)
+    progress = quietly if args.quiet else terminal.progress
+    ranking = attempts.compare(project, caller, args.group, progress=progress)
     if args.json:
         terminal.emit(ranking)
         return

@@ -20,8 +20,7 @@ def run(args: Namespace) -> None:
     agent, report = attempts.pick(project, caller, args.agent, progress=terminal.progress)
     headline = f"Picked {agent.branch} for {agent.group}."
     if not agent.work.landed:
-        when = "now" if agent.work.done_tip else "once it is done"
-        headline += f" `git paw land` takes it {when}."
+        headline += " To land it: git paw land" if agent.work.done_tip else " Once it is done: git paw land"
     removal_output.say(args, report, headline, picked=agent.branch, group=agent.group)
     if report.starred and not report.removed and not args.json:
         terminal.say(headline)
