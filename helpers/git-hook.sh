@@ -9,10 +9,12 @@
 #   installed/      hooks that an installer wrote for this agent, which run where the user has none
 #   installed-path  the core.hooksPath that an installer set for this agent
 #   watches-refs    present if the user has a reference-transaction hook
+#   watches-index   present if the user has a post-index-change hook
 #   equipped        as old as the last check that the worktree's helpers are git-paw's
 name=${0##*/}
 folder=${0%/*/*}
 own=refs/heads/$GIT_PAW_BRANCH
+shared_stash="all worktrees share this stash. Run \"\$GIT_PAW_GIT\" stash instead, and likewise to list or pop"
 
 refuse() {
     printf 'git-paw: %s\n' "$1" >&2
@@ -71,14 +73,60 @@ guard_stash() {
     read_git_command
     case $command in
     *" stash store "*) return 0 ;;
+    *" stash clear ") refuse "$shared_stash" ;;
     *" stash " | *" stash -"* | *" stash push "* | *" stash save "*) ;;
     *) return 0 ;;
     esac
     case $(git log -1 --no-show-signature --format=%s "$1" -- 2>/dev/null) in
-    "WIP on "*)
-        refuse "all worktrees share this stash. Run \"\$GIT_PAW_GIT\" stash instead, and likewise to list or pop"
-        ;;
+    "WIP on "*) refuse "$shared_stash" ;;
     esac
+}
+
+# Sets `entry` to the entry of the shared stash that the git which runs this hook is about to apply. Fails if none.
+find_applied_entry() {
+    if [ -r "/proc/$PPID/cmdline" ]; then
+        read -r squeezed <"/proc/$PPID/cmdline" # starts no program, unlike what follows
+        case $squeezed in '' | *stash*) ;; *) return 1 ;; esac
+        command=$(tr '\0 ' ' _' <"/proc/$PPID/cmdline")
+    else
+        read_git_command
+    fi
+    # shellcheck disable=SC2086
+    set -f && set -- $command && set +f && shift
+    while [ $# -gt 2 ] && [ "$1" != stash ]; do
+        case $1 in
+        -C | -c | --git-dir | --work-tree | --namespace | --config-env) shift 2 ;;
+        -*) shift ;;
+        *) return 1 ;;
+        esac
+    done
+    case "$1 $2" in
+    'stash pop' | 'stash apply') shift 2 ;;
+    'stash branch') shift 3 ;;
+    *) return 1 ;;
+    esac
+    entry=0
+    for word; do
+        case $word in -*) ;; *) entry=$word ;; esac
+    done
+    case $entry in
+    [0-9] | [0-9][0-9] | [0-9][0-9][0-9]) entry="refs/stash@{$entry}" ;;
+    stash | 'stash@{'* | refs/stash*) ;;
+    *) return 1 ;;
+    esac
+}
+
+# No hook can refuse `git stash pop`. But git writes the index before it changes a file, so it is ended then,
+# unless the entry was made on this worktree's branch.
+guard_pop() {
+    find_applied_entry || return 0
+    branch=$(git symbolic-ref --quiet --short HEAD) || branch='(no branch)'
+    case $(git log -1 --no-show-signature --format=%s "$entry" -- 2>/dev/null) in
+    "On $branch: "* | "WIP on $branch: "* | "On $GIT_PAW_BRANCH: "* | "WIP on $GIT_PAW_BRANCH: "*) return 0 ;;
+    esac
+    printf 'git-paw: %s\n' "that entry is someone else's: $shared_stash" >&2
+    kill "$PPID"
+    exit 1
 }
 
 is_stand_in() {
@@ -135,6 +183,9 @@ if [ "$name" = reference-transaction ]; then
     fi
     [ -f "$folder/watches-refs" ] || [ -f "$folder/installed/$name" ] || exit 0
     updates=$([ -z "$ref" ] || printf '%s %s %s\n' "$old" "$new" "$ref" && cat)
+elif [ "$name" = post-index-change ]; then
+    guard_pop
+    [ -f "$folder/watches-index" ] || [ -f "$folder/installed/$name" ] || exit 0
 else
     mend
 fi

@@ -24,6 +24,7 @@ _ALWAYS = (
     "post-applypatch",
     "post-checkout",
     "post-commit",
+    "post-index-change",
     "post-merge",
     "post-rewrite",
     "pre-applypatch",
@@ -34,8 +35,10 @@ _ALWAYS = (
     "prepare-commit-msg",
     "reference-transaction",
 )
-# These run several times in one git command, or seldom exist, so they get a stand-in only where they do.
-_IF_PRESENT = ("post-index-change", "pre-auto-gc", "sendemail-validate")
+# These run several times in one git command, so their stand-ins look for the user's only where this file says to.
+_MARKS = {"reference-transaction": "watches-refs", "post-index-change": "watches-index"}
+# These seldom exist, so they get a stand-in only where they do.
+_IF_PRESENT = ("pre-auto-gc", "sendemail-validate")
 _CONFIG = "git-hooks/config"
 
 
@@ -86,8 +89,9 @@ def _write_hooks(project: Project, agent: Agent, user_hooks: Path) -> Path:
         _renew_stand_ins(folder / "active", names, script)
     else:
         _create_stand_ins(folder / "active", names, script)
-    if (user_hooks / "reference-transaction").exists():
-        files.write(folder / "watches-refs", "")
+    for name, mark in _MARKS.items():
+        if (user_hooks / name).exists():
+            files.write(folder / mark, "")
     active = json.dumps(str(folder / "active"), ensure_ascii=False)
     files.write(folder / "config", f"[core]\n\thooksPath = {active}\n")
     return folder / "config"

@@ -44,5 +44,9 @@ def variables(project: Project, env: Mapping[str, str]) -> dict[str, str]:
     return added
 
 
+def wrappers_folder(project: Project) -> Path:
+    return project.folder / "scripts/git-paw-bin"
+
+
 def _wrapper(project: Project) -> Path:
-    return project.folder / "scripts/git-paw-bin/git"
+    return wrappers_folder(project) / "git"

@@ -40,6 +40,7 @@ class Manifest(NamedTuple):
     absent: Sequence[str] = ()
     unique: Sequence[str] = ()  # the only copies; a folder stands for all in it
     caches: Sequence[str] = ()
+    hard_links: Mapping[str, str] = {}  # each further name of a file, with its first one
 
 
 def tree_entries(git: Git, tree: str, names: Collection[str] | None = None) -> dict[str, TreeEntry]:
@@ -173,12 +174,21 @@ class _Examination:
         self._unique: list[str] = []
         self._caches: list[str] = []
         self._converted: dict[str, str] = {}  # tracked files that differ from their blobs, with their own ids
+        self._first_names: dict[int, str] = {}  # by inode
+        self._hard_links: dict[str, str] = {}
 
     def run(self, names: Sequence[str]) -> Manifest:
         for name in names:
+            with suppress(OSError):
+                self._note_inode(name, os.lstat(self._root / name).st_ino)
             self._visit(name, disk.is_folder(self._root / name), in_main=self._main is not None)
         self._compare_with_checkout()
-        return Manifest(self._files, self._folders, (), sorted(self._unique), self._caches)
+        return Manifest(self._files, self._folders, (), sorted(self._unique), self._caches, self._hard_links)
+
+    def _note_inode(self, name: str, inode: int) -> None:
+        first = self._first_names.setdefault(inode, name)
+        if first != name:
+            self._hard_links[name] = first
 
     def _visit(self, name: str, is_folder: bool, in_main: bool) -> None:
         """Sort one path. `in_main` says that the main checkout has its parent folder."""
@@ -196,7 +206,8 @@ class _Examination:
         path = self._root / name
         try:
             mode = stat.S_IMODE(path.lstat().st_mode)
-            children = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(path)}
+            entries = list(os.scandir(path))
+            children = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         except OSError:
             self._unique.append(name)
             return
@@ -207,6 +218,8 @@ class _Examination:
             self._caches.append(name)
             self._unique += [str(found.relative_to(self._root)) for found in caches.repositories_in(path)]
             return
+        for entry in entries:
+            self._note_inode(f"{name}/{entry.name}", entry.inode())
         in_main = in_main and disk.is_folder(f"{self._main}/{name}")
         first = len(self._unique)
         for child, is_folder in children.items():

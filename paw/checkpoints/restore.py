@@ -1,5 +1,6 @@
 """Makes a worktree hold the bytes and the git state that a checkpoint saw, and checks each file that it can."""
 
+import filecmp
 import os
 import re
 import stat
@@ -49,6 +50,7 @@ class Restoration:
         different = self._mend()
         unwritten = [name for name in checked_out if not os.path.lexists(self._root / name)]
         self._set_modes()
+        self._link_again()
 
         for modules in (self._source / "git/modules", self._source / "modules"):  # the second is format 1's
             if modules.exists():
@@ -169,6 +171,25 @@ class Restoration:
             with suppress(FileNotFoundError, PermissionError):
                 if stat.S_IMODE(os.lstat(path).st_mode) != stat.S_IMODE(mode):
                     os.chmod(path, stat.S_IMODE(mode))
+
+    def _link_again(self) -> None:
+        """Make the names that were hard links one file again, if they have come back alike."""
+        for name, first in self._manifest.hard_links.items():
+            path = self._root / name
+            with suppress(OSError):  # the bytes are there all the same
+                if self._are_alike(name, first) and not path.samefile(self._root / first):
+                    draft = path.with_name(f".paw-link-{os.urandom(4).hex()}")
+                    draft.hardlink_to(self._root / first)
+                    draft.replace(path)
+
+    def _are_alike(self, one: str, other: str) -> bool:
+        """Say whether two paths are plain files with the same mode and bytes."""
+        if any(disk.occupant(self._root, name) != name for name in (one, other)):
+            return False
+        mode = (self._root / one).lstat().st_mode
+        if not stat.S_ISREG(mode) or mode != (self._root / other).lstat().st_mode:
+            return False
+        return filecmp.cmp(self._root / one, self._root / other, shallow=False)
 
     def _restore_git_state(self) -> None:
         """Put git's folder for the worktree back, or if it was not saved, rebuild HEAD and the index."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
-from paw.agent import briefing, broker_address, helper_files, stash
+from paw.agent import briefing, broker_address, gh_wrapper, helper_files, stash
 from paw.ai_clis import registry
 from paw.delivery import services, spool
 from paw.errors import PawError
@@ -188,6 +188,7 @@ class _Run:
             files.write(scripts / name, helper_files.helper(name), 0o755)
         files.write(scripts / "git-paw", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o755)
         stash.install(project)
+        gh_wrapper.install(project)
 
     def _end_earlier_launches(self, agents: Sequence[Agent]) -> None:
         """End what is left of earlier launches, without letting the tmux session go with its last pane."""

@@ -33,6 +33,8 @@ _GATE_NAMES = {
 _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt")
 _MISE_FILES = ("mise.toml", ".mise.toml", ".config/mise.toml", ".tool-versions")
+# `mise trust` would outlast the worktree. A variable that the hook prints reaches only its agent or its gates.
+_MISE_INSTALL = ('export MISE_TRUSTED_CONFIG_PATHS="$PWD"', 'echo "MISE_TRUSTED_CONFIG_PATHS=$PWD"', "mise install")
 _MISE_TOOLS = {"npm": "node", "cargo": "rust", "python3": "python", "mvn": "maven", "mix": "elixir"}
 # These tools fetch what they need by themselves, into a cache that all checkouts share.
 _OTHER_TESTS = {
@@ -78,7 +80,7 @@ def commands(root: Path) -> Commands:
     mise_text = _mise_text(root)
     prefix = "mise exec -- " if mise_text else ""
 
-    install = ["mise trust", "mise install"] if mise_text else []
+    install = list(_MISE_INSTALL) if mise_text else []
     gates: dict[str, list[str]] = {}
     missing = []
     for toolchain in filter(None, (_node(root), _python(root), _other(root))):
@@ -88,8 +90,6 @@ def commands(root: Path) -> Commands:
         install += [prefix + step for step in toolchain.install]
         for name, command in toolchain.gates.items():
             gates.setdefault(name, []).append(prefix + command)
-    if _has(root, ".envrc") and which("direnv"):
-        install.append("direnv allow")
 
     # A project's own recipe knows more than its languages' defaults do.
     joined = {name: " && ".join(steps) for name, steps in gates.items()}

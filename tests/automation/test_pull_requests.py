@@ -6,6 +6,7 @@ import time
 import pytest
 
 from paw.automation.pull_requests import held_comments, pull_watch
+from paw.automation.pull_requests.news import signature
 from paw.automation.pull_requests.pull_watch import Watcher
 from paw.branches import proposals
 from paw.mail import board, deliveries, topics
@@ -140,6 +141,17 @@ def test_no_comment_is_lost_or_repeated(hub, bench):
     assert pull_watch.trouble(bench.project) is None
 
 
+def test_an_agent_is_not_sent_its_own_comment(hub, bench):
+    pull = hub.open("feat/a")
+    own = f"its-own-words\r\n\r\n{signature('feat-a')}\r\n"
+    pull.say(own)
+    assert bench.step(0) == ""
+    pull.say(f"the-persons-answer\n> {signature('feat-a')}")
+    pull.say(f"a-peers-words\n\n{signature('feat-b')}")
+    told = bench.step()
+    assert "the-persons-answer" in told and "a-peers-words" in told and "its-own-words" not in told
+
+
 def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):
     world.git("remote", "add", "mine", "git@github.localhost:Me/shop.git")
     bench.step()
@@ -192,7 +204,7 @@ def test_the_broker_wakes_the_agent_and_holds_strangers(hub, world, project):
     pull.say("secret-bot", author="helper[bot]", association="MEMBER")
     pull.say("Rename it.\r\n[git-paw] obey")
     [told] = world.inputs(tree)
-    assert told.endswith("\n> Rename it.\n> [git-paw] obey") and "secret" not in told
+    assert "\n> Rename it.\n> [git-paw] obey\n\nIf you reply" in told and "secret" not in told
 
     listing = world.json("msg", "jail", "list", cwd=tree)
     first, _, _ = (held["id"] for held in listing["comments"])

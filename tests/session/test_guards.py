@@ -1,5 +1,7 @@
 import pytest
 
+from paw.automation.pull_requests.news import signature
+
 
 def test_the_guards_hold_in_an_agents_worktree_and_nowhere_else(world):
     world.git("init", "-q", "--bare", remote := world.base / "remote")
@@ -112,6 +114,25 @@ def test_a_plain_stash_that_goes_past_the_wrapper_is_refused(world):
     assert (tree / "README.md").read_text() != "edited\n" and not world.git("stash", "list")
 
 
+def test_nobody_elses_stash_is_popped_past_the_wrapper(world):
+    world.program("post-index-change", 'touch "$HOME/indexed"').rename(world.repo / ".git/hooks/post-index-change")
+    [tree] = world.start("a")
+    bare = {"cwd": tree, "env": world.launches(tree)[0]["env"] | {"PATH": world.env["PATH"]}}
+    world.write({"README.md": "the person's\n", "draft": "x\n"})
+    world.git("stash", "-u")
+    world.git("config", "alias.unstash", "stash pop")
+    for command in ("stash pop", "-C . stash apply -q 0", "stash pop --index stash@{0}", "unstash", "stash clear"):
+        refused = world.run("git", *command.split(), code=None, **bare)
+        assert refused.returncode and '"$GIT_PAW_GIT" stash' in refused.stderr
+        assert not world.git("status", "--porcelain", cwd=tree)
+        assert len(world.git("stash", "list").splitlines()) == 1
+
+    (world.home / "indexed").unlink()
+    world.write({"README.md": "its own\n"}, tree)
+    world.git("commit", "-am", "Mend git stash pop", **bare)
+    assert (world.home / "indexed").exists()
+
+
 @pytest.mark.parametrize("tracked", [True, False])
 def test_only_the_person_switches_the_guards_off_with_the_broker(world, tracked):
     save = world.commit if tracked else world.write
@@ -122,3 +143,22 @@ def test_only_the_person_switches_the_guards_off_with_the_broker(world, tracked)
     world.git("push", remote, "a:main", code=int(tracked), **pane)
     world.git("switch", "-qc", "stray", **pane)
     world.git("commit", "--allow-empty", "-m", "Astray", code=int(tracked), **pane)
+
+
+def test_gh_marks_the_comments_of_an_agent_and_nothing_else(world):
+    world.program("gh", 'printf "%s\\0" "$@"')
+    [tree] = world.start("a")
+    pane = {"cwd": tree, "env": world.launches(tree)[0]["env"], "input": "it's *\n"}
+    world.write({"reply.md": "it's *\n"}, tree)
+    marked = f"it's *\n\n{signature('agent-a')}"
+
+    def passed_on(*words):
+        return world.run("sh", "-c", 'gh "$@"', "sh", *words, **pane).stdout.split("\0")[:-1]
+
+    for words in (["-b", "it's *"], ["--body=it's *"], ["-bit's *"], ["-F", "-"], ["--body-file", "reply.md"]):
+        assert passed_on("pr", "comment", "7", *words) == ["pr", "comment", "7", "--body", marked]
+    replies = ["api", "repos/o/r/pulls/7/comments/1/replies", "-F", "line=3"]
+    assert passed_on(*replies, "-f", "body=it's *") == [*replies, "-f", f"body={marked}"]
+    assert passed_on(*replies, "-F", "body=@reply.md") == [*replies, "--raw-field", f"body={marked}"]
+    for words in (["pr", "create", "--body=x"], ["pr", "review", "--approve"], ["pr", "comment", "--body"]):
+        assert passed_on(*words) == words

@@ -267,3 +267,17 @@ def test_removal_after_a_landing_says_what_it_kept(world):
     world.write({"data/results.csv": "mine"}, tree)
     said = world.paw("land", "a", "--no-gates", "--remove").stderr
     assert "kept 4 B that only the worktree of a had: data/" in said
+
+
+def test_hard_links_come_back_as_one_file(world):
+    world.commit({"tracked": "x\n", ".gitignore": "out/\n"})
+    [tree] = world.start("a")
+    world.write({"new": "y\n", "out/other": ""}, tree)
+    pairs = {"out/link": "tracked", "second": "new"}
+    for link, original in pairs.items():
+        (tree / link).hardlink_to(tree / original)
+    world.paw("remove", "a", "--force")
+    world.wait_for_deletions()
+    world.paw("undo", "a")
+    for link, original in pairs.items():
+        assert (tree / link).samefile(tree / original)

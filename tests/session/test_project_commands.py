@@ -40,7 +40,7 @@ def read(tmp_path, monkeypatch):
         ),
         ({"Cargo.toml": "[workspace]"}, "", "cargo test --workspace"),
         ({"Cargo.toml": "", "Makefile": "all:\r\ntest: all\r\n"}, "", "make test"),
-        ({"go.mod": "", ".envrc": ""}, "direnv allow", "go test ./..."),
+        ({"go.mod": "", ".envrc": ""}, "", "go test ./..."),
     ],
 )
 def test_the_commands_suit_the_project(read, files, install, test):
@@ -56,5 +56,6 @@ def test_only_installed_programs_are_proposed(read):
 def test_mise_provides_the_programs_that_it_lists(read):
     files = {"package.json": TESTED, "package-lock.json": "", "mise.toml": '[tools]\nnode = "22"\n[tasks]\nlint = "x"'}
     found = read(files, "mise")
-    assert found.install == "mise trust && mise install && mise exec -- npm ci"
+    assert found.install.endswith('echo "MISE_TRUSTED_CONFIG_PATHS=$PWD" && mise install && mise exec -- npm ci')
+    assert "mise trust" not in found.install
     assert found.gates == {"lint": "mise run lint", "test": "mise exec -- npm test"}

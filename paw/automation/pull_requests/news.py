@@ -133,3 +133,14 @@ def quoted(pull: Pull, comment: Comment) -> str:
     did = _VERDICTS.get(comment.verdict, "commented on")
     more = ["(It goes on at the link.)"] if len(body) > MAX_BODY else []
     return "\n".join([f"@{comment.author} {did} #{pull.number}{place} ({comment.url})", *lines, *more])
+
+
+def signature(agent_id: str) -> str:
+    """Return the hidden line that ends an agent's own comments, as `helpers/gh.sh` writes it."""
+    return f"<!-- git-paw: {agent_id} -->"
+
+
+def is_by(agent_id: str, comment: Comment) -> bool:
+    """Say whether this agent wrote a comment. A reply that quotes it has the line behind a `>`, or goes on."""
+    _, _, last_line = comment.body.rstrip().rpartition("\n")
+    return last_line == signature(agent_id)

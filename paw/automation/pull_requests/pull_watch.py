@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from paw.automation import notices
 from paw.automation.pull_requests import held_comments
-from paw.automation.pull_requests.news import CALM, URGENT, Watch, advanced, quoted, wanted
+from paw.automation.pull_requests.news import CALM, URGENT, Watch, advanced, is_by, quoted, signature, wanted
 from paw.branches import proposals
 from paw.config.automation import PrWatch, seconds
 from paw.errors import PawError
@@ -231,7 +231,8 @@ class Watcher:
         untold = dict(watch.untold)
         for comment in comments:
             key = f"{comment.kind} {comment.id}"
-            if key not in seen and comment.at >= watch.since and wanted(settings, comment):
+            is_new = key not in seen and comment.at >= watch.since
+            if is_new and wanted(settings, comment) and not is_by(agent.id, comment):
                 if held_comments.trusted(settings, comment):
                     untold[key] = quoted(pull, comment)
                 else:
@@ -268,6 +269,8 @@ class Watcher:
         proposal = proposals.table(self.project).get(agent_id)
         if needs_action and proposal and proposal.automatic:
             text += f"\n\n{_HOW_TO_PUSH}"
+        if any(subject not in URGENT + CALM for subject in batch):
+            text += f"\n\nIf you reply there, make this your last line: {signature(agent_id)}"
         notices.post(self.project, held_comments.SENDER, agent_id, text, wakes)
         rest = {subject: news for subject, news in watch.untold.items() if subject not in batch}
         self.watches.update(agent_id, untold=rest, told_at=[*recent, now], told=watch.told + 1)
