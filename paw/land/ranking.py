@@ -61,7 +61,7 @@ def rank(
 ) -> Ranking:
     """Judge each attempt of a group. `meanwhile` is called several times a second as a gate runs."""
     project.git.require(merge.OLDEST_GIT, "compare")
-    runner = gates.Runner(project, gates.configured(project), progress, meanwhile)
+    runner = gates.Runner(project, gates.configured(project), progress, meanwhile, role="land")
     observed = host.observe(project)
     spent = tokens.counts(project)
     chosen = groups.chosen(project, group)
@@ -132,7 +132,7 @@ def _examined(clone: FreshClone, runner: gates.Runner, agent: Agent, attempt: At
     attempt = _with_size(project, attempt, fork, tip)._replace(commits=len(work.commits))
     if not attempt.files:
         return attempt._replace(detail="its commits change nothing")
-    merged = merge.step(clone, head, [], work)
+    merged = merge.draft(clone, head, [], work)
     if isinstance(merged, Conflict):  # it can still be tested on the commit that it was written for
         attempt = attempt._replace(conflicts=list(merged.files))
         head = project.git.ask("merge-base", head, tip) or agent.start

@@ -87,3 +87,14 @@ def test_a_second_attempt_is_pushed_only_after_a_pick(world):
     assert "close its pull request" in world.paw("pick", "x-2").stderr
     world.paw("pr")
     assert remote.tip("x-2")
+
+
+def test_attempts_that_queue_for_one_place_all_get_their_turn(world):
+    world.configure(GATE)
+    world.env["DUMMY_START"] = (
+        'case "$PWD" in *-1) seq 9;; *-2) seq 5;; *) seq 2;; esac >answer; '
+        ".git-paw/scripts/broker.sh commit Answer; .git-paw/scripts/broker.sh done"
+    )
+    report = world.json("start", "--unattended", "--land", "--branches", "x", "--attempts", "3", "--max-agents", "1")
+    assert [line["phase"] for line in report["agents"]] == ["lost", "lost", "merged"]
+    assert (world.repo / "answer").read_text() == "1\n2\n"

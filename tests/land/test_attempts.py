@@ -67,6 +67,15 @@ def test_a_stored_failure_is_forgotten_when_the_gate_changes(crew, project):
     assert ranking.rank(project, "x").attempts[0].gates == "passed"
 
 
+@pytest.mark.slow
+def test_a_conflict_that_land_would_settle_is_none(crew, world, project):
+    crew.gate("true", '[land.regenerate]\n"deps.lock" = "ls need-* >deps.lock"')
+    attempts(crew, {"need-a": "", "deps.lock": "need-a\n"}, {})
+    world.commit({"need-b": "", "deps.lock": "need-b\n"})
+    best = ranking.rank(project, "x").attempts[0]
+    assert (best.gates, list(best.conflicts)) == ("passed", [])
+
+
 def test_only_the_chosen_attempt_lands(crew, project):
     first, second, third = attempts(crew, None, None, None)
     waiting = crew.add("later", {}, phase="queued")
