@@ -83,6 +83,7 @@ HIDDEN = {
     "selftest": "Run a whole session life cycle in a throwaway repository",
     "__broker": "Host the broker",
     "__call": "Run a helper's call without a broker",
+    "__ahead": "Run the gates in the background",
     "__courier": "Deliver queued prompts in a session without a broker",
     "__upgrade": "Replace the broker and scripts of a session that an older git-paw started",
     "__thin": "Delete the files of removed worktrees that are held elsewhere",

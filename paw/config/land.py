@@ -27,6 +27,7 @@ _Command = Annotated[str, _check_command]
 
 class Land(NamedTuple):
     keep: Sequence[str] = ()  # patterns, as in .gitignore
+    ahead: bool | None = None  # test finished work in the background; unset, only where the gates are sandboxed
     slots: Annotated[int, _check_slots] = 1  # gate runs at once on this machine
     require_review: bool = False
     regenerate: Mapping[_Path, _Command] = {}  # what settles a conflict in that file

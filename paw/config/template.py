@@ -101,6 +101,7 @@ _TEMPLATE = """\
 
 # [land]
 # keep = []  # patterns of ignored files that stay from one gate run to the next
+# ahead = true  # example; run the gates on agents' commits in the background. Unset: only in the sandbox
 # slots = 1  # how many gate runs at once, each in a scratch worktree of its own
 # require_review = false  # only a commit that you have approved lands
 

@@ -232,6 +232,11 @@ class Actions:
         else:
             self._confirm(f"Remove {name} and its worktree?", "remove", row)
 
+    def show_gates(self, row: Row | None) -> None:
+        from paw.dashboard import gate_page  # it would slow the first screen
+
+        self.screen.open(gate_page.page(self._repository(row), row))
+
     def show_output(self) -> None:
         if not self.last:
             raise PawError("no action has finished yet")

@@ -94,7 +94,7 @@ class Dashboard:
     def _sleep(self, for_keys_too: bool) -> bool:
         """Wait for something to draw, and say whether keys have come."""
         timeout = AGEING_SECONDS - time.time() % AGEING_SECONDS
-        if self.jobs.running:
+        if self.jobs.running or (self.screen.page and self.screen.page.source):
             timeout = PROGRESS_SECONDS
         sources = [self._woken, _STDIN] if for_keys_too else [self._woken]
         ready, _, _ = select.select(sources, [], [], timeout)
@@ -122,6 +122,8 @@ class Dashboard:
 
     def _draw(self, picture: Picture | None) -> None:
         page = self.screen.page
+        if page:
+            page.refresh(self.screen.page_height)
         height = os.get_terminal_size(1).lines
         self._zoom.set(page is not None and (self._zoom.wanted or page.length > height - 3))
 

@@ -218,6 +218,8 @@ def _row_hints(row: Row | None) -> list[str]:
     elif row.questions or row.at_dialog:
         speak = "A answer"
     often = ["? help", speak, "⏎ go", "p read", "n new", "R review", "L land", "P pr", "! shell", "e edit"]
+    if row.status.git.gates in ("running", "failed"):
+        often.insert(2, "T gate output")
     return [*often, "⇥ messages", "v verify", "i info", "x remove", "q quit"]
 
 

@@ -23,6 +23,7 @@ FILTERS = {
     "9": "agent.advanced-main",
     "0": "agent.learning",
 }
+_END = 1 << 60
 
 
 class Prompt(NamedTuple):
@@ -35,13 +36,20 @@ class Prompt(NamedTuple):
 
 
 class Page:
-    """Text to read in place of the table."""
+    """Text to read in place of the table. `source` gives the text anew, for a page that keeps up with something."""
 
-    def __init__(self, title: str, lines: Sequence[Span], from_end: bool = False) -> None:
+    def __init__(
+        self,
+        title: str,
+        lines: Sequence[Span],
+        from_end: bool = False,
+        source: Callable[[], Sequence[Span]] | None = None,
+    ) -> None:
         self.title = title
         self.length = len(lines)
-        self.top = 1 << 60 if from_end else 0
-        self._source = lines
+        self.top = _END if from_end else 0
+        self.source = source
+        self._text = lines
         self._width = 0  # that `_wrapped` was made for
         self._wrapped: list[Line] = []
 
@@ -49,12 +57,21 @@ class Page:
     def of_text(cls, title: str, text: str, from_end: bool = False) -> "Page":
         return cls(title, [Span(line) for line in text.split("\n")], from_end)
 
+    def refresh(self, height: int) -> None:
+        """Take the text anew, unless the person has scrolled back to read."""
+        if not self.source or self.top + height < len(self._wrapped):
+            return
+        self._text = self.source()
+        self.length = len(self._text)
+        self.top = _END
+        self._width = 0
+
     def lines(self, width: int) -> list[Line]:
         """Return the text, wrapped to this width."""
         if width != self._width:
             self._width = width
             self._wrapped = []
-            for text, style in self._source:
+            for text, style in self._text:
                 self._wrapped += [[Span(piece, style)] for piece in cells.wrapped(cells.ruled(text, width), width)]
         return self._wrapped
 

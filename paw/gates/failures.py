@@ -3,6 +3,7 @@
 A failure may have a cause outside the tree. So it serves one landing, and blames nobody unless it was confirmed.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.gates.slot import Failure, Gate
@@ -20,6 +21,10 @@ class _Failed(NamedTuple):
     log: str
     confirmed_against: str = ""  # the key of the run without the change that is at fault
 
+    @property
+    def failure(self) -> Failure:
+        return Failure(Gate(self.gate, self.command), self.how, self.output, self.log)
+
 
 class Failures:
     """Failures are kept by the key of their run: the tree and the conditions."""
@@ -27,12 +32,11 @@ class Failures:
     def __init__(self, project: Project) -> None:
         self._db = project.db
         self._table = project.table(tables.GATE_FAILURES, _Failed)
+        self._flakes = project.table(tables.GATE_FLAKES, _Failed)  # by gate
 
     def get(self, key: str) -> Failure | None:
         found = self._table.get(key)
-        if not found:
-            return None
-        return Failure(Gate(found.gate, found.command), found.how, found.output, found.log)
+        return found.failure if found else None
 
     def is_confirmed(self, key: str, against: str) -> bool:
         found = self._table.get(key)
@@ -55,8 +59,20 @@ class Failures:
                 if not failed.confirmed_against:
                     self._table.delete(key)
 
-    def forget_all(self) -> None:
-        self._table.clear()
+    def keep_flaky(self, failures: Sequence[Failure]) -> None:
+        """Keep the latest failure of each gate that did not repeat, for the next landing to show."""
+        for failure in failures:
+            self._flakes.put(failure.gate.name, _Failed(*failure.gate, failure.how, failure.output, failure.log))
 
-    def logs_of_confirmed(self) -> list[str]:
-        return [failed.log for failed in self._table.all() if failed.confirmed_against]
+    def use_up(self) -> list[Failure]:
+        """Forget everything, so that to land again is to test again. Return the flaky failures."""
+        with self._db.transaction():
+            flaky = [failed.failure for failed in self._flakes.all()]
+            self._flakes.clear()
+            self._table.clear()
+        return flaky
+
+    def logs_in_use(self) -> list[str]:
+        """List the logs that the person may yet be pointed to."""
+        confirmed = [failed for failed in self._table.all() if failed.confirmed_against]
+        return [failed.log for failed in (*confirmed, *self._flakes.all())]

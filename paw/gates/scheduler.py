@@ -157,7 +157,7 @@ class Scheduler:
         if not self._running:
             memory.refresh()  # the wait for a slot may have been long
         gates = [*check.gates, check.extra] if check.extra else check.gates
-        log = logs.new(self._project, check.commit, memory.failures.logs_of_confirmed())
+        log = logs.new(self._project, check.commit, memory.failures.logs_in_use())
         job = Job(check.commit, gates, memory.conditions(check), log, check.spare, check.staged_on, check.rewrite)
         key = memory.key(check)
         run = gate_runs.Run(

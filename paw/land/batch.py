@@ -46,21 +46,21 @@ class Batch:
         self.flaky: list[gates.Failure] = []
         self.target_failure: gates.Failure | None = None
         self._known_failure = target_failure
-        self._screen = screen
+        self.screen = screen
         self._obstacle = obstacle
         self._tried_alone: set[str] = set()
         self._failed_before: set[str] = set()  # agents' ids
         project = screen.clone.project
         self._needs = candidates.needs(project, works)
-        self._works = candidates.ordered(project, works, self._needs)
+        self.works = candidates.ordered(project, works, self._needs)
 
     def sort(self) -> None:
         """Judge the branches, and keep the gates' verdicts for `list` and the dashboard."""
-        project = self._screen.clone.project
-        if not self._screen.runner.gates:
+        project = self.screen.clone.project
+        if not self.screen.runner.gates:
             self._sort()
             return
-        tips = {work.agent.id: work.tip for work in self._works}
+        tips = {work.agent.id: work.tip for work in self.works}
         self._failed_before = gate_results.failed(project, tips)
         with gate_results.running(project, tips):
             self._sort()
@@ -84,7 +84,7 @@ class Batch:
             flakes = len(self.flaky)
             finding = blame.search(trials, len(self.passed), len(steps), self.flaky)
             if finding.blame.shared or len(self.flaky) > flakes:  # what failed ahead may have had the same cause
-                self._screen.runner.memory.failures.forget_unconfirmed()
+                self.screen.runner.memory.failures.forget_unconfirmed()
             self.passed = steps[: finding.passing]
             if finding.blame.own:
                 trials.record_blame(finding.passing, finding.blame.own)
@@ -105,11 +105,11 @@ class Batch:
     def _undecided(self) -> list[Work]:
         decided = set(_branches(self.passed))
         decided.update(rejection.branch for rejection in self.rejected)
-        return [work for work in self._works if work.branch not in decided]
+        return [work for work in self.works if work.branch not in decided]
 
     def _reject(self, work: Work, failure: gates.Failure) -> None:
         beside = _branches(self.passed)
-        self.rejected.append(rejections.for_failure(work, self._screen.target, failure, beside))
+        self.rejected.append(rejections.for_failure(work, self.screen.target, failure, beside))
 
     def _stop_at_failing_target(self, failure: gates.Failure, stack: _Stack) -> None:
         """Hold back all but the branches that are at fault whatever the target does."""
@@ -117,7 +117,7 @@ class Batch:
         for rejection in stack.rejected:
             if not rejection.beside:
                 self.rejected.append(rejection)
-        self._hold_the_rest(f"{self._screen.target} already fails the gates")
+        self._hold_the_rest(f"{self.screen.target} already fails the gates")
 
     def _hold_the_rest(self, detail: str) -> None:
         for work in self._undecided():
@@ -128,7 +128,7 @@ class Batch:
         self._tried_alone.add(steps[0].work.branch)  # the search ended with it
         untried = [work for work in self._undecided() if work.branch not in self._tried_alone]
         if untried:
-            self._screen.runner.progress(f"{self._screen.target} fails by itself; looking for a branch that mends it.")
+            self.screen.runner.progress(f"{self.screen.target} fails by itself; looking for a branch that mends it.")
         for work in reversed(untried):  # a fix is most often the latest work
             self._tried_alone.add(work.branch)
             alone = self._stack([], self._with_needs(work)).steps
@@ -139,7 +139,7 @@ class Batch:
     def _with_needs(self, work: Work) -> list[Work]:
         """Return the work, after all that it cannot land without."""
         wanted = {work.agent.id}
-        for other in reversed(self._works):
+        for other in reversed(self.works):
             if other.agent.id in wanted:
                 wanted.update(agent.id for agent in self._needs[other.agent.id])
         return [other for other in self._undecided() if other.agent.id in wanted]
@@ -167,7 +167,7 @@ class Batch:
 
     def _add(self, work: Work, steps: Sequence[Step], missing: set[str]) -> Step | Rejection | Skipped:
         """Merge one branch on top of the steps, or return why it cannot go there."""
-        screen = self._screen
+        screen = self.screen
         needed = [other.branch for other in self._needs[work.agent.id] if other.branch in missing]
         if needed:
             detail = f"it builds on {listed(needed)}, which did not land"
@@ -185,7 +185,7 @@ class Batch:
 
     def _for_conflict(self, work: Work, steps: Sequence[Step], conflict: Conflict) -> Rejection:
         """Describe a conflict, naming the earlier branches only if the work merges without them."""
-        screen = self._screen
+        screen = self.screen
         beside = []
         if steps:
             alone = merge.draft(screen.clone, screen.head, [], work)
@@ -195,7 +195,7 @@ class Batch:
 
     def _trials(self, steps: Sequence[Step]) -> Trials:
         others = partial(self._without, steps)
-        return Trials(self._screen, steps, others, self._failed_before, self._known_failure)
+        return Trials(self.screen, steps, others, self._failed_before, self._known_failure)
 
     def _without(self, steps: Sequence[Step], index: int) -> list[Step]:
         """Merge the batch as it would be if one of these steps were rejected."""

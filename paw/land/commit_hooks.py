@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from paw.branches import skipped_hooks
-from paw.gates import gates
+from paw.gates import gates, stamps
 from paw.land import blame
 from paw.land.blame import Blame
 from paw.land.merge import Step, Work
@@ -31,10 +31,11 @@ def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Fa
     unchecked = skipped_hooks.among(project, work.commits)
     if work.history.must_squash:  # the refused commits will not land
         unchecked = [commit for commit in unchecked if not refusals.get(commit)]
+    subject = stamps.digest(step.tree, step.onto, unchecked, _stamp(project))
     with _readable_hooks(project) as folder:
         hooks = _gate(project, folder, unchecked)
         control = _gate(project, folder, [])
-        with_change = partial(runner.run_extra, work.branch, step.commit, hooks, staged_on=step.onto)
+        with_change = partial(runner.run_extra, work.branch, step.commit, hooks, step.onto, subject)
         without_change = partial(runner.run_extra, "an empty change", step.onto, control)
         failure = with_change()
         found = blame.confirm(failure, with_change, without_change, flaky) if failure else Blame()
@@ -45,6 +46,13 @@ def run(project: Project, runner: gates.Runner, step: Step, flaky: list[gates.Fa
         elif found == Blame():
             refusals.delete(commit)
     return found
+
+
+def _stamp(project: Project) -> str:
+    """Return what changes when the hooks do, so that a pass can be remembered until then."""
+    folder = skipped_hooks.folder(project)
+    scripts = [stamps.of_path(place / name) for place in (folder, folder.parent) for name in skipped_hooks.NAMES]
+    return stamps.digest(scripts, stamps.of_path(folder), project.git.ask("config", "--get-regexp", r"^hook\."))
 
 
 @contextmanager

@@ -138,7 +138,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
         batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, target, exempt))
         batch.sort()
         if runner.gates:
-            runner.memory.failures.forget_all()  # to land again is to test again
+            batch.flaky += runner.memory.failures.use_up()
         if batch.passed and not options.dry_run:
             head = landings.carry_out(clone, target, batch.passed, options.squash, bool(runner.gates))
             warnings += target.notes

@@ -9,6 +9,8 @@ from paw.gates import gates
 from paw.land import commit_hooks
 from paw.land.merge import Work
 from paw.mail import deliveries, post, protocol
+from paw.state import tables
+from paw.state.database import Table
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.system.text import listed
@@ -31,6 +33,14 @@ class Rejection(NamedTuple):
     log: str | None = None
     check: Check = "command"  # what turned it down
     beside: Sequence[str] = ()  # the branches of the same landing that were merged before it
+
+
+class _Told(NamedTuple):
+    """A rejection that testing ahead has handed back, and that the next landing therefore does not."""
+
+    tip: str
+    tag: str
+    done_at: float  # an agent that says `done` again is answered again
 
 
 def for_conflict(work: Work, target: str, conflict: Conflict, beside: Sequence[str] = ()) -> Rejection:
@@ -95,8 +105,34 @@ def failure_text(failure: gates.Failure) -> str:
     return f"the repository's commit hook {failure.how}:\n{failure.output}".rstrip(":\n")
 
 
+def hand_back_early(project: Project, rejection: Rejection) -> None:
+    """Tell the agent before anything has landed, when the branches that it was tested beside are not in its base."""
+    if rejection.beside:
+        remedy = (
+            f"If it does not fail for you, merge {listed(rejection.beside, 20)} into your branch: "
+            "that work is finished, and lands before yours. Fix the cause"
+        )
+        rejection = rejection._replace(advice=f"{remedy}, {_FINISH}")
+    with project.db.transaction():
+        agent = project.agents.get(rejection.agent_id)
+        if agent and not hand_back(project, rejection):
+            _told_early(project).put(agent.id, _Told(rejection.tip, rejection.tag, agent.work.done_at))
+
+
+def was_told_early(project: Project, agent_id: str) -> bool:
+    return _told_early(project).get(agent_id) is not None
+
+
+def _told_early(project: Project) -> Table[_Told]:
+    return project.table(tables.TOLD_EARLY, _Told)
+
+
 def hand_back(project: Project, rejection: Rejection) -> str | None:
     """Tell the agent, in place of an earlier rejection that it has not heard yet. Return why not, if that fails."""
+    agent = project.agents.get(rejection.agent_id)
+    if agent and _told_early(project).get(agent.id) == (rejection.tip, rejection.tag, agent.work.done_at):
+        _told_early(project).delete(agent.id)
+        return None
     first = f"[{rejection.tag}] Your commit {rejection.tip[:7]} cannot land: {rejection.detail}"
     message = protocol.message("feedback", rejection.agent_id, sender=SUPERVISOR, errors=[first, rejection.advice])
     try:
@@ -113,6 +149,7 @@ def withdraw(project: Project, agent_id: str) -> None:
     """Take back a rejection, and the message about it if that is still queued."""
     deliveries.withdraw(project, agent_id, _QUEUE_TAG)
     project.agents.update_work(agent_id, rejected=())
+    _told_early(project).delete(agent_id)
 
 
 def announce_pass(project: Project, agent_id: str, tip: str, target: str) -> None:

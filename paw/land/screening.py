@@ -24,6 +24,7 @@ class Rules(NamedTuple):
     unattended: bool = False  # a sensitive edit waits for the person
     no_gates: bool = False  # the gate commands will not run, so it does not matter what they would test
     require_review: bool = False  # only a commit that the person has approved may go on
+    ahead: bool = False  # nobody has asked, so log no verdict
 
 
 class Screen:
@@ -158,7 +159,7 @@ class Screen:
         from paw.caws import verdicts
 
         work = step.work
-        record = not self.rules.dry_run and work.branch not in self._judged
+        record = not (self.rules.dry_run or self.rules.ahead) and work.branch not in self._judged
         self._judged.add(work.branch)
         change = trees.commit(self.clone.git, step.merged, [step.onto])
         verdict = verdicts.judge(self._project, work.agent, step.onto, change, record)

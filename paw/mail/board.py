@@ -49,6 +49,17 @@ class Progress(NamedTuple):
     threshold: int  # kept here so that `status` need not read the config
 
 
+class Break(NamedTuple):
+    """Branches whose commits each pass the gates alone, and fail them together."""
+
+    branches: Sequence[str]
+    agents: Sequence[str]  # their ids
+    gate: str
+    output: str  # its end
+    log: str
+    told: bool = False
+
+
 class Collision(NamedTuple):
     """Two branches whose present work does not merge, as the radar last saw them. One may be a base."""
 
@@ -162,6 +173,19 @@ def close_questions(project: Project, agent_id: str) -> None:
 def watched(project: Project) -> Table[Watched]:
     """Return the table of registered worktrees, by path."""
     return project.table(tables.WATCHED, Watched)
+
+
+def breaks(project: Project) -> Table[Break]:
+    return project.table(tables.BREAKS, Break)
+
+
+def standing_breaks(project: Project) -> list[Break]:
+    """List the breaks, but for those of an agent that has landed or gone since."""
+    found = breaks(project).all()
+    if not found:
+        return []
+    present = {agent.id for agent in project.agents.all() if not agent.work.landed}
+    return [one for one in found if present.issuperset(one.agents)]
 
 
 def collisions(project: Project) -> Table[Collision]:

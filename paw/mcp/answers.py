@@ -63,7 +63,8 @@ def changes(found: Changes) -> Answer:
 
 def radar(report: Report) -> Answer:
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
-    return {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread}
+    breaks = report.breaks_as_json
+    return {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "breaks_together": breaks}
 
 
 def verdicts(found: list[Verdict]) -> Answer:

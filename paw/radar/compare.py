@@ -68,6 +68,11 @@ class Report(NamedTuple):
     conflicts: Sequence[Finding] = ()
     overlaps: Sequence[Finding] = ()  # these share files, and merge cleanly
     unread: Mapping[str, str] = {}  # branches whose worktree could not be read, and why
+    breaks_together: Sequence[board.Break] = ()  # as testing ahead last found
+
+    @property
+    def breaks_as_json(self) -> list[dict[str, object]]:
+        return [{"branches": one.branches, "gate": one.gate, "log": one.log} for one in self.breaks_together]
 
 
 class _Work(NamedTuple):
@@ -101,7 +106,7 @@ def scan(project: Project) -> Report:
         parallel_map(radar.look, everyone)
         report = radar.compare(everyone, members.branch_refs(project))
     record(project, report)
-    return report
+    return report._replace(breaks_together=board.standing_breaks(project))
 
 
 def require_git(project: Project) -> None:

@@ -62,6 +62,10 @@ def find(project: Project, local: bool = False) -> Found:
             if f"{name}_command" not in own_gates:
                 text = f"{_GATE_VERBS[name]} branches with `{command}` before they land"
                 offers.append(Offer(f"supervisor.{name}_command", command, text))
+    has_gate = config.supervisor.test_command or commands.gates
+    if has_gate and config.land.ahead is None and not config.sandbox.enabled:
+        text = "Test agents' commits in the background, so that `land` need not wait (this runs their code unasked)"
+        offers.append(Offer("land.ahead", True, text))
     if not config.land.regenerate:
         offers += _lock_files(project)
     if not local:

@@ -53,6 +53,7 @@ class AgentStatus(NamedTuple):
     reported: str | None  # the status that it last reported itself
     reported_phase: str | None
     picked: str | None = None  # the branch of the attempt that is to land for its group
+    breaks_with: Sequence[str] = ()  # the branches with which its commits fail the gates
     git: GitState = GitState()
     reply: Reply = Reply()
     ports: Mapping[str, int] = {}  # by the variable that holds each
@@ -142,6 +143,7 @@ class AgentStatus(NamedTuple):
             "headless": agent.headless,
             "queued_messages": self.queued_messages,
             "conflicts": list(self.conflicts),
+            "breaks_with": list(self.breaks_with),
             "pr": self.pull_request._asdict() if self.pull_request else None,
             "pr_url": self.pull_request_url,
             "pr_trouble": self.pull_request_trouble,
@@ -171,9 +173,15 @@ class AgentStatus(NamedTuple):
         return self.as_branch_json() | {"dirty": self.git.dirty} | self.spent._asdict()
 
 
+def _breaks_with(agent: Agent, breaks: Sequence[board.Break]) -> list[str]:
+    branches = {branch for found in breaks if agent.id in found.agents for branch in found.branches}
+    return sorted(branches - {agent.branch})
+
+
 def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
     """Set what the database knows of each agent beside what its pane shows."""
     rivals = board.rivals(project)
+    breaks = board.standing_breaks(project)
     pull_requests = board.pull_requests(project).items()
     proposed = proposals.table(project).items()
     reports = board.roster(project).items()
@@ -197,6 +205,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             queued_messages=queued[agent.id],
             mail_held=is_mail_held(project, agent),
             conflicts=rivals.get(agent.branch, []),
+            breaks_with=_breaks_with(agent, breaks),
             pull_request=pull_requests.get(agent.id),
             proposal=proposed.get(agent.id),
             reported=report.status if report else None,

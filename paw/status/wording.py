@@ -36,6 +36,8 @@ def _obstacles(status: AgentStatus) -> list[str]:
         parts.append(interruptions.described(kind, one_line(detail, 80)))
     if status.conflicts:
         parts.append(conflicts(status))
+    if status.breaks_with:
+        parts.append(f"breaks together with {', '.join(status.breaks_with)}")
     if status.waiting_for:
         parts.append(status.waiting_for)
     if agent.launch.failure:
@@ -143,6 +145,7 @@ def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
         "Base": agent.base,
         "Work": work(status) or (status.git.dirty is False and "no changes"),
         "Conflicts": _colliding_files(project, agent.branch),
+        "Breaks with": ", ".join(status.breaks_with),
         "Gates": status.git.gates,
         "Review": status.git.review,
         "PR": " ".join(filter(None, [pull_request(status), pull and pull.review, status.pull_request_url])),

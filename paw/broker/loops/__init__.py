@@ -5,6 +5,7 @@ A loop that returns has nothing to do in this session. One that raises is logged
 
 # By name, since each is imported in its own thread: the broker answers requests meanwhile.
 LOOPS = (
+    "ahead",
     "attention",
     "delivery",
     "helpers",

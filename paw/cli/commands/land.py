@@ -16,12 +16,16 @@ from paw.cli import context, land_output, terminal
 from paw.errors import UsageError
 from paw.gates.gates import Ungated
 from paw.land.land import Landing, Options
-from paw.ops import land
+from paw.ops import land, queue
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system.run import unwind_on_signals
 
 T = TypeVar("T")
+_ABOUT_AHEAD = (
+    "Tip: git-paw can test ahead, as agents finish, so that `land` need not wait. That runs their code unasked.\n"
+    "To turn it on, set `[land] ahead = true` in .git-paw/config.toml."
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -74,6 +78,8 @@ def _land_and_report(project: Project, caller: Caller, args: Namespace, names: l
     landing = _asking_if_ungated(args, lambda no_gates: attempt(no_gates=no_gates))
     terminal.warn_all(landing.warnings)
     terminal.answer(args, landing, land_output.described(landing))
+    if landing.gate_runs and queue.should_mention_ahead(project, caller):
+        terminal.progress(_ABOUT_AHEAD)
     return landing
 
 

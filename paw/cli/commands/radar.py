@@ -1,6 +1,6 @@
 """Trial-merges each agent's present work, committed or not, with each other agent's and with its base.
 
-Nothing is changed in any worktree. Exits with 1 if anything conflicts.
+Nothing is changed in any worktree. Exits with 1 if anything conflicts, or breaks together.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -29,8 +29,9 @@ def run(args: Namespace) -> int:
         terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
     document = {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "slow": list(slow)}
+    document["breaks_together"] = report.breaks_as_json
     terminal.answer(args, document, _text(report, len(members.listed(project))))
-    return int(bool(report.conflicts or report.unread))
+    return int(bool(report.conflicts or report.unread or report.breaks_together))
 
 
 def _text(report: Report, agents: int) -> str:
@@ -39,6 +40,8 @@ def _text(report: Report, agents: int) -> str:
     own = [found for found in report.conflicts if found.own_places]
     if own:
         lines = [f"{counted(len(own), 'conflict')}:"]
+    elif report.breaks_together:
+        lines = ["Everything merges."]
     else:
         lines = [f"No conflicts ({counted(agents, 'agent')})."]
     for found in own:
@@ -49,6 +52,14 @@ def _text(report: Report, agents: int) -> str:
     inherited = len(report.conflicts) - len(own)
     if inherited:
         lines.append(f"Through a conflict with the base, {counted(inherited, 'more pair')} cannot merge yet.")
+
+    if report.breaks_together:
+        lines += ["", "Passing alone, but breaking together:"]
+    for broken in report.breaks_together:
+        last_line = broken.output.rpartition("\n")[2]
+        lines.append(f"  {' and '.join(broken.branches)}")
+        lines.append(f"    the {broken.gate} gate fails: {one_line(last_line, 200)}".rstrip(": "))
+        lines.append(f"    Full log: {broken.log}")
 
     if report.overlaps:
         lines += ["", "Sharing files, but merging cleanly:"]
