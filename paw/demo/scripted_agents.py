@@ -56,13 +56,21 @@ class AwaitWarning(NamedTuple):
     holding: str
 
 
+class Helper(NamedTuple):
+    words: Sequence[str]
+
+
 class ScriptedTurn(NamedTuple):
     cue: str  # what a message must hold to begin this turn
-    steps: Sequence[str | FileEdit | AwaitWarning]  # a string is said
-    commit: str = ""  # with this message, and then declare the work done
+    steps: Sequence[str | FileEdit | AwaitWarning | Helper]  # a string is said
     thought: int = 0  # how many steps' time goes by before the first
 
 
+def _commit(message: str) -> Helper:
+    return Helper(["commit", message])
+
+
+_DONE = Helper(["done"])
 _HELPER = ".git-paw/scripts/broker.sh"
 _WARNED = AwaitWarning("[conflict-detector]")
 # The forms that one line of cart.sh takes.
@@ -82,12 +90,16 @@ _SCRIPTS = {
                 _WARNED,
             ],
         ),
-        ScriptedTurn(cue="commit", steps=["My change stays where it is."], commit="Add a discount"),
+        ScriptedTurn(cue="commit", steps=["My change stays where it is.", _commit("Add a discount"), _DONE]),
         ScriptedTurn(
             cue="FAIL: total 100",
-            steps=["I missed orders of exactly $100.", FileEdit("cart.sh", _DISCOUNT_OVER_100, _DISCOUNT_FROM_100)],
-            commit="Discount orders of $100 too",
-            thought=9,
+            steps=[
+                "I missed orders of exactly $100.",
+                FileEdit("cart.sh", _DISCOUNT_OVER_100, _DISCOUNT_FROM_100),
+                _commit("Discount orders of $100 too"),
+                _DONE,
+            ],
+            thought=3,
         ),
     ],
     SHIPPING: [
@@ -95,7 +107,7 @@ _SCRIPTS = {
             cue="",
             steps=[
                 "I will add it in total().",
-                FileEdit("tests/shipping", "", 'expect checkout 20 "To pay: 25"'),
+                FileEdit("tests/shipping", "", 'expect checkout 100 "To pay: 105"'),
                 FileEdit("cart.sh", _PLAIN, _WITH_SHIPPING),
                 _WARNED,
             ],
@@ -106,15 +118,25 @@ _SCRIPTS = {
                 "Then shipping moves to checkout().",
                 FileEdit("cart.sh", _WITH_SHIPPING, _PLAIN),
                 FileEdit("cart.sh", '$(total "$1")', '$(($(total "$1") + 5))'),
+                _commit("Charge for shipping"),
+                AwaitWarning("breaks together"),
             ],
-            commit="Charge for shipping",
+        ),
+        ScriptedTurn(
+            cue="Mend",
+            steps=[
+                "My test took the old price for granted.",
+                FileEdit("tests/shipping", "105", "$(($(total 100) + 5))"),
+                _commit("Add shipping to any total"),
+                _DONE,
+            ],
         ),
     ],
     README: [
         ScriptedTurn(
             cue="", steps=["One line will do.", FileEdit("README.md", "", "Adds up a cart, in whole dollars.")]
         ),
-        ScriptedTurn(cue="commit", steps=[], commit="Describe the shop"),
+        ScriptedTurn(cue="commit", steps=[_commit("Describe the shop"), _DONE]),
     ],
 }
 _MARK_PASTES = "\x1b[?2004h"
@@ -162,14 +184,11 @@ class Actor:
                 self._edit(step)
             elif isinstance(step, AwaitWarning):
                 self._await_warning(step)
+            elif isinstance(step, Helper):
+                self._show(f"● broker.sh {shlex.join(step.words)}", _BOLD)
+                run([_HELPER, *step.words])
             else:
                 self._show(f"● {step}")
-        if not turn.commit:
-            return
-        for words in (["commit", turn.commit], ["done"]):
-            time.sleep(self._pace)
-            self._show(f"● broker.sh {shlex.join(words)}", _BOLD)
-            run([_HELPER, *words])
 
     def _edit(self, edit: FileEdit) -> None:
         path = Path(edit.file)
@@ -190,7 +209,8 @@ class Actor:
             if warnings:
                 break
             time.sleep(0.2)
-        self._show(warnings[-1].strip(' "'), _YELLOW)
+        for line in warnings[-1].strip(' "').split("\\n"):  # as JSON writes a line break
+            self._show(line, _YELLOW)
 
     def _show(self, text: str, colour: str = "") -> None:
         width = max(os.get_terminal_size().columns, MIN_WIDTH) - 1  # the pane may not have been tiled yet

@@ -7,14 +7,15 @@ from typing import Protocol
 
 import tomli_w
 
-from paw.demo.scripted_agents import BUSY, DISCOUNT, PROJECT, README, SHIPPING, TASKS
+from paw.demo.scripted_agents import BUSY, DISCOUNT, PROJECT, SHIPPING, TASKS
 from paw.doctor import temp_machine
 from paw.errors import PawError
 from paw.land import merge
-from paw.mail import board
+from paw.mail import board, log, protocol
 from paw.panes.live import DASHBOARD
 from paw.state.model import agent_id
 from paw.state.project import Project
+from paw.status import gate_results
 from paw.system.run import own_command, run
 
 EVERY_DAY = [
@@ -56,6 +57,7 @@ def stage(pace: float) -> Iterator[temp_machine.TempMachine]:
         "default_cli": "scripted",
         "clis": {"scripted": cli},
         "supervisor": {"test_command": "sh test.sh"},
+        "land": {"ahead": True},
     }
     with temp_machine.built("shop", tomli_w.dumps(config), PROJECT) as machine:
         machine.project.git.require(merge.OLDEST_GIT, "the demo")
@@ -73,7 +75,7 @@ class Story:
         self._collide()
         self._step_aside()
         self._fail()
-        self._fix()
+        self._break_together()
         self._land()
 
     def _work(self) -> None:
@@ -98,28 +100,34 @@ class Story:
         self.audience.scene(f"3/6 Both have been warned. {SHIPPING} makes way, and everyone commits.")
         self.audience.watch(agent_id(SHIPPING))
         self._paw("tell", "--all", "Settle any conflict, then commit.")
-        self._expect("the agents to commit", lambda: all(map(self._done, TASKS)))
+        self._expect("the agents to commit", lambda: all(map(self._commits, TASKS)))
         self._expect("the collision to clear", lambda: not board.rivals(self.project))
-        self.audience.linger(3)
+        self.audience.linger(1)
 
     def _fail(self) -> None:
-        self.audience.scene("4/6 Nothing merges untested. Two branches pass; one fails and stays off main.")
-        self.audience.watch(DASHBOARD)
-        self._paw("land", code=1)
-        _require(_landed(self.project) == {SHIPPING, README}, f"only {DISCOUNT} should have been rejected")
-        self.audience.linger(5)
-
-    def _fix(self) -> None:
-        self.audience.scene(f"5/6 The test's output went back to {DISCOUNT}, which fixes its bug.")
+        self.audience.scene(f"4/6 Finished work is tested in the background. {DISCOUNT} fails, and hears at once.")
         self.audience.watch(agent_id(DISCOUNT))
-        git = self.project.git
-        self._expect("the fix", lambda: git.count(DISCOUNT, "main") > 1 and self._done(DISCOUNT))
-        self.audience.linger(3)
+        self._expect("a verdict", lambda: self._rejection() or self._has_passed(DISCOUNT))
+        _require(bool(self._rejection()), f"{DISCOUNT} should have failed")
+        self.audience.output(self._rejection())
+        self._expect("the fix", lambda: self._commits(DISCOUNT) > 1 and self._done(DISCOUNT))
+        self.audience.linger(1)
+
+    def _break_together(self) -> None:
+        self._expect("two to break together", lambda: board.standing_breaks(self.project) and self._idle(SHIPPING))
+        self.audience.scene("5/6 Two branches merge cleanly and pass alone, yet break together. The radar knows.")
+        self.audience.watch(agent_id(SHIPPING))
+        _require("breaking together" in self._paw("radar", code=1), "the radar did not name them")
+        self.audience.linger(5)
+        self._paw("tell", SHIPPING, "Mend that, then finish.")
+        self._expect("everyone to pass", lambda: all(map(self._done, TASKS)) and all(map(self._has_passed, TASKS)))
+        self._expect("the warning to clear", lambda: not board.standing_breaks(self.project))
+        self.audience.linger(1)
 
     def _land(self) -> None:
-        self.audience.scene("6/6 Now it passes. All three are on main, which was never broken.")
+        self.audience.scene("6/6 All three were tested ahead, so landing is instant. main was never broken.")
         self.audience.watch(DASHBOARD)
-        self._paw("land", DISCOUNT)
+        self._paw("land")
         _require(_landed(self.project) == set(TASKS), "not every branch landed")
         run(["/bin/sh", "test.sh"], cwd=self.project.root)
         self.audience.linger(4)
@@ -129,7 +137,7 @@ class Story:
         self.audience.command(f"git paw {shlex.join(args)}")
         said = self.machine.paw(*args, code=code).out
         # The log will be gone before anyone could open it.
-        self.audience.output("\n".join(line for line in said.splitlines() if "Full log:" not in line))
+        self.audience.output("\n".join(line for line in said.splitlines() if line and "Full log:" not in line))
         return said
 
     def _expect(self, what: str, condition: Callable[[], object]) -> None:
@@ -140,6 +148,20 @@ class Story:
             return condition()
 
         self.machine.expect(what, met)
+
+    def _commits(self, branch: str) -> int:
+        return self.project.git.count(branch, "main")
+
+    def _has_passed(self, branch: str) -> bool:
+        tips = {agent_id(branch): str(self.project.git.tip(branch))}
+        return "passed" in gate_results.current(self.project, tips).values()
+
+    def _rejection(self) -> str:
+        """Return what the first agent that failed the gates was told, if one has."""
+        for entry in log.since(self.project.db, 0, ["agent.feedback"]):
+            if "testing" in protocol.tags(entry.envelope):
+                return str(entry.envelope["payload"]["errors"][0])
+        return ""
 
     def _idle(self, branch: str) -> bool:
         return self.project.agent(branch).activity.state == "idle"

@@ -84,11 +84,12 @@ def test_answers_on_a_terminal_need_no_consent(world, project):
     world.commit({"Makefile": "test:\n\ttrue\n", ".specify/memory/constitution.md": ""})
     world.program("make", "true")
     world.tmux("new-session", "-d", "-x", "100", "-y", "40", f"{shlex.join(PAW)} init; cat")
-    steps = [("make test", ["Enter"]), ("speckit", ["Enter"]), ("supervisor mode by", ["y", "Enter"])]
+    steps = [("make test", ["Enter"]), ("background", ["n", "Enter"]), ("speckit", ["Enter"])]
+    steps.append(("supervisor mode by", ["y", "Enter"]))
     for shown, keys in [*steps, ("out of git", ["Enter"]), ("test: passed", []), ("Initialized git-paw.", [])]:
         wait_for(lambda shown=shown: shown in world.tmux("capture-pane", "-p"))
         world.tmux("send-keys", *keys)
-    assert settings(world)["specs"] == {"type": "speckit"}
+    assert settings(world)["specs"] == {"type": "speckit"} and "land" not in settings(world)
     assert settings(world)["supervisor"] == {"enabled": True, "test_command": "make test"}
     world.git("add", CONFIG)
     project.reload()
@@ -151,7 +152,8 @@ def test_yes_takes_what_it_finds_and_runs_the_gates(world, project):
         "worktree": {"env": {"copy": ["app/.env"]}, "hooks": {"on_create": "pnpm install --frozen-lockfile"}},
         "supervisor": {"enabled": False, "test_command": "pnpm test"},
         "land": {
-            "regenerate": {"pnpm-lock.yaml": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts"}
+            "ahead": True,
+            "regenerate": {"pnpm-lock.yaml": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts"},
         },
     }
     world.git("add", CONFIG)

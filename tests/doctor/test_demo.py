@@ -11,7 +11,7 @@ def test_the_whole_story_needs_no_cli_identity_or_repository(world, traces):
     (world.home / ".gitconfig").unlink()
     world.config_file.write_text("not even = a config")
     story = world.paw("demo", "--background", cwd="/").stdout
-    moments = ["scripted", "cart.sh (line 2)", "Rejected feat/discount", "FAIL: total 100", "Landed feat/discount"]
+    moments = ["scripted", "cart.sh (line 2)", "FAIL: total 100", "breaking together", "Landed feat/", "(0 gate runs)"]
     places = [story.index(moment) for moment in [*moments, "git paw purge"]]
     assert places == sorted(places)
     assert not traces() and not (world.home / ".local").exists()
@@ -19,7 +19,7 @@ def test_the_whole_story_needs_no_cli_identity_or_repository(world, traces):
 
 def test_a_step_that_does_not_happen_fails_it(world, traces):
     world.program("sh", 'case $1 in test.sh) exit 0 ;; esac; exec /bin/sh "$@"')
-    assert "`git paw land` exited with 0" in world.paw("demo", "--background", code=1).stderr
+    assert "feat/discount should have failed" in world.paw("demo", "--background", code=1).stderr
     assert not traces()
 
 
