@@ -1,13 +1,14 @@
 """An unattended wave picks between rival attempts. The tests play the agents, through broker.sh."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from paw.automation.unattended import summary
+from paw.automation.unattended import drive, summary
 from tests.automation.test_drive import GATE, broker, driving, finish, impatient, items, sent_back  # noqa: F401
 from tests.team.kit import Remote
-from tests.world import wait_for
+from tests.world import PAW, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -98,3 +99,27 @@ def test_attempts_that_queue_for_one_place_all_get_their_turn(world):
     report = world.json("start", "--unattended", "--land", "--branches", "x", "--attempts", "3", "--max-agents", "1")
     assert [line["phase"] for line in report["agents"]] == ["lost", "lost", "merged"]
     assert (world.repo / "answer").read_text() == "1\n2\n"
+
+
+def test_an_attempt_that_stays_idle_is_not_waited_for(world, project, monkeypatch):
+    monkeypatch.setattr(drive, "NUDGE_SECONDS", 0.3)
+    first, _ = start(world, 2)
+    finish(world, first, {"answer": "a\n"})
+    with driving(project) as ending:
+        assert ending.result(60).outcome == "completed"
+    assert (world.repo / "answer").exists()
+
+
+def test_a_watch_lands_an_attempt_only_once_it_is_picked(world):
+    for tree in start(world, 2):
+        finish(world, tree, {tree.name: "x\n"})
+    world.paw("add", "other")
+    finish(world, world.base / "shop-other", {"other": "x\n"})
+    with subprocess.Popen([*PAW, "land", "--watch"], cwd=world.repo, env=world.env) as watch:
+        try:
+            wait_for((world.repo / "other").exists)
+            world.paw("pick", "x-2")
+            wait_for((world.repo / "shop-x-2").exists)
+        finally:
+            watch.terminate()
+    assert not (world.repo / "shop-x-1").exists()
