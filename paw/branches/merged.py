@@ -1,7 +1,8 @@
-"""The one answer to "is it merged?", by git alone: for a merge, a squash and a rebase."""
+"""The one answer to "is it merged?": for a merge, a squash and a rebase."""
 
 from typing import NamedTuple
 
+from paw.branches import squashes
 from paw.branches.remotes import Branches
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -27,6 +28,7 @@ class Judge:
     """Judges several agents' branches, and asks git the shared questions once."""
 
     def __init__(self, project: Project) -> None:
+        self._project = project
         self._git = project.git
         self._branches = Branches(project)
         self._default = project.git.default_branch()
@@ -48,7 +50,18 @@ class Judge:
         """Say whether the agent's base or the default branch, here or on the remote, holds all of its branch."""
         tip = self._branches.local_tip(agent.branch)
         targets = set(self._targets(agent).values())
-        return bool(tip and (tip in targets or any(merged(self._git, tip, target) for target in targets)))
+        if not tip:
+            return False
+        return tip in targets or any(self._holds(target, tip) for target in targets)
+
+    def _holds(self, target: str, tip: str) -> bool:
+        """Say whether the target holds the tip's work. git cannot tell of a squash whose lock file was regenerated."""
+        if merged(self._git, tip, target):
+            return True
+        for commit, squash in squashes.table(self._project).items().items():
+            if squash.complete and squash.tip == tip and self._git.is_ancestor(commit, target):
+                return True
+        return False
 
     def _targets(self, agent: Agent) -> dict[str, str]:
         """Return the commits that may hold the work, by name. No tag answers for a deleted base of its name."""

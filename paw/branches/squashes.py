@@ -19,6 +19,7 @@ MAX_RECENT = 50
 class Squash(NamedTuple):
     tip: str
     elsewhere: bool = False  # not git-paw's, so it holds all up to `tip`, and not just the agent's own commits
+    complete: bool = False  # git-paw's, and it left none of the branch's commits out
 
 
 def table(project: Project) -> Table[Squash]:

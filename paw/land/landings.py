@@ -211,7 +211,8 @@ def _finish(project: Project, record: Record) -> None:
         for member in record.landed:
             tip = tips.get(f"refs/heads/{member.branch}")
             if record.squash or member.branch in record.replayed:
-                squashes.table(project).put(member.commit, squashes.Squash(member.tip))
+                squash = squashes.Squash(member.tip, complete=member.branch not in record.replayed)
+                squashes.table(project).put(member.commit, squash)
             if tip is None or tip == member.tip:
                 skipped_hooks.table(project).delete(member.branch)
             if member.branch in agents:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from paw.branches import rebase
+from paw.branches.merged import Judge
 from paw.errors import PawError
 from paw.land.verify import verify
 from paw.radar import compare
@@ -42,7 +43,7 @@ def crew(world, project):
     return crew
 
 
-@pytest.mark.parametrize("squash", [False, True])
+@pytest.mark.parametrize("squash", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_lock_file_is_written_anew_and_nothing_else_is_taken(world, crew, squash):
     install = f"[worktree.hooks]\non_create = {json.dumps(IS_LOCKED)}"  # refuses a stale lock file, as `npm ci` does
     configure(crew, f"{LOCK}; echo more >>README.md; touch stray", more=install)
@@ -58,8 +59,10 @@ def test_a_lock_file_is_written_anew_and_nothing_else_is_taken(world, crew, squa
     assert world.git("diff", "--name-only", before, "main").split() == ["deps.lock", "needs/one", "needs/two"]
     assert crew.runs == [crew.tip("main^{tree}")]
     assert crew.land().landed == []
+    assert Judge(crew.project).is_merged(crew.project.agent("two"))
 
 
+@pytest.mark.slow
 def test_replayed_commits_keep_their_messages(world, crew):
     world.commit({"dropped": ""})
     crew.add("one", needing("one"))
@@ -88,6 +91,7 @@ def test_one_result_serves_verify_the_agents_own_sync_and_land(world, project, c
     assert lock_runs(world) == 1
 
 
+@pytest.mark.slow
 def test_sync_settles_it_in_the_agents_branch(world, project, crew):
     one = crew.add("one", needing("one"))
     world.commit(needing("two"))
@@ -102,6 +106,7 @@ def test_sync_settles_it_in_the_agents_branch(world, project, crew):
     assert project.fresh(one).work.done_tip == crew.tip("one")
 
 
+@pytest.mark.slow
 def test_an_agents_own_sync_runs_no_command_and_names_it(world, project, crew):
     one = crew.add("one", needing("one"))
     world.commit(needing("two"))
@@ -109,6 +114,7 @@ def test_an_agents_own_sync_runs_no_command_and_names_it(world, project, crew):
     assert lock_runs(world) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "reason", "said"),
     [
@@ -129,12 +135,25 @@ def test_what_is_not_settled_goes_back(world, crew, command, reason, said):
     assert said in crew.feedback()["agent-one"]
 
 
+@pytest.mark.slow
 def test_no_command_runs_for_work_that_is_held(world, crew):
     crew.gate(IS_LOCKED, f'[land]\nrequire_review = true\nregenerate."deps.lock" = {json.dumps(LOCK)}')
     crew.add("one", needing("one"))
     world.commit(needing("two"))
     assert [skip.reason for skip in crew.land().skipped] == ["review"]
     assert lock_runs(world) == 0
+
+
+@pytest.mark.slow
+def test_the_command_is_confined_as_a_gate_is(world, crew):
+    if world.run("sh", "-c", "bwrap --ro-bind / / true", code=None).returncode:
+        pytest.skip("bubblewrap cannot run here")
+    command = f"ls needs >deps.lock; cd {world.base}; cd {world.repo.name}; touch escaped; true"
+    configure(crew, command, gate=None, more="[sandbox]\nenabled = true")
+    crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    assert crew.land(no_gates=True).landed == ["one"]
+    assert world.git("status", "--porcelain") == ""
 
 
 def test_a_tracked_command_needs_consent(world, project, crew):
@@ -163,11 +182,11 @@ UNION = "notes merge=union\n"
     ("case", "conflicts"),
     [
         ("lock", []),
-        ("lock and notes", [["deps.lock", "notes"]]),
-        ("lock deleted", [["deps.lock"]]),
+        pytest.param("lock and notes", [["deps.lock", "notes"]], marks=pytest.mark.slow),
+        pytest.param("lock deleted", [["deps.lock"]], marks=pytest.mark.slow),
         ("union", []),
-        ("union from the first branch", []),
-        ("uncommitted union", [["notes"]]),
+        pytest.param("union from the first branch", [], marks=pytest.mark.slow),
+        pytest.param("uncommitted union", [["notes"]], marks=pytest.mark.slow),
         ("own driver", [["notes"]]),
     ],
 )
@@ -201,6 +220,20 @@ def test_the_radar_agrees_with_land(world, project, crew, case, conflicts):
     assert [rejection.reason for rejection in crew.land().rejected] == ["conflict"] * len(conflicts)
 
 
+@pytest.mark.slow
+def test_the_radar_fetches_what_a_partial_clone_lacks(world):
+    world.git("config", "uploadpack.allowFilter", "true")
+    world.git("clone", "-q", "--filter=blob:none", f"file://{world.repo}", world.base / "partial")
+    world.repo = world.base / "partial"
+    [tree] = world.start("a")
+    world.write({"README.md": "other\ntwo\nthree\n"}, tree)
+    origin = world.base / "shop"
+    world.commit({"README.md": "newer\ntwo\nthree\n"}, cwd=origin)
+    world.git("switch", "-q", "--detach")
+    world.git("fetch", "-q", "origin", "main:main")
+    assert [found["files"] for found in world.json("radar", code=1)["conflicts"]] == [["README.md"]]
+
+
 def test_init_offers_both_and_only_once(world):
     world.program("uv", "true")
     world.commit({"api/uv.lock": "", "a/b/uv.lock": "", "CHANGELOG.md": "", ".gitattributes": "*.png binary"})
@@ -213,6 +246,7 @@ def test_init_offers_both_and_only_once(world):
     assert world.json("init", "--yes")["settings"] == {}
 
 
+@pytest.mark.slow
 def test_a_local_init_changes_no_attributes(world):
     world.commit({"CHANGELOG.md": ""})
     world.paw("init", "--yes", "--local")

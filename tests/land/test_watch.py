@@ -87,6 +87,7 @@ def test_it_pushes_and_removes_the_named_agent_and_then_ends(world):
     assert not named.exists()
 
 
+@pytest.mark.slow
 def test_a_sensitive_edit_waits_for_the_person(world, project):
     crew = Crew(world, project)
     crew.add("plain")
@@ -104,6 +105,7 @@ def test_what_could_never_land_is_refused_at_once(world, project):
     assert "no gate" in world.paw("land", "--watch", code=2).stderr
 
 
+@pytest.mark.slow
 def test_held_work_is_tried_again_only_when_that_may_help(world, project):
     crew = Crew(world, project)
     agent = crew.add("a")

@@ -145,6 +145,7 @@ def test_only_the_person_switches_the_guards_off_with_the_broker(world, tracked)
     world.git("commit", "--allow-empty", "-m", "Astray", code=int(tracked), **pane)
 
 
+@pytest.mark.slow
 def test_gh_marks_the_comments_of_an_agent_and_nothing_else(world):
     world.program("gh", 'printf "%s\\0" "$@"')
     [tree] = world.start("a")

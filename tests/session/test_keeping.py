@@ -269,6 +269,7 @@ def test_removal_after_a_landing_says_what_it_kept(world):
     assert "kept 4 B that only the worktree of a had: data/" in said
 
 
+@pytest.mark.slow
 def test_hard_links_come_back_as_one_file(world):
     world.commit({"tracked": "x\n", ".gitignore": "out/\n"})
     [tree] = world.start("a")

@@ -166,3 +166,18 @@ def test_a_persons_edits_to_a_description_stay():
     old = f"Intro\n{description.START}\nold\n{description.END}\n- [x] Checked"
     assert description.updated(old, "NEW") == "Intro\nNEW\n- [x] Checked"
     assert description.updated("All my own", "NEW") == "All my own"
+
+
+@pytest.mark.slow
+def test_a_lock_file_that_the_forge_would_stumble_over_is_settled_by_sync(team):
+    team.gate("ls *.txt | cmp - deps.lock", '[land.regenerate]\n"deps.lock" = "ls *.txt >deps.lock"')
+    team.add("a", {"a.txt": "", "deps.lock": "a.txt\n"})
+    team.remote.push({"b.txt": "", "deps.lock": "b.txt\n"})
+    result = team.pr()
+    assert states(result) == {"a": "pushed"}
+    assert any("git paw sync a" in warning for warning in result.warnings)
+
+    assert team.sync().updated == ["a"]
+    assert team.pr().warnings == []
+    team.remote.merge("a")
+    assert team.sync().landed == ["a"]
