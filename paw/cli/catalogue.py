@@ -42,6 +42,7 @@ GROUPS = {
     },
     "Coordinate": {
         "dashboard": "Watch and steer the agents",
+        "web": "Triage and review in a browser, for every repository",
         "note": "Set an agent's status line",
         "msg": "Send and read messages and topics",
         "store": "Keep documents that agents share",

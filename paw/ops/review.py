@@ -60,6 +60,19 @@ def outline(
 
 
 @operation("anyone", "reads")
+def read_files(project: Project, caller: Caller, before: str, tip: str, paths: Sequence[str]) -> list[patch.File]:
+    """Read the files of an outline that have, or had, these paths."""
+    git = trees.as_stored(project.git)
+    both_names: list[str] = []
+    for old, new in trees.changes(git, before, tip, "-M"):
+        if old.path in paths or new.path in paths:
+            both_names += [old.path, new.path]
+    if not both_names:
+        return []
+    return patch.between(git, before, tip, both_names)
+
+
+@operation("anyone", "reads")
 def read_file(
     project: Project, caller: Caller, before: str, tip: str, old_path: str, path: str, whole: bool = False
 ) -> patch.File:

@@ -83,6 +83,11 @@ class Source:
         return text
 
 
+def prepare() -> None:
+    """Have Pygments read its table of languages now, so that the first file need not wait for that."""
+    _lexer_for("any.py")
+
+
 @lru_cache(maxsize=256)
 def _lexer_for(name: str) -> Lexer | None:
     kind = find_lexer_class_for_filename(name)

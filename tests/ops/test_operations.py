@@ -17,7 +17,7 @@ from paw.state.caller import Caller
 from paw.state.model import Agent
 
 PAW = Path(paw.__file__).parent
-DOORS = ("cli", "mcp", "dashboard", "broker")
+DOORS = ("cli", "mcp", "dashboard", "web", "broker")
 # The broker's own process and loops, and the hidden commands by which git-paw starts its own processes.
 NOT_DOORS = ("broker/loops/*", "broker/process.py", "cli/commands/_[!cg]*.py", "cli/commands/_courier.py")
 # The packages that change a repository, a session or its records.

@@ -1,0 +1,135 @@
+"""The board: every repository's rows, as the dashboard's feeds keep them, handed to each tab when they change."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from paw.dashboard.feed import Pace
+from paw.dashboard.feeds import Feeds
+from paw.dashboard.picture import Health, Repository, Row
+from paw.errors import PawError
+from paw.ops import board
+from paw.review.patch import visible
+from paw.status import wording
+from paw.status.agents import AgentStatus
+from paw.system.text import jsonable, plain
+from paw.web.app import has_hung_up
+from paw.web.calls import Call
+from paw.web.jobs import Jobs
+from paw.web.news import News
+
+LONGEST_WAIT_SECONDS = 10  # the page takes a longer silence to mean that it has lost the server
+GLANCE_SECONDS = 0.5  # between two looks at whether the tab has gone, and at the output of a running job
+_EAGER = Pace(least_seconds=0.05, times_the_work=1)
+
+
+class Board:
+    def __init__(self, news: News, jobs: Jobs) -> None:
+        self._news = news
+        self._jobs = jobs
+        self._feeds = Feeds(None, news.announce, _EAGER)
+        self._feeds.show((), everywhere=True)
+
+    def await_change(self, call: Call) -> dict[str, Any]:
+        """Wait for news since the count `seen`. The board is left out if it is the one that has `digest`."""
+        seen = call.number("seen", 0)
+        if seen:
+            self._wait(seen)
+        else:
+            self._feeds.hasten()
+        count = self._news.count
+        document = self._document()
+        digest = hashlib.blake2s(json.dumps(document).encode()).hexdigest()
+        if digest == call.text("digest", ""):
+            document = None
+        return {"count": count, "digest": digest, "now": time.time(), "board": document}
+
+    def row(self, key: str) -> Row:
+        picture = self._feeds.picture
+        for row in picture.rows if picture else ():
+            if row.key == key:
+                return row
+        raise PawError("that agent has been removed")
+
+    def _wait(self, seen: int) -> None:
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        while not self._news.wait(seen, GLANCE_SECONDS):
+            if self._jobs.is_busy or has_hung_up() or time.monotonic() > deadline:
+                return
+
+    def _document(self) -> dict[str, Any] | None:
+        picture = self._feeds.picture
+        if not picture:
+            return None
+        return {
+            "repositories": [_repository(*session) for session in picture.sessions.items()],
+            "rows": [_row(row) for row in picture.rows],
+            "jobs": jsonable(self._jobs.listed()),
+            "trouble": plain(self._feeds.trouble),
+        }
+
+
+def _repository(repository: Repository, health: Health) -> dict[str, Any]:
+    project, caller = repository
+    links = [link._replace(about=_all_visible(link.about)) for link in board.links(project, caller)]
+    return {
+        "key": project.key,
+        "name": visible(project.name),
+        "status": health.here.status,
+        "broker": health.broker,
+        "links": jsonable(links),
+    }
+
+
+def _row(row: Row) -> dict[str, Any]:
+    questions = [{"key": key, "text": plain(question.text)} for key, question in row.questions.items()]
+    return {
+        "key": row.key,
+        "repository": row.repository.project.key,
+        "label": visible(row.label),
+        "state": row.state,
+        "remark": plain(row.remark),
+        "since": row.since,
+        "urgent": row.urgent,
+        "cli": row.cli,
+        "at_dialog": row.at_dialog,
+        "questions": questions,
+        "agent": _agent(row.status) if row.status else None,
+    }
+
+
+def _agent(status: AgentStatus) -> dict[str, Any]:
+    agent = status.agent
+    return {
+        "id": agent.id,
+        "uid": agent.uid,
+        "branch": agent.branch,
+        "base": visible(agent.base),
+        "host": agent.host,
+        "group": agent.group,
+        "model": agent.model,
+        "done": status.done,
+        "rejected": status.rejected,
+        "interrupted": bool(status.interruption),
+        "conflicts": status.conflicts,
+        "request": wording.pull_request(status),
+        "request_url": status.pull_request_url,
+        "reply": plain(status.reply.text),
+        "reply_id": reply_id(status.reply.text),
+        "last_words": wording.last_words(status),
+        "unread": status.reply.unread,
+        "ports": dict(status.ports),
+        "tokens": status.spent.tokens_text,
+        **status.git._asdict(),
+    }
+
+
+def reply_id(text: str) -> str:
+    """Name a reply, so that the page can say which one the person has seen."""
+    return hashlib.blake2s(ascii(text).encode(), digest_size=8).hexdigest()
+
+
+def _all_visible(texts: Sequence[str]) -> list[str]:
+    return [visible(text) for text in texts]

@@ -1,0 +1,93 @@
+"""The calls of a review. Each names the commit that is on the page, whatever the branch holds by now."""
+
+from typing import Any
+
+from paw.errors import UsageError
+from paw.ops import review
+from paw.review import comments, patch
+from paw.review.comments import Comment, Place
+from paw.system import trees
+from paw.system.text import plain
+from paw.web import diffs
+from paw.web.calls import Call
+
+
+def outline(call: Call) -> dict[str, Any]:
+    """List the files of a commit, by default the present one. A review that is out of date opens on what is new."""
+    found = review.standing(*call.subject)
+    tip = call.object_id("tip") if call.has("tip") else found.tip
+    since_review = call.flag("since_review") if call.has("since_review") else found.review == "changed"
+    read = review.outline(*call.subject, tip, since_review)
+    files = [_file(file) for file in read.files]
+    return {"tip": read.tip, "before": read.before, "since_review": read.since_review, "files": files}
+
+
+def standing(call: Call) -> dict[str, Any]:
+    """Say how the review stands, and where each comment belongs in the diff from `before` to `tip`."""
+    found = review.standing(*call.subject)
+    files = _commented_files(call, {comment.path for comment in found.comments})
+    placed = [_comment(comment, files.get(comment.path)) for comment in found.comments]
+    return {
+        "tip": found.tip,
+        "review": found.review,
+        "reviewed_tip": found.reviewed_tip,
+        "comments": placed,
+        "viewed": review.viewed_files(*call.subject),
+    }
+
+
+def mark_viewed(call: Call) -> None:
+    entry = trees.Entry(call.text("path"), call.matching("mode", "[0-7]{6}"), call.object_id("object_id"))
+    review.mark_viewed(*call.subject, entry, call.flag("viewed"))
+
+
+def comment(call: Call) -> None:
+    line = call.number("line")
+    last_line = call.number("last_line")
+    if last_line < line:
+        raise UsageError("a comment's last line comes before its first")
+    removed_from = call.object_id("removed_from") if call.has("removed_from") else None
+    place = Place(call.text("path"), line, last_line, removed_from)
+    review.comment(*call.subject, [(place, call.words("text"))], call.object_id("tip"))
+
+
+def reword(call: Call) -> None:
+    review.reword(*call.subject, call.words("comment"), call.words("text"))
+
+
+def send(call: Call) -> dict[str, Any]:
+    sent = review.send(*call.subject, call.object_id("tip"))
+    return {"comments": sent.comments, "state": sent.delivery.state, "said": sent.delivery.summary}
+
+
+def approve(call: Call) -> dict[str, str]:
+    return {"tip": review.approve(*call.subject, call.object_id("tip"))}
+
+
+def _file(file: patch.Counted) -> dict[str, Any]:
+    return {
+        **file._asdict(),
+        "name": patch.visible(file.new.path),
+        "facts": [patch.visible(fact) for fact in patch.facts(file)],
+        "is_image": diffs.image_type(file.new.path) is not None,
+    }
+
+
+def _commented_files(call: Call, paths: set[str]) -> dict[str, patch.File]:
+    """Read the diffs of these files, each under its old path and its new one."""
+    if not paths:
+        return {}
+    ends = (call.object_id("before"), call.object_id("tip"))
+    files = review.read_files(call.project, call.caller, *ends, sorted(paths))
+    return {file.old.path: file for file in files} | {file.path: file for file in files}
+
+
+def _comment(comment: Comment, file: patch.File | None) -> dict[str, Any]:
+    anchor = None
+    at = comments.line_for(comment, file) if file else None
+    if file and at is not None:
+        line = file.lines[at]
+        side = "old" if line.kind == "removed" else "new"
+        last = line.number + comment.last_line - comment.line
+        anchor = {"side": side, "first": line.number, "last": last}
+    return {**comment._asdict(), "text": plain(comment.text), "where": comment.where, "anchor": anchor}
