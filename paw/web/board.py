@@ -90,7 +90,7 @@ def _row(row: Row) -> dict[str, Any]:
         "repository": row.repository.project.key,
         "label": visible(row.label),
         "state": row.state,
-        "remark": plain(row.remark),
+        "remark": plain(_remark(row.status) if row.status else row.remark),
         "since": row.since,
         "urgent": row.urgent,
         "cli": row.cli,
@@ -98,6 +98,13 @@ def _row(row: Row) -> dict[str, Any]:
         "questions": questions,
         "agent": _agent(row.status) if row.status else None,
     }
+
+
+def _remark(status: AgentStatus) -> str:
+    """Word an agent's remark without what the page shows as signs: its conflicts, and that it is done or verified."""
+    agent = status.agent._replace(work=status.agent.work._replace(done_tip=None))
+    reported = None if status.reported == "verified" else status.reported
+    return wording.remark(status._replace(agent=agent, conflicts=(), reported=reported))
 
 
 def _agent(status: AgentStatus) -> dict[str, Any]:

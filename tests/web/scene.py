@@ -48,7 +48,9 @@ def apply(code, cents):
     return cents - cents * percent // 100
 '''
 COUPON_TEST = 'from shop import coupons\n\n\ndef test_welcome():\n    assert coupons.apply("WELCOME", 2000) == 1800\n'
-FREE_SHIPPING = CART.replace("    return goods + SH", "    if goods >= 5000:\n        return goods\n    return goods + SH")
+FREE_SHIPPING = CART.replace(
+    "    return goods + SH", "    if goods >= 5000:\n        return goods\n    return goods + SH"
+)
 DONE = [["commit", "Do the task"], ["done"]]
 
 # By repository and branch: the task, and the steps.

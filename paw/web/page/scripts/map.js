@@ -55,7 +55,7 @@ function repositoryBox({ key, name, links }) {
   return el(
     "section.card",
     {},
-    el("header", {}, el("h2", {}, name), others.length && el("span.faint", {}, `and ${counted(others.length, "agent")} in the clear`)),
+    el("header", {}, el("h2", {}, name), others.length && el("span.faint", {}, `${counted(others.length, "other agent")} in the clear`)),
     el(
       "div.map",
       {},

@@ -63,7 +63,7 @@ export class Detail {
 }
 
 function heading(row) {
-  const { symbol, tone } = stateLook(row);
+  const { name, symbol, tone } = stateLook(row);
   return [
     el(
       "div.detail-title",
@@ -71,7 +71,7 @@ function heading(row) {
       el("a.button.quiet.square.back", { href: address("board"), "aria-label": "Back to the board" }, icon("back")),
       el("h1", {}, row.label),
     ),
-    el("div.chips", {}, chip([row.state, " ", ago(row.since)], tone, symbol), row.agent && chips(row.agent)),
+    el("div.chips", {}, chip([name, " ", ago(row.since)], tone, symbol), row.agent && chips(row.agent)),
     el("div.buttons", {}, row.agent ? buttons(row) : dismissal(row)),
   ];
 }

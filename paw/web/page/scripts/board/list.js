@@ -4,7 +4,7 @@ import { address } from "../addresses.js";
 import { arrange, el, redraw } from "../dom.js";
 import { live, repositoryName } from "../live.js";
 import { ago } from "../widgets.js";
-import { chips, hostTag, stateIcon } from "./signs.js";
+import { chips, hostTag, stateIcon, stateLook } from "./signs.js";
 
 const GROUPS = ["Needs you", "Ready for review", "Working", "At rest", "Queued", "Landed"];
 
@@ -82,7 +82,7 @@ function cells(row, repository) {
       row.remark && el("span.remark", {}, row.remark),
       agent?.last_words && el("span", {}, agent.last_words),
     ),
-    el("span.row-state", {}, row.state, " ", ago(row.since)),
+    el("span.row-state", {}, stateLook(row).name, " ", ago(row.since)),
     el("span.row-spent", {}, agent?.tokens ? `${agent.tokens} tokens` : row.cli),
   ];
 }

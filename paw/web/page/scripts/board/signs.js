@@ -15,6 +15,7 @@ const STATES = new Map([
   ["exited", ["stopped", "bad"]],
   ["working", ["spinner", "busy"]],
   ["starting", ["spinner", "busy"]],
+  ["done", ["done", "good"]],
   ["queued", ["clock", ""]],
   ["stopped", ["stopped", ""]],
   ["landed", ["merge", "accent"]],
@@ -30,15 +31,17 @@ const REVIEWS = {
   changed: ["new since review", "accent", "comment"],
 };
 
+/** Say what a row's state is called, and how it is drawn. An agent that rests with its work finished is "done". */
 export function stateLook(row) {
-  const isDone = row.agent?.done && !row.agent.rejected;
-  const [symbol, tone] = STATES.get(row.state) ?? (isDone ? ["done", "good"] : ["idle", ""]);
-  return { symbol, tone };
+  const isDone = row.agent?.done && !row.agent.rejected && ["idle", "unknown"].includes(row.state);
+  const name = isDone ? "done" : row.state;
+  const [symbol, tone] = STATES.get(name) ?? ["idle", ""];
+  return { name, symbol, tone };
 }
 
 export function stateIcon(row) {
   const { symbol, tone } = stateLook(row);
-  return el(`span.state.${tone}`, { title: row.state }, icon(symbol));
+  return el(`span.state.${tone}`, {}, icon(symbol));
 }
 
 export function gatesChip(gates) {

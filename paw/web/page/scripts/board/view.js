@@ -10,6 +10,7 @@ import { Detail } from "./detail.js";
 import { List } from "./list.js";
 import { newTask } from "./new_task.js";
 import { noteRepository } from "./repositories.js";
+import { stateLook } from "./signs.js";
 
 const SIDE_BY_SIDE = matchMedia("(min-width: 960px)");
 let lastSelected = null;
@@ -122,8 +123,8 @@ class BoardView {
 }
 
 function matches(row, words) {
-  const facts = [row.label, row.agent?.branch, repositoryName(row.repository), row.agent?.host, row.state, row.cli];
-  const text = [...facts, row.remark].join(" ").toLowerCase();
+  const facts = [row.label, row.agent?.branch, repositoryName(row.repository), row.agent?.host, row.cli];
+  const text = [...facts, row.state, stateLook(row).name, row.remark].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 

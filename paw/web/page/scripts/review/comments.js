@@ -55,7 +55,7 @@ export class Comments {
 
   /** List all that is to be shown: each with its place, what it is drawn from, and how. */
   notes() {
-    const comments = this.state.standing?.comments ?? [];
+    const comments = this.state.standing.comments;
     const drafts = [...this.state.drafts.entries().values()];
     const notes = [];
     for (const comment of comments) {

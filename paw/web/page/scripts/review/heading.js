@@ -40,7 +40,7 @@ export function heading(view) {
       "div.review-options",
       {},
       el("span.tree-button", {}, iconButton("Files", "files", () => view.switchTree())),
-      state.standing?.reviewed_tip && switcher("Scope", SCOPES, sinceReview, (since) => view.load(tip, since)),
+      state.standing.reviewed_tip && switcher("Scope", SCOPES, sinceReview, (since) => view.load(tip, since)),
       switcher("Layout", LAYOUTS, view.isSplit, (isSplit) => view.setLayout(isSplit)),
     ),
     el(

@@ -28,17 +28,29 @@ export class ReviewState {
   }
 
   get unsent() {
-    return this.standing?.comments.filter((comment) => !comment.sent_at) ?? [];
+    return this.standing.comments.filter((comment) => !comment.sent_at);
   }
 
-  /** Read the list of files. Without `tip` it is that of the agent's latest commit. */
-  async load({ tip = null, sinceReview = null } = {}) {
-    this.outline = await call("outline", { ...this.subject, tip, since_review: sinceReview });
+  /**
+   * Move to a commit; without `tip`, to the agent's latest. `show` is called in the same instant, so that no button
+   * can act on a commit that is not on the page.
+   */
+  load(tip, sinceReview, show) {
+    return this.inTurn(async () => {
+      const outline = await call("outline", { ...this.subject, tip, since_review: sinceReview });
+      this.standing = await call("standing", { ...this.subject, tip: outline.tip, before: outline.before });
+      this.outline = outline;
+      show();
+    });
   }
 
-  /** Hand over what is waiting, and read the standing again. One exchange runs at a time. */
+  /** Hand over what is waiting, and read the standing again. */
   sync() {
-    this.turn = this.turn.catch(() => {}).then(() => this.exchange());
+    return this.inTurn(() => this.exchange());
+  }
+
+  inTurn(work) {
+    this.turn = this.turn.catch(() => {}).then(work);
     return this.turn;
   }
 
@@ -76,7 +88,7 @@ export class ReviewState {
 
   /** Return a function that says whether a file, as it is now, has been viewed. */
   viewedTest() {
-    const marks = new Map(this.standing?.viewed.map((entry) => [entry.path, { ...entry, viewed: true }]));
+    const marks = new Map(this.standing.viewed.map((entry) => [entry.path, { ...entry, viewed: true }]));
     for (const [path, mark] of this.marks.entries()) marks.set(path, mark);
     return (file) => {
       const mark = marks.get(file.new.path);

@@ -27,7 +27,7 @@ export function approveAndLand(state, row) {
 function leftOut(state) {
   const notes = [];
   const unsent = state.unsent.length + state.drafts.entries().size;
-  if (state.standing && state.standing.tip !== state.outline.tip) notes.push("Its newer commits are left out.");
+  if (state.standing.tip !== state.outline.tip) notes.push("Its newer commits are left out.");
   if (unsent) notes.push(`You have ${counted(unsent, "unsent comment")}.`);
   return notes;
 }

@@ -4,6 +4,7 @@ import { address, go } from "../addresses.js";
 import { noteRepository } from "../board/repositories.js";
 import { el, fill, redraw } from "../dom.js";
 import { findRow, live } from "../live.js";
+import { Lost } from "../server.js";
 import { notice } from "../shell/tray.js";
 import { keep, recall } from "../storage.js";
 import { emptyState } from "../widgets.js";
@@ -30,6 +31,7 @@ class ReviewView {
   constructor(row) {
     this.row = row;
     this.isGone = false;
+    this.awaitsServer = false; // it was lost before anything had been read
     this.isSplit = recall("side by side", false);
     this.state = new ReviewState(row, () => this.draw());
     this.sections = [];
@@ -44,7 +46,7 @@ class ReviewView {
 
   /** Say whether the agent has committed since the commit on the page. */
   get isBehind() {
-    return this.state.outline.tip !== (this.state.standing?.tip ?? this.state.outline.tip);
+    return this.state.outline.tip !== this.state.standing.tip;
   }
 
   update() {
@@ -53,6 +55,7 @@ class ReviewView {
     if (!this.isGone) this.row = row;
     this.draw();
     if (live.connection !== "up" || this.isGone) return;
+    if (this.awaitsServer) this.load();
     this.state.refreshSoon();
     for (const { diff } of this.sections) {
       if (diff.hasFailed) diff.load();
@@ -65,17 +68,18 @@ class ReviewView {
 
   /** Read a commit; with none, the latest. */
   async load(tip = null, sinceReview = null) {
+    this.awaitsServer = false;
     try {
-      await this.state.load({ tip, sinceReview });
-      await this.state.sync();
+      await this.state.load(tip, sinceReview, () => this.layOut());
+      this.state.refreshSoon();
     } catch (error) {
-      if (!this.state.outline) {
+      if (this.state.outline) {
+        notice(error.message, true);
+      } else {
+        this.awaitsServer = error instanceof Lost;
         fill(this.body, nothingToRead(sentence(error.message)));
-        return;
       }
-      notice(error.message, true);
     }
-    this.layOut();
   }
 
   setLayout(isSplit) {
@@ -93,7 +97,6 @@ class ReviewView {
   layOut() {
     const { files, since_review: sinceReview } = this.state.outline;
     this.close();
-    this.laidOut = this.state.outline;
     this.sections = files.map((file) => this.sectionFor(file));
     this.tree = new Tree(files, (file) => this.show(this.sections[files.indexOf(file)]));
     this.cursor = new Cursor(this.sections, this.comment.bind(this), (section) => this.tree.mark(section.file));
@@ -119,16 +122,16 @@ class ReviewView {
 
   draw() {
     const { outline, standing, drafts } = this.state;
-    if (!outline || outline !== this.laidOut) return;
+    if (!outline) return;
     const summary = [this.row, outline.tip, outline.since_review, this.isSplit, this.isGone];
-    redraw(this.heading, [summary, standing?.reviewed_tip, this.state.unsent.length], () => heading(this));
+    redraw(this.heading, [summary, standing.reviewed_tip, this.state.unsent.length], () => heading(this));
     redraw(this.leftOut, [summary, this.isBehind], () => leftOut(this));
     const isViewed = this.state.viewedTest();
     const drafted = new Set([...drafts.entries().values()].map((draft) => draft.path));
     for (const section of this.sections) {
       section.showViewed(isViewed(section.file), drafted.has(section.file.new.path));
     }
-    this.tree.update(isViewed, standing?.comments ?? []);
+    this.tree.update(isViewed, standing.comments);
     this.comments.draw();
   }
 
@@ -184,7 +187,7 @@ class ReviewView {
       [["L"], "Approve and land", () => approveAndLand(state, this.row)],
       [["q"], "Back to the board", () => go("board")],
     ];
-    const whenShown = (run) => () => state.outline && state.outline === this.laidOut && run();
+    const whenShown = (run) => () => state.outline && run();
     return listed.map(([keys, label, run]) => ({ keys, label, run: whenShown(run) }));
   }
 }

@@ -1,0 +1,246 @@
+"""The page itself, in Chromium. Any error in its console fails a test, and so does any request to another origin."""
+
+import json
+import socket
+import socketserver
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.web import scene
+from tests.web.kit import Served, chromium
+from tests.world import wait_for
+
+pytestmark = pytest.mark.browser
+
+LINES = "".join(f"value_{number} = {number}\n" for number in range(1, 21))
+MARKUP = "<img src=x onerror=window.ran=1>"
+SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"><script>top.ran = 1</script></svg>\n'
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("chromium")) as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser):
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    page = context.new_page()
+    troubles = []
+    page.on("pageerror", troubles.append)
+    page.on("console", lambda said: "Failed to load resource" in said.text or troubles.append(said.text))
+    page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:")) or troubles.append(sent.url))
+    yield page
+    context.close()
+    assert not troubles
+
+
+def review(tab, address):
+    tab.goto(address)
+    tab.wait_for_selector(".row")
+    tab.keyboard.press("R")
+    tab.wait_for_selector(".line")
+
+
+def press(tab, *keys):
+    for key in keys:
+        tab.keyboard.press(key)
+
+
+def select(tab, label):
+    tab.click(f".row:has(strong:text-is('{label}'))")
+    tab.wait_for_selector(f".detail h1:text-is('{label}')")
+
+
+def comments(world):
+    return [(one["line"], one["last_line"], one["text"]) for one in world.json("review", "a")["comments"]]
+
+
+def test_triage_in_a_real_session(world, served, tab):
+    tab.goto(served.address)
+    tab.wait_for_selector("text=No agents yet")
+    scene.build(world)
+    tab.wait_for_selector(".row:has-text('feat/coupons'):has-text('passed'):has-text('1 conflict'):has-text('tokens')")
+    tab.wait_for_selector(".urgent .row >> nth=1")
+    assert set(tab.locator(".urgent strong").all_inner_texts()) == {"feat/stripe", "docs/returns"}
+    assert tab.title() == "(2) git-paw"
+
+    select(tab, "docs/returns")
+    tab.get_by_label("Answer docs/returns").fill("It is 30 days.")
+    press(tab, "Control+Enter")
+    tab.wait_for_selector(".preview .output:has-text('It is 30 days.')")
+    select(tab, "feat/stripe")
+    tab.click(".choices button:has-text('Yes')")
+    tab.wait_for_selector(".urgent", state="detached")
+
+    press(tab, "M")
+    tab.wait_for_selector("li:has-text('feat/gift-cards starts after feat/coupons')")
+    tab.wait_for_selector("li:has-text('feat/receipts is blocked by feat/stripe')")
+    assert tab.locator(".arc").count() == 3
+    tab.click("text=Both sides")
+    tab.wait_for_selector(".side:first-child .clashing:has-text('coupons.apply')")
+    tab.wait_for_selector(".side:last-child .clashing:has-text('goods >= 5000')")
+
+    press(tab, "B")
+    select(tab, "feat/coupons")
+    press(tab, "R")
+    tab.click(".line.added .number >> nth=1")
+    tab.keyboard.type("Import only what you use")
+    press(tab, "Control+Enter")
+    tab.click("text=Send 1 comment")
+    tab.wait_for_selector(".note .chip span:text-is('sent')")
+    press(tab, "q")
+    tab.wait_for_selector(".preview .output:has-text('Import only what you use')")
+
+    press(tab, "s")
+    tab.click("dialog >> button:has-text('Stop')")
+    tab.wait_for_selector(".row:has-text('feat/coupons'):has-text('stopped')")
+    press(tab, "n")
+    tab.get_by_label("Task", exact=True).fill("Add a wish list")
+    tab.wait_for_selector("dialog option:text-is('dummy')", state="attached")
+    press(tab, "Control+Enter")
+    tab.wait_for_selector(".row:has-text('wish-list'):has-text('shop')")
+
+
+def test_a_review_by_keyboard_lands_only_what_was_read(world, crew, served, tab):
+    world.commit({"f.py": LINES})
+    agent = crew.add("a", {"f.py": LINES.replace("= 10\n", "= 'ten'\n"), "g.py": "one\ntwo\nthree\n"})
+    review(tab, served.address)
+    assert tab.locator(".added mark.syntax-string").all_inner_texts() == ["'ten'"]
+    press(tab, "d")
+    tab.wait_for_selector(".pair:has(.removed):has(.added)")
+    press(tab, "v")
+    tab.wait_for_selector(".line:has-text('three')")
+    press(tab, "j", "J", "c")
+    tab.keyboard.type("Both of these")
+    press(tab, "Control+Enter")
+    tab.wait_for_selector(".pair:has-text('two') + .note:has-text('not sent yet')")
+    assert comments(world) == [(1, 2, "Both of these")]
+
+    read = crew.tip("a")
+    world.commit({"unread.py": "new\n"}, cwd=agent.path)
+    world.paw("note", "a", "More")  # with no broker, a commit rings no bell
+    tab.wait_for_selector("text=It has committed again")
+    press(tab, "L")
+    tab.wait_for_selector(f"dialog:has-text('{read[:7]}'):has-text('newer commits are left out')")
+    press(tab, "Enter")
+    tab.wait_for_selector(".report[data-state=succeeded]:has-text('Landed a')")
+    assert crew.files() == {"f.py", "g.py"}
+    press(tab, "u")
+    tab.wait_for_selector(".file[aria-label='unread.py']")
+    assert tab.locator(".file").count() == 1
+
+
+def test_comments_and_marks_outlast_a_reload_and_a_lost_server(world, crew, tab):
+    crew.add("a", {"f.py": LINES, "g.py": "one\n"})
+    with Served(world) as first:
+        review(tab, first.address)
+        tab.click(".line[data-number='3'] .sign")
+        tab.keyboard.type("Half a thou")
+        tab.reload()
+        assert tab.input_value(".line[data-number='3'] + .note textarea") == "Half a thou"
+    tab.wait_for_selector(".connection:has-text('Lost the server')")
+    tab.fill(".note textarea", "Half a thought")
+    press(tab, "Control+Enter")
+    tab.check(".file[aria-label='g.py'] input")
+    tab.wait_for_selector("text=kept in this browser")
+
+    with Served(world, first.port) as second:
+        tab.wait_for_selector(".connection:has-text('has been restarted')")
+        tab.context.new_page().goto(second.address)
+        tab.wait_for_selector(".note:has-text('not sent yet')")
+        assert comments(world) == [(3, 3, "Half a thought")]
+        wait_for(lambda: tab.evaluate("localStorage.length") == 1)  # only the token
+        tab.reload()
+        tab.wait_for_selector("text=1 of 2 viewed")
+
+
+def test_what_agents_wrote_stays_text(world, crew, served, tab):
+    crew.add("a<b>x", {f"{MARKUP}.html": "<script>window.ran = 1</script>\n", "logo.svg": SVG})
+    world.paw("note", "a<b>x", MARKUP)
+    tab.goto(served.address)
+    assert MARKUP in tab.inner_text(".row:has-text('a<b>x')")
+    press(tab, "R")
+    tab.wait_for_selector("figcaption:has-text('30 × 20')")
+    assert tab.get_attribute(".pictures img", "src").startswith("data:image/svg+xml")
+    assert tab.inner_text(".path >> nth=0") == f"{MARKUP}.html"
+    assert tab.inner_text(".line code >> nth=0") == "<script>window.ran = 1</script>"
+    assert tab.evaluate("window.ran") is None
+
+
+def test_a_large_diff_is_fetched_only_as_it_is_read(crew, served, tab):
+    crew.add("a", {f"f{number:02}.py": "x = 1\n" * 500 for number in range(40)})
+    asked = []
+    tab.on("request", lambda sent: sent.url.endswith("/api/file") and asked.append(json.loads(sent.post_data)["path"]))
+    review(tab, served.address)
+    assert asked == ["f00.py"]
+    tab.click(".leaf:has-text('f30.py')")
+    tab.locator(".file[aria-label='f30.py'] .line[data-number='299']").scroll_into_view_if_needed()
+    tab.wait_for_selector(".file[aria-label='f30.py'] .line[data-number='500']")
+    assert "f15.py" not in asked
+
+
+@contextmanager
+def serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_address[1]
+        server.shutdown()
+
+
+def tunnel(port):
+    """Make a server that passes each connection on to another port, as `ssh -L` does."""
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def forward(client, *_):
+        with socket.create_connection(("127.0.0.1", port)) as upstream:
+            threading.Thread(target=pump, args=[upstream, client], daemon=True).start()
+            pump(client, upstream)
+
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), forward)
+    server.daemon_threads = True
+    return server
+
+
+def test_at_a_phones_width_through_a_tunnel(crew, served, tab):
+    crew.add("feat/" + "long-" * 20 + "name", {"deep/" * 12 + "f.py": "x = '" + "y" * 300 + "'\n"})
+    tab.set_viewport_size({"width": 390, "height": 800})
+    too_wide = "[...document.querySelectorAll('html, main, main div')].some((e) => e.scrollWidth > innerWidth)"
+    with serving(tunnel(served.port)) as port:
+        tab.goto(served.address.replace(str(served.port), str(port), 1))
+        for control in (".row", "a:text-is('Review')", ".line .sign", "[aria-label=Files]:is(button)", ".leaf"):
+            tab.wait_for_selector(control)
+            assert not tab.evaluate(too_wide), control
+            tab.click(control)
+
+
+def test_another_port_learns_only_what_opens_nothing(served, tab):
+    cookies = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            cookies.append(self.headers["Cookie"])
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\nHello")
+
+    tab.goto(served.address)
+    tab.wait_for_selector("text=No agents yet")
+    assert "key" not in tab.url
+    with serving(HTTPServer(("127.0.0.1", 0), Neighbour)) as port:
+        tab.goto(f"http://127.0.0.1:{port}/api/anything")
+        assert tab.evaluate("localStorage.length + document.cookie") == "0"
+    assert cookies[0].startswith("git-paw-")
+    assert served.request("POST", "/api/board", "{}", {"Cookie": cookies[0]}).status == 401
+
+    stranger = tab.context.browser.new_page()
+    stranger.goto(served.address)
+    stranger.wait_for_selector("text=This browser has no key yet")
+    stranger.close()
