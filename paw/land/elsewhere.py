@@ -49,6 +49,7 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     """
     branches = Branches(project)
     looks = project.table(tables.MERGE_LOOKS, Look)
+    everyone = project.agents.all()
     found: list[Arrival] = []
     for agent in _with_rivals(project, agents):
         tip = branches.tip(agent.branch)
@@ -57,7 +58,7 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
         # An attempt may have made the very same change as the rival that was merged.
         if groups.has_lost(project, agent) or any(agent.is_rival_of(one.agent) for one in found):
             continue
-        heads = _heads(project, agent, branches)
+        heads = _heads(agent, everyone, branches)
         if not heads or (tip == agent.start and agent.created_branch):
             continue
         published = _published(project, agent, branches)
@@ -82,9 +83,9 @@ def _with_rivals(project: Project, agents: Sequence[Agent] | None) -> list[Agent
     return sorted(wanted, key=lambda agent: groups.is_unpicked(project, agent))
 
 
-def _heads(project: Project, agent: Agent, branches: Branches) -> dict[str, str]:
+def _heads(agent: Agent, everyone: Sequence[Agent], branches: Branches) -> dict[str, str]:
     """Return the tips of the branches that may have taken the agent's work since it started, by name."""
-    base = history.trunk(agent, project.agents.all())  # in a stack, work is home only once it is there
+    base = history.trunk(agent, everyone)  # in a stack, work is home only once it is there
     heads = {name: branches.tip(name) for name in branches.both_sides(base) if name != agent.branch}
     unmoved = agent.start if agent.created_branch else None
     return {name: head for name, head in heads.items() if head and head != unmoved}

@@ -66,7 +66,7 @@ def tip(member: Member, refs: Refs) -> str | None:
 def base_commit(project: Project, member: Member, refs: Refs) -> str:
     """Return the commit at a member's base, or where it started if the base is gone."""
     commit = refs.get(f"refs/heads/{member.base}") or refs.get(f"refs/remotes/{member.base}")
-    commit = commit or _resolved(project, member.base, frozenset(refs.items()))
+    commit = commit or _resolved(project, member.base, hash(frozenset(refs.items())))
     if commit:
         return commit
     return member.start if isinstance(member, Agent) else "HEAD"
@@ -101,7 +101,7 @@ def _current_branch(checkout: Path) -> str | None:
 
 # In these two, the last argument only makes the cache ask git again once it has changed.
 @lru_cache(64)
-def _resolved(project: Project, base: str, _refs: frozenset[tuple[str, str]]) -> str | None:
+def _resolved(project: Project, base: str, _refs_hash: int) -> str | None:
     return project.git.commit_of(base)
 
 

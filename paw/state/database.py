@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from paw.errors import PawError
 from paw.state import tables
@@ -36,6 +36,17 @@ class Database:
             if not self._connection and not self.path.exists():
                 return []
             return self._connect().execute(sql, values).fetchall()
+
+    def revision(self) -> tuple[int, int] | None:
+        """Return a value that changes with every write by any process, or None if there is no committed state.
+
+        Inside a transaction there is none, since a rollback would not change the value.
+        """
+        with self._lock:
+            if not self._connection or self._connection.in_transaction:
+                return None
+            by_others = self._connection.execute("PRAGMA data_version").fetchone()[0]
+            return by_others, self._connection.total_changes
 
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
         with self.transaction():
@@ -134,6 +145,14 @@ class Database:
         return version
 
 
+class _Reading(NamedTuple):
+    """All records of a table, as they stood at this revision of the database or a later one."""
+
+    revision: tuple[int, int] | None
+    by_text: dict[str, Any]
+    by_key: dict[str, Any]
+
+
 class Table(Generic[T]):
     """Flat NamedTuples stored by key, in the order in which they were first put.
 
@@ -144,19 +163,24 @@ class Table(Generic[T]):
         self._db = db
         self._space = space.name
         self._shape: Any = shape
-        self._last_read: dict[str, T] = {}
+        self._last_read = _Reading(None, {}, {})
 
     def get(self, key: str) -> T | None:
         rows = self._db.query("SELECT value FROM records WHERE space = ? AND key = ?", self._space, key)
         return self._decode(rows[0][0]) if rows else None
 
     def items(self) -> dict[str, T]:
-        rows = self._db.query("SELECT key, value FROM records WHERE space = ? ORDER BY rowid", self._space)
-        # A long queue has more agents than the shared cache holds, so the last reading is kept as well.
+        """Return the records by key. They are read again only if the database has changed since the last call."""
+        revision = self._db.revision()
         last = self._last_read
-        decoded = {text: last.get(text) or self._decode(text) for _, text in rows}
-        self._last_read = decoded
-        return {key: decoded[text] for key, text in rows}
+        if revision and revision == last.revision:
+            return dict(last.by_key)
+        rows = self._db.query("SELECT key, value FROM records WHERE space = ? ORDER BY rowid", self._space)
+        # A long queue has more agents than the shared cache holds.
+        by_text = {text: last.by_text.get(text) or self._decode(text) for _, text in rows}
+        by_key = {key: by_text[text] for key, text in rows}
+        self._last_read = _Reading(revision, by_text, by_key)
+        return dict(by_key)
 
     def all(self) -> list[T]:
         return list(self.items().values())

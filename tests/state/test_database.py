@@ -45,3 +45,22 @@ def test_an_older_database_is_migrated_and_a_newer_one_refused(tmp_path, monkeyp
     assert sqlite3.connect(tmp_path / "state.db").execute("SELECT * FROM more").fetchall() == []
     with pytest.raises(PawError, match="newer git-paw"):
         Database(tmp_path).query("SELECT 1")
+
+
+def test_a_kept_reading_gives_way_to_any_write_and_never_holds_what_was_rolled_back(tmp_path):
+    db = Database(tmp_path)
+    table = Table(db, THINGS, Old)
+    table.put("a", Old("first"))
+    table.items().clear()  # the caller's own copy
+    assert table.all() == [Old("first")]
+
+    Table(db, THINGS, Old).put("a", Old("same connection"))
+    assert table.all() == [Old("same connection")]
+    Table(Database(tmp_path), THINGS, Old).put("a", Old("another"))
+    assert table.all() == [Old("another")]
+
+    with pytest.raises(PawError), db.transaction():
+        table.put("a", Old("undone"))
+        assert table.all() == [Old("undone")]
+        raise PawError("no")
+    assert table.all() == [Old("another")]
