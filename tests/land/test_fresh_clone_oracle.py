@@ -1,19 +1,25 @@
 """Seeded sequences of landings with leftovers, flakes and changed set-up, judged by a fresh clone.
 
-GIT_PAW_SEEDS=0:100 runs that range of seeds in place of the one that runs by default.
+GIT_PAW_SEEDS=0:100 runs that range of seeds in place of those that run by default.
 """
 
 import os
 import random
 import shutil
+import signal
+import subprocess
 
 import pytest
 
 from paw.land import landings
+from paw.land.ahead import worker
 from paw.land.verify import verify
+from paw.state.project import Project
 from tests.land.crew import Crew
+from tests.world import PAW, wait_for
 
 SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:1").split(":")))
+SLOTS_SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:4").split(":")))
 ROUNDS = 3
 # Builds into an ignored folder without cleaning it, and is strict or lenient as the copied .env and a variable say.
 CHECK = """\
@@ -23,23 +29,24 @@ mkdir -p out && cp src/* out/ && [ -e out/core ] || exit 2
 ! ls bad-* 2>/dev/null || exit 3
 [ "$IN_FILE$IN_SHELL" = lenientlenient ] || ! ls sloppy-* 2>/dev/null
 """
-# Fails on the run that the file `flake` counts down to, and leaves a process behind that spoils later runs.
+# Fails on the run whose number is in the file `flake`, and leaves a process behind that spoils later runs.
 GATE = """\
-left=$(($(cat "$HOME/flake") - 1)); echo $left >"$HOME/flake"
-[ $left != 0 ] && sh check; code=$?
+run=1; until mkdir "$HOME/runs/$run" 2>/dev/null; do run=$((run + 1)); done
+[ $run != "$(cat "$HOME/flake")" ] && sh check; code=$?
 (while touch litter; do sleep 0.05; done) >/dev/null 2>&1 &
 exit $code"""
 
 
 class Run:
-    def __init__(self, world, project, monkeypatch, seed):
+    def __init__(self, world, project, monkeypatch, seed, land=""):
         self.world = world
         self.monkeypatch = monkeypatch
         self.random = random.Random(seed)
         self.crew = Crew(world, project)
         self.kinds = {}  # by branch
         world.commit({"check": CHECK, "src/core": "x\n", "src/extra": "x\n", ".gitignore": "out\n.env\n"})
-        self.crew.gate(GATE, '[worktree]\nenv.copy = [".env"]')
+        self.crew.gate(GATE, f'[worktree]\nenv.copy = [".env"]\n[land]\n{land}')
+        (world.home / "runs").mkdir()
         self.set_up("lenient", "lenient")
         self.flake_at(0)
 
@@ -50,7 +57,10 @@ class Run:
         self.monkeypatch.setenv("IN_SHELL", in_shell)
 
     def flake_at(self, run):
-        (self.world.home / "flake").write_text(str(run))
+        (self.world.home / "flake").write_text(str(self.runs() + run))
+
+    def runs(self):
+        return len(os.listdir(self.world.home / "runs"))
 
     def add(self):
         kind = self.random.choice(["good", "good", "good", "bad", "sloppy", "stale"])
@@ -72,6 +82,9 @@ class Run:
         shutil.copy(self.world.repo / ".env", clone)
         return not self.world.run("sh", "check", cwd=clone, env={"IN_SHELL": self.in_shell}, code=None).returncode
 
+    def meanwhile(self):
+        """What happens between the agents' finishing and the landing."""
+
     def round(self):
         chance = self.random
         agents = [self.add() for _ in range(chance.randint(1, 3))]
@@ -79,6 +92,7 @@ class Run:
             self.flake_at(chance.randint(0, 3))
             for verdict in verify(self.crew.project, agents):
                 assert verdict.result != "gate" or not self.is_good(verdict.branch), verdict
+        self.meanwhile()
         if chance.random() < 0.6:
             self.set_up(*chance.choices(["lenient", "lenient", "strict"], k=2))
         target_passed = self.passes_in_a_fresh_clone()
@@ -95,8 +109,74 @@ class Run:
                 landings.undo(self.crew.project)
 
 
+class RunAhead(Run):
+    """Tests ahead in several slots, while that and `verify` are killed and the target moves."""
+
+    def __init__(self, world, project, monkeypatch, seed):
+        super().__init__(world, project, monkeypatch, seed, f"ahead = true\nslots = {seed % 4 + 1}")
+        project.update_session(status="active")
+        self.background = []
+
+    def add(self):
+        agent = super().add()
+        self.crew.finish(agent)
+        return agent
+
+    def begin(self, *words):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        before = self.runs()
+        process = subprocess.Popen([*PAW, *words], cwd=self.world.repo, start_new_session=True, **quiet)
+        self.background.append(process)
+        until = before + self.random.randint(1, 4)
+        wait_for(lambda: self.runs() >= until or process.poll() is not None, 120)
+        return process
+
+    def kill(self, process):
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    def meanwhile(self):
+        chance = self.random
+        for event in chance.sample(["finished", "killed", "verify killed", "moved", "under way"], 3):
+            self.flake_at(chance.randint(0, 3))
+            if event == "finished":
+                worker.catch_up(Project.find(self.world.repo))
+            elif event == "killed":
+                self.kill(self.begin("__ahead"))
+            elif event == "verify killed":
+                self.kill(self.begin("verify"))
+            else:
+                self.begin("__ahead")
+            if event == "moved":
+                self.world.commit({"moved": f"{self.runs()} {chance.random()}"})
+
+    def round(self):
+        try:
+            super().round()
+        finally:
+            for process in self.background:
+                process.terminate()
+                process.wait()
+        for member, text in self.crew.feedback().items():
+            assert not member.startswith("good"), text
+        for agent in self.crew.project.agents.all():  # each round has a queue of its own
+            self.crew.project.db.forget_agent(agent.id)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_what_lands_passes_in_a_fresh_clone_and_no_good_branch_is_blamed(world, project, monkeypatch, seed):
     run = Run(world, project, monkeypatch, seed)
     for _ in range(ROUNDS):
         run.round()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SLOTS_SEEDS)
+def test_the_same_holds_in_a_fresh_clone_with_testing_ahead_in_one_to_four_slots(world, project, monkeypatch, seed):
+    run = RunAhead(world, project, monkeypatch, seed)
+    try:
+        for _ in range(ROUNDS):
+            run.round()
+    finally:
+        world.paw("purge", "--force")  # which ends what a killed run has left
