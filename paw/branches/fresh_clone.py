@@ -53,6 +53,7 @@ class FreshClone:
         objects = self._real.env.get("GIT_OBJECT_DIRECTORY", str(project.common / "objects"))
         self.git = empty.with_env({"GIT_OBJECT_DIRECTORY": objects})
         self._attributes_of = self.git("hash-object", "-t", "tree", os.devnull)
+        self._alike = {self._attributes_of}  # the trees and commits that are known to have the same attributes
         self._attributes: dict[str, str] = {}  # the text of each file, by path
 
     def merge(self, ours: str, theirs: str) -> str | Conflict:
@@ -83,9 +84,15 @@ class FreshClone:
 
     def use_attributes_of(self, tree: str) -> int:
         """Make git read the `.gitattributes` files of this tree or commit, and return a hash of them."""
-        if tree != self._attributes_of:
+        if tree not in self._alike:
             self._write_attributes(tree)
         return hash(frozenset(self._attributes.items()))
+
+    def note_changes(self, before: str, after: str, changes: Sequence[trees.Change]) -> None:
+        """Learn from all that differs between two trees, which may spare `use_attributes_of` asking git."""
+        names = {os.path.basename(entry.path) for change in changes for entry in change}
+        if before in self._alike and ".gitattributes" not in names:
+            self._alike.add(after)
 
     def _write_attributes(self, tree: str) -> None:
         changes = trees.changes(self.git, self._attributes_of, tree, "--", ":(glob)**/.gitattributes")
@@ -99,6 +106,7 @@ class FreshClone:
             if not text:
                 del self._attributes[path]
         self._attributes_of = tree
+        self._alike = {tree}
 
     def _fetch_files(self, ours: str, theirs: str) -> None:
         """In a partial clone, get the files that a merge will read. Only the real repository can fetch them."""

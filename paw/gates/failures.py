@@ -20,6 +20,7 @@ class _Failed(NamedTuple):
     output: str
     log: str
     confirmed_against: str = ""  # the key of the run without the change that is at fault
+    batch: str = ""  # a digest of all the branches among which that was last found
 
     @property
     def failure(self) -> Failure:
@@ -38,13 +39,18 @@ class Failures:
         found = self._table.get(key)
         return found.failure if found else None
 
-    def is_confirmed(self, key: str, against: str) -> bool:
+    def is_confirmed(self, key: str, against: str, batch: str = "") -> bool:
+        """Say whether the change from one run to the other was blamed. With `batch`, among exactly those branches."""
         found = self._table.get(key)
-        return found is not None and found.confirmed_against == against
+        return found is not None and found.confirmed_against == against and batch in ("", found.batch)
 
-    def remember(self, key: str, failure: Failure, confirmed_against: str = "") -> None:
+    def knows_batch(self, batch: str) -> bool:
+        """Say whether a branch has been blamed among exactly these."""
+        return any(failed.batch == batch for failed in self._table.all())
+
+    def remember(self, key: str, failure: Failure, confirmed_against: str = "", batch: str = "") -> None:
         """Store a failure, and drop the oldest ones."""
-        failed = _Failed(*failure.gate, failure.how, failure.output, failure.log, confirmed_against)
+        failed = _Failed(*failure.gate, failure.how, failure.output, failure.log, confirmed_against, batch)
         with self._db.transaction():
             self._table.put(key, failed)
             for old in list(self._table.items())[:-MAX_FAILURES]:

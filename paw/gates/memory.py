@@ -84,13 +84,13 @@ class Memory:
             if self._role == "ahead":
                 self.failures.remember(key, outcome.failure)
 
-    def recall_blame(self, with_change: Check, without_change: Check) -> Failure | None:
+    def recall_blame(self, with_change: Check, without_change: Check, batch: str = "") -> Failure | None:
         """Return the failure for which testing ahead has blamed this very change."""
         key = self.key(with_change)
-        if self._role == "alone" or not self.failures.is_confirmed(key, self.key(without_change)):
+        if self._role == "alone" or not self.failures.is_confirmed(key, self.key(without_change), batch):
             return None
         return self.failures.get(key)
 
-    def record_blame(self, with_change: Check, without_change: Check, failure: Failure) -> None:
+    def record_blame(self, with_change: Check, without_change: Check, failure: Failure, batch: str) -> None:
         if self._role == "ahead":
-            self.failures.remember(self.key(with_change), failure, self.key(without_change))
+            self.failures.remember(self.key(with_change), failure, self.key(without_change), batch)

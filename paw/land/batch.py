@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from paw.errors import PawError
-from paw.gates import gates
+from paw.gates import gates, stamps
 from paw.land import blame, candidates, merge, rejections
 from paw.land.blame import Trial
 from paw.land.candidates import Skipped
@@ -53,6 +53,10 @@ class Batch:
         project = screen.clone.project
         self._needs = candidates.needs(project, works)
         self.works = candidates.ordered(project, works, self._needs)
+        self._digest = stamps.digest(screen.head, [work.tip for work in self.works])
+        self._was_sorted_ahead = screen.runner.role == "land" and screen.runner.memory.failures.knows_batch(
+            self._digest
+        )
 
     def sort(self) -> None:
         """Judge the branches, and keep the gates' verdicts for `list` and the dashboard."""
@@ -87,7 +91,7 @@ class Batch:
                 self.screen.runner.memory.failures.forget_unconfirmed()
             self.passed = steps[: finding.passing]
             if finding.blame.own:
-                trials.record_blame(finding.passing, finding.blame.own)
+                trials.record_blame(finding.passing, finding.blame.own, self._digest)
                 self._reject(steps[finding.passing].work, finding.blame.own)
             elif finding.blame.shared:
                 self.passed = self._find_fix(steps)
@@ -181,7 +185,16 @@ class Batch:
         obstacle = self._obstacle and self._obstacle(step)
         if obstacle:
             return Skipped(work.branch, obstacle, held=True, reason="local")
-        return step
+        return self._blamed_ahead(steps, step) or step
+
+    def _blamed_ahead(self, steps: Sequence[Step], step: Step) -> Rejection | None:
+        """Reject at once what was rejected from this very batch, so that the rest are merged only once."""
+        if not self._was_sorted_ahead:
+            return None
+        failure = self._trials([*steps, step]).recall_blame(len(steps), self._digest)
+        if not failure:
+            return None
+        return rejections.for_failure(step.work, self.screen.target, failure, _branches(steps))
 
     def _for_conflict(self, work: Work, steps: Sequence[Step], conflict: Conflict) -> Rejection:
         """Describe a conflict, naming the earlier branches only if the work merges without them."""

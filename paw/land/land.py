@@ -21,6 +21,7 @@ from paw.progress import Progress, quietly
 from paw.session import queue
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system.run import parallel_map
 from paw.system.text import listed
 
 ATTEMPTS = 5  # at a target that keeps moving
@@ -169,15 +170,8 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
 
 def _read_works(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> tuple[list[Work], list[Work]]:
     """Return the works that have commits which `head` lacks, and those that have none."""
-    works = []
-    empty = []
-    for agent, tip in tips:
-        work = merge.work_of(project, agent, tip, head)
-        if work.commits:
-            works.append(work)
-        else:
-            empty.append(work)
-    return works, empty
+    works = parallel_map(lambda pair: merge.work_of(project, *pair, head), tips)
+    return [work for work in works if work.commits], [work for work in works if not work.commits]
 
 
 def _check_ready(project: Project, options: Options, runner: gates.Runner) -> None:

@@ -12,6 +12,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
+from paw.system.run import parallel_map
 from paw.system.text import one_line
 
 OLDEST_GIT = (2, 39)
@@ -109,7 +110,8 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     git = trees.as_stored(clone.project.git)
     made = []
     taken: set[str] = set()
-    for one in steps:
+    messages = parallel_map(lambda one: _messages(git, one.work), steps)
+    for one, own_messages in zip(steps, messages, strict=True):
         own = [commit for commit in reversed(one.work.commits) if commit not in taken]
         taken.update(own)
         if squash or one.work.history.must_squash:
@@ -119,7 +121,8 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
         else:
             side = one.work.tip
         parents = [head, side] if side else [head]
-        head = committer.commit_tree(git, one.tree, parents, _message(git, one.work, target, squash=not side))
+        message = _message(own_messages, one.work, target, squash=not side)
+        head = committer.commit_tree(git, one.tree, parents, message)
         made.append(head)
     return made
 
@@ -164,9 +167,13 @@ def _with_final_versions(project: Project, conflict: Conflict, final: str) -> st
     return trees.with_blobs(git, conflict.merge.tree, blobs)
 
 
-def _message(git: Git, work: Work, target: str, squash: bool) -> str:
+def _messages(git: Git, work: Work) -> list[str]:
+    """Return the messages of the agent's own commits, oldest first."""
     listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B", "--stdin")
-    messages = git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
+    return git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
+
+
+def _message(messages: Sequence[str], work: Work, target: str, squash: bool) -> str:
     if squash and len(messages) == 1:
         return messages[0]
     verb = "Squash" if squash else "Merge"

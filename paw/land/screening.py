@@ -66,6 +66,9 @@ class Screen:
         """Return why the step may not go on to the gates, if there is a reason."""
         work = step.work
         changes = trees.changes(self.clone.git, step.onto, step.merged, "-M")
+        self.clone.note_changes(step.onto, step.merged, changes)
+        if step.tree == step.merged:
+            self.clone.note_changes(step.onto, step.commit, changes)
         self.edits[work.branch] = self._finder.edits(work.branch, changes)
         self.notes[work.branch] = []
         if work.history.dropped:

@@ -65,12 +65,12 @@ class Trials:
     def recall(self, count: int) -> Known | None:
         return self._runner.memory.recall(self._first(count))
 
-    def recall_blame(self, index: int) -> Failure | None:
-        return self._runner.memory.recall_blame(self._first(index + 1), self._first(index))
+    def recall_blame(self, index: int, batch: str = "") -> Failure | None:
+        return self._runner.memory.recall_blame(self._first(index + 1), self._first(index), batch)
 
-    def record_blame(self, index: int, failure: Failure) -> None:
-        """Keep a confirmed blame for `recall_blame`."""
-        self._runner.memory.record_blame(self._first(index + 1), self._first(index), failure)
+    def record_blame(self, index: int, failure: Failure, batch: str) -> None:
+        """Keep a confirmed blame for `recall_blame`. `batch` stands for all the branches that were being sorted."""
+        self._runner.memory.record_blame(self._first(index + 1), self._first(index), failure, batch)
 
     def suspects(self, failure: Failure | None) -> list[int]:
         places = range(len(self._steps))

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from tests.bench.kit import Row, command, limit, machine, median, timed
+from tests.bench.kit import Row, command, limit, machine, median, ratio, timed
 from tests.released import release
 from tests.world import ROOT, wait_for
 
@@ -123,14 +123,11 @@ def waits(suite):
         new.configure("")
         new.world.commit({"again": ""}, cwd=new.trees[BAD])  # or its verdict would lead the search to it
         with_one, runs = new.land(*BRANCHES, bad=True)
-    yield in_lengths(
-        f"16 untested, one bad, 4 slots ({name})", with_four, length, f"1.1.0 {old_bad / length:.1f} G", 3.3
-    )
+    beside = f"1.1.0 {old_bad / length:.1f} G"
+    yield in_lengths(f"16 untested, one bad, 4 slots ({name})", with_four, length, beside, 3.3)
     measured = f"{runs} runs = {with_one / length:.1f} G"
     yield Row(f"The same with one slot ({name})", measured, f"1.1.0 {old_runs} runs", "8 runs", runs <= 8)
-    yield in_lengths(
-        f"The same, beside one at a time ({name})", with_one, length, "a shell loop", round(in_turn / length, 1)
-    )
+    yield ratio(f"The same, beside one at a time ({name})", with_one, in_turn, "loop", 1)
 
     for bad, old_seconds in ((False, old_good), (True, old_bad)):
         with wave(suite, broker=True) as new:

@@ -79,6 +79,7 @@ def test_land_finds_the_answer_ready_and_the_failing_agent_hears_once(world, cre
     assert crew.land().gate_runs  # a failure serves one landing
 
 
+@pytest.mark.slow
 def test_any_of_three_may_be_named_whatever_order_they_finished_in(crew):
     a, b, c = (crew.add(branch, done_tip=None) for branch in "abc")
     for agent in (c, a, b):
@@ -97,6 +98,7 @@ def test_it_is_on_only_where_asked_for_or_sandboxed(crew):
     assert crew.catch_up() and not crew.runs
 
 
+@pytest.mark.slow
 def test_a_land_that_had_to_wait_mentions_it_once(world, crew):
     crew.gate(NO_BAD)
     crew.project.update_session(status="stopped", broker=True)
@@ -107,6 +109,7 @@ def test_a_land_that_had_to_wait_mentions_it_once(world, crew):
     assert mentioned == [True, False]
 
 
+@pytest.mark.slow
 def test_an_outage_while_testing_ahead_holds_nothing_back_later(world, crew):
     crew.gate('[ ! -e "$DUMMY_RECORDS/down" ]', ON)
     crew.add("a")
@@ -117,6 +120,7 @@ def test_an_outage_while_testing_ahead_holds_nothing_back_later(world, crew):
     assert crew.land().landed == ["a"] and not crew.feedback()
 
 
+@pytest.mark.slow
 def test_verify_takes_no_failure_from_memory(crew):
     crew.add("bad")
     crew.catch_up()
@@ -124,6 +128,7 @@ def test_verify_takes_no_failure_from_memory(crew):
     assert verify(crew.project, None)[0].failed and len(crew.runs) == before + 4
 
 
+@pytest.mark.slow
 def test_skipped_commit_hooks_run_ahead_too_and_again_once_they_change(world, crew):
     hook = world.repo / ".git/hooks/pre-commit"
     agent = crew.add("a", {})
@@ -138,6 +143,7 @@ def test_skipped_commit_hooks_run_ahead_too_and_again_once_they_change(world, cr
     assert not crew.land().landed
 
 
+@pytest.mark.slow
 def test_stale_work_is_cancelled(world, crew, background):
     agent = crew.add("a")
     ahead = background.submit(crew.catch_up)
@@ -153,6 +159,7 @@ def test_stale_work_is_cancelled(world, crew, background):
     assert ahead.result() and crew.land().gate_runs == 0
 
 
+@pytest.mark.slow
 def test_land_joins_the_run_under_way(world, crew, background):
     crew.add("a")
     ahead = background.submit(crew.catch_up)
@@ -164,6 +171,7 @@ def test_land_joins_the_run_under_way(world, crew, background):
     ahead.result()
 
 
+@pytest.mark.slow
 def test_a_command_that_wants_something_else_goes_first(world, crew, background):
     crew.add("a")
     crew.add("b")
@@ -175,6 +183,7 @@ def test_a_command_that_wants_something_else_goes_first(world, crew, background)
     assert landing.result()["landed"] == ["b"]
 
 
+@pytest.mark.slow
 def test_purge_does_not_wait_for_it(world, crew, background):
     crew.add("a")
     ahead = background.submit(crew.catch_up)
@@ -183,6 +192,7 @@ def test_purge_does_not_wait_for_it(world, crew, background):
     assert ahead.result() is False and not alive(first) and len(crew.project.git.worktrees()) == 1
 
 
+@pytest.mark.slow
 def test_two_that_break_together_are_named_told_and_cleared(world, crew):
     crew.gate(f"{NO_BAD} && {CLASH}", ON)
     agents = {branch: crew.add(branch, done_tip=None) for branch in ("left", "bad", "other", "right")}
@@ -199,6 +209,7 @@ def test_two_that_break_together_are_named_told_and_cleared(world, crew):
     assert not crew.breaks() and not deliveries.table(crew.project).all() and len(crew.said("feedback")) == 2
 
 
+@pytest.mark.slow
 def test_a_failure_by_chance_is_not_reported_as_a_break(crew):
     crew.gate('[ -e "$DUMMY_RECORDS/failed" ] || ! touch "$DUMMY_RECORDS/failed"', ON)
     crew.add("left", done_tip=None)
@@ -207,6 +218,7 @@ def test_a_failure_by_chance_is_not_reported_as_a_break(crew):
     assert not crew.breaks() and not crew.feedback()
 
 
+@pytest.mark.slow
 def test_rival_attempts_are_tested_alone_and_hear_nothing(crew):
     crew.gate(f"{NO_BAD} && {CLASH}", ON)
     for branch in ("left", "right", "bad"):

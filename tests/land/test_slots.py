@@ -28,6 +28,7 @@ def test_runs_at_once_have_their_own_worktree_and_ports_and_purge_removes_them(w
     assert len(crew.project.git.worktrees()) == 1
 
 
+@pytest.mark.slow
 def test_a_pass_of_the_whole_batch_ends_the_other_runs_even_in_their_set_up(world, crew):
     pid = world.records / "pid"
     hook = f"[ -e b.txt ] || {{ echo $$ >{pid}; exec sleep 100; }}"
@@ -37,6 +38,7 @@ def test_a_pass_of_the_whole_batch_ends_the_other_runs_even_in_their_set_up(worl
     assert crew.land().landed == ["a", "b"] and not alive(int(pid.read_text()))
 
 
+@pytest.mark.slow
 def test_the_search_starts_at_the_branch_whose_file_the_output_names(crew):
     for branch in ("bad", "b", "c", "d", "e"):
         crew.add(branch)

@@ -47,7 +47,7 @@ def is_wanted(project: Project) -> bool:
 
 def members(project: Project) -> list[Member]:
     """List the members, the oldest agent first."""
-    agents = [agent for agent in _present(project) if not groups.has_lost(project, agent)]
+    agents = [agent for agent in _present(project) if not groups.rival_is_chosen(project, agent)]
     refs = project.git.refs("refs/heads", "refs/remotes") if agents else {}
     found = []
     for agent in agents:
