@@ -8,6 +8,7 @@ import pytest
 from paw.branches import rebase
 from paw.branches.merged import Judge
 from paw.errors import PawError
+from paw.land.ahead import worker
 from paw.land.verify import verify
 from paw.radar import compare
 from paw.team.sync import sync
@@ -89,6 +90,21 @@ def test_one_result_serves_verify_the_agents_own_sync_and_land(world, project, c
 
     assert crew.tip("one^{tree}") == landed
     assert lock_runs(world) == 1
+
+
+@pytest.mark.slow
+def test_land_takes_what_was_settled_and_tested_ahead(world, project, crew):
+    configure(crew, f"{LOCK}; echo $$ >>deps.lock", gate="true", more="[land]\nahead = true")
+    project.update_session(status="active")
+    for name in ("one", "two"):
+        crew.add(name, needing(name))
+    worker.catch_up(project)
+    runs = lock_runs(world)
+
+    landing = crew.land()
+
+    assert (landing.landed, landing.gate_runs) == (["one", "two"], 0)
+    assert lock_runs(world) == runs == 1
 
 
 @pytest.mark.slow
