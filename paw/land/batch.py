@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from paw.branches.fresh_clone import Conflict
 from paw.errors import PawError
 from paw.gates import gates, stamps
 from paw.land import blame, candidates, merge, rejections
 from paw.land.blame import Trial
 from paw.land.candidates import Skipped
-from paw.land.fresh_clone import Conflict
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.land.screening import Screen

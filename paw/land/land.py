@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from paw.branches import remotes
+from paw.branches import fresh_clone, remotes
 from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
-from paw.land import candidates, elsewhere, follow_up, fresh_clone, landings, merge, unfinished
+from paw.land import candidates, elsewhere, follow_up, landings, merge, unfinished
 from paw.land.batch import Batch
 from paw.land.candidates import Skipped
 from paw.land.merge import Step, Work

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from paw.branches import fresh_clone
+from paw.branches.fresh_clone import Conflict, FreshClone
 from paw.branches.starting_point import starting_point
 from paw.gates import gates, passes, stamps
 from paw.hosts import host
-from paw.land import fresh_clone, merge
+from paw.land import merge
 from paw.land.batch import Batch
-from paw.land.fresh_clone import Conflict, FreshClone
 from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
 from paw.progress import Progress, quietly

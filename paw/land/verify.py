@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from paw.branches import fresh_clone
+from paw.branches.fresh_clone import FreshClone
 from paw.gates import gates
 from paw.hosts import host
-from paw.land import fresh_clone, merge, rejections
+from paw.land import merge, rejections
 from paw.land.batch import Batch
-from paw.land.fresh_clone import FreshClone
 from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
 from paw.land.sensitive import Edit
