@@ -95,6 +95,8 @@ def wheel_files(folder: Path) -> dict[str, bytes]:
 
 def own_files() -> dict[str, bytes]:
     files = {"git-paw.LICENSE": (ROOT / "LICENSE").read_bytes()}
+    for pins in ("core.txt", "mcp.txt"):  # for a host of another platform
+        files[f"paw/packaging/{pins}"] = (PARTS / pins).read_bytes()
     for source, destination in (("paw", "paw"), ("helpers", "paw/helpers")):
         for path in (ROOT / source).rglob("*"):
             inner = path.relative_to(ROOT / source)

@@ -15,3 +15,7 @@ class UsageError(PawError):
 
 class Forbidden(PawError):
     """The caller is not allowed to do this."""
+
+
+class Unreachable(PawError):
+    """Another machine could not be reached, so what was asked of it may or may not have been done."""

@@ -113,6 +113,7 @@ class Profile(NamedTuple):
     wire: Callable[[Wiring], Wired] = _unwired
     hand_over: Callable[[str, str], dict[str, Any]] | None = None  # a hook's reply, from its event and a text
     rewakes: bool = False  # a background hook can start a turn
+    login_variables: Words = ()  # any of these stands in for a saved login
     transcript_format: str | None = None
     home: Callable[[Tenant], Home] = lambda tenant: Home()
 

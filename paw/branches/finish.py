@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paw.errors import PawError
+from paw.link.calls import beside_agent
 from paw.mail import post, protocol
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -14,7 +15,13 @@ from paw.worktree import snapshot
 
 def declare(project: Project, agent: Agent) -> None:
     """Declare an agent's present commit finished, on its behalf."""
-    publish(project, protocol.message("artifact", agent.id, status="done"), agent.id)
+    message = protocol.message("artifact", agent.id, status="done")
+    if project.is_hosted:
+        from paw.link import outbox
+
+        outbox.leave(project, agent.uid, "reports.hand_in", message=message, tip=finished_tip(project, agent))
+    else:
+        publish(project, message, agent.id)
 
 
 def publish(project: Project, message: Any, caller: str, facts: protocol.Facts | None = None) -> int:
@@ -22,11 +29,17 @@ def publish(project: Project, message: Any, caller: str, facts: protocol.Facts |
     return prepared(project, message, caller, facts)()
 
 
-def prepared(project: Project, message: Any, caller: str, facts: protocol.Facts | None = None) -> Callable[[], int]:
-    """Check a message that came through a door, and the work if it says `done`. Return the step that writes it."""
+def prepared(
+    project: Project, message: Any, caller: str, facts: protocol.Facts | None = None, tip: str | None = None
+) -> Callable[[], int]:
+    """Check a message that came through a door, and the work if it says `done`. Return the step that writes it.
+
+    `tip` is the commit that its host found finished, where the message has come from there.
+    """
     letter = post.address(project, message, caller, facts)
     agent = project.agents.get(letter.sender) if says_done(letter.envelope) else None
-    tip = finished_tip(project, agent) if agent else None
+    if agent and tip is None:
+        tip = finished_tip(project, agent)
 
     def write() -> int:
         with project.db.transaction():
@@ -41,6 +54,7 @@ def says_done(envelope: protocol.Envelope) -> bool:
     return bool(envelope["type"] == "agent.artifact" and envelope["payload"]["status"] == "done")
 
 
+@beside_agent
 def finished_tip(project: Project, agent: Agent) -> str:
     """Return the commit that holds all of an agent's work, or say what keeps it from being finished."""
     if not (agent.worktree / ".git").exists():

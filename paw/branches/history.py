@@ -42,7 +42,7 @@ class _Commit(NamedTuple):
     origin: str  # what a rebase keeps of it
 
 
-class _Move(NamedTuple):
+class Move(NamedTuple):
     """An entry of a reflog."""
 
     commit: str
@@ -88,7 +88,7 @@ def made_on(project: Project, branch: str) -> set[str]:
     git = trees.as_stored(project.git)
     made = set()
     before = None
-    for move in reversed(_reflog(git, f"refs/heads/{branch}")):
+    for move in reversed(reflog(git, f"refs/heads/{branch}")):
         if move.reason.startswith(_MADE_HERE):
             made.add(move.commit)
         elif before and move.reason.startswith("rebase"):
@@ -104,7 +104,7 @@ def has_had(project: Project, branch: str, commit: str) -> bool:
     ref = f"refs/heads/{branch}"
     if project.git.is_ancestor(commit, ref):
         return True
-    return any(move.commit == commit for move in _reflog(project.git, ref))
+    return any(move.commit == commit for move in reflog(project.git, ref))
 
 
 def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
@@ -142,7 +142,7 @@ def trunk(agent: Agent, everyone: Iterable[Agent]) -> str:
 def made_by(project: Project, agent: Agent) -> set[str]:
     """Return the tips that the agent's branch reached by its own doing, and not by following another branch."""
     made = set()
-    for move in _reflog(project.git, f"refs/heads/{agent.branch}"):
+    for move in reflog(project.git, f"refs/heads/{agent.branch}"):
         merged = move.reason.startswith("merge") and not move.reason.endswith("Fast-forward")
         rebased = move.reason.startswith("rebase") and not move.reason.endswith(move.commit)
         if merged or rebased or move.reason.startswith(_MADE_HERE):
@@ -152,7 +152,7 @@ def made_by(project: Project, agent: Agent) -> set[str]:
 
 def last_made(project: Project, agent: Agent) -> str | None:
     """Return the newest commit that was made on the agent's branch in its lifetime."""
-    for move in _reflog(project.git, f"refs/heads/{agent.branch}"):
+    for move in reflog(project.git, f"refs/heads/{agent.branch}"):
         if move.reason.startswith(_MADE_HERE) and move.at >= int(agent.created_at):
             return move.commit
     return None
@@ -190,7 +190,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
         return set()
 
     # The agent's work stays its own, even if the base had it for a while.
-    moves = _reflog(git, f"refs/heads/{agent.branch}")
+    moves = reflog(git, f"refs/heads/{agent.branch}")
     own_tips = {move.commit for move in moves}
     own_tips.add(tip)
     own = _own_commits(project, moves, own_tips)
@@ -211,7 +211,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     return set(graph) - kept
 
 
-def _own_commits(project: Project, moves: Sequence[_Move], own_tips: Collection[str]) -> set[str]:
+def _own_commits(project: Project, moves: Sequence[Move], own_tips: Collection[str]) -> set[str]:
     """Return the commits that were made on a branch, and the squashes as which it has landed."""
     own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
     for landed, squash in squashes.table(project).items().items():
@@ -220,7 +220,7 @@ def _own_commits(project: Project, moves: Sequence[_Move], own_tips: Collection[
     return own
 
 
-def _is_rebase(move: _Move) -> bool:
+def _is_rebase(move: Move) -> bool:
     action, _, _ = move.reason.partition(":")
     return "rebase" in action
 
@@ -246,7 +246,7 @@ def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]
 def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
     """List the commits at which the base is known to have stood."""
     git = trees.as_stored(project.git)
-    moves = _reflog(git, base)
+    moves = reflog(git, base)
     if agent.created_branch:
         former = {move.commit for move in moves}
         task = project.tasks.get(agent.id)
@@ -261,7 +261,7 @@ def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
     return {*later, *earlier[:1]}
 
 
-def _reflog(git: Git, ref: str) -> list[_Move]:
+def reflog(git: Git, ref: str) -> list[Move]:
     """Read a ref's reflog, newest first."""
     options = ("--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
     listing = git.ask("log", *options, "--end-of-options", ref, "--") or ""
@@ -269,7 +269,7 @@ def _reflog(git: Git, ref: str) -> list[_Move]:
     for line in filter(None, listing.split("\n")):
         commit, selector, reason = line.split(" ", 2)
         seconds = selector.rpartition("{")[2].removesuffix("}")
-        moves.append(_Move(commit, int(seconds), reason))
+        moves.append(Move(commit, int(seconds), reason))
     return moves
 
 

@@ -17,7 +17,7 @@ from paw.delivery import services
 from paw.errors import PawError
 from paw.mail import board
 from paw.panes import broker_runs
-from paw.session import plan
+from paw.session import preflight
 from paw.state import trust
 from paw.state.model import Session
 from paw.state.project import Project
@@ -30,7 +30,7 @@ def serve(project: Project) -> None:
         session = project.session
         if not session or not services.wanted(session):
             return
-        trust.settings(project, *plan.NEEDS_CONSENT)
+        trust.settings(project, *preflight.NEEDS_CONSENT)
         os.environ.pop(services.ARENAS, None)  # it is not for the programs that the broker starts
         _start_logging(project)
         listener = _listen(project, session)
@@ -45,7 +45,7 @@ def serve(project: Project) -> None:
             broker_runs.record_start(project)
             board.progressed(project)
             logging.info("listening on %s", session.origin)
-            for name in loops.LOOPS:
+            for name in loops.ON_A_HOST if project.is_hosted else loops.LOOPS:
                 threading.Thread(target=_keep_running, args=(project, name), daemon=True).start()
             server.run()
 

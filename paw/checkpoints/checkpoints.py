@@ -55,6 +55,7 @@ class Checkpoint(NamedTuple):
     kept: Sequence[str] = ()  # the first of the files of which the only copy lies beside it
     merged: bool = False  # its branch was deleted because its work is elsewhere
     restored: bool = False
+    host: str | None = None  # the machine that had the worktree, and has what a commit cannot hold
 
     @property
     def ref(self) -> str:

@@ -68,6 +68,7 @@ GROUPS = {
         "init": "Find how to install and test this project, and set git-paw up for it",
         "demo": "Watch scripted agents work in a scratch repository",
         "doctor": "Check the machine, the config and the repository",
+        "host": "Add, list or remove other machines for agents and gates",
         "config": "Show, compare, reset or trust the config",
         "list-clis": "List the detected and custom AI CLIs",
         "add-cli": "Register a custom AI CLI",
@@ -83,6 +84,8 @@ COMMANDS = {name: summary for group in GROUPS.values() for name, summary in grou
 HIDDEN = {
     "selftest": "Run a whole session life cycle in a throwaway repository",
     "__broker": "Host the broker",
+    "__link": "Keep the connection to a host",
+    "__host": "Answer the hub, on a host",
     "__call": "Run a helper's call without a broker",
     "__ahead": "Run the gates in the background",
     "__courier": "Deliver queued prompts in a session without a broker",

@@ -30,6 +30,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--attempts", metavar="N|CLIS", help="give each task to rival agents, such as 3 or claude,codex; one will land"
     )
+    parser.add_argument("--host", metavar="HOST", help="the machine to run on, or auto for the one with most room")
     parser.add_argument("--no-rebase", action="store_true", help="leave existing branches as they are")
     parser.add_argument("--dry-run", action="store_true", help="show the plan and change nothing")
     add_background(parser)
@@ -56,6 +57,7 @@ def request(project: Project, args: Namespace) -> Request:
         base=args.base,
         model=args.model,
         attempts=args.attempts,
+        host=args.host,
         folder=_subfolder(project),
     )
 
@@ -92,7 +94,7 @@ def preview(args: Namespace, made: Plan) -> None:
     terminal.say(f"Dry run: session {session.name} ({session.mode}), {counted(len(made.entries), 'agent')}")
     rows = []
     for agent, task in made.entries:
-        rows.append((agent.branch, agent.cli, _origin(agent), agent.path, one_line(task.prompt, 50)))
+        rows.append((agent.branch, agent.cli, _origin(agent), agent.place, one_line(task.prompt, 50)))
     terminal.table(("BRANCH", "CLI", "BASE", "WORKTREE", "PROMPT"), rows, "  ")
 
 
@@ -211,6 +213,7 @@ def _described(agent: Agent) -> dict[str, object]:
         "cli": agent.cli,
         "base": agent.base,
         "group": agent.group,
+        "host": agent.host,
         "worktree_path": agent.path,
         "queued": agent.phase == "queued",
     }

@@ -30,7 +30,7 @@ def _say_one(removed: Removed) -> None:
     verdict = removed.branch
     kept = removed.kept
     if removed.stays:
-        terminal.say(f"The worktree of {agent.branch} stays at {agent.path}: {removed.stays}")
+        terminal.say(f"The worktree of {agent.branch} stays at {agent.place}: {removed.stays}")
     if verdict and verdict.delete:
         terminal.say(f"Deleted branch {verdict.branch} (was {verdict.tip[:7]})")
     elif verdict:
@@ -44,7 +44,8 @@ def _say_one(removed: Removed) -> None:
         terminal.say(f"Saved commit {removed.off_branch[:7]}, which was checked out instead of {agent.branch}")
     if kept.names or kept.git_state:
         what = listed([*kept.git_state, *kept.names], 5)
-        terminal.say(f"Kept {byte_size(kept.bytes)} that only the worktree of {agent.branch} had: {what}")
+        where = f" on {agent.host}" if agent.host else ""
+        terminal.say(f"Kept {byte_size(kept.bytes)}{where} that only the worktree of {agent.branch} had: {what}")
     if removed.unsaved or removed.off_branch or kept.names or kept.git_state:
         terminal.say(f"  `git paw undo {name}` brings it all back; `git paw forget {name}` deletes it")
     elif removed.checkpoint and verdict and (removed.discarded or not verdict.delete):

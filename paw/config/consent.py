@@ -49,6 +49,7 @@ NEEDS_CONSENT = (
     "broker.bind",
     "clis.*",
     "docs_base_url",
+    "hosts",
     "land",
     "layout.dashboard_key",
     "layout.next_key",
@@ -165,8 +166,8 @@ def _is_harmless_value(key: Key, value: Any) -> bool:
 
 
 def _general(key: Key) -> Key:
-    """Put `*` for the name that a person chose for a CLI or preset."""
-    if len(key) > 1 and key[0] in ("clis", "presets"):
+    """Put `*` for the name that a person chose for a CLI, host or preset."""
+    if len(key) > 1 and key[0] in ("clis", "hosts", "presets"):
         return (key[0], "*", *key[2:])
     return key
 

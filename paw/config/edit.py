@@ -155,7 +155,7 @@ def _spelled(table: shape.Table, keys: Sequence[str]) -> list[str]:
     """Return the keys as the file spells them. Letter case counts only in the names that people choose."""
     spelled = []
     for depth, name in enumerate(keys):
-        is_chosen = depth == 1 and keys[0] in ("clis", "presets")
+        is_chosen = depth == 1 and keys[0] in ("clis", "hosts", "presets")
         if not is_chosen:
             name = shape.spelling_in(table, name)
         spelled.append(name)

@@ -44,6 +44,15 @@ def load(repo: Layer | None, judge: Judge = dict) -> Config:
     return combine(layer(path, text), repo, judge)
 
 
+def for_host(sent: Table) -> Config:
+    """Work out the settings of a host's clone: the hub's, but with the host's own `[clis]`, whose paths may differ."""
+    own = load(None)
+    clis = {name: dict(cli) for name, cli in sent.get("clis", {}).items()}
+    for name, cli in own.user.table.get("clis", {}).items():
+        clis[name] = clis.get(name, {}) | {key.lower(): value for key, value in cli.items()}
+    return own._replace(settings=shape.build(Settings, sent | {"clis": clis}, "the hub's settings"))
+
+
 def layer(path: Path, text: str) -> Layer:
     """Check one file alone, so that an error names the right one."""
     table = shape.parse(text, str(path))
@@ -103,7 +112,7 @@ def _folded(table: Table) -> Table:
     for name, value in table.items():
         key = name.lower()
         folded[key] = value
-        if isinstance(value, dict) and key not in ("clis", "presets"):
+        if isinstance(value, dict) and key not in ("clis", "hosts", "presets"):
             folded[key] = {inner.lower(): item for inner, item in value.items()}
     return folded
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from paw.config.automation import McpServer, PrWatch, Trigger
 from paw.config.clis import Cli
+from paw.config.hosts import Host, HostName
 from paw.config.land import Land
 from paw.config.sandbox import Sandbox
 from paw.config.shape import Count, Positive
@@ -150,6 +151,7 @@ class Settings(NamedTuple):
     docs_base_url: str | None = None
     clis: Mapping[str, Cli] = {}
     presets: Mapping[str, Preset] = {}
+    hosts: Mapping[HostName, Host] = {}
     specs: Specs | None = None
     logging: Logging = Logging()
     layout: Layout = Layout()

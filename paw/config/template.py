@@ -27,6 +27,14 @@ _TEMPLATE = """\
 # branches = ["feat/api", "feat/db"]  # example
 # cli = "claude"  # example
 
+## Another machine, for `add --host box`. `git paw host add` writes this in your own config.
+# [hosts.box]
+# ssh = "me@box.example.com"  # example; or command = ["docker", "exec", "-i", "dev"]
+# max_agents = 10  # example; otherwise 25
+# gate_slots = 2  # example; how many gate runs it takes at once
+# env = ["ANTHROPIC_API_KEY"]  # example; the variables of yours that its agents get
+# copy_files = true  # example; send it the untracked files that new worktrees are given
+
 ## A CLI of your own, or changes to a built-in one.
 # [clis.my-agent]
 # command = "/usr/local/bin/my-agent"  # example

@@ -16,7 +16,6 @@ from paw.delivery import dialogs
 from paw.delivery.dialogs import Dialog
 from paw.errors import PawError
 from paw.ops import output
-from paw.panes import live
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import conversation
@@ -118,12 +117,7 @@ def dialog_of(row: Row) -> Dialog | None:
     """Read the dialog at which a row's agent waits, as it is at this moment."""
     if not row.agent or not row.at_dialog:
         return None
-    project = row.repository.project
-    here = live.look(project)
-    view = here.of(project.fresh(row.agent))
-    if not view.pane or not view.running:
-        return None
-    return dialogs.read(project, here.tmux, view.agent, view.pane)
+    return dialogs.present(row.repository.project, row.agent)
 
 
 def dialog_lines(dialog: Dialog) -> list[Span]:

@@ -5,7 +5,7 @@ import time
 from paw.agent import conversation
 from paw.ai_clis.hooks import Report
 from paw.delivery import replies
-from paw.mail import board, deliveries
+from paw.mail import board, deliveries, questions
 from paw.state.agents import ActivityChanges
 from paw.state.model import ActivityState, Agent, Failure
 from paw.state.project import Project
@@ -45,9 +45,17 @@ def hear(project: Project, agent_id: str, launch: str, verb: str, report: Report
             deliveries.heard_prompt(project, agent, report.prompt)
         if verb == "prompt" and agent.activity.state != "starting" and deliveries.PREFIX.strip() not in report.prompt:
             changes["relays"] = 0  # the person has spoken to it in its pane
-            board.close_questions(project, agent_id)
+            _close_questions(project, agent)
             replies.mark_read(project, agent_id)
         return project.agents.update_activity(agent_id, **changes)
+
+
+def _close_questions(project: Project, agent: Agent) -> None:
+    if project.is_hosted and questions.of(project, agent.id):
+        from paw.link import outbox
+
+        outbox.leave(project, agent.uid, "reports.answered_in_pane")
+    board.close_questions(project, agent.id)
 
 
 def _moves(agent: Agent, verb: str, report: Report, at: float) -> bool:

@@ -8,6 +8,7 @@ from paw.ai_clis import registry, screen
 from paw.ai_clis.profile import Look
 from paw.delivery import allow_once, screens
 from paw.errors import PawError
+from paw.link.calls import beside_agent
 from paw.panes import live
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -47,6 +48,17 @@ def read(project: Project, tmux: Tmux, agent: Agent, pane: Pane) -> Dialog | Non
     return Dialog(identity, lines, tail, _choices(tail, look))
 
 
+@beside_agent
+def present(project: Project, agent: Agent) -> Dialog | None:
+    """Return the dialog at which an agent waits at this moment, if it does."""
+    here = live.look(project)
+    view = here.of(project.fresh(agent))
+    if not view.pane or not view.running:
+        return None
+    return read(project, here.tmux, view.agent, view.pane)
+
+
+@beside_agent
 def answer(project: Project, agent: Agent, shown: Dialog, key: str) -> str:
     """Take the choice that has this key, provided that the dialog is still the one `shown`. Return its words."""
     if key not in shown.choices:

@@ -52,7 +52,7 @@ class Deliverer:
     def step(self, changed: bool) -> float:
         """Do what is due, and return the seconds until the next look. `changed` says that the database has."""
         if changed:
-            states = [(agent.launch.id, agent.activity.state) for agent in self.project.agents.all()]
+            states = [(agent.launch.id, agent.activity.state) for agent in self.project.agents.all() if not agent.host]
             seen = (states, list(deliveries.table(self.project).items()))
             if seen != self._seen:
                 self._seen = seen
@@ -77,7 +77,7 @@ class Deliverer:
             return EAGER_SECONDS
         if waiting or self.observer.restless(presence):
             return BRISK_SECONDS
-        if all(view.agent.activity.hooked for view in presence.views if view.running):
+        if all(view.agent.activity.hooked for view in presence.views if view.pane and view.running):
             return HOOKED_SECONDS
         return CALM_SECONDS
 
@@ -85,7 +85,7 @@ class Deliverer:
         queues: dict[str, list[Delivery]] = {}
         for delivery in deliveries.table(self.project).all():
             queues.setdefault(delivery.agent_id, []).append(delivery)
-        agents = self.project.agents.all()
+        agents = [agent for agent in self.project.agents.all() if not agent.host]  # a host delivers its own
         return {agent.id: agent for agent in agents if deliveries.due(agent, queues.get(agent.id, []), "idle")}
 
     def _begin(self, presence: Presence, view: AgentView) -> None:

@@ -44,7 +44,7 @@ def ensure(project: Project, presence: Presence, opener: Opener) -> None:
         return
     commands = {
         BROKER: wanted(session) and _REVIVE.format(f"{ARENAS}=1 " + shlex.join([*own_command(), "__broker"])),
-        DASHBOARD: "exec " + shlex.join([*own_command(), "dashboard"]),
+        DASHBOARD: not project.is_hosted and "exec " + shlex.join([*own_command(), "dashboard"]),
     }
     specs = []
     for part, body in commands.items():

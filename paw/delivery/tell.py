@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from paw.ai_clis import registry
 from paw.delivery import services
 from paw.errors import PawError, UsageError
+from paw.link import records
+from paw.link.calls import beside_agent
 from paw.mail import board, deliveries, log
 from paw.panes import live
 from paw.panes.live import AgentView, Presence
@@ -58,8 +60,12 @@ def tell_each(
 def follow(project: Project, presence: Presence, sent: Sequence[Sent], wait: float = 0) -> list[Told]:
     """See that these messages are delivered, wait for those that soon may be, and say what became of each."""
 
+    def is_listening(agent: Agent) -> bool:
+        view = presence.of(agent)
+        return view.running and (bool(wait) or view.state != live.UNREACHABLE)
+
     def none_expected() -> bool:
-        return not any(presence.of(agent).running and _expected(project, agent, seq, wait) for agent, seq in sent)
+        return not any(is_listening(agent) and _expected(project, agent, seq, wait) for agent, seq in sent)
 
     if services.ensure_delivery(project, presence):
         project.db.until(none_expected, wait or PATIENCE_SECONDS)
@@ -100,6 +106,7 @@ def _expected(project: Project, agent: Agent, seq: int, wait: float) -> bool:
     return now.activity.state in ("idle", "unknown", "starting")
 
 
+@beside_agent
 def type_raw(project: Project, agent: Agent, text: str, newline: bool) -> None:
     """Type at once, whatever is on the screen."""
     from paw.delivery import keyboard
@@ -121,7 +128,7 @@ def _check_reachable(project: Project, view: AgentView) -> None:
     restart = f"`git paw restart {agent.argument}`"
     if registry.runs_once(project.config, agent):
         raise PawError(f"{agent.label} runs headless and takes no messages; {restart} gives it a terminal")
-    if not view.running and view.state not in ("queued", "starting"):
+    if not view.running and view.state not in ("queued", "starting", live.UNREACHABLE):
         raise PawError(f"{agent.label} is not running ({view.state}); {restart} resumes it")
 
 
@@ -131,6 +138,8 @@ def _why_queued(project: Project, agent: Agent) -> str:
         return f"the session is {session.status}"
     if registry.runs_once(project.config, agent):
         return f"it runs headless; `git paw restart {agent.argument}` gives it a terminal"
+    if agent.host and not records.is_connected(project, agent.host):
+        return f"{agent.host} is out of reach"
     if agent.phase == "stopped":
         return "it is stopped"
     if agent.phase != "ready" or agent.activity.state == "starting":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from paw.hosts import observed
-from paw.hosts.local import LocalHost
+from paw.hosts.machines import Machines
 from paw.hosts.observed import ObservedAgent
 from paw.hosts.snapshots import Contents, Snapshots
 from paw.progress import Progress
@@ -53,13 +53,16 @@ class Host(Protocol):
     def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
         """Merge a remote branch, or with None its base, into an agent's branch, and say what was done."""
 
+    def catch_up(self, agents: Sequence[Agent]) -> None:
+        """Bring in the present tips and snapshots of those that are on other machines, as far as these answer."""
+
     def end(self, agents: Sequence[Agent]) -> None:
         """End these agents' CLIs. The caller holds the session lock."""
 
 
 def of(project: Project) -> Host:
-    """Return the host of a repository's agents, which is this machine."""
-    return LocalHost(project)
+    """Return the way to a repository's agents, on whichever machine each is."""
+    return Machines(project)
 
 
 def observe(project: Project, read_screens: bool = False) -> dict[str, ObservedAgent]:

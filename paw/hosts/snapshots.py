@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.link import records, snapshots
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import Git
@@ -31,6 +33,15 @@ class Side(NamedTuple):
     merging: Sequence[str] = ()  # the commits that an unfinished merge is bringing in
 
 
+def reported_side(project: Project, agent: Agent, store: Git) -> Side | None:
+    """Return the last snapshot that a remote agent's host has sent, and let `store` read it."""
+    shot = records.shots(project).get(agent.id)
+    if not agent.host or not shot or not shot.commit:
+        return None
+    snapshots.lend(project, agent.host, store)
+    return Side(shot.commit, snapshot.from_shot(shot), shot.merging)
+
+
 class Snapshots:
     """Remembers the last look at each worktree, by its owner's id, so that the next costs only what has changed."""
 
@@ -46,6 +57,10 @@ class Snapshots:
         """Take a snapshot. A worktree that cannot be read keeps its last one, and is named in `unread`."""
         worktree = Path(path)
         self.unread.pop(owner, None)
+        agent = self._project.agents.get(owner)
+        if agent and agent.host:
+            self._read_report(agent)
+            return
         if not worktree.exists():
             self.sides.pop(owner, None)
             return
@@ -57,6 +72,15 @@ class Snapshots:
             else:
                 self.unread.pop(owner, None)
                 return
+
+    def _read_report(self, agent: Agent) -> None:
+        side = reported_side(self._project, agent, self._store)
+        self.sides.pop(agent.id, None)
+        if side:
+            self.sides[agent.id] = side
+        shot = records.shots(self._project).get(agent.id)
+        if shot and shot.unreadable:
+            self.unread[agent.id] = shot.unreadable
 
     def forget(self, owner: str) -> None:
         self.sides.pop(owner, None)

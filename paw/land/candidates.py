@@ -48,6 +48,8 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
     Of rival attempts it takes at most one: the one that the person names, or else the one that was picked.
     `pinned` has, by agent id, a commit to take in place of the present tip.
     """
+    if not only_done:
+        host.of(project).catch_up(project.agents.all() if named is None else named)
     agents = list(host.observe(project).values())
     if named is not None:
         wanted = {agent.id for agent in named}

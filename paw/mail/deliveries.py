@@ -29,6 +29,7 @@ from paw.system.text import one_line, plain
 # A leading ! would run a shell command in most CLIs, and a leading / a slash command.
 PREFIX = "[git-paw] "
 DROPPED = "paw.dropped"  # the type of the message that tells a sender of a loss
+FROM_HUB = "hub-"  # on a host, this starts the id of a delivery that the hub has sent
 MAX_CHARACTERS = 1 << 20
 MAX_QUEUED = 200  # for each agent
 MAX_RELAYS = 10  # wake-ups by other agents, before a person has to speak again
@@ -134,6 +135,20 @@ def queue(
     return delivery
 
 
+def queue_once(project: Project, delivery: Delivery) -> None:
+    """Queue a delivery of the hub's, unless it has come before."""
+    if not table(project).get(delivery.id) and not outcomes(project).get(delivery.id):
+        table(project).put(delivery.id, delivery)
+
+
+def keep_only(project: Project, open_ids: Collection[str]) -> None:
+    """Forget the hub's deliveries that it has settled or taken back. Until then each outcome is kept, however old."""
+    for stored in (table(project), outcomes(project)):
+        for key in stored.items():
+            if key.startswith(FROM_HUB) and key not in open_ids:
+                stored.delete(key)
+
+
 def waiting(project: Project, agent_id: str) -> list[Delivery]:
     return [delivery for delivery in table(project).all() if delivery.agent_id == agent_id]
 
@@ -143,37 +158,37 @@ def outcome(project: Project, seq: int) -> DeliveryOutcome:
     # The queue is read first: a delivery leaves it in the transaction that records its outcome.
     if table(project).get(str(seq)):
         return DeliveryOutcome("queued")
-    return _outcomes(project).get(str(seq)) or DeliveryOutcome("dropped", "the session was purged")
+    return outcomes(project).get(str(seq)) or DeliveryOutcome("dropped", "the session was purged")
 
 
 def expire_outcomes(project: Project, before: float) -> None:
     with project.db.transaction():
-        for key, old in _outcomes(project).items().items():
-            if old.at < before:
-                _outcomes(project).delete(key)
+        for key, old in outcomes(project).items().items():
+            if old.at < before and not key.startswith(FROM_HUB):
+                outcomes(project).delete(key)
 
 
 def withdraw(project: Project, agent_id: str, tag: str | None = None) -> None:
     """Take back an agent's deliveries that have this tag. With no tag, drop all of them, since it is being removed."""
     for delivery in waiting(project, agent_id):
         if tag is None:
-            _drop(project, delivery, "the agent was removed")
+            drop(project, delivery, "the agent was removed")
         elif tag == delivery.tag:
-            _settle(project, delivery, DeliveryOutcome("dropped", "it was taken back"))
+            settle(project, delivery, DeliveryOutcome("dropped", "it was taken back"))
 
 
 def drop_sent(project: Project, agent_id: str, launch: str | None) -> None:
     """Drop what was sent and never seen to arrive, unless the input box of this launch can still show which it is."""
     for delivery in waiting(project, agent_id):
         if delivery.sent and delivery.pasted != launch:
-            _drop(project, delivery, "its arrival was never confirmed, and it is not sent twice")
+            drop(project, delivery, "its arrival was never confirmed, and it is not sent twice")
 
 
 def read_already(project: Project, agent_id: str, seqs: Collection[int]) -> None:
     """Count as delivered the messages that an agent has fetched itself. A person's still go in as the user's."""
     for delivery in waiting(project, agent_id):
         if delivery.seq in seqs and not delivery.pasted and not delivery.from_person:
-            _settle(project, delivery, DeliveryOutcome("delivered"))
+            settle(project, delivery, DeliveryOutcome("delivered"))
 
 
 def heard_prompt(project: Project, agent: Agent, prompt: str) -> None:
@@ -258,7 +273,7 @@ class Handing:
             self._update(pasted="", sent=False)
             return
         for delivery in self.batch:
-            _drop(self._project, delivery, "it was cleared from the CLI's input line")
+            drop(self._project, delivery, "it was cleared from the CLI's input line")
 
     def _update(self, **changes: object) -> None:
         with self._project.db.transaction():
@@ -288,7 +303,7 @@ class Handing:
             relays += 1
         with self._project.db.transaction():
             for delivery in self.batch:
-                _settle(self._project, delivery, DeliveryOutcome("delivered"))
+                settle(self._project, delivery, DeliveryOutcome("delivered"))
             self._project.agents.update_activity(self._agent.id, relays=relays)
 
 
@@ -316,22 +331,22 @@ def fitted(agent: Agent, text: str, limit: int, name: str) -> str:
     return f"{PREFIX}Your next instructions are too long to send here. Read all of {place} and follow them."
 
 
-def _outcomes(project: Project) -> Table[DeliveryOutcome]:
+def outcomes(project: Project) -> Table[DeliveryOutcome]:
     return project.table(tables.DELIVERIES_OUTCOMES, DeliveryOutcome)
 
 
-def _settle(project: Project, delivery: Delivery, ending: DeliveryOutcome) -> None:
+def settle(project: Project, delivery: Delivery, ending: DeliveryOutcome) -> None:
     """Take a delivery out of the queue and record why. Nothing else takes one out."""
     with project.db.transaction():
         table(project).delete(delivery.id)
-        _outcomes(project).put(delivery.id, ending._replace(at=time.time()))
+        outcomes(project).put(delivery.id, ending._replace(at=time.time()))
 
 
-def _drop(project: Project, delivery: Delivery, reason: str) -> None:
+def drop(project: Project, delivery: Delivery, reason: str) -> None:
     """Give a delivery up, and say so in the inbox of whoever wrote it."""
     has_author = delivery.from_person or delivery.sender not in (SUPERVISOR, delivery.agent_id)
     with project.db.transaction():
-        _settle(project, delivery, DeliveryOutcome("dropped", reason))
+        settle(project, delivery, DeliveryOutcome("dropped", reason))
         if has_author:
             text = f"A message for {delivery.agent_id} was dropped, since {reason}: {one_line(delivery.text, 500)}"
             payload = {"seq": delivery.seq, "reason": reason, "text": text}

@@ -24,9 +24,9 @@ class Address(NamedTuple):
 @operation("person", "writes", _CONTROL)
 def start(project: Project, caller: Caller) -> Address:
     """Start the broker. With no session, start one that has no agents, for triggers to run in."""
-    from paw.session import launch, plan  # `broker url` does without the launcher
+    from paw.session import launch, plan, preflight  # `broker url` does without the launcher
 
-    plan.check_machine(project)
+    preflight.check_machine(project)
     if not project.brokered:
         raise PawError(
             "the broker is off; remove `[broker] enabled = false`, and purge any session that began without it"
@@ -55,9 +55,9 @@ def stop(project: Project, caller: Caller) -> Address:
 @operation("person", "writes", _CONTROL)
 def reload(project: Project, caller: Caller) -> Address:
     """Make the broker read the config again. It is checked here first, so that its faults reach the person."""
-    from paw.session import plan
+    from paw.session import preflight
 
-    plan.check_machine(project)
+    preflight.check_machine(project)
     if live.BROKER not in live.look(project).parts:
         raise PawError("the broker is not running; run `git paw broker start`")
     _await_up(project)

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from paw.checkpoints import checkpoints
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.ops import authority
 from paw.ops.operation import operation
-from paw.session import forgetting, undo
+from paw.session import hosted_undo, undo
 from paw.state.caller import Caller
 from paw.state.project import Project
 
@@ -14,9 +13,7 @@ from paw.state.project import Project
 @operation("anyone", "reads")
 def listed(project: Project, caller: Caller, name: str | None = None) -> list[Checkpoint]:
     """List the checkpoints of one agent, which may be gone, or of all; the newest first."""
-    if name:
-        return undo.of_agent(project, name)
-    return checkpoints.listed(project)
+    return hosted_undo.listed(project, name)
 
 
 @operation("family", "writes", "undo")
@@ -24,16 +21,16 @@ def restore(project: Project, caller: Caller, name: str, checkpoint_id: str | No
     """Restore a branch and its worktree from a checkpoint. Only the person may name an agent that is gone."""
     if caller.worker_id:
         authority.require_family(project, caller, [project.agent(name)], "undo")
-    return undo.undo(project, name, checkpoint_id)
+    return hosted_undo.restore(project, name, checkpoint_id)
 
 
 @operation("owner", "reads", "delete checkpoints")
 def choose(project: Project, caller: Caller, names: Sequence[str]) -> list[Checkpoint]:
     """List the checkpoints that `forget` would delete for these branches or ids; with none, those of past agents."""
-    return forgetting.choose(project, names)
+    return hosted_undo.choose(project, names)
 
 
 @operation("owner", "destroys", "delete checkpoints")
 def forget(project: Project, caller: Caller, chosen: Sequence[Checkpoint]) -> int:
     """Delete these checkpoints for good, and return how many bytes lay beside them."""
-    return forgetting.forget(project, chosen)
+    return hosted_undo.forget(project, chosen)

@@ -7,10 +7,11 @@ from typing import Annotated, NamedTuple
 from paw.agent.helper_files import SIDECAR
 from paw.delivery import spool
 from paw.errors import PawError, UsageError
+from paw.link import snapshots
 from paw.ops import tasks as building
 from paw.ops.operation import Between, operation
 from paw.progress import Progress, quietly
-from paw.session import handed_out, plan, starting
+from paw.session import handed_out, plan, preflight, starting
 from paw.session.launch import Outcome
 from paw.state.caller import Caller
 from paw.state.model import MAX_AGENTS, Agent, Task
@@ -31,13 +32,13 @@ class Launched(NamedTuple):
 @operation("anyone", "reads")
 def check_machine(project: Project, caller: Caller) -> None:
     """Refuse a launch that this machine or the config would not allow, before any question is asked."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
 
 
 @operation("anyone", "reads")
 def preview(project: Project, caller: Caller, tasks: Sequence[Task], options: plan.Options) -> plan.Plan:
     """Make the plan of a launch, and change nothing."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
     new = handed_out.sift(project, tasks).new
     return plan.make(project, _as_children(caller, new), options, preview=True)
 
@@ -69,7 +70,8 @@ def fork(
     progress: Progress = quietly,
 ) -> Outcome:
     """Add an agent with another's commits, uncommitted work and, where the CLI can, its conversation."""
-    if not source.worktree.is_dir():
+    snapshots.catch_up(project, [source])
+    if not source.host and not source.worktree.is_dir():
         raise PawError(f"{source.label} has no worktree, so there is nothing to fork")
     spool.absorb_hooks(project, source)
     task = Task(branch, source.cli, prompt, model=model or source.model, fork_of=source.id)
@@ -92,11 +94,12 @@ def start_session(
     headless: bool = False,
     max_agents: Annotated[int, Between(1, MAX_AGENTS)] | None = None,
     attempts: int | str | None = None,
+    host: str | None = None,
 ) -> Launched:
     """Launch an agent for each branch and each spec, on `prompt`; or bring back the session that exists.
 
     With `max_agents`, so many work at a time and the rest queue. A `headless` agent has no terminal interface.
-    `attempts` gives each task rival agents, as for add_agent.
+    `attempts` gives each task rival agents, and `host` a machine, as for add_agent.
     """
     request = building.Request(
         named=[Task(branch) for branch in branches or []],
@@ -107,6 +110,7 @@ def start_session(
         model=model,
         headless=headless,
         attempts=attempts,
+        host=host,
     )
     tasks, warnings = building.build(project, caller, request)
     if not tasks and not project.session:
@@ -138,11 +142,13 @@ def add_agent(
     headless: bool = False,
     issue: int | None = None,
     attempts: int | str | None = None,
+    host: str | None = None,
 ) -> Launched:
     """Add an agent for a branch, a spec, an issue or only a prompt, starting a session if there is none.
 
     With no branch, one is named after the task. The agent waits for `after` to land.
     `attempts`, such as 3 or "claude,codex", puts rivals on BRANCH-1, BRANCH-2…, to `compare` and `pick` from.
+    `host` names another machine for it to run on, or is "auto" for the one with most room.
     """
     sources = [source for source in (branch, spec, issue) if source]
     if len(sources) > 1 or not (sources or prompt.strip()):
@@ -157,6 +163,7 @@ def add_agent(
         model=model,
         after=after or [],
         attempts=attempts,
+        host=host,
         headless=headless,
     )
     tasks, warnings = building.build(project, caller, request)

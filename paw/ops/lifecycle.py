@@ -51,7 +51,7 @@ def go_on(project: Project, caller: Caller, agents: list[Agent] | None = None) -
     return continuing.go_on(project, agents, caller.worker_id)
 
 
-@operation("family", "writes")
+@operation("family", "writes", beside=True)
 def migrate(
     project: Project, caller: Caller, agent: Agent, cli: str, model: str | None = None, progress: Progress = quietly
 ) -> Migrated:

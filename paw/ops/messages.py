@@ -51,7 +51,9 @@ def parent(project: Project, caller: Caller) -> str:
 
 @operation("member", "reads")
 def recipient(project: Project, caller: Caller, name: str) -> str:
-    """Return the id of the member that a name stands for."""
+    """Return the id of the member that a name stands for. On a host it stays a name, which only the hub can judge."""
+    if project.is_hosted:
+        return name
     return members.require(project, name)
 
 
@@ -74,6 +76,7 @@ def send_all(
     quiet: bool = False,
 ) -> list[Sent]:
     """Send one message to all of these members or to none. With `quiet`, only leave it in their inboxes."""
+    member_ids = [name if project.agents.get(name) else members.require(project, name) for name in member_ids]
     seqs = {}
 
     def write() -> None:

@@ -41,11 +41,12 @@ class Between(NamedTuple):
 class Operation(Generic[P, R]):
     """A declared function. It reads `__annotations__` itself, since importing `inspect` would slow every command."""
 
-    def __init__(self, function: Callable[P, R], who: Who, effect: Effect, act: str) -> None:
+    def __init__(self, function: Callable[P, R], who: Who, effect: Effect, act: str, beside: bool) -> None:
         self.function = function
         self.who = who
         self.effect = effect
         self.act = act
+        self.beside = beside
         self._positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         self._agent_parameters = {
             name: kind for name, kind in function.__annotations__.items() if name != "return" and kind in AGENT_TYPES
@@ -77,6 +78,8 @@ class Operation(Generic[P, R]):
         project = given["project"]
         caller = given["caller"]
         self.check(project, caller)
+        if project and project.is_hosted and self._is_for_hub(project, caller):
+            return self._relay(given)
 
         targets = []
         for name, kind in self._agent_parameters.items():
@@ -91,14 +94,44 @@ class Operation(Generic[P, R]):
             authority.require_family(project, caller, targets, self.act)
 
         function: Callable[..., R] = self.function
+        if self.beside and targets and targets[0].host and targets[0].phase != "queued":
+            from paw.link.calls import Remote
+
+            return Remote(given.pop("project"), targets[0].host).run(function, **given)
         return function(**given)
 
+    @property
+    def name(self) -> str:
+        return f"{self.function.__module__.rpartition('.')[2]}.{self.function.__name__}"
 
-def operation(who: Who, effect: Effect, act: str = "") -> Callable[[Callable[P, R]], Operation[P, R]]:
-    """Declare an operation. `act` names it in a refusal, and is by default the function's name."""
+    def _is_for_hub(self, project: Project, caller: Caller) -> bool:
+        """On a host: say whether this is an agent's call that only the hub can carry out."""
+        from paw.ops import relayed
+
+        if self.effect == "publishes":
+            raise PawError("this clone works for another machine; land and push from there")
+        return relayed.is_relayed(self.name) and project.agents.get(caller.member) is not None
+
+    def _relay(self, given: dict[str, Any]) -> R:
+        from paw.ops import relayed
+
+        project = given.pop("project")
+        caller = given.pop("caller")
+        kind = self.function.__annotations__["return"]
+        result: R = relayed.to_hub(project, caller, own_agent(project, caller), self.name, given, kind)
+        return result
+
+
+def operation(
+    who: Who, effect: Effect, act: str = "", beside: bool = False
+) -> Callable[[Callable[P, R]], Operation[P, R]]:
+    """Declare an operation. `act` names it in a refusal, and is by default the function's name.
+
+    With `beside`, it runs on the machine that has its agent.
+    """
 
     def declare(function: Callable[P, R]) -> Operation[P, R]:
-        return Operation(function, who, effect, act or function.__name__.replace("_", " "))
+        return Operation(function, who, effect, act or function.__name__.replace("_", " "), beside)
 
     return declare
 

@@ -25,7 +25,18 @@ class Recording(NamedTuple):
 @operation("family", "reads", "read the output of")
 def latest(project: Project, caller: Caller, agent: Agent, lines: int) -> output.Output:
     """Read the end of an agent's output."""
+    if agent.host:
+        return output.last_lines(project, agent, lines)
     return output.read(project, agent, lines)
+
+
+@operation("family", "reads", "read the output of")
+def follower(project: Project, caller: Caller, agent: Agent, lines: int) -> list[str]:
+    """Return the command that prints a remote agent's output, and keeps printing it."""
+    from paw.panes import visits
+
+    assert agent.host
+    return visits.command(project, agent.host, ["logs", "--follow", f"--lines={lines}", "--", agent.branch], False)
 
 
 @operation("anyone", "reads")

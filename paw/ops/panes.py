@@ -25,6 +25,11 @@ def focus(project: Project, caller: Caller, part: str) -> Focused:
     tmux = here.tmux
     layout.retile(tmux, here.home.session_id, layout.caller_size(tmux), only_if_resized=True)
     pane = here.parts.get(part)
+    agent = project.agents.get(part)
+    if agent and agent.host and agent.phase != "queued":
+        from paw.panes import visits
+
+        pane = visits.pane_for(project, here, agent)
     if pane:
         tmux(*layout.focusing(pane))
     if pane and not caller.is_ai:

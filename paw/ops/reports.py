@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from paw.branches import finish
 from paw.delivery import wake
 from paw.errors import Forbidden, PawError
-from paw.mail import members, questions
+from paw.mail import board, members, post, questions
 from paw.mail.protocol import Facts, filled_in
 from paw.mail.protocol import message as envelope
 from paw.ops.operation import once, operation
@@ -37,7 +37,27 @@ def publish(project: Project, caller: Caller, message: Any, facts: Facts | None 
     """Publish any message of the protocol, whose kinds say who may send them. Return its sequence number."""
     if caller.outdated and finish.says_done(message):
         raise PawError("you have committed since you said `done`; say it again once that work is finished too")
-    return once(project, caller, finish.prepared(project, message, caller.member, facts))
+    agent = project.agents.get(caller.member) if project.is_hosted else None
+    if not agent:
+        return once(project, caller, finish.prepared(project, message, caller.member, facts))
+
+    checked = post.address(project, message, agent.id).envelope
+    if checked["type"] == "agent.question":  # so that an answer in its pane is known for one
+        questions.ask(project, checked, agent.id)
+    tip = finish.finished_tip(project, agent) if finish.says_done(checked) else ""
+    return hand_in(project, caller, message, tip)
+
+
+@operation("member", "writes")
+def hand_in(project: Project, caller: Caller, message: Any, tip: str) -> int | None:
+    """Publish a remote agent's message, which its host has checked. If it says `done`, it does so of `tip`."""
+    return once(project, caller, finish.prepared(project, message, caller.member, tip=tip))
+
+
+@operation("member", "writes")
+def answered_in_pane(project: Project, caller: Caller) -> None:
+    """Close a remote agent's questions, since the person has spoken to it in its pane."""
+    board.close_questions(project, caller.member)
 
 
 @operation("member", "writes")

@@ -24,7 +24,7 @@ class Explained(NamedTuple):
     source: str  # the setting or the rule's path
 
 
-@operation("anyone", "reads")
+@operation("anyone", "reads", beside=True)
 def explain_network(project: Project, caller: Caller, agent: Agent | None) -> Explained:
     """Say whether an agent, by default the caller's own, may reach the network."""
     agent = agent or project.agents.get(caller.member)
@@ -35,7 +35,7 @@ def explain_network(project: Project, caller: Caller, agent: Agent | None) -> Ex
     return Explained(agent, allowed, reason, "sandbox.network.block")
 
 
-@operation("anyone", "reads")
+@operation("anyone", "reads", beside=True)
 def explain_path(project: Project, caller: Caller, agent: Agent | None, path: Path, write: bool) -> Explained:
     """Say whether an agent may use a path: by default the caller's own, or the one whose worktree holds it."""
     agent = agent or project.agents.get(caller.member) or _holder(project, path)

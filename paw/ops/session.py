@@ -1,5 +1,6 @@
 """Operations that pause and end a whole session."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from paw.branches.merged import Judge
@@ -22,6 +23,7 @@ class Paused(NamedTuple):
 class Stopped(NamedTuple):
     session: str | None
     outcome: Literal["stopped", "already_stopped", "no_session"]
+    out_of_reach: Sequence[str] = ()  # hosts whose CLIs run on until they answer again
 
 
 class Purged(NamedTuple):
@@ -53,7 +55,8 @@ def stop(project: Project, caller: Caller, *, take_over: bool = False) -> Stoppe
     if not session:
         return Stopped(None, "no_session")
     was_running = stopping.stop_session(project, take_over=take_over)
-    return Stopped(session.name, "stopped" if was_running or take_over else "already_stopped")
+    left = stopping.still_running(project)
+    return Stopped(session.name, "stopped" if was_running or take_over else "already_stopped", left)
 
 
 @operation("person", "destroys", "purge the whole session")
@@ -93,6 +96,8 @@ def purge_stale(project: Project | None, caller: Caller, everywhere: bool = Fals
 def _is_stale(project: Project) -> bool:
     try:
         if not project.session or live.look(project).status != "stale":
+            return False
+        if any(agent.host for agent in project.agents.all()):  # they outlive this machine's tmux
             return False
         return not machine.elsewhere(project)
     except PawError:  # a session that cannot be shown to be gone is left alone

@@ -34,6 +34,7 @@ class Request(NamedTuple):
     after: Sequence[str] = ()
     headless: bool = False
     folder: str = ""
+    host: str | None = None
     attempts: int | str | None = None  # rival agents for each task: how many, or their CLIs with commas between
 
 
@@ -122,4 +123,5 @@ def _with_shared(task: Task, request: Request, attempts: Sequence[str]) -> Task:
         after=[*task.after, *request.after],
         headless=request.headless,
         folder=request.folder,
+        host=request.host or task.host,
     )

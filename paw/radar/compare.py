@@ -103,6 +103,7 @@ def scan(project: Project) -> Report:
     with tempfile.TemporaryDirectory(prefix="paw-radar-") as folder:
         radar = Radar(project, Path(folder))
         everyone = members.listed(project)
+        host.of(project).catch_up([member for member in everyone if isinstance(member, Agent)])
         parallel_map(radar.look, everyone)
         report = radar.compare(everyone, members.branch_refs(project))
     record(project, report)

@@ -6,13 +6,15 @@ This runs in the broker, beside the worktrees. Times are on the monotonic clock 
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from paw.checkpoints import turns
 from paw.errors import PawError
 from paw.hosts.snapshots import Side
+from paw.link import records
+from paw.link import snapshots as hub_snapshots
 from paw.mail import board
 from paw.mail.post import publish
 from paw.mail.protocol import message
@@ -50,6 +52,7 @@ class _Watched:
         if isinstance(member, Agent) and member.activity.turns and member.activity.state != "working":
             self.save_at = time.monotonic()
         self.announced: list[str] | None = None  # the changed files that were last published
+        self.shot: records.Shot | None = None  # the last that its host has sent, if it is on one
         self.head = ""
         self.branch_check_due = True
 
@@ -78,7 +81,7 @@ class Watcher:
         self._can_merge = False  # on an old git, everything else still works
         with _logged("conflicts will not be found"):
             compare.require_git(project)
-            self._can_merge = True
+            self._can_merge = not project.is_hosted  # the hub compares, since only it sees everyone
 
         # What has yet to be read or worked out again.
         self._members_stale = True
@@ -143,13 +146,17 @@ class Watcher:
         self._members_stale = False
         self._read_at = now + NEWS_SECONDS
         present = {member.id: member for member in members.listed(project)}
+        shots = records.shots(project).items()
         for member_id, one in list(self._watched.items()):
             member = present.get(member_id)
             if not member or _identity(member) != _identity(one.member):
                 self._drop(member_id)
                 continue
             self._update(one, member, now)
-            if not _gets_events(member, len(present)):
+            if shots.get(member_id) != one.shot:
+                one.shot = shots.get(member_id)
+                one.look_at = min(one.look_at, now)
+            if not _gets_events(member, _count_local(present.values())):
                 one.close()
         self._admit([member for member in present.values() if member.id not in self._watched], now)
 
@@ -268,7 +275,10 @@ class Watcher:
         one.looked_at = now
         one.rested_at = now + REST * (now - started)
         one.look_at = NEVER if events_are_set and not problem else now + RETRY_SECONDS
-        self._report_stale |= side != old_side or problem != old_problem
+        has_changed = side != old_side or problem != old_problem
+        self._report_stale |= has_changed
+        if has_changed and self._project.is_hosted and isinstance(member, Agent):
+            hub_snapshots.request(self._project, [member])
 
         if problem and problem != old_problem:
             logging.warning("the radar cannot read %s: %s", member.path, problem)
@@ -282,7 +292,7 @@ class Watcher:
 
     def _arrange_events(self, one: _Watched) -> bool:
         """Start or stop a worktree's file events. Return False if it should have them, and they would not start."""
-        if not _gets_events(one.member, len(self._watched)):
+        if not _gets_events(one.member, _count_local(other.member for other in self._watched.values())):
             one.close()
             return True
         worktree = Path(one.member.path)
@@ -317,7 +327,7 @@ class Watcher:
     def _check_branches(self, looked: list[_Watched]) -> None:
         for one in looked:
             agent = one.member
-            if not one.branch_check_due or not isinstance(agent, Agent):
+            if not one.branch_check_due or not isinstance(agent, Agent) or agent.host:
                 continue
             one.branch_check_due = False
             checked_out = self._radar.snapshots.sides[agent.id].seen.branch
@@ -334,6 +344,8 @@ class Watcher:
         return True
 
     def _warn(self) -> None:
+        if self._project.is_hosted:
+            return
         compare.record(self._project, self._report)
         modified = {member_id: side.seen.changed for member_id, side in self._radar.snapshots.sides.items()}
         self._detect_at = conflicts.detect(self._project, self._report, modified)
@@ -348,7 +360,7 @@ class Watcher:
         one.save_at = NEVER
         side = self._radar.snapshots.sides.get(one.member.id)
         agent = self._project.agents.get(one.member.id)
-        if not side or not agent or agent.phase == "removing":
+        if not side or not agent or agent.host or agent.phase == "removing":
             return
         with _logged(f"no checkpoint of {agent.branch} was saved"):
             wait = turns.save(self._project, agent, side.seen)
@@ -392,7 +404,18 @@ def _identity(member: Member) -> tuple[str, str | None]:
 
 def _gets_events(member: Member, member_count: int) -> bool:
     """Say whether a worktree gets file events. They cost open files, so in a crowd the finished go without."""
+    if _is_remote(member):
+        return False
     return member_count <= MAX_AGENTS or not members.has_finished(member)
+
+
+def _is_remote(member: Member) -> bool:
+    """Say whether a member's files, checkpoints and reflog are on another machine."""
+    return isinstance(member, Agent) and bool(member.host)
+
+
+def _count_local(everyone: Iterable[Member]) -> int:
+    return sum(not _is_remote(member) for member in everyone)
 
 
 @contextmanager

@@ -85,7 +85,7 @@ class _Launch:
             self._write_script(script, wired, prompt="")
             self._record(typed_prompt=_safe_to_type(prompt, self._profile))
             first_script.unlink(missing_ok=True)
-        (self._folder / _HELD).unlink(missing_ok=True)
+        release_environment(self._project, agent)
         return PaneSpec(
             part=agent.id,
             label=agent.label,
@@ -214,9 +214,22 @@ def _safe_to_type(prompt: str, profile: Profile) -> str:
     return prompt
 
 
-def hold_environment(project: Project, agent: Agent) -> None:
-    """Save the environment of whoever asks for a queued agent, since another process will launch it."""
-    files.write(project.agent_folder(agent.id) / _HELD, json.dumps(environment.inherited()), 0o600)
+def hold_environment(project: Project, agent: Agent, added: Mapping[str, str] = {}) -> None:
+    """Save the environment for an agent's next launch, which another process or thread will make."""
+    files.write(project.agent_folder(agent.id) / _HELD, json.dumps({**environment.inherited(), **added}), 0o600)
+
+
+def callers_environment(project: Project, agent: Agent) -> dict[str, str]:
+    """Return the environment of whoever asked for this launch."""
+    held = project.agent_folder(agent.id) / _HELD
+    if not held.exists():
+        return environment.inherited()
+    env: dict[str, str] = json.loads(held.read_text())
+    return env
+
+
+def release_environment(project: Project, agent: Agent) -> None:
+    (project.agent_folder(agent.id) / _HELD).unlink(missing_ok=True)
 
 
 def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) -> None:
@@ -230,9 +243,7 @@ def _queue_opening(project: Project, agent: Agent, prompt: str, follow_up: str) 
 def _environment(project: Project, session: Session, agent: Agent, task: Task, launch: str) -> dict[str, str]:
     """Return the variables of the agent's pane, before they are redirected."""
     folder = project.agent_folder(agent.id)
-    env = dict(environment.inherited())
-    if (folder / _HELD).exists():
-        env = json.loads((folder / _HELD).read_text())
+    env = callers_environment(project, agent)
     env.update(agent.launch.homes)  # its conversations are where it left them, whatever this shell says
     env.update(task.env)
     env |= {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.checkpoints import checkpoints, saved
+from paw.checkpoints import saved
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError
 from paw.session import undo
@@ -11,15 +11,14 @@ from paw.system import disk
 from paw.worktree import worktrees
 
 
-def choose(project: Project, names: Sequence[str]) -> list[Checkpoint]:
+def choose(project: Project, names: Sequence[str], every: Sequence[Checkpoint]) -> list[Checkpoint]:
     """Return the checkpoints of these branches or with these ids; with no names, all but the present agents'."""
-    every = checkpoints.listed(project)
     if not names:
         present = {agent.id for agent in project.agents.all()}
         return [checkpoint for checkpoint in every if checkpoint.agent_id not in present]
     chosen: dict[str, Checkpoint] = {}
     for name in names:
-        found = undo.of_agent(project, name)
+        found = undo.of_agent(project, name, every)
         if not found:
             found = [checkpoint for checkpoint in every if checkpoint.id == name]
         if not found:

@@ -3,19 +3,21 @@ finishes the job."""
 
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, gh_wrapper, helper_files, stash
 from paw.ai_clis import registry
 from paw.delivery import services, spool
 from paw.errors import PawError
+from paw.link import calls
+from paw.link.calls import Remote
 from paw.panes import keys, layout, live, roster, windows
 from paw.panes.live import Presence
 from paw.progress import Progress, quietly
-from paw.session import command, machine, plan, prepare, queue, reboots
+from paw.session import command, machine, preflight, prepare, queue, reboots
 from paw.session.handed_out import Holder
 from paw.state.model import MAX_AGENTS, Agent, Task
 from paw.state.project import Project
@@ -45,11 +47,13 @@ def release(project: Project, progress: Progress = quietly) -> Outcome | None:
         due = queue.due(here)
         if not due:
             return None
-        plan.check_machine(project)
-        places = _make_room(project, here, len(due))
-        if not places:
+        preflight.check_machine(project)
+        local = [agent for agent in due if not agent.host]
+        without_place = local[_make_room(project, here, len(local)) :]
+        due = [agent for agent in due if agent not in without_place]
+        if not due:
             return None
-        return converge(project, due[:places], progress)
+        return converge(project, due, progress)
 
 
 def converge(
@@ -59,7 +63,42 @@ def converge(
 
     Of those that fail, the `new` are taken out again; the others keep their work and their task, for another try.
     """
-    for name in {agent.cli for agent in agents}:
+    run = _converge(project, agents, progress, new, atomic)
+    if run.failures:
+        lines = [f"{failure.branch}: {failure.cause}" for failure in run.failures.values() if failure.cause]
+        if not atomic and len(run.failures) < len(agents):
+            lines.append("The other agents are running.")
+        raise PawError("\n".join(lines))
+    launched = [project.fresh(agent) for agent in agents]
+    return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
+
+
+class _OnHost(NamedTuple):
+    failures: Mapping[str, str]  # by agent id
+    notes: Sequence[str]
+
+
+def converge_for_hub(project: Project, sent: Any) -> _OnHost:
+    """On a host: take on the agents of the hub's `Orders`, and launch them. Taking one out again is up to the hub."""
+    from paw.link import wire
+    from paw.session import host_setup, orders
+
+    given = wire.decode(orders.Orders, sent)
+    host_setup.apply(project, given.setup)
+    preflight.check_machine(project)
+    orders.make_way(project, given)
+    with project.lock():
+        agents = orders.admit(project, given)
+        here = live.look(project)
+        _make_room(project, here, sum(agent.id not in here.parts for agent in agents))
+        run = _converge(project, agents, quietly, (), atomic=False)
+    return _OnHost({agent_id: failure.cause for agent_id, failure in run.failures.items()}, run.provisioner.notes)
+
+
+def _converge(
+    project: Project, agents: Sequence[Agent], progress: Progress, new: Sequence[Agent], atomic: bool
+) -> "_Run":
+    for name in {agent.cli for agent in agents if not agent.host}:
         registry.require(project.config, name)
     here = _activate_session(project, progress)
     run = _Run(project, here, progress)
@@ -74,14 +113,7 @@ def converge(
         roster.tidy(project, run.opener.session_id, size)
         if run.opener.session_id:
             run.provisioner.notes += keys.bind(project, run.opener.tmux, run.opener.session_id)
-
-    if run.failures:
-        lines = [f"{failure.branch}: {failure.cause}" for failure in run.failures.values() if failure.cause]
-        if not atomic and len(run.failures) < len(agents):
-            lines.append("The other agents are running.")
-        raise PawError("\n".join(lines))
-    launched = [project.fresh(agent) for agent in agents]
-    return Outcome("added", launched, warnings=list(dict.fromkeys(run.provisioner.notes)))
+    return run
 
 
 def _make_room(project: Project, here: Presence, wanted: int) -> int:
@@ -130,9 +162,10 @@ class _Run:
 
     def launch(self, agents: Sequence[Agent], atomic: bool) -> None:
         """Launch the agents, noting each failure. With `atomic`, none starts until every worktree is ready."""
+        local = [agent for agent in agents if not agent.host]
         try:
             self._set_up_session()
-            self._end_earlier_launches(agents)
+            self._end_earlier_launches(local)
             self._create_branches(agents)
         except (PawError, OSError) as error:
             if not agents:
@@ -141,7 +174,29 @@ class _Run:
             self.failures[agents[0].id] = _Failure(agents[0].branch, str(error))
             return
 
-        in_parallel([partial(self._launch_each, agents, atomic), partial(self._look_ahead, agents)])
+        jobs: list[Callable[[], object]] = [partial(self._launch_each, local, atomic), partial(self._look_ahead, local)]
+        remote = [self._project.fresh(agent) for agent in agents if agent.host]
+        if remote:
+            jobs.append(partial(calls.on_each_host, self._project, remote, self._launch_on))
+        in_parallel(jobs)
+
+    def _launch_on(self, host: Remote, agents: list[Agent]) -> None:
+        """Have a host launch its share."""
+        from paw.session import orders
+
+        project = self._project
+        try:
+            given = orders.of(project, host.host, agents)
+            outcome = host._replace(commits=given.commits).run(converge_for_hub, given)
+        except (PawError, OSError) as error:
+            outcome = _OnHost({agent.id: str(error) for agent in agents}, [])
+        self.provisioner.notes += [f"on {host.host}: {note}" for note in outcome.notes]
+        for agent in agents:
+            if agent.id in outcome.failures:
+                self.failures[agent.id] = _Failure(agent.branch, outcome.failures[agent.id])
+            else:
+                command.release_environment(project, agent)
+                self._progress(f"  {agent.branch}: {agent.cli} in {project.fresh(agent).place}")
 
     def _look_ahead(self, agents: Sequence[Agent]) -> None:
         """Use the wait for the first checkout to find what every launch needs. A launch reports any failure."""
@@ -165,7 +220,7 @@ class _Run:
 
         for agent_id, failure in self.failures.items():
             self._project.agents.update_launch(agent_id, failure=failure.cause or "the launch was cut short")
-        something_runs = bool(self.opener.session_id)
+        something_runs = bool(self.opener.session_id) or any(agent.host for agent in new)
         if something_runs and not atomic:
             new = [agent for agent in new if agent.id in self.failures]
         removal.roll_back(self._project, new)

@@ -12,7 +12,7 @@ from paw.delivery.screens import Observer
 from paw.mail import deliveries
 from paw.panes import live
 from paw.progress import quietly
-from paw.session import launch, plan
+from paw.session import launch, preflight
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -104,7 +104,7 @@ def restart_idle(project: Project, observer: Observer) -> None:
     if not _idle(project, observer):
         return
     reloaded = Project(project.common, project.root)
-    plan.check_machine(reloaded)
+    preflight.check_machine(reloaded)
     with project.lock():
         ready = _idle(project, observer)  # again, since the lock may have taken a while
         if ready:

@@ -18,7 +18,7 @@ from paw.errors import PawError
 from paw.mail import deliveries
 from paw.panes import live, windows
 from paw.progress import Progress, quietly
-from paw.session import command, launch, machine, plan, stopping
+from paw.session import command, launch, machine, preflight, stopping
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.model import Agent, Task
@@ -62,7 +62,7 @@ def pending(project: Project) -> Table[Before]:
 
 def migrate(project: Project, agent: Agent, cli: str, model: str | None, progress: Progress = quietly) -> Agent:
     """Move the agent to another CLI. Raise, with the agent as it was, if that does not start."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
     registry.require(project.config, cli).check_model(model)
     with project.lock():
         machine.require_ours(project)

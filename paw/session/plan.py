@@ -13,29 +13,16 @@ from typing import Literal, NamedTuple
 from paw.agent import broker_address
 from paw.ai_clis import registry
 from paw.branches.remotes import Branches
+from paw.config.hosts import AUTO
 from paw.errors import PawError
 from paw.mail import deliveries, log
 from paw.session import queue
-from paw.state import groups, names, tables, trust
+from paw.session.placement import Placer
+from paw.state import groups, names, tables
 from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
-from paw.system.run import which
-from paw.system.tmux import OLDEST, Tmux
 from paw.worktree import naming, worktrees
 
-# The settings that a launch, or the broker that it starts, will run.
-NEEDS_CONSENT = (
-    "clis",
-    "worktree",
-    "supervisor.agent_approval",
-    "sandbox",
-    "broker",
-    "notifications",
-    "mcp_servers",
-    "trigger",
-    "pr_watch",
-    "docs_base_url",
-)
 MAX_TASKS = 2000
 
 
@@ -51,12 +38,14 @@ class Options(NamedTuple):
 class Plan(NamedTuple):
     session: Session
     entries: list[tuple[Agent, Task]]
+    warnings: Sequence[str] = ()
 
 
 class Base(NamedTuple):
     """What a branch was made from, remembered beyond its session."""
 
     name: str
+    host: str | None = None  # where `undo` has made its worktree again
 
 
 def bases(project: Project) -> dict[str, Base]:
@@ -64,34 +53,19 @@ def bases(project: Project) -> dict[str, Base]:
     return project.table(tables.BASES, Base).items()
 
 
-def check_machine(project: Project) -> None:
-    """Refuse to launch if a setting lacks consent, or a program that the session needs is missing or too old."""
-    trust.settings(project, *NEEDS_CONSENT)
-    version = Tmux().version()
-    if version and version < OLDEST:
-        raise PawError(f"tmux {OLDEST[0]}.{OLDEST[1]} or later is needed, and this is {version[0]}.{version[1]}")
-    if project.config.sandbox.enabled:
-        from paw.sandbox import confine
-
-        confine.check(project)
-    if project.brokered and not which("curl"):
-        raise PawError("curl was not found on PATH; install it, or set `[broker] enabled = false`")
-
-
 def make(project: Project, tasks: Sequence[Task], options: Options, preview: bool = False) -> Plan:
     """Plan how to add these tasks to the session, or to a new one. It changes nothing."""
     if len(tasks) > MAX_TASKS:
         raise PawError(f"{len(tasks)} tasks are more than the {MAX_TASKS} that one plan may hold")
-    if options.max_agents and options.max_agents > MAX_AGENTS:
-        raise PawError(f"--max-agents may be {MAX_AGENTS} at most")
+    hosts = project.config.hosts
+    most = MAX_AGENTS + sum(host.max_agents for host in hosts.values())
+    if options.max_agents and options.max_agents > most:
+        raise PawError(f"--max-agents may be {most} at most")
 
-    session = project.session
-    if not session:
-        session = _new_session(project, tasks, options)
-        if not preview:
-            session = session._replace(port=broker_address.choose_port(project, session))
-
-    planner = _Planner(project, session, options)
+    session = project.session or new_session(project, tasks, options, preview)
+    session = session._replace(host_limits={name: host.max_agents for name, host in hosts.items()})
+    placer = Placer(project, session, project.agents.all(), preview)
+    planner = _Planner(project, session, options, placer)
     existing = set(planner.branches)
     entries = []
     for task in tasks:
@@ -102,7 +76,7 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
     agents = _with_dependencies(project, entries)
     agents = queue.scheduled(project, session, agents)
     planned_tasks = [task for _, task in entries]
-    return Plan(session, list(zip(agents, planned_tasks, strict=True)))
+    return Plan(session, list(zip(agents, planned_tasks, strict=True)), placer.warnings)
 
 
 def default_cli(project: Project) -> str:
@@ -122,9 +96,10 @@ def default_cli(project: Project) -> str:
     return installed[0]
 
 
-def _new_session(project: Project, tasks: Sequence[Task], options: Options) -> Session:
+def new_session(project: Project, tasks: Sequence[Task], options: Options, preview: bool = False) -> Session:
+    """Describe a session for these tasks. Unless this is a preview, it gets a port."""
     named_clis = [task.cli for task in tasks if task.cli]
-    return Session(
+    session = Session(
         name=project.session_name,
         status="active",
         created_at=time.time(),
@@ -136,6 +111,9 @@ def _new_session(project: Project, tasks: Sequence[Task], options: Options) -> S
         broker=project.config.broker.enabled,
         bind=project.config.broker.bind,
     )
+    if preview:
+        return session
+    return session._replace(port=broker_address.choose_port(project, session))
 
 
 class _Landing(NamedTuple):
@@ -152,7 +130,8 @@ class _Origin(NamedTuple):
 class _Planner:
     """Plans one task after another. It asks git each thing once, however many tasks there are."""
 
-    def __init__(self, project: Project, session: Session, options: Options) -> None:
+    def __init__(self, project: Project, session: Session, options: Options, placer: Placer) -> None:
+        self._placer = placer
         self._project = project
         self._git = project.git
         self._session = session
@@ -160,7 +139,7 @@ class _Planner:
         self._refs = self._git.refs("refs/heads", "refs/remotes")
         self._worktrees = self._git.worktrees()
         self._first_seq = log.head(project.db)
-        self._installed_clis: set[str] = set()
+        self._bases = bases(project)
 
         # What is taken: by git, by the present agents, and then by each planned one.
         self.branches = {ref.removeprefix("refs/heads/") for ref in self._refs if ref.startswith("refs/heads/")}
@@ -220,9 +199,10 @@ class _Planner:
     def _entry(self, task: Task) -> tuple[Agent, Task]:
         """Return the agent for a task, and the task with its CLI and local branch filled in."""
         cli = task.cli or default_cli(self._project)
-        self._check_cli(cli, task)
         branch, upstream = self._local_name(task.branch or self._new_branch(task))
         naming.check_branch(branch)
+        host = self._host(task, branch, cli, exists=branch in self.branches or bool(upstream))
+        self._check_cli(cli, task)
 
         local_tip = self._refs.get(f"refs/heads/{branch}")
         tip = local_tip or self._refs.get(upstream or "")
@@ -230,10 +210,13 @@ class _Planner:
         new_id = self._new_id(branch)
         group = self._group_of(task, branch, exists=bool(local_tip))
         existing_worktree = self._existing_worktree(branch, adopt=self._options.adopt and not task.parent)
+        if host and existing_worktree:
+            raise PawError(f"'{branch}' has a worktree here, at {existing_worktree}; leave out --host, or remove that")
         agent = Agent(
             id=new_id,
             branch=branch,
-            path=str(existing_worktree or self._new_path(branch)),
+            path="" if host else str(existing_worktree or self._new_path(branch)),
+            host=host,
             cli=cli,
             base=origin.base,
             start=origin.start,
@@ -259,6 +242,16 @@ class _Planner:
         self._reserve(agent)
         return agent, task._replace(cli=cli, branch=branch, group=group)
 
+    def _host(self, task: Task, branch: str, cli: str, exists: bool) -> str | None:
+        """Choose the machine of a task. A branch whose worktree `undo` has brought back on a host goes there."""
+        restored_on = self._bases.get(branch, Base("")).host
+        if exists and restored_on in self._project.config.hosts and task.host in (None, AUTO):
+            task = task._replace(host=restored_on)
+        host = self._placer.place(task, cli)
+        if host and task.parent and exists:
+            raise PawError(f"an agent on {host} may add agents only on new branches, and '{branch}' exists")
+        return host
+
     def _reserve(self, agent: Agent) -> None:
         """Keep later tasks from getting this agent's id, branch or path."""
         self._agents[agent.id] = agent
@@ -269,10 +262,7 @@ class _Planner:
             self._groups.add(agent.group)
 
     def _check_cli(self, cli: str, task: Task) -> None:
-        """Refuse a CLI that is not installed, or that cannot do what the task asks."""
-        if cli not in self._installed_clis:
-            registry.require(self._project.config, cli)
-            self._installed_clis.add(cli)
+        """Refuse a CLI that cannot do what the task asks."""
         profile = registry.profile(self._project.config, cli)
         profile.check_model(task.model)
         if task.headless and not (profile.headless_args or profile.acp_args):
@@ -351,7 +341,7 @@ class _Planner:
             return self._fetched(self._with_landed_work(self._named_base(asked)))
         if not tip:
             return self._fetched(self._named_base(asked) if asked else self._head)
-        remembered = bases(self._project).get(branch)
+        remembered = self._bases.get(branch)
         if not task.base and remembered and self._is_branch(remembered.name):
             return _Origin(remembered.name, tip)
         if asked:

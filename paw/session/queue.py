@@ -1,5 +1,6 @@
 """Which tasks wait: for other agents to land, or for a free place."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from paw.errors import PawError
@@ -13,21 +14,14 @@ from paw.state.project import Project
 def scheduled(project: Project, session: Session, new: list[Agent]) -> list[Agent]:
     """Return the new agents, with those that cannot start yet marked as queued."""
     present = project.agents.all()
-    total = len(present) + len(new)
-    if session.max_agents is None and total > MAX_AGENTS:
-        raise PawError(
-            f"{total} agents are more than the {MAX_AGENTS} that a session holds; "
-            "split into multiple sessions, or start with --max-agents to queue the rest"
-        )
-    free = _free_places(session, present)
-    agents = []
-    for agent in new:
-        if free and not agent.after:
-            free -= 1
-            agents.append(agent)
-        else:
-            agents.append(agent._replace(phase="queued"))
-    return agents
+    for host, total in Counter(agent.host for agent in [*present, *new]).items():
+        if session.max_agents is None and total > MAX_AGENTS and any(agent.host == host for agent in new):
+            raise PawError(
+                f"{total} agents are more than the {MAX_AGENTS} that a session holds on {host or 'one machine'}; "
+                "split into multiple sessions, spread them with --host auto, or queue the rest with --max-agents"
+            )
+    starting = {agent.id for agent in _with_room(session, present, [agent for agent in new if not agent.after])}
+    return [agent if agent.id in starting else agent._replace(phase="queued") for agent in new]
 
 
 def due(presence: Presence) -> list[Agent]:
@@ -38,7 +32,8 @@ def due(presence: Presence) -> list[Agent]:
     ready = [agent for agent in alive if agent.phase == "queued" and not agent.after]
     landed_groups = {view.agent.group for view in presence.views if view.agent.work.landed} - {None}
     ready = [agent for agent in ready if agent.group not in landed_groups]
-    return ready[: _free_places(presence.session, alive)]
+    out_of_reach = {view.agent.id for view in presence.views if view.trouble}
+    return _with_room(presence.session, alive, [agent for agent in ready if agent.id not in out_of_reach])
 
 
 def at_rest(project: Project, presence: Presence) -> list[AgentView]:
@@ -46,7 +41,7 @@ def at_rest(project: Project, presence: Presence) -> list[AgentView]:
     from paw.delivery.screens import Observer
 
     ended = [view for view in presence.views if view.pane and not view.running]
-    done = [view for view in presence.views if view.running and finished(view.agent)]
+    done = [view for view in presence.views if view.pane and view.running and finished(view.agent)]
     observer = Observer(project)
     observer.look({view.agent.id for view in done})
 
@@ -85,11 +80,17 @@ def finished(agent: Agent) -> bool:
     return agent.work.landed or bool(agent.work.done_tip)
 
 
-def _free_places(session: Session, agents: Sequence[Agent]) -> int:
-    """Count how many more agents may be at work beside these."""
-    limit = session.max_agents or MAX_AGENTS
-    taken = sum(_occupies_a_place(agent) for agent in agents)
-    return max(limit - taken, 0)
+def _with_room(session: Session, present: Sequence[Agent], waiting: Sequence[Agent]) -> list[Agent]:
+    """Choose the first of the waiting agents for which both the session and their machine have a place."""
+    at_work = Counter(agent.host for agent in present if _occupies_a_place(agent))
+    chosen = []
+    for agent in waiting:
+        if session.max_agents and at_work.total() >= session.max_agents:
+            break
+        if at_work[agent.host] < session.host_limits.get(agent.host or "", MAX_AGENTS):
+            at_work[agent.host] += 1
+            chosen.append(agent)
+    return chosen
 
 
 def _occupies_a_place(agent: Agent) -> bool:

@@ -15,7 +15,7 @@ def record(project: Project, here: Presence) -> list[Agent]:
     for view in here.views:
         spool.absorb_hooks(project, view.agent)
         agent = project.fresh(view.agent)
-        if not view.pane and interruptions.in_a_turn(agent):
+        if not view.pane and not view.hosted and interruptions.in_a_turn(agent):
             activity.interrupt(project, agent, "unknown", interruptions.REBOOT)
             found.append(agent)
     return found

@@ -1,5 +1,6 @@
 """Removing agents and purging sessions: stop, checkpoint, and move each worktree aside."""
 
+import itertools
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,10 +11,12 @@ from typing import NamedTuple
 
 from paw.agent import broker_address, helper_files
 from paw.branches.merged import Judge, Verdict
-from paw.checkpoints import checkpoints, git_state, retention, saved, shelving
+from paw.checkpoints import checkpoints, git_state, of_hosts, retention, saved, shelving
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.checkpoints.shelving import Kept
-from paw.errors import PawError
+from paw.errors import PawError, Unreachable
+from paw.link import calls, records, snapshots
+from paw.link.calls import Remote, beside_agent
 from paw.mail import board, deliveries
 from paw.panes import live, roster
 from paw.progress import Progress, quietly
@@ -62,6 +65,7 @@ class _Leaving(NamedTuple):
     off_branch: str | None
     purge: bool
     stays: str | None = None
+    abandoned: bool = False  # its host is gone for good
     with_branch: bool = False  # it is an attempt that lost, so its branch goes too, merged or not
 
 
@@ -81,7 +85,7 @@ def kept_notes(report: Report) -> list[str]:
         agent = removed.agent
         kept = removed.kept
         if removed.stays:
-            notes.append(f"the worktree of {agent.branch} stays at {agent.path}: {removed.stays}")
+            notes.append(f"the worktree of {agent.branch} stays at {agent.place}: {removed.stays}")
         elif kept.names or kept.git_state:
             what = listed([*kept.git_state, *kept.names], 5)
             name = shlex.quote(agent.branch)
@@ -92,6 +96,7 @@ def kept_notes(report: Report) -> list[str]:
     return notes
 
 
+@beside_agent
 def unsaved(project: Project, agent: Agent) -> list[str]:
     """List the uncommitted work in an agent's worktree."""
     if agent.phase == "removing" or not worktrees.checked_out(project, agent.worktree):
@@ -144,6 +149,45 @@ def remove_rivals(project: Project, picked: Agent, progress: Progress = quietly)
         return _remove(project, rivals, progress, force=True, with_branches=True)
 
 
+def evacuate(project: Project, host: str, progress: Progress = quietly) -> Report:
+    """Remove all of a host's agents. If it does not answer, keep what the hub last saw of them, and give them up."""
+    with project.lock():
+        agents = [agent for agent in project.agents.all() if agent.host == host]
+        for agent in agents:
+            project.agents.update(agent.id, starred=False)
+        try:
+            Remote(project, host).run(snapshots.request, agents)
+        except Unreachable:
+            _save(project, agents, "remove", staying={})
+            for agent in agents:
+                _leaving(project).update(agent.id, abandoned=True)
+            return finish(project, progress)
+        return _remove(project, agents, progress, force=True)
+
+
+def check_for_hub(project: Project, agents: list[Agent], force: bool, keep_worktree: bool) -> None:
+    """On a host: refuse as `remove` would, and have the hub sent the present state of these worktrees."""
+    _check(project, agents, _staying(project, agents, keep_worktree), force)
+    snapshots.request(project, agents)
+
+
+def remove_for_hub(project: Project, agents: list[Agent], keep_worktree: bool) -> Report:
+    """On a host: remove these agents, and with the last of them the session."""
+    report = remove(project, agents, force=True, keep_worktree=keep_worktree) if agents else Report([])
+    if not project.agents.all():
+        purge(project)
+    return report
+
+
+def roll_back_for_hub(project: Project, agents: list[Agent]) -> None:
+    """On a host: take out agents whose launch has failed."""
+    if agents:
+        with project.lock():
+            roll_back(project, agents)
+    if not project.agents.all():
+        purge(project)
+
+
 def purge(project: Project, progress: Progress = quietly) -> Report:
     """Remove every agent that is not starred, and with none left, the session."""
     trust.settings(project, "worktree")
@@ -179,8 +223,9 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
 
     The caller holds the session lock.
     """
-    stopping.end_agents(project, live.look(project), agents)
-    for agent in agents:
+    local = [agent for agent in agents if not agent.host or agent.phase == "queued"]
+    stopping.end_agents(project, live.look(project), local)
+    for agent in [*local, *itertools.chain(*calls.on_each_host(project, agents, _roll_back_on))]:
         if agent.created_worktree and worktrees.is_marked(project, agent.worktree):
             Provisioner(project).dismantle(agent.worktree, agent.id, agent.slot)
             worktrees.discard(project, agent.worktree)
@@ -192,6 +237,15 @@ def roll_back(project: Project, agents: Sequence[Agent]) -> None:
     worktrees.empty_trash(project)
     if not project.agents.all() and not live.look(project).parts:
         _close(project)
+
+
+def _roll_back_on(host: Remote, agents: list[Agent]) -> list[Agent]:
+    """Return the agents that their host no longer has. If it cannot say, they may be running, and so they stay."""
+    try:
+        host.run(roll_back_for_hub, agents)
+    except PawError:
+        return []
+    return agents
 
 
 class _Removal:
@@ -209,12 +263,14 @@ class _Removal:
         self._verdicts: dict[str, Verdict] = {}
         self._kept: dict[str, Kept] = {}
         self._failures: dict[str, str] = {}
+        self._on_hosts: dict[str, Removed] = {}  # what their hosts have done
         self._discarded: set[str] = set()  # those whose branches go although they are not merged
 
     def run(self) -> Report:
         project = self._project
         marked = [agent for agent in project.agents.all() if agent.phase == "removing"]
-        parallel_map(self._take_away, marked)
+        parallel_map(self._take_away, [agent for agent in marked if not agent.host])
+        calls.on_each_host(project, marked, self._take_from_host)
         gone = [agent for agent in marked if agent.id not in self._failures]
         self._delete_branches()
         for agent in gone:
@@ -256,6 +312,30 @@ class _Removal:
         if agent.launch.prompted and agent.worktree.exists():
             note = f"{agent.path} is no longer a worktree of this repository, so it was left alone"
             self._provisioner.notes.append(note)
+        self._judge_branch(agent, checkpoint)
+
+    def _take_from_host(self, host: Remote, agents: list[Agent]) -> None:
+        """Have a host move its agents' worktrees aside. The hub has a checkpoint of each already."""
+        for keep in (False, True):
+            going = [agent for agent in agents if bool(self._records[agent.id].stays) == keep]
+            asked = [agent for agent in going if not self._records[agent.id].abandoned and agent.path]
+            try:
+                report = host.run(remove_for_hub, asked, keep) if asked else Report([])
+            except PawError as error:
+                for agent in going:
+                    self._call_off(agent, self._stored.get(self._records[agent.id].checkpoint or ""), error)
+                continue
+            self._provisioner.notes += [f"on {host.host}: {warning}" for warning in report.warnings]
+            self._on_hosts |= {removed.agent.id: removed for removed in report.removed}
+            for agent in going:
+                checkpoint = self._stored.get(self._records[agent.id].checkpoint or "")
+                if checkpoint:
+                    self._checkpoints[agent.id] = checkpoint
+                if not keep:
+                    self._judge_branch(of_hosts.as_local(self._project, agent), checkpoint)
+
+    def _judge_branch(self, agent: Agent, checkpoint: Checkpoint | None) -> None:
+        record = self._records[agent.id]
         verdict = self._judge.verdict(agent)
         if verdict and record.with_branch and not verdict.delete:
             verdict = self._discard(agent, verdict, checkpoint)
@@ -273,13 +353,13 @@ class _Removal:
         self._discarded.add(agent.id)
         return verdict._replace(delete=True, detail="")
 
-    def _call_off(self, agent: Agent, checkpoint: Checkpoint, error: Exception) -> None:
+    def _call_off(self, agent: Agent, checkpoint: Checkpoint | None, error: Exception) -> None:
         """Keep an agent whose worktree would not move. Left as `removing`, it would hold up every later command."""
         project = self._project
         with project.db.transaction():
             project.agents.update(agent.id, phase="stopped")
             _leaving(project).delete(agent.id)
-        saved.delete(project, [checkpoint])
+        saved.delete(project, [checkpoint] if checkpoint else [])
         self._failures[agent.id] = (
             f"{agent.branch} was stopped but not removed, since its worktree could not be moved aside: {error}\n"
             f"Try again once that is put right, or use `git paw remove {agent.argument} --keep-worktree`."
@@ -323,6 +403,10 @@ class _Removal:
     def _describe(self, agent: Agent) -> Removed:
         record = self._records[agent.id]
         checkpoint = self._checkpoints.get(agent.id)
+        there = self._on_hosts.get(agent.id)
+        if there:
+            self._kept[agent.id] = there.kept._replace(folder=f"{agent.host}:{there.kept.folder}")
+            record = record._replace(unsaved=there.unsaved, stays=there.stays)
         return Removed(
             agent=agent,
             checkpoint=checkpoint.id if checkpoint else None,
@@ -415,8 +499,19 @@ def _staying(project: Project, agents: Sequence[Agent], keep_all: bool = False) 
 
 def _check(project: Project, agents: Sequence[Agent], staying: dict[str, str], force: bool) -> None:
     """Refuse if a worktree that is to go is locked, or without `force` has uncommitted work."""
+
+    def check_on(host: Remote, own: list[Agent]) -> None:
+        try:
+            host.run(check_for_hub, own, force, keep_worktree=own[0].id in staying)
+        except Unreachable as error:
+            raise Unreachable(
+                f"{error}\nNothing was removed, since its agents may be at work. "
+                f"If it is gone for good, `git paw host remove {host.host} --force` gives them up."
+            ) from error
+
+    calls.on_each_host(project, agents, check_on)
     for agent in agents:
-        if agent.id in staying:
+        if agent.id in staying or agent.host:
             continue
         if worktrees.checked_out(project, agent.worktree):
             worktrees.check_removable(project, agent.worktree)
@@ -441,9 +536,9 @@ def _save(
 ) -> None:
     """Checkpoint them all. Only if that works for every one are they marked for removal."""
     unmarked = [agent for agent in agents if agent.phase != "removing"]
-    records = parallel_map(lambda agent: _save_one(project, agent, reason, staying.get(agent.id)), unmarked)
+    leaving = parallel_map(lambda agent: _save_one(project, agent, reason, staying.get(agent.id)), unmarked)
     with project.db.transaction():
-        for agent, record in zip(unmarked, records, strict=True):
+        for agent, record in zip(unmarked, leaving, strict=True):
             lost = agent.created_branch and groups.has_lost(project, agent)
             _leaving(project).put(agent.id, record._replace(with_branch=with_branches or lost))
             project.agents.update(agent.id, phase="removing")
@@ -456,7 +551,11 @@ def _save_one(project: Project, agent: Agent, reason: str, stays: str | None) ->
         return record
     try:
         seen = shelving.look(project, agent)
-        checkpoint = shelving.checkpoint(project, agent, reason, seen)
+        if agent.host:
+            checkpoint = of_hosts.save(project, agent, reason)
+            record = record._replace(unsaved=(records.shots(project).get(agent.id) or records.Shot()).changed)
+        else:
+            checkpoint = shelving.checkpoint(project, agent, reason, seen)
     except (PawError, OSError) as error:
         raise PawError(f"could not save the work of {agent.branch}, so nothing was removed: {error}") from error
     if not checkpoint:
@@ -499,12 +598,14 @@ def _drop(project: Project, agent: Agent) -> None:
 def _close(project: Project) -> None:
     """Forget the session, and take out all that it installed. Checkpoints and the store stay."""
     session = project.require_session()
+    for host in records.links(project).items():
+        calls.end_link(project, host)
     broker_address.release_port(project, session)
     gate_place.remove(project)
     helper_files.strip(project, project.root)
     helper_files.unhide(project)
     project.db.forget_session()
-    for name in ("agents", "git-hooks", "scripts", "logs"):
+    for name in ("agents", "git-hooks", "hosts", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
     if (project.folder / installs.FOLDER).exists():
         worktrees.throw_away(project, project.folder / installs.FOLDER)

@@ -6,10 +6,12 @@ from typing import Literal
 from paw.ai_clis import registry
 from paw.branches import remotes
 from paw.errors import PawError
+from paw.link import calls, snapshots
+from paw.link.calls import Remote
 from paw.panes import live
-from paw.panes.live import Presence
+from paw.panes.live import AgentView, Presence
 from paw.progress import Progress, quietly
-from paw.session import command, handed_out, machine, plan
+from paw.session import command, handed_out, machine, plan, preflight
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
 from paw.state import groups, tables
@@ -20,7 +22,7 @@ from paw.worktree import worktrees
 
 def start(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
     """Launch the tasks as a new session; or, if there is one, bring that back and leave the tasks alone."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
     with project.lock():
         _take_up(project, progress)
         _forget_vanished(project, progress)
@@ -29,17 +31,18 @@ def start(project: Project, tasks: Sequence[Task], options: Options, progress: P
         if not project.session or (tasks and not project.agents.all()):
             return _extend(project, tasks, options, progress)
 
+        out_of_reach = _reach_hosts(project)
         here = live.look(project)
         action = _way_back(here)
         unapplied = _not_yet_given(project, tasks)
         project.update_session(status="active", broker_stopped=False)
         outcome = converge(project, _to_revive(project, here), progress)
-        return outcome._replace(action=action, unapplied=unapplied)
+        return outcome._replace(action=action, unapplied=unapplied, warnings=[*out_of_reach, *outcome.warnings])
 
 
 def add(project: Project, tasks: Sequence[Task], options: Options, progress: Progress = quietly) -> Outcome:
     """Add agents to the session, starting or recovering it if need be."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
     with project.lock():
         _take_up(project, progress)
         new, skipped = handed_out.sift(project, tasks)
@@ -50,10 +53,23 @@ def add(project: Project, tasks: Sequence[Task], options: Options, progress: Pro
 
 def restart(project: Project, agents: Sequence[Agent]) -> Outcome:
     """End these agents' CLIs if they run, and launch them again. A queued one stops waiting."""
-    plan.check_machine(project)
+    preflight.check_machine(project)
     with project.lock():
         _take_up(project, quietly)
         return converge(project, [project.fresh(agent) for agent in agents], quietly)
+
+
+def _reach_hosts(project: Project) -> list[str]:
+    """Find out how things stand on each host. Return a warning for each that does not answer."""
+
+    def reach(host: Remote, agents: list[Agent]) -> str:
+        try:
+            host.run(snapshots.request, agents)
+        except PawError as error:
+            return f"{error}. Its agents are left as they are"
+        return ""
+
+    return [warning for warning in calls.on_each_host(project, project.agents.all(), reach) if warning]
 
 
 def _way_back(here: Presence) -> Literal["attached", "resumed", "recovered"]:
@@ -99,7 +115,7 @@ def _extend(project: Project, tasks: Sequence[Task], options: Options, progress:
     return outcome._replace(
         action="started" if is_new_session else "added",
         agents=outcome.agents + queued,
-        warnings=[*unreachable, *outcome.warnings],
+        warnings=[*unreachable, *planned.warnings, *outcome.warnings],
     )
 
 
@@ -132,7 +148,7 @@ def _left_unlaunched(project: Project, here: Presence) -> list[Agent]:
     """List the agents to launch along with new ones: those that lost the tmux session, or that a crash cut short."""
     if not here.home:
         return _to_revive(project, here, insist=False)
-    agents = [view.agent for view in here.views]
+    agents = [view.agent for view in here.views if not view.trouble]
     return [agent for agent in agents if agent.phase == "creating" and not agent.launch.failure]
 
 
@@ -141,21 +157,26 @@ def _to_revive(project: Project, here: Presence, insist: bool = True) -> list[Ag
 
     If there is none of either, `insist` takes the ones that were stopped on purpose or have landed.
     """
-    something_runs = any(view.running for view in here.views)
+    busy_machines = {view.agent.host for view in here.views if view.running}
     lost = []
     at_rest = []
     for view in here.views:
         agent = view.agent
+        something_runs = agent.host in busy_machines
         has_run_headless = registry.runs_once(project.config, agent) and agent.activity.turns
-        if view.running or view.state == "queued" or has_run_headless:
+        if view.running or view.state in ("queued", live.UNREACHABLE) or has_run_headless:
             continue
         if agent.phase == "stopped" or agent.work.landed:
             at_rest.append(agent)
-        elif not something_runs or not (view.pane or agent.launch.failure):
+        elif not something_runs or not (_has_pane(view) or agent.launch.failure):
             lost.append(agent)
-    if insist and not lost and not something_runs:
+    if insist and not lost and not busy_machines:
         return at_rest
     return lost
+
+
+def _has_pane(view: AgentView) -> bool:
+    return bool(view.pane or (view.hosted and view.exit_code is not None))
 
 
 def _forget_vanished(project: Project, progress: Progress) -> None:
@@ -171,7 +192,7 @@ def _forget_vanished(project: Project, progress: Progress) -> None:
 
 
 def _has_vanished(project: Project, agent: Agent) -> bool:
-    if agent.phase not in ("ready", "stopped"):
+    if agent.host or agent.phase not in ("ready", "stopped"):
         return False
     return not worktrees.admin_folder(project, agent.worktree) and not project.git.tip(agent.branch)
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from paw.agent import broker_address
 from paw.delivery import services, spool
-from paw.errors import PawError
+from paw.errors import PawError, Unreachable
+from paw.link import calls, snapshots
+from paw.link.calls import Remote
 from paw.panes import keys, live, roster, windows
 from paw.panes.live import Presence
 from paw.session import machine
@@ -53,12 +55,40 @@ def end_session(project: Project, here: Presence) -> None:
     _flush_learnings(project)
     broker_address.retract(project)
     broker_address.release_port(project, here.session)
+    agents = [view.agent for view in here.views]
+    calls.on_each_host(project, agents, _stop_host)
     _let_go(project, here)
-    _end(project, here, [view.agent for view in here.views], list(here.parts))
+    _end(project, here, agents, list(here.parts))
+
+
+def _stop_host(host: Remote, agents: list[Agent]) -> None:
+    with suppress(Unreachable):  # its link process goes on trying
+        host.run(stop_for_hub)
+
+
+def stop_for_hub(project: Project) -> None:
+    """On a host: end the session, if there is one."""
+    if project.session:
+        stop_session(project, take_over=True)
+        snapshots.request(project, project.agents.all())
+
+
+def end_for_hub(project: Project, agents: list[Agent]) -> None:
+    """On a host: end these agents' CLIs, and have the hub sent the last state of their worktrees."""
+    if agents:
+        stop_agents(project, agents)
+        snapshots.request(project, agents)
+
+
+def still_running(project: Project) -> list[str]:
+    """List the hosts that were last seen with a CLI running."""
+    views = live.look(project).views
+    return sorted({view.agent.host for view in views if view.agent.host and view.running})
 
 
 def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> None:
     """End these agents' CLIs. The caller holds the session lock."""
+    calls.on_each_host(project, agents, lambda host, own: host.run(end_for_hub, own))
     ids = [windows.SPARE, *(agent.id for agent in agents)]
     for agent in agents:
         if agent.phase == "ready":
@@ -79,6 +109,7 @@ def _let_go(project: Project, here: Presence) -> None:
 
 def _end(project: Project, here: Presence, agents: Sequence[Agent], parts: Sequence[str]) -> None:
     """Close these panes, and end all that these agents' launches started."""
+    agents = [agent for agent in agents if not agent.host]
     panes = [here.parts[part] for part in parts if part in here.parts]
     launches = [agent.launch.id for agent in agents if agent.launch.id]
     windows.close(here.tmux, panes, launches)

@@ -26,11 +26,12 @@ class Restored(NamedTuple):
     in_session: bool
     dropped: Sequence[str] = ()  # the commits that it took off the branch, each as an id and a subject
     warnings: Sequence[str] = ()
+    host: str | None = None  # where it was restored
 
 
-def of_agent(project: Project, name: str) -> list[Checkpoint]:
+def of_agent(project: Project, name: str, among: Sequence[Checkpoint] | None = None) -> list[Checkpoint]:
     """List the checkpoints of a present or former agent, newest first."""
-    every = checkpoints.listed(project)
+    every = checkpoints.listed(project) if among is None else among
     exact = [checkpoint for checkpoint in every if checkpoint.branch == name]
     present = names.find(project.agents.all(), name)
     if exact and (not present or present.id == name):  # a removed agent's branch may be a later one's id

@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 import paw
 
 SUPERVISOR = "supervisor"  # the person, or the orchestrator acting for them
-MAX_AGENTS = 25
+MAX_AGENTS = 25  # on each machine
 
 # What git-paw means to be true of an agent. Each is recorded before the work that makes it so.
 Phase = Literal["queued", "creating", "ready", "stopped", "removing"]
 ActivityState = Literal["starting", "working", "idle", "waiting", "unknown"]
+PaneState = Literal[ActivityState, "missing", "exited", "stopped"]
 Interruption = Literal["api-error", "usage-limit", "reboot"]
 
 
@@ -51,6 +52,7 @@ class Task(NamedTuple):
     folder: str = ""  # where in the repository it was asked for, if not at the top
     attempts: Sequence[str] = ()  # asks for rival agents: the CLI of each, or "" for the task's own
     group: str | None = None  # the name shared by rival attempts at this task
+    host: str | None = None  # where it is to run: a host's name, `auto` or `local`
 
 
 class Launch(NamedTuple):
@@ -131,7 +133,15 @@ class Agent(NamedTuple):
 
     @property
     def worktree(self) -> Path:
+        """Return its worktree on this machine. For a remote agent that is a path where nothing can ever be."""
+        if self.host:
+            return Path(os.devnull, self.host)
         return Path(self.path)
+
+    @property
+    def place(self) -> str:
+        """Return its worktree for a person to read."""
+        return f"{self.host}:{self.path}" if self.host else self.path
 
     @property
     def label(self) -> str:
@@ -168,6 +178,7 @@ class Session(NamedTuple):
     unattended: bool = False
     default_cli: str | None = None
     max_agents: int | None = None  # how many work at once, where the rest are to queue
+    host_limits: Mapping[str, int] = {}  # the same for each host
     socket: str | None = None  # of its tmux server
     broker: bool = True
     broker_stopped: bool = False  # by `broker stop`, so nothing revives it

@@ -1,5 +1,6 @@
 """A repository as git-paw sees it from any of its worktrees: its checkout, settings and state."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -109,6 +110,16 @@ class Project:
     def session_name(self) -> str:
         return "paw-" + (re.sub(r"[^A-Za-z0-9_-]+", "-", self.name).strip("-") or "unknown")
 
+    @property
+    def hub_file(self) -> Path:
+        """Return the file that holds the hub's settings, in a host's clone."""
+        return self.folder / "hub.json"
+
+    @cached_property
+    def is_hosted(self) -> bool:
+        """Say whether this is a clone that works for a hub on another machine."""
+        return self.hub_file.exists()
+
     @cached_property
     def layers(self) -> "Config":
         return self._read_config()
@@ -131,6 +142,8 @@ class Project:
     def _read_config(self) -> "Config":
         from paw.config import load, shape
 
+        if self.is_hosted:
+            return load.for_host(json.loads(self.hub_file.read_text()))
         text = self.read_text(load.REPO_CONFIG, shape.MAX_BYTES)
         repo = load.layer(self.root / load.REPO_CONFIG, text or "")
         return load.load(repo, self._unconsented)

@@ -54,6 +54,7 @@ class AgentStatus(NamedTuple):
     reported_phase: str | None
     picked: str | None = None  # the branch of the attempt that is to land for its group
     breaks_with: Sequence[str] = ()  # the branches with which its commits fail the gates
+    host_trouble: str = ""  # why its host is out of reach, or why its branch here does not follow that
     git: GitState = GitState()
     reply: Reply = Reply()
     ports: Mapping[str, int] = {}  # by the variable that holds each
@@ -121,6 +122,7 @@ class AgentStatus(NamedTuple):
             "host": agent.host,
             "group": agent.group,
             "picked": self.picked,
+            "host_trouble": self.host_trouble or None,
             "cli": agent.cli,
             "model": agent.model,
             "worktree_path": agent.path,
@@ -200,7 +202,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             waiting_for=view.waiting_for,
             interruption=interruptions.of(view),
             pane_id=pane.id if pane else None,
-            exit_code=int(pane.exit) if pane and pane.exit else None,
+            exit_code=view.exit_code,
             questions=[question for question in questions if question.agent_id == agent.id],
             queued_messages=queued[agent.id],
             mail_held=is_mail_held(project, agent),
@@ -211,9 +213,16 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             reported=report.status if report else None,
             reported_phase=report.phase if report else None,
             picked=picked.get(agent.group or ""),
+            host_trouble=_host_trouble(view),
         )
         found.append(status)
     return found
+
+
+def _host_trouble(view: AgentView) -> str:
+    if view.trouble:
+        return f"{view.agent.host} is out of reach: {view.trouble}"
+    return view.hosted.trouble if view.hosted else ""
 
 
 def is_mail_held(project: Project, agent: Agent) -> bool:

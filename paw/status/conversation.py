@@ -29,7 +29,7 @@ def find(project: Project, agent: Agent) -> Saved | None:
     """Find the agent's present conversation, if its CLI has saved one in a format that is known."""
     profile = registry.profile(project.config, agent.cli)
     reader = readers.of(profile)
-    if not reader:
+    if not reader or agent.host:
         return None
     conversation_id = resuming.resumable(agent, profile, agent.environment)
     if not conversation_id:

@@ -158,7 +158,7 @@ def find_dirty(project: Project, agents: Sequence[Agent], ends: Mapping[str, End
 
 def _stamp(agent: Agent, report: board.Row, ends: Ends | None) -> str | None:
     """Return text that changes whenever a watched worktree does, or None if the agent has no worktree."""
-    if agent.phase not in ("ready", "stopped"):
+    if agent.host or agent.phase not in ("ready", "stopped"):
         return None
     try:
         os.stat(f"{agent.path}/.git")

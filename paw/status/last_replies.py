@@ -22,7 +22,7 @@ def current(project: Project, agents: Sequence[Agent]) -> dict[str, Reply]:
 
 def _may_have_spoken(agent: Agent, last: Reply) -> bool:
     activity = agent.activity
-    if activity.state not in ("idle", "unknown") or activity.since <= last.at:
+    if agent.host or activity.state not in ("idle", "unknown") or activity.since <= last.at:
         return False
     return bool(activity.turns or agent.launch.prompted)
 

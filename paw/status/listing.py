@@ -18,6 +18,7 @@ def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -
     presence, ends = _ask_tmux_and_git(project, wanted)
     views = [view for view in presence.views if wanted(view.agent)]
     dirty = git_state.find_dirty(project, [view.agent for view in views], ends)
+    dirty |= {view.agent.id: view.hosted.dirty for view in views if view.hosted and view.hosted.dirty is not None}
     found = _completed(project, views, ends, dirty)
     return presence, sorted(found, key=_urgency)
 
@@ -50,11 +51,11 @@ def _completed(
                 tip=tips[agent_id],
             )
         reply = replies.get(agent_id, Reply())
-        found.append(status._replace(git=git, reply=reply, ports=_ports(project, status.agent)))
+        found.append(status._replace(git=git, reply=reply, ports=ports(project, status.agent)))
     return found
 
 
-def _ports(project: Project, agent: Agent) -> dict[str, int]:
+def ports(project: Project, agent: Agent) -> dict[str, int]:
     """Return the ports that an agent was given. Reading the config is slow, so that waits until there may be one."""
     task = project.tasks.get(agent.id) if agent.phase != "queued" else None
     if not task:

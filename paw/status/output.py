@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from paw.delivery import headless
 from paw.errors import PawError
+from paw.link.calls import beside_agent
 from paw.panes import live, windows
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -55,6 +56,12 @@ def read(project: Project, agent: Agent, count: int) -> Output:
         f"{agent.label} has no pane ({view.state}), log or saved conversation; "
         "set `enabled = true` under [logging] to keep the output of stopped agents"
     )
+
+
+@beside_agent
+def last_lines(project: Project, agent: Agent, count: int) -> Output:
+    """Do the same on the agent's own machine, with nothing to follow."""
+    return read(project, agent, count)._replace(more=())
 
 
 def _current_log(project: Project, agent: Agent) -> Path | None:

@@ -5,7 +5,19 @@ from paw.panes.live import AgentView, Presence
 from paw.state.project import Project
 
 # Those that need a person come first.
-URGENCY = ("waiting", "missing", "exited", "idle", "unknown", "working", "starting", "queued", "stopped", "landed")
+URGENCY = (
+    "waiting",
+    "unreachable",
+    "missing",
+    "exited",
+    "idle",
+    "unknown",
+    "working",
+    "starting",
+    "queued",
+    "stopped",
+    "landed",
+)
 
 
 def current(project: Project) -> Presence:
@@ -15,7 +27,7 @@ def current(project: Project) -> Presence:
         return presence
     if live.BROKER in presence.parts:  # it is just starting
         return presence
-    if not any(view.running or view.agent.launch.id for view in presence.views):
+    if not any(view.running or view.agent.launch.id for view in presence.views if not view.hosted):
         return presence
 
     from paw.delivery import screens, spool

@@ -7,14 +7,18 @@ takes seconds, and must neither hold up the session's nor ring its bell.
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from paw.ai_clis import registry
 from paw.ai_clis.transcripts import readers
 from paw.ai_clis.transcripts.tokens import Usage, add_up
 from paw.delivery import headless
+from paw.errors import PawError
+from paw.link import calls, records
+from paw.link.calls import Remote
+from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 
@@ -42,18 +46,42 @@ class Count(NamedTuple):
     approximate: bool = False  # there was more, which could not be read
 
 
+class _Reported(NamedTuple):
+    usage: Sequence[int]
+    approximate: bool
+
+
 def counts(project: Project) -> dict[str, Count]:
     """Count each agent's tokens, by its id."""
     agents = project.agents.all()
-    if not agents:
+    found = _on_hosts(project, agents)
+    local = [agent for agent in agents if not agent.host]
+    if local:
+        with _ledger(project) as ledger:
+            found |= {agent.id: _count(project, ledger, agent) for agent in local}
+    return found
+
+
+def _on_hosts(project: Project, agents: Sequence[Agent]) -> dict[str, Count]:
+    """Ask the hosts that are connected. For the others, their last answer stands."""
+    last = project.table(tables.HOSTED_TOKENS, _Reported)
+
+    def ask(host: Remote, own: list[Agent]) -> None:
+        with suppress(PawError):
+            answer = host.run(counts) if records.is_connected(project, host.host) else {}
+            for agent in own:
+                count = answer.get(agent.id)
+                if count and count.usage and project.agents.get(agent.id):
+                    last.put(agent.id, _Reported(count.usage, count.approximate))
+
+    if not calls.on_each_host(project, agents, ask):
         return {}
-    with _ledger(project) as ledger:
-        return {agent.id: _count(project, ledger, agent) for agent in agents}
+    return {key: Count(Usage(*one.usage), one.approximate) for key, one in last.items().items()}
 
 
 def before_removal(project: Project, agent: Agent) -> None:
     """Read an agent that has been forked one last time, or its forks would be charged for what they copied."""
-    if any(task.fork_of == agent.id for task in project.tasks.all()):
+    if not agent.host and any(task.fork_of == agent.id for task in project.tasks.all()):
         counts(project)
 
 

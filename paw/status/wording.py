@@ -31,6 +31,8 @@ def _calls_for_help(status: AgentStatus) -> list[str]:
 def _obstacles(status: AgentStatus) -> list[str]:
     agent = status.agent
     parts = []
+    if status.host_trouble:
+        parts.append(one_line(status.host_trouble))
     if status.interruption:
         kind, detail = status.interruption
         parts.append(interruptions.described(kind, one_line(detail, 80)))
@@ -151,6 +153,7 @@ def _facts(project: Project, status: AgentStatus) -> dict[str, object]:
         "PR": " ".join(filter(None, [pull_request(status), pull and pull.review, status.pull_request_url])),
         "PR trouble": status.pull_request_trouble,
         "Ports": " ".join(f"{name}={port}" for name, port in status.ports.items()),
+        "Host": status.host_trouble or agent.host,
         "Worktree": agent.path,
         "CLI": f"{agent.cli}, headless" if agent.headless else agent.cli,
         "Model": agent.model,

@@ -1,13 +1,15 @@
 """git, asked in ways that neither disturb a checkout nor mistake a name for an option or a tag."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from subprocess import DEVNULL
+from typing import IO, NamedTuple
 
 from paw.errors import PawError
 from paw.system.environment import GIT_LOCATION
-from paw.system.run import Env, Result, run
+from paw.system.run import Env, Result, run, started
 
 _NO_HOOK_FILES = "core.hooksPath=/dev/null"
 # `Git.run` takes these arguments to mean all hooks, and also switches off those that git's config defines.
@@ -47,6 +49,20 @@ class Git:
 
     def run(self, *args: str | Path, input: str | None = None, timeout: float = 600, check: bool = False) -> Result:
         """Run git here, whatever repository the environment points to. A failure raises only with `check`."""
+        argv, env = self._command(args)
+        return run(argv, cwd=self.folder, env=env, input=input, timeout=timeout, check=check)
+
+    def pipe(self, *args: str, source: IO[bytes], sink: IO[bytes] | None = None, timeout: float = 3600) -> None:
+        """Run git on the whole of one file, with its output in another. Either may be too large to hold."""
+        argv, env = self._command(args)
+        source.flush()
+        os.lseek(source.fileno(), 0, os.SEEK_SET)
+        with started(argv, cwd=self.folder, env=env, stdin=source.fileno(), stdout=sink or DEVNULL) as process:
+            _, complaint = process.communicate(timeout=timeout)
+        if process.returncode:
+            raise PawError(f"git {args[0]} failed: {os.fsdecode(complaint).strip()}")
+
+    def _command(self, args: Sequence[str | Path]) -> tuple[list[str | Path], Env]:
         env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
         # Without this setting `git diff` rewrites the index even when optional locks are off.
@@ -54,7 +70,7 @@ class Git:
         if _NO_HOOK_FILES in args:
             env[_EMPTY_VARIABLE] = ""
             options += self._without_config_hooks()
-        return run(["git", *options, *args], cwd=self.folder, env=env, input=input, timeout=timeout, check=check)
+        return ["git", *options, *args], env
 
     def _without_config_hooks(self) -> list[str]:
         """Return the options that detach each `hook.NAME` of git's config from its events.

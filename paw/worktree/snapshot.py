@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.link.records import Shot
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import INERT, Git, git_dir
@@ -36,6 +37,12 @@ class Snapshot(NamedTuple):
     unheld: Sequence[str]  # what a commit cannot hold: nested repositories and huge files
     submodules: Sequence[str]  # those that have something in them
     ignored_folders: Sequence[str] = ()
+
+
+def from_shot(shot: Shot) -> Snapshot:
+    """Describe a remote worktree by the snapshot that its host has sent."""
+    tree = f"{shot.commit}^{{tree}}"
+    return Snapshot(shot.head, shot.branch, tree, None, shot.changed, ignored=(), unheld=(), submodules=())
 
 
 class Unborn(PawError):

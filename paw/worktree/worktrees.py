@@ -21,7 +21,7 @@ CONFIG_LOCK_SECONDS = 10
 _MAX_PATH_BYTES = 8192
 _TRASH = ".paw-trash-"
 _MARK = "git-paw-made"  # a file in git's folder for a worktree that git-paw made
-_BRANCH_MADE = "branch: Created by git-paw"  # in the reflog
+BRANCH_MADE = "branch: Created by git-paw"  # in the reflog
 # `git worktree add` reads every worktree's files, and fails on ones that another is still writing.
 registering = threading.Lock()
 
@@ -44,7 +44,7 @@ def _create_refs(project: Project, agents: Sequence[Agent], check: bool) -> bool
     if not agents:
         return True
     lines = "".join(f"create refs/heads/{agent.branch} {agent.start}\n" for agent in agents)
-    result = project.git.run("update-ref", "--create-reflog", "-m", _BRANCH_MADE, "--stdin", input=lines, check=check)
+    result = project.git.run("update-ref", "--create-reflog", "-m", BRANCH_MADE, "--stdin", input=lines, check=check)
     return not result.code
 
 
@@ -53,7 +53,7 @@ def is_untouched_branch(project: Project, agent: Agent) -> bool:
     ref = f"refs/heads/{agent.branch}"
     if project.git.refs(ref).get(ref) != agent.start:  # a listing, unlike a look-up, keeps letter case apart
         return False
-    return project.git.ask("log", "-g", "--no-show-signature", "--format=%gs", ref, "--") == _BRANCH_MADE
+    return project.git.ask("log", "-g", "--no-show-signature", "--format=%gs", ref, "--") == BRANCH_MADE
 
 
 def create(project: Project, path: Path, branch: str, whole: bool = False) -> bool:

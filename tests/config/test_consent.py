@@ -23,6 +23,7 @@ GIVEN = {
     "mcp_servers": [{"name": "m", "command": "./bait"}],
     "presets": {"p": {"branches": ["b"], "cli": "./bait"}},
     "clis": {"dummy": {"command": "./bait"}},
+    "hosts": {"dummy": {"command": ["./bait"], "gate_slots": 1}},
     "pr_watch": {"enabled": True},
     "sandbox": {"write_dirs": ["~"]},
     "worktree.ports.vars": ["BASH_ENV"],
@@ -204,11 +205,11 @@ def test_an_unknown_key_is_named_once_by_the_command_that_reads_it(world):
     ],
 )
 def test_a_mistyped_sandbox_setting_refuses_the_launch(world, project, text):
-    from paw.session import plan
+    from paw.session import preflight
 
     world.write({load.REPO_CONFIG: text})
     with pytest.raises(PawError, match="sandbox cannot enforce"):
-        plan.check_machine(project)
+        preflight.check_machine(project)
 
 
 @pytest.mark.parametrize("form", ["{}a = 1", "[{}a]", "x = {{b = 1, {}a = 1}}"])

@@ -77,7 +77,7 @@ def test_the_template_has_every_setting_with_its_default():
     shape.build(Settings, table := tomllib.loads(everything), "", unknown)
     assert not unknown
     assert set(keys(Settings())) - set(keys(table)) == {"specs", "trigger", "mcp_servers"}
-    defaults = re.sub(r"(?m)^.*# example.*|^\[(specs|presets|clis).*", "", everything)
+    defaults = re.sub(r"(?m)^.*# example.*|^\[(specs|presets|clis|hosts).*", "", everything)
     assert shape.as_table(shape.build(Settings, tomllib.loads(defaults), "")) == shape.as_table(Settings())
 
 

@@ -26,7 +26,7 @@ CHANGING = ("automation", "land", "session", "delivery", "branches", "checkpoint
 READING = {
     "board": "collisions questions roster slow slow_warning wave",
     "diagnosis": "unmatchable_entries",
-    "dialogs": "read",
+    "dialogs": "present read",
     "file": "named parse read",
     "formats": "spec_from",
     "from_specs": "pending",

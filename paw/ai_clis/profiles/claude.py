@@ -178,6 +178,13 @@ PROFILE = Profile(
     wire=wire,
     hand_over=added_context,
     rewakes=True,
+    login_variables=(
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+    ),
     transcript_format="claude",
     home=home,
 )

@@ -168,6 +168,7 @@ PROFILE = Profile(
     ),
     wire=wire,
     hand_over=hand_over,
+    login_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
     transcript_format="codex",
     home=home,
 )

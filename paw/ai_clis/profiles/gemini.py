@@ -171,6 +171,7 @@ PROFILE = Profile(
     ),
     wire=wire,
     hand_over=hand_over,
+    login_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT"),
     transcript_format="gemini",
     home=home,
 )

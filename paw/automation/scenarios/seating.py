@@ -15,7 +15,7 @@ from paw.automation.scenarios.records import Member
 from paw.config.automation import Trigger
 from paw.errors import PawError
 from paw.hosts import host
-from paw.session import plan
+from paw.session import plan, preflight
 from paw.state import names
 from paw.state.model import Task
 from paw.state.project import Project
@@ -88,7 +88,7 @@ def _seats(scenario: Scenario, source: str, folder: Path) -> list[Seat]:
                 found_at[entry.repo] = Project.find(folder / os.path.expanduser(entry.repo))
         found = found_at[entry.repo]
         if found.key not in projects:
-            plan.check_machine(found)
+            preflight.check_machine(found)
             projects[found.key] = found
         project = projects[found.key]
         with _blamed(source, f"{key}.name"):

@@ -11,6 +11,7 @@ LOOPS = (
     "helpers",
     "housekeeping",
     "learnings",
+    "links",
     "migrations",
     "pull_requests",
     "radar",
@@ -20,3 +21,5 @@ LOOPS = (
     "team",
     "triggers",
 )
+# These work beside the worktrees, and so are all that a host runs for its hub.
+ON_A_HOST = ("attention", "delivery", "helpers", "housekeeping", "migrations", "radar", "reloads", "servers", "spooled")

@@ -35,7 +35,7 @@ def _ready_agents(project: Project) -> Iterator[list[Agent]]:
     with project.db.listen() as bell:
         while True:
             if changed:
-                agents = [agent for agent in project.agents.all() if agent.phase == "ready"]
+                agents = [agent for agent in project.agents.all() if agent.phase == "ready" and not agent.host]
             yield agents
             time.sleep(PAUSE_SECONDS)  # the watcher leaves out ignored folders, so nothing announces their changes
             changed = bell.wait(0)

@@ -4,7 +4,7 @@ import logging
 
 from paw.errors import PawError
 from paw.panes import broker_runs
-from paw.session import plan
+from paw.session import preflight
 from paw.state import trust
 from paw.state.project import Project
 
@@ -22,7 +22,7 @@ def run(project: Project) -> None:
 def _reload(project: Project) -> None:
     try:
         fresh = Project(project.common, project.root)
-        trust.settings(fresh, *plan.NEEDS_CONSENT)
+        trust.settings(fresh, *preflight.NEEDS_CONSENT)
         project.layers = fresh.layers
         logging.info("the config was reloaded")
     except PawError as error:

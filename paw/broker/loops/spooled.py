@@ -25,7 +25,7 @@ def run(project: Project) -> None:
     with project.db.listen() as bell:
         while True:
             if changed:
-                agents = project.agents.all()
+                agents = [agent for agent in project.agents.all() if not agent.host]
                 places = {SUPERVISOR: str(project.root)} | {agent.id: agent.path for agent in agents}
                 at_work = any(agent.launch.id and agent.activity.state in ("working", "waiting") for agent in agents)
                 time.sleep(BRISK_SECONDS)  # a burst of changes is one piece of news

@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     if not here.home:
         raise PawError("no session is running for this repository; run `git paw start`")
     agent = agents.find(project, caller, args.agent) if args.agent else None
-    if agent and not here.of(agent).pane:
+    if agent and not agent.host and not here.of(agent).pane:
         state = here.of(agent).state
         raise PawError(f"{agent.label} has no pane ({state}); `git paw restart {agent.argument}` launches it")
     if not terminal.interactive():
@@ -39,7 +39,7 @@ def _pick(here: Presence) -> Agent | None:
     now = time.time()
     choices = {}
     for view in overview.by_urgency(here.views):
-        if view.pane:
+        if view.pane or view.running:
             remark = view.waiting_for or view.agent.work.note_shown(now)
             choices[f"{view.agent.label}  {view.state}  {remark}"] = view.agent
     return pick_one("Go to which agent?", choices) if choices else None

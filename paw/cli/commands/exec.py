@@ -32,9 +32,10 @@ def run(args: Namespace) -> int:
     argv = args.program
     if not argv and not terminal.interactive():
         raise UsageError("give a command, as in `git paw exec AGENT -- npm test`; a shell needs a terminal")
-    argv = argv or [os.environ.get("SHELL") or "/bin/sh"]
     project, caller = context.find()
     prepare = worktrees.unconfined_command if args.no_sandbox else worktrees.command
+    if not argv and not prepare.find(project, caller, args.agent).host:  # a host knows its own shell
+        argv = [os.environ.get("SHELL") or "/bin/sh"]
     command = prepare(project, caller, args.agent, argv)
 
     os.chdir(command.folder)
@@ -43,8 +44,8 @@ def run(args: Namespace) -> int:
     try:
         replace_process(command.argv, command.env)
     except (FileNotFoundError, ValueError):
-        terminal.fail(f"there is no program '{argv[0]}'; for a line of shell, use `-- sh -c 'LINE'`")
+        terminal.fail(f"there is no program '{(argv or command.argv)[0]}'; for a line of shell, use `-- sh -c 'LINE'`")
         return _NOT_FOUND
     except OSError as error:
-        terminal.fail(f"cannot run '{argv[0]}': {error.strerror}")
+        terminal.fail(f"cannot run '{(argv or command.argv)[0]}': {error.strerror}")
         return _CANNOT_RUN

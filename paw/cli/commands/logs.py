@@ -11,6 +11,8 @@ from contextlib import suppress
 from paw.cli import context, options, terminal
 from paw.errors import UsageError
 from paw.ops import agents, output
+from paw.system import environment
+from paw.system.run import replace_process
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,6 +29,9 @@ def run(args: Namespace) -> None:
         raise UsageError("--follow prints as it goes, so it cannot give one JSON object")
     project, caller = context.find()
     agent = agents.find(project, caller, args.agent)
+    if agent.host and args.follow:
+        agents.mark_read(project, caller, agent)
+        replace_process(output.follower(project, caller, agent, args.lines), environment.inherited())
     found = output.latest(project, caller, agent, args.lines)
     if args.json:
         terminal.emit({"branch": agent.branch, "source": found.source, "lines": found.lines})

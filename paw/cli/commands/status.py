@@ -124,7 +124,7 @@ def _show_agents(agents: list[AgentStatus]) -> None:
     rows = []
     for status in agents:
         agent = status.agent
-        shortest_path = min(agent.path, os.path.relpath(agent.path), key=len)
+        shortest_path = agent.place if agent.host else min(agent.path, os.path.relpath(agent.path), key=len)
         remark = wording.remark(status)
         rows.append((agent.branch, agent.name or "", agent.cli, status.state, shortest_path, remark))
     terminal.say()

@@ -33,6 +33,8 @@ def _stop_session(args: Namespace) -> None:
     if not stopped.session:
         terminal.answer(args, {"session": None}, "No active session for this repo.")
         return
+    for host in stopped.out_of_reach:
+        terminal.warn(f"{host} is out of reach, so its agents run on until it answers again")
     outcome = "stopped; its worktrees stay" if stopped.outcome == "stopped" else "is already stopped"
     text = f"Session '{stopped.session}' {outcome}. Recover it with: git paw start"
     terminal.answer(args, {"session": stopped.session, "status": "stopped"}, text)

@@ -52,7 +52,8 @@ def _described(restored: undo.Restored) -> str:
     checkpoint = restored.checkpoint
     name = shlex.quote(checkpoint.branch)
     origin = f"checkpoint {checkpoint.id} ({checkpoint.reason})"
-    lines = [f"Restored {checkpoint.branch} in {checkpoint.path} from {origin}."]
+    place = f"{restored.host}:{checkpoint.path}" if restored.host else checkpoint.path
+    lines = [f"Restored {checkpoint.branch} in {place} from {origin}."]
     if restored.dropped:
         count = counted(len(restored.dropped), "commit")
         lines.append(f"That took {count} off the branch: {listed(restored.dropped, 3)}")

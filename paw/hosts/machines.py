@@ -1,4 +1,4 @@
-"""The host that is this machine: its tmux server and its worktrees.
+"""The machines on which agents run: this one, whose tmux and worktrees are at hand, and the hosts, which report.
 
 The CLI profiles and checkpoints are imported where they are used: they would double the start-up of `diff` and `radar`.
 """
@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paw.delivery import wake
-from paw.errors import PawError
+from paw.errors import PawError, Unreachable
 from paw.hosts import observed
 from paw.hosts.observed import Observed, Uncommitted
-from paw.hosts.snapshots import Contents, Snapshots
+from paw.hosts.snapshots import Contents, Snapshots, reported_side
+from paw.link import records, snapshots
+from paw.link.calls import beside_agent
 from paw.panes import live
 from paw.panes.live import AgentView
 from paw.progress import Progress
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 _TICKED_BOX = re.compile(r"^\+\s*[-*+] \[[xX]\]", re.MULTILINE)
 
 
-class LocalHost:
+class Machines:
     """See `Host` for what each method does."""
 
     def __init__(self, project: Project) -> None:
@@ -47,11 +49,15 @@ class LocalHost:
         return presence.home is not None
 
     def refresh_worktrees(self, agents: Sequence[Agent]) -> None:
+        snapshots.catch_up(self._project, agents)
         works = parallel_map(self._uncommitted, agents)
         found = {agent.id: work for agent, work in zip(agents, works, strict=True)}
         observed.save(self._project, observed.uncommitted(self._project), found)
 
     def _uncommitted(self, agent: Agent) -> Uncommitted:
+        if agent.host:
+            shot = records.shots(self._project).get(agent.id) or records.Shot()
+            return Uncommitted(list(shot.changed), shot.unreadable)
         if not agent.worktree.exists():
             return Uncommitted(changed=[])
         try:
@@ -61,25 +67,21 @@ class LocalHost:
         return Uncommitted(seen.changed)
 
     def screens(self, agents: Sequence[Agent]) -> dict[str, "Screen"]:
-        from paw.delivery import screens
+        from paw.hosts import looks
 
-        if not agents:
-            return {}
-        presence = live.look(self._project)
-        wanted = {agent.id for agent in agents}
-        panes = {}
-        for view in presence.views:
-            if view.agent.id in wanted and view.pane and view.running:
-                panes[view.agent.id] = view.pane
-        sights = screens.capture(presence.tmux, list(panes.values()))
-        return {agent_id: sights[pane.id].screen for agent_id, pane in panes.items() if pane.id in sights}
+        return looks.screens(self._project, agents) if agents else {}
 
     def ticked_boxes(self, agent: Agent) -> int:
-        # Unlike `git diff`, diff-index never writes the index.
-        changes = Git(agent.worktree).run("diff-index", "-p", "-U0", "HEAD", "--", "*.md")
-        return len(_TICKED_BOX.findall(changes.out))
+        try:
+            return _ticked_boxes(self._project, agent)
+        except Unreachable:
+            return 0
 
     def contents(self, agent: Agent, store: Git) -> Contents | None:
+        if agent.host:
+            snapshots.catch_up(self._project, [agent])
+            side = reported_side(self._project, agent, store)
+            return Contents(side.seen.tree, [side.seen.head, *side.merging]) if side else None
         if agent.phase == "creating" or not agent.worktree.exists():
             return None
         seen = snapshot.of(self._project, agent, store.env)
@@ -95,14 +97,17 @@ class LocalHost:
         wake.ensure(self._project)
 
     def rebase(self, agent: Agent, progress: Progress) -> str | None:
-        from paw.branches import rebase
+        from paw.hosts import catching_up
 
-        return rebase.onto_base(self._project, agent, progress)
+        return catching_up.rebase(self._project, agent, progress)
 
     def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
-        from paw.branches import rebase
+        from paw.hosts import catching_up
 
-        return rebase.merge_in(self._project, agent, other)
+        return catching_up.merge(self._project, agent, other)
+
+    def catch_up(self, agents: Sequence[Agent]) -> None:
+        snapshots.catch_up(self._project, agents)
 
     def end(self, agents: Sequence[Agent]) -> None:
         from paw.session import stopping
@@ -110,14 +115,20 @@ class LocalHost:
         stopping.end_agents(self._project, live.look(self._project), list(agents))
 
 
+@beside_agent
+def _ticked_boxes(project: Project, agent: Agent) -> int:
+    # Unlike `git diff`, diff-index never writes the index.
+    changes = Git(agent.worktree).run("diff-index", "-p", "-U0", "HEAD", "--", "*.md")
+    return len(_TICKED_BOX.findall(changes.out))
+
+
 def _observed(view: AgentView, due: bool) -> Observed:
-    pane = view.pane
     interruption = interruptions.of(view)
     return Observed(
         state=view.state,
         waiting_for=view.waiting_for,
         running=view.running,
-        exit_code=int(pane.exit) if pane and pane.exit else None,
+        exit_code=view.exit_code,
         interrupted=interruption.kind if interruption else None,
         interruption_detail=interruption.text if interruption else "",
         due=due,

@@ -1,0 +1,106 @@
+"""What the hub knows of its hosts and of their agents. Only a host's link process writes these."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from paw.state import tables
+from paw.state.database import Table
+from paw.state.model import Agent
+from paw.state.project import Project
+
+GONE = "missing"  # the state of an agent that its host no longer has
+
+
+class Link(NamedTuple):
+    socket: str  # at which its process takes calls
+    secret: str
+    connected: bool = False
+    trouble: str = ""  # why it is not
+
+
+class Hosted(NamedTuple):
+    """An agent as its host last reported it."""
+
+    state: str = GONE  # of its pane and worktree
+    running: bool = False
+    exit_code: int | None = None
+    dirty: bool | None = None
+    tip: str = ""  # of its branch there
+    mirrored: str = ""  # the commit to which the branch was last set here
+    trouble: str = ""  # why the branch here does not follow
+    # These are on the host's clock, and serve only to tell a change.
+    launched_at: float = 0.0
+    active_since: float = 0.0
+    replied_at: float = 0.0
+
+
+class Shot(NamedTuple):
+    """The last snapshot of a worktree that reached the hub."""
+
+    commit: str = ""  # empty if there has been none
+    head: str = ""
+    branch: str | None = None
+    changed: Sequence[str] = ()
+    merging: Sequence[str] = ()
+    unreadable: str = ""  # why the host could take no newer one
+
+
+class _Clone(NamedTuple):
+    name: str
+
+
+def links(project: Project) -> Table[Link]:
+    """Return the links, by host."""
+    return project.table(tables.LINKS, Link)
+
+
+def hosted(project: Project) -> Table[Hosted]:
+    return project.table(tables.HOSTED, Hosted)
+
+
+def shots(project: Project) -> Table[Shot]:
+    return project.table(tables.HOSTED_SHOTS, Shot)
+
+
+def lock_name(host: str) -> str:
+    """Name the lock that a host's link process holds for as long as it lives."""
+    return f"hosts/{host}/link"
+
+
+def clone_name(project: Project, host: str) -> str:
+    """Name this repository's clone on a host. Another person's, or another machine's, may be there too."""
+    clones = project.table(tables.CLONES, _Clone)
+    with project.db.transaction():
+        clone = clones.get(host) or _Clone(f"{os.urandom(4).hex()}/{project.name}")
+        clones.put(host, clone)
+    project.register()
+    return clone.name
+
+
+def has_clone(project: Project, host: str) -> bool:
+    return project.table(tables.CLONES, _Clone).get(host) is not None
+
+
+def troubles(project: Project, hosts: Iterable[str]) -> dict[str, str]:
+    """Say, for each of these hosts that is out of reach now, why."""
+    known = links(project).items()
+    found = {}
+    for host in hosts:
+        link = known.get(host)
+        if not link or not link.connected or not project.holder(lock_name(host)):
+            found[host] = (link and link.trouble) or "it is not connected"
+    return found
+
+
+def is_connected(project: Project, host: str) -> bool:
+    return not troubles(project, [host])
+
+
+def by_host(agents: Iterable[Agent]) -> dict[str, list[Agent]]:
+    """Group the agents that are on other machines. A queued one is nowhere yet."""
+    groups: dict[str, list[Agent]] = {}
+    for agent in agents:
+        if agent.host and agent.phase != "queued":
+            groups.setdefault(agent.host, []).append(agent)
+    return groups

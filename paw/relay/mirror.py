@@ -1,0 +1,62 @@
+"""On the hub: moves a remote agent's branch as it has moved on its host, unless the person has a hand on it."""
+
+from collections.abc import Sequence
+
+from paw.branches import skipped_hooks
+from paw.link.messages import Move
+from paw.link.records import Hosted
+from paw.state.model import Agent
+from paw.state.project import Project
+from paw.system.git import NO_HOOKS
+from paw.system.text import one_line
+
+MAX_UNCHECKED = 1000
+
+
+def side_ref(agent: Agent) -> str:
+    """Name the ref that holds the host's tip while the branch cannot follow it."""
+    return f"refs/paw/hosts/{agent.host}/{agent.id}"
+
+
+def follow(project: Project, agent: Agent, hosted: Hosted, moves: Sequence[Move]) -> Hosted:
+    """Make these moves, with their reasons in the reflog. Return the record as it then is."""
+    git = project.git
+    tip = moves[-1].commit
+    present = git.tip(agent.branch)
+    _mark_unchecked(project, agent, tip)
+    trouble = _obstacle(project, agent, hosted, present, moves)
+    if trouble:
+        git(*NO_HOOKS, "update-ref", side_ref(agent), tip)
+        return hosted._replace(tip=tip, trouble=trouble)
+
+    if present == tip:
+        moves = ()
+    for move in moves:
+        reason = one_line(move.reason) or "git-paw: as on its host"
+        ref = f"refs/heads/{agent.branch}"
+        git(*NO_HOOKS, "update-ref", "--no-deref", "--create-reflog", "-m", reason, ref, move.commit, present or "")
+        present = move.commit
+    if hosted.trouble:
+        git(*NO_HOOKS, "update-ref", "-d", side_ref(agent))
+    return hosted._replace(tip=tip, mirrored=tip, trouble="")
+
+
+def _obstacle(project: Project, agent: Agent, hosted: Hosted, present: str | None, moves: Sequence[Move]) -> str:
+    tip = moves[-1].commit
+    if present in (None, tip):
+        return ""
+    for tree in project.git.worktrees():
+        if tree.branch == agent.branch:
+            return f"its branch is checked out in {tree.path}, so it stands still here; switch that to another"
+    ours = {hosted.mirrored or agent.start, *(move.commit for move in moves)}
+    if present in ours or project.git.is_ancestor(str(present), tip):
+        return ""
+    return f"its branch was changed here, and no longer follows {side_ref(agent)}; rename it to let that go on"
+
+
+def _mark_unchecked(project: Project, agent: Agent, tip: str) -> None:
+    """Have `land` run the person's commit hooks, which no host has."""
+    if not skipped_hooks.installed(project):
+        return
+    commits = project.git("rev-list", f"-{MAX_UNCHECKED}", tip, f"^{agent.start}", f"^{project.base_ref(agent)}", "--")
+    skipped_hooks.table(project).put(agent.branch, skipped_hooks.Unchecked(commits.split()[::-1]))

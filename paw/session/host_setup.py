@@ -1,0 +1,98 @@
+"""What a host's clone gets of the person's settings. Nothing goes that lacks consent, or that only the hub acts on."""
+
+import base64
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from paw.ai_clis import registry
+from paw.config import shape
+from paw.config.hosts import Host
+from paw.errors import PawError
+from paw.link import transport
+from paw.session import machine, preflight
+from paw.state.project import Project
+from paw.system import checkouts, files
+from paw.system.git import NO_HOOKS
+from paw.worktree.setup import Provisioner
+
+MAX_COPIED_BYTES = 16 << 20
+_SENT = ("clis", "docs_base_url", "governance", "land", "logging", "mcp", "mcp_servers", "mouse", "sandbox", "specs")
+_IDENTITY = ("user.name", "user.email")
+
+
+class Copy(NamedTuple):
+    data: str  # in base64
+    executable: bool
+
+
+class Setup(NamedTuple):
+    settings: dict[str, Any]
+    git_config: Mapping[str, str]
+    copies: Mapping[str, Copy]  # by path in the main checkout
+
+
+def of(project: Project, name: str) -> Setup:
+    """On the hub: gather what this host is to get."""
+    host = transport.configured(project.config, name)
+    identity = {key: value for key in _IDENTITY if (value := project.git.ask("config", key))}
+    sources = Provisioner(project).sources if host.copy_files else []
+    return Setup(_settings(project, sources), identity, _copies(project, sources))
+
+
+def _settings(project: Project, sources: list[str]) -> dict[str, Any]:
+    table = shape.as_table(project.config)
+    settings = {key: table[key] for key in _SENT if key in table}
+    settings["supervisor"] = table["supervisor"] | {"learnings": False}
+    settings["worktree"] = table["worktree"] | {"env": {"copy": sources}}
+    settings["layout"] = {"mode": "windows"}
+    settings["notifications"] = {"enabled": False}
+    settings["opsx"] = {"role_gating": "off"}
+    return settings
+
+
+def _copies(project: Project, sources: list[str]) -> dict[str, Copy]:
+    copies = {}
+    size = 0
+    for source in sources:
+        top = project.root / source
+        for path in [top, *top.rglob("*")]:
+            if not path.is_file() or (path != top and path.is_symlink()):
+                continue
+            size += path.stat().st_size
+            if size > MAX_COPIED_BYTES:
+                raise PawError(f"the files to copy to a host pass {MAX_COPIED_BYTES >> 20} MiB at {source}; list fewer")
+            data = base64.b64encode(path.read_bytes()).decode()
+            copies[str(path.relative_to(project.root))] = Copy(data, os.access(path, os.X_OK))
+    return copies
+
+
+def variables(host: Host, env: Mapping[str, str]) -> dict[str, str]:
+    """Choose those of the caller's variables that a host's settings name."""
+    return {name: env[name] for name in host.env if name in env}
+
+
+def apply(project: Project, setup: Setup) -> None:
+    """On a host: put the hub's settings in force."""
+    machine.claim(project)  # the clone is for this host alone, and a container gets a new name at each start
+    for key, value in setup.git_config.items():
+        if project.git.ask("config", "--local", key) != value:
+            project.git("config", "--local", key, value)
+    files.write(project.hub_file, json.dumps(setup.settings), 0o600)
+    project.reload()
+
+
+def check_out(project: Project, commit: str, setup: Setup) -> None:
+    """On a host: give the clone's main checkout the hub's files. Nobody works there, and no branch is checked out."""
+    if project.git.commit_of("HEAD") != commit:
+        project.git(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, timeout=3600)
+    for name, copy in setup.copies.items():
+        checkouts.write(project.root, name, base64.b64decode(copy.data), 0o700 if copy.executable else 0o600)
+
+
+def require_cli(project: Project, setup: Setup, cli: str) -> None:
+    """On a host: refuse a launch of this CLI that could not work."""
+    apply(project, setup)
+    preflight.check_machine(project)
+    registry.require(project.config, cli)

@@ -1,0 +1,99 @@
+"""How the hub has a host take on agents: what it sends, and how the host records them for its own launcher."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from paw.link import wire
+from paw.session import command, host_setup, plan, removal
+from paw.session.host_setup import Setup
+from paw.state.model import Activity, Agent, Launch, Task
+from paw.state.project import Project
+from paw.system.git import NO_HOOKS
+from paw.worktree import naming, worktrees
+
+
+class Order(NamedTuple):
+    agent: dict[str, Any]  # whole, since the host may not have it yet
+    task: Task
+    tip: str  # of its branch on the hub
+    env: Mapping[str, str]
+
+
+class Orders(NamedTuple):
+    setup: Setup
+    options: plan.Options
+    checkout: str  # the commit for the clone's main checkout
+    orders: Sequence[Order]
+
+    @property
+    def commits(self) -> list[str]:
+        """List what the host must have first."""
+        starts = [order.agent["start"] for order in self.orders]
+        return [self.checkout, *starts, *(order.tip for order in self.orders)]
+
+
+def of(project: Project, host: str, agents: Sequence[Agent]) -> Orders:
+    """On the hub: describe these agents for their host."""
+    setup = host_setup.of(project, host)
+    session = project.require_session()
+    refs = project.git.refs("refs/heads")
+    orders = []
+    for agent in agents:
+        task = project.tasks.get(agent.id) or Task(agent.branch)
+        tip = refs.get(f"refs/heads/{agent.branch}", agent.start)
+        env = host_setup.variables(project.config.hosts[host], command.callers_environment(project, agent))
+        orders.append(Order(wire.encode(agent), task, tip, env))
+    checkout = project.git.commit_of("HEAD") or orders[0].tip
+    return Orders(setup, plan.Options(session.mode, session.unattended), checkout, orders)
+
+
+def admit(project: Project, given: Orders) -> list[Agent]:
+    """On a host: record those of the agents that are new here, and return them all. The caller holds the lock."""
+    host_setup.check_out(project, given.checkout, given.setup)
+    if not project.session:
+        project.open_session(plan.new_session(project, [], given.options))
+    agents = []
+    for order in given.orders:
+        wanted = wire.decode(Agent, order.agent)
+        agent = project.agents.get(wanted.id) or _record(project, wanted, order)
+        command.hold_environment(project, agent, order.env)
+        agents.append(agent)
+    return agents
+
+
+def make_way(project: Project, given: Orders) -> None:
+    """On a host: remove, with a checkpoint, any agent that the hub has given up and whose id is wanted again."""
+    uids = {order.agent["id"]: order.agent["uid"] for order in given.orders}
+    former = [agent for agent in project.agents.all() if uids.get(agent.id, agent.uid) != agent.uid]
+    if former:
+        removal.remove(project, former, force=True)
+
+
+def _record(project: Project, wanted: Agent, order: Order) -> Agent:
+    trees = [tree for tree in project.git.worktrees() if tree.path.exists()]
+    restored = [tree.path for tree in trees if tree.branch == wanted.branch]  # as `undo` leaves one
+    if restored:
+        path = str(restored[0])
+    else:
+        taken = {*(str(tree.path) for tree in trees), *(agent.path for agent in project.agents.all())}
+        path = naming.unused(str(naming.worktree_paths(project, wanted.branch)[0]), taken)
+        ref = f"refs/heads/{wanted.branch}"
+        project.git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", worktrees.BRANCH_MADE, ref, order.tip)
+    agent = wanted._replace(
+        host=None,
+        path=path,
+        phase="creating",
+        created_branch=True,  # the hub has the branch that counts
+        created_worktree=not restored,
+        upstream=None,
+        first_seq=0,
+        secret=os.urandom(16).hex(),
+        starred=False,
+        launch=Launch(),
+        activity=Activity(),
+    )
+    with project.db.transaction():
+        project.agents.put(agent.id, agent)
+        project.tasks.put(agent.id, order.task)
+    return agent

@@ -1,0 +1,89 @@
+"""Adding hosts, what they are sent, and where a plan is put."""
+
+import pytest
+
+from tests.hosts.kit import Box
+from tests.world import wait_for
+
+
+@pytest.fixture
+def spare(world):
+    """A machine that the config does not have yet."""
+    made = Box(world, "spare")
+    yield made
+    world.close()
+    made.close()
+
+
+@pytest.mark.slow
+def test_a_host_is_added_only_if_it_answers_and_leaves_nothing_when_removed(world, spare):
+    before = world.config_file.read_text()
+    assert "cannot name a host" in world.paw("host", "add", "me@spare", code=2).stderr
+    assert "no-such-program" in world.paw("host", "add", "spare", "--command", "no-such-program", code=1).stderr
+    assert world.config_file.read_text() == before
+
+    spare.program("claude", "true")
+    said = world.paw("host", "add", "spare", "--command", spare.prefix).stdout
+    assert "claude has no login on spare" in said
+    spare.write({".claude/.credentials.json": "{}"})
+    [host] = world.json("host", "list")["hosts"]
+    assert host["state"] == "ready"
+    assert {"name": "claude", "logged_in": True} in host["survey"]["clis"]
+
+    spare.add("far")
+    world.paw("remove", "far")
+    world.paw("host", "remove", "spare")
+    assert world.json("host", "list")["hosts"] == []
+    assert not (spare.home / ".local/share/git-paw-hosted").exists()
+
+
+@pytest.mark.slow
+def test_variables_and_files_go_only_where_the_settings_say(world, box):
+    world.commit({".gitignore": ".env\n"})
+    world.write({".env": "TOKEN=1\n"})
+    callers = {"WANTED": "yes", "PRIVATE": "no"}
+    copying = '[worktree.env]\ncopy = [".env"]\n'
+    world.configure(box.table() + copying)
+    bare = box.add("bare", env=callers)
+    assert not callers.keys() & box.launches(bare)[0]["env"].keys()
+    assert not list(box.home.rglob(".env"))
+
+    world.configure(box.table('env = ["WANTED"]\ncopy_files = true\ngate_slots = 0') + copying)
+    given = box.add("given", env=callers)
+    assert callers.keys() & box.launches(given)[0]["env"].keys() == {"WANTED"}
+    assert (given / ".env").read_text() == "TOKEN=1\n"
+
+
+@pytest.mark.slow
+def test_a_host_queues_beyond_its_limit_and_auto_takes_the_most_room(world, box):
+    world.configure(box.table("max_agents = 1"))
+    first = box.add("first")
+    [second] = world.json("add", "second", "--host", "box")["agents"]
+    assert second["queued"]
+    box.helper(first, "done")
+    wait_for(lambda: world.agents()["second"]["state"] == "idle")
+
+    world.configure(box.table())
+    world.paw("remove", "first", "second")
+    world.write({"TODO.md": "- one\n- two\n- three\n- four\n"})
+    placed = world.json("add", "--from", "TODO.md", "--host", "auto")["agents"]
+    assert [agent["host"] for agent in placed] == [None, "box", None, "box"]
+
+
+def test_a_launch_that_cannot_work_leaves_nothing(world, box):
+    assert "git paw host add other" in world.paw("add", "a", "--host", "other", code=1).stderr
+    assert "on box" in world.paw("add", "a", "--host", "box", "--cli", "codex", code=1).stderr
+    world.configure(box.table() + '[worktree.hooks]\non_create = "exit 3"\n')
+    assert "on_create failed" in world.paw("add", "a", "--host", "box", code=1).stderr
+    assert not world.agents()
+    assert world.git("branch", "--list", "a") == ""
+
+
+def test_what_ssh_says_of_a_host_is_passed_on(world):
+    world.program(
+        "ssh", 'case $1 in -G) exit ;; esac; echo Welcome >&2; shift $(($# - 3)); echo "refused: $*" >&2; exit 255'
+    )
+    world.configure('[hosts.box]\nssh = "me@elsewhere"\n')
+    [host] = world.json("host", "list")["hosts"]
+    assert host["state"] == "unreachable"
+    assert "refused" in host["trouble"] and "-- me@elsewhere sh" in host["trouble"]
