@@ -13,6 +13,7 @@ from paw.gates.slot import Cancelled, Failure, Gate, Job, Outcome
 from paw.progress import Progress
 from paw.state.project import Project
 from paw.system import contained
+from paw.system.run import which
 from paw.system.text import age, listed
 from paw.worktree import gate_place
 from paw.worktree.gate_place import MARK, NAME
@@ -118,8 +119,9 @@ class _Run:
             from paw.sandbox import confine
 
             argv = confine.gate(self._project, self._scratch.path, argv, env)
-        if self._job.low_priority:
-            argv = ["/usr/bin/env", "nice", "-n", "10", *argv]
+        nice = which("nice") if self._job.low_priority else None
+        if nice:
+            argv = [nice, "-n", "10", *argv]
         return argv
 
     def _wait(self, gate: Gate, command: contained.Command) -> str | None:

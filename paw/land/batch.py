@@ -194,6 +194,7 @@ class Batch:
         failure = self._trials([*steps, step]).recall_blame(len(steps), self._digest)
         if not failure:
             return None
+        self.screen.runner.progress(f"Gates with {step.work.branch}: failed ahead; the next `land` tests it again")
         return rejections.for_failure(step.work, self.screen.target, failure, _branches(steps))
 
     def _for_conflict(self, work: Work, steps: Sequence[Step], conflict: Conflict) -> Rejection:

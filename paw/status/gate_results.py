@@ -36,7 +36,9 @@ def running(project: Project, tips: Mapping[str, str]) -> Iterator[None]:
     finally:
         with project.db.transaction():
             for agent_id in tips:
-                table.update(agent_id, tester=0)
+                last = table.get(agent_id)
+                if last and last.tester == os.getpid():  # a command may have taken over from testing ahead
+                    table.update(agent_id, tester=0)
 
 
 def record(project: Project, agent_id: str, tip: str, verdict: Verdict) -> None:

@@ -4,7 +4,6 @@ That process runs at low priority and ends when it has caught up. One that an ea
 """
 
 import logging
-import os
 import subprocess
 import time
 
@@ -21,18 +20,18 @@ GATHER_SECONDS = 0.1
 
 
 def run(project: Project) -> None:
-    config_seen = situation.sign_of_config(project)
-    consents_seen = _consents(project)
+    time.sleep(STEP_SECONDS)  # the agents that are starting need the processor more
+    settings_seen: object = None
     tested: object = None
     with project.db.listen() as bell:
         while True:
-            config = situation.sign_of_config(project)
-            consents = _consents(project)
-            if (config, consents) != (config_seen, consents_seen):  # the gates are always those of the files
+            settings = (situation.sign_of_config(project), _consents(project))
+            if settings != settings_seen:  # unlike the other loops, this one goes by the files, as `land` will
                 project = Project(project.common, project.root)
-                config_seen = config
-                consents_seen = consents
+                settings_seen = settings
                 tested = None
+                if not situation.is_on(project):
+                    board.breaks(project).clear()
             if not situation.is_wanted(project):
                 time.sleep(IDLE_SECONDS)
                 continue
@@ -55,8 +54,7 @@ def _catch_up(project: Project) -> bool:
     """Test what there is to test, and say whether that is over."""
     if not situation.members(project) and not board.breaks(project).all():
         return True
-    env = os.environ | {"GIT_PAW_AGENT_MODE": "0"}
-    with started([*own_command(), "__ahead"], cwd=project.root, env=env, stdout=subprocess.DEVNULL) as process:
+    with started([*own_command(), "__ahead"], cwd=project.root, stdout=subprocess.DEVNULL) as process:
         _, complaint = process.communicate()  # each command that it runs has a deadline
     if process.returncode == situation.TRY_AGAIN:
         return False

@@ -121,7 +121,7 @@ class _Worker:
 
         def meanwhile() -> None:
             self._look()
-            if self._is_stale(stage, members, time.monotonic() - began):
+            if self._is_stale(stage, members, time.monotonic() - began) and not gate_runs.wanted(self._project):
                 raise _Stale
 
         runner = gates.Runner(self._project, self._gates, quietly, meanwhile, role="ahead")
@@ -149,6 +149,8 @@ class _Worker:
             return not self._serves_the_queue(stage, before == now)
         if stage is _TOGETHER and self._restarts >= MAX_RESTARTS:
             return False
+        if stage is _SUBSETS and len(before) == 1:  # if it breaks together with a newcomer, this run is needed
+            return not before <= now
         return before != now
 
     def _serves_the_queue(self, stage: _Stage, is_unchanged: bool) -> bool:
