@@ -233,6 +233,15 @@ def locked(path: Path, timeout: float, busy: str = "another git-paw command is s
         yield
 
 
+@contextmanager
+def shared(path: Path) -> Iterator[bool]:
+    """Hold a lock that any number may share, and yield whether nobody else does. Callers must enter one at a time."""
+    with open(path, "a") as file:
+        is_first = _try_lock(file, fcntl.LOCK_EX)
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield is_first
+
+
 def lock_holder(path: Path) -> int | None:
     """Return the id of the process that holds this lock, if one does."""
     with suppress(FileNotFoundError), open(path) as file:

@@ -5,10 +5,10 @@ gone. husky points the shared `core.hooksPath` at a folder that only the worktre
 back, and are kept for that worktree's agent alone, where `helpers/git-hook.sh` looks for them.
 """
 
+import json
 import os
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from paw.state.project import Project
 from paw.system import files
 
 _SETTING = "core.hooksPath"
+_LOCK = "shared-hooks"
 
 
 class _State(NamedTuple):
@@ -31,29 +32,39 @@ def agent_folder(project: Project, agent_id: str) -> Path:
 
 
 class SharedHooks:
-    """Remembers the hooks from before the first set-up, since several may run at once."""
+    """Remembers the hooks from before the first set-up, since several may run at once, in any processes."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._folder = project.common / "hooks"
-        self._lock = threading.Lock()
-        self._before: _State | None = None
         self._displaced_setting = ""
 
     @contextmanager
     def protected(self, worktree: Path, agent_id: str) -> Iterator[None]:
         """Run a set-up step in a worktree, and then take back what would break other checkouts."""
-        with self._lock:
-            before = self._before or self._look()
-            self._before = before
-        try:
-            yield
-        finally:
-            with self._lock:
-                own = agent_folder(self._project, agent_id)
-                now = self._look()
-                self._restore_hooks(before, now, worktree, own)
-                self._restore_setting(before, now, worktree, own)
+        project = self._project
+        with ExitStack() as stack:
+            with project.lock(_LOCK):
+                is_first = stack.enter_context(files.shared(project.folder / "set-ups.lock"))
+                before = self._before(is_first)
+            try:
+                yield
+            finally:
+                with project.lock(_LOCK):
+                    own = agent_folder(project, agent_id)
+                    now = self._look()
+                    self._restore_hooks(before, now, worktree, own)
+                    self._restore_setting(before, now, worktree, own)
+
+    def _before(self, is_first: bool) -> _State:
+        """Return the hooks as the first of the set-ups that are running found them."""
+        record = self._project.folder / "hooks-before.json"
+        if is_first:
+            state = self._look()
+            files.write(record, json.dumps(state, default=os.fsdecode), 0o600)
+            return state
+        texts, modes, links, setting = json.loads(record.read_text())
+        return _State({name: os.fsencode(text) for name, text in texts.items()}, modes, links, setting)
 
     def _look(self) -> _State:
         """Read the shared hooks and the setting as they are now."""

@@ -1,10 +1,13 @@
 """Several gate runs at once."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from paw.errors import PawError
 from paw.gates import slots
 from paw.gates.slot import Vanished
+from paw.worktree.shared_hooks import SharedHooks
 from tests.land.crew import NO_BAD, Crew
 from tests.world import alive
 
@@ -43,6 +46,18 @@ def test_the_search_starts_at_the_branch_whose_file_the_output_names(crew):
     for branch in ("bad", "b", "c", "d", "e"):
         crew.add(branch)
     assert crew.land().gate_runs == 5  # all, the one that is named, and three to confirm
+
+
+def test_hook_installers_that_overlap_leave_the_shared_hooks_as_they_were(world, project):
+    hook = world.repo / ".git/hooks/pre-commit"
+    world.write({hook.name: "mine"}, hook.parent)
+    with ExitStack() as first, ExitStack() as second:
+        for stack, name in ((first, "one"), (second, "two")):
+            stack.enter_context(SharedHooks(project).protected(world.base / name, "gates"))
+            hook.write_text(f"{world.base / name}/node_modules/run")
+            world.git("config", "core.hooksPath", ".husky/_")
+        first.close()
+    assert hook.read_text() == "mine" and not project.git.ask("config", "core.hooksPath")
 
 
 class Lost:
