@@ -25,14 +25,28 @@ def imported_by(world, *command):
 
 def test_start_and_list_load_only_what_they_use(world):
     """Importing is most of their time (docs/performance.md), and one careless line can pull in a whole feature."""
-    never = ("dataclasses", "inspect", "logging", "asyncio", "psutil", "ruamel", "bottle", "blessed", "tempfile", "csv")
+    never = (
+        "dataclasses",
+        "inspect",
+        "logging",
+        "asyncio",
+        "psutil",
+        "ruamel",
+        "bottle",
+        "blessed",
+        "tempfile",
+        "csv",
+        "hashlib",
+    )
     features = ("paw.caws", "paw.gates", "paw.land", "paw.radar", "paw.sandbox", "paw.team", "paw.worktree.installs")
+    world.start("first")
+    world.paw("purge", "--force")  # only a repository's very first command needs hashlib
     started = imported_by(world, "start", "--branches", "a", "--prompt", "go")
     assert "paw.session.launch" in started
-    assert not started.intersection([*never, *features, "paw.ai_clis.transcripts.claude"])
+    assert not started.intersection([*never, *features, "paw.ai_clis.transcripts.claude", "paw.delivery.spool"])
 
     world.wait_state("a", "idle")
-    unwanted = {*never, *features, "hashlib", "shutil", "socket", "tomllib", "paw.session"}
+    unwanted = {*never, *features, "shutil", "socket", "tomllib", "paw.session"}
 
     def loaded_in_vain():
         return unwanted & imported_by(world, "list")

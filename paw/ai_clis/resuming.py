@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from paw.ai_clis import hooks
 from paw.ai_clis.profile import Profile
 from paw.ai_clis.transcripts import readers
 from paw.state.model import Agent
@@ -27,6 +26,8 @@ def resumable(agent: Agent, profile: Profile, env: Mapping[str, str]) -> str | N
     if not reader:
         return recorded
     if reader.latest and agent.launch.at and not agent.activity.hooked:
+        from paw.ai_clis import hooks
+
         newest = hooks.conversation_id(reader.latest(agent.path, agent.launch.at, env))
         if newest and reader.transcripts.find(newest, env):
             return newest

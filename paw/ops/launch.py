@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from paw.agent.helper_files import SIDECAR
-from paw.delivery import spool
 from paw.errors import PawError, UsageError
 from paw.link import snapshots
 from paw.ops import tasks as building
@@ -70,6 +69,8 @@ def fork(
     progress: Progress = quietly,
 ) -> Outcome:
     """Add an agent with another's commits, uncommitted work and, where the CLI can, its conversation."""
+    from paw.delivery import spool
+
     snapshots.catch_up(project, [source])
     if not source.host and not source.worktree.is_dir():
         raise PawError(f"{source.label} has no worktree, so there is nothing to fork")

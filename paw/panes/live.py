@@ -1,5 +1,6 @@
 """What is running: the database's agents, set beside the panes that tmux really has."""
 
+import os
 from typing import NamedTuple
 
 from paw.link import records
@@ -127,7 +128,7 @@ def pane_state(agent: Agent, pane: Pane | None, session_alive: bool) -> PaneStat
         if session_alive and not agent.launch.failure:
             return "starting"
         return "stopped"
-    if not (agent.worktree / ".git").exists():
+    if not os.path.exists(f"{agent.path}/.git"):
         return "missing"
     if pane and not _has_ended(pane):
         return agent.activity.state

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, gh_wrapper, helper_files, stash
 from paw.ai_clis import registry
-from paw.delivery import services, spool
+from paw.delivery import services
 from paw.errors import PawError
 from paw.link import calls
 from paw.link.calls import Remote
@@ -251,6 +251,8 @@ class _Run:
         launched = [agent for agent in agents if agent.launch.id or agent.id in here.parts]
         if not launched:
             return
+        from paw.delivery import spool
+
         panes = [here.parts[agent.id] for agent in launched if agent.id in here.parts]
         launches = [agent.launch.id for agent in launched if agent.launch.id]
         if here.home and len(panes) == len(here.parts):

@@ -21,6 +21,7 @@ from paw.session.placement import Placer
 from paw.state import groups, names, tables
 from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
+from paw.system.run import in_background
 from paw.worktree import naming, worktrees
 
 MAX_TASKS = 2000
@@ -136,8 +137,9 @@ class _Planner:
         self._git = project.git
         self._session = session
         self._options = options
+        listed_worktrees = in_background(self._git.worktrees)
         self._refs = self._git.refs("refs/heads", "refs/remotes")
-        self._worktrees = self._git.worktrees()
+        self._worktrees = listed_worktrees()
         self._first_seq = log.head(project.db)
         self._bases = bases(project)
 

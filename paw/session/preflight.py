@@ -3,7 +3,7 @@
 from paw.errors import PawError
 from paw.state import trust
 from paw.state.project import Project
-from paw.system.run import which
+from paw.system.run import in_background, which
 from paw.system.tmux import OLDEST, Tmux
 
 # The settings that a launch, or the broker that it starts, will run.
@@ -23,8 +23,9 @@ NEEDS_CONSENT = (
 
 def check_machine(project: Project) -> None:
     """Refuse to launch if a setting lacks consent, or a program that the session needs is missing or too old."""
+    tmux_version = in_background(Tmux.version)
     trust.settings(project, *NEEDS_CONSENT)
-    version = Tmux().version()
+    version = tmux_version()
     if version and version < OLDEST:
         raise PawError(f"tmux {OLDEST[0]}.{OLDEST[1]} or later is needed, and this is {version[0]}.{version[1]}")
     if project.config.sandbox.enabled:

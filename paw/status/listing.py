@@ -1,6 +1,7 @@
 """Completes each agent's status for `list`, `info` and the dashboard, with what git and the transcripts say."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from paw.delivery.replies import Reply
 from paw.errors import PawError
@@ -10,7 +11,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import gate_results, git_state, last_replies, overview
 from paw.status.agents import AgentStatus, GitState, Spent, statuses
-from paw.system.run import in_parallel
+from paw.system.run import in_background
 
 
 def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -> tuple[Presence, list[AgentStatus]]:
@@ -72,18 +73,9 @@ def ports(project: Project, agent: Agent) -> dict[str, int]:
 
 def _ask_tmux_and_git(project: Project, wanted: Callable[[Agent], bool]) -> tuple[Presence, dict[str, git_state.Ends]]:
     """Ask both at once, since each call mostly waits for a program to start."""
-    presences = []
-    ends = {}
-
-    def ask_tmux() -> None:
-        presences.append(overview.current(project))
-
-    def ask_git() -> None:
-        agents = [agent for agent in project.agents.all() if wanted(agent)]
-        ends.update(git_state.read_ends(project, agents))
-
-    in_parallel([ask_tmux, ask_git])
-    return presences[0], ends
+    agents = [agent for agent in project.agents.all() if wanted(agent)]
+    ends = in_background(partial(git_state.read_ends, project, agents))
+    return overview.current(project), ends()
 
 
 def _urgency(status: AgentStatus) -> tuple[bool, int, bool]:

@@ -200,6 +200,30 @@ def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:
     parallel_map(lambda job: job(), jobs)
 
 
+def in_background(job: Callable[[], Value]) -> Callable[[], Value]:
+    """Start a job that mostly waits on a program. Return a function that waits for its result, or raises its error."""
+    import threading
+
+    results: list[Value] = []
+    failures: list[Exception] = []
+
+    def work() -> None:
+        try:
+            results.append(job())
+        except Exception as failure:
+            failures.append(failure)
+
+    def result() -> Value:
+        thread.join()
+        if failures:
+            raise failures[0]
+        return results[0]
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return result
+
+
 def _name(argv: Argv) -> str:
     """Name a command for an error, by its program and its first plain word, as in `git fetch`."""
     program = os.path.basename(argv[0])

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from paw.system.run import parallel_map
+from paw.system.run import in_background, parallel_map
 
 
 def test_results_keep_the_order_of_the_items():
@@ -28,3 +28,10 @@ def test_every_item_gets_its_turn_before_a_failure_is_raised():
     with pytest.raises(IndexError):
         parallel_map(fail_early, range(40))
     assert sorted(tried) == list(range(40))
+
+
+def test_a_job_in_the_background_gives_its_result_or_its_error_when_asked():
+    assert in_background(lambda: "done")() == "done"
+    failing = in_background(lambda: int("no number"))
+    with pytest.raises(ValueError, match="no number"):
+        failing()
