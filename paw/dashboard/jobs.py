@@ -85,13 +85,18 @@ class Jobs:
         job.start()
 
 
-def run_command(project: Project, words: list[str], given: str, output: IO[bytes]) -> int:
+def run_command(
+    project: Project, words: list[str], given: str, output: IO[bytes], errors: IO[bytes] | None = None
+) -> int:
     """Run one of git-paw's commands in the main checkout, with `given` as its input, and return its exit status."""
     argv = [*own_command(), *words]
     with tempfile.TemporaryFile(buffering=0) as source:
         source.write(given.encode(errors="replace"))
         source.seek(0)
-        with started(argv, cwd=project.root, stdin=source.fileno(), stdout=output, stderr=output, group=True) as child:
+        running = started(
+            argv, cwd=project.root, stdin=source.fileno(), stdout=output, stderr=errors or output, group=True
+        )
+        with running as child:
             return child.wait(LONGEST_SECONDS)
 
 

@@ -24,9 +24,10 @@ class Choices(NamedTuple):
 class Link(NamedTuple):
     """Something between two branches. In a wait, the first waits for the second."""
 
-    kind: Literal["conflict", "after", "blocked"]
+    kind: Literal["conflict", "breaks", "after", "blocked"]
     branches: Sequence[str]
-    about: Sequence[str]  # the files, or what is needed
+    about: Sequence[str]  # the files, the gate, or what is needed
+    log: str | None = None  # of the gate run in which they broke together
 
 
 @operation("anyone", "reads")
@@ -49,6 +50,7 @@ def links(project: Project, caller: Caller) -> list[Link]:
     """List who collides with whom, as the radar last saw it, and who waits for whom."""
     agents = {agent.id: agent for agent in project.agents.all()}
     found = [Link("conflict", one.branches, one.files) for one in board.collisions(project).all()]
+    found += [Link("breaks", one.branches, [one.gate], one.log) for one in board.standing_breaks(project)]
     for agent in agents.values():
         for awaited in agent.after:
             found.append(Link("after", [agent.branch, _branch_of(agents, awaited)], []))

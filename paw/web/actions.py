@@ -12,7 +12,7 @@ from paw.web.calls import Call
 from paw.web.jobs import Job, Jobs
 
 MAX_CHECKPOINTS = 50
-_ON_AN_AGENT = "verify|land|pr|stop|restart|continue|remove"
+_ON_AN_AGENT = "verify|land|pr|stop|restart|continue|remove|pick"
 
 
 def repositories(call: Call) -> list[dict[str, str]]:
@@ -79,12 +79,16 @@ class Commands:
     def add(self, call: Call) -> Job:
         text = call.words("text")
         words = ["add", "--background", "--prompt-file", "-"]
-        for option in ("cli",):
+        for option in ("cli", "attempts"):
             if call.text(option, ""):
                 words.append(f"--{option}={call.text(option)}")
         if call.text("branch", ""):
             words += ["--", call.text("branch")]
         return self._jobs.start(call.project, f"add “{one_line(text, 40)}”", words, given=text)
+
+    def compare(self, call: Call) -> Job:
+        group = call.text("group")
+        return self._jobs.start(call.project, f"compare {visible(group)}", ["compare", "--json", "--", group])
 
     def undo(self, call: Call) -> Job:
         """Restore a checkpoint, or take back the landing that the page showed."""

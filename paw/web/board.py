@@ -10,7 +10,7 @@ from paw.dashboard.feed import Pace
 from paw.dashboard.feeds import Feeds
 from paw.dashboard.picture import Health, Repository, Row
 from paw.errors import PawError
-from paw.ops import board
+from paw.ops import board, queue
 from paw.review.patch import visible
 from paw.status import wording
 from paw.status.agents import AgentStatus
@@ -80,6 +80,7 @@ def _repository(repository: Repository, health: Health) -> dict[str, Any]:
         "status": health.here.status,
         "broker": health.broker,
         "links": jsonable(links),
+        "runs": jsonable(queue.runs(project, caller)),
     }
 
 
@@ -104,7 +105,7 @@ def _remark(status: AgentStatus) -> str:
     """Word an agent's remark without what the page shows as signs: its conflicts, and that it is done or verified."""
     agent = status.agent._replace(work=status.agent.work._replace(done_tip=None))
     reported = None if status.reported == "verified" else status.reported
-    return wording.remark(status._replace(agent=agent, conflicts=(), reported=reported))
+    return wording.remark(status._replace(agent=agent, conflicts=(), breaks_with=(), reported=reported))
 
 
 def _agent(status: AgentStatus) -> dict[str, Any]:
@@ -116,11 +117,13 @@ def _agent(status: AgentStatus) -> dict[str, Any]:
         "base": visible(agent.base),
         "host": agent.host,
         "group": agent.group,
+        "picked": status.picked,
         "model": agent.model,
         "done": status.done,
         "rejected": status.rejected,
         "interrupted": bool(status.interruption),
         "conflicts": status.conflicts,
+        "breaks_with": status.breaks_with,
         "request": wording.pull_request(status),
         "request_url": status.pull_request_url,
         "reply": plain(status.reply.text),

@@ -1,5 +1,6 @@
 """Runs the slow actions as the ordinary commands, which carry on if the server ends, and keeps what they print."""
 
+import json
 import os
 import tempfile
 import threading
@@ -24,6 +25,7 @@ class Job(NamedTuple):
     started_at: float
     state: str = "running"  # or succeeded, or failed
     text: str = ""
+    result: object = None  # of a command that was given --json
 
 
 class Jobs:
@@ -63,9 +65,9 @@ class Jobs:
     def _run(self, project: Project, job: Job, words: list[str], given: str) -> None:
         output = self._outputs[job.id]
         try:
-            code = run_command(project, words, given, output)
-            ended = job._replace(state="failed" if code else "succeeded", text=_end_of(output))
-        except (PawError, OSError) as error:
+            code, result = _outcome(project, words, given, output)
+            ended = job._replace(state="failed" if code else "succeeded", text=_end_of(output), result=result)
+        except (PawError, OSError, ValueError) as error:
             ended = job._replace(state="failed", text=str(error))
         with self._lock:
             self._outputs.pop(job.id).close()
@@ -74,6 +76,16 @@ class Jobs:
             for job_id in finished[:-MAX_KEPT]:
                 del self._jobs[job_id]
         self._changed()
+
+
+def _outcome(project: Project, words: list[str], given: str, output: IO[bytes]) -> tuple[int, object]:
+    """Run a command, and return its exit status and, if it was asked for JSON, that."""
+    if words[1:2] != ["--json"]:
+        return run_command(project, words, given, output), None
+    with tempfile.TemporaryFile() as document:
+        code = run_command(project, words, given, document, errors=output)
+        document.seek(0)
+        return code, None if code else json.load(document)
 
 
 def _end_of(output: IO[bytes]) -> str:

@@ -1,6 +1,6 @@
 """Every call that the page can make, by its name."""
 
-from paw.web import actions, conflicts, diffs, reviews
+from paw.web import actions, conflicts, diffs, gates, reviews
 from paw.web.app import Route
 from paw.web.board import Board
 from paw.web.jobs import Jobs
@@ -27,6 +27,7 @@ def table() -> dict[str, Route]:
         "mark-read": previews.mark_read,
         "add": commands.add,
         "run": commands.run,
+        "compare": commands.compare,
         "undoable": actions.undoable,
         "undo": commands.undo,
         "outline": reviews.outline,
@@ -38,6 +39,8 @@ def table() -> dict[str, Route]:
         "reword": reviews.reword,
         "send": reviews.send,
         "approve": reviews.approve,
+        "queue": gates.merge_queue,
+        "gate-output": gates.output,
         "scan": conflicts.scan,
         "conflict": conflicts.both_sides,
     }

@@ -4,11 +4,13 @@
 // each piece of news. With `move` it takes another address of its own, and `close` is called when it goes.
 
 import { here } from "./addresses.js";
+import { attemptsView } from "./attempts.js";
 import { boardView } from "./board/view.js";
 import { conflictView } from "./conflict.js";
 import { el, fill } from "./dom.js";
 import { askAgain, follow, listen, live } from "./live.js";
 import { mapView } from "./map.js";
+import { queueView } from "./queue.js";
 import { reviewView } from "./review/view.js";
 import { enter } from "./server.js";
 import { connectionBanner, lockedOut } from "./shell/connection.js";
@@ -21,6 +23,8 @@ const VIEWS = new Map([
   ["review", reviewView],
   ["map", mapView],
   ["conflict", conflictView],
+  ["queue", queueView],
+  ["attempts", attemptsView],
 ]);
 
 const main = el("main");

@@ -2,6 +2,7 @@
 
 import { address } from "./addresses.js";
 import { el, redraw } from "./dom.js";
+import { showOutput } from "./gate_output.js";
 import { graph } from "./graph.js";
 import { icon } from "./icons.js";
 import { live, rowOfBranch } from "./live.js";
@@ -65,7 +66,7 @@ function repositoryBox({ key, name, links }) {
   );
 }
 
-function inWords(repository, { kind, branches, about }) {
+function inWords(repository, { kind, branches, about, log }) {
   const [symbol, verb] = WORDING[kind];
   const [first, ...others] = branches;
   return el(
@@ -79,5 +80,6 @@ function inWords(repository, { kind, branches, about }) {
       about.length && el("p.faint.about", {}, about.join(", ")),
     ),
     kind === "conflict" && el("a.button", { href: address("conflict", repository, ...branches) }, "Both sides"),
+    log && button("Output", () => showOutput(repository, log, branches.join(" + "))),
   );
 }

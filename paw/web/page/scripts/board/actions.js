@@ -59,3 +59,8 @@ export const remove = reporting(async (row) => {
     await run("remove", row, { force });
   }
 });
+
+export const pick = reporting(async (row) => {
+  const what = `The other attempts at ${row.agent.group} are removed, with their branches. Undo brings one back.`;
+  if (await confirm(`Keep ${row.label}?`, [what], "Keep this one", true)) await run("pick", row);
+});

@@ -35,7 +35,7 @@ export class Detail {
   update(row) {
     this.row = row;
     redraw(this.heading, row, () => heading(row));
-    redraw(this.news, [row.questions, row.remark, row.agent?.reply, row.agent?.conflicts], () => news(row));
+    redraw(this.news, row, () => news(row));
     redraw(this.facts, row.agent, () => row.agent && facts(row));
     this.preview.update(row);
     this.composer.update(row);
@@ -89,6 +89,7 @@ function buttons(row) {
       act("Land", actions.land, "L"),
       act("Pull request", actions.propose, "P"),
     ],
+    agent.group && el("a.button", { href: address("attempts", row.repository, agent.group), title: "Key: C" }, "Compare"),
     isRunning ? act("Stop", actions.stop, "s") : act("Restart", actions.restart, "r"),
     act("Remove", actions.remove, "x", "quiet"),
   ];
@@ -106,16 +107,17 @@ function news(row) {
     row.questions.map(({ text }) => el("section.callout.warn", {}, el("h3", {}, "It asks"), el("p.prose", {}, text))),
     row.remark && !isSaidElsewhere && el("p.prose.faint", {}, sentence(row.remark)),
     agent?.conflicts.map((other) =>
-      el(
-        "a.callout.bad.conflict-link",
-        { href: address("conflict", row.repository, agent.branch, other) },
-        icon("clash"),
-        el("span", {}, "Conflicts with ", el("strong", {}, other)),
-        el("span.more", {}, "Both sides"),
-      ),
+      troubleLink(address("conflict", row.repository, agent.branch, other), ["Conflicts with ", el("strong", {}, other)], "Both sides"),
     ),
+    agent?.breaks_with.length &&
+      troubleLink(address("map"), ["Fails the gates together with ", el("strong", {}, agent.breaks_with.join(", "))], "Map"),
+    agent?.gates === "failed" && troubleLink(address("queue"), "Its last commit failed the gates", "Queue"),
     agent?.reply && el("section", {}, el("h3", {}, "Last reply"), el("p.prose.reply", {}, agent.reply)),
   ];
+}
+
+function troubleLink(href, words, destination) {
+  return el("a.callout.bad.trouble-link", { href }, el("span", {}, words), el("span.more", {}, destination));
 }
 
 function facts(row) {

@@ -9,11 +9,18 @@ import { button, isSubmitKey, keptText } from "../widgets.js";
 import { repositoryField } from "./repositories.js";
 
 const DRAFT = "new task";
+const ATTEMPTS = [
+  ["", "One"],
+  ["2", "2 rivals"],
+  ["3", "3 rivals"],
+  ["4", "4 rivals"],
+];
 
 export const newTask = reporting(async () => {
   const text = keptText(DRAFT, { rows: 6, placeholder: "What should the agent do?", "aria-label": "Task" });
   const branch = el("input", { placeholder: "Named after the task", autocapitalize: "off", spellcheck: "false" });
   const cli = el("select");
+  const attempts = el("select", {}, ATTEMPTS.map(([value, label]) => el("option", { value }, label)));
   const repository = await repositoryField(async (key) => {
     const choices = await call("choices", { repository: key });
     fill(cli, choices.clis.map((name) => el("option", { selected: name === choices.default_cli }, name)));
@@ -30,14 +37,15 @@ export const newTask = reporting(async () => {
     let isAdded = false;
     try {
       const body = { repository: repository.key(), text: task, branch: branch.value.trim(), cli: cli.value };
-      isAdded = await runJob("add", body);
+      const job = await runJob("add", { ...body, attempts: attempts.value });
+      isAdded = job.state === "succeeded";
     } finally {
       if (!isAdded) giveBack(task);
     }
   });
 
-  const fields = el("div.fields", {}, repository.element, field("CLI", cli), field("Branch", branch));
-  const buttons = [button("Cancel", () => dialog.close()), button("Start the agent", submit, { look: "primary" })];
+  const fields = el("div.fields", {}, repository.element, field("CLI", cli), field("Attempts", attempts), field("Branch", branch));
+  const buttons = [button("Cancel", () => dialog.close()), button("Start", submit, { look: "primary" })];
   const dialog = openDialog("New task", [text, fields], buttons);
   dialog.classList.add("wide");
   dialog.addEventListener("keydown", (event) => {

@@ -60,6 +60,7 @@ export function hostTag(agent) {
 export function chips(agent) {
   return [
     agent.conflicts.length && chip(counted(agent.conflicts.length, "conflict"), "bad", "clash"),
+    agent.breaks_with.length && chip("breaks together", "bad", "alert"),
     gatesChip(agent.gates),
     reviewChip(agent.review),
     agent.request && chip(agent.request, "", "merge"),

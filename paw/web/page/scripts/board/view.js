@@ -41,6 +41,7 @@ class BoardView {
       { keys: ["A"], label: "Answer its dialog or question", run: () => this.open()?.focusAnswer() },
       { keys: ["t"], label: "Tell it something", run: () => this.open()?.focusText() },
       { keys: ["R"], label: "Review it", run: onAgent((row) => go("review", row.key)) },
+      { keys: ["C"], label: "Compare it with its rivals", run: onAgent(compare) },
       { keys: ["v"], label: "Verify it", run: onAgent(actions.verify) },
       { keys: ["L"], label: "Land it", run: onAgent((row) => row.agent.tip && actions.land(row)) },
       { keys: ["P"], label: "Open its pull request", run: onAgent(actions.propose) },
@@ -120,6 +121,10 @@ class BoardView {
     noteRepository(row.repository);
     this.detail.update(row);
   }
+}
+
+function compare(row) {
+  if (row.agent.group) go("attempts", row.repository, row.agent.group);
 }
 
 function matches(row, words) {

@@ -25,6 +25,7 @@ export function header() {
   useEverywhere([
     { keys: ["B"], label: "Go to the board", run: () => go("board") },
     { keys: ["M"], label: "Go to the map", run: () => go("map") },
+    { keys: ["Q"], label: "Go to the queue", run: () => go("queue") },
     { keys: ["n"], label: "Add a task", run: newTask },
     { keys: ["U"], label: "Undo", run: undoDialog },
     { keys: ["?"], label: "List the keys", run: showKeys },
@@ -45,10 +46,12 @@ function drawTabs(tabs) {
   const urgent = live.board?.rows.filter((row) => row.urgent).length ?? 0;
   const links = live.board?.repositories.flatMap((repository) => repository.links) ?? [];
   const conflicts = links.filter((link) => ["conflict", "breaks"].includes(link.kind)).length;
+  const runs = live.board?.repositories.flatMap((repository) => repository.runs) ?? [];
   const current = TAB_OF_VIEW.get(here()[0]) ?? "board";
   const listed = [
     ["board", "Board", urgent, "warn"],
     ["map", "Map", conflicts, "bad"],
+    ["queue", "Queue", runs.length, "busy"],
   ];
   redraw(tabs, [listed, current], () =>
     listed.map(([name, label, count, tone]) =>

@@ -37,7 +37,7 @@ export function reporting(action) {
   };
 }
 
-/** Start a command on the server, show its output, and say in the end whether it succeeded. */
+/** Start a command on the server, show its output, and return the job once it has ended. */
 export async function runJob(name, body) {
   const job = await call(name, body);
   return new Promise((resolve) => {
@@ -56,8 +56,8 @@ function drawJobs() {
     if (job.state === "running") continue;
     awaited.delete(job.id);
     element.append(card); // even if it was closed while it ran
-    resolve(job.state === "succeeded");
-    if (job.state === "succeeded") setTimeout(() => card.remove(), SUCCESS_MS);
+    resolve(job);
+    if (job.state === "succeeded") setTimeout(() => card.remove(), job.result ? 0 : SUCCESS_MS);
   }
 }
 
