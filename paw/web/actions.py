@@ -6,7 +6,6 @@ from paw.errors import PawError
 from paw.mail import board as mail_board
 from paw.ops import board, checkpoints, dashboard, prompts
 from paw.review.patch import visible
-from paw.state.project import Project
 from paw.system.text import one_line, plain
 from paw.web.calls import Call
 from paw.web.jobs import Job, Jobs
@@ -17,12 +16,8 @@ _ON_AN_AGENT = "verify|land|pr|stop|restart|continue|remove|pick"
 
 def repositories(call: Call) -> list[dict[str, str]]:
     """List the repositories in which a task can be added, whether or not they have a session now."""
-    projects = sorted(Project.known(), key=lambda project: project.name)
-    return [
-        {"key": project.key, "name": visible(project.name), "path": visible(str(project.root))}
-        for project in projects
-        if project.root.exists()
-    ]
+    projects = call.repositories.listed()
+    return [{"key": one.key, "name": visible(one.name), "path": visible(str(one.root))} for one in projects]
 
 
 def choices(call: Call) -> board.Choices:

@@ -12,6 +12,7 @@ from paw.errors import Forbidden, PawError
 from paw.system.text import jsonable, plain
 from paw.web import guard
 from paw.web.calls import Call
+from paw.web.repositories import Repositories
 
 Route = Callable[[Call], object]
 
@@ -21,9 +22,10 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 
 
 class App:
-    def __init__(self, keeper: guard.Guard, routes: Mapping[str, Route]) -> None:
+    def __init__(self, keeper: guard.Guard, routes: Mapping[str, Route], repositories: Repositories) -> None:
         self._guard = keeper
         self._routes = routes
+        self._repositories = repositories
         paths = [path for path in _PAGE.rglob("*") if path.suffix in _TYPES]
         self._files = {path.relative_to(_PAGE).as_posix(): path.read_bytes() for path in paths}
         self._bottle = Bottle()
@@ -50,7 +52,7 @@ class App:
 
     def _enter(self) -> bytes:
         _check_origin()
-        return _answer(self._exchange_key)
+        return _answer(self._exchange_key, self._repositories)
 
     def _exchange_key(self, call: Call) -> object:
         given = self._guard.exchange(call.text("key"))
@@ -67,7 +69,7 @@ class App:
             raise HTTPError(401, "open the address that `git paw web` printed")
         if name not in self._routes:
             raise HTTPError(404, "there is no such call")
-        return _answer(self._routes[name])
+        return _answer(self._routes[name], self._repositories)
 
 
 def has_hung_up() -> bool:
@@ -98,14 +100,14 @@ def _cookies() -> list[str]:
     return [pair.removeprefix(prefix) for pair in pairs if pair.startswith(prefix)]
 
 
-def _answer(route: Route) -> bytes:
+def _answer(route: Route, repositories: Repositories) -> bytes:
     """Call a route, and turn its result or its failure into JSON."""
     try:
         body = json.loads(request.environ["wsgi.input"].read())
     except (ValueError, RecursionError) as error:
         raise HTTPError(400, "the body is not valid JSON") from error
     try:
-        return _json(route(Call(body)))
+        return _json(route(Call(body, repositories)))
     except HTTPError:
         raise
     except PawError as error:

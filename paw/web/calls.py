@@ -6,20 +6,21 @@ from typing import Any, TypeVar
 
 from paw.errors import PawError, UsageError
 from paw.ops import agents, callers, dashboard
-from paw.state import location
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.web.repositories import Repositories
 
 T = TypeVar("T")
 _OBJECT_ID = r"[0-9a-f]{40}|[0-9a-f]{64}"
 
 
 class Call:
-    def __init__(self, body: object) -> None:
+    def __init__(self, body: object, repositories: Repositories) -> None:
         if not isinstance(body, dict):
             raise UsageError("the body must be a JSON object")
         self._body: dict[str, Any] = body
+        self.repositories = repositories
 
     def has(self, name: str) -> bool:
         return self._body.get(name) is not None
@@ -55,14 +56,7 @@ class Call:
 
     @cached_property
     def project(self) -> Project:
-        """Open the repository afresh, so that its settings are those of this moment."""
-        key = self.matching("repository", "[0-9a-f]+")
-        place = location.last_seen(key)
-        if place and place.root.exists():
-            project = Project.find(place.root)
-            if project.key == key:
-                return project
-        raise PawError("that repository has been moved or deleted; run `git paw start` where it is now")
+        return self.repositories.open(self.matching("repository", "[0-9a-f]+"))
 
     @cached_property
     def caller(self) -> Caller:

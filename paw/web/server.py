@@ -16,10 +16,12 @@ from waitress.server import create_server
 
 from paw.errors import PawError
 from paw.review import syntax
+from paw.state.project import Project
 from paw.system import files
 from paw.web import routes
 from paw.web.app import App
 from paw.web.guard import Guard
+from paw.web.repositories import Repositories
 
 USUAL_PORT = 9118  # the same each time, since a browser keeps unsent text by port
 THREADS = 32  # each visible tab holds one while it waits for news
@@ -28,16 +30,16 @@ _LOOPBACK = "127.0.0.1"
 
 
 class Server:
-    """Serves from the moment that it is made, in threads that end with the process."""
+    """Serves from the moment that it is made, in threads that end with the process. `home` is where it was started."""
 
-    def __init__(self, port: int | None) -> None:
+    def __init__(self, port: int | None, home: Project | None) -> None:
         listener = _listen(port)
         self.port: int = listener.getsockname()[1]
         self._guard = Guard()
         self._cleanup = ExitStack()
         logging.getLogger("waitress").setLevel(logging.ERROR)
         server = create_server(
-            App(self._guard, routes.table()),
+            App(self._guard, routes.table(), Repositories(home)),
             sockets=[listener],
             threads=THREADS,
             max_request_body_size=MAX_BODY_BYTES,

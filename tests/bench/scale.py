@@ -28,6 +28,7 @@ from tests.broker.client import owner
 from tests.caws.examples import SPEC, SPEC_FILE
 from tests.mcp.client import Client
 from tests.session.test_control import CLAUDE
+from tests.web.kit import CALLS, Served
 from tests.world import PAW, wait_for
 
 LAPS, GROWTH = 3, {"flat": 2, "files": 12}
@@ -100,6 +101,10 @@ class Tour:
                 return partial(self.post, path, json.loads(body))
             case ["MCP", tool, *pairs]:
                 return partial(self.mcp, tool, **dict(map(argument, pairs)))
+            case ["web"]:
+                return self.serve
+            case ["WEB", name, *pairs]:
+                return self.web_call(name, dict(map(argument, pairs)), 400 if code else 200)
             case ["attach" | "dashboard"]:
                 return partial(self.first_screen, *words)
         argv = [f".git-paw/scripts/{words[0]}", *words[1:]] if words[0].endswith(".sh") else [*PAW, *words]
@@ -112,6 +117,38 @@ class Tour:
 
     def post(self, path, body):
         assert self.http.post(body, path)[0] == 202
+
+    def serve(self):
+        self.page = self.stack.enter_context(Served(self.world)).enter()
+        self.page.row("a")
+
+    def unserve(self):
+        self.page.end()
+
+    def web_call(self, name, given, status):
+        """Prepare a call about agent a's README.md. One that starts a job lasts until the job has ended."""
+        row = self.page.row("a")
+        body = self.page.subject("a") | {"row": row["key"], "reply_id": row["agent"]["reply_id"]}
+        outline = self.page("outline", **body, since_review=False)
+        [file] = [file["new"] for file in outline["files"] if file["name"] == "README.md"]
+        body |= file | {"old_path": file["path"], "tip": outline["tip"], "before": outline["before"]}
+        comments = self.page("standing", **body)["comments"]
+        body["comment"] = comments[-1]["id"] if comments else None
+        body["question"] = row["questions"][-1]["key"] if row["questions"] else None
+        if name == "undo":
+            saved = self.page("undoable", **body)["checkpoints"]
+            body["checkpoint"] = next(one["id"] for one in saved if one["branch"] == given["branch"])
+
+        def call():
+            answer = self.page(name, status, **body | given)
+            if name in ("run", "add", "compare", "undo"):
+                ended = self.page.finished(answer)
+                assert ended["state"] == "succeeded", ended
+
+        return call
+
+    def await_question(self, text):
+        self.page.row("a", lambda row: text in [question["text"] for question in row["questions"]])
 
     def first_screen(self, command):
         """A second tmux server plays the terminal."""
@@ -187,6 +224,7 @@ def rows():
     every = [verb for name, parser in parsers.items() for verb in verbs(parser, name)] + [
         f"MCP {tool}" for tool in tools
     ]
+    every += [f"WEB {name}" for name in CALLS]
     untimed = [name for name in every if not any(f"{call} ".startswith(f"{name} ") for _, call in large)]
     yield kit.Row(
         "commands, verbs and tools that were not timed", ", ".join(untimed) or "none", "", "none", not untimed

@@ -2,13 +2,15 @@
 
 import http.client
 import json
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from tests.world import PAW, wait_for
+from tests.world import PAW, ROOT, wait_for
 
+CALLS = re.findall(r'"([a-z-]+)": ', (ROOT / "paw/web/routes.py").read_text())
 # Chromium is to reach nothing but the page.
 QUIET = [
     "--disable-background-networking",
@@ -23,9 +25,9 @@ QUIET = [
 class Served:
     """A running `git paw web`. `address` has an unused key until `enter` or a browser takes it."""
 
-    def __init__(self, world, port=0, words=("--no-open",), env=None):
+    def __init__(self, world, port=0, words=("--no-open",), env=None, cwd=None):
         argv = [*PAW, "web", "--port", str(port), *words]
-        options = {"cwd": world.base, "env": world.env | (env or {}), "stdin": subprocess.DEVNULL}
+        options = {"cwd": cwd or world.base, "env": world.env | (env or {}), "stdin": subprocess.DEVNULL}
         self.process = subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, **options)
         self.address = self.process.stdout.readline().strip()
         self.port = urlsplit(self.address).port

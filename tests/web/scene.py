@@ -93,7 +93,10 @@ PLAYS = {
             "Bring the install guide up to date.",
             [["write", "install.md", "# Install\n"], *DONE, ["say", "The guide now covers Python 3.14."]],
         ),
-        "docs/search": ("Add search to the handbook.", [["note", "Building the index"], ["work on"]]),
+        "docs/search": (
+            "Add search to the handbook.",
+            [["say", "I will build the index when the site is built."], ["note", "Building the index"], ["work on"]],
+        ),
     },
 }
 

@@ -184,6 +184,30 @@ def test_a_large_diff_is_fetched_only_as_it_is_read(crew, served, tab):
     assert "f15.py" not in asked
 
 
+def test_attempts_are_compared_and_the_queue_shows_a_gate_as_it_runs(world, crew, served, tab):
+    crew.add("try-1", {"f.py": LINES, "bad": "fails\n"}, group="try")
+    crew.add("try-2", {"f.py": "short = 1\n"}, group="try")
+    tab.goto(served.address)
+    tab.click("a:text-is('Compare')")
+    tab.wait_for_selector(".across:has-text('value_20'):has-text('short = 1')")
+    tab.wait_for_selector("text=Leaves bad alone")
+    tab.click("text=Test and rank")
+    tab.wait_for_selector(".attempt:last-child:has-text('try-1'):has-text('failed')")
+    tab.click(".attempt.best:has-text('try-2') >> text=Keep this one")
+    tab.click("dialog >> text=Keep this one")
+    tab.wait_for_selector(".attempt:has-text('try-1')", state="detached")
+
+    crew.gate('echo one$((0+1)); until [ -e "$DUMMY_RECORDS/go" ]; do sleep 0.1; done; echo two$((1+1))')
+    press(tab, "Q")
+    tab.click(".queue li:has-text('try-2') >> button:has-text('Land')")
+    tab.click("dialog >> text=Test and land")
+    tab.wait_for_selector(".gate-output:has-text('one1')")
+    (world.records / "go").touch()
+    tab.wait_for_selector(".gate-output:has-text('two2')")
+    tab.wait_for_selector("text=No finished work is waiting")
+    assert crew.files() == {"f.py"}
+
+
 @contextmanager
 def serving(server):
     with server:

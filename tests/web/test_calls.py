@@ -6,6 +6,7 @@ import pytest
 
 from paw.web.diffs import PAGE_ROWS
 from tests.dashboard.test_watching import MENU, show, with_asker
+from tests.web.kit import Served
 from tests.world import wait_for
 
 LINES = "".join(f"value_{number} = {number}\n" for number in range(1, 41))
@@ -135,3 +136,16 @@ def test_enter_prints_another_address(world):
     wait_for(lambda: "Enter prints another" in screen(), explain=screen)
     world.tmux("-L", "terminal", "send-keys", "Enter")
     wait_for(lambda: len({word for word in screen().split() if "#key=" in word}) == 2, explain=screen)
+
+
+@pytest.mark.slow
+def test_the_first_task_of_a_repository_starts_its_session(world):
+    with Served(world, cwd=world.repo) as served:
+        page = served.enter()
+        [shop] = page("repositories")
+        assert page("choices", repository=shop["key"])["default_cli"] == "dummy"
+        refused = page.finished(page("add", repository=shop["key"], text="Work", branch="--help"))
+        assert refused["state"] == "failed" and "--help" in refused["text"]
+        job = page("add", repository=shop["key"], text="Say `hi` $HOME", branch="first")
+        assert page.finished(job)["state"] == "succeeded"
+    assert "Say `hi` $HOME" in world.launches(world.agents()["first"]["worktree_path"])[0]["args"][-1]

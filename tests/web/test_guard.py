@@ -10,10 +10,9 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from paw.web import routes
 from paw.web.board import LONGEST_WAIT_SECONDS
 from paw.web.server import THREADS
-from tests.web.kit import Served
+from tests.web.kit import CALLS, Served
 from tests.world import ROOT, World, wait_for
 
 
@@ -44,9 +43,8 @@ def test_the_cookie_alone_opens_no_call_and_neither_does_the_token(page):
     """The cookie is what a server on another port is sent."""
     assert {"httponly", "samesite=strict"} <= set(page.set_cookie.lower().split("; "))
     cookie = page.headers["Cookie"].partition("=")[2]
-    names = re.findall(r'"([a-z-]+)": ', Path(routes.__file__).read_text())
-    assert "approve" in names
-    for name in names:
+    assert "approve" in CALLS
+    for name in CALLS:
         assert status(page, f"/api/{name}", X_Paw_Token=None) == 401
     assert status(page, X_Paw_Token=cookie) == 401
     assert status(page, Cookie=None) == 401

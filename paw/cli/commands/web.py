@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     from paw.web.server import Server
 
     unwind_on_signals()
-    with suppress(KeyboardInterrupt), Server(args.port) as server:
+    with suppress(KeyboardInterrupt), Server(args.port, project) as server:
         address = server.new_address()
         terminal.answer(args, {"url": address, "port": server.port}, address)
         if not args.no_open:

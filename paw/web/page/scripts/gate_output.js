@@ -37,6 +37,6 @@ export function showOutput(repository, run, title) {
 }
 
 function append(box, text) {
-  box.append(text);
+  box.append(box.firstChild ? text : text.trimStart());
   while (box.childNodes.length > 1 && box.textContent.length > MOST_CHARACTERS) box.firstChild.remove();
 }

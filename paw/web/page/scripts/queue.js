@@ -113,7 +113,6 @@ class Queue {
 function runHeading({ label, slot, began, ahead }, isRunning) {
   return [
     isRunning ? chip([ahead ? "testing ahead " : "testing ", ago(began)], "busy", "spinner") : chip("ended"),
-    el("strong", {}, label),
-    el("span.faint", {}, `slot ${slot}`),
+    el("strong", { title: `Slot: ${slot}` }, label),
   ];
 }

@@ -18,7 +18,7 @@ const ATTEMPTS = [
 
 export const newTask = reporting(async () => {
   const text = keptText(DRAFT, { rows: 6, placeholder: "What should the agent do?", "aria-label": "Task" });
-  const branch = el("input", { placeholder: "Named after the task", autocapitalize: "off", spellcheck: "false" });
+  const branch = el("input", { placeholder: "From the task", autocapitalize: "off", spellcheck: "false" });
   const cli = el("select");
   const attempts = el("select", {}, ATTEMPTS.map(([value, label]) => el("option", { value }, label)));
   const repository = await repositoryField(async (key) => {
