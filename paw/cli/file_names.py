@@ -17,7 +17,8 @@ def from_top(project: Project, agent: Agent, name: str) -> str:
         if not path.is_relative_to(checkout):
             continue
         inside = path.relative_to(checkout)
-        only_from_top = not os.path.lexists(agent.worktree / inside) and os.path.lexists(agent.worktree / name)
+        files = project.root if agent.host else agent.worktree  # the nearest thing to its files on this machine
+        only_from_top = not os.path.lexists(files / inside) and os.path.lexists(files / name)
         if only_from_top and not os.path.isabs(name):
             return os.path.normpath(name)
         return str(inside)

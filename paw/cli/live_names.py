@@ -50,6 +50,7 @@ _LISTERS: dict[str, Callable[[], list[str]]] = {
     "REF": _refs,
     "CLI": _clis,
     "CUSTOM_CLI": lambda: list(layers().user.table.get("clis", {})),
+    "HOST": lambda: [*layers().settings.hosts, "auto", "local"],
     "PRESET": lambda: list(layers().settings.presets),
     "SPEC": _specs,
 }

@@ -55,7 +55,9 @@ def _logs(args: Namespace) -> None:
 
 def _restart(args: Namespace) -> None:
     project, caller = context.find()
-    restarted, pending, broker_runs = mcp_servers.restart(project, caller, args.name)
+    restarted, pending, broker_runs, left_out = mcp_servers.restart(project, caller, args.name)
+    for reason in left_out:
+        terminal.warn(f"some agents were left out, since {reason}")
     lines = []
     if restarted:
         lines.append(f"Restarted {args.name} for {', '.join(restarted)}.")

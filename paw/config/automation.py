@@ -20,7 +20,7 @@ _WATCH_VALUES = r"(?<!\$)\{(session_name|worktree_path|changed_files|change_coun
 # The keys that each type of action takes. The first is required.
 _TAKES = {
     "command": ("command", "timeout", "sandbox", "sandbox_config", "mutating"),
-    "session": ("prompt", "agent", "model", "ensure", "auto_cleanup", "idle_timeout"),
+    "session": ("prompt", "agent", "model", "host", "ensure", "auto_cleanup", "idle_timeout"),
     "scenario": ("scenario",),
     "message": ("body",),
 }
@@ -137,6 +137,7 @@ class Action(NamedTuple):
     prompt: str = ""
     agent: str | None = None
     model: str | None = None
+    host: str | None = None
     ensure: bool = False
     auto_cleanup: Literal["always", "on_success"] | bool = False
     idle_timeout: Period | None = None

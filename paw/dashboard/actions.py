@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from paw.config.hosts import AUTO
 from paw.dashboard import handover, preview
 from paw.dashboard.cells import Span
 from paw.dashboard.jobs import Jobs, Outcome
@@ -11,8 +12,8 @@ from paw.dashboard.line_editor import LineEditor
 from paw.dashboard.picture import Repository, Row
 from paw.dashboard.screen import Choosing, Page, Prompt, Screen
 from paw.errors import PawError
-from paw.ops import agents, dashboard, prompts
-from paw.panes import layout, live
+from paw.ops import agents, dashboard, panes, prompts
+from paw.panes import live
 from paw.state.model import Agent
 from paw.status import wording
 from paw.system.text import one_line
@@ -36,12 +37,10 @@ class Actions:
         if not row.agent:
             self.describe(row)
             return
-        here = live.look(row.repository.project)
-        pane = here.parts.get(row.agent.id)
-        if not pane:
-            raise PawError(f"{row.label} has no pane ({row.state}); r restarts it")
+        project, caller = row.repository
+        pane = panes.select(project, caller, row.agent)
         self.mark_read(row)
-        here.tmux(*layout.focusing(pane))
+        here = live.look(project)
         if not here.tmux.holds_caller():
             self.with_terminal = partial(handover.attach, here.tmux, pane.session_id)
         elif all(part.id != os.environ.get("TMUX_PANE") for part in here.parts.values()):
@@ -135,6 +134,24 @@ class Actions:
 
         self.screen.prompt = Prompt("Attempts (a number, or CLIs as in claude,codex)", ask_task, LineEditor("", []))
 
+    def add_on_host(self, row: Row | None) -> None:
+        """Ask for a machine, and then for the task that is to run there."""
+        repository = self._repository(row)
+        repository.project.reload()
+        hosts = [name for name, host in repository.project.config.hosts.items() if host.max_agents]
+        if not hosts:
+            raise PawError("no other machine takes agents; `git paw host add NAME` adds one")
+        choices = [*hosts, AUTO]
+
+        def ask_task(answer: str) -> None:
+            host = answer.strip()
+            if host not in choices:
+                raise PawError(f"there is no host '{one_line(host, 40)}'; choose from {', '.join(choices)}")
+            add = partial(self._add, repository, flags=[f"--host={host}"])
+            self.screen.prompt = Prompt(f"New task on {host}", add, LineEditor("", self.history))
+
+        self.screen.prompt = Prompt(f"Host ({', '.join(choices)})", ask_task, LineEditor("", choices[::-1]))
+
     def _add(self, repository: Repository, text: str, flags: Sequence[str] = ()) -> None:
         title = f"add “{one_line(text, 30)}”"
         self.jobs.command(repository.project, title, [*_ADD, *flags], partial(self._report_with_text, text), given=text)
@@ -168,10 +185,10 @@ class Actions:
         self.with_terminal = partial(handover.review, row.repository.project, _fresh_agent(row))
 
     def shell(self, row: Row) -> None:
-        self.with_terminal = partial(handover.shell, row.repository.project, _fresh_agent(row))
+        self.with_terminal = partial(handover.shell, row.repository.project, _reachable_agent(row))
 
     def edit(self, row: Row) -> None:
-        self.with_terminal = partial(handover.edit_worktree, _fresh_agent(row))
+        self.with_terminal = partial(handover.edit_worktree, row.repository.project, _reachable_agent(row))
 
     def go_on(self, row: Row) -> None:
         self._run("continue", row)
@@ -303,6 +320,13 @@ def _group_of(row: Row) -> str:
 def _fresh_agent(row: Row) -> Agent:
     """Return a row's agent, and never a later one on the same branch."""
     return row.repository.project.fresh(_agent_of(row))
+
+
+def _reachable_agent(row: Row) -> Agent:
+    """Return a row's agent for a key that needs its machine at once."""
+    if row.status and row.state == live.UNREACHABLE:
+        raise PawError(row.status.host_trouble)
+    return _fresh_agent(row)
 
 
 def _named(row: Row, screen: Screen) -> str:

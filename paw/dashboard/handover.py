@@ -29,15 +29,23 @@ def review(project: Project, agent: Agent) -> None:
 def shell(project: Project, agent: Agent) -> None:
     """Open a shell in an agent's worktree, with its ports and environment."""
     _require_worktree(agent)
-    print(f"A shell in the worktree of {agent.branch}. `exit` returns to the dashboard.", flush=True)
+    where = f" on {agent.host}" if agent.host else ""
+    print(f"A shell in the worktree of {agent.branch}{where}. `exit` returns to the dashboard.", flush=True)
     code = _run([*own_command(), "exec", agent.branch], project.root)
     if code:
         raise PawError(f"the shell of {agent.label} ended with status {code}")
 
 
-def edit_worktree(agent: Agent) -> None:
+def edit_worktree(project: Project, agent: Agent) -> None:
+    """Open the editor in an agent's worktree. On a host, that is the editor of the person's account there."""
     _require_worktree(agent)
-    _edit(".", agent.worktree)
+    if not agent.host:
+        _edit(".", agent.worktree)
+        return
+    program = ["sh", "-c", 'eval "${VISUAL:-${EDITOR:-vi}} ."']
+    code = _run([*own_command(), "exec", "--no-sandbox", agent.branch, "--", *program], project.root)
+    if code:
+        raise PawError(f"the editor on {agent.host} ended with status {code}; $VISUAL or $EDITOR there names it")
 
 
 def edit_text(text: str) -> str:
@@ -58,7 +66,8 @@ def _edit(path: str, folder: Path | None) -> None:
 
 
 def _require_worktree(agent: Agent) -> None:
-    if not agent.worktree.is_dir():
+    is_on_host = agent.host and agent.phase != "queued"
+    if not is_on_host and not agent.worktree.is_dir():
         raise PawError(f"{agent.label} has no worktree at present")
 
 

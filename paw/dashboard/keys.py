@@ -40,6 +40,7 @@ _ON_ROW: dict[str, Callable[[Actions, Row], None]] = {
 _ON_SESSION: dict[str, Callable[[Actions, Row | None], None]] = {
     "n": Actions.add,
     "N": Actions.add_in_editor,
+    "H": Actions.add_on_host,
     "B": Actions.add_attempts,
     "S": Actions.sync,
     "T": Actions.show_gates,
@@ -56,7 +57,7 @@ c        continue it, if     x  remove, or        *  all repositories
          it was cut off         dismiss           q  quit
 B        best of N: a task   C  compare them      K  keep this attempt
 
-T shows what the gates are printing, or why they failed.
+H adds a task on a host. T shows what the gates print, or why they failed.
 w shows or hides the preview, l the messages, and ⇥ moves to the messages.
 There Enter opens one. A digit shows all of one type, and a ends that:
 1 status    2 artifact  3 blocked     4 verified       5 feedback

@@ -4,7 +4,6 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from paw.ai_clis.transcripts import records
@@ -16,9 +15,11 @@ from paw.delivery import dialogs
 from paw.delivery.dialogs import Dialog
 from paw.errors import PawError
 from paw.ops import output
+from paw.panes.live import UNREACHABLE
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import conversation
+from paw.status.agents import AgentStatus
 from paw.system.text import one_line
 
 MAX_LINES = 2000
@@ -71,7 +72,7 @@ class Reader:
     """Makes previews. It remembers the last conversation, which is slow to parse."""
 
     def __init__(self) -> None:
-        self._stamp: object = None  # of the transcript that `_said` was read from
+        self._stamp = ""  # of the transcript that `_said` was read from
         self._said: list[Span] = []
 
     def read(self, row: Row) -> Preview:
@@ -90,6 +91,8 @@ class Reader:
         project, caller = row.repository
         if not row.agent:
             return "report", [] if row.questions else _styled(row.remark, "")
+        if row.status and row.state == UNREACHABLE:
+            return "report", _last_known(row.status)
         said = self._conversation(project, row.agent)
         if said and row.state not in ("exited", "starting"):  # then its screen says what is the matter
             return "conversation", said
@@ -102,14 +105,12 @@ class Reader:
 
     def _conversation(self, project: Project, agent: Agent) -> list[Span]:
         """Return the saved conversation, which is parsed again only if it has changed."""
-        saved = conversation.find(project, agent)
-        file = saved.file() if saved else None
-        if not saved or not file:
+        recent = conversation.recent(project, agent, MAX_LINES, self._stamp)
+        if not recent:
             return []
-        stamp = (file, saved.id, _changed_at(file), agent.activity.since)
-        if stamp != self._stamp:
-            self._said = conversation_lines(saved.turns())
-            self._stamp = stamp
+        if recent.turns is not None:
+            self._said = conversation_lines(recent.turns)
+            self._stamp = recent.stamp
         return self._said
 
 
@@ -149,10 +150,11 @@ def conversation_lines(turns: Sequence[Turn]) -> list[Span]:
     return lines[-MAX_LINES:]
 
 
-def _changed_at(transcript: Path) -> int:
-    """Return when a transcript last changed. One that is a database changes in its journal first."""
-    journal = Path(f"{transcript}-wal")
-    return (journal if journal.exists() else transcript).stat().st_mtime_ns
+def _last_known(status: AgentStatus) -> list[Span]:
+    """Return what can be shown of an agent whose host is out of reach."""
+    said = [*_styled(status.reply.text, ""), Span("")] if status.reply.text else []
+    advice = "Its agents carry on there, and what you tell them is delivered once it answers."
+    return [*said, Span(one_line(status.host_trouble, 500), "yellow"), Span(advice, FAINT)]
 
 
 def _subject(turn: Turn) -> str:

@@ -10,6 +10,7 @@ STATES = {
     "waiting": ("▲", "bold_yellow"),
     "cut off": ("▲", "bold_yellow"),
     "review": ("▲", "bold_yellow"),
+    "unreachable": ("⊘", "yellow"),
     "missing": ("✗", "bold_red"),
     "exited": ("✗", "red"),
     "idle": ("○", "green"),

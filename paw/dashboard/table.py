@@ -11,8 +11,9 @@ from paw.status.agents import AgentStatus
 from paw.system.text import age
 
 UNREAD = "◆"
-_COLUMNS = ("AGENT", "REPO", "STATE", "CLI", "GIT", "GATES", "REVIEW", "PR", "PORTS", "TOKENS", "AGE")
-_DISPENSABLE = ("CLI", "TOKENS", "AGE", "PORTS", "PR", "REVIEW", "GATES")  # in the order in which they give way
+_COLUMNS = ("AGENT", "REPO", "HOST", "STATE", "CLI", "GIT", "GATES", "REVIEW", "PR", "PORTS", "TOKENS", "AGE")
+# These are in the order in which they give way.
+_DISPENSABLE = ("CLI", "TOKENS", "AGE", "PORTS", "PR", "REVIEW", "HOST", "GATES")
 _NOTE_WIDTH = 24  # the least; it gets a third of a wider screen
 _GATES = {"passed": Span("✓ pass", "green"), "failed": Span("✗ fail", "bold_red"), "running": Span("◌ run", "cyan")}
 _REVIEWS = {"approved": "green", "commented": "cyan", "changed": "yellow"}
@@ -83,6 +84,7 @@ def _work_cells(status: AgentStatus) -> dict[str, Span]:
     checks = status.pull_request.ci if status.pull_request else ""
     pull_style = "red" if status.pull_request_trouble else _CHECKS.get(checks, "")
     return {
+        "HOST": Span(status.agent.host or "", "blue"),
         "GIT": _git_cell(status),
         "GATES": _GATES.get(status.git.gates or "", Span("")),
         "REVIEW": Span(review, _REVIEWS.get(review, "")),

@@ -55,7 +55,7 @@ def session(project: Project) -> Iterator[Check]:
             remedy = (
                 f"`git paw restart {agent.argument}` makes it again; `git paw remove {agent.argument}` drops the agent."
             )
-            yield Check(agent.branch, "warn", f"its worktree {agent.path} is gone", remedy)
+            yield Check(agent.branch, "warn", f"its worktree {agent.place} is gone", remedy)
 
 
 def registrations(project: Project) -> Iterator[Check]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from paw.config.load import load
 from paw.config.settings import Settings
-from paw.doctor import leftovers, machine, repository
+from paw.doctor import hosts, leftovers, machine, repository
 from paw.doctor.check import Check, Status
 from paw.errors import PawError
 from paw.state.project import Project
@@ -28,6 +28,7 @@ _GROUPS = [
     _Group("Broker", repository.broker, reads_config=True),
     _Group("Supervisor", machine.supervisor, reads_config=True),
     _Group("Sandbox", machine.sandbox, reads_config=True),
+    _Group("Hosts", hosts.checks, reads_config=True),
     _Group("Governance", repository.governance),
     _Group("Hygiene", leftovers.ignoring),
     _Group("Hygiene", leftovers.session),

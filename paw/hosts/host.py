@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from paw.hosts import observed
+from paw.hosts.file_watch import FileWatch
 from paw.hosts.machines import Machines
 from paw.hosts.observed import ObservedAgent
 from paw.hosts.snapshots import Contents, Snapshots
@@ -12,7 +13,6 @@ from paw.progress import Progress
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
-from paw.system.watch import Tree
 
 if TYPE_CHECKING:
     from paw.ai_clis.screen import Screen
@@ -41,7 +41,7 @@ class Host(Protocol):
     def snapshots(self, store: Git, folder: Path) -> Snapshots:
         """Start a series of snapshots, whose objects go into `store` and whose indexes are kept in `folder`."""
 
-    def watch(self, agent: Agent) -> Tree:
+    def watch(self, agent: Agent) -> FileWatch:
         """Start watching an agent's files."""
 
     def deliver(self) -> None:

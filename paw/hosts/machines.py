@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from paw.delivery import wake
 from paw.errors import PawError, Unreachable
 from paw.hosts import observed
+from paw.hosts.file_watch import FileWatch, LocalFiles, ReportedFiles
 from paw.hosts.observed import Observed, Uncommitted
 from paw.hosts.snapshots import Contents, Snapshots, reported_side
 from paw.link import records, snapshots
@@ -24,7 +25,6 @@ from paw.state.project import Project
 from paw.status import interruptions, overview
 from paw.system.git import Git
 from paw.system.run import parallel_map
-from paw.system.watch import Tree
 from paw.worktree import snapshot
 
 if TYPE_CHECKING:
@@ -90,8 +90,10 @@ class Machines:
     def snapshots(self, store: Git, folder: Path) -> Snapshots:
         return Snapshots(self._project, store, folder)
 
-    def watch(self, agent: Agent) -> Tree:
-        return Tree(agent.worktree)
+    def watch(self, agent: Agent) -> FileWatch:
+        if agent.host:
+            return ReportedFiles(self._project, agent)
+        return LocalFiles(agent)
 
     def deliver(self) -> None:
         wake.ensure(self._project)

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from paw.delivery import services
 from paw.errors import PawError
+from paw.link import gathering
+from paw.link.calls import Remote
 from paw.ops.operation import operation
 from paw.panes import broker_runs, live
 from paw.progress import quietly
 from paw.state.caller import Caller
+from paw.state.model import Agent
 from paw.state.project import Project
 
 START_SECONDS = 20
@@ -70,7 +73,19 @@ def reload(project: Project, caller: Caller) -> Address:
 
     if not project.db.until(has_read_it, START_SECONDS):
         raise PawError(f"the broker did not answer; see {broker_runs.log_file(project)}")
+    gathering.from_hosts(project, project.agents.all(), _send_settings)
     return _address(project)
+
+
+def _send_settings(host: Remote, agents: list[Agent]) -> None:
+    from paw.session import host_setup
+
+    host.run(host_setup.apply, host_setup.of(host.project, host.host))
+    host.run(_ask_reload)
+
+
+def _ask_reload(project: Project) -> None:
+    broker_runs.runs(project).update("", reload_asked=time.time())
 
 
 @operation("owner", "reads", "see the owner's URL")

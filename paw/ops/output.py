@@ -1,9 +1,12 @@
 """Operations that read what agents have printed, now and in recorded sessions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.errors import PawError
+from paw.link import gathering, records
+from paw.link.calls import Remote
 from paw.ops.operation import operation
 from paw.state.caller import Caller
 from paw.state.model import Agent
@@ -62,6 +65,36 @@ def recording(project: Project, caller: Caller, branch: str, session: str | None
     if not parts:
         raise PawError(f"no log of '{branch}' in {session}; there are: {', '.join(logs)}")
     return Recording(session, parts)
+
+
+@operation("anyone", "reads")
+def recorded_on_hosts(project: Project, caller: Caller) -> dict[str, list[str]]:
+    """List, by session, the agents whose panes are recorded on the hosts that are connected."""
+    found: dict[str, list[str]] = {}
+
+    def ask(host: Remote, own: list[Agent]) -> None:
+        recorded = host.run(_recorded_branches)
+        branches = [agent.branch for agent in own if agent.branch in recorded]
+        if branches:
+            found.setdefault(project.require_session().name, []).extend(branches)
+
+    gathering.from_hosts(project, project.agents.all(), ask)
+    return found
+
+
+@operation("anyone", "reads")
+def replayer(project: Project, caller: Caller, branch: str, options: Sequence[str], terminal: bool) -> list[str] | None:
+    """Return the command that replays a remote agent's log, or None if this is the branch of no remote agent."""
+    for host, agents in records.by_host(project.agents.all()).items():
+        if any(agent.branch == branch for agent in agents):
+            from paw.panes import visits
+
+            return visits.command(project, host, ["replay", *options, "--", branch], terminal)
+    return None
+
+
+def _recorded_branches(project: Project) -> list[str]:
+    return [branch for logs in _recorded_sessions(project.root).values() for branch in logs]
 
 
 def _recorded_sessions(root: Path) -> dict[str, Logs]:

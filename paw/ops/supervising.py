@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from paw.automation.unattended import stuck
 from paw.delivery import allow_once
 from paw.errors import PawError, UsageError
+from paw.link import records, snapshots
+from paw.link.calls import beside_agent
 from paw.mail import board, protocol, topics
 from paw.ops import reports
 from paw.ops.operation import once, operation
@@ -35,11 +37,18 @@ class Approval(NamedTuple):
     option: object = None  # the one that was chosen; None if the prompt had gone
 
 
+class Captured(NamedTuple):
+    agent: Agent
+    pane: Pane | None  # None on another machine
+    text: str
+
+
 class Report(NamedTuple):
     member: str
     status: str
     seconds_ago: int
     is_phantom: bool  # it has reported, but is neither an agent nor watched
+    is_unreachable: bool  # so its report may be out of date
 
 
 class Uncommitted(NamedTuple):
@@ -59,31 +68,37 @@ class Advanced(NamedTuple):
 
 
 @operation("owner", "reads", "capture panes")
-def screens(project: Project, caller: Caller, lines: int) -> list[tuple[Pane, str]]:
+def screens(project: Project, caller: Caller, lines: int) -> list[Captured]:
     """Capture the last lines of every agent's pane."""
-    here = _running(project)
-    return [(view.pane, _last_lines(here, view.pane, lines)) for view in here.views if view.pane]
+    found = []
+    for view in _running(project).views:
+        if view.state == live.UNREACHABLE:
+            found.append(Captured(view.agent, None, f"({view.agent.host} is out of reach: {view.trouble})"))
+        elif view.pane or view.running or view.exit_code is not None:
+            found.append(Captured(view.agent, view.pane, _capture(project, view.agent, lines)))
+    return found
 
 
 @operation("owner", "reads", "capture panes")
 def screen(project: Project, caller: Caller, pane_name: str, lines: int) -> str:
     """Capture the last lines of a pane, named by its number, its id or its agent."""
     here = _running(project)
-    _, pane = _find_pane(project, here, pane_name)
-    return _last_lines(here, pane, lines)
+    found = _find_pane(project, here, pane_name)
+    if isinstance(found, Agent):
+        return _capture(project, found, lines)
+    return _last_lines(here, found, lines)
 
 
 @operation("owner", "writes", "approve a prompt")
 def approve(project: Project, caller: Caller, pane_name: str) -> Approval:
     """Choose the one-time Yes of the permission prompt in a pane."""
-    here = _running(project)
-    agent, pane = _find_pane(project, here, pane_name)
-    if not agent:
+    found = _find_pane(project, _running(project), pane_name)
+    if not isinstance(found, Agent):
         return Approval(None)
     is_first_try = once(project, caller, lambda: True)
     if not is_first_try:  # by now another dialog may stand there
         raise PawError("the broker restarted during this call; capture the pane before you approve again")
-    return Approval(agent, allow_once.approve(project, here.tmux, agent, pane))
+    return Approval(found, _allow_once(project, found))
 
 
 @operation("anyone", "reads")
@@ -91,10 +106,14 @@ def last_reports(project: Project, caller: Caller) -> list[Report]:
     """List each member's last report."""
     known = {SUPERVISOR, *project.agents.items()}
     known.update(one.agent_id for one in board.watched(project).all())
+    hosted = records.by_host(project.agents.all())
+    unreachable = {agent.id for host in records.troubles(project, hosted) for agent in hosted[host]}
     found = []
     for row in board.members(project):
         member = row["agent_id"]
-        found.append(Report(member, row["status"], row["last_seen_seconds"], member not in known))
+        found.append(
+            Report(member, row["status"], row["last_seen_seconds"], member not in known, member in unreachable)
+        )
     return found
 
 
@@ -103,12 +122,17 @@ def uncommitted(project: Project, caller: Caller) -> list[Uncommitted]:
     """Count each agent's uncommitted files."""
 
     def count(agent: Agent) -> Uncommitted:
+        if agent.host:
+            shot = records.shots(project).get(agent.id)
+            return Uncommitted(agent, len(shot.changed) if shot else None)
         if not (agent.worktree / ".git").exists():
             return Uncommitted(agent, None)
         changed = Git(agent.worktree).names(*INERT, "status", "--porcelain", "-z", "--no-renames", "-uall")
         return Uncommitted(agent, len(changed))
 
-    return parallel_map(count, project.agents.all())
+    agents = project.agents.all()
+    snapshots.catch_up(project, agents)
+    return parallel_map(count, agents)
 
 
 @operation("owner", "reads", "read the supervisor's inbox")
@@ -185,13 +209,13 @@ def _running(project: Project) -> Presence:
     return here
 
 
-def _find_pane(project: Project, here: Presence, name: str) -> tuple[Agent | None, Pane]:
-    """Find a pane and its agent. Numbers start again in each window, so an agent's pane goes before git-paw's own."""
+def _find_pane(project: Project, here: Presence, name: str) -> Agent | Pane:
+    """Find the agent that is meant, or else a pane that holds none.
+
+    Numbers start again in each window, so an agent's pane goes before git-paw's own.
+    """
     if not name.removeprefix("%").isdecimal():
-        view = here.of(project.agent(name))
-        if not view.pane:
-            raise PawError(f"{view.agent.label} has no pane ({view.state})")
-        return view.agent, view.pane
+        return project.agent(name)
 
     panes = [pane for pane in here.parts.values() if name in (pane.id, str(pane.position))]
     if not panes:
@@ -200,9 +224,28 @@ def _find_pane(project: Project, here: Presence, name: str) -> tuple[Agent | Non
     if len(views) > 1:
         ids = ", ".join(view.agent.id for view in views)
         raise UsageError(f"several windows have a pane {name}; name one of {ids}")
-    if views and views[0].pane:
-        return views[0].agent, views[0].pane
-    return None, max(panes, key=lambda pane: pane.part == live.DASHBOARD)
+    if views:
+        return views[0].agent
+    return max(panes, key=lambda pane: pane.part == live.DASHBOARD)
+
+
+@beside_agent
+def _capture(project: Project, agent: Agent, count: int) -> str:
+    here = live.look(project)
+    return _last_lines(here, _pane_of(here, agent), count)
+
+
+@beside_agent
+def _allow_once(project: Project, agent: Agent) -> str | None:
+    here = live.look(project)
+    return allow_once.approve(project, here.tmux, agent, _pane_of(here, agent))
+
+
+def _pane_of(here: Presence, agent: Agent) -> Pane:
+    view = here.of(agent)
+    if not view.pane:
+        raise PawError(f"{agent.label} has no pane ({view.state})")
+    return view.pane
 
 
 def _last_lines(here: Presence, pane: Pane, count: int) -> str:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from paw.ai_clis.transcripts.tokens import add_up
-from paw.delivery import headless
 from paw.ops.operation import operation
 from paw.state.caller import Caller
 from paw.state.model import Agent
@@ -29,8 +28,7 @@ def count(project: Project, caller: Caller, agent: Agent | None = None) -> Bill:
     counts = tokens.counts(project)
     found = []
     for one in [agent] if agent else project.agents.all():
-        result = headless.result(project, one)
-        found.append(Spending(one, counts.get(one.id, Count()), result.cost_usd if result else None))
+        found.append(Spending(one, counts.get(one.id, Count()), tokens.cost(project, one)))
     return Bill(found, _total([spending.tokens for spending in found]))
 
 

@@ -26,6 +26,7 @@ def publish_roster(project: Project, presence: Presence) -> None:
             "branch_id": view.agent.id,
             "worktree_path": view.agent.path,
             "cli": view.agent.cli,
+            **({"host": view.agent.host} if view.agent.host else {}),
             "pane_index": view.pane and view.pane.position,
             "pane_id": view.pane and view.pane.id,
         }

@@ -1,15 +1,20 @@
 """`undo` and `forget` for work that is or was on another machine, which has the fuller checkpoints."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
 from paw.checkpoints import checkpoints
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError, Unreachable
+from paw.link import records
 from paw.link.calls import Remote
 from paw.session import forgetting, plan, undo
 from paw.state import names, tables
 from paw.state.project import Project
+from paw.system.run import parallel_map
+
+REDIAL_SECONDS = 3
 
 
 def host_of(project: Project, name: str) -> str | None:
@@ -30,13 +35,33 @@ def listed(project: Project, name: str | None) -> list[Checkpoint]:
         hosts = {host_of(project, name)}
     else:
         hosts = {agent.host for agent in project.agents.all()} | {checkpoint.host for checkpoint in here}
+    configured = [host for host in hosts if host and host in project.config.hosts]
     there = []
-    for host in filter(None, hosts):
-        with suppress(Unreachable):
-            there += _of_host(project, host, name) if host in project.config.hosts else []
+    for found in parallel_map(lambda host: _if_it_answers(project, host, name), configured):
+        there += found
     if not there:
         return here
     return sorted([*there, *here], key=lambda checkpoint: checkpoint.order, reverse=True)
+
+
+def _if_it_answers(project: Project, host: str, name: str | None) -> list[Checkpoint]:
+    """List a host's checkpoints. One whose last try failed is dialled again, but hardly waited for."""
+    link = records.links(project).get(host)
+    if not link or not link.trouble:
+        with suppress(Unreachable):
+            return _of_host(project, host, name)
+        return []
+
+    found = []
+
+    def ask() -> None:
+        with suppress(PawError):
+            found.extend(_of_host(project, host, name))
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(REDIAL_SECONDS)
+    return list(found)
 
 
 def _of_host(project: Project, host: str, name: str | None) -> list[Checkpoint]:

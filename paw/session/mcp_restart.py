@@ -140,12 +140,12 @@ def _would_lose_nothing(project: Project, observer: Observer, agent: Agent) -> b
 
 
 def _candidates(project: Project) -> list[Agent]:
-    """List the running agents whose CLIs can be handed servers. One that runs once keeps its own until it ends."""
+    """List this machine's running agents whose CLIs can be handed servers. One that runs once keeps its own."""
     if not project.session:
         return []
     agents = []
     for view in live.look(project).views:
-        if not view.running or registry.runs_once(project.config, view.agent):
+        if view.hosted or not view.running or registry.runs_once(project.config, view.agent):
             continue
         profile = registry.profile(project.config, view.agent.cli)
         if profile.wire is not Profile._field_defaults["wire"]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from paw.checkpoints import git_state
+from paw.link import calls
 from paw.panes import live
 from paw.session import machine, stopping
 from paw.state.location import Place
@@ -21,6 +22,9 @@ def follow(moved: Relocated, take_over: bool = False) -> Project:
         if not take_over:
             machine.require_ours(project)
         for agent in project.agents.all():
+            if agent.host:  # its worktree has not moved, and its link starts again from the new place
+                calls.end_link(project, agent.host)
+                continue
             path = _new_path(project, moved.old, agent.worktree)
             project.agents.update(agent.id, path=str(path))
         stopping.end_session(project, live.look(project))

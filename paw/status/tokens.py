@@ -16,7 +16,7 @@ from paw.ai_clis.transcripts import readers
 from paw.ai_clis.transcripts.tokens import Usage, add_up
 from paw.delivery import headless
 from paw.errors import PawError
-from paw.link import calls, records
+from paw.link import gathering, records
 from paw.link.calls import Remote
 from paw.state import tables
 from paw.state.model import Agent
@@ -49,6 +49,7 @@ class Count(NamedTuple):
 class _Reported(NamedTuple):
     usage: Sequence[int]
     approximate: bool
+    cost_usd: float | None = None
 
 
 def counts(project: Project) -> dict[str, Count]:
@@ -68,15 +69,40 @@ def _on_hosts(project: Project, agents: Sequence[Agent]) -> dict[str, Count]:
 
     def ask(host: Remote, own: list[Agent]) -> None:
         with suppress(PawError):
-            answer = host.run(counts) if records.is_connected(project, host.host) else {}
+            answer = host.run(_for_hub)
             for agent in own:
-                count = answer.get(agent.id)
-                if count and count.usage and project.agents.get(agent.id):
-                    last.put(agent.id, _Reported(count.usage, count.approximate))
+                if agent.id in answer and project.agents.get(agent.id):
+                    last.put(agent.id, answer[agent.id])
 
-    if not calls.on_each_host(project, agents, ask):
+    if not records.by_host(agents):
         return {}
-    return {key: Count(Usage(*one.usage), one.approximate) for key, one in last.items().items()}
+    gathering.from_hosts(project, agents, ask)
+    found = {}
+    for agent_id, one in last.items().items():
+        if len(one.usage) == len(Usage._fields):
+            found[agent_id] = Count(Usage(*one.usage), one.approximate)
+    return found
+
+
+def _for_hub(project: Project) -> dict[str, _Reported]:
+    """On a host: report on each agent that has spent something."""
+    known = counts(project)
+    reports = {}
+    for agent in project.agents.all():
+        count = known.get(agent.id, Count())
+        dollars = cost(project, agent)
+        if count.usage or dollars is not None:
+            reports[agent.id] = _Reported(count.usage or (), count.approximate, dollars)
+    return reports
+
+
+def cost(project: Project, agent: Agent) -> float | None:
+    """Return the dollars that a headless run has reported. For a remote agent, `counts` fetches that."""
+    if agent.host:
+        reported = project.table(tables.HOSTED_TOKENS, _Reported).get(agent.id)
+        return reported.cost_usd if reported else None
+    result = headless.result(project, agent)
+    return result.cost_usd if result else None
 
 
 def before_removal(project: Project, agent: Agent) -> None:

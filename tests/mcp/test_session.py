@@ -9,7 +9,7 @@ from tests.world import alive, wait_for
 OWNERS = {
     *("start_session", "pause_session", "stop_session", "purge_session", "add_agent"),
     *("publish_verified", "publish_feedback", "verify", "land", "pr", "sync"),
-    *("get_review", "comment_on_lines", "compare", "pick", "get_queue", "get_gate_output"),
+    *("get_review", "comment_on_lines", "compare", "pick", "get_queue", "get_gate_output", "list_hosts"),
 }
 
 

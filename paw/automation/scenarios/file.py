@@ -40,6 +40,7 @@ class Entry(NamedTuple):
     agent: str | None = None
     model: str | None = None
     base: str | None = None
+    host: str | None = None
     role: Annotated[str, _text] = ""
     task: str = ""
     after: Sequence[str] = ()

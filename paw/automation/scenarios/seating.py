@@ -13,6 +13,7 @@ from paw.automation.scenarios import control, records
 from paw.automation.scenarios.file import Entry, Heading, Scenario
 from paw.automation.scenarios.records import Member
 from paw.config.automation import Trigger
+from paw.config.hosts import AUTO, LOCAL
 from paw.errors import PawError
 from paw.hosts import host
 from paw.session import plan, preflight
@@ -118,6 +119,7 @@ def _task(project: Project, heading: Heading, scenario_id: str, entry: Entry) ->
         prompt=entry.task,
         base=entry.base,
         model=entry.model,
+        host=entry.host,
         after=entry.after,
         name=entry.name,
         starred=entry.star,
@@ -156,7 +158,9 @@ def _planned_agent_ids(source: str, project: Project, group: Sequence[Seat]) -> 
 
 def _blame_a_field(source: str, project: Project, key: str, task: Task) -> None:
     """Plan a task one field at a time, and raise for the first field that cannot be planned."""
-    bare = Task(task.branch, task.cli)
+    bare = Task(task.branch, task.cli, host=task.host)
+    if task.host not in (None, AUTO, LOCAL, *project.config.hosts):
+        raise PawError(f"{source}: {key}.host: there is no host '{task.host}'; `git paw host add` adds one")
     branch_is_from_name = task.branch.rpartition("/")[2] == task.name
     trials = {
         "agent": bare._replace(branch=f"paw-{os.urandom(4).hex()}"),

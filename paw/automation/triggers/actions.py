@@ -13,6 +13,7 @@ from paw.automation.triggers import catalogue, delivery, ledger, schedule, spawn
 from paw.automation.triggers.ledger import Run
 from paw.config.automation import Action, Trigger, seconds
 from paw.errors import PawError
+from paw.link.calls import beside_agent
 from paw.sandbox import confine
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -33,6 +34,15 @@ class Fire(NamedTuple):
     due: float
     agent: Agent | None = None  # whose files changed
     paths: Sequence[str] = ()
+
+
+class Command(NamedTuple):
+    """All that is needed to run a trigger's command, on whichever machine."""
+
+    action: Action
+    values: dict[str, str]
+    paths: Sequence[str]
+    run_id: str
 
 
 class Result(NamedTuple):
@@ -116,14 +126,29 @@ def _send_message(project: Project, fire: Fire, values: dict[str, str]) -> Resul
 
 def _run_command(project: Project, fire: Fire, values: dict[str, str]) -> Result:
     action = fire.trigger.action
-    folder = fire.agent.worktree if fire.agent else catalogue.folder(project, action.repo)
-    env = environment.inherited() | template.variables(values) | {ledger.MARK: fire.run.id}
-    argv = template.shell(action.command, values, fire.paths)
     _check_sandbox(project, action)
+    command = Command(action, values, fire.paths, fire.run.id)
+    with _command_slots:
+        if fire.agent:
+            result = _run_in_worktree(project, fire.agent, command)
+        else:
+            result = _run_in(project, catalogue.folder(project, action.repo), command)
+    return _delivered(project, fire.trigger, values, result)
+
+
+@beside_agent
+def _run_in_worktree(project: Project, agent: Agent, command: Command) -> Result:
+    _check_sandbox(project, command.action)  # a host has its own copy of the settings
+    return _run_in(project, agent.worktree, command)
+
+
+def _run_in(project: Project, folder: Path, command: Command) -> Result:
+    action = command.action
+    env = environment.inherited() | template.variables(command.values) | {ledger.MARK: command.run_id}
+    argv = template.shell(action.command, command.values, command.paths)
     if action.sandbox is not False:
         argv = confine.gate(project, folder, argv, env, action.sandbox_config)
-    result = _execute(argv, folder, env, action.timeout)
-    return _delivered(project, fire.trigger, values, result)
+    return _execute(argv, folder, env, action.timeout)
 
 
 _ACTIONS = {"scenario": _start_scenario, "session": _start_agent, "message": _send_message, "command": _run_command}
@@ -140,7 +165,7 @@ def _check_sandbox(project: Project, action: Action) -> None:
 
 def _execute(argv: list[str], folder: Path, env: dict[str, str], timeout: str) -> Result:
     """Run a command, and return the end of its output, after how it failed if it did."""
-    with _command_slots, tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output:
         try:
             code = run_logged(argv, output, cwd=folder, env=env, timeout=seconds(timeout))
             failure = f"exit {code}" if code else None

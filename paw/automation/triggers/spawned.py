@@ -50,7 +50,7 @@ def start(project: Project, home: Project, trigger: Trigger, prompt: str, watche
                 return f"told {agent.branch}"
     base = watched.branch if watched and home is project else None
     with home.lock("spawn"):
-        task = Task(_new_branch(home, trigger), action.agent, prompt, base, action.model)
+        task = Task(_new_branch(home, trigger), action.agent, prompt, base, action.model, host=action.host)
         starting.add(home, [task], plan.Options(atomic=True))
         agent = home.agent(task.branch)
         spawn = Spawn(agent.uid, trigger.name, watched_key, _cleanup(action), _idle_seconds(action))

@@ -8,10 +8,11 @@ from paw.automation.triggers import catalogue
 from paw.config.automation import Trigger, Watch, seconds
 from paw.errors import PawError
 from paw.hosts import host
+from paw.hosts.file_watch import FileWatch
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import patterns
-from paw.system.watch import POLL_SECONDS, Tree
+from paw.system.watch import POLL_SECONDS
 
 _EDITORS = ("*.sw[nopx]", "*~", ".#*", "#*#", "4913")
 
@@ -34,7 +35,7 @@ class Watching:
         self.bindings: dict[tuple[str, str], Binding] = {}  # by trigger name and agent id
         self.gathered: dict[tuple[str, str], Gathered] = {}
         self.poll_seconds = POLL_SECONDS
-        self._trees: dict[tuple[str, str], Tree] = {}  # by agent id and uid
+        self._trees: dict[tuple[str, str], FileWatch] = {}  # by agent id and uid
 
     def arrange(self, triggers: Sequence[Trigger]) -> None:
         """Watch what these triggers need, and nothing else."""
@@ -54,10 +55,8 @@ class Watching:
     def settled(self, now: float) -> list[tuple[str, str]]:
         """List the bindings whose changes have settled. They stay in `gathered` until the caller takes them."""
         for (agent_id, _), tree in self._trees.items():
-            change = tree.poll()
-            if change and change.paths:
-                # Where a tree is swept and not watched, a changed folder is the only sign of a deleted file.
-                paths = [path for path in change.paths if tree.slow or not (tree.root / path).is_dir()]
+            paths = tree.changed_files()
+            if paths:
                 self._gather(agent_id, paths, now)
         return [key for key, found in self.gathered.items() if found.settled_at <= now]
 

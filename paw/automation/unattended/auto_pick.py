@@ -37,6 +37,8 @@ class Picker:
         for name in dict.fromkeys(str(one.agent.group) for one in self._wave.within(["finished"])):
             present = {agent.id for agent in groups.attempts(self._project, name)}
             attempts = [one for one in self._wave.standings.values() if one.agent.id in present]
+            if any(one.phase == "unreachable" for one in attempts):  # it may have finished, and be the best
+                continue
             if patient and self._must_wait(name, attempts):
                 continue
             self._stalled_at.pop(name, None)
@@ -58,7 +60,7 @@ class Picker:
         """Say whether an agent goes on by itself, or waits for a place that another will soon give up."""
         if one.phase == "queued":
             return any(other.phase != "queued" and self._may_finish(other) for other in self._wave.standings.values())
-        if one.phase in ("starting", "working", "ready"):
+        if one.phase in ("starting", "working", "ready", "unreachable"):
             return True
         if one.phase not in ("idle", "correcting"):
             return False

@@ -296,5 +296,6 @@ class _Loop:
         is_silent = 0 < window <= time.time() - self.progress_at
         # An attempt that seems to work and gets nowhere must not cost its rivals their turn.
         if is_silent and not self._pick(patient=False):
-            raise _Over("heartbeat", f"nothing has advanced for {age(window)}")
+            absences = dict.fromkeys(one.detail for one in self.wave.within(["unreachable"]))
+            raise _Over("heartbeat", "; ".join([f"nothing has advanced for {age(window)}", *absences]))
         self.look_at = min(self.look_at, self.progress_at + window)

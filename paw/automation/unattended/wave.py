@@ -22,12 +22,12 @@ from paw.status import interruptions
 DIALOG_SECONDS = 1  # a dialog that the CLI's own rules answer is gone by then
 
 Phase = Literal[
-    "starting", "working", "idle", "correcting", "ready",  # these go on by themselves
+    "starting", "working", "idle", "correcting", "ready", "unreachable",  # these go on by themselves
     "finished", "failed", "lost",  # of an attempt: it awaits the pick; none of its group passes; a rival was picked
     "waiting", "stuck", "exited", "held",  # a person may set these going again
     "queued", "done", "proposed", "merged", "exhausted", "abandoned", "removed",
 ]  # fmt: skip
-LIVE = ("starting", "working", "idle", "correcting", "ready", "finished")
+LIVE = ("starting", "working", "idle", "correcting", "ready", "finished", "unreachable")
 STALLED = ("waiting", "stuck", "exited", "held")
 
 
@@ -188,6 +188,8 @@ class Wave:
 
     def _judge_unfinished(self, one: ObservedAgent, correction: Correction) -> tuple[Phase, str]:
         agent, seen = one
+        if seen.state == "unreachable":  # whatever was last heard of it may be long over
+            return "unreachable", f"{agent.host} is out of reach"
         if seen.state == "waiting":
             return "waiting", seen.waiting_for or "a dialog"
         if seen.state in ("exited", "stopped", "missing"):
@@ -210,7 +212,7 @@ class Wave:
         if seen.state == "waiting" and time.time() - since >= DIALOG_SECONDS:
             kind = "prompt" if agent.activity.state == "waiting" else "question"
             return Concern(agent, kind, seen.waiting_for or "a dialog", (since, seen.waiting_for))
-        if standing.phase in ("stuck", *LIVE):
+        if standing.phase in ("stuck", *LIVE) and seen.state != "unreachable":
             return self._trouble(one)
         return None
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from paw.ai_clis import registry
 from paw.errors import PawError
+from paw.link import records
 from paw.mail import board
 from paw.panes import live, waiting_marks
 from paw.panes.live import Presence
@@ -18,11 +19,12 @@ from paw.status.agents import is_mail_held
 CHECK_SECONDS = 2  # while something is marked: tiling moves panes, and a CLI rewrites its title
 GRACE_SECONDS = 1  # a dialog that is answered at once is no news
 RETRY_SECONDS = 60  # for a need that quiet hours or the hourly limit held back
+ABSENCE_SECONDS = 120  # a link that is back by then is no news
 
 
 class Need(NamedTuple):
     agent_id: str
-    kind: str  # dialog, question, interrupted, held or exited
+    kind: str  # dialog, question, interrupted, held, exited or unreachable
     text: str
     since: float = 0.0
 
@@ -41,23 +43,43 @@ class Attention:
         self._seen: object = None
         self._check_at: float | None = None
         self._retry_at = 0.0
+        self._lost_at: dict[str, float] = {}  # by host, on a clock that stands still while this machine sleeps
 
     def step(self) -> float | None:
         """Mark and announce what has changed. Return the seconds until the next step is due, if one is."""
         agents = self.project.agents.all()
-        needs = _recorded(self.project, agents)
+        needs = _recorded(self.project, agents) | self._absences(agents)
         seen: list[object] = list(needs)
         if self.project.config.notifications.on_stopped:
             # An exit shows only in the pane, but its hook touches the agent's time.
             seen += [(agent.launch.id, agent.activity.since) for agent in agents]
+            seen += [one.exit_code for one in records.hosted(self.project).all()]
 
         is_due = self._check_at is not None and time.monotonic() >= self._check_at
         if is_due or seen != self._seen:
             self._check_at = self._check(needs)
             self._seen = seen
-        if self._check_at is None:
-            return None
-        return self._check_at - time.monotonic()
+        now = time.monotonic()
+        times = [lost_at + ABSENCE_SECONDS for lost_at in self._lost_at.values() if lost_at + ABSENCE_SECONDS > now]
+        if self._check_at is not None:
+            times.append(self._check_at)
+        return min(times) - now if times else None
+
+    def _absences(self, agents: list[Agent]) -> dict[str, Need]:
+        """List a need for each host that has long been out of reach, with agents whose work was not finished."""
+        at_work = records.by_host(agent for agent in agents if _is_at_work(agent))
+        troubles = records.troubles(self.project, at_work) if at_work else {}
+        now = time.monotonic()
+        self._lost_at = {host: self._lost_at.get(host, now) for host in troubles}
+        needs = {}
+        for host, trouble in troubles.items():
+            key = f"unreachable {host}"
+            if now - self._lost_at[host] < ABSENCE_SECONDS and not self._told.get(key):
+                continue
+            first, *others = at_work[host]
+            subject = f"and {len(others)} more are" if others else "is"
+            needs[key] = Need(first.id, "unreachable", f"{subject} on {host}, which is out of reach: {trouble}")
+        return needs
 
     def _check(self, needs: dict[str, Need]) -> float | None:
         """Look at the panes, mark and announce, and return when to look again."""
@@ -74,12 +96,15 @@ class Attention:
 
     def _mark(self, here: Presence, needs: dict[str, Need]) -> bool:
         """Mark the panes of the agents in need, and say whether there are any."""
-        wanting = {need.agent_id for need in needs.values() if need.kind != "exited"}
+        wanting = {need.agent_id for need in needs.values() if need.kind not in ("exited", "unreachable")}
         panes = {}
         for view in here.views:
             if view.pane and view.agent.id in wanting:
                 look = registry.look(self.project.config, view.agent)
                 panes[view.pane.id] = not look.busy_title
+            hosts_pane = here.parts.get(f"{live.HOST}{view.agent.host}")
+            if hosts_pane and view.agent.id in wanting:
+                panes[hosts_pane.id] = False
         waiting_marks.show(here.tmux, self.project.key, panes)
         return bool(panes)
 
@@ -109,9 +134,12 @@ class Attention:
         labels = {view.agent.id: view.agent.label for view in here.views}
         message = "; ".join(f"{labels[need.agent_id]} {need.text}" for need in needs)
         kinds = {need.kind for need in needs}
+        has_one_cause = kinds in ({"exited"}, {"interrupted"}, {"unreachable"})
         env = {
             "GIT_PAW_NOTIFY_AGENT": " ".join(dict.fromkeys(need.agent_id for need in needs)),
-            "GIT_PAW_NOTIFY_STATUS": needs[0].kind if kinds in ({"exited"}, {"interrupted"}) else "waiting",
+            "GIT_PAW_NOTIFY_STATUS": needs[0].kind
+            if kinds in ({"exited"}, {"interrupted"}, {"unreachable"})
+            else "waiting",
         }
         try:
             outcome = notify.send(self.project, message, f"git-paw: {self.project.name}", env=env)
@@ -119,6 +147,10 @@ class Attention:
             logging.warning("a notification failed: %s", error)
             return True
         return outcome.reason not in (notify.QUIET, notify.LIMITED)
+
+
+def _is_at_work(agent: Agent) -> bool:
+    return agent.phase == "ready" and not agent.work.done_tip and not agent.work.landed
 
 
 def _recorded(project: Project, agents: list[Agent]) -> dict[str, Need]:
@@ -152,7 +184,7 @@ def _confirmed(project: Project, here: Presence, needs: dict[str, Need]) -> dict
     found = {}
     for key, need in needs.items():
         state = states.get(need.agent_id)
-        if state == "waiting" or (state and need.kind != "dialog"):
+        if state in ("waiting", live.UNREACHABLE) or (state and need.kind != "dialog"):
             found[key] = need
     if not project.config.notifications.on_stopped:
         return found
@@ -160,4 +192,7 @@ def _confirmed(project: Project, here: Presence, needs: dict[str, Need]) -> dict
         pane = view.pane
         if pane and pane.exit and view.agent.phase == "ready":
             found[f"exited {pane.launch}"] = Need(view.agent.id, "exited", f"exited with status {pane.exit}")
+        elif view.hosted and view.exit_code is not None and view.agent.phase == "ready":
+            text = f"exited with status {view.exit_code}"
+            found[f"exited {view.agent.launch.id}"] = Need(view.agent.id, "exited", text)
     return found

@@ -93,10 +93,14 @@ def _object(text: str) -> dict[str, Any]:
 
 def _snapshot(project: Project, caller: Caller, args: Namespace) -> str:
     screens = supervising.screens(project, caller, 20)
-    numbers_differ = len({pane.position for pane, _ in screens}) == len(screens)
+    positions = [one.pane.position for one in screens if one.pane]
+    numbers_differ = len(set(positions)) == len(positions)
     blocks = []
-    for pane, text in screens:
-        name = pane.position if numbers_differ else pane.id
+    for agent, pane, text in screens:
+        if not pane:
+            name = f"{agent.id} on {agent.host}"
+        else:
+            name = str(pane.position) if numbers_differ else pane.id
         blocks.append(f"=== pane {name} ===\n{text}")
     return "\n".join(blocks)
 
@@ -121,7 +125,8 @@ def _status(project: Project, caller: Caller, args: Namespace) -> str:
         if report.is_phantom and not args.all:
             phantoms.append(report.member)
         else:
-            lines.append(f"{report.member:40} {report.status:10} {report.seconds_ago}s")
+            remark = " (unreachable)" if report.is_unreachable else ""
+            lines.append(f"{report.member:40} {report.status:10} {report.seconds_ago}s{remark}")
     if phantoms:
         lines.append(f"phantoms (--all shows them): {', '.join(phantoms)}")
     return "\n".join(lines)
@@ -131,7 +136,7 @@ def _worktrees_status(project: Project, caller: Caller, args: Namespace) -> str:
     lines = []
     for agent, files in supervising.uncommitted(project, caller):
         state = "no worktree" if files is None else f"{files} uncommitted files"
-        lines.append(f"{agent.branch}: {state} ({agent.path})")
+        lines.append(f"{agent.branch}: {state} ({agent.place})")
     return "\n".join(lines)
 
 

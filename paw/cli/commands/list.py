@@ -138,6 +138,7 @@ def _row(listed: _Listed) -> dict[str, str]:
         "REPO": listed.repo,
         "AGENT": f"{listed.indent}{agent.label}{star}",
         "BRANCH": agent.branch if agent.name else "",
+        "HOST": agent.host or "",
         "CLI": agent.cli,
         "MODEL": agent.model or "",
         "STATE": status.state,

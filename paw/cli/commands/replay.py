@@ -16,8 +16,10 @@ from contextlib import suppress
 from paw.cli import context, options, terminal
 from paw.errors import UsageError
 from paw.ops import output
-from paw.system import recording
-from paw.system.run import started, which
+from paw.state.caller import Caller
+from paw.state.project import Project
+from paw.system import environment, recording
+from paw.system.run import replace_process, started, which
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,8 +35,11 @@ def run(args: Namespace) -> None:
         raise UsageError("name a branch to replay; `git paw replay --list` shows them")
     project, caller = context.find()
     if args.list:
-        _list(args, output.recordings(project, caller, args.session))
+        _list(project, caller, args)
         return
+    is_present_session = project.session and args.session in (None, project.session.name)
+    if is_present_session:
+        _replay_on_host(project, caller, args)
     session, parts = output.recording(project, caller, args.branch, args.session)
     pieces = recording.readable(recording.pieces_of(parts), args.color)
     if args.json:
@@ -45,12 +50,24 @@ def run(args: Namespace) -> None:
         sys.stdout.writelines(pieces)
 
 
-def _list(args: Namespace, sessions: dict[str, output.Logs]) -> None:
+def _replay_on_host(project: Project, caller: Caller, args: Namespace) -> None:
+    """Hand over to the host that has the log, if the branch is a remote agent's."""
+    given = [f"--{name}" for name in ("color", "json") if getattr(args, name)]
+    command = output.replayer(project, caller, args.branch, given, args.color and terminal.interactive())
+    if command:
+        replace_process(command, environment.inherited())
+
+
+def _list(project: Project, caller: Caller, args: Namespace) -> None:
+    sessions = output.recorded_on_hosts(project, caller)
+    for name, logs in output.recordings(project, caller, None if args.session in sessions else args.session).items():
+        sessions[name] = sorted({*logs, *sessions.get(name, [])})
     entries = []
     lines = []
-    for name, logs in sessions.items():
-        entries.append({"session": name, "branches": list(logs)})
-        lines.append("\n  ".join([name, *logs]))
+    for name, branches in sessions.items():
+        if args.session in (None, name):
+            entries.append({"session": name, "branches": branches})
+            lines.append("\n  ".join([name, *branches]))
     terminal.answer(args, {"sessions": entries}, "\n".join(lines) or output.NO_RECORDINGS)
 
 

@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     why = options.verbs(parser)("why", _why, "Say whether an agent may use a path or reach a host")
     subject = why.add_mutually_exclusive_group(required=True)
     subject.add_argument("--path", metavar="FILE", help="a file or folder")
-    subject.add_argument("--host", help="a host name or address")
+    subject.add_argument("--host", metavar="ADDRESS", help="a host name or address")
     why.add_argument("--op", choices=("read", "write", "readwrite"), default="read", help="(default: read)")
     why.add_argument("--port", type=options.positive, default=443, help="(default: 443)")
     why.add_argument("--agent", metavar="AGENT", help="(default: this worktree's, or the one that holds the path)")

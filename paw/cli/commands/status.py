@@ -124,8 +124,8 @@ def _show_agents(agents: list[AgentStatus]) -> None:
     rows = []
     for status in agents:
         agent = status.agent
-        shortest_path = agent.place if agent.host else min(agent.path, os.path.relpath(agent.path), key=len)
+        shortest_path = agent.path if agent.host else min(agent.path, os.path.relpath(agent.path), key=len)
         remark = wording.remark(status)
-        rows.append((agent.branch, agent.name or "", agent.cli, status.state, shortest_path, remark))
+        rows.append((agent.branch, agent.name or "", agent.host or "", agent.cli, status.state, shortest_path, remark))
     terminal.say()
-    terminal.table(("BRANCH", "NAME", "CLI", "STATE", "WORKTREE", ""), rows)
+    terminal.table(("BRANCH", "NAME", "HOST", "CLI", "STATE", "WORKTREE", ""), rows)
