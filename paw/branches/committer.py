@@ -57,11 +57,19 @@ def _report(project: Project, agent: Agent, made: str, replaced: Sequence[str], 
     return "\n".join(lines)
 
 
-def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
-    """Make a commit that may reach the person's branches: with their identity, and signed if they sign."""
-    options = []
-    if git.ask("config", "--type=bool", "commit.gpgSign") == "true":
-        options.append("-S")  # unlike `git commit`, commit-tree does not read the setting
+def signs(git: Git) -> bool:
+    """Say whether the person signs their commits. Unlike `git commit`, commit-tree does not read the setting."""
+    return git.ask("config", "--type=bool", "commit.gpgSign") == "true"
+
+
+def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str, signed: bool | None = None) -> str:
+    """Make a commit that may reach the person's branches: with their identity, and signed if they sign.
+
+    A caller that makes many may pass what `signs` says.
+    """
+    if signed is None:
+        signed = signs(git)
+    options = ["-S"] if signed else []
     for parent in parents:
         options += ["-p", parent]
     return git("commit-tree", *options, tree, input=message)

@@ -49,6 +49,7 @@ class Batch:
         self.screen = screen
         self._obstacle = obstacle
         self._tried_alone: set[str] = set()
+        self._screened: dict[tuple[str, ...], Step | Conflict | Rejection | Skipped] = {}  # by the branches, in order
         self._failed_before: set[str] = set()  # agents' ids
         project = screen.clone.project
         self._needs = candidates.needs(project, works)
@@ -177,7 +178,10 @@ class Batch:
             detail = f"it builds on {listed(needed)}, which did not land"
             return Skipped(work.branch, detail, held=True, reason="dependency")
 
-        step = screen.screened(steps, work, self.flaky)
+        key = (*_branches(steps), work.branch)
+        if key not in self._screened:
+            self._screened[key] = screen.screened(steps, work, self.flaky)
+        step = self._screened[key]
         if isinstance(step, Conflict):
             return self._for_conflict(work, steps, step)
         if not isinstance(step, Step):

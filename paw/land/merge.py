@@ -110,6 +110,7 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     git = trees.as_stored(clone.project.git)
     made = []
     taken: set[str] = set()
+    signed = committer.signs(git)
     messages = parallel_map(lambda one: _messages(git, one.work), steps)
     for one, own_messages in zip(steps, messages, strict=True):
         own = [commit for commit in reversed(one.work.commits) if commit not in taken]
@@ -122,7 +123,7 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
             side = one.work.tip
         parents = [head, side] if side else [head]
         message = _message(own_messages, one.work, target, squash=not side)
-        head = committer.commit_tree(git, one.tree, parents, message)
+        head = committer.commit_tree(git, one.tree, parents, message, signed)
         made.append(head)
     return made
 
