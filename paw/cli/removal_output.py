@@ -4,7 +4,7 @@ import shlex
 from argparse import Namespace
 
 from paw.cli import terminal
-from paw.session.removal import Removed, Report
+from paw.session.removed import Removed, Report
 from paw.system.text import byte_size, counted, listed
 
 

@@ -11,6 +11,7 @@ from paw.mail import deliveries
 from paw.progress import Progress
 from paw.review import reading
 from paw.session import launch, removal
+from paw.session.removed import kept_notes
 from paw.state import groups
 from paw.state.project import Project
 
@@ -70,7 +71,7 @@ def remove(project: Project, landed: Sequence[str], warnings: list[str]) -> list
                 raise PawError(f"{branch} was not removed: it has committed again")
             report = removal.remove(project, [agent], force=False)
             warnings += report.warnings
-            warnings += removal.kept_notes(report)
+            warnings += kept_notes(report)
             if report.starred:
                 warnings.append(f"{branch} was not removed: it is starred")
             removed += [one.agent.branch for one in report.removed]

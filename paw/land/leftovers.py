@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from paw.checkpoints import checkpoints, retention, saved
-from paw.session.removal import Report
+from paw.session.removed import Report
 from paw.state.model import Agent
 from paw.state.project import Project
 

@@ -8,6 +8,7 @@ from paw.gates import gate_worktree
 from paw.land import elsewhere, follow_up, landings, rivals
 from paw.progress import Progress, quietly
 from paw.session import removal
+from paw.session.removed import Report
 from paw.state import groups
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -15,7 +16,7 @@ from paw.state.project import Project
 
 class Picked(NamedTuple):
     agent: Agent
-    report: removal.Report  # of its rivals
+    report: Report  # of its rivals
 
 
 def pick(project: Project, agent: Agent, progress: Progress = quietly) -> Picked:

@@ -16,6 +16,7 @@ from paw.ops.operation import operation
 from paw.progress import Progress, quietly
 from paw.session import host_setup, host_survey, removal
 from paw.session.host_survey import Question, Survey
+from paw.session.removed import Report, together
 from paw.state.caller import Caller
 from paw.state.project import Project
 from paw.system import environment
@@ -34,7 +35,7 @@ class Described(NamedTuple):
 
 
 class Gone(NamedTuple):
-    report: removal.Report
+    report: Report
     left_behind: Sequence[str]  # folders on the host that hold the only copy of something
     warnings: Sequence[str]
 
@@ -127,7 +128,7 @@ def remove(
         warnings.append(f"nothing was stopped or deleted on it: {error}")
     transport.hang_up(name, host)
     edit.remove(global_path(), ("hosts", name))
-    return Gone(removal.together(reports), left_behind, warnings)
+    return Gone(together(reports), left_behind, warnings)
 
 
 def _settings(project: Project | None) -> Settings:

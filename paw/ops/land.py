@@ -12,7 +12,7 @@ from paw.land import verify as verifying
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
 from paw.review import reading
-from paw.session.removal import Report
+from paw.session.removed import Report
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project

@@ -8,6 +8,7 @@ from paw.ops import authority
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
 from paw.session import continuing, removal, starting, stopping
+from paw.session.removed import Report
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -64,6 +65,6 @@ def migrate(
 @operation("family", "destroys")
 def remove(
     project: Project, caller: Caller, agents: list[Agent], force: bool = False, keep_worktree: bool = False
-) -> removal.Report:
+) -> Report:
     """Close these agents' panes and remove their worktrees, after a checkpoint of each."""
     return removal.remove(project, agents, force, keep_worktree)

@@ -7,7 +7,7 @@ from paw.automation.scenarios import start as starting
 from paw.automation.scenarios.file import Scenario
 from paw.ops.operation import operation
 from paw.progress import Progress
-from paw.session import removal
+from paw.session.removed import Report
 from paw.state.caller import Caller
 from paw.state.project import Project
 
@@ -53,6 +53,6 @@ def resume(project: Project | None, caller: Caller, name: str) -> None:
 
 
 @operation("owner", "destroys", "delete a scenario")
-def delete(project: Project | None, caller: Caller, name: str, force: bool, progress: Progress) -> removal.Report:
+def delete(project: Project | None, caller: Caller, name: str, force: bool, progress: Progress) -> Report:
     """Remove a scenario's own members, after a checkpoint of each."""
     return control.delete(name, force, progress)

@@ -8,7 +8,8 @@ from paw.errors import PawError, UsageError
 from paw.ops.operation import operation
 from paw.panes import live
 from paw.progress import Progress, quietly
-from paw.session import machine, removal, stopping
+from paw.session import leaving, machine, removal, stopping
+from paw.session.removed import Report, together
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -28,7 +29,7 @@ class Stopped(NamedTuple):
 
 class Purged(NamedTuple):
     sessions: list[str]
-    report: removal.Report
+    report: Report
 
 
 class Foreseen(NamedTuple):
@@ -66,7 +67,7 @@ def purge(project: Project, caller: Caller, confirm: bool, *, progress: Progress
         raise UsageError("nothing was purged, since confirm is not true")
     session = project.session
     if not session:
-        return Purged([], removal.together([]))
+        return Purged([], together([]))
     return Purged([session.name], removal.purge(project, progress))
 
 
@@ -79,7 +80,7 @@ def foresee_purge(project: Project, caller: Caller) -> list[Foreseen]:
     def foresee(agent: Agent) -> Foreseen:
         verdict = judge.verdict(agent)
         stays = verdict.detail if verdict and not verdict.delete else None
-        return Foreseen(agent, stays, list(removal.unsaved(project, agent)))
+        return Foreseen(agent, stays, list(leaving.unsaved(project, agent)))
 
     return parallel_map(foresee, agents)
 
@@ -90,7 +91,7 @@ def purge_stale(project: Project | None, caller: Caller, everywhere: bool = Fals
     candidates = Project.known() if everywhere else [project]
     stale = [candidate for candidate in candidates if candidate and _is_stale(candidate)]
     names = [one.require_session().name for one in stale]
-    return Purged(names, removal.together([removal.purge(one) for one in stale]))
+    return Purged(names, together([removal.purge(one) for one in stale]))
 
 
 def _is_stale(project: Project) -> bool:

@@ -63,9 +63,10 @@ def admit(project: Project, given: Orders) -> list[Agent]:
 
 
 def make_way(project: Project, given: Orders) -> None:
-    """On a host: remove, with a checkpoint, any agent that the hub has given up and whose id is wanted again."""
+    """On a host: remove, with a checkpoint, each agent whose id is wanted and that is half removed or given up."""
     uids = {order.agent["id"]: order.agent["uid"] for order in given.orders}
-    former = [agent for agent in project.agents.all() if uids.get(agent.id, agent.uid) != agent.uid]
+    namesakes = [agent for agent in project.agents.all() if agent.id in uids]
+    former = [agent for agent in namesakes if agent.uid != uids[agent.id] or agent.phase == "removing"]
     if former:
         removal.remove(project, former, force=True)
 

@@ -38,6 +38,8 @@ class Placer:
     def _wanted(self, task: Task) -> str | None:
         """Keep a fork with its conversation, and an agent's children within its own limits."""
         asked = None if task.host == LOCAL else task.host
+        if task.parent and task.parent not in self._present:  # it was removed while its call waited for the lock
+            raise PawError(f"{task.parent} has been removed, and can add no agent")
         relatives = [self._present[name] for name in (task.parent, task.fork_of) if name in self._present]
         if not relatives:
             return asked

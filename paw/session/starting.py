@@ -203,10 +203,10 @@ def _take_up(project: Project, progress: Progress) -> None:
     if project.session:
         machine.claim(project)
     if any(agent.phase == "removing" for agent in project.agents.all()):
-        from paw.session import removal
+        from paw.session import taking_away
 
         progress("Finishing an interrupted removal…")
-        for failure in removal.finish(project, progress).failures:
+        for failure in taking_away.finish(project, progress).failures:
             progress(failure)
     if project.db.holds(tables.MIGRATIONS):
         from paw.session import migrate

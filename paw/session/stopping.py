@@ -93,8 +93,8 @@ def end_agents(project: Project, here: Presence, agents: Sequence[Agent]) -> Non
     for agent in agents:
         if agent.phase == "ready":
             project.agents.update(agent.id, phase="stopped")
-    nothing_else_runs = set(here.parts).issubset(ids)
-    if nothing_else_runs:
+    others_run_on_hosts = any(view.hosted and view.running for view in here.views if view.agent.id not in ids)
+    if set(here.parts).issubset(ids) and not others_run_on_hosts:
         project.update_session(status="stopped")
         _let_go(project, here)
     _end(project, here, agents, ids)

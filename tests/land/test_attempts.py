@@ -8,7 +8,7 @@ from paw.errors import PawError, UsageError
 from paw.land import landings, picking, ranking
 from paw.mail import deliveries, log
 from paw.ops import land as operations
-from paw.session import removal
+from paw.session import removal, taking_away
 from paw.state import groups
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
@@ -137,7 +137,7 @@ def test_an_attempt_that_was_merged_by_hand_is_the_choice(crew, world, project):
 def test_a_pick_that_was_cut_short_is_finished_by_the_next(crew, world, project, monkeypatch):
     first, _, _ = attempts(crew, None, None, None)
     with monkeypatch.context() as patch:
-        patch.setattr(removal._Removal, "_delete_branches", lambda _: 1 / 0)
+        patch.setattr(taking_away._Removal, "_delete_branches", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             picking.pick(project, first)
     assert crew.land(dry_run=True).landed == ["x-1"]

@@ -13,7 +13,8 @@ from paw.errors import PawError
 from paw.hosts import host
 from paw.mail.store import Store
 from paw.progress import Progress, quietly
-from paw.session import removal, starting, stopping
+from paw.session import leaving, removal, starting, stopping
+from paw.session.removed import Report, together
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import files
@@ -122,7 +123,7 @@ def resume(spread: Spread) -> None:
         records.parts(project).update(part.name, phase="running")
 
 
-def delete(name: str, force: bool, progress: Progress) -> removal.Report:
+def delete(name: str, force: bool, progress: Progress) -> Report:
     """Remove a scenario's own members. Their work is checkpointed, and a branch with commits of its own is kept."""
     with locked():
         spread = find(name)
@@ -136,7 +137,7 @@ def delete(name: str, force: bool, progress: Progress) -> removal.Report:
     for project, part in spread:
         if part.opened_session and project.session and not project.agents.all() and not project.config.trigger:
             stopping.stop_session(project)
-    return removal.together(reports)
+    return together(reports)
 
 
 def undo_start(spread: Spread) -> None:
@@ -159,7 +160,7 @@ def _refuse_uncommitted_work(project: Project, part: Part) -> None:
     for agent in _own(project, part):
         if agent.starred:
             continue
-        names = removal.unsaved(project, agent)
+        names = leaving.unsaved(project, agent)
         if names:
             raise PawError(
                 f"{agent.label} has {counted(len(names), 'uncommitted change')}, so nothing was deleted; "
@@ -167,14 +168,14 @@ def _refuse_uncommitted_work(project: Project, part: Part) -> None:
             )
 
 
-def _remove_agents(project: Project, part: Part, progress: Progress) -> removal.Report:
+def _remove_agents(project: Project, part: Part, progress: Progress) -> Report:
     agents = _own(project, part)
     if not agents:
-        return removal.Report([])
+        return Report([])
     return removal.remove(project, agents, force=True, progress=progress)
 
 
-def _delete_empty_checkpoints(project: Project, report: removal.Report) -> None:
+def _delete_empty_checkpoints(project: Project, report: Report) -> None:
     """Delete the checkpoints that a removal made of agents that had done nothing yet."""
     for removed in report.removed:
         for checkpoint in checkpoints.listed(project, removed.agent.id):

@@ -8,7 +8,7 @@ from paw.errors import PawError
 from paw.land import picking, ranking
 from paw.land.ranking import Attempt
 from paw.progress import Progress
-from paw.session import removal
+from paw.session.removed import kept_notes
 from paw.state import groups
 from paw.system.text import counted, listed
 
@@ -94,7 +94,7 @@ class Picker:
         report = picking.pick(project, project.agent(best.branch), self._progress).report
         removed = listed([one.agent.branch for one in report.removed]) or "no rival"
         self._progress(f"{name}: picked {best.branch}, and removed {removed}; `git paw undo` brings one back")
-        for warning in [*report.warnings, *removal.kept_notes(report)]:
+        for warning in [*report.warnings, *kept_notes(report)]:
             self._progress(f"warning: {warning}")
 
 

@@ -13,7 +13,7 @@ from paw.automation.unattended.wave import Standing, Wave
 from paw.errors import PawError
 from paw.land import merge
 from paw.mail import board
-from paw.session import removal
+from paw.session import leaving
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
 from paw.status import tokens
@@ -138,7 +138,7 @@ def _merge_state(project: Project, standing: Standing, merged: bool) -> str:
 def _detail(project: Project, standing: Standing) -> str:
     notes = [one_line(standing.detail, 300)]
     with suppress(PawError):
-        unsaved = removal.unsaved(project, standing.agent)
+        unsaved = leaving.unsaved(project, standing.agent)
         if unsaved:
             notes.append(counted(len(unsaved), "uncommitted change"))
     return "; ".join(note for note in notes if note)
