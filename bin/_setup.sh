@@ -18,6 +18,10 @@ has() {
 package_of() {
     case $1:$2 in
     *:bwrap) echo bubblewrap ;;
+    apt-get:ssh) echo openssh-client ;;
+    dnf:ssh) echo openssh-clients ;;
+    apt-get:sshd | dnf:sshd) echo openssh-server ;;
+    *:ssh | *:sshd) echo openssh ;;
     pacman:gh) echo github-cli ;;
     dnf:shellcheck) echo ShellCheck ;;
     apt-get:python3) echo python3 python3-venv ;;

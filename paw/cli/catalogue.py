@@ -86,6 +86,7 @@ HIDDEN = {
     "__broker": "Host the broker",
     "__link": "Keep the connection to a host",
     "__host": "Answer the hub, on a host",
+    "__piped": "Run one end of a command on a host, without a terminal",
     "__call": "Run a helper's call without a broker",
     "__ahead": "Run the gates in the background",
     "__courier": "Deliver queued prompts in a session without a broker",

@@ -49,6 +49,14 @@ def key() -> str:
     return digest.hexdigest()[:16]
 
 
+@cache
+def made_at() -> float:
+    """Say when this build came to this machine, so that the later of two can be told."""
+    unpacked = _unpacked()
+    paths = [unpacked / "git-paw"] if unpacked else _own_files().values()
+    return max(path.stat().st_mtime for path in paths)
+
+
 def pack(platform: Platform, file: IO[bytes]) -> None:
     """Write the archive that `install.unpack` takes."""
     unpacked = _unpacked()

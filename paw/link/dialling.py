@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from paw.config.hosts import Host
 from paw.errors import Unreachable
@@ -22,10 +22,15 @@ from paw.link.channel import Channel, Lines, Server, write_all
 from paw.progress import Progress, quietly
 from paw.system import environment, files
 from paw.system.run import started
-from paw.system.text import one_line
 
 GREETING_SECONDS = 30
 ATTENDED_SECONDS = 300  # where ssh may be asking the person something
+# Other kinds of Python cannot load the native libraries. A `t` marks a free-threaded one.
+_PROBE = """\
+import sqlite3, sys
+assert sys.version_info >= (3, 11) and sys.implementation.name == "cpython" and "t" not in sys.abiflags
+"""
+# If sshd's PATH has no Python, that of a login is tried: first as for a script, and then as at a terminal.
 # The braces make sh read all of this before it runs any, so it takes nothing that is meant for git-paw.
 _SCRIPT = """\
 {{
@@ -34,9 +39,15 @@ case ${{XDG_CACHE_HOME:-}} in /*) home=$XDG_CACHE_HOME ;; *) home=$HOME/.cache ;
 home=$home/git-paw/{key}
 set -- - __host
 [ ! -r "$home/launch" ] || . "$home/launch"
-for python in python3 python3.15 python3.14 python3.13 python3.12 python3.11 "$HOME"/.pyenv/versions/*/bin/python3; do
-    "$python" -I -S -c 'import sqlite3, sys; sys.exit(sys.version_info < (3, 11))' </dev/null >/dev/null 2>&1 &&
-        exec "$python" -I -S -c {installer} "$home"
+install() {{
+    for python in python3 python3.15 python3.14 python3.13 python3.12 python3.11 "$@"; do
+        "$python" -I -S -c {probe} </dev/null >/dev/null 2>&1 && exec "$python" -I -S -c {installer} "$home"
+    done
+}}
+install "$HOME"/.pyenv/versions/*/bin/python3
+for flag in -l -il; do
+    PATH=$(echo 'echo ""; exec printenv PATH' | "${{SHELL:-sh}}" $flag 2>/dev/null | tail -n 1):$PATH
+    install
 done
 echo 'it has no Python 3.11 or later with sqlite3; install one there' >&2
 exit 1
@@ -70,13 +81,15 @@ def dial(
                     process.kill()
                     channel.let_go()
         except (Unreachable, BrokenPipeError) as error:
-            raise Unreachable(_last_words(errors) or str(error)) from error
+            printed = files.tail(errors, 4000).decode(errors="replace")
+            raise Unreachable(transport.explain(name, host, printed) or str(error)) from error
 
 
 def _start_git_paw(lines: Lines, output: int, patience: float, progress: Progress) -> None:
     installer = shlex.quote(Path(install.__file__).read_text())
+    script = _SCRIPT.format(key=build_copy.key(), probe=shlex.quote(_PROBE), installer=installer)
     with suppress(BrokenPipeError):  # the end of its output says so too, once it has said why
-        write_all(output, _SCRIPT.format(key=build_copy.key(), installer=installer).encode())
+        write_all(output, script.encode())
     wanted = _greeting(lines, patience)
     if wanted:
         progress("Copying git-paw there…")
@@ -105,9 +118,3 @@ def _send_build(platform: build_copy.Platform, output: int) -> None:
         archive.seek(0)
         while data := archive.read(1 << 20):
             write_all(output, data)
-
-
-def _last_words(errors: IO[bytes]) -> str:
-    """Return the last line on standard error. Those before it are mostly a banner."""
-    lines = files.tail(errors, 2000).decode(errors="replace").strip().splitlines()
-    return one_line(lines[-1], 300) if lines else ""

@@ -52,12 +52,24 @@ def unpack(file: IO[bytes], home: str) -> None:
     os.rmdir(staging)
 
 
+def launch_line(command: list[str]) -> bytes:
+    return os.fsencode(f'if [ -x {shlex.quote(command[0])} ]; then shift; exec {shlex.join(command)} "$@"; fi\n')
+
+
+def is_installed(home: str, command: list[str]) -> bool:
+    """Say whether another session has put this build here meanwhile, and so may be running it."""
+    try:
+        with open(os.path.join(home, "launch"), "rb") as file:
+            return file.read() == launch_line(command)
+    except FileNotFoundError:
+        return False
+
+
 def remember(home: str, command: list[str]) -> None:
     """Write the line that starts this build from now on."""
-    line = f'if [ -x {shlex.quote(command[0])} ]; then shift; exec {shlex.join(command)} "$@"; fi\n'
     draft = os.path.join(home, "launch.draft")
     with open(draft, "wb") as file:
-        file.write(os.fsencode(line))
+        file.write(launch_line(command))
     os.replace(draft, os.path.join(home, "launch"))
 
 
@@ -70,8 +82,9 @@ def main(home: str) -> None:
         with tempfile.TemporaryFile(dir=cache) as archive, open(os.path.join(cache, "lock"), "w") as lock:
             receive(archive)
             fcntl.flock(lock, fcntl.LOCK_EX)
-            unpack(archive, home)
-            remember(home, command)
+            if not is_installed(home, command):
+                unpack(archive, home)
+                remember(home, command)
     except OSError as error:
         sys.exit(f"could not unpack git-paw into {cache}: {error.strerror}")
     os.execv(command[0], [*command, "__host"])

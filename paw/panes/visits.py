@@ -22,12 +22,15 @@ from paw.system.tmux import Pane
 
 def command(project: Project, host: str, words: Sequence[str], terminal: bool) -> list[str]:
     """Return the command that runs `git paw WORDS` on a host, once."""
-    return _running(project, host, Remote(project, host).run(leave_command, list(words)), terminal)
+    script = Remote(project, host).run(leave_command, list(words), terminal)
+    argv = _running(project, host, script, terminal)
+    return argv if terminal else [*own_command(), "__piped", "hub", "--", *argv]
 
 
-def leave_command(project: Project, words: list[str]) -> str:
+def leave_command(project: Project, words: list[str], terminal: bool) -> str:
     """On a host: write the script that runs `git paw WORDS` in the clone."""
-    return _leave_script(project, [*own_command(), *words])
+    argv = [*own_command(), *words]
+    return _leave_script(project, argv if terminal else [*own_command(), "__piped", "host", "--", *argv])
 
 
 def pane_for(project: Project, here: Presence, agent: Agent) -> Pane:
@@ -69,7 +72,12 @@ def _leave_script(project: Project, argv: Sequence[str]) -> str:
     """Write a script at a path that every login shell takes as one plain word. It deletes itself as it starts."""
     descriptor, path = tempfile.mkstemp(prefix="git-paw-", dir="/tmp")
     os.close(descriptor)
-    windows.write_script(Path(path), project.root, environment.inherited(), f"exec {shlex.join(argv)}")
+    body = [
+        'rm -f "$0"',
+        "infocmp >/dev/null 2>&1 || export TERM=xterm-256color",  # the host may not know the person's terminal
+        f"exec {shlex.join(argv)}",
+    ]
+    windows.write_script(Path(path), project.root, environment.inherited(), "\n".join(body))
     return path
 
 

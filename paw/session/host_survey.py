@@ -96,11 +96,12 @@ def clear(question: Question) -> list[str]:
 
 
 def _uninstall() -> None:
-    """Delete the copy of git-paw that the hub sent, unless the host's own user may be running it."""
+    """Delete the copies of git-paw that a hub sent, unless the host's own user may be running one."""
     shutil.rmtree(clones_folder(), ignore_errors=True)
     build = Path(sys.argv[0]).absolute().parent
     if not (build / "sent").exists() or any(Project.known()):
         return
-    shutil.rmtree(build)
+    for mark in list(build.parent.glob("*/sent")):
+        shutil.rmtree(mark.parent)
     if not any(build.parent.glob("*/launch")):
         shutil.rmtree(build.parent)

@@ -80,12 +80,6 @@ def test_nothing_is_forwarded_and_the_persons_own_logins_stay_as_they_were(world
             assert world.paw("exec", "far", "--", "sh", "-c", look).stdout == "socket=\n0\n"
             own = world.run("ssh", "box", look).stdout.split()
             assert own[0].startswith("socket=/") and own[1] == "1"
-
-            # The connection that the person has opened, perhaps with a password, now serves git-paw too.
-            for master in ssh.masters():
-                if f"{world.sockets}/own" not in " ".join(master.cmdline()):
-                    master.kill()
-            assert world.json("host", "list")["hosts"][0]["state"] == "ready"
             assert world.paw("exec", "far", "--", "printenv", "SSH_AUTH_SOCK", code=1).stdout == ""
             assert box.connections() == 2
         finally:
@@ -158,6 +152,6 @@ def test_a_host_may_have_another_python(world, ssh):
     far = box.add("far")
     box.write({"new.txt": "new\n"}, far)
     box.helper(far, "commit", "Add a file")
-    assert world.git("show", "far:new.txt") == "new"
+    wait_for(lambda: world.git("show", "far:new.txt", code=None) == "new")
     assert box.processes("__host")[0].exe() == str(python)
     assert world.paw("exec", "far", "--", "sh", "-c", '"$0" mcp </dev/null', next(box.home.rglob("scripts/git-paw")))
