@@ -20,6 +20,13 @@ _HEADLESS = "In this run git-paw commits and runs `done` for you when your turn 
 _FOLDER = """\
 The person asked for this from the folder {folder}, so "here" and relative paths in the task mean that folder of \
 your worktree. Begin there, and read its AGENTS.md or other instructions if it has any."""
+_HOSTED = """\
+### This Machine
+
+You run on another machine than the person's, in a clone that has your branch and its base. Other agents' branches
+may not be here: `git paw diff AGENT` shows their work. If the person's machine is out of reach, carry on. What you
+send, `done` included, is kept and arrives later; what you ask for, such as `poll`, fails until then."""
+
 _SUPERVISED = """\
 ## Inter-Agent Rules
 
@@ -57,6 +64,8 @@ def write_sidecar(project: Project, session: Session, agent: Agent, task: Task) 
         if wanted:
             parts.append(skill.render(project, skill.find(project, name), {"BRANCH_ID": agent.id}).strip())
             warnings += [f"the {name} skill has an unknown placeholder {left}" for left in skill.leftovers(parts[-1])]
+    if project.is_hosted:
+        parts.append(_HOSTED)
     if session.mode == "supervisor":
         parts.append(_SUPERVISED)
     block = "\n\n".join(["<!-- git-paw:start -->", *parts, "<!-- git-paw:end -->\n"])

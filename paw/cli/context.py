@@ -18,6 +18,8 @@ def find_if_any() -> tuple[Project | None, Caller]:
         project = Project.find(read_only=True)
     except NoRepository:
         return None, callers.of_process(None, None)
+    if project.is_hosted:  # its calls to the hub wait in its database
+        return find()
     return project, callers.of_process(project, project.here)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from paw.errors import PawError
 from paw.state.caller import Caller
-from paw.state.model import Agent
+from paw.state.model import Agent, Session
 
 FindAgent = Callable[[str], Agent | None]  # by uid
 
@@ -22,8 +22,8 @@ class UnknownAgent(PawError):
 
 
 def encode(value: Any) -> Any:
-    """Prepare a value for JSON. An agent's secret opens only its own machine's broker, and stays there."""
-    if isinstance(value, Agent):
+    """Prepare a value for JSON. A secret opens only its own machine's broker, and stays there."""
+    if isinstance(value, Agent | Session):
         value = value._replace(secret="")
     if isinstance(value, Caller):
         return {"is_ai": value.is_ai}

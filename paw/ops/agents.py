@@ -17,6 +17,12 @@ def find(project: Project, caller: Caller, agent: Agent) -> Agent:
 
 
 @operation("anyone", "reads")
+def every(project: Project, caller: Caller) -> list[Agent]:
+    """List the agents of the session, on whichever machine."""
+    return project.agents.all()
+
+
+@operation("anyone", "reads")
 def children(project: Project, caller: Caller, agent: Agent) -> list[Agent]:
     """List the agents that this one added, and theirs."""
     return descendants(project, agent.id)

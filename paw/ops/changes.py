@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from paw.mail import board
 from paw.ops.operation import operation, own_agent
-from paw.radar import changes, compare, conflicts, sides
+from paw.radar import changes, compare, conflicts, members, sides
 from paw.state.caller import Caller
 from paw.state.model import Agent
 from paw.state.project import Project
+
+
+class Coverage(NamedTuple):
+    members: int
+    slow: dict[str, str]  # why, for each
 
 
 class Warned(NamedTuple):
@@ -52,6 +58,13 @@ def diff(
 def radar(project: Project, caller: Caller) -> compare.Report:
     """Trial-merge each agent's present work, committed or not, with each other agent's and with its base."""
     return compare.scan(project)
+
+
+@operation("anyone", "reads")
+def coverage(project: Project, caller: Caller) -> Coverage:
+    """Say how many worktrees the radar compares, and which of them it can only sweep now and then."""
+    slow = board.slow(project).items()
+    return Coverage(len(members.listed(project)), {name: one.reason for name, one in slow.items()})
 
 
 @operation("anyone", "reads")

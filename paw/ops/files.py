@@ -7,9 +7,11 @@ import threading
 from typing import Annotated, NamedTuple
 
 from paw.errors import PawError
+from paw.link import records, snapshots
 from paw.ops.checkout import MAX_BYTES, Checkout, Unavailable
 from paw.ops.operation import Between, operation
 from paw.state.caller import Caller
+from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.run import started
@@ -91,12 +93,15 @@ def search(project: Project, caller: Caller, query: str, subpath: str | None = N
 def branches(project: Project, caller: Caller) -> list[Branch]:
     """List the local branches. `worktree` says whether a linked worktree has the branch checked out."""
     places = {tree.branch: tree.path for tree in project.git.worktrees()}
+    on_hosts = {agent.branch for agents in records.by_host(project.agents.all()).values() for agent in agents}
     here = caller.here or project.root
+    remote_caller = _remote_caller(project, caller)
     found = []
     for ref, tip in project.git.refs("refs/heads").items():
         name = ref.removeprefix("refs/heads/")
         place = places.get(name)
-        found.append(Branch(name, tip, current=place == here, worktree=place not in (None, project.root)))
+        current = name == remote_caller.branch if remote_caller else place == here
+        found.append(Branch(name, tip, current=current, worktree=name in on_hosts or place not in (None, project.root)))
     return found
 
 
@@ -105,7 +110,7 @@ def commits(
     project: Project, caller: Caller, branch: str, limit: Annotated[int, Between(0, 1000)] = 20
 ) -> list[Commit]:
     """List a branch's commits, newest first."""
-    tip = checkout_of(project, caller).commit_of(branch)
+    tip = _commit_of(project, caller, branch)
     if not tip:
         return []
     entries = project.git.names(*_LOG, f"-n{limit}", tip, "--")
@@ -116,9 +121,8 @@ def commits(
 def diff(project: Project, caller: Caller, branch: str, base: str | None = None) -> Diff:
     """Show what a branch has committed since it left `base`: by default its agent's base, or the default branch."""
     base = base or _usual_base(project, branch)
-    checkout = checkout_of(project, caller)
-    new = checkout.commit_of(branch)
-    old = checkout.commit_of(base)
+    new = _commit_of(project, caller, branch)
+    old = _commit_of(project, caller, base)
     if not new or not old:
         missing = base if new else branch
         return Diff(base, branch, message=f"there is no branch or commit '{missing}'")
@@ -139,6 +143,21 @@ def diff(project: Project, caller: Caller, branch: str, base: str | None = None)
 def checkout_of(project: Project, caller: Caller) -> Checkout:
     """Open the checkout that the caller is in."""
     return Checkout(caller.here or project.root)
+
+
+def _remote_caller(project: Project, caller: Caller) -> Agent | None:
+    agent = project.agents.get(caller.member)
+    return agent if agent and agent.host else None
+
+
+def _commit_of(project: Project, caller: Caller, name: str) -> str | None:
+    """Find a commit as the caller means it. A remote agent's HEAD is its branch, whose tip may be on its way."""
+    remote_caller = _remote_caller(project, caller)
+    if remote_caller:
+        snapshots.catch_up(project, [remote_caller])
+        if re.match(r"HEAD($|[~^])", name):
+            name = f"refs/heads/{remote_caller.branch}{name.removeprefix('HEAD')}"
+    return checkout_of(project, caller).commit_of(name)
 
 
 def _usual_base(project: Project, branch: str) -> str:

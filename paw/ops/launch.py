@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 from paw.agent.helper_files import SIDECAR
 from paw.errors import PawError, UsageError
 from paw.link import snapshots
+from paw.ops import authority
 from paw.ops import tasks as building
 from paw.ops.operation import Between, operation
 from paw.progress import Progress, quietly
@@ -39,7 +40,7 @@ def preview(project: Project, caller: Caller, tasks: Sequence[Task], options: pl
     """Make the plan of a launch, and change nothing."""
     preflight.check_machine(project)
     new = handed_out.sift(project, tasks).new
-    return plan.make(project, _as_children(caller, new), options, preview=True)
+    return plan.make(project, _as_children(project, caller, new), options, preview=True)
 
 
 @operation("person", "writes", "start or resume the whole session")
@@ -55,7 +56,7 @@ def add(
     project: Project, caller: Caller, tasks: Sequence[Task], options: plan.Options, progress: Progress = quietly
 ) -> Outcome:
     """Add an agent for each task, starting a session if there is none. Those that a worker adds are its children."""
-    return starting.add(project, _as_children(caller, tasks), options, progress)
+    return starting.add(project, _as_children(project, caller, tasks), options, progress)
 
 
 @operation("family", "writes")
@@ -180,8 +181,13 @@ def default_options(project: Project, supervised: bool | None = None) -> plan.Op
     return plan.Options("supervisor" if supervised else "bare")
 
 
-def _as_children(caller: Caller, tasks: Sequence[Task]) -> list[Task]:
-    return [task._replace(parent=caller.worker_id) for task in tasks]
+def _as_children(project: Project, caller: Caller, tasks: Sequence[Task]) -> list[Task]:
+    """Make a worker's tasks its children. A host can send any task, so keep only what a worker's commands can say."""
+    if not caller.worker_id:
+        return [task._replace(parent=None) for task in tasks]
+    sources = [project.agent(task.fork_of) for task in tasks if task.fork_of]
+    authority.require_family(project, caller, sources, "fork")
+    return [task._replace(parent=caller.worker_id, group=None, env={}) for task in tasks]
 
 
 def _launched(project: Project, outcome: Outcome, output: list[str], warnings: list[str]) -> Launched:

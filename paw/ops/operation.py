@@ -61,9 +61,15 @@ class Operation(Generic[P, R]):
         if given is None:
             return own_agent(project, caller)
         if isinstance(given, Agent):
-            return project.fresh(given)
+            is_elsewhere = given.host and project.is_hosted
+            return given if is_elsewhere else project.fresh(given)
         agents = project.agents.all()
         agent = names.find(agents, given)
+        if not agent and _is_remote_agent(project, caller):
+            from paw.ops import relayed
+
+            agents = relayed.everyone(project, caller)
+            agent = names.find(agents, given)
         if agent:
             return agent
         if not _names_something_else(project, given):
@@ -97,6 +103,8 @@ class Operation(Generic[P, R]):
         if self.beside and targets and targets[0].host and targets[0].phase != "queued":
             from paw.link.calls import Remote
 
+            if project.is_hosted:
+                raise PawError(f"{targets[0].label} is on {targets[0].host}, which this machine cannot ask")
             return Remote(given.pop("project"), targets[0].host).run(function, **given)
         return function(**given)
 
@@ -110,7 +118,13 @@ class Operation(Generic[P, R]):
 
         if self.effect == "publishes":
             raise PawError("this clone works for another machine; land and push from there")
-        return relayed.is_relayed(self.name) and project.agents.get(caller.member) is not None
+        if not _is_remote_agent(project, caller):
+            return False
+        if relayed.is_relayed(self.name):
+            return True
+        if caller.role == "worker" and not relayed.stays_on_host(self.name):
+            raise PawError("an agent on a host cannot do this; ask the person to do it on their own machine")
+        return False
 
     def _relay(self, given: dict[str, Any]) -> R:
         from paw.ops import relayed
@@ -151,6 +165,11 @@ def once(project: Project, caller: Caller, effect: Callable[[], R]) -> R | None:
     with project.db.transaction():
         is_new = project.db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", caller.call_id, time.time()).rowcount
         return effect() if is_new else None
+
+
+def _is_remote_agent(project: Project, caller: Caller) -> bool:
+    """Say whether this is a host, and the caller one of the agents that it runs for the hub."""
+    return project.is_hosted and project.agents.get(caller.member) is not None
 
 
 def _names_something_else(project: Project, name: str) -> bool:

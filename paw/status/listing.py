@@ -2,16 +2,24 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Literal, NamedTuple
 
 from paw.delivery.replies import Reply
 from paw.errors import PawError
 from paw.panes.live import AgentView, Presence
 from paw.review import verdicts
+from paw.state import caller
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import gate_results, git_state, last_replies, overview
 from paw.status.agents import AgentStatus, GitState, Spent, statuses
 from paw.system.run import in_background
+
+
+class Wanted(NamedTuple):
+    only_starred: bool = False
+    below: str | None = None  # the id of the agent whose descendants alone are wanted
+    tokens: Literal["never", "if likely", "always"] = "never"
 
 
 def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -> tuple[Presence, list[AgentStatus]]:
@@ -22,6 +30,24 @@ def survey(project: Project, wanted: Callable[[Agent], bool] = lambda _: True) -
     dirty |= {view.agent.id: view.hosted.dirty for view in views if view.hosted and view.hosted.dirty is not None}
     found = _completed(project, views, ends, dirty)
     return presence, sorted(found, key=_urgency)
+
+
+def rows(project: Project, wanted: Wanted) -> list[AgentStatus]:
+    """Return what `list` shows of a session, if there is one."""
+    if not project.session:
+        return []
+    descendants = {agent.id for agent in caller.descendants(project, wanted.below)} if wanted.below else set()
+
+    def is_wanted(agent: Agent) -> bool:
+        if wanted.only_starred and not agent.starred:
+            return False
+        return not wanted.below or agent.id in descendants
+
+    _, found = survey(project, is_wanted)
+    may_have_spent = any(status.agent.launch.conversations or status.agent.headless for status in found)
+    if wanted.tokens == "always" or (wanted.tokens == "if likely" and may_have_spent):
+        return with_tokens(found, tokens(project))
+    return found
 
 
 def survey_branches(project: Project) -> tuple[Presence, list[AgentStatus]]:

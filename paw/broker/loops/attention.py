@@ -137,9 +137,7 @@ class Attention:
         has_one_cause = kinds in ({"exited"}, {"interrupted"}, {"unreachable"})
         env = {
             "GIT_PAW_NOTIFY_AGENT": " ".join(dict.fromkeys(need.agent_id for need in needs)),
-            "GIT_PAW_NOTIFY_STATUS": needs[0].kind
-            if kinds in ({"exited"}, {"interrupted"}, {"unreachable"})
-            else "waiting",
+            "GIT_PAW_NOTIFY_STATUS": needs[0].kind if has_one_cause else "waiting",
         }
         try:
             outcome = notify.send(self.project, message, f"git-paw: {self.project.name}", env=env)

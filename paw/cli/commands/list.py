@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 from paw.cli import options, terminal
 from paw.errors import PawError, UsageError
-from paw.state import caller
-from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import listing, wording
 from paw.status.agents import AgentStatus
@@ -75,25 +73,27 @@ def _in_every_repository(args: Namespace) -> list[_Listed]:
 
 
 def _in_repository(project: Project, args: Namespace) -> list[_Listed]:
-    descendants = set()
-    if args.children:
-        from paw.ops import agents, callers  # a plain `list` does without them
-
-        parent = agents.find(project, callers.of_process(project, project.here), args.children)
-        descendants = {agent.id for agent in caller.descendants(project, parent.id)}
-    if not project.session:
-        return []
-
-    def is_wanted(agent: Agent) -> bool:
-        if args.starred and not agent.starred:
-            return False
-        return not args.children or agent.id in descendants
-
-    _, found = listing.survey(project, is_wanted)
-    may_have_spent = any(status.agent.launch.conversations or status.agent.headless for status in found)
-    if args.wide or (args.json and may_have_spent):
-        found = listing.with_tokens(found, listing.tokens(project))
+    wanted = listing.Wanted(args.starred)
+    if args.wide:
+        wanted = wanted._replace(tokens="always")
+    elif args.json:
+        wanted = wanted._replace(tokens="if likely")
+    if args.children or project.is_hosted:
+        found = _through_operations(project, wanted, args.children)
+    else:
+        found = listing.rows(project, wanted)
     return [_Listed(project.name, str(project.root), status) for status in found]
+
+
+def _through_operations(project: Project, wanted: listing.Wanted, parent: str | None) -> list[AgentStatus]:
+    """List the agents where a name is to be found, or the hub asked. A plain `list` does without these imports."""
+    from paw.ops import agents, callers
+    from paw.ops import listing as asking
+
+    caller = callers.of_process(project, project.here)
+    if parent:
+        wanted = wanted._replace(below=agents.find(project, caller, parent).id)
+    return asking.agents(project, caller, wanted)
 
 
 def _as_tree(listed: list[_Listed]) -> list[_Listed]:

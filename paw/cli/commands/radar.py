@@ -8,7 +8,6 @@ from argparse import ArgumentParser, Namespace
 from paw.cli import context, options, terminal
 from paw.mail import board
 from paw.ops import changes
-from paw.radar import members
 from paw.radar.compare import Finding, Report
 from paw.system.text import counted, one_line
 
@@ -22,15 +21,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     project, caller = context.find()
     report = changes.radar(project, caller)
-    slow = board.slow(project).items()
+    compared, slow = changes.coverage(project, caller)
     for branch, problem in report.unread.items():
         terminal.warn(f"only the commits of {branch} were checked: {problem}")
     if slow:
-        terminal.warn(board.slow_warning(list(slow), next(iter(slow.values())).reason))
+        terminal.warn(board.slow_warning(list(slow), next(iter(slow.values()))))
     overlaps = [{"branches": found.branches, "files": found.files} for found in report.overlaps]
     document = {"conflicts": report.conflicts, "overlaps": overlaps, "unread": report.unread, "slow": list(slow)}
     document["breaks_together"] = report.breaks_as_json
-    terminal.answer(args, document, _text(report, len(members.listed(project))))
+    terminal.answer(args, document, _text(report, compared))
     return int(bool(report.conflicts or report.unread or report.breaks_together))
 
 
