@@ -87,12 +87,12 @@ def _in_repository(project: Project, args: Namespace) -> list[_Listed]:
 
 def _through_operations(project: Project, wanted: listing.Wanted, parent: str | None) -> list[AgentStatus]:
     """List the agents where a name is to be found, or the hub asked. A plain `list` does without these imports."""
-    from paw.ops import agents, callers
+    from paw.ops import callers
     from paw.ops import listing as asking
 
     caller = callers.of_process(project, project.here)
     if parent:
-        wanted = wanted._replace(below=agents.find(project, caller, parent).id)
+        wanted = wanted._replace(below=asking.agents.find(project, caller, parent).id)
     return asking.agents(project, caller, wanted)
 
 
