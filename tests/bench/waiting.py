@@ -39,6 +39,11 @@ SUITES = [
 ]
 
 
+def wait_patiently(condition):
+    """Ask twice a second, since asking takes the processor from what runs at low priority."""
+    wait_for(lambda: time.sleep(0.5) or condition(), PATIENCE)
+
+
 class Wave:
     """Sixteen agents, each with a commit. `paw` runs the version that is being timed."""
 
@@ -81,10 +86,9 @@ class Wave:
 
     def await_verdicts(self):
         def are_in():
-            time.sleep(1)  # asking would take the processor from the gates
             return all(agent["gates"] in ("passed", "failed") for agent in self.world.json("list")["agents"])
 
-        wait_for(are_in, PATIENCE)
+        wait_patiently(are_in)
 
 
 @contextmanager
@@ -150,5 +154,5 @@ def breaking_together():
         world.commit({"left": ""}, cwd=left)
         wait_for((world.records / "ran").exists, PATIENCE)
         world.commit({"right": ""}, cwd=right)
-        seconds = timed(partial(wait_for, lambda: world.json("radar", code=None)["breaks_together"], PATIENCE))
+        seconds = timed(partial(wait_patiently, lambda: world.json("radar", code=None)["breaks_together"]))
     return in_lengths("Two that break only together are flagged", seconds, SLEEP, "1.1.0 at land", 3)
