@@ -19,6 +19,7 @@ class Choices(NamedTuple):
     has_gates: bool
     clis: Sequence[str]
     default_cli: str | None
+    hosts: Sequence[str]
 
 
 class Link(NamedTuple):
@@ -32,11 +33,12 @@ class Link(NamedTuple):
 
 @operation("anyone", "reads")
 def choices(project: Project, caller: Caller) -> Choices:
-    """Say whether work would be tested before it lands, and which CLIs a new task may have."""
+    """Say whether work would be tested before it lands, and which CLIs and hosts a new task may have."""
     session = project.session
     default_cli = session.default_cli if session else None
     clis = [profile.name for profile in registry.available(project.config)]
-    return Choices(bool(gates.configured(project)), clis, default_cli or project.config.default_cli)
+    has_gates = bool(gates.configured(project))
+    return Choices(has_gates, clis, default_cli or project.config.default_cli, list(project.config.hosts))
 
 
 @operation("anyone", "reads")

@@ -74,7 +74,7 @@ class Commands:
     def add(self, call: Call) -> Job:
         text = call.words("text")
         words = ["add", "--background", "--prompt-file", "-"]
-        for option in ("cli", "attempts"):
+        for option in ("cli", "attempts", "host"):
             if call.text(option, ""):
                 words.append(f"--{option}={call.text(option)}")
         if call.text("branch", ""):

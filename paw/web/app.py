@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,18 +29,21 @@ class App:
         self._repositories = repositories
         paths = [path for path in _PAGE.rglob("*") if path.suffix in _TYPES]
         self._files = {path.relative_to(_PAGE).as_posix(): path.read_bytes() for path in paths}
+        # The browser may keep the files. Their folder is new for each server, so it holds nothing of an earlier one's.
+        folder = f"/page-{os.urandom(8).hex()}/"
+        self._index = self._files.pop("index.html").replace(b"/page/", folder.encode())
         self._bottle = Bottle()
         self._bottle.uninstall(True)
         self._bottle.default_error_handler = lambda error: _json({"error": error.body})
         self._bottle.add_hook("before_request", _check_host)
         self._bottle.route("/api/enter", "POST", self._enter)
         self._bottle.route("/api/<name>", "POST", self._call)
-        self._bottle.route("/", "GET", lambda: self._file("index.html"))
-        self._bottle.route("/<name:path>", "GET", self._file)
+        self._bottle.route("/", "GET", lambda: self._index)
+        self._bottle.route(folder + "<name:path>", "GET", self._file)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         def start_guarded(status: str, headers: list[tuple[str, str]], *error: object) -> Any:
-            return start_response(status, [*headers, *guard.HEADERS.items()], *error)
+            return start_response(status, list((guard.HEADERS | dict(headers)).items()), *error)
 
         answer: Iterable[bytes] = self._bottle(environ, start_guarded)
         return answer
@@ -48,6 +52,7 @@ class App:
         if name not in self._files:
             raise HTTPError(404, "there is no such file")
         response.content_type = f"{_TYPES[Path(name).suffix]}; charset=utf-8"
+        response.set_header("Cache-Control", "private, max-age=86400, immutable")
         return self._files[name]
 
     def _enter(self) -> bytes:

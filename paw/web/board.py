@@ -37,7 +37,7 @@ class Board:
         seen = call.number("seen", 0)
         if seen:
             self._wait(seen)
-        else:
+        elif self._may_lag():
             self._feeds.hasten()
         count = self._news.count
         document = self._document()
@@ -52,6 +52,11 @@ class Board:
             if row.key == key:
                 return row
         raise PawError("that agent has been removed")
+
+    def _may_lag(self) -> bool:
+        """Say whether a session has no broker, without which a commit or an edit rings no bell."""
+        picture = self._feeds.picture
+        return any(health.broker != "up" for health in picture.sessions.values()) if picture else False
 
     def _wait(self, seen: int) -> None:
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS

@@ -15,7 +15,7 @@ from paw.system import trees
 from paw.web import words
 from paw.web.calls import Call
 
-PAGE_ROWS = 300
+PAGE_ROWS = 150
 MAX_COLOURED_BYTES = 4 << 20
 MAX_IMAGE_BYTES = 8 << 20
 _IMAGE_TYPES = {

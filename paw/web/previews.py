@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import lru_cache
 from typing import Any
 
 from paw.dashboard import preview
@@ -20,13 +21,12 @@ class Previews:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._lock = threading.Lock()
-        self._reader = preview.Reader()
         self._shown: dict[str, Dialog] = {}  # by the id that the page was given
 
     def read(self, call: Call) -> dict[str, Any]:
         row = self._board.row(call.text("row"))
+        found = _reader_of(row.key).read(row._replace(questions={}))
         with self._lock:
-            found = self._reader.read(row._replace(questions={}))
             dialog = self._remembered(found.dialog) if found.dialog else None
         task = row.repository.project.tasks.get(row.agent.id) if row.agent else None
         return {
@@ -57,3 +57,9 @@ class Previews:
         for oldest in list(self._shown)[:-MAX_DIALOGS]:
             del self._shown[oldest]
         return {"id": dialog_id, "choices": list(dialog.choices.items())}
+
+
+@lru_cache(maxsize=8)
+def _reader_of(row_key: str) -> preview.Reader:
+    """Give each row a reader of its own, which remembers that row's conversation."""
+    return preview.Reader()

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.hosts.conftest import box  # noqa: F401
 from tests.land.crew import Crew
 from tests.web.kit import Served
 

@@ -179,8 +179,8 @@ def test_a_large_diff_is_fetched_only_as_it_is_read(crew, served, tab):
     review(tab, served.address)
     assert asked == ["f00.py"]
     tab.click(".leaf:has-text('f30.py')")
-    tab.locator(".file[aria-label='f30.py'] .line[data-number='299']").scroll_into_view_if_needed()
-    tab.wait_for_selector(".file[aria-label='f30.py'] .line[data-number='500']")
+    tab.locator(".file[aria-label='f30.py'] .line[data-number='149']").scroll_into_view_if_needed()
+    tab.wait_for_selector(".file[aria-label='f30.py'] .line[data-number='250']")
     assert "f15.py" not in asked
 
 
@@ -206,6 +206,27 @@ def test_attempts_are_compared_and_the_queue_shows_a_gate_as_it_runs(world, crew
     tab.wait_for_selector(".gate-output:has-text('two2')")
     tab.wait_for_selector("text=No finished work is waiting")
     assert crew.files() == {"f.py"}
+
+
+def test_a_task_goes_to_another_host_and_is_followed_there(world, box, served, tab):
+    [near] = world.start("near")
+    tab.goto(served.address)
+    tab.click("text=New task")
+    tab.get_by_label("Task", exact=True).fill("Edit the readme")
+    tab.get_by_label("Branch").fill("far")
+    tab.select_option("label:has-text('Host') select", "box")
+    tab.click("dialog >> text=Start")
+    tab.wait_for_selector(".report[data-state=succeeded]")
+    tab.click(".row:has-text('far'):has(.tag:text-is('box'))")
+    tab.wait_for_selector(".preview .output:has-text('dummy is ready')")
+
+    world.write({"README.md": "one\nnear\nthree\n"}, near)
+    box.write({"README.md": "one\nfar away\nthree\n"}, world.agents()["far"]["worktree_path"])
+    tab.click(".detail >> text=Both sides")
+    tab.wait_for_selector(".side:first-child .clashing:has-text('far away')")
+    press(tab, "B")
+    box.cut()
+    tab.wait_for_selector(".group:has-text('Out of reach') .row:has-text('box is out of reach')")
 
 
 @contextmanager

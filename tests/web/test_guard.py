@@ -67,14 +67,17 @@ def test_only_the_pages_own_origin_may_call(page):
         assert status(page, Origin=origin) == 403
         assert status(page, "/api/enter", Origin=origin) == 403
     assert status(page, Content_Type="text/plain") == 415
-    assert page.request("GET", "/api/repositories").status == 404
+    assert page.request("GET", "/api/repositories").status == 405
     assert "Access-Control-Allow-Origin" not in page.request("OPTIONS", "/api/repositories").headers
 
 
 def test_every_answer_has_the_policy_and_only_the_pages_files_are_served(page):
-    replies = {path: page.request("GET", path) for path in ("/", "/scripts/main.js", "/../app.py", "/%2e%2e/guard.py")}
-    assert [reply.status for reply in replies.values()] == [200, 200, 404, 404]
-    for reply in replies.values():
+    [folder] = set(re.findall(r'"(/page-\w+)/', page.request("GET", "/").body.decode()))
+    paths = ("/", f"{folder}/scripts/main.js", f"{folder}/../app.py", f"{folder}/%2e%2e/guard.py")
+    replies = [page.request("GET", path) for path in paths]
+    assert [reply.status for reply in replies] == [200, 200, 404, 404]
+    assert page.request("POST", "/api/repositories", "{}").headers["Cache-Control"] == "no-store"
+    for reply in replies:
         policy = reply.headers["Content-Security-Policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
         assert reply.headers["X-Content-Type-Options"] == "nosniff"

@@ -7,9 +7,9 @@ Enter prints another. From another machine, go through a tunnel:
 """
 
 import os
+import select
 import signal
 import sys
-import threading
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,18 +36,34 @@ def run(args: Namespace) -> None:
         terminal.answer(args, {"url": address, "port": server.port}, address)
         if not args.no_open:
             server.open_browser()
+        keyboards = []
         if terminal.interactive() and not args.json:
             terminal.progress("That address lets one browser in. Enter prints another, and Ctrl-C ends the page.")
-            _print_more(server.new_address)
-        threading.Event().wait()
+            keyboards.append(sys.stdin.fileno())
+        _await_signal(keyboards, server.new_address)
 
 
-def _print_more(new_address: Callable[[], str]) -> None:
-    """Print an address for each line that is typed, until the input ends."""
+def _await_signal(keyboards: list[int], new_address: Callable[[], str]) -> None:
+    """Sleep until a signal raises, and print an address for each line that is typed meanwhile."""
+    signals, written = os.pipe()  # a signal that reaches one of the server's threads would not wake this one
+    os.set_blocking(written, False)
+    signal.set_wakeup_fd(written)
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # so that a read from the background fails, and does not stop us
-    with suppress(OSError):
-        while os.read(sys.stdin.fileno(), 1024):
+    while True:
+        readable, _, _ = select.select([signals, *keyboards], [], [])
+        if signals in readable:
+            os.read(signals, 1024)
+        elif _has_read_line(readable[0]):
             terminal.say(new_address())
+        else:
+            keyboards = []
+
+
+def _has_read_line(keyboard: int) -> bool:
+    try:
+        return bool(os.read(keyboard, 1024))
+    except OSError:
+        return False
 
 
 def _port(text: str) -> int:

@@ -95,7 +95,13 @@ class AttemptsView {
       `section.card.attempt.${isBest ? "best" : ""}`,
       {},
       el("h2", {}, row.label, hostTag(agent), isBest && chip("ranked first", "accent")),
-      el("div.chips", {}, chip(name, tone, symbol), chips(agent), agent.picked === agent.branch && chip("picked", "accent")),
+      el(
+        "div.chips",
+        {},
+        chip(name, tone, symbol),
+        chips(agent),
+        agent.picked === agent.branch && chip("picked", "accent"),
+      ),
       el(
         "p.faint",
         {},
@@ -117,7 +123,13 @@ class AttemptsView {
   byFile(outlines) {
     this.close();
     const names = new Set(outlines.flatMap((outline) => outline?.files.map((file) => file.name) ?? []));
-    return [...names].sort().map((name) => el("div.across", {}, outlines.map((outline) => this.cell(outline, name))));
+    return [...names].sort().map((name) =>
+      el(
+        "div.across",
+        {},
+        outlines.map((outline) => this.cell(outline, name)),
+      ),
+    );
   }
 
   cell(outline, name) {
@@ -125,7 +137,17 @@ class AttemptsView {
     if (!file) return el("p.untouched", {}, `Leaves ${name} alone`);
     const diff = new Diff({ repository: this.repository, tip: outline.tip, before: outline.before }, file);
     this.diffs.push(diff);
-    const title = el("div.file-title", {}, fileName(file), file.facts.map((fact) => chip(fact)));
-    return el("section.file", {}, el("header.file-heading", {}, title, lineCounts(file.added, file.removed)), diff.element);
+    const title = el(
+      "div.file-title",
+      {},
+      fileName(file),
+      file.facts.map((fact) => chip(fact)),
+    );
+    return el(
+      "section.file",
+      {},
+      el("header.file-heading", {}, title, lineCounts(file.added, file.removed)),
+      diff.element,
+    );
   }
 }

@@ -18,7 +18,8 @@ const STROKES = {
   help: `${RING}M6.3 6.5a1.7 1.7 0 1 1 2.5 1.5c-.5.3-.8.6-.8 1.2M8 11.2v.1`,
   host: "M2.5 3h11v4h-11zM2.5 9h11v4h-11zM5 5h.1M5 11h.1",
   idle: RING,
-  merge: "M4.5 5.5V14M4.5 2.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3zM4.5 5.5C5 8.5 7 9.5 10.5 9.5M12 8a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3z",
+  merge:
+    "M4.5 5.5V14M4.5 2.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3zM4.5 5.5C5 8.5 7 9.5 10.5 9.5M12 8a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3z",
   plus: "M8 3v10M3 8h10",
   search: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.5 10.5L14 14",
   spinner: "M8 2a6 6 0 1 1-6 6",
@@ -28,5 +29,9 @@ const STROKES = {
 };
 
 export function icon(name) {
-  return svg(`svg.icon.icon-${name}`, { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: STROKES[name] }));
+  return svg(
+    `svg.icon.icon-${name}`,
+    { viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: STROKES[name] }),
+  );
 }

@@ -47,7 +47,11 @@ async function scan({ key }) {
 }
 
 function allClear() {
-  return emptyState("done", "All clear", el("p", {}, "No agent’s work collides with another’s, and none waits for one."));
+  return emptyState(
+    "done",
+    "All clear",
+    el("p", {}, "No agent’s work collides with another’s, and none waits for one."),
+  );
 }
 
 function repositoryBox({ key, name, links }) {
@@ -56,12 +60,21 @@ function repositoryBox({ key, name, links }) {
   return el(
     "section.card",
     {},
-    el("header", {}, el("h2", {}, name), others.length && el("span.faint", {}, `${counted(others.length, "other agent")} in the clear`)),
+    el(
+      "header",
+      {},
+      el("h2", {}, name),
+      others.length && el("span.faint", {}, `${counted(others.length, "other agent")} in the clear`),
+    ),
     el(
       "div.map",
       {},
       graph(links, (branch) => rowOfBranch(key, branch)),
-      el("ul.links", {}, links.map((link) => inWords(key, link))),
+      el(
+        "ul.links",
+        {},
+        links.map((link) => inWords(key, link)),
+      ),
     ),
   );
 }

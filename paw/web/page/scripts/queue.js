@@ -64,14 +64,24 @@ class Queue {
   headingOf({ ahead, slots }) {
     return [
       el("h2", {}, this.name),
-      el("span.faint.grows", {}, `${ahead ? "Tested ahead" : "Tested when you land"}, in ${counted(slots.length, "slot")}`),
-      button("Latest output", () => showOutput(this.key, null, `The latest gate run of ${this.name}`), { look: "quiet" }),
+      el(
+        "span.faint.grows",
+        {},
+        `${ahead ? "Tested ahead" : "Tested when you land"}, in ${counted(slots.length, "slot")}`,
+      ),
+      button("Latest output", () => showOutput(this.key, null, `The latest gate run of ${this.name}`), {
+        look: "quiet",
+      }),
     ];
   }
 
   list(entries, rows) {
     if (!entries.length) return el("p.nobody", {}, "No finished work is waiting.");
-    return el("ol", {}, entries.map((entry, at) => rows[at] && this.entry(entry, rows[at])));
+    return el(
+      "ol",
+      {},
+      entries.map((entry, at) => rows[at] && this.entry(entry, rows[at])),
+    );
   }
 
   entry({ base, tip, gates, detail, log }, row) {
@@ -102,7 +112,10 @@ class Queue {
       const isRunning = runs.length > 0;
       redraw(element.firstChild, isRunning, () => runHeading(run, isRunning));
     }
-    arrange(this.runs, [...this.boxes.values()].map(({ element }) => element));
+    arrange(
+      this.runs,
+      [...this.boxes.values()].map(({ element }) => element),
+    );
   }
 
   runBox(run) {

@@ -54,7 +54,10 @@ export const restart = reporting(async (row) => {
 
 export const remove = reporting(async (row) => {
   const force = Boolean(row.agent.dirty);
-  const what = ["Its worktree goes, and Undo brings it back.", force && "Its uncommitted changes go into a checkpoint."];
+  const what = [
+    "Its worktree goes, and Undo brings it back.",
+    force && "Its uncommitted changes go into a checkpoint.",
+  ];
   if (await confirm(`Remove ${row.label}?`, what, "Remove", true)) {
     await run("remove", row, { force });
   }

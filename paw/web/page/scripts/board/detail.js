@@ -89,7 +89,8 @@ function buttons(row) {
       act("Land", actions.land, "L"),
       act("Pull request", actions.propose, "P"),
     ],
-    agent.group && el("a.button", { href: address("attempts", row.repository, agent.group), title: "Key: C" }, "Compare"),
+    agent.group &&
+      el("a.button", { href: address("attempts", row.repository, agent.group), title: "Key: C" }, "Compare"),
     isRunning ? act("Stop", actions.stop, "s") : act("Restart", actions.restart, "r"),
     act("Remove", actions.remove, "x", "quiet"),
   ];
@@ -107,10 +108,18 @@ function news(row) {
     row.questions.map(({ text }) => el("section.callout.warn", {}, el("h3", {}, "It asks"), el("p.prose", {}, text))),
     row.remark && !isSaidElsewhere && el("p.prose.faint", {}, sentence(row.remark)),
     agent?.conflicts.map((other) =>
-      troubleLink(address("conflict", row.repository, agent.branch, other), ["Conflicts with ", el("strong", {}, other)], "Both sides"),
+      troubleLink(
+        address("conflict", row.repository, agent.branch, other),
+        ["Conflicts with ", el("strong", {}, other)],
+        "Both sides",
+      ),
     ),
     agent?.breaks_with.length &&
-      troubleLink(address("map"), ["Fails the gates together with ", el("strong", {}, agent.breaks_with.join(", "))], "Map"),
+      troubleLink(
+        address("map"),
+        ["Fails the gates together with ", el("strong", {}, agent.breaks_with.join(", "))],
+        "Map",
+      ),
     agent?.gates === "failed" && troubleLink(address("queue"), "Its last commit failed the gates", "Queue"),
     agent?.reply && el("section", {}, el("h3", {}, "Last reply"), el("p.prose.reply", {}, agent.reply)),
   ];
@@ -132,7 +141,9 @@ function facts(row) {
     Work: work.filter(Boolean).join("; "),
     Where: [repositoryName(row.repository), agent.host].filter(Boolean).join(" on "),
     CLI: [row.cli, agent.model, agent.tokens && `${agent.tokens} tokens`].filter(Boolean).join(", "),
-    Ports: Object.entries(agent.ports).map(([name, port]) => `${name}=${port}`).join(" "),
+    Ports: Object.entries(agent.ports)
+      .map(([name, port]) => `${name}=${port}`)
+      .join(" "),
     Request: requestLink(agent),
   };
   const known = Object.entries(listed).filter(([, value]) => value);

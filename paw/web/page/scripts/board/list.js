@@ -6,10 +6,11 @@ import { live, repositoryName } from "../live.js";
 import { ago } from "../widgets.js";
 import { chips, hostTag, stateIcon, stateLook } from "./signs.js";
 
-const GROUPS = ["Needs you", "Ready for review", "Working", "At rest", "Queued", "Landed"];
+const GROUPS = ["Needs you", "Out of reach", "Ready for review", "Working", "At rest", "Queued", "Landed"];
 
 function groupOf(row) {
   if (row.urgent) return "Needs you";
+  if (row.state === "unreachable") return "Out of reach";
   if (["working", "starting"].includes(row.state)) return "Working";
   if (row.state === "landed") return "Landed";
   if (row.state === "queued") return "Queued";
@@ -36,7 +37,10 @@ export class List {
       const members = rows.filter((row) => groupOf(row) === name);
       const [heading, list] = section.children;
       redraw(heading, members.length, () => [name, el("span.faint", {}, String(members.length))]);
-      arrange(list, members.map((row) => links.get(row.key)));
+      arrange(
+        list,
+        members.map((row) => links.get(row.key)),
+      );
       if (members.length) sections.push(section);
       ordered.push(...members);
     }
@@ -71,7 +75,8 @@ function cells(row, repository) {
       "span.row-name",
       {},
       el("strong", {}, row.label),
-      agent?.unread && el("span.unread", { role: "img", "aria-label": "unread", title: "A reply that you have not seen" }),
+      agent?.unread &&
+        el("span.unread", { role: "img", "aria-label": "unread", title: "A reply that you have not seen" }),
       repository && el("span.tag", {}, repository),
       hostTag(agent),
     ),

@@ -20,10 +20,22 @@ export const newTask = reporting(async () => {
   const text = keptText(DRAFT, { rows: 6, placeholder: "What should the agent do?", "aria-label": "Task" });
   const branch = el("input", { placeholder: "From the task", autocapitalize: "off", spellcheck: "false" });
   const cli = el("select");
-  const attempts = el("select", {}, ATTEMPTS.map(([value, label]) => el("option", { value }, label)));
+  const host = el("select");
+  const hostField = field("Host", host);
+  const attempts = el("select", {}, options(ATTEMPTS));
   const repository = await repositoryField(async (key) => {
     const choices = await call("choices", { repository: key });
-    fill(cli, choices.clis.map((name) => el("option", { selected: name === choices.default_cli }, name)));
+    fill(
+      cli,
+      choices.clis.map((name) => el("option", { selected: name === choices.default_cli }, name)),
+    );
+    const hosts = [
+      ["", "This machine"],
+      ...choices.hosts.map((name) => [name, name]),
+      ["auto", "The one with most room"],
+    ];
+    fill(host, options(hosts));
+    hostField.hidden = !choices.hosts.length;
   });
 
   const submit = reporting(async () => {
@@ -33,18 +45,18 @@ export const newTask = reporting(async () => {
       return;
     }
     dialog.close();
-    keep(DRAFT, null);
     let isAdded = false;
     try {
       const body = { repository: repository.key(), text: task, branch: branch.value.trim(), cli: cli.value };
-      const job = await runJob("add", { ...body, attempts: attempts.value });
+      const job = await runJob("add", { ...body, attempts: attempts.value, host: host.value });
       isAdded = job.state === "succeeded";
     } finally {
-      if (!isAdded) giveBack(task);
+      settleDraft(task, isAdded);
     }
   });
 
-  const fields = el("div.fields", {}, repository.element, field("CLI", cli), field("Attempts", attempts), field("Branch", branch));
+  const more = [field("CLI", cli), field("Attempts", attempts), field("Branch", branch)];
+  const fields = el("div.fields", {}, repository.element, hostField, more);
   const buttons = [button("Cancel", () => dialog.close()), button("Start", submit, { look: "primary" })];
   const dialog = openDialog("New task", [text, fields], buttons);
   dialog.classList.add("wide");
@@ -54,11 +66,21 @@ export const newTask = reporting(async () => {
   text.focus();
 });
 
+function options(pairs) {
+  return pairs.map(([value, label]) => el("option", { value }, label));
+}
+
 function field(label, control) {
   return el("label.field", {}, el("span", {}, label), control);
 }
 
-function giveBack(task) {
-  keep(DRAFT, [task, recall(DRAFT, "")].filter(Boolean).join("\n\n"));
+/** Forget the text of a task that has its agent. Keep any other, beside what has been written since. */
+function settleDraft(task, isAdded) {
+  const draft = recall(DRAFT, "");
+  if (isAdded) {
+    if (draft === task) keep(DRAFT, null);
+    return;
+  }
+  if (!draft.includes(task)) keep(DRAFT, `${task}\n\n${draft}`.trim());
   notice("The task’s text is kept under New task.");
 }

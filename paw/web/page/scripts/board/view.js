@@ -153,7 +153,13 @@ function nothingShown(hasRows) {
   return emptyState(
     "idle",
     "No agents yet",
-    el("p", {}, "Hand out a task here, or run ", el("code", {}, "git paw start"), " in a repository. Its agents appear at once."),
+    el(
+      "p",
+      {},
+      "Hand out a task here, or run ",
+      el("code", {}, "git paw start"),
+      " in a repository. Its agents appear at once.",
+    ),
     button("New task", newTask, { look: "primary", symbol: "plus" }),
   );
 }

@@ -83,7 +83,10 @@ export class Comments {
   commentBox(comment, isPlaced) {
     const isOlder = comment.commit !== this.state.outline.tip;
     const edit = () => this.focus(this.state.reword(comment));
-    const controls = [button("Edit", edit, { look: "quiet" }), button("Delete", () => this.remove(comment), { look: "quiet" })];
+    const controls = [
+      button("Edit", edit, { look: "quiet" }),
+      button("Delete", () => this.remove(comment), { look: "quiet" }),
+    ];
     return el(
       "article.note",
       {},

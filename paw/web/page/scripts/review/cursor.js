@@ -37,7 +37,7 @@ export class Cursor {
     if (!section.isFolded && by > 0 && (this.line ?? undefined) === section.lines().at(-1)) await section.diff.load();
     let lines = section.isFolded ? [] : section.lines();
     if (isExtending && this.line) lines = lines.filter((line) => line.dataset.side === this.line.dataset.side);
-    const next = lines.includes(this.line) ? lines[lines.indexOf(this.line) + by] : lines.find(isInSight) ?? lines[0];
+    const next = lines.includes(this.line) ? lines[lines.indexOf(this.line) + by] : (lines.find(isInSight) ?? lines[0]);
     if (next) {
       this.put(section, next, isExtending);
       next.scrollIntoView({ block: "nearest" });

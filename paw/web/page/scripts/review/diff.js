@@ -7,7 +7,7 @@ import { counted } from "../words.js";
 import { sideBySide, unified } from "./lines.js";
 
 const LINE_PIXELS = 20;
-const MOST_RESERVED_LINES = 300;
+const MOST_RESERVED_LINES = 150; // as many as one page has
 
 const loaders = new WeakMap();
 const nearScreen = new IntersectionObserver(
@@ -64,7 +64,11 @@ export class Diff {
       this.show(page, isFirst && !images);
     } catch (error) {
       this.hasFailed = true;
-      fill(this.rest, `This could not be read: ${error.message}. `, button("Try again", () => this.load()));
+      fill(
+        this.rest,
+        `This could not be read: ${error.message}. `,
+        button("Try again", () => this.load()),
+      );
     }
     this.rest.style.height = "";
   }
@@ -75,7 +79,10 @@ export class Diff {
     this.lines.append(...this.draw(page.rows));
     this.next = page.next;
     if (page.next !== null) {
-      fill(this.rest, button(`Show the next of ${counted(page.total - page.next, "more line")}`, () => this.load()));
+      fill(
+        this.rest,
+        button(`Show the next of ${counted(page.total - page.next, "more line")}`, () => this.load()),
+      );
       nearScreen.observe(this.rest);
     } else if (mayBeEmpty && !page.total) {
       fill(this.rest, this.file.binary ? "A binary file, which is not shown." : "No line has changed.");

@@ -31,7 +31,12 @@ export class FileSection {
         "header.file-heading",
         {},
         this.folder,
-        el("div.file-title", {}, fileName(file), file.facts.map((fact) => chip(fact))),
+        el(
+          "div.file-title",
+          {},
+          fileName(file),
+          file.facts.map((fact) => chip(fact)),
+        ),
         !file.binary && lineCounts(file.added, file.removed),
         hasContext && file.added + file.removed > 0 && this.wholeButton,
         iconButton("Comment on this file", "comment", comment),

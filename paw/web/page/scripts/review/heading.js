@@ -31,7 +31,12 @@ export function heading(view) {
       el("a.button.quiet.square", { href: address("board"), "aria-label": "Back to the board" }, icon("back")),
       el("h1", {}, row.label),
       hostTag(row.agent),
-      el("span.faint", {}, el("code", { title: tip }, short(tip)), ` → ${row.agent.base}, ${counted(files.length, "file")}`),
+      el(
+        "span.faint",
+        {},
+        el("code", { title: tip }, short(tip)),
+        ` → ${row.agent.base}, ${counted(files.length, "file")}`,
+      ),
       lineCounts(total("added"), total("removed")),
       isLatest && [gatesChip(row.agent.gates), reviewChip(row.agent.review)],
       row.state === "landed" && chip("landed", "accent", "merge"),
@@ -39,7 +44,11 @@ export function heading(view) {
     el(
       "div.review-options",
       {},
-      el("span.tree-button", {}, iconButton("Files", "files", () => view.switchTree())),
+      el(
+        "span.tree-button",
+        {},
+        iconButton("Files", "files", () => view.switchTree()),
+      ),
       state.standing.reviewed_tip && switcher("Scope", SCOPES, sinceReview, (since) => view.load(tip, since)),
       switcher("Layout", LAYOUTS, view.isSplit, (isSplit) => view.setLayout(isSplit)),
     ),
@@ -65,7 +74,12 @@ export function leftOut(view) {
   return [
     view.isGone && el("p.callout.bad", {}, "This agent has been removed."),
     view.isBehind &&
-      el("p.callout.warn", {}, el("span", {}, `It has committed again. You are reading ${read}, and approve only that.`), update),
+      el(
+        "p.callout.warn",
+        {},
+        el("span", {}, `It has committed again. You are reading ${read}, and approve only that.`),
+        update,
+      ),
     row.agent.dirty && el("p.callout", {}, "It also has uncommitted changes, which are not shown and would not land."),
   ];
 }

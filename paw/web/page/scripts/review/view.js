@@ -102,9 +102,17 @@ class ReviewView {
     this.cursor = new Cursor(this.sections, this.comment.bind(this), (section) => this.tree.mark(section.file));
     const elsewhere = el("div.notes.elsewhere");
     this.comments = new Comments(this.state, this.sections, elsewhere);
-    const nothing = emptyState("done", sinceReview ? "Nothing is new since your review" : "It has no commits to review");
+    const nothing = emptyState(
+      "done",
+      sinceReview ? "Nothing is new since your review" : "It has no commits to review",
+    );
     const sections = this.sections.map((section) => section.element);
-    const pane = el("div.files", { tabindex: -1, onscroll: () => this.scrolled(pane) }, files.length ? sections : nothing, elsewhere);
+    const pane = el(
+      "div.files",
+      { tabindex: -1, onscroll: () => this.scrolled(pane) },
+      files.length ? sections : nothing,
+      elsewhere,
+    );
     fill(this.body, files.length && this.tree.element, pane);
     this.draw();
     if (files.length) this.tree.mark(files[0]);
@@ -180,7 +188,11 @@ class ReviewView {
       [["v"], "Mark the file as viewed", () => this.switchViewed()],
       [["w"], "Whole file, or only its changes", () => this.cursor.section?.switchWhole()],
       [["d"], "Unified, or side by side", () => this.setLayout(!this.isSplit)],
-      [["r"], "All changes, or those since your review", () => this.load(state.outline.tip, !state.outline.since_review)],
+      [
+        ["r"],
+        "All changes, or those since your review",
+        () => this.load(state.outline.tip, !state.outline.since_review),
+      ],
       [["u"], "Update to its latest commit", () => this.load()],
       [["s"], "Send the comments", () => sendComments(state)],
       [["a"], "Approve", () => approve(state)],

@@ -30,10 +30,11 @@ export function header() {
     { keys: ["U"], label: "Undo", run: undoDialog },
     { keys: ["?"], label: "List the keys", run: showKeys },
   ]);
+  const logo = el("img", { src: document.querySelector("link[rel=icon]").href, alt: "" });
   return el(
     "header.top",
     {},
-    el("a.brand", { href: address("board") }, el("img", { src: "/icon.svg", alt: "git-paw" }), el("span", {}, "git-paw")),
+    el("a.brand", { href: address("board") }, logo, el("span", {}, "git-paw")),
     tabs,
     iconButton("Keys", "help", showKeys),
     iconButton("Light or dark", "theme", switchTheme),

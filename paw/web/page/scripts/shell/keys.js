@@ -18,7 +18,16 @@ export function useKeys(shortcuts) {
 
 export function showKeys() {
   const rows = [...ofView, ...everywhere].map(({ keys, label }) =>
-    el("div", {}, el("dt", {}, keys.map((key) => el("kbd", {}, NAMES[key] ?? key))), el("dd", {}, label)),
+    el(
+      "div",
+      {},
+      el(
+        "dt",
+        {},
+        keys.map((key) => el("kbd", {}, NAMES[key] ?? key)),
+      ),
+      el("dd", {}, label),
+    ),
   );
   const dialog = openDialog("Keys", el("dl.keys", {}, rows), [button("Close", () => dialog.close())]);
   dialog.classList.add("wide");

@@ -42,16 +42,16 @@ export async function runJob(name, body) {
   const job = await call(name, body);
   return new Promise((resolve) => {
     const card = newCard();
-    awaited.set(job.id, { card, resolve });
+    awaited.set(job.id, { card, resolve, job });
     draw(card, job);
     drawJobs();
   });
 }
 
 function drawJobs() {
-  for (const job of live.board?.jobs ?? []) {
-    if (!awaited.has(job.id)) continue;
-    const { card, resolve } = awaited.get(job.id);
+  for (const { card, resolve, job: begun } of awaited.values()) {
+    const job = live.connection === "locked" ? outOfSight(begun) : live.board?.jobs.find(({ id }) => id === begun.id);
+    if (!job) continue;
     draw(card, job);
     if (job.state === "running") continue;
     awaited.delete(job.id);
@@ -59,6 +59,14 @@ function drawJobs() {
     resolve(job);
     if (job.state === "succeeded") setTimeout(() => card.remove(), job.result ? 0 : SUCCESS_MS);
   }
+}
+
+function outOfSight(job) {
+  return {
+    ...job,
+    state: "failed",
+    text: "The server ended while this ran. It carried on, but its outcome is not known.",
+  };
 }
 
 function newCard() {
