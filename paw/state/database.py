@@ -30,6 +30,7 @@ class Database:
         self._lock = threading.RLock()
         self._ring: Callable[[], None] = partial(bell.ring, self._bells)
         self._connection: sqlite3.Connection | None = None
+        self._after_commit: list[Callable[[], None]] = []
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
@@ -61,12 +62,21 @@ class Database:
                 yield
                 return
             before = connection.total_changes
+            after_commit: list[Callable[[], None]] = []
+            self._after_commit = after_commit
             connection.execute("BEGIN IMMEDIATE")
             with connection:
                 yield
             changed = connection.total_changes != before
         if changed:
             self._ring()
+        for action in after_commit:
+            action()
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Do something once others can see the transaction that is under way; with none, now."""
+        with self.transaction():
+            self._after_commit.append(action)
 
     def tune_for_load(self) -> None:
         """Suit the broker: a burst of changes rings once, and the write-ahead log is folded in less often."""

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -200,7 +200,7 @@ class Project:
     def open_session(self, session: Session) -> None:
         self._sessions.put("", session)
         self.register()
-        bell.ring(location.session_bells())
+        self.db.after_commit(partial(bell.ring, location.session_bells()))
 
     def register(self) -> None:
         """Make it `known`, and able to find its state again after a move."""

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import pytest
 
 from paw.errors import PawError
-from paw.state import database
+from paw.state import database, location
 from paw.state.database import Database, Table
+from paw.state.model import Session
 from paw.state.tables import Space
+from paw.system import bell
 
 THINGS = Space("things", "session")
 
@@ -64,3 +66,11 @@ def test_a_kept_reading_gives_way_to_any_write_and_never_holds_what_was_rolled_b
         assert table.all() == [Old("undone")]
         raise PawError("no")
     assert table.all() == [Old("another")]
+
+
+def test_a_new_session_is_announced_only_once_it_can_be_seen(project):
+    with bell.Listener(location.session_bells()) as listener:
+        with project.db.transaction():
+            project.open_session(Session("paw-shop", "stopped", 0, "secret"))
+            assert not listener.wait(0)
+        assert listener.wait(0)
