@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.hosts.kit import Box
-from tests.world import World, free_port, wait_for
+from tests.hosts.kit import Box, checkout_key
+from tests.world import PAW, World, free_port, wait_for
 
 PYTHON = os.path.realpath(sys.executable)
 NETWORK = [PYTHON, "-I", "-S", str(Path(__file__).with_name("network.py"))]
@@ -136,6 +136,17 @@ class Server(Box):
         with (etc / "log").open("w") as log:
             self._machine = subprocess.Popen(list(map(str, words)), env=self.env, cwd="/", stdout=log, stderr=log)
         wait_for(lambda: "Server listening" in self.log() and os.path.exists(self.door), explain=self.log)
+
+    def run_checkout(self):
+        """Spare a hub that runs from the checkout the copy of itself."""
+        self.write({f".cache/git-paw/{checkout_key()}/launch": f'shift; exec {shlex.join(PAW)} "$@"\n'})
+
+    def tmux(self, *args, **options):
+        return super().tmux("-S", f"{self.sockets}/tmux-{USER_ID}/default", *args, **options)
+
+    def screens(self):
+        panes = self.tmux("list-panes", "-aF", "#{pane_id}", code=None).split()
+        return "\n".join(self.tmux("capture-pane", "-p", "-t", pane) for pane in panes)
 
     def log(self):
         return (self._etc / "log").read_text()

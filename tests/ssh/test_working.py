@@ -1,6 +1,9 @@
 """A day's work with agents on a host, over one real connection."""
 
+import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +115,14 @@ def test_a_newer_build_on_the_hub_takes_over_under_running_agents(world, box, ve
     world.run(newer, "tell", "far", "hello", "--wait")
     assert len(box.inputs(far)) == len(box.launches(far)) == 1
     assert box.connections() == 1
+
+
+def test_a_hub_that_runs_from_a_checkout_downloads_what_its_host_needs(world, ssh):
+    box = ssh.server()
+    pip_settings = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
+    checkout = [sys.executable, "-P", "-m", "paw"]
+    world.run(*checkout, "host", "add", "box", env=pip_settings)
+    [agent] = json.loads(world.run(*checkout, "add", "far", "--host", "box", "--json").stdout)["agents"]
+    box.launches(agent["worktree_path"])
+    assert "dummy is ready" in wait_for(lambda: world.run(*checkout, "logs", "far").stdout.strip())
+    assert f"{box.home}/.cache/git-paw/" in box.processes("__broker")[0].cmdline()[-2]
