@@ -15,10 +15,12 @@ from paw.errors import PawError
 from paw.link import install
 from paw.system import files
 from paw.system.run import run
+from paw.system.text import one_line
 
 _PACKAGE = Path(paw.__file__).parent
 _PINS = ("core.txt", "mcp.txt")
-_WHEEL_PLATFORMS = {"linux": "manylinux2014_{}", "musl": "musllinux_1_2_{}", "darwin": "macosx_11_0_{}"}
+# pip takes the tags of older systems by itself, except those for musl.
+_WHEEL_TAGS = {"linux": ["manylinux2014"], "musl": ["musllinux_1_2", "musllinux_1_1"], "darwin": ["macosx_11_0"]}
 _MACHINES = ("x86_64", "aarch64", "arm64")
 _BOOT = """\
 import sys
@@ -108,30 +110,32 @@ def _files_in(folder: Path) -> dict[str, Path]:
 def _libraries(platform: Platform) -> Path:
     """Return a folder of the pinned libraries for a platform, which pip downloads once."""
     is_python = platform.python.replace(".", "", 1).isdecimal()
-    if platform.system not in _WHEEL_PLATFORMS or platform.machine not in _MACHINES or not is_python:
+    if platform.system not in _WHEEL_TAGS or platform.machine not in _MACHINES or not is_python:
         raise PawError(f"git-paw does not run on {platform.system} {platform.machine}")
-    wheels = _WHEEL_PLATFORMS[platform.system].format(platform.machine)
     pins = [_own_files()[f"paw/packaging/{name}"] for name in _PINS]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in pins)).hexdigest()[:16]
     parent = files.user_folder("XDG_CACHE_HOME", ".cache", ()) / "for-hosts"
-    folder = parent / f"{wheels}-{platform.python}-{digest}"
+    folder = parent / "-".join([*platform, digest])
     parent.mkdir(parents=True, exist_ok=True)
     with files.locked(parent / "lock", 900):
         if not folder.exists():
-            _download(pins, wheels, platform.python, folder)
+            _download(pins, platform, folder)
     return folder
 
 
-def _download(pins: list[Path], wheels: str, python: str, folder: Path) -> None:
+def _download(pins: list[Path], platform: Platform, folder: Path) -> None:
     staging = Path(tempfile.mkdtemp(dir=folder.parent))
     options = ["--quiet", "--no-input", "--no-deps", "--no-compile", "--only-binary=:all:", "--implementation=cp"]
-    options += [f"--python-version={python}", f"--platform={wheels}", f"--target={staging}"]
+    options += [f"--python-version={platform.python}", f"--target={staging}"]
+    options += ["--no-user"]  # a pip.conf may say otherwise, and pip refuses that with --target
+    options += [f"--platform={tag}_{platform.machine}" for tag in _WHEEL_TAGS[platform.system]]
     options += [f"--requirement={path}" for path in pins]
     result = run([sys.executable, "-P", "-m", "pip", "install", *options], cwd=staging, timeout=900, check=False)
     if result.code:
         shutil.rmtree(staging, ignore_errors=True)
+        cause = one_line(result.err.strip().rpartition("\n")[2], 300)
         raise PawError(
-            f"it needs git-paw's libraries for {wheels}, which pip on this machine could not download: "
-            f"{result.err.strip()[-500:]}"
+            f"it needs git-paw's libraries for {platform.system} {platform.machine}, which this machine could not "
+            f"download; make `{sys.executable} -m pip download` work here, and try again ({cause})"
         )
     staging.rename(folder)

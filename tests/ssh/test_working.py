@@ -48,10 +48,8 @@ def test_attach_exec_and_follow(world, box):
         sleeper.terminate()
     wait_for(lambda: not box.processes("600"))
 
-    line = (
-        "git paw exec far -- sh -c 'stty size; read word; echo got $word; exit 3'; echo status $?; git paw attach far"
-    )
-    world.write({"visit.sh": line}, world.base)
+    asking = "git paw exec far -- sh -c 'stty size; read word; test $word = it'"
+    world.write({"visit.sh": f"{asking} && git paw attach far"}, world.base)
     screen = world.terminal(f"sh {world.base}/visit.sh", 120, 40)
     wait_for(lambda: "40 120" in screen(), explain=screen)
     world.tmux("-L", "terminal", "send-keys", "it", "Enter")
