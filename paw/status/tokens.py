@@ -92,7 +92,7 @@ def _for_hub(project: Project) -> dict[str, _Reported]:
         count = known.get(agent.id, Count())
         dollars = cost(project, agent)
         if count.usage or dollars is not None:
-            reports[agent.id] = _Reported(count.usage or (), count.approximate, dollars)
+            reports[agent.id] = _Reported(list(count.usage or ()), count.approximate, dollars)
     return reports
 
 

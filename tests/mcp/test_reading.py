@@ -21,7 +21,7 @@ def test_without_a_session_or_documents_every_answer_is_empty(served):
         "get_dependency_graph": {"nodes": [], "edges": []},
         "get_session_status": {"session": None},
         "get_session_summary": {"summary": None},
-        "radar": {"conflicts": [], "overlaps": [], "unread": {}},
+        "radar": {"conflicts": [], "overlaps": [], "unread": {}, "breaks_together": []},
     } | {f"get_{name}": {"content": None} for name in ("dod", "readme", "constitution", "test_strategy")}
     assert {tool: call(tool) for tool in empty} == empty
     assert call("get_intent", branch_id="a") == {"intent": None}

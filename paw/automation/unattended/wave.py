@@ -169,7 +169,7 @@ class Wave:
 
     def _judge_attempt(self, one: ObservedAgent, standing: Standing, correction: Correction) -> tuple[Phase, str]:
         """Judge an attempt that is done, in a group where none has been picked."""
-        if correction.open:
+        if correction.open or one.seen.state == "unreachable":  # a pick could not remove it
             return self._judge_unfinished(one, correction)
         verdict = self.not_passing.get(one.agent.id)
         if verdict and (verdict.tip, verdict.head) == (standing.tip, standing.head):
