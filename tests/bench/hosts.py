@@ -11,7 +11,8 @@ from unittest import mock
 import psutil
 
 from paw.link import records
-from paw.mail import board, deliveries
+from paw.mail import board
+from paw.radar import conflicts
 from paw.state.project import Project
 from paw.system import files
 from tests.bench import kit
@@ -67,10 +68,9 @@ def _add(world, server):
 
 
 def _warning(world, project, near, label):
-    """Time from an edit on a host until the hub has warned the agent whose work it collides with."""
+    """Time from an edit on a host until the hub has issued its warning."""
     far = Path(world.agents()["far0"]["worktree_path"])
-    offset = 10 if label else 0
-    names = [_name(offset + number) for number in range(SAMPLES)]
+    names = [_name(number) for number in range(SAMPLES)]
     world.write(dict.fromkeys(names, "near\n"), near)
     delays = []
     with project.db.listen() as bell:
@@ -79,11 +79,11 @@ def _warning(world, project, near, label):
             original = (far / name).read_text()
             started = time.perf_counter()
             world.write({name: "far\n"}, far)
-            assert bell.until(lambda: deliveries.waiting(project, "near"), 30)
+            assert bell.until(lambda: conflicts.notices(project).all(), 30)
             delays.append(time.perf_counter() - started)
             time.sleep(0.5)
             world.write({name: original}, far)
-            assert bell.until(lambda: not deliveries.waiting(project, "near"), 30)
+            assert bell.until(lambda: not conflicts.notices(project).all(), 30)
     return kit.limit(f"Remote edit to warning, 50 ms round trip{label}", statistics.median(delays), 1.5, "s")
 
 
