@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
-from paw.config.shape import Count
+from paw.config.land import MAX_SLOTS
 
 MOST_AGENTS = 25
 # `--host` takes these words in place of a name.
@@ -25,6 +25,11 @@ def _at_most_a_session(count: int) -> None:
         raise ValueError(f"must be between 0 and {MOST_AGENTS}")
 
 
+def _at_most_all_slots(count: int) -> None:
+    if not 0 <= count <= MAX_SLOTS:
+        raise ValueError(f"must be between 0 and {MAX_SLOTS}")
+
+
 HostName = Annotated[str, check_name]
 
 
@@ -32,7 +37,7 @@ class Host(NamedTuple):
     ssh: str | None = None  # a destination; by default the host's name
     command: Sequence[str] = ()  # in place of ssh: runs the words after it on the host
     max_agents: Annotated[int, _at_most_a_session] = MOST_AGENTS
-    gate_slots: Count = 0
+    gate_slots: Annotated[int, _at_most_all_slots] = 0
     env: Sequence[str] = ()  # the caller's variables that its agents get
     copy_files: bool = False  # send it the untracked files that new worktrees are given
 

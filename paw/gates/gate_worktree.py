@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,9 +47,11 @@ def turn(project: Project, lock: str, progress: Progress) -> Iterator[None]:
 
 
 @contextmanager
-def opened(project: Project, name: str, commit: str, progress: Progress) -> Iterator["Scratch"]:
+def opened(
+    project: Project, name: str, commit: str, progress: Progress, sent: Mapping[str, str]
+) -> Iterator["Scratch"]:
     """Use a worktree for one run. The caller holds its lock, and has `set_up.prepare` make it ready."""
-    scratch = Scratch(project, name, commit, progress)
+    scratch = Scratch(project, name, commit, progress, sent)
     lock = git_dir(scratch.path) / "locked"
     files.write(lock, "git-paw is running gates here\n")  # `git worktree remove` and `prune` respect this
     try:
@@ -61,9 +63,10 @@ def opened(project: Project, name: str, commit: str, progress: Progress) -> Iter
 
 
 class Scratch:
-    """The worktree during one run, on one commit."""
+    """The worktree during one run, on one commit. `sent` are the variables that a host has from the hub."""
 
-    def __init__(self, project: Project, name: str, commit: str, progress: Progress) -> None:
+    def __init__(self, project: Project, name: str, commit: str, progress: Progress, sent: Mapping[str, str]) -> None:
+        self.sent = sent
         self.project = project
         self.name = name
         self.commit = project.git("rev-parse", f"{commit}^{{commit}}")
@@ -127,7 +130,7 @@ class Scratch:
 
     def environment(self) -> dict[str, str]:
         """Return the variables for a gate's command."""
-        variables = {**environment.inherited(), **self.state.variables}
+        variables = {**environment.inherited(), **self.sent, **self.state.variables}
         env = self.redirect.environment(variables)
         env[MARK] = gate_place.mark(self.project, self.name)
         return env

@@ -27,7 +27,7 @@ REMIND_SECONDS = 30
 class LocalSlot:
     """See `Slot` for what each member does."""
 
-    is_local = True
+    host = None
 
     def __init__(self, project: Project, name: str) -> None:
         self._project = project
@@ -36,7 +36,7 @@ class LocalSlot:
 
     def run(self, job: Job, progress: Progress, cancelled: threading.Event) -> Outcome:
         with (
-            gate_worktree.opened(self._project, self.name, job.commit, progress) as scratch,
+            gate_worktree.opened(self._project, self.name, job.commit, progress, job.variables) as scratch,
             open(job.log, "a+b", buffering=0) as log,
         ):
             try:

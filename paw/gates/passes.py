@@ -40,11 +40,11 @@ class _Salt(NamedTuple):
     value: str
 
 
-def conditions(project: Project, commands: Sequence[str]) -> Conditions:
-    """Take the conditions as they are now."""
+def conditions(project: Project, commands: Sequence[str], sent: Mapping[str, str] | None = None) -> Conditions:
+    """Take the conditions as they are now. `sent` are the variables that a host has from the hub."""
     provisioner = Provisioner(project)
     salt = _salt(project)
-    variables = environment.inherited()
+    variables = {**environment.inherited(), **(sent or {})}
     hook = provisioner.settings.hooks.on_create or ""
     settings = (provisioner.settings, project.config.land.keep, project.config.sandbox)
 

@@ -1,6 +1,9 @@
 """Spreads checks over the slots, which it shares with every other git-paw process of the repository.
 
 Each run has a thread. All that the caller gave, such as `progress`, is called only in the caller's own thread.
+
+A host may fail where this machine passes. So the first run of each confirmation is made here, which means that nobody
+is blamed on a host's word alone, and a host that this machine contradicts is left out for the rest of the command.
 """
 
 import os
@@ -14,6 +17,7 @@ from typing import NamedTuple
 
 from paw.errors import PawError
 from paw.gates import logs, slots
+from paw.gates.agreement import Agreement, Result
 from paw.gates.gate_worktree import WAIT_SECONDS
 from paw.gates.memory import Check, Memory
 from paw.gates.slot import Cancelled, Failure, Job, Outcome, Slot, Vanished
@@ -61,12 +65,15 @@ class Scheduler:
         self._waiting: dict[int, Check] = {}
         self._running: dict[int, _Running] = {}
         self._answers: Answers = {}
+        self._agreement = Agreement()
+        self._only_here: set[int] = set()  # the checks that no host may take
 
     def answer(self, checks: Sequence[Check], is_enough: Callable[[Answers], bool]) -> Answers:
         """Answer the checks, earlier ones first, until all are answered or the answers so far are enough."""
         self._events = queue.SimpleQueue()
         self._waiting = dict(enumerate(checks))
         self._answers = {}
+        self._only_here = {index for index, check in enumerate(checks) if check.extra or (check.fresh and not index)}
         self._answer_from_memory()
         if not self._waiting or is_enough(self._answers):
             return self._answers
@@ -125,7 +132,7 @@ class Scheduler:
 
     def _start_what_fits(self) -> None:
         """Start the waiting checks in the free slots, but for those that another run is about to answer."""
-        if not self._waiting or len(self._running) == len(self.slots):
+        if not self._waiting or len(self._running) >= len(self.slots):
             return
         others = {run.key: run for run in gate_runs.under_way(self._project) if run.pid != os.getpid()}
         self._answer_from_memory()  # only now, or a run that has just ended could be missed by both
@@ -133,14 +140,14 @@ class Scheduler:
             other = others.get(self._memory.key(check))
             if other and check.subject and not check.fresh:
                 self._say_once(f"Gates on {check.label}: joining the run that is under way…")
-            elif not self._start(index):
+            elif not self._start(index) and index not in self._only_here:
                 return
 
     def _start(self, index: int) -> bool:
         """Start a check in the first free slot, and say whether there was one."""
         in_use = [running.slot for running in self._running.values()]
         for slot in self.slots:
-            if slot in in_use or (self._waiting[index].extra and not slot.is_local):
+            if slot in in_use or (slot.host and index in self._only_here):
                 continue
             with suppress(Busy), ExitStack() as held:
                 held.enter_context(self._project.lock(slot.lock, timeout=0))
@@ -158,7 +165,8 @@ class Scheduler:
             memory.refresh()  # the wait for a slot may have been long
         gates = [*check.gates, check.extra] if check.extra else check.gates
         log = logs.new(self._project, check.commit, memory.failures.logs_in_use())
-        job = Job(check.commit, gates, memory.conditions(check), log, check.spare, check.staged_on, check.rewrite)
+        conditions = memory.conditions(check)
+        job = Job(check.commit, gates, conditions, log, check.spare, staged_on=check.staged_on, rewrite=check.rewrite)
         key = memory.key(check)
         run = gate_runs.Run(
             slot.name, slot.lock, os.getpid(), key, check.label, check.commit, str(log), time.time(), self._ahead
@@ -200,23 +208,51 @@ class Scheduler:
     def _finish(self, index: int, result: Outcome | BaseException) -> None:
         running = self._running.pop(index)
         with running.held:
-            if isinstance(result, Outcome):
+            if isinstance(result, Outcome) and self._stands(index, running, result):
                 self._memory.record(running.check, running.job.conditions, result)
                 self._answers[index] = result.failure
                 self.blobs = result.blobs
                 self._say_once(result.advice)
                 return
         if isinstance(result, Vanished):
-            self._give_up(running.slot, result)
-        elif not isinstance(result, Cancelled):
+            self._leave_out(running.slot.host, str(result))
+        elif not isinstance(result, Cancelled | Outcome):
             raise result
         self._waiting = dict(sorted({**self._waiting, index: running.check}.items()))
 
-    def _give_up(self, slot: Slot, error: Vanished) -> None:
-        self.slots.remove(slot)
-        if not self.slots:
-            raise PawError(f"no slot is left to run the gates: {error}") from error
-        self._progress(f"The slot {slot.name} is gone, so another takes its run: {error}")
+    def _stands(self, index: int, running: _Running, outcome: Outcome) -> bool:
+        """Compare an outcome with those of other machines, and say whether it may be taken as the answer."""
+        host = running.slot.host
+        if running.check.extra:
+            return True
+        for odd in self._agreement.add(running.key, Result(host, not outcome.failure, str(running.job.log))):
+            how = "passes there and fails here" if odd.passed else "fails there and passes here"
+            self._leave_out(odd.host, f"{running.check.label} {how}; see {odd.log}")
+        if not host:
+            return True
+        if running.slot not in self.slots:
+            return False
+
+        if outcome.failure:  # what fails ahead is remembered, and there is time to make sure
+            is_in_doubt = self._ahead
+        else:  # a pass would end the run that is under way here
+            is_in_doubt = any(other.key == running.key and not other.slot.host for other in self._running.values())
+        if is_in_doubt:
+            self._only_here.add(index)
+        return not is_in_doubt
+
+    def _leave_out(self, host: str | None, why: str) -> None:
+        """Do without a host's slots from now on. The others take over its runs."""
+        others = [slot for slot in self.slots if slot.host != host]
+        if not others:
+            raise PawError(f"no slot is left to run the gates: {why}")
+        if others == self.slots:
+            return
+        self.slots = others
+        for running in self._running.values():
+            if running.slot.host == host:
+                running.cancelled.set()
+        self._progress(f"The gates go on without {host}: {why}")
 
     def _cancel_all(self) -> None:
         """End the runs that are left, and wait until their slots are clean."""

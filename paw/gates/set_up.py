@@ -158,7 +158,7 @@ def _run_hooks(scratch: Scratch, slot: int) -> dict[str, str]:
         scratch.progress("  setting up the scratch worktree…")
     scratch.ran_hooks = True
     mark = gate_place.set_up_mark(scratch.project, scratch.name)
-    variables = scratch.redirect.tool_variables(environment.inherited())
+    variables = {**scratch.sent, **scratch.redirect.tool_variables(environment.inherited())}
     variables[MARK] = mark
     try:
         return scratch.provisioner.prepare(scratch.path, scratch.name, slot, variables)

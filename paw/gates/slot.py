@@ -24,6 +24,7 @@ class Failure(NamedTuple):
     how: str
     output: str  # its end
     log: str
+    host: str | None = None  # where it ran, if not on this machine
 
     @property
     def text(self) -> str:
@@ -45,6 +46,7 @@ class Job(NamedTuple):
     conditions: Conditions  # tells a slot when its set-up is out of date
     log: Path  # on this machine; output is appended as it comes
     low_priority: bool = False
+    variables: Mapping[str, str] = {}  # on a host, those that the hub has sent
     # Only a local slot is given these.
     staged_on: str = ""  # HEAD is this commit, and what `commit` changes from it is staged
     rewrite: Rewrite | None = None
@@ -62,21 +64,21 @@ class Cancelled(Exception):
 
 
 class Vanished(PawError):
-    """The slot can no longer be reached. Its job goes to another, and nobody is blamed."""
+    """The slot cannot be used, and nor can the others of its host. Its job goes elsewhere, and nobody is blamed."""
 
 
 class Slot(Protocol):
     @property
     def name(self) -> str:
-        """Tells it from every other slot of the repository. It is shown, and is part of a file's name."""
+        """Tells it from every other slot of the repository. It is shown."""
 
     @property
     def lock(self) -> str:
         """Names the project's lock that the scheduler holds around `run`."""
 
     @property
-    def is_local(self) -> bool:
-        """Whether it shares this machine's files, which commit hooks and `[land.regenerate]` need."""
+    def host(self) -> str | None:
+        """None if it shares this machine's files, which commit hooks and `[land.regenerate]` need."""
 
     def run(self, job: Job, progress: Progress, cancelled: threading.Event) -> Outcome:
         """Run the job as a fresh clone would. This is called in a thread of its own.

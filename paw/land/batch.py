@@ -90,6 +90,7 @@ class Batch:
             finding = blame.search(trials, len(self.passed), len(steps), self.flaky)
             if finding.blame.shared or len(self.flaky) > flakes:  # what failed ahead may have had the same cause
                 self.screen.runner.memory.failures.forget_unconfirmed()
+            self.flaky[flakes:] = [failure for failure in self.flaky[flakes:] if not failure.host]
             self.passed = steps[: finding.passing]
             if finding.blame.own:
                 trials.record_blame(finding.passing, finding.blame.own, self._digest)

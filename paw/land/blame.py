@@ -188,7 +188,7 @@ def _judge(gates: Gates, found: Range, total: int, flaky: list[Failure]) -> Blam
     if None in results.values():
         flaky.append(found.failure)
         return Blame()
-    return Blame(own=results[runs - 1])
+    return Blame(own=results[0])
 
 
 def _run_one(gates: Gates, trial: Trial) -> Failure | None:

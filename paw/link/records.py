@@ -50,6 +50,10 @@ class _Clone(NamedTuple):
     name: str
 
 
+class _WithGates(NamedTuple):
+    """A host that may have scratch worktrees."""
+
+
 def links(project: Project) -> Table[Link]:
     """Return the links, by host."""
     return project.table(tables.LINKS, Link)
@@ -80,6 +84,15 @@ def clone_name(project: Project, host: str) -> str:
 
 def has_clone(project: Project, host: str) -> bool:
     return project.table(tables.CLONES, _Clone).get(host) is not None
+
+
+def note_gates(project: Project, host: str) -> None:
+    """Record that a host is given gate runs, so that `purge` takes out its scratch worktrees."""
+    project.table(tables.HOSTS_WITH_GATES, _WithGates).put(host, _WithGates())
+
+
+def with_gates(project: Project) -> list[str]:
+    return list(project.table(tables.HOSTS_WITH_GATES, _WithGates).items())
 
 
 def troubles(project: Project, hosts: Iterable[str]) -> dict[str, str]:

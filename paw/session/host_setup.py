@@ -18,6 +18,7 @@ from paw.system.git import NO_HOOKS
 from paw.worktree.setup import Provisioner
 
 MAX_COPIED_BYTES = 16 << 20
+CHECKOUT_SECONDS = 3600
 _SENT = ("clis", "docs_base_url", "governance", "land", "logging", "mcp", "mcp_servers", "mouse", "sandbox", "specs")
 _IDENTITY = ("user.name", "user.email")
 
@@ -76,19 +77,21 @@ def variables(host: Host, env: Mapping[str, str]) -> dict[str, str]:
 def apply(project: Project, setup: Setup) -> None:
     """On a host: put the hub's settings in force."""
     machine.claim(project)  # the clone is for this host alone, and a container gets a new name at each start
-    for key, value in setup.git_config.items():
-        if project.git.ask("config", "--local", key) != value:
-            project.git("config", "--local", key, value)
+    with project.lock("git-config"):
+        for key, value in setup.git_config.items():
+            if project.git.ask("config", "--local", key) != value:
+                project.git("config", "--local", key, value)
     files.write(project.hub_file, json.dumps(setup.settings), 0o600)
     project.reload()
 
 
 def check_out(project: Project, commit: str, setup: Setup) -> None:
     """On a host: give the clone's main checkout the hub's files. Nobody works there, and no branch is checked out."""
-    if project.git.commit_of("HEAD") != commit:
-        project.git(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, timeout=3600)
-    for name, copy in setup.copies.items():
-        checkouts.write(project.root, name, base64.b64decode(copy.data), 0o700 if copy.executable else 0o600)
+    with project.lock("checkout", CHECKOUT_SECONDS):
+        if project.git.commit_of("HEAD") != commit:
+            project.git(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, timeout=CHECKOUT_SECONDS)
+        for name, copy in setup.copies.items():
+            checkouts.write(project.root, name, base64.b64decode(copy.data), 0o700 if copy.executable else 0o600)
 
 
 def require_cli(project: Project, setup: Setup, cli: str) -> None:

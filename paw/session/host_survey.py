@@ -12,7 +12,7 @@ from paw.ai_clis.home import Tenant
 from paw.ai_clis.profile import Profile
 from paw.checkpoints import retention
 from paw.config import load
-from paw.session import removal, stopping
+from paw.session import removal, stopping, taking_away
 from paw.state.project import Project
 from paw.system import files
 from paw.system.git import Git
@@ -85,6 +85,7 @@ def clear(question: Question) -> list[str]:
         if project.session:  # of agents that the hub gave up while it could not reach them
             stopping.stop_session(project, take_over=True)
             removal.purge(project)
+        taking_away.remove_gates_for_hub(project)
         if retention.only_copies(project) or len(project.git.worktrees()) > 1:
             staying.append(str(root))
             continue

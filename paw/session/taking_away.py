@@ -1,7 +1,7 @@
 """The second half of a removal: move the marked agents' worktrees aside, and forget them. It may be repeated."""
 
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from paw.agent import broker_address, helper_files
@@ -53,6 +53,22 @@ def close_if_empty(project: Project) -> None:
         if project.session and not project.agents.all():
             stopping.end_session(project, live.look(project))
             close_session(project)
+
+
+def remove_gates_for_hub(project: Project) -> None:
+    """On a host: take away the gates' worktrees, once the runs that were cancelled have left them."""
+    with ExitStack() as held:
+        for name in gate_place.NAMES:
+            held.enter_context(project.lock(gate_place.lock_of(name), 60))
+        gate_place.remove(project)
+        if not project.session:
+            shutil.rmtree(project.folder / installs.FOLDER, ignore_errors=True)
+
+
+def _remove_gates_on(project: Project, host: str) -> None:
+    """Have a host take away its scratch worktrees. One that is out of reach keeps them for the next session."""
+    with suppress(PawError):
+        Remote(project, host).run(remove_gates_for_hub)
 
 
 class _Removal:
@@ -261,16 +277,18 @@ def drop(project: Project, agent: Agent) -> None:
 def close_session(project: Project) -> None:
     """Forget the session, and take out all that it installed. Checkpoints and the store stay."""
     session = project.require_session()
+    parallel_map(partial(_remove_gates_on, project), records.with_gates(project))
     for host in records.links(project).items():
         calls.end_link(project, host)
     broker_address.release_port(project, session)
-    gate_place.remove(project)
+    if not project.is_hosted:
+        gate_place.remove(project)
     helper_files.strip(project, project.root)
     helper_files.unhide(project)
     project.db.forget_session()
     for name in ("agents", "git-hooks", "hosts", "scripts", "logs"):
         shutil.rmtree(project.folder / name, ignore_errors=True)
-    if (project.folder / installs.FOLDER).exists():
+    if (project.folder / installs.FOLDER).exists() and not gate_place.states(project).all():
         worktrees.throw_away(project, project.folder / installs.FOLDER)
     with suppress(OSError):
         saved.home(project).rmdir()

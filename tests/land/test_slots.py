@@ -62,7 +62,7 @@ def test_hook_installers_that_overlap_leave_the_shared_hooks_as_they_were(world,
 
 class Lost:
     name = lock = "far"
-    is_local = False
+    host = "far"
 
     def run(self, job, progress, cancelled):
         raise Vanished("the connection closed")
