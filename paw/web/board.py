@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from paw.dashboard.feed import Pace
@@ -12,9 +12,10 @@ from paw.dashboard.picture import Health, Repository, Row
 from paw.errors import PawError
 from paw.ops import board, queue
 from paw.review.patch import visible
+from paw.state.model import Task
 from paw.status import wording
 from paw.status.agents import AgentStatus
-from paw.system.text import jsonable, plain
+from paw.system.text import jsonable, one_line, plain
 from paw.web.app import has_hung_up
 from paw.web.calls import Call
 from paw.web.jobs import Jobs
@@ -68,9 +69,10 @@ class Board:
         picture = self._feeds.picture
         if not picture:
             return None
+        tasks = {repository: repository.project.tasks.items() for repository in picture.sessions}
         return {
             "repositories": [_repository(*session) for session in picture.sessions.items()],
-            "rows": [_row(row) for row in picture.rows],
+            "rows": [_row(row, tasks[row.repository]) for row in picture.rows],
             "jobs": jsonable(self._jobs.listed()),
             "trouble": plain(self._feeds.trouble),
         }
@@ -89,7 +91,8 @@ def _repository(repository: Repository, health: Health) -> dict[str, Any]:
     }
 
 
-def _row(row: Row) -> dict[str, Any]:
+def _row(row: Row, tasks: Mapping[str, Task]) -> dict[str, Any]:
+    task = tasks.get(row.agent.id) if row.agent else None
     questions = [{"key": key, "text": plain(question.text)} for key, question in row.questions.items()]
     return {
         "key": row.key,
@@ -97,6 +100,7 @@ def _row(row: Row) -> dict[str, Any]:
         "label": visible(row.label),
         "state": row.state,
         "remark": plain(_remark(row.status) if row.status else row.remark),
+        "task": one_line(task.prompt, 140) if task else "",
         "since": row.since,
         "urgent": row.urgent,
         "cli": row.cli,

@@ -59,7 +59,7 @@ def rows():
 
 def _commit_20000_lines(world, branch, files):
     text = "".join(f"def step_{line}(value): return value + {line}\n" for line in range(20_000 // files))
-    world.commit({f"new/f{number}.py": text for number in range(files)}, world.agents()[branch]["worktree_path"])
+    world.commit({f"{branch}/f{number}.py": text for number in range(files)}, world.agents()[branch]["worktree_path"])
 
 
 def _row(work, milliseconds, most):

@@ -4,42 +4,34 @@
 // each piece of news. With `move` it takes another address of its own, and `close` is called when it goes.
 
 import { here } from "./addresses.js";
-import { attemptsView } from "./attempts.js";
 import { boardView } from "./board/view.js";
-import { conflictView } from "./conflict.js";
 import { el, fill } from "./dom.js";
 import { askAgain, follow, listen, live } from "./live.js";
-import { mapView } from "./map.js";
-import { queueView } from "./queue.js";
-import { reviewView } from "./review/view.js";
 import { enter } from "./server.js";
 import { connectionBanner, lockedOut } from "./shell/connection.js";
 import { header } from "./shell/header.js";
 import { useKeys } from "./shell/keys.js";
 import { tray } from "./shell/tray.js";
 
-const VIEWS = new Map([
-  ["board", boardView],
-  ["review", reviewView],
-  ["map", mapView],
-  ["conflict", conflictView],
-  ["queue", queueView],
-  ["attempts", attemptsView],
-]);
-
+const views = new Map([["board", boardView]]);
 const main = el("main");
 let view = null;
 let viewName = null;
 
+async function loadOtherViews() {
+  const { OTHER_VIEWS } = await import("./other_views.js");
+  for (const [name, make] of OTHER_VIEWS) views.set(name, make);
+}
+
 function showView() {
   const [given, ...parts] = here();
-  const name = VIEWS.has(given) ? given : "board";
+  const name = views.has(given) ? given : "board";
   if (name === viewName && view.move) {
     view.move(...parts);
     return;
   }
   view?.close?.();
-  view = VIEWS.get(name)(...parts);
+  view = views.get(name)(...parts);
   viewName = name;
   fill(main, view.element);
   useKeys(view.keys ?? []);
@@ -51,6 +43,7 @@ function update() {
     view.update();
   } else if (live.board) {
     showView();
+    requestAnimationFrame(() => setTimeout(loadOtherViews));
   } else if (live.connection === "locked" && !main.firstChild) {
     fill(main, lockedOut());
   }
@@ -61,10 +54,12 @@ addEventListener("hashchange", async () => {
     await enter();
     askAgain();
   }
+  if (views.size === 1) await loadOtherViews();
   if (live.board) showView();
 });
 
 await enter();
+if (here()[0] && here()[0] !== "board") await loadOtherViews();
 document.body.append(header(), connectionBanner(), main, tray());
 listen(update);
 follow();

@@ -69,6 +69,7 @@ export class List {
 
 function cells(row, repository) {
   const agent = row.agent;
+  const said = agent?.last_words || row.task;
   return [
     stateIcon(row),
     el(
@@ -85,7 +86,7 @@ function cells(row, repository) {
       "span.row-said",
       {},
       row.remark && el("span.remark", {}, row.remark),
-      agent?.last_words && el("span", {}, agent.last_words),
+      said && el("span", {}, said),
     ),
     el("span.row-state", {}, stateLook(row).name, " ", ago(row.since)),
     el("span.row-spent", {}, agent?.tokens ? `${agent.tokens} tokens` : row.cli),
