@@ -229,6 +229,24 @@ def test_a_task_goes_to_another_host_and_is_followed_there(world, box, served, t
     tab.wait_for_selector(".group:has-text('Out of reach') .row:has-text('box is out of reach')")
 
 
+def test_the_map_shows_who_breaks_together_and_a_request_is_pushed(world, served, tab):
+    world.git("clone", "-q", "--bare", world.repo, world.base / "origin.git")
+    world.git("remote", "add", "--fetch", "origin", world.base / "origin.git")
+    world.configure('[supervisor]\ntest_command = "! ls a.txt b.txt"\n[land]\nahead = true')
+    for name, tree in zip("ab", world.start("a", "b"), strict=True):
+        world.commit({f"{name}.txt": "work\n"}, tree)
+        world.run(".git-paw/scripts/broker.sh", "done", cwd=tree)
+    tab.goto(served.address)
+    tab.click(".tabs >> text=Map")
+    tab.click("li:has-text('a fails the gates together with b') >> text=Output")
+    tab.wait_for_selector("dialog .gate-output:has-text('b.txt')")
+    tab.click("dialog >> text=Close")
+    tab.click(".node:has-text('a:')")
+    tab.click(".detail >> text=Pull request")
+    tab.click("dialog >> text=Test and push")
+    tab.wait_for_selector(".row:has(strong:text-is('a')):has-text('pushed')")
+
+
 @contextmanager
 def serving(server):
     with server:

@@ -1,5 +1,6 @@
 """The page's calls, on real repositories."""
 
+import base64
 import os
 
 import pytest
@@ -34,6 +35,7 @@ def test_a_review_is_read_a_page_at_a_time_and_shares_its_comments_with_the_term
     agent = crew.add("a", {"long.py": "x = 1\n" * (PAGE_ROWS + 10)})
     world.git("mv", "old.py", "new.py", cwd=agent.path)
     world.write({"new.py": LINES.replace("= 20", "= 'twenty'"), odd: "a\u202eb"}, agent.path)
+    (agent.worktree / "logo.PNG").write_bytes(bytes(range(256)))
     world.git("add", "-A", cwd=agent.path)
     world.git("commit", "-qm", "More", cwd=agent.path)
     page = served.enter()
@@ -48,6 +50,9 @@ def test_a_review_is_read_a_page_at_a_time_and_shares_its_comments_with_the_term
     assert len(first["rows"]) == PAGE_ROWS and last["rows"][-1]["new"]["number"] == PAGE_ROWS + 10 and not last["next"]
     side = rows_of(page, ends, files[":*␊<FF>.txt"])["rows"][1]["new"]
     assert text_of(side) == "a<U+202E>b" and side["unended"]
+
+    images = page("images", **ends, old_path="logo.PNG", path="logo.PNG")
+    assert images["new"]["address"] == "data:image/png;base64," + base64.b64encode(bytes(range(256))).decode()
 
     page("comment", **ends, path="new.py", line=19, last_line=21, text="Why?")
     page("comment", **ends, path="old.py", line=20, last_line=20, removed_from=ends["before"], text="Keep it")
