@@ -1,5 +1,6 @@
 """The one check by which work is declared done. Every door goes through it, since `land` trusts `Agent.done_tip`."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,8 @@ def prepared(
     agent = project.agents.get(letter.sender) if says_done(letter.envelope) else None
     if agent and tip is None:
         tip = finished_tip(project, agent)
+    if agent and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", tip or ""):
+        raise PawError(f"the host of {agent.label} named no commit as finished")
 
     def write() -> int:
         with project.db.transaction():

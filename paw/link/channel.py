@@ -1,5 +1,6 @@
 """Calls in both directions over one pair of pipes, as lines of JSON. Each call is served in a thread of its own."""
 
+import errno
 import itertools
 import json
 import logging
@@ -27,6 +28,7 @@ class Fault(PawError):
     """A disk or the database failed, so the same call may well work later."""
 
 
+_PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 _ERRORS = {kind.__name__: kind for kind in (PawError, UsageError, Forbidden, Unreachable, Fault)}
 
 
@@ -71,8 +73,10 @@ def answer(serve: Callable[[], Any]) -> Message:
     except PawError as error:
         kind = next(kind.__name__ for kind in type(error).__mro__ if kind.__name__ in _ERRORS)
         return {"error": str(error), "kind": kind}
-    except (OSError, sqlite3.Error) as error:
+    except sqlite3.OperationalError as error:
         return {"error": str(error), "kind": "Fault"}
+    except OSError as error:
+        return {"error": str(error), "kind": "Fault" if error.errno in _PASSING else "PawError"}
     except Exception as error:
         logging.exception("a call over the link failed")
         return {"error": f"{type(error).__name__}: {error}", "kind": "PawError"}
@@ -93,6 +97,7 @@ class Channel:
         self.silence = silence
         self._lines = lines
         self._output = output
+        os.set_blocking(output, False)  # a write to a link that has fallen silent would never end
         self._serve = serve
         self._writing = threading.Lock()
         self._numbers = itertools.count()
@@ -124,9 +129,7 @@ class Channel:
                 elif waiting := self._replies.get(message.get("reply", -1)):
                     waiting.put(message)
         finally:
-            self.closed.set()
-            for waiting in list(self._replies.values()):
-                waiting.put(None)
+            self._close()
 
     def finish(self, seconds: float) -> None:
         """Let the calls that are being served come to their end."""
@@ -135,9 +138,15 @@ class Channel:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def let_go(self) -> None:
-        """Wait until nothing is being written, so that the descriptor may be closed. Its reader must have gone."""
+        """Wait until nothing is being written, so that the descriptor may be closed."""
+        self._close()
         with self._writing:
-            self.closed.set()
+            pass
+
+    def _close(self) -> None:
+        self.closed.set()
+        for waiting in list(self._replies.values()):
+            waiting.put(None)
 
     def _messages(self) -> Iterator[Message]:
         while (line := self._lines.read(self.silence)) is not None:
@@ -164,13 +173,15 @@ class Channel:
         with suppress(Unreachable):
             try:
                 self._send({"reply": message["call"], **reply})
-            except UsageError as too_large:
-                self._send({"reply": message["call"], "error": str(too_large)})
+            except (UsageError, TypeError, ValueError) as unsendable:
+                self._send({"reply": message["call"], "error": str(unsendable)})
 
     def _keep_beating(self) -> None:
+        pause = 0.25  # short at first, since the greeting may shorten `silence`
         with suppress(Unreachable):
-            while not self.closed.wait(self.silence / 4):
+            while not self.closed.wait(pause):
                 self._write(b"\n")
+                pause = min(pause * 2, self.silence / 4)
 
     def _send(self, message: Message) -> None:
         line = json.dumps(message).encode() + b"\n"
@@ -179,10 +190,16 @@ class Channel:
         self._write(line)
 
     def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        poll = select.poll()
+        poll.register(self._output, select.POLLOUT)
         with self._writing:
-            if self.closed.is_set():
-                raise Unreachable("the connection was lost")
-            try:
-                write_all(self._output, data)
-            except OSError as error:
-                raise Unreachable("the connection was lost") from error
+            while rest:
+                if self.closed.is_set():
+                    raise Unreachable("the connection was lost")
+                try:
+                    rest = rest[os.write(self._output, rest) :]
+                except BlockingIOError:
+                    poll.poll(250)
+                except OSError as error:
+                    raise Unreachable("the connection was lost") from error

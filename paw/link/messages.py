@@ -82,7 +82,6 @@ class Seen(NamedTuple):
     exit_code: int | None
     reply: Said
     ports: Mapping[str, int]
-    tip: str
 
 
 class Ending(NamedTuple):

@@ -56,7 +56,8 @@ def ask(project: Project, call: Call, hung_up: Callable[[], bool]) -> Any:
         return stored.reply if stored else None
 
     def is_in_vain() -> bool:
-        return hung_up() or not project.holder(LOCK)
+        """Say whether no reply can come. A new connection may have taken over at once, and dropped the call."""
+        return hung_up() or not project.holder(LOCK) or not calls.get(call.id)
 
     calls.put(call.id, call)
     project.db.until(reply, PATIENCE_SECONDS if call.can_wait else CALL_SECONDS, is_in_vain)

@@ -1,6 +1,7 @@
 """Turns typed values into JSON and back. A host is not trusted, so what comes back must fit its annotation."""
 
 import math
+import re
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from paw.errors import PawError
 from paw.state.caller import Caller
 from paw.state.model import Agent, Session
+
+LARGEST_INT = 2**63  # that the database holds
+LONGEST_SECONDS = 9e9  # as good as for ever, and still a date, and a time for which a thread can wait
+_HALF_PAIRS = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # cannot be written out. The others stand for raw bytes
 
 FindAgent = Callable[[str], Agent | None]  # by uid
 
@@ -55,6 +60,8 @@ def decode(kind: Any, value: Any, find: FindAgent | None = None) -> Any:
         return value
     if origin in (list, Sequence, Iterable):
         return _sequence(args[0], value, find)
+    if origin is tuple and args[-1] is ...:
+        return tuple(_sequence(args[0], value, find))
     if origin is tuple:
         _require(isinstance(value, list) and len(value) == len(args), kind)
         return tuple(decode(item_kind, item, find) for item_kind, item in zip(args, value, strict=True))
@@ -70,11 +77,13 @@ def _plain(kind: Any, value: Any) -> Any:
     if kind is Path:
         return Path(_plain(str, value))
     if kind is float:
-        _require(type(value) in (int, float) and not math.isnan(value), kind)
-    elif kind is None:
-        _require(value is None, kind)
-    else:
-        _require(type(value) is kind, kind)
+        _require(type(value) is int or (type(value) is float and not math.isnan(value)), kind)
+        return max(-LONGEST_SECONDS, min(value, LONGEST_SECONDS))
+    _require(type(value) is (type(None) if kind is None else kind), kind)
+    if kind is int:
+        _require(abs(value) < LARGEST_INT, kind)
+    if kind is str and not value.isascii():
+        return _HALF_PAIRS.sub("\ufffd", value)
     return value
 
 

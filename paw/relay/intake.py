@@ -1,7 +1,8 @@
 """On the hub: takes in a host's reports. A host speaks only for its own agents, and the rest is ignored."""
 
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,11 +21,14 @@ from paw.system.text import one_line
 
 MAX_STORE_BYTES = 64 << 20  # beyond twice what the present snapshots need
 MEASURE_SECONDS = 60
+MAX_VARIABLES = 200
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 
 
 class Intake:
     def __init__(self, project: Project, host: str) -> None:
         self.parcels = parcels.Receiver(project.folder)
+        self.strays: list[str] = []  # the uids of agents that the host has, and the hub has given up
         self._project = project
         self._host = host
         self._store = snapshots.store(project, host)
@@ -50,6 +54,8 @@ class Intake:
         """Apply a report, and return the replies to its calls, by id."""
         project = self._project
         agents = self.agents()
+        uids = {agent.uid for agent in project.agents.all()}
+        self.strays = [uid for uid in report.present if uid not in uids]
         shots = {uid: shot for uid, shot in report.shots.items() if uid in agents}
         moves = {uid: steps for uid, steps in report.moves.items() if uid in agents and steps}
         self._store_objects(report, shots, moves, agents)
@@ -57,7 +63,7 @@ class Intake:
         known = records.hosted(project).items()
         hosted = {uid: known.get(agent.id, Hosted()) for uid, agent in agents.items()}
         for uid, steps in moves.items():
-            hosted[uid] = mirror.follow(project, agents[uid], hosted[uid], steps)
+            hosted[uid] = self._follow(agents[uid], hosted[uid], steps)
         for uid in agents.keys() - set(report.present):
             hosted[uid] = self._lose(agents[uid], hosted[uid])
 
@@ -80,15 +86,24 @@ class Intake:
         for agent in self.agents().values():
             hosted = known.get(agent.id)
             if hosted and hosted.trouble:
-                followed = mirror.follow(self._project, agent, hosted, [Move(hosted.tip, "")])
+                followed = self._follow(agent, hosted, [Move(hosted.tip, "")])
                 table.update(agent.id, mirrored=followed.mirrored, trouble=followed.trouble)
+
+    def _follow(self, agent: Agent, hosted: Hosted, moves: Sequence[Move]) -> Hosted:
+        """Move an agent's branch. If git will not, that is this agent's trouble, and holds up no other."""
+        try:
+            return mirror.follow(self._project, agent, hosted, moves)
+        except PawError as error:
+            return hosted._replace(
+                tip=moves[-1].commit, trouble=f"its branch could not be moved here: {one_line(str(error), 500)}"
+            )
 
     def _store_objects(
         self, report: Report, shots: Mapping[str, Shot], moves: Mapping[str, Any], agents: Mapping[str, Agent]
     ) -> None:
         """Unpack what came with a report, and refuse it unless every commit that it names is whole."""
         project = self._project
-        if not shots and not moves:
+        if not (shots or moves or report.commits or report.snapshots):
             return
         self._compact_if_large(agents)
         held = [agent.start for agent in agents.values()]
@@ -118,7 +133,7 @@ class Intake:
         shots = records.shots(self._project)
         if shots.get(agent.id) and agent.phase != "removing":
             with suppress(PawError):
-                of_hosts.save(self._project, agent, "missing")
+                of_hosts.save(self._project, agent, of_hosts.LOST)
                 shots.delete(agent.id)
         return hosted._replace(state=records.GONE, running=False, exit_code=None, dirty=None)
 
@@ -134,16 +149,14 @@ class Intake:
             path=one_line(seen.path, 4096),
             phase=phase,
             cli=one_line(seen.cli),
-            model=seen.model,
+            model=seen.model and one_line(seen.model),
             headless=seen.headless,
             rebase=agent.rebase and phase == "creating",
             launch=seen.launch._replace(at=launched_at, homes={}),
             activity=seen.activity._replace(since=since),
         )
         project.agents.put(agent.id, agent)
-        task = project.tasks.get(agent.id)
-        if task:
-            project.tasks.update(agent.id, env={**task.env, **{name: str(port) for name, port in seen.ports.items()}})
+        self._record_ports(agent, seen.ports)
         self._record_reply(agent, old, seen.reply, clock)
         return old._replace(
             state=seen.state,
@@ -153,6 +166,18 @@ class Intake:
             active_since=seen.activity.since,
             replied_at=seen.reply.at,
         )
+
+    def _record_ports(self, agent: Agent, ports: Mapping[str, int]) -> None:
+        """Put the ports that the host has given an agent among its variables. A host replaces nothing but a number."""
+        task = self._project.tasks.get(agent.id)
+        if not task:
+            return
+        env = dict(task.env)
+        for name, port in ports.items():
+            has_room = name in env or len(env) < MAX_VARIABLES
+            if has_room and _VARIABLE.fullmatch(name) and env.get(name, "0").isdecimal():
+                env[name] = str(port)
+        self._project.tasks.update(agent.id, env=env)
 
     def _record_reply(self, agent: Agent, old: Hosted, said: Said, clock: float) -> None:
         """Keep a new reply. The person may have read one on either machine."""

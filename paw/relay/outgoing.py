@@ -85,7 +85,7 @@ class Outgoing:
         self._link.call("update", wire.encode(update))
         self._sent = now
         self._held |= wanted
-        self._letters = (self._letters & set(open_deliveries)) | {letter.delivery["id"] for letter in letters}
+        self._letters.update(letter.delivery["id"] for letter in letters)
         return bool(letters)
 
     def _mail(self, agents: Sequence[Agent], there: Sequence[Agent]) -> tuple[list[str], list[Letter]]:
@@ -94,6 +94,8 @@ class Outgoing:
         queued = [delivery for delivery in deliveries.table(self._project).all() if delivery.agent_id in ids]
         session = self._project.session
         uids = {agent.id: agent.uid for agent in there} if session and session.status == "active" else {}
+        # A host that loses an agent loses its mail too, so that goes again if the agent is launched anew.
+        self._letters &= {delivery.id for delivery in queued if delivery.agent_id in uids}
         letters = []
         size = 0
         for delivery in queued:

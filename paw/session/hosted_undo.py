@@ -1,5 +1,6 @@
 """`undo` and `forget` for work that is or was on another machine, which has the fuller checkpoints."""
 
+import shlex
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -65,8 +66,10 @@ def _if_it_answers(project: Project, host: str, name: str | None) -> list[Checkp
 
 
 def _of_host(project: Project, host: str, name: str | None) -> list[Checkpoint]:
+    """List a host's checkpoints. None may pass for one of the hub's own, which are told from them by id."""
     found = Remote(project, host).run(on_this_host, name)
-    return [checkpoint._replace(host=host) for checkpoint in found]
+    own = {checkpoint.id for checkpoint in checkpoints.listed(project)}
+    return [checkpoint._replace(host=host) for checkpoint in found if checkpoint.id not in own]
 
 
 def on_this_host(project: Project, name: str | None) -> list[Checkpoint]:
@@ -76,33 +79,44 @@ def on_this_host(project: Project, name: str | None) -> list[Checkpoint]:
 def restore(project: Project, name: str, to: str | None) -> undo.Restored:
     """Restore on the host. A former agent comes to this machine instead if `to` names the hub's own checkpoint."""
     host = host_of(project, name)
+    if not host:
+        return undo.undo(project, name, to)
     present = names.find(project.agents.all(), name)
     own = undo.of_agent(project, name)
     names_own = to is not None and any(checkpoint.id.startswith(to) for checkpoint in own)
-    if not host or (names_own and not present):
-        return undo.undo(project, name, to)
-    branch = present.branch if present else own[0].branch
+    if present and names_own:
+        raise PawError(f"that checkpoint is on this machine, and {present.branch} is on {host}; remove the agent first")
+    if present:
+        restored = Remote(project, host).run(undo.undo, present.branch, to)
+        project.agents.update_work(present.id, done_tip=None, landed=False)
+        return restored._replace(host=host)
     if names_own:
-        raise PawError(f"that checkpoint is on this machine, and {branch} is on {host}; remove the agent first")
+        restored = undo.undo(project, name, to)
+        _place(project, own[0], None)
+        return restored
     try:
-        restored = Remote(project, host).run(undo.undo, branch, to)
+        return _restore_former(Remote(project, host), own[0], to)
     except PawError as error:
-        if present:
-            raise
-        way = f"git paw undo {branch} --to {own[0].id}"
+        way = f"git paw undo {shlex.quote(own[0].branch)} --to {own[0].id}"
         raise type(error)(f"{error}\nTo restore here what this machine has of it: {way}") from error
 
-    if present:
-        project.agents.update_work(present.id, done_tip=None, landed=False)
-    else:
-        _remember(project, own[0], host)
-    return restored._replace(host=host)
 
-
-def _remember(project: Project, own: Checkpoint, host: str) -> None:
-    """Bring the branch back here too, and have its next agent go to its worktree."""
-    if not project.git.tip(own.branch):
+def _restore_former(host: Remote, own: Checkpoint, to: str | None) -> undo.Restored:
+    """Bring a removed agent's worktree back on its host. The hub is made ready first, since the link may be lost."""
+    project = host.project
+    if not host.run(on_this_host, own.branch):
+        raise PawError(f"{host.host} has no checkpoint of {own.branch}")
+    tip = project.git.tip(own.branch)
+    if tip and tip not in (own.tip, own.head):  # its next agent would take the person's commits off the branch
+        raise PawError(f"{own.branch} has been changed here since it left {host.host}; rename the branch to keep that")
+    if not tip:
         project.git("update-ref", "--create-reflog", f"refs/heads/{own.branch}", own.tip or own.head, "")
+    _place(project, own, host.host)
+    return host.run(undo.undo, own.branch, to)._replace(host=host.host)
+
+
+def _place(project: Project, own: Checkpoint, host: str | None) -> None:
+    """Record on which machine a branch's next agent finds its worktree."""
     project.table(tables.BASES, plan.Base).put(own.branch, plan.Base(own.base, host))
 
 

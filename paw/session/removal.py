@@ -168,9 +168,11 @@ def _split_starred(project: Project, agents: Sequence[Agent]) -> tuple[list[Agen
     others = []
     for agent in agents:
         current = project.agents.get(agent.id)
-        if current and current.starred:
+        if not current or current.uid != agent.uid:
+            continue
+        if current.starred:
             starred.append(current)
-        elif current:
+        else:
             others.append(current)
     return starred, others
 
