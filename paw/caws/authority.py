@@ -55,7 +55,7 @@ def entry_at(store: Store, entries: dict[str, Data], checkout: Path) -> Register
 def agent_at(project: Project, checkout: Path) -> Agent | None:
     """Return the agent that works in a checkout."""
     for agent in project.agents.all():
-        if agent.path == str(checkout):
+        if agent.worktree == checkout:
             return agent
     return None
 

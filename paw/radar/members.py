@@ -74,7 +74,7 @@ def base_commit(project: Project, member: Member, refs: Refs) -> str:
 
 def _guests(project: Project, agents: list[Agent]) -> list[Guest]:
     taken_ids = {agent.id for agent in agents}
-    taken_paths = {agent.path for agent in agents}
+    taken_paths = {agent.path for agent in agents if not agent.host}
     guests = []
     for path, entry in board.watched(project).items().items():
         if entry.agent_id in taken_ids or path in taken_paths or not os.path.exists(f"{path}/.git"):
