@@ -19,6 +19,7 @@ from typing import NamedTuple
 from paw.automation.pull_requests import held_comments
 from paw.broker.verbs import broker, docs_fetch, sweep
 from paw.cli import catalogue, dispatch
+from paw.state import tables
 from paw.state.database import Database, Table
 from tests.bench import kit
 from tests.bench.broker import fill_log
@@ -166,7 +167,8 @@ class Tour:
 
     def publish(self):
         self.world.git("clone", "-q", "--bare", "--single-branch", ".", "../origin.git")
-        self.world.git("remote", "add", "--fetch", "origin", "../origin.git")
+        self.world.git("remote", "set-url", "origin", "../origin.git")
+        self.world.git("fetch", "-q")
 
     def grow(self):
         world = self.world
@@ -181,7 +183,7 @@ class Tour:
     def hold(self, name):
         [path] = self.world.home.glob("**/git-paw/repos/*/state.db")
         comment = held_comments.Held(name, "agent-b", 1, "comment", "someone", "none", False, 0, "", "Look again")
-        Table(Database(path.parent), "jail", held_comments.Held).put(name, comment)
+        Table(Database(path.parent), tables.JAIL, held_comments.Held).put(name, comment)
 
     def govern(self):
         self.world.write({SPEC_FILE: SPEC})
