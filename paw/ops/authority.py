@@ -65,4 +65,6 @@ def require_family(project: Project, caller: Caller, agents: Sequence[Agent], ac
 def _main_checkout(project: Project | None) -> str:
     if not project:
         return "do it"
+    if project.is_hosted:
+        return "run this on the machine that coordinates the session"
     return f"run this from the main checkout, {project.root}"

@@ -4,11 +4,13 @@ Any member may write to any other, under its own name. `prompts` has the other h
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 from paw.delivery import wake
-from paw.errors import PawError, UsageError
+from paw.errors import PawError, Unreachable, UsageError
 from paw.mail import deliveries, members, topics
+from paw.ops import agents
 from paw.ops.operation import Between, once, operation
 from paw.state.caller import Caller, descendants
 from paw.state.model import SUPERVISOR
@@ -33,6 +35,9 @@ def children(project: Project, caller: Caller) -> list[str]:
     """List the ids of the caller's descendants. Every agent is the supervisor's."""
     own = project.agents.get(caller.speaker)
     found = descendants(project, own.id) if own else project.agents.all()
+    if own and project.is_hosted:
+        with suppress(Unreachable):  # only the hub has those that are queued
+            found = agents.children(project, caller, own)
     if not found:
         raise PawError(f"{caller.speaker} has added no agents")
     return [child.id for child in found]

@@ -42,6 +42,7 @@ CAN_WAIT: dict[str, Callable[[Given], Any]] = {
 # These fail while the hub is away.
 NEED_ANSWER = frozenset(
     (
+        "agents.children",
         "agents.every",
         "agents.star",
         "approvals.pending",
@@ -102,7 +103,6 @@ NEED_ANSWER = frozenset(
 # Here and below, the name of a module stands for those of its operations that do not go to the hub.
 ON_ITS_HOST = frozenset(
     (
-        "agents.children",
         "agents.find",
         "agents.mark_read",
         "caws",

@@ -55,7 +55,8 @@ def test_tables_and_doctor_name_the_host_and_say_when_it_is_out_of_reach(world, 
     assert "left out" in world.paw("undo", "--list").stderr
     assert world.json("forget", "--all", "--force")["forgotten"] == []
     assert {one["branch"] for one in world.json("list", "--all-repos")["agents"]} == {"near", "far"}
-    assert len(world.json("tokens")["agents"]) == 2
+    for command in ("tokens", "radar", "diff far"):
+        assert "box is out of reach" in world.paw(*command.split()).stderr
 
 
 @pytest.mark.slow

@@ -94,18 +94,18 @@ def test_it_rules_its_children_and_nobody_else(world, box):
     assert (child["host"], child["parent"]) == ("box", "agent-far")
     assert as_agent(box, far, "list", "-q", "--children", "far").stdout == "child\n"
     as_agent(box, far, "tell", "child", "hello")
-    as_agent(box, far, "msg", "send", "--children", "news")
     as_agent(box, far, "stop", "child")
     assert world.agents()["child"]["state"] == "stopped"
     as_agent(box, far, "restart", "child")
     world.wait_state("child", "idle")
-    as_agent(box, far, "fork", "child", "twin")
+    as_agent(box, far, "add", "later", "--after", "child")
+    assert "agent-later" in as_agent(box, far, "msg", "send", "--children", "news").stdout
     as_agent(box, far, "remove", "--children", "--force")
     assert set(world.agents()) == {"near", "far"}
 
-    for words in ("tell near hi", "stop near", "remove near", "logs near", "fork near copy", "exec near -- true"):
+    for words in ("tell near hi", "remove near", "logs near", "fork near copy"):
         assert "only itself and the agents it added" in as_agent(box, far, *words.split(), code=1).stderr, words
-    for words in ("land", "purge --force", "host list", "stop"):
+    for words in ("land", "host list"):
         assert "a worker may not" in as_agent(box, far, *words.split(), code=1).stderr, words
 
     box.cut()

@@ -6,7 +6,7 @@ answers no prompt: answer one in its pane, with `git paw attach AGENT`.
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import context, options, terminal
+from paw.cli import absent_hosts, context, options, terminal
 from paw.ops import approvals
 from paw.system.text import age
 
@@ -23,6 +23,7 @@ def run(args: Namespace) -> None:
     project, caller = context.find()
     session = args.session or (project.session.name if project.session else project.session_name)
     if args.pending:
+        absent_hosts.warn(project, project.agents.all(), "its agents may be waiting too")
         _show_pending(args, session, approvals.pending(project, caller)[: args.limit])
         return
     entries = []

@@ -3,7 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import context, file_names, options, terminal
+from paw.cli import absent_hosts, context, file_names, options, terminal
 from paw.ops import agents, changes
 
 
@@ -19,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     project, caller = context.find()
     agent = agents.find(project, caller, args.agent)
+    absent_hosts.warn(project, [agent], "this is the last of its work that arrived")
     paths = [file_names.from_top(project, agent, name) for name in args.paths]
     if args.json:
         terminal.emit(changes.summary(project, caller, agent, not args.stat, args.since_review, paths))

@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 
 from paw.checkpoints import retention
 from paw.checkpoints.checkpoints import Checkpoint
-from paw.cli import context, options, terminal
+from paw.cli import absent_hosts, context, options, terminal
 from paw.errors import UsageError
 from paw.ops import checkpoints
 from paw.state.project import Project
@@ -30,6 +30,7 @@ def run(args: Namespace) -> None:
         raise UsageError("name branches or checkpoints, or pass --all; `git paw doctor --disk` lists what is kept")
     project, caller = context.find()
     doomed = checkpoints.choose(project, caller, args.names)
+    absent_hosts.warn(project, project.agents.all(), "the checkpoints there stay")
     if doomed and not args.force:
         _ask(project, args, doomed)
     freed = checkpoints.forget(project, caller, doomed)

@@ -23,6 +23,8 @@ def run(args: Namespace) -> None:
     if args.json:
         terminal.emit(place)
     else:
-        if place.host:
+        if place.host and project.is_hosted:
+            terminal.warn(f"this is on {place.host}")
+        elif place.host:
             terminal.warn(f"this is on {place.host}; `git paw exec {args.agent}` opens a shell there")
         sys.stdout.buffer.write(os.fsencode(place.worktree_path) + b"\n")  # byte for byte, since a shell reads it

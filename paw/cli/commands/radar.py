@@ -5,7 +5,7 @@ Nothing is changed in any worktree. Exits with 1 if anything conflicts, or break
 
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import context, options, terminal
+from paw.cli import absent_hosts, context, options, terminal
 from paw.mail import board
 from paw.ops import changes
 from paw.radar.compare import Finding, Report
@@ -22,6 +22,7 @@ def run(args: Namespace) -> int:
     project, caller = context.find()
     report = changes.radar(project, caller)
     compared, slow = changes.coverage(project, caller)
+    absent_hosts.warn(project, project.agents.all(), "the last of its work that arrived was compared")
     for branch, problem in report.unread.items():
         terminal.warn(f"only the commits of {branch} were checked: {problem}")
     if slow:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from paw.ai_clis.transcripts.tokens import Usage
-from paw.cli import context, options, terminal
+from paw.cli import absent_hosts, context, options, terminal
 from paw.ops import tokens
 from paw.status.tokens import Count
 
@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     project, caller = context.find()
     bill = tokens.count(project, caller, args.agent)
+    absent_hosts.warn(project, [one.agent for one in bill.agents], "its agents' last counts are shown")
     entries = []
     rows = []
     for agent, count, cost in bill.agents:

@@ -7,9 +7,8 @@ import shlex
 import time
 from argparse import ArgumentParser, Namespace
 
-from paw.cli import context, options, terminal
+from paw.cli import absent_hosts, context, options, terminal
 from paw.errors import UsageError
-from paw.link import gathering
 from paw.ops import checkpoints
 from paw.session import undo
 from paw.state.caller import Caller
@@ -70,8 +69,7 @@ def _described(restored: undo.Restored) -> str:
 
 def _list(project: Project, caller: Caller, args: Namespace) -> None:
     found = checkpoints.listed(project, caller, args.agent)
-    for reason in gathering.out_of_reach(project, project.agents.all()):
-        terminal.warn(f"the checkpoints of a host are left out, since {reason}")
+    absent_hosts.warn(project, project.agents.all(), "the checkpoints there are left out")
     if args.json or not found:
         terminal.answer(args, {"checkpoints": found}, "No checkpoints.")
         return
