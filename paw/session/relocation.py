@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from paw.checkpoints import git_state
-from paw.link import calls
+from paw.link import calls, records
 from paw.panes import live
 from paw.session import machine, stopping
 from paw.state.location import Place
@@ -21,13 +21,16 @@ def follow(moved: Relocated, take_over: bool = False) -> Project:
     with project.lock():
         if not take_over:
             machine.require_ours(project)
-        for agent in project.agents.all():
-            if agent.host:  # its worktree has not moved, and its link starts again from the new place
-                calls.end_link(project, agent.host)
-                continue
-            path = _new_path(project, moved.old, agent.worktree)
-            project.agents.update(agent.id, path=str(path))
-        stopping.end_session(project, live.look(project))
+        agents = project.agents.all()
+        for agent in agents:
+            if not agent.host:
+                path = _new_path(project, moved.old, agent.worktree)
+                project.agents.update(agent.id, path=str(path))
+        # No link can start until the move is recorded. Nothing on a host holds the old paths, so it is left alone.
+        here = live.look(project)
+        stopping.end_session(project, here._replace(views=[view for view in here.views if not view.agent.host]))
+        for host in records.links(project).items():
+            calls.end_link(project, host)
         _repair_worktrees(project, moved.old)
         project.register()
     return Project.find()
