@@ -120,10 +120,13 @@ def _ask(project: Project, host: str, request: Any) -> Any:
 
 
 def _connect(project: Project, host: str) -> tuple["socket.socket", str]:
-    """Connect to a host's link process, starting it if need be. Also return its secret."""
+    """Connect to a host's link process, starting it if need be. Also return its secret.
+
+    One that runs an earlier build is replaced, since its host could not run this build's calls.
+    """
     import socket
 
-    from paw.link import transport
+    from paw.link import build_copy, transport
 
     transport.configured(project.config, host)
     deadline = time.monotonic() + START_SECONDS
@@ -131,13 +134,18 @@ def _connect(project: Project, host: str) -> tuple["socket.socket", str]:
     with project.db.listen() as bell:
         while time.monotonic() < deadline:
             link = records.links(project).get(host)
-            if link and os.path.exists(link.socket):
+            if link and link.made_at < build_copy.made_at():
+                if project.holder(records.lock_name(host)) == link.pid:
+                    with suppress(ProcessLookupError):
+                        os.kill(link.pid, signal.SIGTERM)
+                    next_start = 0.0
+            elif link and os.path.exists(link.socket):
                 connection = socket.socket(socket.AF_UNIX)
                 if not connection.connect_ex(link.socket):
                     return connection, link.secret
                 connection.close()
             if time.monotonic() >= next_start:  # one that was just ending may have kept the first from starting
                 ensure_link(project, host)
-                next_start = time.monotonic() + 2
+                next_start = time.monotonic() + 1
             bell.wait(0.5)
     raise Unreachable(f"the link to {host} did not start; see {project.folder}/hosts/{host}/link.log")

@@ -17,6 +17,8 @@ class Link(NamedTuple):
     secret: str
     connected: bool = False
     trouble: str = ""  # why it is not
+    pid: int = 0
+    made_at: float = 0.0  # of the build that it runs
 
 
 class Hosted(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import paw
 from paw.errors import PawError, Unreachable
-from paw.link import channel, records, transport, wire
+from paw.link import build_copy, channel, records, transport, wire
 from paw.link.calls import Request
 from paw.relay import chores
 from paw.relay.connection import Connection, connect
@@ -126,6 +126,7 @@ class _Link:
 
     def _record(self) -> None:
         link = records.Link(self._listener.getsockname(), self._secret, bool(self._connection), self._trouble)
+        link = link._replace(pid=os.getpid(), made_at=build_copy.made_at())
         records.links(self._project).put(self._host, link)
 
     def _accept(self) -> None:
