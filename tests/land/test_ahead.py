@@ -99,6 +99,17 @@ def test_it_is_on_only_where_asked_for_or_sandboxed(crew):
 
 
 @pytest.mark.slow
+def test_unasked_it_runs_inside_the_sandbox(world, crew):
+    if world.run("sh", "-c", "bwrap --ro-bind / / true", code=None).returncode:
+        pytest.skip("bubblewrap cannot run here")
+    crew.gate(None, "[sandbox]\nenabled = true\n[land]\nslots = 2", test_command='[ -n "$GIT_PAW_SANDBOX" ]')
+    crew.add("a")
+    crew.add("b")
+    crew.catch_up()
+    assert crew.verdicts() == {"a": "passed", "b": "passed"} and crew.land().gate_runs == 0
+
+
+@pytest.mark.slow
 def test_a_land_that_had_to_wait_mentions_it_once(world, crew):
     crew.gate(NO_BAD)
     crew.project.update_session(status="stopped", broker=True)

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from paw.land import landings
@@ -31,6 +32,7 @@ mkdir -p out && cp src/* out/ && [ -e out/core ] || exit 2
 """
 # Fails on the run whose number is in the file `flake`, and leaves a process behind that spoils later runs.
 GATE = """\
+! rm "$HOME/move" 2>/dev/null || meddle
 run=1; until mkdir "$HOME/runs/$run" 2>/dev/null; do run=$((run + 1)); done
 [ $run != "$(cat "$HOME/flake")" ] && sh check; code=$?
 (while touch litter; do sleep 0.05; done) >/dev/null 2>&1 &
@@ -85,6 +87,9 @@ class Run:
     def meanwhile(self):
         """What happens between the agents' finishing and the landing."""
 
+    def just_before_landing(self):
+        """What is to happen during the landing."""
+
     def round(self):
         chance = self.random
         agents = [self.add() for _ in range(chance.randint(1, 3))]
@@ -98,23 +103,26 @@ class Run:
         target_passed = self.passes_in_a_fresh_clone()
 
         self.flake_at(chance.randint(0, 4))
+        self.just_before_landing()
         landing = self.crew.land(*agents, squash=chance.random() < 0.3)
+        (self.world.home / "move").unlink(missing_ok=True)
         assert not any(self.is_good(one.branch) for one in landing.rejected), landing
         good = [agent.branch for agent in agents if self.is_good(agent.branch)]
         assert landing.landed == (good if target_passed else []), landing
         assert bool(landing.target_failure) != target_passed, landing
         if landing.landed:
             assert self.passes_in_a_fresh_clone(), landing
-            if chance.random() < 0.2:
+            if chance.random() < 0.2 and self.crew.tip() == landing.head:
                 landings.undo(self.crew.project)
 
 
 class RunAhead(Run):
-    """Tests ahead in several slots, while that and `verify` are killed and the target moves."""
+    """Tests ahead in several slots, while that and `land` are killed and the target moves."""
 
     def __init__(self, world, project, monkeypatch, seed):
         super().__init__(world, project, monkeypatch, seed, f"ahead = true\nslots = {seed % 4 + 1}")
         project.update_session(status="active")
+        world.program("meddle", f"cd {world.repo} && echo $$ >meddled && git add meddled && git commit -qm Meddle")
         self.background = []
 
     def add(self):
@@ -136,16 +144,35 @@ class RunAhead(Run):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
+    def kill_a_landing(self):
+        before = self.crew.tip()
+        self.kill(self.begin("land"))
+        wait_for(lambda: not self.is_merging())  # git finishes its checkout
+        if self.crew.tip() != before:
+            assert self.passes_in_a_fresh_clone()
+            landings.undo(self.crew.project)
+
+    def is_merging(self):
+        running = [process.info for process in psutil.process_iter(["cwd", "cmdline"])]
+        return any(one["cwd"] == str(self.world.repo) and "--ff-only" in (one["cmdline"] or ()) for one in running)
+
+    def just_before_landing(self):
+        if self.random.random() < 0.5:
+            for process in self.background:  # or its gate could commit while `land` has the index
+                process.terminate()
+                process.wait()
+            (self.world.home / "move").touch()
+
     def meanwhile(self):
         chance = self.random
-        for event in chance.sample(["finished", "killed", "verify killed", "moved", "under way"], 3):
+        for event in chance.sample(["finished", "killed", "land killed", "moved", "under way"], 3):
             self.flake_at(chance.randint(0, 3))
             if event == "finished":
                 worker.catch_up(Project.find(self.world.repo))
             elif event == "killed":
                 self.kill(self.begin("__ahead"))
-            elif event == "verify killed":
-                self.kill(self.begin("verify"))
+            elif event == "land killed":
+                self.kill_a_landing()
             else:
                 self.begin("__ahead")
             if event == "moved":
