@@ -4,6 +4,7 @@ import itertools
 import tempfile
 import time
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from paw.branches import regenerated, squashes
 from paw.branches.merge_results import Clash, Merge
 from paw.hosts import host
 from paw.mail import board
-from paw.radar import members
+from paw.radar import footprints, members
 from paw.radar.members import Member, Refs
 from paw.radar.trial_merge import Span, Store
 from paw.state import groups
@@ -88,6 +89,7 @@ class _AgainstBase(NamedTuple):
 
     member: Member
     commit: str
+    base: str
     files: frozenset[str]  # those that it would change: the member's own
     conflict: Finding | None
     attributes: str  # the tree whose `.gitattributes` would apply to a branch that lands after it
@@ -143,6 +145,7 @@ class Radar:
         self._project = project
         self.store = Store(project, folder)
         self.snapshots = host.of(project).snapshots(self.store.git, folder)
+        self._footprint = lru_cache(2048)(partial(footprints.read, self.store.git))
         self._grafts: dict[str, tuple[str, str, str]] = {}  # by member: a tip, a base, and what stands for that base
 
     def look(self, member: Member) -> None:
@@ -223,7 +226,7 @@ class Radar:
             conflict = self._conflict(merge, (member.branch, member.base), [member.id])
             edits_attributes = any(file.rpartition("/")[2] == ".gitattributes" for file in files)
             attributes = merge.tree if edits_attributes else base
-            found.append(_AgainstBase(member, commit, files, conflict, attributes))
+            found.append(_AgainstBase(member, commit, base, files, conflict, attributes))
         return found
 
     def _against_each_other(
@@ -231,8 +234,10 @@ class Radar:
     ) -> tuple[list[Finding], list[Finding]]:
         """Return the conflicts and the overlaps. `known` has the keys of the conflicts with a base."""
         is_muted = patterns.matcher(self._project.config.radar.ignore)
-        every_pair = itertools.combinations(works, 2)
-        pairs = [(one, other) for one, other in every_pair if not members.are_rivals(one.member, other.member)]
+        pairs = []
+        for one, other in itertools.combinations(works, 2):
+            if not members.are_rivals(one.member, other.member) and self._may_meet(one, other):
+                pairs.append((one, other))
         merges = self.store.merges({(one.commit, other.commit): one.attributes for one, other in pairs})
         conflicts = []
         overlaps = []
@@ -251,6 +256,16 @@ class Radar:
             elif shared:
                 overlaps.append(overlap)
         return conflicts, overlaps
+
+    def _may_meet(self, one: _AgainstBase, other: _AgainstBase) -> bool:
+        """Say whether only a merge can tell. Two that land cleanly on one base, in different places, need none."""
+        if one.conflict or other.conflict or not one.files.isdisjoint(other.files):
+            return True
+        if len({one.base, other.base, one.attributes, other.attributes}) > 1:
+            return True
+        ours = self._footprint(one.commit, one.base, one.files)
+        theirs = self._footprint(other.commit, other.base, other.files)
+        return not ours.is_apart_from(theirs)
 
     def _conflict(self, merge: Merge, branches: tuple[str, str], ids: Sequence[str]) -> Finding | None:
         """Describe what does not merge, leaving out the files that the config mutes."""

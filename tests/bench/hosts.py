@@ -48,6 +48,7 @@ def rows():
         yield from _idle(project, ssh)
         yield kit.against_python("list, 100 agents on 4 hosts", world, kit.command(world, [*PAW, "list"]), 8)
         yield _warning(world, project, near, ", 100 agents")
+        yield _unbounded("radar on demand, 100 agents", f"{kit.timed(lambda: world.paw('radar')):.1f} s")
         yield kit.limit("TCP connections to a host", max(server.connections() for server in servers), 1, "each")
 
 
@@ -101,7 +102,11 @@ def _idle(project, ssh):
     yield kit.limit("Idle hub, 100 agents on 4 hosts", sum(used.values()), 2, "% of a core")
     for name, pids in parts.items():
         memory = sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1e6
-        yield kit.Row(f"  of that, {name}", f"{used[name]:.2f} %, {memory:.0f} MB", "", "", True)
+        yield _unbounded(f"  of that, {name}", f"{used[name]:.2f} %, {memory:.0f} MB")
+
+
+def _unbounded(work, measured):
+    return kit.Row(work, measured, "", "none", True)
 
 
 def _name(number):

@@ -6,6 +6,7 @@ import pytest
 
 from paw.mail import board
 from paw.radar import compare
+from paw.radar.trial_merge import Store
 from tests.land.radar_kit import enlist, text
 
 
@@ -182,3 +183,31 @@ def test_looking_adds_nothing_to_the_lfs_store(world, project):
         world.write({"model.bin": tree.name}, tree)
     assert verdict(project) == {("feat/a", "feat/b"): ["model.bin"]}
     assert not list(project.common.glob("lfs/objects/*"))
+
+
+def test_work_in_different_places_is_not_merged_in_pairs(world, project, pair, monkeypatch):
+    a, b = pair
+    world.commit({"app.py": text(l2="a"), "new/one.py": "1"}, a)
+    world.write({"lib/util.py": text(l1="b"), "new/two.py": "2"}, b)
+    merged = []
+    merges = Store.merges
+    monkeypatch.setattr(Store, "merges", lambda store, pairs: merged.extend(pairs) or merges(store, pairs))
+    assert verdict(project) == {}
+    assert [base for _, base in merged] == [project.git.tip("main")] * 2
+
+
+@pytest.mark.parametrize("case", ["a file where a folder is", "a moved folder", "a change taken back"])
+def test_work_on_different_files_can_still_conflict(world, project, pair, case):
+    a, b = pair
+    if case == "a file where a folder is":
+        world.write({"new": "a"}, a)
+        world.write({"new/deep/file": "b"}, b)
+    elif case == "a moved folder":
+        (a / "lib").rename(a / "library")
+        world.write({"lib/more.py": "b"}, b)
+    else:
+        world.commit({"app.py": text(l5="shared")}, a)
+        world.git("merge", "feat/a", cwd=b)
+        world.write({"app.py": text(), "other.py": ""}, a)
+        world.write({"app.py": text(l5="b")}, b)
+    assert list(verdict(project)) == [("feat/a", "feat/b")]
