@@ -7,7 +7,7 @@ rebased or reset it. A plain merge would bring both kinds back.
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from paw.branches import committer, skipped_hooks, squashes
+from paw.branches import committer, skipped_hooks, squashes, unsigned
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
@@ -79,7 +79,8 @@ def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     refused = graph.keys() & skipped_hooks.refusals(project).items().keys()
     if tip in refused:  # nothing mends it yet, so the hooks will be asked again
         refused = set()
-    must_replay = bool(dropped or refused or by_git_paw)
+    from_hosts = graph.keys() & unsigned.table(project).items().keys()
+    must_replay = bool(dropped or refused or by_git_paw or from_hosts)
     return History(own, parts, dropped, must_replay, must_squash=not refused.isdisjoint(own))
 
 
@@ -147,7 +148,7 @@ def made_by(project: Project, agent: Agent) -> set[str]:
         rebased = move.reason.startswith("rebase") and not move.reason.endswith(move.commit)
         if merged or rebased or move.reason.startswith(_MADE_HERE):
             made.add(move.commit)
-    return made
+    return made | unsigned.copies_of(project, made)
 
 
 def last_made(project: Project, agent: Agent) -> str | None:

@@ -30,8 +30,18 @@ def folder_of(store: Store, name: str, entry: Data) -> str:
         return folder
     for agent in store.project.agents.all():
         if agent.branch == entry.get("branch"):
-            return agent.path
+            return str(agent.worktree)
     return folder
+
+
+def place_of(project: Project, folder: str) -> str | None:
+    """Say where a registered worktree is, or None if it is gone. A remote agent's is on its host."""
+    if os.path.isdir(folder):
+        return folder
+    agent = agent_at(project, Path(folder))
+    if agent and agent.host:
+        return agent.place
+    return None
 
 
 def folders(store: Store, entries: dict[str, Data]) -> dict[str, str]:

@@ -3,7 +3,6 @@
 A binding has two sides, which are written together: the registry names the spec, and the spec names the worktree.
 """
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -26,9 +25,9 @@ def holders(store: Store, entries: dict[str, Data], spec_id: str) -> dict[str, s
     """Map the names of the worktrees that still exist and are bound to a spec to their folders."""
     found = {}
     for name in bound_to(entries, spec_id):
-        folder = authority.folder_of(store, name, entries[name])
-        if os.path.isdir(folder):
-            found[name] = folder
+        place = authority.place_of(store.project, authority.folder_of(store, name, entries[name]))
+        if place:
+            found[name] = place
     return found
 
 

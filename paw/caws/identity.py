@@ -33,8 +33,8 @@ def session() -> Data:
     return {"session_id": f"user-{user}", "platform": "none"}
 
 
-def actor(kind: str | None = None, name: str | None = None) -> Data:
-    """Describe the caller for the audit log."""
-    own = session()
+def actor(kind: str | None = None, name: str | None = None, agent_id: str | None = None) -> Data:
+    """Describe the caller for the audit log. `agent_id` is that of an agent whose call another process carries out."""
+    own = session_of(agent_id) if agent_id else session()
     usual = "agent" if run_by_agent() or own["platform"] != "none" else "human"
     return {"kind": kind or usual, "id": name or own["session_id"], **own}

@@ -193,7 +193,7 @@ def _snapshot(store: Store, log_bytes: int | None) -> Contents:
         specs=all_specs.valid,
         waivers=all_waivers.valid,
         worktrees=worktrees,
-        gone=[name for name, folder in folders.items() if not os.path.isdir(folder)],
+        gone=[name for name, folder in folders.items() if not authority.place_of(store.project, folder)],
         malformed=malformed,
         names=os.listdir(store.root / ".caws"),
         unignored=(),

@@ -85,8 +85,20 @@ def judge_here(project: Project, head: str, tree: str, spec_id: str | None = Non
         change = _without_rules(change)
     results = gates.evaluate(change, spec, policy, store.waivers().valid, time.time())
     verdict = GateRun(spec_id, start, results)
-    _log(store, verdict)
+    agent = authority.agent_at(project, here) if project.is_hosted else None
+    if agent:
+        _log_on_hub(project, agent, verdict)
+    else:
+        _log(store, verdict)
     return verdict
+
+
+def _log_on_hub(project: Project, agent: Agent, verdict: GateRun) -> None:
+    from paw.link import outbox
+
+    for result in verdict.gates:
+        evidence = {"kind": "gate", "spec_id": verdict.spec_id, "data": result.event()}
+        outbox.leave(project, agent.uid, "caws.record_evidence", **evidence, actor_kind=None, actor=None)
 
 
 def _without_rules(change: MeasuredChange) -> MeasuredChange:

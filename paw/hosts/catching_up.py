@@ -4,10 +4,13 @@ from contextlib import AbstractContextManager, nullcontext
 
 from paw.branches import rebase as rebasing
 from paw.branches.remotes import RemoteBranch
+from paw.checkpoints import git_state
+from paw.errors import PawError
 from paw.link.calls import beside_agent
 from paw.progress import Progress
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system.git import NO_HOOKS, git_dir
 
 
 @beside_agent
@@ -20,6 +23,21 @@ def rebase(project: Project, agent: Agent, progress: Progress) -> str | None:
 def merge(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
     with _hosts_lock(project, agent):
         return rebasing.merge_in(project, agent, other)
+
+
+def replace_tip(project: Project, agent: Agent, old: str, new: str) -> None:
+    """Move the branch to a signed copy of its tip, which has the same files. This runs where the worktree is."""
+    with _hosts_lock(project, agent):
+        if project.git.tip(agent.branch) != old:
+            raise PawError(f"its branch no longer stands at {old[:7]}; run `git paw pr` again")
+        unfinished = git_state.operation(git_dir(agent.worktree)) if agent.worktree.exists() else None
+        if unfinished:
+            raise PawError(f"it is in the middle of a {unfinished}")
+        project.git(*NO_HOOKS, "update-ref", "-m", "rebase (finish): signed", f"refs/heads/{agent.branch}", new, old)
+
+
+def receive(project: Project) -> None:
+    """Do nothing, for a call that only brings a host some commits."""
 
 
 def _hosts_lock(project: Project, agent: Agent) -> AbstractContextManager[None]:

@@ -10,6 +10,7 @@ from paw.hosts import host, observed
 from paw.hosts.observed import Observed
 from paw.land import merge, rivals
 from paw.land.merge import Work
+from paw.link import records
 from paw.mail import log, protocol
 from paw.state import names
 from paw.state.model import Agent
@@ -63,6 +64,9 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
     ready = []
     for agent, seen in agents:
         tip = refs.get(f"refs/heads/{agent.branch}")
+        hosted = records.hosted(project).get(agent.id) if agent.host else None
+        if hosted and hosted.trouble:
+            choice.warnings.append(f"{agent.branch} has newer commits on {agent.host}: {hosted.trouble}")
         objection = rivals.objection(project, agent, is_named=not must_be_done)
         if objection:
             choice.skipped.append(Skipped(agent.branch, objection, held=not must_be_done, reason="unpicked"))

@@ -109,7 +109,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     tips, skipped, warnings = candidates.choose(project, agents, options.only_done, options.tips)
     name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
-        return Landing(None, None, skipped=skipped, dry_run=options.dry_run)
+        return Landing(None, None, skipped=skipped, dry_run=options.dry_run, warnings=warnings)
     target: Target | RemoteTarget
     if options.push:
         target = RemoteTarget(project, name)

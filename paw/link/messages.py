@@ -48,6 +48,7 @@ class Update(NamedTuple):
     shallow: str | None = None
     refs: Mapping[str, str] = {}
     records: Mapping[str, Mapping[str, str]] = {}  # whole tables, as they are stored
+    rules: Mapping[str, str] | None = None  # the files of `.caws/`, if they have changed
     standings: Mapping[str, Standing] = {}  # by uid
     letters: Sequence[Letter] = ()
     open_deliveries: Sequence[str] | None = None  # the ids of all that the hub has not settled

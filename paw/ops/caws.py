@@ -153,7 +153,8 @@ def record_evidence(
     project: Project, caller: Caller, kind: str, spec_id: str, data: Data, actor_kind: str | None, actor: str | None
 ) -> Data:
     """Append a piece of evidence to the audit log, and return its event."""
-    return evidence.record(project, kind, spec_id, data, identity.actor(actor_kind, actor))
+    agent_id = caller.member if caller.role == "worker" else None
+    return evidence.record(project, kind, spec_id, data, identity.actor(actor_kind, actor, agent_id))
 
 
 @operation("anyone", "reads")

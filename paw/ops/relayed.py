@@ -28,6 +28,7 @@ def _all_queued(given: Given) -> list[Given]:
 # These are kept while the hub is away, and done once and in order. Each has what its caller gets meanwhile.
 CAN_WAIT: dict[str, Callable[[Given], Any]] = {
     "agents.note": lambda given: one_line(given["text"]),
+    "caws.record_evidence": lambda given: {"seq": None, "spec_id": given["spec_id"]},
     "coordination.mark_seen": _nothing,
     "messages.acknowledge": _nothing,
     "messages.publish": lambda given: {"stream": given["topic"], "seq": None},
@@ -48,6 +49,8 @@ NEED_ANSWER = frozenset(
         "approvals.pending",
         "approvals.tally",
         "changes.coverage",
+        "caws.check_log",
+        "caws.list_evidence",
         "changes.diff",
         "changes.radar",
         "changes.summary",
@@ -90,6 +93,7 @@ NEED_ANSWER = frozenset(
         "scenarios.status",
         "store.get",
         "store.listed",
+        "work.send_bases",
         "supervising.last_reports",
         "supervising.uncommitted",
         "tasks.build",

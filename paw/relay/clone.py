@@ -8,6 +8,7 @@ from paw.link.messages import Letter, Standing, Update
 from paw.mail import board, deliveries
 from paw.mail.deliveries import FROM_HUB, Delivery
 from paw.panes import live, windows
+from paw.session import host_setup
 from paw.session.host_survey import clones_folder
 from paw.state.project import Project
 from paw.system import files
@@ -39,6 +40,7 @@ def set_shallow(project: Project, commits: str) -> None:
 def take(project: Project, update: Update) -> None:
     """Apply an update whose objects are here."""
     _set_refs(project, update.refs)
+    host_setup.adopt_rules(project, update.rules)
     with project.db.transaction():
         for space, rows in update.records.items():
             project.db.execute("DELETE FROM records WHERE space = ?", space)

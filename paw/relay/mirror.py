@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import skipped_hooks
+from paw.branches import skipped_hooks, unsigned
 from paw.link.messages import Move
 from paw.link.records import Hosted
 from paw.state.model import Agent
@@ -24,6 +24,7 @@ def follow(project: Project, agent: Agent, hosted: Hosted, moves: Sequence[Move]
     tip = moves[-1].commit
     present = git.tip(agent.branch)
     _mark_unchecked(project, agent, tip)
+    _mark_unsigned(project, tip)
     trouble = _obstacle(project, agent, hosted, present, moves)
     if trouble:
         git(*NO_HOOKS, "update-ref", side_ref(agent), tip)
@@ -54,9 +55,16 @@ def _obstacle(project: Project, agent: Agent, hosted: Hosted, present: str | Non
     return f"its branch was changed here, and no longer follows {side_ref(agent)}; rename it to let that go on"
 
 
+def _mark_unsigned(project: Project, tip: str) -> None:
+    """Have `land` and `pr` sign the commits that are new here, since no host has the person's key."""
+    if unsigned.person_signs(project.git):
+        unsigned.note(project, project.git("rev-list", tip, "--not", "--branches", "--remotes", "--tags", "--").split())
+
+
 def _mark_unchecked(project: Project, agent: Agent, tip: str) -> None:
     """Have `land` run the person's commit hooks, which no host has."""
     if not skipped_hooks.installed(project):
         return
-    commits = project.git("rev-list", f"-{MAX_UNCHECKED}", tip, f"^{agent.start}", f"^{project.base_ref(agent)}", "--")
+    others = ("--not", agent.start, project.base_ref(agent))
+    commits = project.git("rev-list", "--ignore-missing", f"-{MAX_UNCHECKED}", tip, *others, "--")
     skipped_hooks.table(project).put(agent.branch, skipped_hooks.Unchecked(commits.split()[::-1]))

@@ -7,12 +7,14 @@ from paw.link import parcels, records, wire
 from paw.link.channel import Channel
 from paw.link.messages import Letter, Standing, Update
 from paw.mail import deliveries
+from paw.session import host_setup
 from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 
 MAX_LETTER_CHARACTERS = 4 << 20  # in one update
-_COPIED = (tables.SQUASHES, tables.REFUSED_COMMITS)  # `sync` and `commit` read these beside the worktree
+# `sync` and `commit` read these beside the worktree.
+_COPIED = (tables.SQUASHES, tables.REFUSED_COMMITS, tables.REGENERATED)
 _USUAL_BASES = ("main", "master", "trunk")
 
 
@@ -61,12 +63,15 @@ class Outgoing:
         open_deliveries, letters = self._mail(agents, there)
         sent = self._sent
         refs = sent.refs
+        rules = sent.rules
         if with_refs or letters:
+            rules = host_setup.rules(project)
             refs = wanted_refs(project, agents, project.git.refs("refs/heads", "refs/remotes"))
         now = Update(
             shallow=self._shallow(),
             refs=refs,
             records=self._records(),
+            rules=rules,
             standings={agent.uid: Standing(agent.name, agent.base, agent.parent, agent.work) for agent in there},
             open_deliveries=open_deliveries,
         )
@@ -80,6 +85,7 @@ class Outgoing:
             refs={ref: commit for ref, commit in refs.items() if sent.refs.get(ref) != commit},
             records={space: rows for space, rows in now.records.items() if sent.records.get(space) != rows},
             standings={uid: one for uid, one in now.standings.items() if sent.standings.get(uid) != one},
+            rules=None if rules == sent.rules else rules,
             letters=letters,
         )
         self._link.call("update", wire.encode(update))

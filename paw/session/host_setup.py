@@ -11,7 +11,7 @@ from paw.config import shape
 from paw.config.hosts import Host
 from paw.errors import PawError
 from paw.link import transport
-from paw.session import machine, preflight
+from paw.session import host_git, machine, preflight
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.git import NO_HOOKS
@@ -20,7 +20,6 @@ from paw.worktree.setup import Provisioner
 MAX_COPIED_BYTES = 16 << 20
 CHECKOUT_SECONDS = 3600
 _SENT = ("clis", "docs_base_url", "governance", "land", "logging", "mcp", "mcp_servers", "mouse", "sandbox", "specs")
-_IDENTITY = ("user.name", "user.email")
 
 
 class Copy(NamedTuple):
@@ -30,16 +29,34 @@ class Copy(NamedTuple):
 
 class Setup(NamedTuple):
     settings: dict[str, Any]
-    git_config: Mapping[str, str]
+    git: host_git.Habits
     copies: Mapping[str, Copy]  # by path in the main checkout
+    rules: Mapping[str, str] | None  # of governance
 
 
 def of(project: Project, name: str) -> Setup:
     """On the hub: gather what this host is to get."""
     host = transport.configured(project.config, name)
-    identity = {key: value for key in _IDENTITY if (value := project.git.ask("config", key))}
     sources = Provisioner(project).sources if host.copy_files else []
-    return Setup(_settings(project, sources), identity, _copies(project, sources))
+    return Setup(_settings(project, sources), host_git.of(project), _copies(project, sources), rules(project))
+
+
+def rules(project: Project) -> dict[str, str] | None:
+    """On the hub: return the files of `.caws/` that a host needs, if there is governance."""
+    if not project.governed:
+        return None
+    from paw.caws import hosted
+
+    return hosted.rules(project)
+
+
+def adopt_rules(project: Project, texts: Mapping[str, str] | None) -> None:
+    """On a host: put in force what `rules` has returned."""
+    if texts is None:
+        return
+    from paw.caws import hosted
+
+    hosted.adopt(project, texts)
 
 
 def _settings(project: Project, sources: list[str]) -> dict[str, Any]:
@@ -77,10 +94,7 @@ def variables(host: Host, env: Mapping[str, str]) -> dict[str, str]:
 def apply(project: Project, setup: Setup) -> None:
     """On a host: put the hub's settings in force."""
     machine.claim(project)  # the clone is for this host alone, and a container gets a new name at each start
-    with project.lock("git-config"):
-        for key, value in setup.git_config.items():
-            if project.git.ask("config", "--local", key) != value:
-                project.git("config", "--local", key, value)
+    host_git.apply(project, setup.git)
     files.write(project.hub_file, json.dumps(setup.settings), 0o600)
     project.reload()
 
@@ -89,9 +103,11 @@ def check_out(project: Project, commit: str, setup: Setup) -> None:
     """On a host: give the clone's main checkout the hub's files. Nobody works there, and no branch is checked out."""
     with project.lock("checkout", CHECKOUT_SECONDS):
         if project.git.commit_of("HEAD") != commit:
+            host_git.apply(project, setup.git)
             project.git(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, timeout=CHECKOUT_SECONDS)
         for name, copy in setup.copies.items():
             checkouts.write(project.root, name, base64.b64decode(copy.data), 0o700 if copy.executable else 0o600)
+        adopt_rules(project, setup.rules)
 
 
 def require_cli(project: Project, setup: Setup, cli: str) -> None:

@@ -34,7 +34,8 @@ class Orders(NamedTuple):
 
 
 def of(project: Project, host: str, agents: Sequence[Agent]) -> Orders:
-    """On the hub: describe these agents for their host."""
+    """On the hub: describe these agents for their host, once they have their specs."""
+    _bind_specs(project, agents)
     setup = host_setup.of(project, host)
     session = project.require_session()
     refs = project.git.refs("refs/heads")
@@ -46,6 +47,16 @@ def of(project: Project, host: str, agents: Sequence[Agent]) -> Orders:
         orders.append(Order(wire.encode(agent), task, tip, env))
     checkout = project.git.commit_of("HEAD") or orders[0].tip
     return Orders(setup, plan.Options(session.mode, session.unattended), checkout, orders)
+
+
+def _bind_specs(project: Project, agents: Sequence[Agent]) -> None:
+    """Claim each agent's CAWS spec on the hub, which judges its work and hands the specs out."""
+    for agent in agents:
+        task = project.tasks.get(agent.id)
+        if task and task.spec_format == "caws":
+            from paw.caws import binding
+
+            binding.bind(project, agent)
 
 
 def admit(project: Project, given: Orders) -> list[Agent]:

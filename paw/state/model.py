@@ -135,7 +135,7 @@ class Agent(NamedTuple):
     def worktree(self) -> Path:
         """Return its worktree on this machine. For a remote agent that is a path where nothing can ever be."""
         if self.host:
-            return Path(os.devnull, self.host)
+            return Path(os.devnull, self.host, self.id)
         return Path(self.path)
 
     @property

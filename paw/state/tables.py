@@ -110,6 +110,7 @@ STORE = Space("kept.store", "repository")
 STORE_BODIES = Space("kept.store.bodies", "repository")
 TRIGGERS = Space("kept.triggers", "repository")
 TRIGGERS_PAUSES = Space("kept.triggers.pauses", "repository")
+UNSIGNED = Space("kept.unsigned", "repository")
 
 
 def lasting(lifetime: str) -> list[str]:

@@ -18,7 +18,7 @@ from paw.progress import Progress, quietly
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import counted, listed
-from paw.team import description, forges, pushing
+from paw.team import description, forges, pushing, signing
 from paw.team.stacks import Stacks, retarget
 
 
@@ -142,19 +142,39 @@ class _Round:
         self._result.skipped.extend(choice.skipped)
         self._result.warnings.extend(choice.warnings)
         branches = Branches(project)
-        stacks = Stacks(project, branches)
         merged = {arrival.agent.id for arrival in elsewhere.find(project)}
-        chosen = []
+        tips = []
         for agent, tip in choice.tips:
             if agent.id in merged:
                 self._result.skipped.append(Skipped(agent.branch, "it has landed already"))
-                continue
+            else:
+                tips.append((agent, tip))
+        tips = self._signed(tips)
+
+        stacks = Stacks(project, branches)
+        chosen = []
+        for agent, tip in tips:
             found = self._candidate(branches, stacks, agent, tip)
             if isinstance(found, Skipped):
                 self._result.skipped.append(found)
             else:
                 chosen.append(found)
         return sorted(chosen, key=lambda one: len(one.work.commits))
+
+    def _signed(self, tips: list[tuple[Agent, str]]) -> list[tuple[Agent, str]]:
+        """Sign what was committed on a host, and leave out each branch for which that fails."""
+        if self._options.dry_run:
+            return tips
+        signed = []
+        for agent, tip in tips:
+            try:
+                new_tip = signing.sign(self._project, agent, tip)
+            except PawError as error:
+                detail = f"its commits could not be signed: {error}"
+                self._result.skipped.append(Skipped(agent.branch, detail, held=True, reason="error"))
+            else:
+                signed.append((self._project.fresh(agent), new_tip))
+        return signed
 
     def _candidate(self, branches: Branches, stacks: Stacks, agent: Agent, tip: str) -> _Candidate | Skipped:
         project = self._project

@@ -7,11 +7,12 @@ from paw.branches import fresh_clone, history, regenerated, remotes
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
-from paw.hosts import host, observed
+from paw.hosts import catching_up, host, observed
 from paw.hosts.observed import ObservedAgent
 from paw.land import elsewhere, follow_up, merge
 from paw.land.candidates import Skipped
 from paw.land.regenerate import Regenerator
+from paw.link.calls import Remote
 from paw.mail import deliveries
 from paw.progress import Progress, quietly
 from paw.review import reading
@@ -19,6 +20,7 @@ from paw.state import groups, tables
 from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
 from paw.system.git import INERT
 from paw.system.text import listed
 from paw.team import propose, pushing
@@ -194,7 +196,7 @@ class _Updater:
     def _regenerate(self, agent: Agent, tip: str, source: str) -> bool:
         """Settle a merge that conflicts only in generated files, for the host to take. Say whether that worked."""
         project = self._project
-        if not project.config.land.regenerate or agent.host:  # what is remembered stays on this machine
+        if not project.config.land.regenerate:
             return False
         with fresh_clone.opened(project) as clone:
             result = clone.merge(source, tip)
@@ -206,6 +208,9 @@ class _Updater:
         runner = gates.Runner(project, gates.configured(project), self._progress)
         settled = Regenerator(runner).settle(source, result.merge)
         if isinstance(settled, str):
+            if agent.host:
+                commit = trees.commit(trees.as_stored(project.git), settled, [tip])
+                Remote(project, agent.host, [commit]).run(catching_up.receive)
             return True
         self._result.warnings.append(f"{agent.branch}: {settled.unsettled}")
         return False

@@ -7,6 +7,7 @@ Examples of --data:
 """
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 
 from paw.caws import evidence
@@ -39,11 +40,14 @@ def record(args: Namespace) -> None:
     except (ValueError, RecursionError) as error:
         raise PawError(f"--data is not valid JSON: {error}") from error
     event = caws.record_evidence(project, caller, args.type, args.spec, data, args.actor_kind, args.actor_id)
+    if event["seq"] is None:
+        terminal.answer(args, event, "The log's machine is out of reach; this will be recorded when it is back.")
+        return
     terminal.answer(args, event, f"Recorded event {event['seq']}: {event['event']} for {args.spec}.")
 
 
 def list_evidence(args: Namespace) -> None:
-    events = caws.list_evidence(*governed(), args.spec, args.type, args.limit)
+    events = caws.list_evidence(*governed(), args.spec, args.type, args.limit or sys.maxsize)
     rows = [
         (event["seq"], event["ts"], event.get("spec_id", ""), event["event"], _summary(event["data"]))
         for event in ([] if args.json else events)
