@@ -37,7 +37,7 @@ def replace_tip(project: Project, agent: Agent, old: str, new: str) -> None:
 
 
 def receive(project: Project) -> None:
-    """Do nothing, for a call that only brings a host some commits."""
+    """Do nothing, for a call that only brings a host its bases, or some commits."""
 
 
 def _hosts_lock(project: Project, agent: Agent) -> AbstractContextManager[None]:

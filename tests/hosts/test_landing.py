@@ -267,6 +267,7 @@ def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
     world.paw("init", "--governance")
     world.git("add", "-A")
     world.git("commit", "-qm", "Govern")
+    world.paw("config", "trust")
     world.paw(
         *("specs", "create", "AUTH-1", "--title", "Sign in", "--mode", "feature", "--risk-tier", "3"),
         *("--scope-in", "auth", "--acceptance", "given a user; when they sign in; then it works"),
