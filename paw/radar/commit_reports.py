@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from paw.link import records
 from paw.mail import board, post
 from paw.mail.board import Reported
 from paw.mail.protocol import message
@@ -53,6 +54,9 @@ def _follow_guest(project: Project, guest: Guest, refs: Refs, last: Reported | N
 def _follow_agent(project: Project, agent: Agent, refs: Refs, last: Reported | None, tip: str) -> None:
     """Announce an agent's commits, and take back the `done`, landing or rejection that they outdate."""
     if last and last.tip == tip and agent.work.done_tip in (None, tip):
+        return
+    hosted = records.hosted(project).get(agent.id) if agent.host else None
+    if hosted and hosted.trouble:  # the branch here is not where the agent is
         return
     last = last or Reported(agent.start)
     commits = _own_commits(project, agent, refs, last.tip, tip) if last.tip != tip else []

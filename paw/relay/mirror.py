@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import skipped_hooks, unsigned
+from paw.branches import history, skipped_hooks, unsigned
 from paw.link.messages import Move
 from paw.link.records import Hosted
 from paw.state.model import Agent
@@ -25,21 +25,31 @@ def follow(project: Project, agent: Agent, hosted: Hosted, moves: Sequence[Move]
     present = git.tip(agent.branch)
     _mark_unchecked(project, agent, tip)
     _mark_unsigned(project, tip)
-    trouble = _obstacle(project, agent, hosted, present, moves)
+    held_up = _held_up(project, agent) if hosted.trouble else []
+    trouble = _obstacle(project, agent, hosted, present, [*held_up, *moves])
     if trouble:
-        git(*NO_HOOKS, "update-ref", side_ref(agent), tip)
+        for move in moves:
+            git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", _reason(move), side_ref(agent), move.commit)
         return hosted._replace(tip=tip, trouble=trouble)
 
-    if present == tip:
-        moves = ()
+    moves = () if present == tip else [*held_up, *moves]
     for move in moves:
-        reason = one_line(move.reason) or "git-paw: as on its host"
+        reason = _reason(move)
         ref = f"refs/heads/{agent.branch}"
         git(*NO_HOOKS, "update-ref", "--no-deref", "--create-reflog", "-m", reason, ref, move.commit, present or "")
         present = move.commit
     if hosted.trouble:
         git(*NO_HOOKS, "update-ref", "-d", side_ref(agent))
     return hosted._replace(tip=tip, mirrored=tip, trouble="")
+
+
+def _reason(move: Move) -> str:
+    return one_line(move.reason) or "git-paw: as on its host"
+
+
+def _held_up(project: Project, agent: Agent) -> list[Move]:
+    """List the moves that the branch could not follow, oldest first. Their reasons tell the agent's own commits."""
+    return [Move(entry.commit, entry.reason) for entry in reversed(history.reflog(project.git, side_ref(agent)))]
 
 
 def _obstacle(project: Project, agent: Agent, hosted: Hosted, present: str | None, moves: Sequence[Move]) -> str:

@@ -265,9 +265,9 @@ def test_a_spec_is_handed_out_once(world, box):
 
 def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
     world.paw("init", "--governance")
+    (world.repo / ".git-paw/config.toml").unlink()
     world.git("add", "-A")
     world.git("commit", "-qm", "Govern")
-    world.paw("config", "trust")
     world.paw(
         *("specs", "create", "AUTH-1", "--title", "Sign in", "--mode", "feature", "--risk-tier", "3"),
         *("--scope-in", "auth", "--acceptance", "given a user; when they sign in; then it works"),
