@@ -104,7 +104,9 @@ def test_its_mcp_tools_and_http_routes_see_the_whole_session(world, box, project
         for tool in ("radar", "get_conflicts", "get_intents", "get_learnings", "read_messages", "get_session_summary"):
             call(tool)
         assert call("wait_for_events", timeout_seconds=0)["last_seq"]
-    world.paw("msg", "send", "far", "welcome")
+    with Client(world) as owner:
+        [host] = owner("list_hosts")["hosts"]
+        assert (host["name"], host["agents"], host["survey"]["missing"]) == ("box", 1, [])
     for route, wanted in (("status", "agent-near"), ("log", "last_seq"), ("messages/agent-far", "last_seq")):
         assert wanted in box.run("curl", "-sf", f"{env['GIT_PAW_BROKER_URL']}/{route}").stdout
 

@@ -10,7 +10,7 @@ TESTS = Path(__file__).parent
 
 
 def test_every_tool_is_called_by_a_test():
-    files = [*TESTS.glob("test_*.py"), TESTS.parent / "review/test_review.py"]
+    files = [*TESTS.glob("test_*.py"), TESTS.parent / "review/test_review.py", TESTS.parent / "hosts/test_features.py"]
     text = "\n".join(path.read_text() for path in files)
     called = set(re.findall(r'\b(?:call|owner|worker|orchestrator)(?:\.begin)?\(\s*"(\w+)"', text))
     # The table of acts has some in place of a test here.

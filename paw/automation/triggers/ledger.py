@@ -56,8 +56,8 @@ def runs(project: Project, name: str) -> Table[Run]:
 
 def definition(trigger: Trigger) -> str:
     """Return a digest that changes when the trigger is edited, which starts its schedule afresh."""
-    # Stored digests were made without this key, and an upgrade must not look like an edit.
-    text = repr(trigger).replace(", sandbox_config=None", "")
+    # Stored digests were made without these keys, and an upgrade must not look like an edit.
+    text = repr(trigger).replace(", sandbox_config=None", "").replace(", host=None", "")
     return hashlib.blake2s(text.encode(), digest_size=8).hexdigest()
 
 
