@@ -303,3 +303,13 @@ def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
     assert "lifecycle_state: closed" in world.git("show", "main:.caws/specs/AUTH-1.yaml")
     assert not world.git("status", "--porcelain")
     world.paw("evidence", "verify")
+
+
+def test_watching_lands_it_as_it_finishes(world, box):
+    far = box.add("far")
+    screen = world.terminal("git paw land --watch far; cat")
+    finish(box, far, {"broken": "1\n"})
+    assert "test gate" in box.inputs(far)[0]
+    (far / "broken").unlink()
+    finish(box, far, {"a": "1\n"})
+    wait_for(lambda: files(world) == {"a"}, explain=screen)
