@@ -2,7 +2,7 @@
 
 import paw
 from paw.delivery import services
-from paw.panes import live
+from paw.panes import live, windows
 from paw.progress import quietly
 from paw.session import launch, machine
 from paw.state import upgrade
@@ -18,6 +18,8 @@ def replace_older(project: Project) -> None:
         project.update_session(version=paw.__version__)
         here = live.look(project)
         if here.home:
+            if any(view.agent.host for view in here.views):  # these have no panes here to keep the session open
+                windows.Opener(project, here).hold_open()
             services.close_broker(project, here)
             services.close(here, live.DASHBOARD)
             if live.look(project).home:

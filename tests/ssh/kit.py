@@ -69,9 +69,9 @@ class Client:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.name() == "ssh" and self.hub.sockets in " ".join(process.cmdline()):
+                if " ".join(process.cmdline()).startswith(f"ssh: {self.hub.sockets}/"):
                     found.append(process)
-        return [process for process in found if "[mux]" in " ".join(process.cmdline())]
+        return found
 
     def close(self):
         self.hub.close()  # first, or its links would dial again
@@ -165,6 +165,13 @@ class Server(Box):
                 if word in process.cmdline():
                     found.append(process)
         return found
+
+    def command_lines(self, word):
+        lines = []
+        for process in self.processes(word):
+            with suppress(psutil.Error):
+                lines.append(process.cmdline())
+        return list(filter(None, lines))
 
     def cut(self):
         """Let nothing through in either direction, and tell neither end."""

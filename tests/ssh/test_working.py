@@ -44,7 +44,7 @@ def test_attach_exec_and_follow(world, box):
     wait_for(lambda: not box.processes("--follow"))
 
     with subprocess.Popen([*PAW, "exec", "far", "--", "sleep", "600"], **options) as sleeper:
-        wait_for(lambda: ["sleep", "600"] in [process.cmdline() for process in box.processes("600")])
+        wait_for(lambda: ["sleep", "600"] in box.command_lines("600"))
         sleeper.terminate()
     wait_for(lambda: not box.processes("600"))
 
@@ -95,17 +95,16 @@ def test_a_newer_build_on_the_hub_takes_over_under_running_agents(world, box, ve
     [old] = box.home.glob(".cache/git-paw/*/launch")
     checkout = world.base / "newer"
     copy_checkout(checkout)
-    (checkout / ".cache").mkdir(exist_ok=True)
-    if not (checkout / ".cache/wheels").exists():
-        (checkout / ".cache/wheels").symlink_to(ROOT / ".cache/wheels")
-    (checkout / "paw/__init__.py").write_text(f'__version__ = "{version}"\n')
+    (checkout / ".cache").mkdir()
+    (checkout / ".cache/wheels").symlink_to(ROOT / ".cache/wheels")
+    (checkout / "paw/__init__.py").write_text(f'"""Newer."""\n__version__ = "{version}"\n')
     newer = build(world.base / "git-paw-newer", root=checkout)
 
     assert "dummy is ready" in world.run(newer, "logs", "far").stdout
     [new] = set(box.home.glob(".cache/git-paw/*/launch")) - {old}
 
     def builds_of(command):
-        return [Path(process.cmdline()[-2]).parent for process in box.processes(command)]
+        return [Path(words[-2]).parent for words in box.command_lines(command)]
 
     wait_for(lambda: builds_of("__host") == [new.parent])
     if version != paw.__version__:  # as on the hub, a broker is replaced for a new version
