@@ -1,0 +1,104 @@
+"""What links, hosts and agents get into does not wedge a host, and loses nothing."""
+
+import shutil
+
+import pytest
+
+from tests.hosts.flaky_box import power_cut, records
+from tests.world import wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def test_one_agents_broken_branch_holds_up_no_other(world, box):
+    broken = box.add("broken")
+    sound = box.add("sound")
+    box.cut()
+    box.commit({"lost.txt": "lost\n"}, broken)
+    blob = box.git("rev-parse", "HEAD:lost.txt", cwd=broken)
+    (broken / box.git("rev-parse", "--git-path", f"objects/{blob[:2]}/{blob[2:]}", cwd=broken)).unlink()
+    tip = box.commit({"sound.txt": "sound\n"}, sound)
+    box.mend()
+    wait_for(lambda: world.git("rev-parse", "sound") == tip)
+    wait_for(lambda: any("could not be sent" in one["unreadable"] for one in records(world, "hosted.shots")))
+    world.paw("tell", "broken", "Mend it")
+    assert "Mend it" in box.inputs(broken)[0]
+
+    box.git("hash-object", "-w", "lost.txt", cwd=broken)
+    assert "lost.txt" in world.paw("diff", "broken", "--stat").stdout
+    assert world.git("show", "broken:lost.txt") == "lost"
+    assert not any(one["unreadable"] for one in records(world, "hosted.shots"))
+
+
+def test_a_host_that_was_given_up_removes_its_agents_when_it_is_back(world, box):
+    far = box.add("far")
+    box.cut()
+    world.paw("host", "remove", "box", "--force")
+    box.write({"later.txt": "later\n"}, far)
+    box.mend()
+    world.paw("host", "add", "box", "--command", box.prefix)
+    wait_for(lambda: not records(box, "session"))
+    assert not far.exists()
+    world.paw("undo", "far")
+    assert (far / "later.txt").read_text() == "later\n"
+
+
+def test_after_a_reboot_of_the_hub_stopping_one_agent_leaves_the_others(world, box):
+    box.add("one")
+    other = box.add("other")
+    power_cut(world)
+    world.paw("stop", "one")
+    assert records(world, "session")[0]["status"] == "active"
+    world.paw("tell", "other", "Still there?")
+    assert "Still there?" in box.inputs(other)[0]
+
+    box.cut()
+    world.paw("stop", code=None)
+    box.mend()
+    wait_for(lambda: not box.processes("__broker"))
+
+
+def test_a_wiped_host_leaves_the_draft_in_the_checkpoint_that_undo_names(world, box):
+    world.start("near")
+    far = box.add("far")
+    box.write({"draft.txt": "draft\n"}, far)
+    assert "draft.txt" in world.paw("diff", "far", "--stat").stdout
+    box.cut()
+    power_cut(box)
+    shutil.rmtree(box.home / ".local")
+    box.mend()
+    world.wait_state("far", "missing")
+    world.paw("remove", "far")
+    advice = world.paw("undo", "far", code=1).stderr.split("git paw ")[-1].split()
+    path = world.json(*advice)["restored"]["path"]
+    assert world.run("cat", "draft.txt", cwd=path).stdout == "draft\n"
+
+
+def test_undo_takes_none_of_the_persons_commits_off_a_branch(world, box):
+    far = box.add("far")
+    box.commit({"theirs.txt": "theirs\n"}, far)
+    world.paw("remove", "far")
+    own = world.git("commit-tree", "-m", "Own", "-p", "far", "far^{tree}")
+    world.git("branch", "-f", "far", own)
+    assert "changed here" in world.paw("undo", "far", code=1).stderr
+    world.git("branch", "-m", "far", "mine")
+    world.paw("undo", "far")
+    assert (far / "theirs.txt").exists()
+
+
+def test_a_launch_whose_answer_is_lost_keeps_what_the_agent_wrote(world, box):
+    """The CLI writes a file, and then ends the worker, which has yet to answer: its next call of tmux is held up."""
+    tmux = shutil.which("tmux", path=box.env["PATH"])
+    held = box.base / "held"
+    box.program("dummy", f"echo early >early.txt; touch {held}; exec cat")
+    box.program(
+        "tmux",
+        f'{tmux} "$@" || exit\n'
+        f'case "$*" in *new-session*|*new-window*) ;; *) exit ;; esac\n'
+        f"[ -e {held}.done ] && exit\n"
+        f"for _ in $(seq 50); do [ -e {held} ] && touch {held}.done && kill -9 $PPID && break; sleep 0.1; done; exit 0",
+    )
+    assert "out of reach" in world.paw("add", "far", "--host", "box", code=1).stderr
+    assert not world.agents()
+    [clone] = box.home.glob(".local/share/git-paw-hosted/*/shop")
+    assert "early.txt" in box.git("log", "--all", "-m", "--format=", "--name-only", cwd=clone)
