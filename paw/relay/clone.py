@@ -1,8 +1,12 @@
 """On a host: the clone in which the hub's agents work, kept in step with what the hub says."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+from paw.delivery import wake
+from paw.errors import PawError
 from paw.link import wire
 from paw.link.messages import Letter, Standing, Update
 from paw.mail import board, deliveries
@@ -37,9 +41,9 @@ def set_shallow(project: Project, commits: str) -> None:
         (project.common / "shallow").unlink(missing_ok=True)
 
 
-def take(project: Project, update: Update) -> None:
-    """Apply an update whose objects are here."""
-    _set_refs(project, update.refs)
+def take(project: Project, update: Update) -> list[str]:
+    """Apply an update whose objects are here. Return the refs that could not be moved, for the hub to send again."""
+    unmoved = _set_refs(project, update.refs)
     host_setup.adopt_rules(project, update.rules)
     with project.db.transaction():
         for space, rows in update.records.items():
@@ -50,23 +54,35 @@ def take(project: Project, update: Update) -> None:
         _queue(project, update.letters)
         if update.open_deliveries is not None:
             deliveries.keep_only(project, {FROM_HUB + name for name in update.open_deliveries})
-    if renamed:
-        _retitle(project)
+    with suppress(PawError):  # trouble with tmux is no reason to hang up
+        if renamed:
+            _retitle(project)
+        if update.letters:
+            wake.ensure(project)
+    return unmoved
 
 
-def _set_refs(project: Project, refs: Mapping[str, str]) -> None:
-    """Move the bases, but no branch that a worktree here is on."""
+def _set_refs(project: Project, refs: Mapping[str, str]) -> list[str]:
+    """Move the bases, but no branch that a worktree here is on. Return those that are not as the hub has them."""
     if not refs:
-        return
+        return []
     in_use = {f"refs/heads/{tree.branch}" for tree in project.git.worktrees()}
     present = project.git.refs("refs/heads", "refs/remotes")
+    unmoved = []
     for ref, commit in refs.items():
-        if ref in in_use or present.get(ref) == commit:
+        if present.get(ref) == commit:
+            continue
+        if ref in in_use:
+            unmoved.append(ref)
             continue
         for other in present:  # git cannot hold both `a` and `a/b`, and the hub has only one of them
             if other not in in_use and (other.startswith(f"{ref}/") or ref.startswith(f"{other}/")):
-                project.git(*NO_HOOKS, "update-ref", "-d", other)
-        project.git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", "git-paw: as on the hub", ref, commit)
+                project.git.run(*NO_HOOKS, "update-ref", "-d", other)
+        moved = project.git.run(*NO_HOOKS, "update-ref", "--create-reflog", "-m", "git-paw: as on the hub", ref, commit)
+        if moved.code:
+            logging.warning("%s", moved.err)
+            unmoved.append(ref)
+    return unmoved
 
 
 def _set_standings(project: Project, standings: Mapping[str, Standing]) -> bool:

@@ -88,8 +88,8 @@ class Outgoing:
             rules=None if rules == sent.rules else rules,
             letters=letters,
         )
-        self._link.call("update", wire.encode(update))
-        self._sent = now
+        unmoved = wire.decode(list[str], self._link.call("update", wire.encode(update)))
+        self._sent = now._replace(refs={ref: commit for ref, commit in refs.items() if ref not in unmoved})
         self._held |= wanted
         self._letters.update(letter.delivery["id"] for letter in letters)
         return bool(letters)

@@ -106,14 +106,14 @@ class _Worker:
             raise Unreachable("the connection was lost")
         return self._project, self._reporter
 
-    def _update(self, update: Update) -> None:
+    def _update(self, update: Update) -> list[str]:
         with self._updating:
             project, reporter = self._connected()
             if update.shallow is not None:
                 clone.set_shallow(project, update.shallow)
             self._parcels.unpack(update.objects, project.git, parcels.lfs_folder(project.git, project.common))
             reporter.bases.update(update.refs.values())
-            clone.take(project, update)
+            return clone.take(project, update)
 
     def _run(self, request: Request) -> Response:
         """Run a function for the hub, and report what it has changed, whether or not it succeeds."""

@@ -86,7 +86,7 @@ class StandIn:
             self.connections += 1
             return []
         if method != "run":
-            return None
+            return []
         self.asked.append(argument)
         result = self.results.get(argument["function"])
         if argument["function"] == "converge_for_hub":

@@ -1,4 +1,4 @@
-"""Seeded sequences of work with agents on a host, while links, processes, machines and clocks fail.
+"""Seeded sequences of work with agents on a host, while links, processes, disks, machines and clocks fail.
 
 GIT_PAW_SEEDS=0:500 runs that range of seeds in place of the few that run by default. A seed fixes what is done, and
 the machine's timing where each fault strikes. Seeds share a pair of machines, which each leaves as it found it.
@@ -38,6 +38,7 @@ FAULTS = {
     "reboot hub": 1,
     "skew": 3,
 }
+DURING_A_COMMAND = ["kill command", "kill command", "full disk", "full disk"]
 WORK = {"tell": 5, "message": 4, "append": 4, "edit": 2, "commit": 2, "done": 2}
 COMMANDS = {"add": 1, "land": 2, "remove": 1.5, "undo": 1.5, "restart": 0.5, "stop": 0.5}
 
@@ -54,14 +55,34 @@ class Pair:
         for machine in (self.hub, self.box):
             machine.program("dummy", CLI)
         self.uses = 0
+        # Where we may mount them, each machine keeps git-paw's data on a small disk that can be filled.
+        self.disks = []
+        for folder in (self.hub.home / ".local", self.box.home / ".local"):
+            folder.mkdir(exist_ok=True)
+            mount = ["mount", "-t", "tmpfs", "-o", "size=48m", "none", folder]
+            if not subprocess.run(mount, capture_output=True).returncode:
+                self.disks.append(folder)
+
+    def fill_a_disk(self, dice):
+        for disk in dice.sample(self.disks, min(len(self.disks), 1)):
+            free = os.statvfs(disk)
+            with open(disk / "filler", "wb") as file, suppress(OSError):
+                os.posix_fallocate(file.fileno(), 0, (free.f_bavail - dice.randrange(6)) * free.f_bsize)
+
+    def free_the_disks(self):
+        for disk in self.disks:
+            (disk / "filler").unlink(missing_ok=True)
 
     def close(self):
         self.hub.close()
         self.box.close()
+        for disk in self.disks:
+            subprocess.run(["umount", "-l", disk], check=True)
 
 
 class Run:
     def __init__(self, pair, seed):
+        self.pair = pair
         self.hub = pair.hub
         self.box = pair.box
         self.seed = seed
@@ -99,12 +120,14 @@ class Run:
                 signal_all(self.hub if "hub" in fault else self.box, "__broker")
             case "reboot hub" | "reboot host":
                 power_cut(self.hub if "hub" in fault else self.box)
+            case "full disk":
+                self.pair.fill_a_disk(dice)
             case "skew":
                 self.box.skew(dice.choice([-30, -5, 0, 3, 26]))
 
     def paw(self, dice, *args):
         """Run a command, in the course of which a fault may strike. Say whether it succeeded."""
-        fault = dice.choice([*FAULTS, "kill command", "kill command"]) if dice and dice.random() < 0.45 else None
+        fault = dice.choice([*FAULTS, *DURING_A_COMMAND]) if dice and dice.random() < 0.45 else None
         options = {"cwd": self.hub.repo, "env": self.hub.env, "text": True, "stdin": subprocess.DEVNULL}
         command = subprocess.Popen([*PAW, *args], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
         if fault:
@@ -114,6 +137,7 @@ class Run:
             if fault == "kill command":
                 command.kill()
         said = command.communicate(timeout=150)[0]
+        self.pair.free_the_disks()
         self.note(args, command.returncode, said)
         assert "Traceback" not in said and "unexpected" not in said
         assert not re.search(r"\b[A-Z]\w+Error: ", said), "a call failed in a way that nobody foresaw"
@@ -186,11 +210,14 @@ class Run:
     def work_in(self, tree, action, branch, dice):
         if action in ("message", "append"):
             call = ["msg", "send", "supervisor"] if action == "message" else ["store", "append", f"notes-{self.seed}"]
+            if dice.random() < 0.15:
+                self.strike("full disk", dice)
             for _ in range(dice.randint(1, 3)):
                 word = self.name("word")
                 self.tried.append((action, branch, word))
                 if self.helper(tree, *call, word):
                     self.accepted.add(word)
+            self.pair.free_the_disks()
             return
         self.change(tree, dice, commit=action in ("commit", "done", "land") or dice.random() < 0.3)
         if action in ("done", "land"):

@@ -49,7 +49,11 @@ def scene(shared):
     def protected():
         near = records(hub, "agents")[0]
         refs = hub.git("rev-parse", "main", "near"), hub.git("status", "--porcelain"), hub.git("tag")
-        return [near[key] for key in ("uid", "path", "phase", "name", "starred", "launch", "done_tip", "note")], refs, sorted(os.listdir(hub.base))
+        return (
+            [near[key] for key in ("uid", "path", "phase", "name", "starred", "launch", "done_tip", "note")],
+            refs,
+            sorted(os.listdir(hub.base)),
+        )
 
     before = protected()
     yield shared

@@ -102,3 +102,18 @@ def test_a_launch_whose_answer_is_lost_keeps_what_the_agent_wrote(world, box):
     assert not world.agents()
     [clone] = box.home.glob(".local/share/git-paw-hosted/*/shop")
     assert "early.txt" in box.git("log", "--all", "-m", "--format=", "--name-only", cwd=clone)
+
+
+def test_a_locked_base_or_a_closed_broker_on_the_host_holds_up_no_mail(world, box):
+    far = box.add("far")
+    [clone] = box.home.glob(".local/share/git-paw-hosted/*/shop")
+    lock = clone / ".git/refs/heads/main.lock"
+    lock.touch()
+    tip = world.commit({"new.txt": "new\n"})
+    [broker] = wait_for(lambda: [one for one in box.processes("__broker") if "TMUX_PANE" in one.environ()][:1])
+    box.tmux("kill-pane", "-t", broker.environ()["TMUX_PANE"])
+    wait_for(lambda: not box.processes("__broker"))
+    world.paw("tell", "far", "Still there?")
+    assert "Still there?" in box.inputs(far)[0]
+    lock.unlink()
+    wait_for(lambda: box.git("rev-parse", "main", cwd=clone) == tip)
