@@ -87,14 +87,14 @@ def test_undo_takes_none_of_the_persons_commits_off_a_branch(world, box):
 
 
 def test_a_launch_whose_answer_is_lost_keeps_what_the_agent_wrote(world, box):
-    """The CLI writes a file, and then ends the worker, which has yet to answer: its next call of tmux is held up."""
+    """The worker is held up in its call of tmux until the CLI has written a file, and is then killed."""
     tmux = shutil.which("tmux", path=box.env["PATH"])
     held = box.base / "held"
     box.program("dummy", f"echo early >early.txt; touch {held}; exec cat")
     box.program(
         "tmux",
         f'{tmux} "$@" || exit\n'
-        f'case "$*" in *new-session*|*new-window*) ;; *) exit ;; esac\n'
+        f"ps -o args= -ww -p $PPID | grep -q __host && {tmux} has-session 2>/dev/null || exit 0\n"
         f"[ -e {held}.done ] && exit\n"
         f"for _ in $(seq 50); do [ -e {held} ] && touch {held}.done && kill -9 $PPID && break; sleep 0.1; done; exit 0",
     )
