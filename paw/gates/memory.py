@@ -38,6 +38,7 @@ class Memory:
         self._project = project
         self._role = role
         self._conditions: dict[tuple[str, ...], Conditions] = {}  # by the commands
+        self._held: dict[str, Failure] = {}  # by key, for this command alone
 
     def refresh(self) -> None:
         """Take the conditions anew when they are next needed, since time has passed."""
@@ -61,10 +62,16 @@ class Memory:
             return None
         if self._passes.has(check.subject, self.conditions(check)):
             return Known(None)
+        if self.key(check) in self._held:
+            return Known(self._held[self.key(check)])
         if self._role == "alone" or check.extra:
             return None
         failure = self.failures.get(self.key(check))
         return Known(failure) if failure else None
+
+    def hold(self, check: Check, failure: Failure) -> None:
+        """Answer this check with its failure until it runs again, as a confirmation does."""
+        self._held[self.key(check)] = failure
 
     def changes(self, check: Check) -> list[str]:
         """Say what has changed since the same tree last passed, if it ever has."""
@@ -75,6 +82,7 @@ class Memory:
         if not check.subject:
             return
         key = passes.key(check.subject, conditions)
+        self._held.pop(key, None)
         with self._project.db.transaction():
             self.failures.forget(key)
             if not outcome.failure:

@@ -9,7 +9,7 @@ from paw.branches.fresh_clone import Conflict, FreshClone
 from paw.branches.starting_point import starting_point
 from paw.gates import gates, passes, stamps
 from paw.hosts import host
-from paw.land import merge
+from paw.land import merge, side_by_side
 from paw.land.batch import Batch
 from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
@@ -68,9 +68,9 @@ def rank(
     chosen = groups.chosen(project, group)
     attempts = []
     with fresh_clone.opened(project) as clone:
-        for agent, seen in observed.values():
-            if agent.group != group or agent.phase == "removing":
-                continue
+        members = [one for one in observed.values() if one.agent.group == group and one.agent.phase != "removing"]
+        side_by_side.test(clone, runner, [one.agent for one in members])
+        for agent, seen in members:
             tip = project.git.tip(agent.branch)
             done = tip is not None and tip == agent.work.done_tip
             usage = spent.get(agent.id, tokens.Count()).usage

@@ -7,7 +7,7 @@ from paw.branches import fresh_clone
 from paw.branches.fresh_clone import FreshClone
 from paw.gates import gates
 from paw.hosts import host
-from paw.land import merge, rejections
+from paw.land import merge, rejections, side_by_side
 from paw.land.batch import Batch
 from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
@@ -48,6 +48,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
     if agents is None:
         agents = project.agents.all()
     with fresh_clone.opened(project) as clone, runner.going_first():
+        side_by_side.test(clone, runner, agents)
         verifier = _Verifier(clone, runner)
         verdicts = [verifier.verify(agent) for agent in agents]
     if any(verdict.failed for verdict in verdicts):

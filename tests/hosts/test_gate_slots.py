@@ -161,3 +161,12 @@ def test_a_host_sandboxes_its_gates(world, box, no_local_slot):
     no_local_slot()
     world.paw("verify", "a")
     assert "confined: 1" in logs(world)
+
+
+@slow
+def test_verify_tests_branches_side_by_side(world, box):
+    configure(world, box, "test ! -e a")
+    finished(world, "a", "b")
+    done = world.paw("verify", code=1)
+    assert "Failed a" in done.stdout and "Failed b" not in done.stdout
+    assert "[box:1] Gates on main + b:" in done.stderr

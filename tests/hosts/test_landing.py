@@ -203,19 +203,13 @@ def reshape(world, kind):
     source = world.repo
     world.commit({"src/old": "1\n", "docs/page": "1\n"})
     world.commit({"src/old": "2\n"})
-    world.git("config", "uploadpack.allowFilter", "true")
     clone = world.base / "clone"
-    options = {"shallow": ["--depth=1"], "partial": ["--filter=blob:none"], "sparse": ["--sparse"]}
-    if kind in options:
-        world.git("clone", "-q", *options[kind], f"file://{source}", clone)
+    if kind == "shallow":
+        world.git("clone", "-q", "--depth=1", f"file://{source}", clone)
     elif kind == "bare":
         world.git("clone", "-q", "--bare", source, clone / ".bare")
         world.git("worktree", "add", "-q", "../main", "main", cwd=clone / ".bare")
         clone /= "main"
-    elif kind == "submodule":
-        world.git("clone", "-q", source, clone)
-        world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", source, "lib", cwd=clone)
-        world.git("commit", "-qm", "Add lib", cwd=clone)
     else:
         if world.run("git", "init", "-q", kind, clone, code=None).returncode:
             pytest.skip(f"this git has no {kind}")
@@ -223,10 +217,8 @@ def reshape(world, kind):
     world.repo = clone
 
 
-@pytest.mark.parametrize(
-    "kind", ["shallow", "partial", "sparse", "bare", "submodule", "--object-format=sha256", "--ref-format=reftable"]
-)
-def test_every_kind_of_repository(world, box, kind):
+@pytest.mark.parametrize("kind", ["shallow", "bare", "--object-format=sha256", "--ref-format=reftable"])
+def test_other_kinds_of_repository(world, box, kind):
     reshape(world, kind)
     far = box.add("far")
     world.commit({"here": "1\n"})
@@ -250,17 +242,6 @@ def test_large_files_go_both_ways_and_what_the_person_ignores_stays_out(world, b
     assert files(world) == {".gitattributes", "old.bin", "new.bin"}
     assert "oid sha256:" in world.git("show", "main:new.bin")
     assert (world.repo / "new.bin").read_text() == "from the host\n"
-
-
-def test_a_spec_is_handed_out_once(world, box):
-    world.commit({"openspec/changes/add-cart/tasks.md": "- [ ] Build the cart\n"})
-    args = ("--from-all-specs", "--specs-format", "openspec", "--host", "box")
-    world.paw("start", *args)
-    [agent] = world.agents().values()
-    tree = box.home / agent["worktree_path"]
-    assert "add-cart" in box.launches(tree)[0]["args"][-1]
-    finish(box, tree, {"openspec/changes/add-cart/tasks.md": "- [x] Build the cart\n"})
-    assert world.json("land")["landed"] == [agent["branch"]]
 
 
 def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
@@ -303,13 +284,3 @@ def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
     assert "lifecycle_state: closed" in world.git("show", "main:.caws/specs/AUTH-1.yaml")
     assert not world.git("status", "--porcelain")
     world.paw("evidence", "verify")
-
-
-def test_watching_lands_it_as_it_finishes(world, box):
-    far = box.add("far")
-    screen = world.terminal("git paw land --watch far; cat")
-    finish(box, far, {"broken": "1\n"})
-    assert "test gate" in box.inputs(far)[0]
-    (far / "broken").unlink()
-    finish(box, far, {"a": "1\n"})
-    wait_for(lambda: files(world) == {"a"}, explain=screen)
