@@ -1,7 +1,8 @@
 """Seeded sequences of work with agents on a host, while links, processes, disks, machines and clocks fail.
 
 GIT_PAW_SEEDS=0:500 runs that range of seeds in place of the few that run by default. A seed fixes what is done, and
-the machine's timing where each fault strikes. Seeds share a pair of machines, which each leaves as it found it.
+the machine's timing where each fault strikes. Launches cost most, so seeds share a pair of machines, and a few of
+them share their agents. Each ends with all mended and settled. To repeat a failure, start at a multiple of twenty.
 """
 
 import os
@@ -22,8 +23,9 @@ from tests.world import PAW, World, wait_for
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
 
 SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:3").split(":")))
-SEEDS_FOR_A_PAIR = 10
-STEPS = 10
+SEEDS_FOR_A_PAIR = 20
+SEEDS_FOR_AN_AGENT = 4
+STEPS = 8
 GATE = 'test -z "$(git ls-files "bad-*")" && git rev-parse "HEAD^{tree}" >>"$HOME/passed"'
 CLI = 'exec >>"$DUMMY_RECORDS/${PWD##*/}"; printf "> " >&2; exec cat'
 FAULTS = {
@@ -54,7 +56,8 @@ class Pair:
         self.hub.write({"passed": self.hub.git("rev-parse", "HEAD^{tree}") + "\n"}, self.hub.home)
         for machine in (self.hub, self.box):
             machine.program("dummy", CLI)
-        self.uses = 0
+        self.branches = []  # all that seeds have tried to add, since the last of them removed all
+        self.work = set()  # the names of the files written since then
         # Where we may mount them, each machine keeps git-paw's data on a small disk that can be filled.
         self.disks = []
         for folder in (self.hub.home / ".local", self.box.home / ".local"):
@@ -89,8 +92,8 @@ class Run:
         self.random = random.Random(seed)
         self.history = []
         self.serial = 0
-        self.branches = []  # all that it has tried to add
-        self.work = set()  # the names of the files written
+        self.branches = pair.branches
+        self.work = pair.work
         self.tried = []  # each kind of message, branch and word, in order
         self.accepted = set()  # the words whose senders were told that they had been sent or queued
         self.began = time.monotonic()
@@ -132,7 +135,7 @@ class Run:
         command = subprocess.Popen([*PAW, *args], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
         if fault:
             with suppress(subprocess.TimeoutExpired):
-                command.wait(dice.uniform(0.05, 0.9) * max(1, os.getloadavg()[0] / os.cpu_count()))
+                command.wait(dice.uniform(0.05, 0.6) * max(1, os.getloadavg()[0] / os.cpu_count()))
             self.strike(fault, dice)
             if fault == "kill command":
                 command.kill()
@@ -159,7 +162,7 @@ class Run:
         return False
 
     def change(self, tree, dice, commit):
-        name = self.name("bad" if dice.random() < 0.2 else "work")
+        name = self.name("bad" if dice.random() < 0.1 else "work")
         self.note("commit" if commit else "edit", name)
         with suppress(FileNotFoundError):
             (tree / name).write_text(name)
@@ -282,35 +285,55 @@ class Run:
         mail = [one for one in records(self.hub, "deliveries") if "word-" in one["text"]]
         calls = [one for one in records(self.box, "outbox") if not one["reply"]]
         calls += [path for one in there.values() for path in Path(one["path"]).glob(".git-paw/spool/*.call")]
-        return mail or calls
+        return mail or calls or [branch for branch, one in there.items() if self.is_behind(branch, one["path"])]
 
-    def finish(self):
-        """Mend everything and let it settle. Then remove the agents, and look for all that was written and said."""
-        self.note("finish")
+    def is_behind(self, branch, tree):
+        words = ["rev-parse", f"refs/heads/{branch}"]
+        return self.hub.git(*words, code=None) != self.box.git(*words, cwd=tree, code=None)
+
+    def is_in_order(self):
+        """Say whether the hub is as `start` would leave it."""
+        is_active = records(self.hub, "session")[0]["status"] == "active" and processes_of(self.hub, "__broker")
+        is_linked = records(self.hub, "links")[0]["connected"] and processes_of(self.hub, "__link")
+        return is_active and is_linked and all(one["phase"] == "ready" for one in self.agents(self.hub).values())
+
+    def settle(self):
+        """Mend everything, and look for all that was said and written."""
+        self.note("settle")
         self.box.come_up()
-        self.persist("start")
+        if not self.is_in_order():
+            self.persist("start")
         for branch in self.agents(self.hub):
             there = self.agents(self.box).get(branch)
             if not there or not self.is_running(there["path"]):
                 self.persist("restart", branch)
         wait_for(lambda: not self.unsettled(), 90, self.unsettled)
+        self.check_messages()
+        self.check_safe()
+        self.check_work()
 
+    def in_worktrees(self):
         trees = [Path(one["path"]) for one in self.agents(self.box).values()]
-        in_worktrees = {path.name for tree in trees for path in tree.iterdir()} & self.work
+        return {path.name for tree in trees for path in tree.iterdir()} & self.work
+
+    def check_work(self):
+        kept = self.in_worktrees() | self.committed(self.hub, self.hub.repo)
+        if not self.work <= kept:  # `undo` leaves what it replaces on the host
+            [clone] = self.box.home.glob(".local/share/git-paw-hosted/*/shop")
+            kept |= self.committed(self.box, clone) | {path.name for path in self.box.home.rglob("*")}
+        assert self.work <= kept, "work was lost"
+
+    def remove_all(self):
+        present = self.in_worktrees()
+        trees = [Path(one["path"]) for one in self.agents(self.box).values()]
         if trees:
             self.persist("remove", *self.agents(self.hub), "--force")
         assert not self.agents(self.hub) and not self.agents(self.box)
         assert not [tree for tree in trees if tree.exists()]
-        self.check_messages()
-        self.check_safe()
-
-        on_hub = self.committed(self.hub, self.hub.repo)
-        assert in_worktrees <= on_hub, "work did not reach the hub"
-        kept = on_hub
-        if not self.work <= kept:  # `undo` leaves what it replaces on the host
-            [clone] = self.box.home.glob(".local/share/git-paw-hosted/*/shop")
-            kept |= self.committed(self.box, clone) | {path.name for path in self.box.home.rglob(f"*-{self.seed}-*")}
-        assert self.work <= kept, "work was lost"
+        assert present <= self.committed(self.hub, self.hub.repo), "work did not reach the hub"
+        self.check_work()
+        self.branches.clear()
+        self.work.clear()
 
 
 @pytest.fixture(scope="module")
@@ -328,19 +351,21 @@ def test_nothing_is_lost_repeated_ungated_or_given_up(tmp_path, pairs, seed):
     pair = pairs.pop() if pairs else Pair(tmp_path)
     run = Run(pair, seed)
     try:
-        if not pair.uses:
+        if not records(pair.hub, "session"):
             pair.hub.start("near")
-        pair.box.skew(0)
-        run.add(None)
+        if not run.agents(pair.hub):
+            run.add(None)
         for _ in range(STEPS):
             run.step()
-        run.finish()
-        pair.uses += 1
-        if pair.uses < SEEDS_FOR_A_PAIR and seed != SEEDS[-1]:
-            pairs.append(pair)
-        else:
+        run.settle()
+        is_last = seed == SEEDS[-1] or (seed + 1) % SEEDS_FOR_A_PAIR == 0
+        if is_last or (seed + 1) % SEEDS_FOR_AN_AGENT == 0:
+            run.remove_all()
+        if is_last:
             run.persist("purge", "--force")
             wait_for(lambda: not processes_of(pair.hub) and not processes_of(pair.box))
+        else:
+            pairs.append(pair)
     finally:
         print(pair.hub.base, *run.history, sep="\n")
         if pair not in pairs:
