@@ -16,7 +16,8 @@ from paw.mail import deliveries
 from paw.relay import agents_calls, mirror
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system import disk
+from paw.system import disk, trees
+from paw.system.git import Git
 from paw.system.text import one_line
 
 MAX_STORE_BYTES = 64 << 20  # beyond twice what the present snapshots need
@@ -115,6 +116,12 @@ class Intake:
         named = [commit for shot in shots.values() if shot.commit for commit in (shot.commit, shot.head, *shot.merging)]
         parcels.require_whole(self._store, named, [*held, *moved_to])
 
+        hosted = records.hosted(project).items()
+        newest = [(uid, steps[-1].commit) for uid, steps in moves.items()]
+        newest += [(uid, shot.commit) for uid, shot in shots.items() if shot.commit]
+        checked = {uid: hosted.get(agent.id, Hosted()).tip or agent.start for uid, agent in agents.items()}
+        _require_ordinary_paths(self._store, [(commit, checked[uid]) for uid, commit in newest])
+
     def _compact_if_large(self, agents: Mapping[str, Agent]) -> None:
         if time.monotonic() < self._measure_at:
             return
@@ -207,6 +214,20 @@ class Intake:
                 deliveries.settle(self._project, delivery, deliveries.DeliveryOutcome("delivered"))
             else:
                 deliveries.drop(self._project, delivery, one_line(ending.reason))
+
+
+def _require_ordinary_paths(git: Git, pairs: Sequence[tuple[str, str]]) -> None:
+    """Refuse commits with a path that leaves a worktree or enters `.git`. Each is paired with one that has none.
+
+    git would not check such a path out, but `undo` and `land` first move aside whatever is in its way.
+    """
+    lines = "".join(f"{commit} {sound}\n" for commit, sound in dict.fromkeys(pairs) if commit != sound)
+    if not lines:
+        return
+    options = ["-r", "-z", "--name-only", "--no-commit-id", "--no-renames"]
+    for path in trees.as_stored(git)("diff-tree", "--stdin", *options, input=lines).split("\0"):
+        if path and {"", ".", "..", ".git"}.intersection(path.lower().split("/")):
+            raise PawError(f"a commit has the path {one_line(path)}, which no worktree can hold")
 
 
 def _here(at: float, clock: float) -> float:

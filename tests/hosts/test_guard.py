@@ -109,6 +109,18 @@ def test_a_commit_without_its_files_and_a_parcel_that_is_none_are_refused(scene)
     assert not list(hub.base.rglob("escaped"))
 
 
+@pytest.mark.parametrize("name", ["..", ".", ".GIT"])
+def test_a_path_that_leaves_the_worktree_is_refused(scene, name):
+    hub = scene.hub
+    tip = hub.git("rev-parse", "far")
+    tree = hub.git("mktree", input=f"040000 tree {hub.git('rev-parse', 'HEAD^{tree}')}\t{name}\n")
+    commit = hub.git("commit-tree", "-m", "Outside", "-p", tip, tree)
+    for fields in ({"moves": {scene.far: [Move(commit, "commit")]}}, {"shots": {scene.far: Shot(commit, tip)}}):
+        with pytest.raises(PawError, match="no worktree can hold"):
+            scene.host.report(**fields)
+    assert hub.git("rev-parse", "far") == tip
+
+
 def test_a_branch_that_will_not_move_holds_up_nothing_else(scene):
     hub = scene.hub
     lock = hub.repo / ".git/refs/heads/far.lock"
