@@ -15,7 +15,7 @@ FOR_WORKERS = ("anyone", "member", "family")
 # Each takes an agent and is not declared `beside` it. Before adding one, try it on an agent of a host.
 NEED_NO_WORKTREE_OR_ROUTE_THEMSELVES = """
     agents attempts changes dashboard land launch lifecycle listing mcp_servers naming output panes prompts review
-    supervising team tokens worktrees
+    supervising team tokens work worktrees
 """
 
 
