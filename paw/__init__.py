@@ -1,3 +1,3 @@
 """git-paw: many AI coding CLIs at once, each in its own worktree, landed tested."""
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
