@@ -210,7 +210,10 @@ class _Loop:
         if not batch:
             return False
         if self.lander.land(batch):
-            self.progress_at = self.live_at = time.time()
+            self.progress_at = time.time()
+            self.live_at = self.progress_at
+        else:  # a sweep makes held work due again, so a slow try would be repeated and the wave never end
+            self.sweep_at = time.time() + SWEEP_SECONDS
         return True
 
     def _remind(self) -> None:
