@@ -17,8 +17,7 @@ paw_read_input() {
 }
 
 paw_encode() {
-    printf '%s\0' "$paw_id" "${0##*/}" "$#" "$@"
-    printf '%s' "$paw_input"
+    printf '%s\0' "$paw_id" "${0##*/}" "$#" "$@" && printf '%s' "$paw_input"
 }
 
 # Sets paw_reply to the body followed by the HTTP status. Fails if the broker cannot be reached.
