@@ -9,14 +9,14 @@ import select
 import signal
 import subprocess
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from paw.link.channel import write_all
 from paw.system.run import kill_group, started, unwind_on_signals
 
 _MARK = b"\0git-paw: the output begins\0"
+_CHECK_SECONDS = 0.5
 _STDOUT = 1
 _STDERR = 2
 
@@ -52,15 +52,32 @@ def _hang_up_when_unread(leader: int) -> None:
 def _pass_on(process: "subprocess.Popen[bytes]", source: IO[bytes] | None, sink: int) -> None:
     """Copy what follows the mark. If none comes, copy all of it, since it says why the command did not start."""
     assert source
+    chunks = _chunks(process, source.fileno())
     start = b""
-    while _MARK not in start and (data := os.read(source.fileno(), 1 << 16)):
+    for data in chunks:
         start += data
-    with suppress(BrokenPipeError):
+        if _MARK in start:
+            break
+    try:
         write_all(sink, start.split(_MARK, 1)[-1])
-        while data := os.read(source.fileno(), 1 << 16):
+        for data in chunks:
             write_all(sink, data)
-        return
-    process.terminate()  # nobody reads any more
+    except BrokenPipeError:
+        process.terminate()
+
+
+def _chunks(process: "subprocess.Popen[bytes]", descriptor: int) -> Iterator[bytes]:
+    """Read all that a process writes. The ProxyCommand of a shared connection may keep the pipe open after that."""
+    while True:
+        has_ended = process.poll() is not None
+        readable, _, _ = select.select([descriptor], [], [], 0 if has_ended else _CHECK_SECONDS)
+        if readable:
+            data = os.read(descriptor, 1 << 16)
+            if not data:
+                return
+            yield data
+        elif has_ended:
+            return
 
 
 def _status(code: int) -> int:

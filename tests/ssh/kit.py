@@ -123,7 +123,7 @@ class Server(Box):
             routes += [ONWARD_PORT, self._behind.door]
         relay = shlex.join(map(str, [*NETWORK, "serve", ONE_WAY_SECONDS, *routes]))
         sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-        words = [shutil.which("bwrap"), "--bind", "/", "/", "--dev", "/dev"]
+        words = [shutil.which("bwrap"), "--bind", "/", "/", "--dev", "/dev", "--bind", "/dev/shm", "/dev/shm"]
         words += ["--unshare-user", "--uid", USER_ID, "--gid", USER_ID]
         # Its own process ids, so that ending its first process ends all that runs there.
         words += ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]

@@ -66,6 +66,11 @@ def test_hosts_of_one_name_behind_a_jump_host_are_told_apart(world, ssh):
         assert any(cli["name"] == "claude" for cli in clis) == has_claude
     assert (inner.connections(), gate.connections()) == (1, 2)
 
+    # After a change to the config, this opens a connection that stays. It must end all the same.
+    world.paw("add", "far", "--host", "deep")
+    ssh.configure("deep", "Compression yes")
+    assert world.paw("exec", "far", "--", "echo", "hello").stdout == "hello\n"
+
 
 def test_nothing_is_forwarded_and_the_persons_own_logins_stay_as_they_were(world, ssh):
     box = ssh.server()

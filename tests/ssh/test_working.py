@@ -25,8 +25,14 @@ def test_more_agents_and_commands_than_sshd_has_sessions_share_one_connection(wo
         assert "hello" in box.inputs(tree)[0]
     world.paw("exec", "far0", "--", "true")
     world.paw("host", "list")
-    world.paw("purge", "--force")
     assert box.connections() == 1
+
+    # Each of these holds a session, and ssh opens a further connection when sshd refuses one.
+    piped = quiet | {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    visits = [subprocess.Popen([*PAW, "exec", "far0", "--", "sh", "-c", "echo up; cat"], **piped) for _ in range(10)]
+    assert {visit.stdout.readline() for visit in visits} == {b"up\n"}
+    assert {visit.communicate(b"bye")[0] for visit in visits} == {b"bye"}
+    assert box.connections() == 2
 
 
 def test_attach_exec_and_follow(world, box):
