@@ -1,6 +1,9 @@
 """Decides whose fault a failure is: a branch's, the target's, or nobody's.
 
 Nothing here runs a gate or knows of git. The caller passes an object that does, and may answer from memory.
+
+Runs in different slots may disturb each other, as through one database. So failures side by side blame nobody unless
+two runs have also passed side by side, and after a failure that did not repeat the runs go one at a time.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +16,7 @@ from paw.land import probes
 
 Run = Callable[[], Failure | None]
 MAX_EXTRA_RUNS = 3  # of a suspect, once the gates are known to fail by chance
-QUICK_RUNS = 3  # of a suspect beside one without it: more than a gate that fails on every other run could fail
+FULL_ROUND = 4  # runs at once, of which a gate that fails on every other run cannot fail three
 
 
 class Trial(NamedTuple):
@@ -60,7 +63,7 @@ class Range(NamedTuple):
     passing: int
     failing: int
     failure: Failure
-    passed_since: bool = False  # some run has passed since the whole batch failed
+    most_passes: int = 0  # in any one round since the whole batch failed
 
     def narrowed(self, results: dict[int, Failure | None]) -> "Range":
         """Take in results, by count. A failure below a pass is one that a later branch mends, or chance."""
@@ -93,12 +96,12 @@ def confirm(failure: Failure, with_change: Run, without_change: Run, flaky: list
 
 def search(gates: Gates, passing: int, total: int, flaky: list[Failure]) -> Finding:
     """Test `total` branches together, of which the first `passing` have passed, and find the first at fault."""
-    found = _test_all(gates, passing, total)
+    found = _test_all(gates, passing, total, _width(gates, flaky))
     if not found:
         return Finding(total)
     fresh = False
     while True:
-        found = narrow(gates, found, fresh)
+        found = narrow(gates, found, _width(gates, flaky), fresh)
         suspect = found.passing
         blame = _judge(gates, found, total, flaky)
         if blame.own:
@@ -112,17 +115,16 @@ def search(gates: Gates, passing: int, total: int, flaky: list[Failure]) -> Find
         fresh = True
 
 
-def narrow(gates: Gates, found: Range, fresh: bool = False) -> Range:
-    """Test counts between one that passes and one that fails, several at a time, until the two are neighbours."""
+def narrow(gates: Gates, found: Range, width: int, fresh: bool = False) -> Range:
+    """Test counts between one that passes and one that fails, `width` at a time, until the two are neighbours."""
     while found.failing - found.passing > 1:
-        counts = probes.choose(found.passing, found.failing, gates.width, gates.suspects(found.failure))
+        counts = probes.choose(found.passing, found.failing, width, gates.suspects(found.failure))
         trials = [Trial(count, fresh) for count in counts]
-        if len(trials) < gates.width and gates.width > QUICK_RUNS:  # a free slot may spare `_judge` a round
+        while len(trials) < FULL_ROUND <= width:  # a pass in a full round spares `_judge` two rounds
             trials.append(Trial(found.passing, fresh=True))
         results = gates.run(trials)
         found = found.narrowed({count: results[place] for place, count in enumerate(counts)})
-        if None in results.values():
-            found = found._replace(passed_since=True)
+        found = found._replace(most_passes=max(found.most_passes, _passes(results)))
     return found
 
 
@@ -136,11 +138,16 @@ def recalled(gates: Gates, found: Range) -> Range:
     return found.narrowed(results)
 
 
-def _test_all(gates: Gates, passing: int, total: int) -> Range | None:
+def _width(gates: Gates, flaky: Sequence[Failure]) -> int:
+    """Return how many trials to run at once."""
+    return 1 if flaky else gates.width
+
+
+def _test_all(gates: Gates, passing: int, total: int, width: int) -> Range | None:
     """Test the whole batch, and with the other slots begin the search that a failure would call for."""
     counts = [total]
     if not gates.recall(total):
-        counts += probes.choose(passing, total, gates.width - 1, gates.suspects(None))
+        counts += probes.choose(passing, total, width - 1, gates.suspects(None))
     results = gates.run([Trial(count) for count in counts], until_pass_among=1)
     failure = results[0]
     if not failure:
@@ -159,36 +166,56 @@ def _judge(gates: Gates, found: Range, total: int, flaky: list[Failure]) -> Blam
     earlier = gates.recall_blame(suspect)
     if earlier:
         return Blame(own=earlier)
+    if found.most_passes and _width(gates, flaky) >= FULL_ROUND:
+        blame = _judge_in_one_round(gates, found, flaky)
+        if blame is not None:
+            return blame
+
     with_it = Trial(found.failing, fresh=True)
     without_it = Trial(suspect, fresh=True)
     others = Trial(suspect, fresh=True, skipping=True)
-    has_later_branches = found.failing < total
-
-    if gates.width > QUICK_RUNS and found.passed_since and not flaky:
-        results = gates.run([with_it] * QUICK_RUNS + [others])
-        others_failure = results.pop(QUICK_RUNS)
-        if None in results.values():
-            flaky.append(found.failure)
-            return Blame()
-        if not others_failure:
-            return Blame(own=results[0])
-
-    trials = [without_it]
-    if has_later_branches and gates.width > 1:
-        trials.append(others._replace(fresh=False))
-    shared = _shared_failure(gates.run(trials)[0], partial(_run_one, gates, without_it), flaky)
+    results = gates.run([without_it, others][: _width(gates, flaky)])
+    most_passes = max(found.most_passes, _passes(results))
+    shared = _shared_failure(results[0], partial(_run_one, gates, without_it), flaky)
     if shared:
         return Blame(shared=shared)
 
     runs = 2 + _extra_runs(flaky)
+    has_later_branches = found.failing < total
     if has_later_branches and gates.width == 1:  # the suspect's run is still the second after the pass
         gates.run([others])
         runs -= 1
-    results = gates.run([with_it] * runs, until_pass_among=runs)
-    if None in results.values():
+    if most_passes > 1 and not flaky:
+        rounds = [[with_it] * runs]
+    else:
+        rounds = [[with_it]] * runs
+    for trials in rounds:
+        results = gates.run(trials, until_pass_among=len(trials))
+        if None in results.values():
+            flaky.append(found.failure)
+            return Blame()
+    return Blame(own=results[0])
+
+
+def _judge_in_one_round(gates: Gates, found: Range, flaky: list[Failure]) -> Blame | None:
+    """Test the suspect beside the batch without it. Return None if that batch fails too, which proves nothing.
+
+    Blame needs a round with two passes, and a round with three failures. The search has had one or the other.
+    """
+    runs_with_it = 3 if found.most_passes > 1 else 2
+    with_it = [Trial(found.failing, fresh=True)] * runs_with_it
+    without_it = [Trial(found.passing, fresh=True, skipping=True)] * (FULL_ROUND - runs_with_it)
+    results = gates.run(with_it + without_it)
+    if not all(results[place] for place in range(runs_with_it)):
         flaky.append(found.failure)
         return Blame()
+    if any(results[place] for place in range(runs_with_it, FULL_ROUND)):
+        return None
     return Blame(own=results[0])
+
+
+def _passes(results: dict[int, Failure | None]) -> int:
+    return list(results.values()).count(None)
 
 
 def _run_one(gates: Gates, trial: Trial) -> Failure | None:

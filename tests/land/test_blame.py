@@ -32,9 +32,12 @@ class Gates:
         while waiting and not any(results.get(place, True) is None for place in range(until_pass_among)):
             now, waiting = waiting[: self.width], waiting[self.width :]
             self.rounds += 1
-            for place in self.random.sample(now, len(now)):
-                results[place] = self.run_one(self.branches(trials[place]))
+            self.random.shuffle(now)
+            results.update(zip(now, self.run_round([self.branches(trials[place]) for place in now]), strict=True))
         return results
+
+    def run_round(self, batches):
+        return [self.run_one(branches) for branches in batches]
 
     def run_one(self, branches):
         self.runs += 1
@@ -125,3 +128,22 @@ def test_a_gate_that_fails_on_every_other_run_gets_no_good_branch_blamed(size, w
     for bad, first, seed in itertools.product([[], *([one] for one in range(size))], [0, 1], range(3)):
         landed, blamed, _, _ = sort(size, bad, range(first, 10_000, 2), width, seed=seed)
         assert set(blamed) <= set(bad) and not set(landed) & set(bad)
+
+
+class Colliding(Gates):
+    """Runs share something. Of those in one round at most `winners` pass: one takes a port, and none a database."""
+
+    def __init__(self, winners, *args, **options):
+        super().__init__(*args, **options)
+        self.winners = winners
+
+    def run_round(self, batches):
+        self.failing_runs = range(self.runs + self.winners, self.runs + len(batches)) if len(batches) > 1 else ()
+        return super().run_round(batches)
+
+
+@SHAPES
+def test_runs_that_disturb_each_other_change_no_verdict(size, width):
+    for winners, bad, seed in itertools.product([0, 1], [[], [0], [size // 2], [size - 1]], range(20)):
+        landed, blamed, _, _ = Colliding(winners, size, bad, width=width, seed=seed).sort()
+        assert (blamed, len(landed)) == (bad, size - len(bad))
