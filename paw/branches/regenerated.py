@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from paw.branches.merge_results import Merge
+from paw.branches.merge_results import Clash, Merge
 from paw.state import tables
 from paw.state.database import Table
 from paw.state.project import Project
@@ -20,8 +20,12 @@ class Job(NamedTuple):
     """One command, and the conflicted files that it is to write."""
 
     command: str
-    files: Sequence[str]
+    clashes: Sequence[Clash]
     tree: str  # what it runs on: the merge, with the target's version of these files
+
+    @property
+    def files(self) -> list[str]:
+        return [clash.path for clash in self.clashes]
 
 
 class _Made(NamedTuple):
@@ -45,14 +49,14 @@ def settle(project: Project, merge: Merge, run: Callable[[Job], Mapping[str, str
 
     `run` returns a job's blobs by path, and is called only if they are not remembered. Without it, that gives None.
     """
-    files_by_command: dict[str, list[str]] = {}
+    clashes_by_command: dict[str, list[Clash]] = {}
     for clash in merge.clashes:
         command = project.config.land.regenerate[clash.path]
-        files_by_command.setdefault(command, []).append(clash.path)
+        clashes_by_command.setdefault(command, []).append(clash)
 
     tree = draft(project, merge)
-    for command, files in files_by_command.items():
-        job = Job(command, files, tree)
+    for command, clashes in clashes_by_command.items():
+        job = Job(command, clashes, tree)
         blobs = _recall(project, job)
         if not blobs and run:
             blobs = _remember(project, job, run(job))

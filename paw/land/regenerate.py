@@ -8,7 +8,7 @@ from functools import partial
 
 from paw.branches import regenerated
 from paw.branches.fresh_clone import Conflict
-from paw.branches.merge_results import Merge
+from paw.branches.merge_results import Clash, Merge
 from paw.branches.regenerated import Job
 from paw.gates import gates
 from paw.system import trees
@@ -28,7 +28,7 @@ class Regenerator:
         self._runner = runner
         self._project = runner.project
         self._git = trees.as_stored(runner.project.git)
-        self._failures: dict[tuple[str, str], _Unsettled] = {}  # by a job's command and tree
+        self._failures: dict[str, _Unsettled] = {}  # by the job's `repr`
 
     def settle(self, ours: str, merge: Merge) -> str | Conflict:
         """Return the tree of a merge into the commit `ours`, with its conflicted files written anew."""
@@ -41,7 +41,7 @@ class Regenerator:
         return tree
 
     def _run_once(self, ours: str, job: Job) -> Mapping[str, str]:
-        key = (job.command, job.tree)
+        key = repr(job)
         if key in self._failures:
             raise self._failures[key]
         try:
@@ -59,10 +59,33 @@ class Regenerator:
             raise _Unsettled(why.rstrip(":\n"), result.log)
 
         command = f"`{one_line(job.command)}`"
-        for name in job.files:
+        for clash in job.clashes:
+            name = clash.path
             if name not in result:
                 raise _Unsettled(f"{command} left no file at {name}")
-            # As after an update that only the lock file records, which would be dropped without a word.
             if result[name] == self._git("rev-parse", f"{job.tree}:{name}"):
                 raise _Unsettled(f"{command} brings back nothing of what the branch changed in {name}")
+            lost = self._lines_undone(clash, result[name])
+            if lost:
+                raise _Unsettled(f"{command} undoes what the branch changed in {name}, such as: {one_line(lost[0])}")
         return result
+
+    def _lines_undone(self, clash: Clash, made: str) -> list[str]:
+        """List the branch's lines that have given way to the old ones again, as a version raised only there does.
+
+        A line that is only gone proves nothing, since a digest of the manifests differs in every version.
+        """
+        ancestor, _, branch = clash.blobs
+        if not ancestor:
+            return []
+        old_lines = self._lines(ancestor)
+        branch_lines = self._lines(branch)
+        made_lines = self._lines(made)
+        came_back = (old_lines - branch_lines) & made_lines
+        lost = branch_lines - old_lines - made_lines
+        return sorted(lost) if came_back else []
+
+    def _lines(self, blob: str) -> set[str]:
+        """Return a file's lines, without the indentation and commas that depend on their neighbours."""
+        text = self._git("cat-file", "blob", blob)
+        return {line.strip().rstrip(",") for line in text.split("\n")}

@@ -295,3 +295,19 @@ def test_real_npm(world, project):
     assert crew.land().landed == ["one", "two"]
     packages = json.loads(world.git("show", "main:package-lock.json"))["packages"]
     assert {"parts/one", "parts/two"} <= set(packages)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settled_before", [False, True])
+def test_a_version_that_only_the_lock_file_raises_is_not_dropped(world, project, crew, settled_before):
+    configure(crew, "{ ls needs; grep @ deps.lock; } >new; mv new deps.lock", gate="true")
+    world.commit({"deps.lock": "base\nzlib@1\n"})
+    one = crew.add("one", {"needs/one": "", "deps.lock": "base\none\nzlib@1\n"})
+    world.commit({"needs/two": "", "deps.lock": "base\ntwo\nzlib@1\n"})
+    if settled_before:
+        assert verify(project, None)[0].passed
+    world.commit({"deps.lock": "base\none\nzlib@2\n"}, cwd=one.path)
+    crew.finish(one)
+
+    assert not crew.land().landed
+    assert "zlib@2" in crew.feedback()["agent-one"]
