@@ -21,7 +21,11 @@ _TERMINAL_VARIABLE = re.compile(
     | SYSTEMD_EXEC_PID | SECURITYSESSIONID | LaunchInstanceID | XPC_.* | __CF.* | WSL_INTEROP | WT_.*
     | (ALACRITTY|GHOSTTY|GNOME_TERMINAL|ITERM|KITTY|KONSOLE|VSCODE|VTE|WARP|WEZTERM)_.*
     | (ATUIN|DIRENV|MCFLY|STARSHIP|_*P9K|__MISE)_.* | FNM_MULTISHELL_PATH
-    | GIT_(ASKPASS|EXEC_PATH|PAGER|PAGER_IN_USE|PAW_.*)""",
+    | SHELL(_SESSION_.*)? | MOTD_SHOWN | HIST(FILE|SIZE|FILESIZE|CONTROL) | LSCOLORS | LESS.* | (MAN)?PAGER | BROWSER
+    | EDITOR | VISUAL | (MAN|INFO|F)PATH | TMUX_.* | MANAGERPID | GIO_LAUNCHED_.* | ORIGINAL_XDG_CURRENT_DESKTOP
+    | (BYOBU|CURSOR|POSH|TERMINATOR|TILIX|ZED)_.* | TERMINAL_EMULATOR | NVIM(_.*)? | VIM(RUNTIME|_.*)? | INSIDE_EMACS
+    | CONDA_(SHLVL|PREFIX_\d+|PROMPT_MODIFIER) | VIRTUAL_ENV_PROMPT
+    | GIT_(ASKPASS|EDITOR|EXEC_PATH|PAGER|PAGER_IN_USE|PAW_.*)""",
     re.VERBOSE,
 )
 _WORD = re.compile(r"""(>\s*)?(?:"([^"]*)"|'([^']*)'|([^\s;&|()<>="']+))""")
@@ -49,7 +53,7 @@ def of_path(path: Path) -> str:
 
 def of_variables(variables: Mapping[str, str], salt: str) -> dict[str, str]:
     """Stamp each variable that counts. The salt keeps a short value from being looked up by its digest."""
-    values = dict(variables)
+    values = {name: _without_repeats(name, value) for name, value in variables.items()}
     values["PATH"] = os.pathsep.join(_search_path(variables))
     found = {}
     for name in sorted(values):
@@ -82,6 +86,13 @@ def words(command: str) -> Iterator[str]:
         redirection, *forms = match.groups(default="")
         if not redirection:
             yield os.path.expanduser(os.path.expandvars("".join(forms)))
+
+
+def _without_repeats(name: str, value: str) -> str:
+    """Drop the entries of a list of folders that a nested shell has added again."""
+    if not name.endswith(("PATH", "_DIRS")):
+        return value
+    return os.pathsep.join(dict.fromkeys(value.split(os.pathsep)))
 
 
 def _search_path(variables: Mapping[str, str]) -> list[str]:

@@ -258,3 +258,34 @@ def test_the_broker_tests_ahead_through_a_restart_and_a_kill(world, project):
     wait_for(lambda: "cannot land" in str(world.inputs(bad)))
     landing = world.json("land", code=1)
     assert (landing["landed"], landing["gate_runs"]) == (["good"], 0)
+
+
+@pytest.mark.slow
+def test_it_tests_again_once_the_conditions_have_changed(world, crew, monkeypatch):
+    crew.add("a")
+    crew.catch_up()
+    monkeypatch.setenv("NODE_ENV", "test")  # as for a broker that was restarted from another shell
+    crew.catch_up()
+    assert len(crew.runs) == 2 and crew.land().gate_runs == 0
+
+
+@pytest.mark.slow
+def test_what_only_tells_two_terminals_apart_costs_no_run(crew, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_DIRS", "/opt/share:/usr/share")
+    crew.add("a")
+    crew.catch_up()
+    monkeypatch.setenv("XDG_DATA_DIRS", "/opt/share:/opt/share:/usr/share")  # a shell in tmux reads its profile again
+    for name in ("TMUX_PLUGIN_MANAGER_PATH", "SHELL_SESSION_ID", "NVIM", "TILIX_ID", "MOTD_SHOWN", "GIT_EDITOR"):
+        monkeypatch.setenv(name, "other")
+    assert crew.land().gate_runs == 0
+
+
+@pytest.mark.slow
+def test_a_gate_that_fails_on_every_other_run_is_not_reported_as_a_break(world, crew):
+    crew.gate('[ $(($(wc -l <"$DUMMY_RECORDS/runs") % 2)) = 1 ]', ON)
+    crew.add("left", done_tip=None)
+    crew.add("right", {})
+    crew.catch_up()
+    world.commit({"right.txt": ""}, cwd=crew.project.agent("right").path)
+    crew.catch_up()
+    assert not crew.breaks() and not crew.feedback()

@@ -100,7 +100,7 @@ class _Search:
             found = blame.recalled(search, blame.Range(len(party), len(steps), failure))
             if found.failing == 2 and not party:  # each has to be tested alone in any case
                 return [steps[1].work, steps[0].work], found.failure
-            found = blame.narrow(search, found)
+            found = blame.narrow(search, found, search.width)
             before = steps[len(party) : found.passing]
             party.append(steps[found.passing].work)
             own_failure = self._test(party)
@@ -133,10 +133,12 @@ class _Search:
             return [key]
 
         table.put(key, found)
-        repeated = self._runner.answer([self._question(party)._replace(fresh=True)])[0]
-        if not repeated:
-            table.delete(key)
-            return []
+        for _ in range(2):  # in a row, which a gate that fails on every other run cannot fail
+            repeated = self._runner.answer([self._question(party)._replace(fresh=True)])[0]
+            if not repeated:
+                table.delete(key)
+                return []
+        assert repeated
         _warn(self._project, key, found, repeated)
         return [key]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from paw.branches import fresh_clone
 from paw.branches.fresh_clone import FreshClone
 from paw.errors import PawError
-from paw.gates import gates, stamps
+from paw.gates import gates, passes, stamps
 from paw.gates.scheduler import GaveWay
 from paw.land import merge
 from paw.land.ahead import finished, situation, subsets, together
@@ -68,6 +68,7 @@ class _Worker:
         self._project = project
         self._config_sign = situation.sign_of_config(project)
         self._gates = gates.configured(project)
+        self._conditions: passes.Conditions | None = None
         self._done = project.table(tables.AHEAD_STAGES, _Done)
         self._sign: object = None
         self._members: list[Member] = []
@@ -94,7 +95,7 @@ class _Worker:
             raise complaints[0]
 
     def _look(self) -> None:
-        """Bring the members up to date."""
+        """Bring the members, and the conditions under which they are tested, up to date."""
         project = self._project
         if not situation.is_wanted(project) or situation.sign_of_config(project) != self._config_sign:
             raise _Stopped
@@ -102,6 +103,7 @@ class _Worker:
         if sign != self._sign:
             self._sign = sign
             self._members = situation.members(project)
+            self._conditions = passes.conditions(project, [gate.command for gate in self._gates])
 
     def _next_stage(self) -> _Stage | None:
         for stage in (_QUEUE, _TOGETHER, _SUBSETS):
@@ -110,9 +112,9 @@ class _Worker:
         return None
 
     def _done_for(self, stage: _Stage) -> _Done:
-        config = self._project.config
+        """Return what is stored once the stage has run on the present members."""
         members = [(member.identity, member.is_finished) for member in stage.concerned(self._members)]
-        return _Done(stamps.digest(members, self._gates, config.worktree, config.land, config.sandbox))
+        return _Done(stamps.digest(members, self._gates, self._conditions, self._project.config.land))
 
     def _run_stage(self, stage: _Stage) -> None:
         members = stage.concerned(self._members)
