@@ -55,6 +55,7 @@ class FreshClone:
         self._attributes_of = self.git("hash-object", "-t", "tree", os.devnull)
         self._alike = {self._attributes_of}  # the trees and commits that are known to have the same attributes
         self._attributes: dict[str, str] = {}  # the text of each file, by path
+        self._changes: dict[Pair, list[trees.Change]] = {}
 
     def merge(self, ours: str, theirs: str) -> str | Conflict:
         """Return the tree that `git merge THEIRS` would make with `ours` checked out."""
@@ -87,6 +88,12 @@ class FreshClone:
         if tree not in self._alike:
             self._write_attributes(tree)
         return hash(frozenset(self._attributes.items()))
+
+    def changes(self, before: str, after: str) -> list[trees.Change]:
+        """List what differs between two trees or commits, with renames. git is asked once, so give ids and no refs."""
+        if (before, after) not in self._changes:
+            self._changes[before, after] = trees.changes(self.git, before, after, "-M")
+        return self._changes[before, after]
 
     def note_changes(self, before: str, after: str, changes: Sequence[trees.Change]) -> None:
         """Learn from all that differs between two trees, which may spare `use_attributes_of` asking git."""

@@ -4,7 +4,8 @@ Those others are commits that have landed as a squash, and commits that the base
 rebased or reset it. A plain merge would bring both kinds back.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from functools import cache, partial
 from typing import NamedTuple
 
 from paw.branches import committer, skipped_hooks, squashes, unsigned
@@ -12,6 +13,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
+from paw.system.run import parallel_map
 
 # How git's reflog starts the entry for a commit that was made on the branch itself.
 _MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
@@ -50,16 +52,69 @@ class Move(NamedTuple):
     reason: str
 
 
+class _Past(NamedTuple):
+    """Where an agent's base has been."""
+
+    base: str  # its ref
+    former_tips: Collection[str]
+    gone: Set[str]  # the commits that it once had and now lacks
+
+
 _Graph = Mapping[str, _Commit]
 
 
 def read(project: Project, agent: Agent, tip: str, head: str) -> History:
     """Sort the commits that `tip` has and `head` lacks."""
+    return read_all(project, [(agent, tip)], head)[0]
+
+
+def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> list[History]:
+    """Do as `read` does for several agents. What they share is asked of git once."""
     git = trees.as_stored(project.git)
-    graph, boundary = _graph(git, tip, head)
-    if not graph:
-        return History()
-    dropped = _dropped(project, agent, tip, graph)
+    graphs = parallel_map(lambda tip: _graph(git, tip, head), [tip for _, tip in tips])
+    bases = _Bases(project)
+    pasts = {}  # by the place of each agent that has commits
+    for place, (agent, _) in enumerate(tips):
+        graph, _ = graphs[place]
+        if graph:
+            pasts[place] = bases.past_of(agent)
+
+    def read_one(place: int) -> History:
+        if place not in pasts:
+            return History()
+        return _sorted(project, *tips[place], head, *graphs[place], pasts[place])
+
+    return parallel_map(read_one, range(len(tips)))
+
+
+class _Bases:
+    """Reads the past of agents' bases, and remembers git's answers."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._git = trees.as_stored(project.git)
+        self._refs: dict[tuple[str, str], str] = {}  # by a base's name and an agent's start
+        self._reflog = cache(partial(reflog, self._git))
+        self._gone = cache(self._find_gone)
+
+    def past_of(self, agent: Agent) -> _Past:
+        key = (agent.base, agent.start)
+        if key not in self._refs:
+            self._refs[key] = self._project.base_ref(agent)
+        base = self._refs[key]
+        former_tips = frozenset(_former_tips(self._project, agent, self._reflog(base)))
+        return _Past(base, former_tips, self._gone(base, former_tips))
+
+    def _find_gone(self, base: str, former_tips: frozenset[str]) -> frozenset[str]:
+        # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
+        return frozenset(_origins(self._git, former_tips, "--first-parent", f"^{base}"))
+
+
+def _sorted(
+    project: Project, agent: Agent, tip: str, head: str, graph: _Graph, boundary: _Graph, past: _Past
+) -> History:
+    """Sort the commits of one branch's graph into the agent's own and the others."""
+    dropped = _dropped(project, agent, tip, graph, past)
     squashed = squashes.held(project, tip, head)
     if dropped:  # a branch that was this one's base may have been squashed into the target
         dropped -= _reachable(graph, squashed.whole)
@@ -180,13 +235,10 @@ def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
     return graph, boundary
 
 
-def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str]:
+def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Past) -> set[str]:
     """Find the commits that the branch took from its base, and that the base no longer has."""
     git = trees.as_stored(project.git)
-    base = project.base_ref(agent)
-    former_tips = _former_tips(project, agent, base)
-    # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
-    gone = set(_origins(git, former_tips, "--first-parent", f"^{base}"))
+    base, former_tips, gone = past
     if not gone:
         return set()
 
@@ -195,7 +247,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph) -> set[str
     own_tips = {move.commit for move in moves}
     own_tips.add(tip)
     own = _own_commits(project, moves, own_tips)
-    stops = gone - own
+    stops = set(gone) - own
 
     if any(map(_is_rebase, moves)):
         # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
@@ -244,10 +296,8 @@ def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]
     return origins
 
 
-def _former_tips(project: Project, agent: Agent, base: str) -> set[str]:
-    """List the commits at which the base is known to have stood."""
-    git = trees.as_stored(project.git)
-    moves = reflog(git, base)
+def _former_tips(project: Project, agent: Agent, moves: Sequence[Move]) -> set[str]:
+    """List the commits at which the base is known to have stood. `moves` is its reflog."""
     if agent.created_branch:
         former = {move.commit for move in moves}
         task = project.tasks.get(agent.id)

@@ -6,6 +6,7 @@ from paw.system import trees
 from paw.system.git import INERT, Git
 
 DEFAULT_SIZE = 7
+SUSPECT_LINE = "^(<<<|>>>)"  # for `git diff -G`
 
 
 def added(git: Git, before: str, after: str) -> list[str]:
@@ -13,7 +14,7 @@ def added(git: Git, before: str, after: str) -> list[str]:
 
     A file that is meant to show markers says so as it does to git, with the `conflict-marker-size` attribute.
     """
-    suspects = trees.changes(git, before, after, "-M", "--text", "--no-textconv", "-G^(<<<|>>>)")
+    suspects = trees.changes(git, before, after, "-M", "--text", "--no-textconv", f"-G{SUSPECT_LINE}")
     marked = []
     for old, new in suspects:
         if new.mode not in trees.FILES:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from paw.branches import fresh_clone, remotes
+from paw.branches.fresh_clone import FreshClone
 from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
@@ -21,7 +22,6 @@ from paw.progress import Progress, quietly
 from paw.session import queue
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.run import parallel_map
 from paw.system.text import listed
 
 ATTEMPTS = 5  # at a target that keeps moving
@@ -136,7 +136,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
     exempt = landings.spec_files(project, [work.agent for work in works])
     with fresh_clone.opened(project) as clone:
         screen = Screen(clone, runner, name, start, rules)
-        batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, target, exempt))
+        batch = Batch(screen, works, obstacle=partial(_local_files_in_the_way, clone, target, exempt))
         batch.sort()
         if runner.gates:
             batch.flaky += runner.memory.failures.use_up()
@@ -170,7 +170,7 @@ def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options,
 
 def _read_works(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> tuple[list[Work], list[Work]]:
     """Return the works that have commits which `head` lacks, and those that have none."""
-    works = parallel_map(lambda pair: merge.work_of(project, *pair, head), tips)
+    works = merge.works_of(project, tips, head)
     return [work for work in works if work.commits], [work for work in works if not work.commits]
 
 
@@ -181,8 +181,10 @@ def _check_ready(project: Project, options: Options, runner: gates.Runner) -> No
     merge.check_identity(project)
 
 
-def _local_files_in_the_way(target: Target | RemoteTarget, exempt: Sequence[str], step: Step) -> str | None:
-    names = target.in_the_way(step.onto, step.tree, exempt)
+def _local_files_in_the_way(
+    clone: FreshClone, target: Target | RemoteTarget, exempt: Sequence[str], step: Step
+) -> str | None:
+    names = target.in_the_way(clone.changes(step.onto, step.tree), exempt)
     if not names:
         return None
     return f"it would overwrite your local {listed(names)} in {target.checkout}; commit, stash or move that"

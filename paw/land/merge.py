@@ -12,7 +12,6 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
-from paw.system.run import parallel_map
 from paw.system.text import one_line
 
 OLDEST_GIT = (2, 39)
@@ -52,6 +51,12 @@ class Step(NamedTuple):
 
 def work_of(project: Project, agent: Agent, tip: str, head: str) -> Work:
     return Work(agent, tip, history.read(project, agent, tip, head))
+
+
+def works_of(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> list[Work]:
+    """Do as `work_of` does for several agents, at less cost."""
+    histories = history.read_all(project, tips, head)
+    return [Work(agent, tip, found) for (agent, tip), found in zip(tips, histories, strict=True)]
 
 
 def step(
@@ -111,8 +116,9 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     made = []
     taken: set[str] = set()
     signed = committer.signs(git)
-    messages = parallel_map(lambda one: _messages(git, one.work), steps)
-    for one, own_messages in zip(steps, messages, strict=True):
+    messages = _messages(git, [commit for one in steps for commit in one.work.commits])
+    for one in steps:
+        own_messages = [messages[commit] for commit in reversed(one.work.commits) if commit in messages]
         own = [commit for commit in reversed(one.work.commits) if commit not in taken]
         taken.update(own)
         if squash or one.work.history.must_squash:
@@ -168,10 +174,14 @@ def _with_final_versions(project: Project, conflict: Conflict, final: str) -> st
     return trees.with_blobs(git, conflict.merge.tree, blobs)
 
 
-def _messages(git: Git, work: Work) -> list[str]:
-    """Return the messages of the agent's own commits, oldest first."""
-    listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B", "--stdin")
-    return git.names(*listing, input="\n".join(reversed(work.commits)) + "\n")
+def _messages(git: Git, commits: Sequence[str]) -> dict[str, str]:
+    """Return the message of each of these commits that is no merge."""
+    listing = ("log", "-z", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%H %B", "--stdin")
+    messages = {}
+    for entry in git.names(*listing, input="\n".join(commits) + "\n"):
+        commit, _, message = entry.partition(" ")
+        messages[commit] = message
+    return messages
 
 
 def _message(messages: Sequence[str], work: Work, target: str, squash: bool) -> str:

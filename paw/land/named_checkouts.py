@@ -64,6 +64,12 @@ class Finder:
         worktree = scratch / gate_place.NAME
         self._redirect = Redirect(worktree, other_checkouts(project, worktree), gate_place.stand_ins(worktree))
 
+    @property
+    def suspect_line(self) -> str:
+        """A pattern for `git diff -G` that matches every line which could name a checkout."""
+        names = [_ERE_SPECIAL.sub(r"\\\g<0>", checkout.name) for checkout in self._redirect.checkouts]
+        return f"/({'|'.join(names)})"
+
     def in_gates(self, gate_files: GateFiles) -> list[Mention]:
         """List the mentions in the commands, and in the scripts that they run."""
         found = []
@@ -78,8 +84,7 @@ class Finder:
 
     def in_code(self, before: str, after: str) -> list[Mention]:
         """List the mentions of the project's own files that a change adds to code, tests and manifests."""
-        names = [_ERE_SPECIAL.sub(r"\\\g<0>", checkout.name) for checkout in self._redirect.checkouts]
-        suspects = trees.changes(self._git, before, after, "-M", "--no-textconv", f"-G/({'|'.join(names)})")
+        suspects = trees.changes(self._git, before, after, "-M", "--no-textconv", f"-G{self.suspect_line}")
         found = []
         for old, new in suspects:
             if new.mode not in trees.FILES or not _is_code(new):

@@ -10,6 +10,7 @@ from paw.land.candidates import Skipped
 from paw.land.target import Moved
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
 
 
 class RemoteTarget:
@@ -45,7 +46,7 @@ class RemoteTarget:
                 admitted.append((agent, tip))
         return admitted, held
 
-    def in_the_way(self, before: str, after: str, exempt: Collection[str] = ()) -> list[str]:
+    def in_the_way(self, changes: Sequence[trees.Change], exempt: Collection[str] = ()) -> list[str]:
         return []
 
     def move(self, commit: str, reason: str) -> None:

@@ -65,7 +65,7 @@ class Screen:
     def objection(self, step: Step, flaky: list[gates.Failure]) -> Rejection | Skipped | None:
         """Return why the step may not go on to the gates, if there is a reason."""
         work = step.work
-        changes = trees.changes(self.clone.git, step.onto, step.merged, "-M")
+        changes = self.clone.changes(step.onto, step.merged)
         self.clone.note_changes(step.onto, step.merged, changes)
         if step.tree == step.merged:
             self.clone.note_changes(step.onto, step.commit, changes)
@@ -78,10 +78,11 @@ class Screen:
         if self.rules.require_review and not reviews.is_approved(self._project, work.agent, work.tip):
             detail = f"{work.tip[:7]} is not approved, as require_review asks: git paw review {work.agent.argument}"
             return Skipped(work.branch, detail, held=True, reason="review")
-        rejection = self._by_content(step, changes) or self._by_policy(step)
+        read_lines = self._has_suspect_lines(step)
+        rejection = self._by_content(step, changes, read_lines) or self._by_policy(step)
         if rejection:
             return rejection
-        objection = self._by_named_checkouts(step)
+        objection = self._by_named_checkouts(step, read_lines)
         if objection:
             return objection
         if self.rules.unattended and self.edits[work.branch]:
@@ -119,12 +120,18 @@ class Screen:
     def _gate_files_of(self, tree: str) -> GateFiles:
         return GateFiles(trees.as_stored(self._project.git), tree, self._commands.values())
 
-    def _by_named_checkouts(self, step: Step) -> Rejection | Skipped | None:
+    def _has_suspect_lines(self, step: Step) -> bool:
+        """Say whether any changed line could be a conflict marker or name a checkout. In most branches none could."""
+        pattern = f"{markers.SUSPECT_LINE}|{self._mention_finder.suspect_line}"
+        options = ("-M", "--text", "--no-textconv", f"-G{pattern}")
+        return bool(trees.changes(self.clone.git, step.onto, step.merged, *options))
+
+    def _by_named_checkouts(self, step: Step, read_lines: bool) -> Rejection | Skipped | None:
         """Object if the gates would test another checkout. That is the branch's fault only if it wrote the path."""
         if self.rules.no_gates:
             return None
         work = step.work
-        mentions = self._mention_finder.in_code(step.onto, step.merged)
+        mentions = self._mention_finder.in_code(step.onto, step.merged) if read_lines else []
         edits_gate = any(edit.kind == "gate" for edit in self.edits[work.branch])
         if edits_gate or self._target_mentions:
             mentions += self._mention_finder.in_gates(self._gate_files_of(step.merged))
@@ -136,7 +143,7 @@ class Screen:
         detail = f"the gates would not test it: {mentions[0].text}\nTo mend that, {mentions[0].remedy}"
         return Skipped(work.branch, detail, held=True, reason="target")
 
-    def _by_content(self, step: Step, changes: list[trees.Change]) -> Rejection | None:
+    def _by_content(self, step: Step, changes: list[trees.Change], read_lines: bool) -> Rejection | None:
         """Reject what would be broken in any other clone, whatever the gates say here."""
         work = step.work
         git = self.clone.git
@@ -144,7 +151,7 @@ class Screen:
         if unsafe:
             return rejections.for_unsafe_paths(work, unsafe)
         self.clone.use_attributes_of(step.merged)
-        marked = markers.added(git, step.onto, step.merged)
+        marked = markers.added(git, step.onto, step.merged) if read_lines else []
         if marked:
             return rejections.for_markers(work, marked)
         leading_out = links.newly_leading_out(trees.as_stored(self._project.git), step.onto, step.merged, changes)

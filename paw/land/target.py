@@ -1,7 +1,7 @@
 """Moves the target branch, along with the checkout that has it, without costing the person a local file."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from paw.checkpoints import checkpoints, git_state, rewrite, saved
 from paw.errors import PawError
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
 from paw.system.git import NO_HOOKS, Git, git_dir
 from paw.system.run import Result
 from paw.system.text import listed
@@ -43,12 +44,14 @@ class Target:
             raise PawError(f"{self.name} and {remote.short} have diverged; pull first, or use `git paw pr` or --push")
         return git("rev-parse", remote.ref)
 
-    def in_the_way(self, before: str, after: str, exempt: Collection[str] = ()) -> list[str]:
-        """List the local things that this change would overwrite: edited, untracked or ignored."""
+    def in_the_way(self, changes: Sequence[trees.Change], exempt: Collection[str] = ()) -> list[str]:
+        """List the local things that these changes would overwrite: edited, untracked or ignored."""
         if not (checkout := self.checkout):
             return []
         git = self.project.git
-        changed = rewrite.changed_paths(git, before, after)
+        changed: set[str] = set()
+        for change in changes:  # git leaves a submodule's folder alone
+            changed.update(side.path for side in change if side.mode not in (trees.ABSENT, trees.SUBMODULE))
         untracked = rewrite.untracked_in_the_way(git, checkout, self.head, changed)
         return sorted({*untracked, *self._edited.intersection(changed)} - set(exempt))
 

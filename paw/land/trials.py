@@ -10,7 +10,6 @@ from paw.gates.scheduler import Answers
 from paw.land.blame import Trial
 from paw.land.merge import Step
 from paw.land.screening import Screen
-from paw.system import trees
 from paw.system.text import listed
 
 SMALL_BATCH = 6  # with one slot, a wrong guess keeps this within the runs that sixteen branches take
@@ -102,7 +101,7 @@ def question(screen: Screen, steps: Sequence[Step]) -> Check:
 
 
 def changed_paths(screen: Screen, step: Step) -> list[str]:
-    return [new.path for _, new in trees.changes(screen.clone.git, step.onto, step.merged)]
+    return list({side.path for change in screen.clone.changes(step.onto, step.merged) for side in change})
 
 
 def paths_in(output: str) -> set[str]:

@@ -12,6 +12,7 @@ from paw.land.verify import verify
 from paw.mail import board, deliveries
 from paw.ops import callers, queue
 from paw.state.project import Project
+from paw.state.trust import Untrusted
 from tests.land.crew import NO_BAD, Crew
 from tests.world import alive, wait_for
 
@@ -289,3 +290,15 @@ def test_a_gate_that_fails_on_every_other_run_is_not_reported_as_a_break(world, 
     world.commit({"right.txt": ""}, cwd=crew.project.agent("right").path)
     crew.catch_up()
     assert not crew.breaks() and not crew.feedback()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", [ON, "[sandbox]\nenabled = true\n"])
+def test_a_tracked_config_does_not_turn_it_on_unasked(world, crew, setting):
+    crew.gate(NO_BAD, setting)
+    world.git("add", "-f", ".git-paw/config.toml")
+    world.git("commit", "-qm", "Share the config")
+    crew.add("a")
+    with pytest.raises(Untrusted):
+        crew.catch_up()
+    assert not crew.runs

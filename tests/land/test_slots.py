@@ -87,7 +87,9 @@ def test_the_number_of_slots_is_bounded(crew):
 @pytest.mark.slow
 def test_runs_that_spoil_each_others_database_get_nobody_blamed(crew):
     rows = '"$DUMMY_RECORDS/rows"'
-    crew.gate(f'echo $$ >>{rows}; sleep 1; [ "$(cat {rows})" = $$ ]; ok=$?; rm -f {rows}; exit $ok', "[land]\nslots = 3")
+    crew.gate(
+        f'echo $$ >>{rows}; sleep 1; [ "$(cat {rows})" = $$ ]; ok=$?; rm -f {rows}; exit $ok', "[land]\nslots = 3"
+    )
     crew.add("a")
     crew.add("b")
     assert crew.land().landed == ["a", "b"] and not crew.feedback()

@@ -17,10 +17,8 @@ def by_base(
 ) -> Iterator[tuple[Screen, list[Work]]]:
     """Yield, for each base, a screen for it and the works that have commits which it lacks."""
     for base, head in dict.fromkeys((member.agent.base, member.head) for member in members):
-        works = []
-        for member in members:
-            if member.agent.base == base:
-                works.append(merge.work_of(clone.project, member.agent, member.tip, head))
+        tips = [(member.agent, member.tip) for member in members if member.agent.base == base]
+        works = merge.works_of(clone.project, tips, head)
         yield Screen(clone, runner, base, head, rules), [work for work in works if work.commits]
 
 
