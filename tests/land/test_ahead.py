@@ -295,7 +295,8 @@ def test_a_gate_that_fails_on_every_other_run_is_not_reported_as_a_break(world, 
 @pytest.mark.slow
 @pytest.mark.parametrize("setting", [ON, "[sandbox]\nenabled = true\n"])
 def test_a_tracked_config_does_not_turn_it_on_unasked(world, crew, setting):
-    crew.gate(NO_BAD, setting)
+    crew.gate(NO_BAD)
+    world.write({".git-paw/config.toml": setting}, world.repo)
     world.git("add", "-f", ".git-paw/config.toml")
     world.git("commit", "-qm", "Share the config")
     crew.add("a")
