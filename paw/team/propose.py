@@ -28,6 +28,7 @@ class Options(NamedTuple):
     dry_run: bool = False
     unattended: bool = False  # no person is watching, so a sensitive edit that they have not seen waits for them
     only_done: bool = False  # take even a named agent only if it is done, and leave what was asked for it as it is
+    at: str | None = None  # the commit of the one named agent that was read; a branch that has moved on is held
 
 
 class PullRequest(NamedTuple):
@@ -147,6 +148,9 @@ class _Round:
         for agent, tip in choice.tips:
             if agent.id in merged:
                 self._result.skipped.append(Skipped(agent.branch, "it has landed already"))
+            elif self._options.at not in (None, tip):
+                detail = f"it has moved on to {tip[:7]} since the commit that you named; review that, and ask again"
+                self._result.skipped.append(Skipped(agent.branch, detail, held=True, reason="review"))
             else:
                 tips.append((agent, tip))
         tips = self._signed(tips)

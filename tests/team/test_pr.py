@@ -30,6 +30,15 @@ def test_only_finished_work_that_passes_is_pushed(team, world):
         team.pr()
 
 
+def test_a_branch_that_has_moved_on_from_the_commit_that_was_read_is_not_pushed(team, world):
+    agent = team.add("a")
+    read = team.tip("a")
+    team.commit(agent, {"unread": "1\n"})
+    assert "has moved on" in world.paw("pr", "a", "--at", read[:8], code=1).stdout and not team.remote.tip("a")
+    assert "name exactly that one" in world.paw("pr", "--at", read, code=2).stderr
+    assert states(team.pr(agent, at=team.tip("a"))) == {"a": "pushed"}
+
+
 def test_the_gates_run_on_the_merge_with_what_a_teammate_has_pushed(team):
     team.add("a", base="main")
     team.gate("! { test -e a.txt && test -e clash; }")

@@ -14,6 +14,7 @@ from paw.system.run import unwind_on_signals
 def configure(parser: ArgumentParser) -> None:
     land_output.add_agents(parser, "those that have said they are done")
     add = parser.add_argument
+    add("--at", metavar="COMMIT", help="push one agent's branch only if it is still at this commit")
     add("--draft", action="store_true", help="open new requests as drafts")
     add("--no-gates", action="store_true", help="push without running the gate commands")
     add("--dry-run", action="store_true", help="show what would be pushed, and push nothing")
@@ -28,6 +29,7 @@ def run(args: Namespace) -> int:
         args.agents or None,
         draft=args.draft,
         dry_run=args.dry_run,
+        at=args.at,
         no_gates=args.no_gates,
         progress=terminal.progress,
     )
