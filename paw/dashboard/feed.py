@@ -125,6 +125,8 @@ class Feed:
 
     def _outdated(self, health: Health) -> bool:
         here = health.here
+        if not self.project.root.exists():
+            return True
         if health.broker == "down" or not all(is_alive(pane.pid) for pane in here.parts.values() if not pane.dead):
             return True
         if self.picture and any(row.status and row.status.git.gates == "running" for row in self.picture.rows):

@@ -83,7 +83,12 @@ class Feeds:
         return feeds
 
     def _started(self, repository: Repository, tends_broker: bool) -> Feed:
-        feed = Feed(repository, self._changed, self._types, tends_broker, self._pace)
+        def changed() -> None:
+            if not repository.project.root.exists():
+                self._search_again()
+            self._changed()
+
+        feed = Feed(repository, changed, self._types, tends_broker, self._pace)
 
         def run() -> None:
             feed.run()
@@ -123,6 +128,11 @@ class Feeds:
 
     def _include(self, project: Project) -> None:
         feed = self._others.get(project.key)
+        if feed and not feed.project.root.exists():
+            if not feed.ended:
+                feed.end()
+            if project.session and not project.root.exists():
+                raise PawError("it has been moved or deleted; if moved, run `git paw start` where it is now")
         if feed and not feed.ended:
             return
         is_home = self._home and self._home.project.key == project.key

@@ -47,12 +47,14 @@ class File(NamedTuple):
 
     def is_all_crlf(self) -> bool:
         """Say whether each line ends in CRLF. Otherwise the CRs are worth showing, since they may be the change."""
-        endings = set()
+        has_one = False
         for at, line in enumerate(self.lines):
             lacks_ending = at + 1 < len(self.lines) and self.lines[at + 1].kind == "note"
             if line.kind in CODE and not lacks_ending:
-                endings.add(line.text.endswith("\r"))
-        return endings == {True}
+                if not line.text.endswith("\r"):
+                    return False
+                has_one = True
+        return has_one
 
 
 class Counted(NamedTuple):

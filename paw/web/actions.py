@@ -59,10 +59,10 @@ class Commands:
         self._jobs = jobs
 
     def run(self, call: Call) -> Job:
-        """Run a command on one agent. What lands is the commit that the page showed."""
+        """Run a command on one agent. What lands or is pushed is the commit that the page showed."""
         command = call.matching("command", _ON_AN_AGENT)
         words = [command]
-        if command == "land":
+        if command in ("land", "pr"):
             words += ["--at", call.object_id("tip")]
         if command in ("land", "pr") and call.flag("untested"):
             words.append("--no-gates")

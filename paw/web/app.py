@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,8 @@ class App:
         self._files = {path.relative_to(_PAGE).as_posix(): path.read_bytes() for path in paths}
         # The browser may keep the files. Their folder is new for each server, so it holds nothing of an earlier one's.
         folder = f"/page-{os.urandom(8).hex()}/"
-        self._index = self._files.pop("index.html").replace(b"/page/", folder.encode())
+        index = self._files.pop("index.html").replace(b"</head>", _preloads(self._files) + b"</head>")
+        self._index = index.replace(b"/page/", folder.encode())
         self._bottle = Bottle()
         self._bottle.uninstall(True)
         self._bottle.default_error_handler = lambda error: _json({"error": error.body})
@@ -82,6 +85,17 @@ def has_hung_up() -> bool:
     return bool(request.environ["waitress.client_disconnected"]())
 
 
+def _preloads(files: Mapping[str, bytes]) -> bytes:
+    """Link to every script that the board needs, which a browser would otherwise find one level of imports a trip."""
+    needed = ["scripts/main.js"]
+    for name in needed:
+        for relative in re.findall(r' from "(\.[^"]+)";', files[name].decode()):
+            imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), relative))
+            if imported not in needed:
+                needed.append(imported)
+    return "".join(f'<link rel="modulepreload" href="/page/{name}">\n' for name in needed).encode()
+
+
 def _host() -> str:
     return str(request.environ.get("HTTP_HOST", ""))
 
@@ -115,6 +129,8 @@ def _answer(route: Route, repositories: Repositories) -> bytes:
         return _json(route(Call(body, repositories)))
     except HTTPError:
         raise
+    except UnicodeEncodeError as error:
+        raise HTTPError(400, "a name in the call is not valid Unicode; reload the page") from error
     except PawError as error:
         raise HTTPError(403 if isinstance(error, Forbidden) else 400, plain(str(error))) from error
     except Exception as error:

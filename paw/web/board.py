@@ -8,7 +8,7 @@ from typing import Any
 
 from paw.dashboard.feed import Pace
 from paw.dashboard.feeds import Feeds
-from paw.dashboard.picture import Health, Repository, Row
+from paw.dashboard.picture import Health, Repository, Row, combined
 from paw.errors import PawError
 from paw.ops import board, queue
 from paw.review.patch import visible
@@ -20,6 +20,7 @@ from paw.web.app import has_hung_up
 from paw.web.calls import Call
 from paw.web.jobs import Jobs
 from paw.web.news import News
+from paw.web.recent import Recent
 
 LONGEST_WAIT_SECONDS = 10  # the page takes a longer silence to mean that it has lost the server
 GLANCE_SECONDS = 0.5  # between two looks at whether the tab has gone, and at the output of a running job
@@ -30,19 +31,25 @@ class Board:
     def __init__(self, news: News, jobs: Jobs) -> None:
         self._news = news
         self._jobs = jobs
+        self._latest: Recent[tuple[dict[str, Any] | None, str]] = Recent(1)  # by the count of news
         self._feeds = Feeds(None, news.announce, _EAGER)
         self._feeds.show((), everywhere=True)
 
     def await_change(self, call: Call) -> dict[str, Any]:
-        """Wait for news since the count `seen`. The board is left out if it is the one that has `digest`."""
+        """Wait for news since the count `seen`. The board is left out if it is the one that has `digest`.
+
+        With `look`, the sessions that may lag are read again.
+        """
+        if call.flag("look") and self._may_lag():
+            self._feeds.hasten()
         seen = call.number("seen", 0)
         if seen:
             self._wait(seen)
-        elif self._may_lag():
-            self._feeds.hasten()
         count = self._news.count
-        document = self._document()
-        digest = hashlib.blake2s(json.dumps(document).encode()).hexdigest()
+        sessions, sessions_digest = self._latest.get(count, self._sessions)
+        jobs = jsonable(self._jobs.listed())
+        document = sessions | {"jobs": jobs} if sessions else None
+        digest = _digest([sessions_digest, jobs])
         if digest == call.text("digest", ""):
             document = None
         return {"count": count, "digest": digest, "now": time.time(), "board": document}
@@ -65,17 +72,23 @@ class Board:
             if self._jobs.is_busy or has_hung_up() or time.monotonic() > deadline:
                 return
 
-    def _document(self) -> dict[str, Any] | None:
+    def _sessions(self) -> tuple[dict[str, Any] | None, str]:
+        """Describe the sessions, once there is something to show, and return that with its digest."""
         picture = self._feeds.picture
-        if not picture:
-            return None
+        if not picture and not self._feeds.trouble:
+            return None, ""
+        picture = picture or combined([])
         tasks = {repository: repository.project.tasks.items() for repository in picture.sessions}
-        return {
+        described = {
             "repositories": [_repository(*session) for session in picture.sessions.items()],
             "rows": [_row(row, tasks[row.repository]) for row in picture.rows],
-            "jobs": jsonable(self._jobs.listed()),
             "trouble": plain(self._feeds.trouble),
         }
+        return described, _digest(described)
+
+
+def _digest(document: object) -> str:
+    return hashlib.blake2s(json.dumps(document).encode()).hexdigest()
 
 
 def _repository(repository: Repository, health: Health) -> dict[str, Any]:

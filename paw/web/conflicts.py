@@ -8,6 +8,7 @@ from paw.review import patch, syntax
 from paw.system.text import plain
 from paw.web import words
 from paw.web.calls import Call
+from paw.web.diffs import MAX_LINE_CHARACTERS
 
 CONTEXT_LINES = 4
 MAX_LINES = 300  # of one side of one file
@@ -41,7 +42,9 @@ def _side(path: str, side: sides.Side) -> dict[str, Any]:
     source = syntax.Source(path, lambda: text, patch.visible)
     shown = []
     for number in sorted(wanted)[:MAX_LINES]:
-        pieces = source.pieces(number, patch.visible(lines[number - 1].removesuffix("\r")))
+        line = lines[number - 1].removesuffix("\r")
+        pieces = words.marked(source.pieces(number, patch.visible(line[:MAX_LINE_CHARACTERS])), [])
+        left_out = max(len(line) - MAX_LINE_CHARACTERS, 0)
         clashes = any(first <= number <= last for first, last in side.lines)
-        shown.append({"number": number, "pieces": words.marked(pieces, []), "clashes": clashes})
+        shown.append({"number": number, "pieces": pieces, "left_out": left_out, "clashes": clashes})
     return {"exists": True, "lines": shown, "left_out": len(wanted) - len(shown)}

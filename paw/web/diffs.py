@@ -14,8 +14,10 @@ from paw.review.patch import Line
 from paw.system import trees
 from paw.web import words
 from paw.web.calls import Call
+from paw.web.recent import Recent
 
 PAGE_ROWS = 150
+MAX_LINE_CHARACTERS = 20_000  # a minified file's one line would stall the browser
 MAX_COLOURED_BYTES = 4 << 20
 MAX_IMAGE_BYTES = 8 << 20
 _IMAGE_TYPES = {
@@ -37,24 +39,34 @@ class Row(NamedTuple):
     new: Line | None
 
 
+class _Diff(NamedTuple):
+    file: patch.File
+    rows: list[Row]
+    is_all_crlf: bool
+    unended: set[Line]  # the last lines that have no line feed
+
+
+_diffs: Recent[_Diff] = Recent(4)  # so that each further page of a huge file costs no more than a small file's
+
+
 def page(call: Call) -> dict[str, Any]:
     """Return a file's rows from `start` on. Each side of a row is its number and its coloured pieces."""
-    file = _file(call, whole=call.flag("whole"))
-    rows = _rows(file.lines)
+    diff = _diff(call, whole=call.flag("whole"))
+    rows = diff.rows
     start = call.number("start", 0)
     end = start + PAGE_ROWS
-    painter = _Painter(call, file)
+    painter = _Painter(call, diff)
     return {
         "rows": [painter.row(row) for row in rows[start:end]],
         "next": end if end < len(rows) else None,
         "total": len(rows),
-        "crlf": painter.crlf,
+        "crlf": diff.is_all_crlf,
     }
 
 
 def images(call: Call) -> dict[str, Any]:
     """Return both sides of an image as `data:` addresses. Those have no origin, so an SVG cannot act as the page."""
-    file = _file(call, whole=False)
+    file = _diff(call, whole=False).file
     return {"old": _image(call, file.old), "new": _image(call, file.new)}
 
 
@@ -63,9 +75,15 @@ def image_type(path: str) -> str | None:
     return _IMAGE_TYPES.get(extension.lower())
 
 
-def _file(call: Call, whole: bool) -> patch.File:
-    ends = (call.object_id("before"), call.object_id("tip"))
-    return review.read_file(call.project, call.caller, *ends, call.text("old_path"), call.text("path"), whole)
+def _diff(call: Call, whole: bool) -> _Diff:
+    asked = (call.object_id("before"), call.object_id("tip"), call.text("old_path"), call.text("path"), whole)
+
+    def read() -> _Diff:
+        file = review.read_file(call.project, call.caller, *asked)
+        unended = {file.lines[at - 1] for at, line in enumerate(file.lines) if line.kind == "note"}
+        return _Diff(file, _rows(file.lines), file.is_all_crlf(), unended)
+
+    return _diffs.get((call.project.key, asked), read)
 
 
 def _image(call: Call, entry: trees.Entry) -> dict[str, Any] | None:
@@ -97,11 +115,11 @@ def _rows(lines: Sequence[Line]) -> list[Row]:
 class _Painter:
     """Turns one file's rows into JSON."""
 
-    def __init__(self, call: Call, file: patch.File) -> None:
-        self.crlf = file.is_all_crlf()
+    def __init__(self, call: Call, diff: _Diff) -> None:
+        file = diff.file
+        self._diff = diff
         self._old = syntax.Source(file.old.path, partial(_content, call, file.old), patch.visible)
         self._new = syntax.Source(file.path, partial(_content, call, file.new), patch.visible)
-        self._unended = {file.lines[at - 1] for at, line in enumerate(file.lines) if line.kind == "note"}
 
     def row(self, row: Row) -> dict[str, Any]:
         if row.new and row.kind == "hunk":
@@ -122,10 +140,16 @@ class _Painter:
 
     def _side(self, source: syntax.Source, line: Line, marks: Sequence[words.Mark]) -> dict[str, Any]:
         pieces = source.pieces(line.number, self._shown(line))
-        return {"number": line.number, "pieces": words.marked(pieces, marks), "unended": line in self._unended}
+        return {
+            "number": line.number,
+            "pieces": words.marked(pieces, marks),
+            "unended": line in self._diff.unended,
+            "left_out": max(len(line.text) - MAX_LINE_CHARACTERS, 0),
+        }
 
     def _shown(self, line: Line) -> str:
-        return patch.visible(line.text.removesuffix("\r") if self.crlf else line.text)
+        text = line.text.removesuffix("\r") if self._diff.is_all_crlf else line.text
+        return patch.visible(text[:MAX_LINE_CHARACTERS])
 
 
 def _content(call: Call, entry: trees.Entry) -> str:

@@ -1,6 +1,7 @@
 """The calls of a review. Each names the commit that is on the page, whatever the branch holds by now."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from paw.errors import UsageError
 from paw.ops import review
@@ -10,6 +11,16 @@ from paw.system import trees
 from paw.system.text import plain
 from paw.web import diffs
 from paw.web.calls import Call
+from paw.web.recent import Recent
+
+
+class _Anchor(NamedTuple):
+    side: str
+    first: int
+    last: int
+
+
+_anchors: Recent[list[_Anchor | None]] = Recent(32)
 
 
 def outline(call: Call) -> dict[str, Any]:
@@ -25,13 +36,11 @@ def outline(call: Call) -> dict[str, Any]:
 def standing(call: Call) -> dict[str, Any]:
     """Say how the review stands, and where each comment belongs in the diff from `before` to `tip`."""
     found = review.standing(*call.subject)
-    files = _commented_files(call, {comment.path for comment in found.comments})
-    placed = [_comment(comment, files.get(comment.path)) for comment in found.comments]
     return {
         "tip": found.tip,
         "review": found.review,
         "reviewed_tip": found.reviewed_tip,
-        "comments": placed,
+        "comments": _comments(call, found.comments),
         "viewed": review.viewed_files(*call.subject),
     }
 
@@ -73,21 +82,29 @@ def _file(file: patch.Counted) -> dict[str, Any]:
     }
 
 
-def _commented_files(call: Call, paths: set[str]) -> dict[str, patch.File]:
-    """Read the diffs of these files, each under its old path and its new one."""
-    if not paths:
-        return {}
+def _comments(call: Call, listed: Sequence[Comment]) -> list[dict[str, Any]]:
+    """Describe comments, each with its place in the diff. The page asks at all news, so places are worked out once."""
+    if not listed:
+        return []
     ends = (call.object_id("before"), call.object_id("tip"))
-    files = review.read_files(call.project, call.caller, *ends, sorted(paths))
-    return {file.old.path: file for file in files} | {file.path: file for file in files}
+
+    def find_anchors() -> list[_Anchor | None]:
+        paths = sorted({comment.path for comment in listed})
+        files = review.read_files(call.project, call.caller, *ends, paths)
+        by_path = {file.old.path: file for file in files} | {file.path: file for file in files}
+        return [_anchor(comment, by_path.get(comment.path)) for comment in listed]
+
+    anchors = _anchors.get((call.project.key, ends, tuple(comment.id for comment in listed)), find_anchors)
+    described = []
+    for comment, anchor in zip(listed, anchors, strict=True):
+        described.append({**comment._asdict(), "text": plain(comment.text), "where": comment.where, "anchor": anchor})
+    return described
 
 
-def _comment(comment: Comment, file: patch.File | None) -> dict[str, Any]:
-    anchor = None
+def _anchor(comment: Comment, file: patch.File | None) -> _Anchor | None:
     at = comments.line_for(comment, file) if file else None
-    if file and at is not None:
-        line = file.lines[at]
-        side = "old" if line.kind == "removed" else "new"
-        last = line.number + comment.last_line - comment.line
-        anchor = {"side": side, "first": line.number, "last": last}
-    return {**comment._asdict(), "text": plain(comment.text), "where": comment.where, "anchor": anchor}
+    if not file or at is None:
+        return None
+    line = file.lines[at]
+    side = "old" if line.kind == "removed" else "new"
+    return _Anchor(side, line.number, line.number + comment.last_line - comment.line)

@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 
 from tests.bench import kit
 from tests.web.kit import Served, chromium
@@ -53,7 +54,8 @@ def rows():
             yield _row("web: a change shown, 100 agents", lambda run: _change(world, tab, f"note {run}"), 0.3)
             for branch, shape in (("feat/a1", "100 files"), ("feat/a2", "one file")):
                 work = f"web: the first file of a 20,000-line diff, {shape}"
-                yield _row(work, lambda _, branch=branch: _open_review(tab, branch), 0.5)
+                renew = partial(_commit_nothing, world, branch)
+                yield _row(work, lambda _, branch=branch: _open_review(tab, branch), 0.5, renew)
             yield _idle(served.process.pid)
 
 
@@ -62,9 +64,15 @@ def _commit_20000_lines(world, branch, files):
     world.commit({f"{branch}/f{number}.py": text for number in range(files)}, world.agents()[branch]["worktree_path"])
 
 
-def _row(work, milliseconds, most):
+def _commit_nothing(world, branch):
+    """Give a branch a new tip, since the server keeps the diffs that it has read."""
+    world.git("commit", "-q", "--allow-empty", "-m", "Again", cwd=world.agents()[branch]["worktree_path"])
+
+
+def _row(work, milliseconds, most, prepare=bool):
     times = []
     for run in range(RUNS):
+        prepare()
         time.sleep(1.5)  # for the feeds to come to rest
         times.append(milliseconds(run) / 1000)
     return kit.limit(work, statistics.median(times), most, "s")

@@ -76,7 +76,7 @@ class Served:
         answer = {"count": 0}
 
         def look():
-            answer.update(self("board", seen=answer["count"]))
+            answer.update(self("board", seen=answer["count"], look=not answer["count"]))
             return answer["board"] and condition(answer["board"])
 
         return wait_for(look, 60, lambda: answer)

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.hosts.test_doors import DIALOG, with_asker
 from tests.web import scene
 from tests.web.kit import Served, chromium
 from tests.world import wait_for
@@ -159,6 +160,29 @@ def test_comments_and_marks_outlast_a_reload_and_a_lost_server(world, crew, tab)
         tab.wait_for_selector("text=1 of 2 viewed")
 
 
+def test_a_double_click_acts_once_and_typing_never_turns_into_shortcuts(world, crew, served, tab):
+    crew.add("a")
+    crew.add("b")
+    asked = []
+    tab.on("request", lambda sent: asked.append(sent.url.rpartition("/")[2]))
+    review(tab, served.address)
+    tab.dblclick("button:has-text('Approve and land')")
+    tab.wait_for_selector("dialog")
+    assert asked.count("choices") == 1
+    press(tab, "Escape")
+    press(tab, "q")
+
+    select(tab, "a")
+    press(tab, "t")
+    tab.keyboard.type("Plea")
+    world.paw("remove", "a")
+    tab.wait_for_selector(".detail h1:text-is('b')")
+    tab.keyboard.type("se verify this")
+    assert "run" not in asked and not tab.locator("dialog").count()
+    press(tab, "Escape", "R")
+    tab.wait_for_selector(".line")
+
+
 def test_what_agents_wrote_stays_text(world, crew, served, tab):
     crew.add("a<b>x", {f"{MARKUP}.html": "<script>window.ran = 1</script>\n", "logo.svg": SVG})
     world.paw("note", "a<b>x", MARKUP)
@@ -229,6 +253,16 @@ def test_a_task_goes_to_another_host_and_is_followed_there(world, box, served, t
     tab.wait_for_selector(".group:has-text('Out of reach') .row:has-text('box is out of reach')")
 
 
+def test_a_dialog_on_another_host_is_answered_from_the_board(world, box, served, tab):
+    with_asker(box)
+    far = box.add("far")
+    tab.goto(served.address)
+    box.write({"dialog": DIALOG}, far)
+    tab.dblclick(".choices button:has-text('No')")
+    tab.wait_for_selector(".report:has-text('Answered far: No')")
+    assert (far / "keys").read_text() == "2" and tab.locator(".report").count() == 1
+
+
 def test_the_map_shows_who_breaks_together_and_a_request_is_pushed(world, served, tab):
     world.git("clone", "-q", "--bare", world.repo, world.base / "origin.git")
     world.git("remote", "add", "--fetch", "origin", world.base / "origin.git")
@@ -284,6 +318,10 @@ def test_at_a_phones_width_through_a_tunnel(crew, served, tab):
             tab.wait_for_selector(control)
             assert not tab.evaluate(too_wide), control
             tab.click(control)
+        tab.fill(".note textarea", "Why?")
+        press(tab, "Control+Enter")
+        tab.wait_for_selector("text=Send 1 comment")
+        assert not tab.evaluate(too_wide)
 
 
 def test_another_port_learns_only_what_opens_nothing(served, tab):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from paw.web.diffs import PAGE_ROWS
+from paw.web.diffs import MAX_LINE_CHARACTERS, PAGE_ROWS
 from tests.dashboard.test_watching import MENU, show, with_asker
 from tests.web.kit import Served
 from tests.world import wait_for
@@ -34,7 +34,7 @@ def test_a_review_is_read_a_page_at_a_time_and_shares_its_comments_with_the_term
     odd = os.fsdecode(b":*\n\xff.txt")
     agent = crew.add("a", {"long.py": "x = 1\n" * (PAGE_ROWS + 10)})
     world.git("mv", "old.py", "new.py", cwd=agent.path)
-    world.write({"new.py": LINES.replace("= 20", "= 'twenty'"), odd: "a\u202eb"}, agent.path)
+    world.write({"new.py": LINES.replace("= 20", "= 'twenty'"), odd: "a\u202eb", "min.js": "x" * 50_000}, agent.path)
     (agent.worktree / "logo.PNG").write_bytes(bytes(range(256)))
     world.git("add", "-A", cwd=agent.path)
     world.git("commit", "-qm", "More", cwd=agent.path)
@@ -50,6 +50,9 @@ def test_a_review_is_read_a_page_at_a_time_and_shares_its_comments_with_the_term
     assert len(first["rows"]) == PAGE_ROWS and last["rows"][-1]["new"]["number"] == PAGE_ROWS + 10 and not last["next"]
     side = rows_of(page, ends, files[":*␊<FF>.txt"])["rows"][1]["new"]
     assert text_of(side) == "a<U+202E>b" and side["unended"]
+    side = rows_of(page, ends, files["min.js"])["rows"][1]["new"]
+    assert (len(text_of(side)), side["left_out"]) == (MAX_LINE_CHARACTERS, 50_000 - MAX_LINE_CHARACTERS)
+    page("file", 400, **ends, old_path="\ud800", path="\ud800")
 
     images = page("images", **ends, old_path="logo.PNG", path="logo.PNG")
     assert images["new"]["address"] == "data:image/png;base64," + base64.b64encode(bytes(range(256))).decode()
@@ -80,6 +83,7 @@ def test_what_lands_is_the_commit_that_was_read_and_undo_takes_it_back(world, cr
     world.commit({"unread.txt": "new\n"}, cwd=agent.path)
     page("run", 400, **page.subject("a"), command="land")
     page("run", 400, **ends, command="purge")
+    assert "has moved on" in page.finished(page("run", **ends, command="pr"))["text"]
     assert page.finished(page("run", **ends, command="land"))["state"] == "succeeded"
     assert crew.files() == {"a.txt"}
 
@@ -133,6 +137,28 @@ def test_a_session_that_starts_later_appears_and_only_the_dialog_shown_is_answer
     assert "nothing was sent" in page("choose", 400, **subject, dialog=harmless["id"], key="1")["error"]
     assert not (tree / "keys").exists()
     assert page("choose", **subject, dialog=page("preview", row=key)["dialog"]["id"], key="3") == {"said": "No"}
+
+
+@pytest.mark.slow
+def test_a_repository_that_is_moved_leaves_the_board_until_it_is_back(world, served):
+    world.start("a")
+    page = served.enter()
+    page.row("a", lambda row: row["state"] == "idle")
+    moved = world.repo.rename(world.base / "moved")
+    page.board_when(lambda board: "moved or deleted" in board["trouble"] and not board["rows"])
+    moved.rename(world.repo)
+    page.board_when(lambda board: board["rows"] and not board["trouble"])
+
+
+@pytest.mark.slow
+def test_a_broken_config_is_named_on_the_board_until_it_is_mended(world):
+    world.start("a")
+    world.write({".git-paw/config.toml": "[[["})
+    with Served(world) as served:
+        page = served.enter()
+        page.board_when(lambda board: "not valid TOML" in board["trouble"])
+        (world.repo / ".git-paw/config.toml").unlink()
+        page.board_when(lambda board: board["rows"] and not board["trouble"])
 
 
 @pytest.mark.slow

@@ -46,12 +46,16 @@ export async function follow() {
   document.addEventListener("visibilitychange", askAgain);
   let seen = 0;
   let digest = "";
+  let hasLooked = false;
   for (;;) {
     const asking = new AbortController();
     interrupt = () => asking.abort();
     try {
       const signal = AbortSignal.any([asking.signal, AbortSignal.timeout(PATIENCE_MS)]);
-      const answer = await call("board", { seen, digest }, signal);
+      // A fresh look is costly, so the first drawing does not wait behind one.
+      const look = Boolean(live.board) && (!seen || !hasLooked);
+      hasLooked ||= look;
+      const answer = await call("board", { seen, digest, look }, signal);
       seen = answer.count;
       digest = answer.digest;
       take(answer);

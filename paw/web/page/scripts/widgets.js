@@ -6,8 +6,12 @@ import { now } from "./live.js";
 import { keep, recall } from "./storage.js";
 import { age } from "./words.js";
 
-/** Make a button. `look` is a class such as "primary", and `key` its keyboard shortcut. */
-export function button(label, onclick, { look = "", symbol = null, key = null, disabled = false } = {}) {
+/**
+ * Make a button. `look` is a class such as "primary", and `key` its keyboard shortcut. Unless it `repeats`, it ignores
+ * the second click of a double click, which may have been aimed at whatever stood there before the first.
+ */
+export function button(label, act, { look = "", symbol = null, key = null, disabled = false, repeats = false } = {}) {
+  const onclick = (event) => (repeats || event.detail < 2) && act(event);
   const attributes = { type: "button", onclick, disabled, "aria-keyshortcuts": key, title: key && `Key: ${key}` };
   return el(`button.button.${look}`, attributes, symbol && icon(symbol), el("span", {}, label));
 }

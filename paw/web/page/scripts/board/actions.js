@@ -7,6 +7,7 @@ import { reporting, runJob } from "../shell/tray.js";
 import { short } from "../words.js";
 
 const UNTESTED = "No gate is set ([supervisor] test_command), so nothing will test it.";
+const LATER_FIXES = "From then on, each fix that the agent declares done is pushed once it passes.";
 
 function run(command, row, more = {}) {
   return runJob("run", { ...subject(row), command, ...more });
@@ -31,12 +32,15 @@ export const land = reporting(async (row, tip = row.agent.tip, notes = [], first
   await run("land", row, { tip, untested });
 });
 
-export const propose = reporting(async (row) => {
+/** Push one commit for a request. Nothing is pushed if the branch has moved on from it. */
+export const propose = reporting(async (row, tip = row.agent.tip, notes = []) => {
   const untested = await isUntested(row);
-  const what = `Its branch is pushed${untested ? "" : " if it passes the gates"}, and its request is opened or updated.`;
+  const condition = untested ? "" : " if it passes the gates";
+  const what = `Commit ${short(tip)} is pushed${condition}, and its request is opened or updated.`;
   const verb = untested ? "Push untested" : "Test and push";
-  if (await confirm(`Open a pull request for ${row.label}?`, [what, untested && UNTESTED], verb, untested)) {
-    await run("pr", row, { untested });
+  const paragraphs = [what, untested ? UNTESTED : LATER_FIXES, ...notes];
+  if (await confirm(`Open a pull request for ${row.label}?`, paragraphs, verb, untested)) {
+    await run("pr", row, { tip, untested });
   }
 });
 

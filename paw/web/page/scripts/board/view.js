@@ -44,7 +44,7 @@ class BoardView {
       { keys: ["C"], label: "Compare it with its rivals", run: onAgent(compare) },
       { keys: ["v"], label: "Verify it", run: onAgent(actions.verify) },
       { keys: ["L"], label: "Land it", run: onAgent((row) => row.agent.tip && actions.land(row)) },
-      { keys: ["P"], label: "Open its pull request", run: onAgent(actions.propose) },
+      { keys: ["P"], label: "Open its pull request", run: onAgent((row) => row.agent.tip && actions.propose(row)) },
       { keys: ["c"], label: "Continue it, if it was cut off", run: onAgent(actions.goOn) },
       { keys: ["s"], label: "Stop it", run: onAgent(actions.stop) },
       { keys: ["r"], label: "Restart it", run: onAgent(actions.restart) },

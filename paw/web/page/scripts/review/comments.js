@@ -136,6 +136,7 @@ export class Comments {
       this.focus(draft.id);
     };
     const canWiden = isPlaced && !draft.comment && draft.line > 1;
+    const widening = button("Include the line above", widen, { look: "quiet", repeats: true });
     const origin = !isPlaced && draft.tip && `${draft.path}, on ${short(draft.tip)}`;
     return el(
       "article.note.editing",
@@ -145,7 +146,7 @@ export class Comments {
         {},
         el("strong", {}, linesOf(draft)),
         origin && el("span.faint", {}, origin),
-        canWiden && el("span.controls", {}, button("Include the line above", widen, { look: "quiet" })),
+        canWiden && el("span.controls", {}, widening),
       ),
       text,
       draft.trouble && el("p.trouble", { role: "alert" }, `Not stored: ${draft.trouble}`),

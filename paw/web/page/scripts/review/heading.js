@@ -6,7 +6,7 @@ import { el } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, chip, iconButton, lineCounts, switcher } from "../widgets.js";
 import { counted, short } from "../words.js";
-import { approve, approveAndLand, sendComments } from "./verdict.js";
+import { approve, approveAndLand, openRequest, sendComments } from "./verdict.js";
 
 const LAYOUTS = [
   [false, "Unified"],
@@ -57,6 +57,7 @@ export function heading(view) {
       {},
       unsent && button(`Send ${counted(unsent, "comment")}`, () => sendComments(state), { look: "primary", key: "s" }),
       !isApproved && button("Approve", () => approve(state), { key: "a" }),
+      row.state !== "landed" && button("Pull request", () => openRequest(state, row), { key: "P" }),
       row.state !== "landed" &&
         button(isApproved ? "Land" : "Approve and land", () => approveAndLand(state, row), {
           look: unsent ? "" : "primary",

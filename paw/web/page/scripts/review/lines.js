@@ -1,6 +1,7 @@
 // Draws the rows of a diff, unified or side by side. Each line that takes a comment has a side and a number.
 
 import { el } from "../dom.js";
+import { counted } from "../words.js";
 
 const SIGNS = { added: "+", removed: "−", context: "" };
 
@@ -10,7 +11,12 @@ export function code(side) {
     if (!role && !isMarked) return text;
     return el(`${isMarked ? "mark" : "span"}.${role && `syntax-${role}`}`, {}, text);
   });
-  return el("code", {}, pieces, side.unended && el("span.unended", {}, "no newline at the end"));
+  const remarks = [
+    side.left_out && `${counted(side.left_out, "more character")} not shown`,
+    side.unended && "no newline at the end",
+  ];
+  const shownRemarks = remarks.filter(Boolean).map((text) => el("span.unended", {}, text));
+  return el("code", {}, pieces, shownRemarks);
 }
 
 export function unified(rows) {

@@ -1,6 +1,6 @@
-// Sending, approving and landing. Each acts on the commit that was on the page when the person asked.
+// Sending, approving, landing and pushing. Each acts on the commit that was on the page when the person asked.
 
-import { land } from "../board/actions.js";
+import { land, propose } from "../board/actions.js";
 import { call } from "../server.js";
 import { notice, reporting } from "../shell/tray.js";
 import { counted, short } from "../words.js";
@@ -22,6 +22,13 @@ export const approve = reporting(async (state) => {
 export function approveAndLand(state, row) {
   const ends = state.ends;
   return land(row, ends.tip, leftOut(state), () => call("approve", ends));
+}
+
+export function openRequest(state, row) {
+  if (state.standing.tip !== state.outline.tip) {
+    return notice("It has committed again. A request takes its whole branch, so read the new commit first.", true);
+  }
+  return propose(row, state.outline.tip, leftOut(state));
 }
 
 function leftOut(state) {

@@ -15,7 +15,7 @@ import { FileSection } from "./file.js";
 import { heading, leftOut } from "./heading.js";
 import { ReviewState } from "./state.js";
 import { Tree } from "./tree.js";
-import { approve, approveAndLand, sendComments } from "./verdict.js";
+import { approve, approveAndLand, openRequest, sendComments } from "./verdict.js";
 
 export function reviewView(key) {
   const row = findRow(key);
@@ -197,6 +197,7 @@ class ReviewView {
       [["s"], "Send the comments", () => sendComments(state)],
       [["a"], "Approve", () => approve(state)],
       [["L"], "Approve and land", () => approveAndLand(state, this.row)],
+      [["P"], "Open a pull request", () => openRequest(state, this.row)],
       [["q"], "Back to the board", () => go("board")],
     ];
     const whenShown = (run) => () => state.outline && run();

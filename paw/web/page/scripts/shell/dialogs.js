@@ -3,7 +3,9 @@
 import { el } from "../dom.js";
 import { button } from "../widgets.js";
 
+/** Show a dialog, in place of any that is open: a key that is pressed twice must not leave one behind the other. */
 export function openDialog(title, body, buttons) {
+  document.querySelector("dialog[open]")?.close();
   const dialog = el(
     "dialog",
     { "aria-label": title, onclose: () => dialog.remove() },
