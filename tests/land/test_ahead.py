@@ -303,3 +303,17 @@ def test_a_tracked_config_does_not_turn_it_on_unasked(world, crew, setting):
     with pytest.raises(Untrusted):
         crew.catch_up()
     assert not crew.runs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [("stop", "--force"), ("remove", "a", "--force")])
+def test_stop_and_remove_end_the_run_and_the_tester(world, project, command):
+    (world.records / "hold").touch()
+    world.configure(f"[supervisor]\ntest_command = '{HELD}{NO_BAD}'\n{ON}")
+    tree, _ = world.start("a", "b")
+    world.commit({"work": ""}, cwd=tree)
+    world.run(".git-paw/scripts/broker.sh", "done", cwd=tree)
+    pids = world.records / "pids"
+    gate = int(wait_for(lambda: pids.exists() and pids.read_text(), 60).split()[0])
+    world.paw(*command)
+    wait_for(lambda: not alive(gate) and not project.holder("ahead"), 60)
