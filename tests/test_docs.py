@@ -23,3 +23,8 @@ def test_every_command_that_a_page_or_a_message_names_exists():
     known = {*catalogue.COMMANDS, *catalogue.HIDDEN, *catalogue.ALIASES}
     for path in [*PAGES, *ROOT.glob("paw/**/*.py"), *ROOT.glob("paw/**/*.md")]:
         assert set(re.findall(r"git paw ([a-z][a-z-]+)", path.read_text())) <= known, path
+
+
+def test_the_prose_of_help_fits_80_columns(world):
+    for command in ("add", "purge", "init"):
+        assert max(map(len, world.paw(command, "-h").stdout.splitlines())) <= 80

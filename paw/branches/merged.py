@@ -7,6 +7,7 @@ from paw.branches.remotes import Branches
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import Git
+from paw.system.text import counted
 
 MAX_CANDIDATES = 50
 MAX_PATHS = 200  # by which the candidates are found
@@ -43,7 +44,7 @@ class Judge:
         detail = "its base is gone"
         for name, target in list(self._targets(agent).items())[:1]:
             ahead = self._git.count(tip, target)
-            detail = f"{ahead} commit(s) not in {name}" if ahead else "it existed before the session"
+            detail = f"{counted(ahead, 'commit')} not in {name}" if ahead else "it existed before the session"
         return Verdict(agent.branch, agent.path, tip, False, detail, self._git.is_ancestor(tip, "HEAD"))
 
     def is_merged(self, agent: Agent) -> bool:

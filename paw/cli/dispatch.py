@@ -65,6 +65,18 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         super().__init__(prog, width=79)  # asking for the width would import shutil on every run
 
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Wrap the paragraphs of prose. One with indented lines, such as the examples, stays as it is."""
+        import textwrap
+
+        paragraphs = []
+        for paragraph in text.split("\n\n"):
+            if "\n " in f"\n{paragraph}":
+                paragraphs.append(paragraph)
+            else:
+                paragraphs.append(textwrap.fill(paragraph, width, break_long_words=False, break_on_hyphens=False))
+        return "\n\n".join(paragraphs)
+
 
 def _run(argv: list[str]) -> int:
     if "--agent-mode" in takewhile("--".__ne__, argv):

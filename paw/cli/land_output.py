@@ -84,7 +84,7 @@ def _next_steps(landing: Landing) -> list[str]:
     if landing.dry_run:
         return [*lines, "Dry run: no gate command or hook ran, and nothing changed."]
     if landing.rejected:
-        lines.append("Each rejection has gone to its agent; run `git paw land` again once it is mended.")
+        lines.append("Each rejection has gone to its agent. Once it is mended: git paw land")
     if not landing.landed:
         return [*lines, "Nothing landed."]
     return [*lines, _new_head(landing)]

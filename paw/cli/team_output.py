@@ -20,7 +20,7 @@ def proposed(result: Proposed) -> str:
     if unfinished:
         lines.append(f"To push unfinished work as it is, name it: git paw pr {shlex.join(unfinished)}")
     if result.rejected:
-        lines.append("Each rejection has gone to its agent; run `git paw pr` again once it is mended.")
+        lines.append("Each rejection has gone to its agent. Once it is mended: git paw pr")
     if result.dry_run:
         lines.append("Dry run: no gate ran, and nothing was pushed.")
     elif any(request.state == "pushed" for request in result.pull_requests):

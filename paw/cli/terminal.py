@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from paw.system.environment import run_by_agent
 from paw.system.text import jsonable, plain
 
-_NARROWEST_CUT = 12  # with less room than this, a last column is left to wrap
+_NARROWEST_CUT = 12  # with less room than this, a last column goes on a line of its own
 
 
 def interactive() -> bool:
@@ -69,11 +69,18 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str =
 
     room = os.get_terminal_size(1).columns if os.isatty(1) else 0
     for line in zip(*columns, strict=True):
-        text = (indent + "  ".join(line)).rstrip()
-        before_last = len(indent + "  ".join(line[:-1]))
-        if before_last + _NARROWEST_CUT < room < len(text):
-            text = text[: room - 1] + "…"
-        print(text)
+        print(_fitted(line, indent, room))
+
+
+def _fitted(cells: Sequence[str], indent: str, room: int) -> str:
+    """Join a row. If it is wider than a terminal's `room`, cut its last cell or move that down."""
+    text = (indent + "  ".join(cells)).rstrip()
+    if not room or len(text) <= room:
+        return text
+    before_last = indent + "  ".join(cells[:-1])
+    if len(before_last) + _NARROWEST_CUT < room:
+        return text[: room - 1] + "…"
+    return f"{before_last.rstrip()}\n{indent}    {cells[-1]}".rstrip()
 
 
 def _padded(cells: list[str]) -> list[str]:

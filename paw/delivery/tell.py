@@ -148,4 +148,6 @@ def _why_queued(project: Project, agent: Agent) -> str:
         return f"it is waiting for you ({agent.activity.waiting_for})"
     if agent.activity.state == "working":
         return "it is working"
+    if agent.host:  # a link that has gone silent takes a while to count as lost
+        return f"its input line is not free, or {agent.host} is slow to answer"
     return "its input line is not free"

@@ -94,10 +94,6 @@ class _AgainstBase(NamedTuple):
     conflict: Finding | None
     attributes: str  # the tree whose `.gitattributes` would apply to a branch that lands after it
 
-    def clashes_outside(self, other: "_AgainstBase") -> set[str]:
-        """Return the files in which it conflicts with its base, and which the other has not changed."""
-        return set(self.conflict.files) - other.files if self.conflict else set()
-
 
 def scan(project: Project) -> Report:
     """Look at every worktree now, and bring the board up to date. This needs no broker."""
@@ -250,12 +246,20 @@ class Radar:
                 continue
             conflict = self._conflict(merges[one.commit, other.commit], branches, ids)
             if conflict:
-                from_a_base = one.clashes_outside(other) | other.clashes_outside(one)
+                from_a_base = self._from_a_base(one, other) | self._from_a_base(other, one)
                 inherited = [file for file in conflict.files if file in from_a_base]
                 conflicts.append(conflict._replace(inherited=inherited))
             elif shared:
                 overlaps.append(overlap)
         return conflicts, overlaps
+
+    def _from_a_base(self, one: _AgainstBase, other: _AgainstBase) -> set[str]:
+        """Return the files in which one conflicts with either base, and which the other has not changed."""
+        files = set(one.conflict.files) if one.conflict else set()
+        if one.base != other.base:
+            [merge] = self.store.merges({(one.commit, other.base): other.base}).values()
+            files |= {clash.path for clash in merge.clashes}
+        return files - other.files
 
     def _may_meet(self, one: _AgainstBase, other: _AgainstBase) -> bool:
         """Say whether only a merge can tell. Two that land cleanly on one base, in different places, need none."""

@@ -190,6 +190,9 @@ class _Run:
             outcome = host._replace(commits=given.commits).run(converge_for_hub, given)
         except (PawError, OSError) as error:
             outcome = _OnHost({agent.id: str(error) for agent in agents}, [])
+        else:
+            causes = {agent_id: cause and f"on {host.host}: {cause}" for agent_id, cause in outcome.failures.items()}
+            outcome = outcome._replace(failures=causes)
         self.provisioner.notes += [f"on {host.host}: {note}" for note in outcome.notes]
         for agent in agents:
             if agent.id in outcome.failures:

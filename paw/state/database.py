@@ -123,7 +123,8 @@ class Database:
         """Connect without writing. An ordinary connection would fold the write-ahead log in as it closed."""
         is_in_use = Path(f"{self.path}-shm").exists()
         mode = "mode=ro&readonly_shm=1" if is_in_use else "immutable=1"
-        connection = sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True, isolation_level=None)
+        address = f"{self.path.as_uri()}?{mode}"
+        connection = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
         self._version(connection)
         return connection
 

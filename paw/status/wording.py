@@ -8,6 +8,8 @@ from paw.status import interruptions
 from paw.status.agents import AgentStatus
 from paw.system.text import age, one_line
 
+_REJECTIONS = {"testing": "a gate failed"}  # by the tag of the feedback, where that would mislead
+
 
 def remark(status: AgentStatus) -> str:
     """Say in a few words what a person should know about an agent, the most pressing first."""
@@ -45,7 +47,7 @@ def _obstacles(status: AgentStatus) -> list[str]:
     if agent.launch.failure:
         parts.append(f"could not start (`git paw restart` tries again): {one_line(agent.launch.failure)}")
     if status.rejected:
-        parts.append(f"rejected ({status.rejected})")
+        parts.append(f"rejected: {_REJECTIONS.get(status.rejected, status.rejected)}")
     if status.pull_request_trouble:
         parts.append(f"pull request: {one_line(status.pull_request_trouble)}")
     if status.state == "queued" and agent.after:

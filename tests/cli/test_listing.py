@@ -1,11 +1,13 @@
 """`list`, `info` and `logs`."""
 
 import json
+import os
 import subprocess
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paw.cli import terminal
 from paw.mail import post, protocol
 from paw.panes import windows
 from paw.status import output
@@ -120,3 +122,10 @@ def test_logs_read_only_the_end_of_a_huge_log(world, project):
 def test_following_a_pane_gives_each_new_line_once(before, more, height, kept):
     lines = [f"line {number}" for number in range(before + min(more, kept))]
     assert output.added(lines[:before][-kept:], lines[-kept:], height) == lines[before:]
+
+
+def test_a_last_column_with_no_room_goes_on_its_own_line(monkeypatch, capsys):
+    monkeypatch.setattr(os, "isatty", lambda descriptor: True)
+    monkeypatch.setattr(os, "get_terminal_size", lambda descriptor: os.terminal_size((30, 24)))
+    terminal.table(("AGENT", "NOTE"), [("a" * 22, "conflicts with b"), ("b", "done")])
+    assert capsys.readouterr().out.splitlines()[1:] == ["a" * 22, "    conflicts with b", f"{'b':<24}done"]

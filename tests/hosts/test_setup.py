@@ -31,6 +31,7 @@ def test_a_host_is_added_only_if_it_answers_and_leaves_nothing_when_removed(worl
     assert {"name": "claude", "logged_in": True} in host["survey"]["clis"]
 
     spare.add("far")
+    assert world.json("host", "list")["hosts"][0]["agents"] == 1
     world.paw("remove", "far")
     world.paw("host", "remove", "spare")
     assert world.json("host", "list")["hosts"] == []
@@ -74,7 +75,7 @@ def test_a_launch_that_cannot_work_leaves_nothing(world, box):
     assert "git paw host add other" in world.paw("add", "a", "--host", "other", code=1).stderr
     assert "on box" in world.paw("add", "a", "--host", "box", "--cli", "codex", code=1).stderr
     world.configure(box.table() + '[worktree.hooks]\non_create = "exit 3"\n')
-    assert "on_create failed" in world.paw("add", "a", "--host", "box", code=1).stderr
+    assert "on box: [worktree.hooks] on_create failed" in world.paw("add", "a", "--host", "box", code=1).stderr
     assert not world.agents()
     assert world.git("branch", "--list", "a") == ""
 

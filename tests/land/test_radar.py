@@ -211,3 +211,18 @@ def test_work_on_different_files_can_still_conflict(world, project, pair, case):
         world.write({"app.py": text(), "other.py": ""}, a)
         world.write({"app.py": text(l5="b")}, b)
     assert list(verdict(project)) == [("feat/a", "feat/b")]
+
+
+def test_nor_is_a_conflict_with_another_agents_base_blamed_on_that_agent(world, project, pair):
+    a, b = pair
+    world.git("branch", "older")
+    project.agents.update("feat-a", base="older")
+    world.write({"app.py": text(l5="a")}, a)
+    world.commit({"app.py": text(l5="main")})
+    world.git("merge", "main", cwd=b)
+    world.write({"other.py": ""}, b)
+    assert verdict(project) == {("feat/a", "feat/b"): ["app.py"]}
+    assert board.rivals(project) == {}
+    world.write({"app.py": text(l5="b")}, b)
+    verdict(project)
+    assert board.rivals(project) == {"feat/a": ["feat/b"], "feat/b": ["feat/a"]}

@@ -98,7 +98,7 @@ def test_only_merged_branches_of_our_own_making_are_deleted(world):
     assert "--force" in world.paw("purge", code=2).stderr
     said = world.paw("purge", "--force").stdout
     assert world.git("branch", "--format=%(refname:lstrip=2)").split() == ["main", "more", "tagged", "theirs"]
-    assert "(1 commit(s) not in main)" in said and "git branch -d theirs" in said and "git branch -D more" in said
+    assert "(1 commit not in main)" in said and "git branch -d theirs" in said and "git branch -D more" in said
     assert "git-paw" in exclude and "git-paw" not in (world.repo / ".git/info/exclude").read_text()
     assert not (world.repo / ".git-paw").exists() and len(world.git("worktree", "list").splitlines()) == 1
     world.wait_for_deletions()

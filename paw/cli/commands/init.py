@@ -76,7 +76,7 @@ def run(args: Namespace) -> None:
     where = "" if caller.here == project.root else f" in {project.root}"
     closing = "Already initialized. Nothing to do."
     if done.changes or answers.allow_helpers:
-        closing = f'Initialized git-paw{where}. Next: git paw start --task BRANCH="What to do"'
+        closing = f'Initialized git-paw{where}. Next: git paw add -p "What to do"'
     document = {**changed, "settings": answers.settings, "gates": gates, "warnings": warnings, "advice": advice}
     terminal.answer(args, document, "\n".join([*advice, closing]))
 

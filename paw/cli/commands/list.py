@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
     elif args.starred or args.children:
         terminal.say("No such agents.")
     else:
-        terminal.say("No agents. Start some with: git paw start")
+        terminal.say('No agents. Start one with: git paw add -p "What to do"')
 
 
 def _in_every_repository(args: Namespace) -> list[_Listed]:

@@ -88,7 +88,7 @@ def _body(view: View, colours: Colours, width: int, room: int) -> list[Line]:
     if not view.rows and view.reading.since_review:
         return [[Span("It has committed no change of its own since your last review. r shows all of its work.")]]
     if not view.rows:
-        return [[Span("It has committed no change to its base.")]]
+        return [[Span("It has committed nothing yet, or all of its work has landed.")]]
     if width < NARROWEST_WITH_LIST and view.in_file_list:
         return _file_list(view, width, room)
     if width < NARROWEST_WITH_LIST:
