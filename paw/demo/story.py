@@ -19,8 +19,8 @@ from paw.status import gate_results
 from paw.system.run import own_command, run
 
 EVERY_DAY = [
-    ('git paw start --task feat/login="Add a login page"', "an agent for each task"),
-    ("git paw status", "see who needs you"),
+    ('git paw add -p "Add a login page"', "an agent for each task"),
+    ("git paw list", "see who needs you"),
     ("git paw land", "test, then merge"),
     ("git paw purge", "tidy up; no work is lost"),
 ]

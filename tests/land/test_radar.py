@@ -226,3 +226,10 @@ def test_nor_is_a_conflict_with_another_agents_base_blamed_on_that_agent(world, 
     world.write({"app.py": text(l5="b")}, b)
     verdict(project)
     assert board.rivals(project) == {"feat/a": ["feat/b"], "feat/b": ["feat/a"]}
+
+
+def test_a_break_is_shown_by_its_cause_and_not_by_the_runners_count(world, project, pair):
+    output = "E   ImportError: no name 'total'\nERROR tests/test_use.py\n=== 1 error in 0.41s ==="
+    broken = board.Break(["feat/a", "feat/b"], ["feat-a", "feat-b"], "test", output, "log")
+    board.breaks(project).put("together", broken)
+    assert "ImportError: no name 'total'" in world.paw("radar", code=1).stdout

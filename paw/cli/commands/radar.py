@@ -3,6 +3,7 @@
 Nothing is changed in any worktree. Exits with 1 if anything conflicts, or breaks together.
 """
 
+import re
 from argparse import ArgumentParser, Namespace
 
 from paw.cli import absent_hosts, context, options, terminal
@@ -12,6 +13,8 @@ from paw.radar.compare import Finding, Report
 from paw.system.text import counted, one_line
 
 MAX_SHOWN = 10  # files of one pair; --json has them all
+
+_NAMES_A_FAILURE = re.compile(r"(Error|Exception|error)(\[\w+\])?: |\bFAIL(ED)?\b|\bpanicked at\b")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -56,9 +59,9 @@ def _text(report: Report, agents: int) -> str:
     if report.breaks_together:
         lines += ["", "Passing alone, but breaking together:"]
     for broken in report.breaks_together:
-        last_line = broken.output.rpartition("\n")[2]
+        cause = _telling_line(broken.output)
         lines.append(f"  {' and '.join(broken.branches)}")
-        lines.append(f"    the {broken.gate} gate fails: {one_line(last_line, 200)}".rstrip(": "))
+        lines.append(f"    the {broken.gate} gate fails: {one_line(cause, 200)}".rstrip(": "))
         lines.append(f"    Full log: {broken.log}")
 
     if report.overlaps:
@@ -79,3 +82,10 @@ def _some(names: list[str]) -> list[str]:
     if len(names) > MAX_SHOWN:
         lines.append(f"    and {len(names) - MAX_SHOWN} more")
     return lines
+
+
+def _telling_line(output: str) -> str:
+    """Return the last line that names a failure, or else the last. Test runners tend to end with a mere count."""
+    lines = output.split("\n")
+    naming = [line for line in lines if _NAMES_A_FAILURE.search(line)]
+    return (naming or lines)[-1]
