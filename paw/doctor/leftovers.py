@@ -9,7 +9,7 @@ from paw.checkpoints import checkpoints, retention, saved
 from paw.config.load import REPO_CONFIG
 from paw.doctor.check import Check
 from paw.panes import live
-from paw.session import initialise, plan
+from paw.session import initialise, origins
 from paw.state.project import Project
 from paw.system.run import run
 from paw.system.text import byte_size
@@ -131,7 +131,7 @@ def _only_copy(project: Project, kept: retention.OnlyCopy) -> Check:
 def _orphans(project: Project) -> list[Path]:
     """List the worktrees that have no agent, and are where git-paw once made one for their branch."""
     in_use = {agent.worktree for agent in project.agents.all()}
-    known_branches = plan.bases(project)
+    known_branches = origins.bases(project)
     found = []
     for tree in project.git.worktrees():
         if not tree.branch or tree.path in in_use or not tree.path.exists():

@@ -176,9 +176,9 @@ def _names_something_else(project: Project, name: str) -> bool:
     """Say whether this is the whole name of a branch or of a past agent. What is meant for one goes to no other."""
     if name == SUPERVISOR:
         return True
-    from paw.session import plan  # few commands get this far
+    from paw.session import origins  # few commands get this far
 
-    for branch in plan.bases(project):
+    for branch in origins.bases(project):
         if name in (branch, agent_id(branch)):
             return True
     return f"refs/heads/{name}" in project.git.refs("refs/heads")

@@ -10,7 +10,7 @@ from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError, Unreachable
 from paw.link import records
 from paw.link.calls import Remote
-from paw.session import forgetting, plan, undo
+from paw.session import forgetting, origins, undo
 from paw.state import names, tables
 from paw.state.project import Project
 from paw.system.run import parallel_map
@@ -117,7 +117,7 @@ def _restore_former(host: Remote, own: Checkpoint, to: str | None) -> undo.Resto
 
 def _place(project: Project, own: Checkpoint, host: str | None) -> None:
     """Record on which machine a branch's next agent finds its worktree."""
-    project.table(tables.BASES, plan.Base).put(own.branch, plan.Base(own.base, host))
+    project.table(tables.BASES, origins.Base).put(own.branch, origins.Base(own.base, host))
 
 
 def choose(project: Project, asked: Sequence[str]) -> list[Checkpoint]:

@@ -1,6 +1,5 @@
 """Turns tasks into agents, checking all that can be checked before anything is created."""
 
-import graphlib
 import itertools
 import os
 import shlex
@@ -12,13 +11,13 @@ from typing import Literal, NamedTuple
 
 from paw.agent import broker_address
 from paw.ai_clis import registry
-from paw.branches.remotes import Branches
 from paw.config.hosts import AUTO
 from paw.errors import PawError
 from paw.mail import deliveries, log
-from paw.session import queue
+from paw.session import dependencies, queue
+from paw.session.origins import Base, Origins
 from paw.session.placement import Placer
-from paw.state import groups, names, tables
+from paw.state import groups, names
 from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
 from paw.state.project import Project
 from paw.system.run import in_background
@@ -42,18 +41,6 @@ class Plan(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-class Base(NamedTuple):
-    """What a branch was made from, remembered beyond its session."""
-
-    name: str
-    host: str | None = None  # where `undo` has made its worktree again
-
-
-def bases(project: Project) -> dict[str, Base]:
-    """Return the remembered bases, by branch."""
-    return project.table(tables.BASES, Base).items()
-
-
 def make(project: Project, tasks: Sequence[Task], options: Options, preview: bool = False) -> Plan:
     """Plan how to add these tasks to the session, or to a new one. It changes nothing."""
     if len(tasks) > MAX_TASKS:
@@ -74,7 +61,7 @@ def make(project: Project, tasks: Sequence[Task], options: Options, preview: boo
     new_branches = [agent.branch for agent, _ in entries if agent.branch not in existing]
     naming.check_together(existing, new_branches)
 
-    agents = _with_dependencies(project, entries)
+    agents = dependencies.resolved(project, entries)
     agents = queue.scheduled(project, session, agents)
     planned_tasks = [task for _, task in entries]
     return Plan(session, list(zip(agents, planned_tasks, strict=True)), placer.warnings)
@@ -117,17 +104,6 @@ def new_session(project: Project, tasks: Sequence[Task], options: Options, previ
     return session._replace(port=broker_address.choose_port(project, session))
 
 
-class _Landing(NamedTuple):
-    target: str
-
-
-class _Origin(NamedTuple):
-    """Where a branch comes from."""
-
-    base: str  # a branch, or else a commit
-    start: str
-
-
 class _Planner:
     """Plans one task after another. It asks git each thing once, however many tasks there are."""
 
@@ -141,10 +117,10 @@ class _Planner:
         self._refs = self._git.refs("refs/heads", "refs/remotes")
         self._worktrees = listed_worktrees()
         self._first_seq = log.head(project.db)
-        self._bases = bases(project)
 
         # What is taken: by git, by the present agents, and then by each planned one.
         self.branches = {ref.removeprefix("refs/heads/") for ref in self._refs if ref.startswith("refs/heads/")}
+        self._origins = Origins(project, self._refs, self.branches, self._worktrees)
         self._paths = {str(tree.path) for tree in self._worktrees if tree.path.exists()}
         self._agents: dict[str, Agent] = {}
         self._branches_with_agent: set[str] = set()
@@ -208,7 +184,7 @@ class _Planner:
 
         local_tip = self._refs.get(f"refs/heads/{branch}")
         tip = local_tip or self._refs.get(upstream or "")
-        origin = self._origin(task, branch, tip)
+        origin = self._origins.of(task, branch, tip, self._agents[task.fork_of] if task.fork_of else None)
         new_id = self._new_id(branch)
         group = self._group_of(task, branch, exists=bool(local_tip))
         existing_worktree = self._existing_worktree(branch, adopt=self._options.adopt and not task.parent)
@@ -246,7 +222,7 @@ class _Planner:
 
     def _host(self, task: Task, branch: str, cli: str, exists: bool) -> str | None:
         """Choose the machine of a task. A branch whose worktree `undo` has brought back on a host goes there."""
-        restored_on = self._bases.get(branch, Base("")).host
+        restored_on = self._origins.remembered.get(branch, Base("")).host
         if exists and restored_on in self._project.config.hosts and task.host in (None, AUTO):
             task = task._replace(host=restored_on)
         host = self._placer.place(task, cli)
@@ -331,80 +307,6 @@ class _Planner:
                 found.setdefault(branch, []).append(ref)
         return found
 
-    def _origin(self, task: Task, branch: str, tip: str | None) -> _Origin:
-        """Decide the base and the commit to start at. `tip` is that of the branch, if it exists."""
-        if task.fork_of:
-            if tip:
-                raise PawError(f"the branch '{branch}' exists already; fork to a new name")
-            source = self._agents[task.fork_of]
-            return _Origin(source.base, self._git.tip(source.branch) or source.start)
-        asked = task.base or self._project.config.base
-        if not tip and asked and not task.base:
-            return self._fetched(self._with_landed_work(self._named_base(asked)))
-        if not tip:
-            return self._fetched(self._named_base(asked) if asked else self._head)
-        remembered = self._bases.get(branch)
-        if not task.base and remembered and self._is_branch(remembered.name):
-            return _Origin(remembered.name, tip)
-        if asked:
-            return _Origin(self._named_base(asked).base, tip)
-        return _Origin(self._default_branch, tip)
-
-    def _named_base(self, given: str) -> _Origin:
-        """Resolve the base that a task names. Only a branch is kept by its name."""
-        name = given.removeprefix("refs/heads/")
-        if name == "HEAD":
-            return self._head
-        known = self._refs.get(f"refs/heads/{name}") or self._refs.get(f"refs/remotes/{name}")
-        if known and not name.endswith("/HEAD"):
-            return _Origin(name, known)
-        commit = self._git.commit_of(name)
-        if not commit:
-            hint = "; if it is new on a remote, run `git fetch` first" if "/" in name else ""
-            raise PawError(f"the base '{given}' is not a branch or commit of this repository{hint}")
-        if name in self.branches:
-            return _Origin(name, commit)
-        ref = self._git.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name) or ""
-        if ref.startswith("refs/remotes/"):  # as `origin/HEAD` and `@{upstream}` are
-            return _Origin(ref.removeprefix("refs/remotes/"), commit)
-        return _Origin(commit, commit)
-
-    def _with_landed_work(self, origin: _Origin) -> _Origin:
-        """Take the local branch in place of a remote base, if work has landed there that is not pushed yet."""
-        local = self._sides.local_of(origin.base)
-        tip = self._sides.local_tip(local) if local else None
-        if not local or not tip or tip == origin.start or not self._git.is_ancestor(origin.start, tip):
-            return origin
-        unpushed = self._git("rev-list", tip, f"^{origin.start}", "--").split()
-        landings = self._project.table(tables.LANDINGS, _Landing).items()  # by the commit that each made
-        return _Origin(local, tip) if landings.keys() & unpushed else origin
-
-    def _fetched(self, origin: _Origin) -> _Origin:
-        """With `fetch_on_create`, take the remote branch in place of a local base that has fallen behind it."""
-        if not self._project.config.fetch_on_create:
-            return origin
-        base = self._sides.freshest(origin.base)
-        return _Origin(base, self._sides.tip(base) or origin.start)
-
-    @cached_property
-    def _sides(self) -> Branches:
-        return Branches(self._project)
-
-    def _is_branch(self, name: str) -> bool:
-        return name in self.branches or f"refs/remotes/{name}" in self._refs
-
-    @cached_property
-    def _head(self) -> _Origin:
-        """Return what the main checkout is on."""
-        for tree in self._worktrees:
-            if tree.path == self._project.root and not tree.bare:
-                return _checked_out(tree.branch, tree.head)
-        return _checked_out(self._git.current_branch(), self._git.commit_of("HEAD"))
-
-    @cached_property
-    def _default_branch(self) -> str:
-        return self._git.default_branch() or self._head.base
-
     def _new_id(self, branch: str) -> str:
         """Choose the id of the branch's agent."""
         if branch in self._branches_with_agent:
@@ -450,50 +352,3 @@ def _attempt_branches(group: str, count: int) -> list[str]:
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and not os.listdir(path)
-
-
-def _checked_out(branch: str | None, commit: str | None) -> _Origin:
-    """Take a checkout's branch as a base, or its commit if it is detached."""
-    if not commit or not commit.strip("0"):
-        raise PawError("this repository has no commit yet; make a first commit, then run this again")
-    return _Origin(branch or commit, commit)
-
-
-def _with_dependencies(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]:
-    """Return the new agents, each with the ids of the agents and the names of the groups that it must wait for."""
-    everyone = project.agents.all() + [agent for agent, _ in entries]
-    by_spec = {agent.spec_id: agent for agent in everyone}
-    present_groups = {agent.group for agent in everyone}
-    landed_groups = {agent.group for agent in everyone if agent.work.landed or groups.has_lost(project, agent)}
-    landed_groups -= {task.group for agent, task in entries if agent.created_branch}  # a name may be used anew
-    agents = []
-    for agent, task in entries:
-        after = []
-        for name in task.after:
-            awaited = names.find(everyone, name)
-            if not awaited and name in by_spec:
-                awaited = by_spec[name]
-                name = awaited.group or name
-            if name in present_groups:
-                if name not in landed_groups:
-                    after.append(name)
-                continue
-            if not awaited:
-                raise PawError(f"'{agent.branch}' waits for '{name}', which is not an agent of this session")
-            if not awaited.work.landed:
-                after.append(awaited.id)
-        agents.append(agent._replace(after=after))
-    _refuse_cycles(agents)
-    return agents
-
-
-def _refuse_cycles(agents: Sequence[Agent]) -> None:
-    waits = {agent.id: list(agent.after) for agent in agents}
-    for agent in agents:
-        if agent.group:
-            waits.setdefault(agent.group, []).append(agent.id)
-    try:
-        graphlib.TopologicalSorter(waits).prepare()
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise PawError(f"these agents would wait for each other: {cycle}") from error

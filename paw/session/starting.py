@@ -11,7 +11,7 @@ from paw.link.calls import Remote
 from paw.panes import live
 from paw.panes.live import AgentView, Presence
 from paw.progress import Progress, quietly
-from paw.session import command, handed_out, machine, plan, preflight
+from paw.session import command, handed_out, machine, origins, plan, preflight
 from paw.session.launch import Outcome, converge
 from paw.session.plan import Options
 from paw.state import groups, tables
@@ -134,14 +134,14 @@ def _fetch(project: Project, tasks: Sequence[Task], progress: Progress) -> list[
 
 def _record(project: Project, planned: plan.Plan) -> None:
     """Store a plan's session, agents and tasks, all or none."""
-    bases = project.table(tables.BASES, plan.Base)
+    bases = project.table(tables.BASES, origins.Base)
     with project.db.transaction():
         project.open_session(planned.session)
         for agent, task in planned.entries:
             groups.enrol(project, agent)
             project.agents.put(agent.id, agent)
             project.tasks.put(agent.id, task)
-            bases.put(agent.branch, plan.Base(agent.base))
+            bases.put(agent.branch, origins.Base(agent.base))
 
 
 def _left_unlaunched(project: Project, here: Presence) -> list[Agent]:

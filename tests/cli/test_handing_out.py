@@ -9,7 +9,7 @@ import pytest
 from paw.cli import catalogue
 from paw.errors import PawError
 from paw.ops import agents, land, lifecycle, prompts, team
-from paw.session import execute, handed_out, plan
+from paw.session import execute, handed_out, origins, plan
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR, Task
 from paw.team import description, issues
@@ -181,7 +181,7 @@ def test_part_of_a_name_serves_only_where_a_slip_costs_nothing(world, project):
     for operation in (lifecycle.remove, land.land, team.pr):
         with pytest.raises(PawError, match="whole name"):
             operation(project, OWNER, ["auth"])
-    project.table(plan.tables.BASES, plan.Base).put("feat/auth", plan.Base("main"))  # an agent that is gone
+    project.table(origins.tables.BASES, origins.Base).put("feat/auth", origins.Base("main"))  # an agent that is gone
     for other in ("main", "feat/auth", ""):
         with pytest.raises(PawError, match="no agent"):
             prompts.tell(project, OWNER, other, "hello")
