@@ -36,7 +36,7 @@ def stop(project: Project, caller: Caller, agents: list[Agent]) -> list[Agent]:
 def restart(project: Project, caller: Caller, agents: list[Agent]) -> Restarted:
     """Launch these agents' CLIs again, each in its own conversation, and tell those that were cut off to go on."""
     outcome = starting.restart(project, agents)
-    cut_off = [agent for agent in outcome.agents if agent.activity.interrupted]
+    cut_off = [agent for agent in outcome.agents if agent.activity.interrupted and not agent.work.landed]
     continued = go_on(project, caller, cut_off)
     return Restarted(outcome.agents, continued, outcome.warnings)
 

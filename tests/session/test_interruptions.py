@@ -102,3 +102,16 @@ def test_a_reboot_cuts_off_only_those_at_work(world, project, commands):
     assert "cut off by a reboot" in prompt and prompt.endswith("the task")
     wait_for(lambda: not rows(world)["a"]["interrupted"])
     assert not world.events(b, "input")
+
+
+def test_an_agent_whose_work_has_landed_is_restarted_after_a_reboot_and_not_set_going(world, project):
+    world.configure("", broker=False)
+    [tree] = world.start("a")
+    hook(world, tree, "prompt", "UserPromptSubmit")
+    world.commit({"new.txt": "new\n"}, tree)
+    world.paw("land", "a", "--no-gates")
+    world.tmux("kill-server")
+    wait_for(lambda: not live.look(project).home)
+    world.paw("restart", "a")
+    assert rows(world)["a"]["state"] == "landed"
+    assert not rows(world)["a"]["queued_messages"]
