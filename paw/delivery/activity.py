@@ -60,7 +60,8 @@ def _close_questions(project: Project, agent: Agent) -> None:
 
 def _moves(agent: Agent, verb: str, report: Report, at: float) -> bool:
     """Say whether a hook changes the agent's state."""
-    if verb not in _AFTER_HOOK or at < agent.activity.since:
+    is_outdated = at < agent.activity.since <= time.time()  # a time to come only shows that the clock was set back
+    if verb not in _AFTER_HOOK or is_outdated:
         return False
     if report.from_subagent:
         # A background sub-agent's tools run on while the agent itself is idle.

@@ -24,6 +24,7 @@ from paw.panes.live import AgentView, Presence
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import processes
+from paw.system.clock import is_recent
 from paw.system.tmux import Pane, Tmux
 
 BRISK_SECONDS = 0.3  # between looks at the screens while something is under way
@@ -102,7 +103,7 @@ class Deliverer:
             return False
         if not deliveries.due(agent, queued, "woken"):
             return False
-        arming = time.time() - agent.activity.since < ARMING_SECONDS
+        arming = is_recent(agent.activity.since, ARMING_SECONDS)
         return self.wake_hook(agent) or arming
 
     def _deliver(self, presence: Presence, view: AgentView) -> None:
@@ -143,7 +144,7 @@ class Deliverer:
             return False
         if conversation.awaits_first_prompt(self.project, agent):  # its hooks may be off, and there is nothing to load
             return sight.at - sight.since < BLIND_SECONDS
-        return time.time() - agent.launch.at < LOADING_SECONDS
+        return is_recent(agent.launch.at, LOADING_SECONDS)
 
     def _queue(self, profile: Profile, agent: Agent, pane: Pane, handing: Handing) -> bool:
         """Put a message into the CLI's own queue, where it has one. Say whether that worked."""
@@ -191,7 +192,7 @@ def _was_sent(agent: Agent, profile: Profile, sight: Sight, handing: Handing) ->
 
 def _about_to_load(agent: Agent) -> bool:
     new = not agent.activity.turns and agent.activity.state in ("starting", "idle")
-    return new and time.time() - agent.launch.at < LOADING_SECONDS
+    return new and is_recent(agent.launch.at, LOADING_SECONDS)
 
 
 def stand_in(project: Project) -> None:

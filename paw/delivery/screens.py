@@ -15,6 +15,7 @@ from paw.panes import live
 from paw.panes.live import AgentView, Presence
 from paw.state.model import ActivityState, Agent, Failure
 from paw.state.project import Project
+from paw.system.clock import is_recent
 from paw.system.tmux import Pane, Tmux, script
 
 STILL_SECONDS = 0.6  # every CLI animates faster than this while it works
@@ -68,7 +69,7 @@ class Observer:
         for view in presence.views:
             if view.running and view.pane and not view.agent.headless:
                 sight = self.sights.get(view.pane.launch)
-                moving = sight and time.time() - max(sight.since, view.agent.activity.since) < BLIND_SECONDS
+                moving = sight and any(is_recent(at, BLIND_SECONDS) for at in (sight.since, view.agent.activity.since))
                 if moving or view.agent.activity.state in ("starting", "working", "waiting"):
                     return True
         return False
@@ -83,12 +84,12 @@ class Observer:
             return True
         last = self.sights.get(pane.launch)
         # tmux gives the time of the last output in whole seconds.
-        return not last or not last.settled or pane.activity + 1 >= last.at
+        return not last or not last.settled or pane.activity + 1 >= last.at or last.at > time.time()
 
     def _judge(self, agent: Agent, pane: Pane, sight: Sight) -> None:
         now, last = time.time(), self.sights.get(pane.launch)
         unchanged = last and last.screen == sight.screen
-        since = last.since if last and unchanged else min(now, pane.activity + 1)
+        since = min(now, last.since if last and unchanged else pane.activity + 1)
         if agent.activity.hooked and last and not last.hooked:
             # Gemini CLI reports its start just before it loads a conversation, so stillness counts from here.
             unchanged = False
@@ -105,7 +106,7 @@ class Observer:
             sight = sight._replace(since=since, at=now, reading=reading, settled=settled, failure=failure)
             sight = sight._replace(hooked=agent.activity.hooked)
         self.sights[pane.launch] = sight
-        state = _verdict(agent, sight, now)
+        state = _verdict(agent, sight)
         if state in ("idle", "unknown") and sight.failure and not agent.activity.interrupted:
             activity.interrupt(self.project, agent, state, sight.failure)
         elif state and state != agent.activity.state:
@@ -159,7 +160,7 @@ def _settled(agent: Agent, pane: Pane, look: Look, reading: Reading, still_for: 
     return still_for >= BLIND_SECONDS if reads is None else reads
 
 
-def _verdict(agent: Agent, sight: Sight, now: float) -> ActivityState | None:
+def _verdict(agent: Agent, sight: Sight) -> ActivityState | None:
     """Return the state that a screen stands for, or None to leave the agent as it is.
 
     screen              state before            state after
@@ -171,22 +172,22 @@ def _verdict(agent: Agent, sight: Sight, now: float) -> ActivityState | None:
     still, no prompt    any                     unknown
     """
     shows = sight.reading.shows
-    if now - agent.activity.since < STILL_SECONDS and agent.activity.state != "starting":
+    if is_recent(agent.activity.since, STILL_SECONDS) and agent.activity.state != "starting":
         return None  # the screen lags behind the hook
     if shows == "dialog":
         return "waiting"
     if shows == "busy":
         return "working"
     if not sight.settled:
-        return _while_moving(agent, now)
+        return _while_moving(agent)
     if agent.activity.hooked and agent.activity.state == "waiting" and sight.reading.draft:
         return None  # Claude Code hides its dialog while there is a draft
     return "idle" if shows == "prompt" else "unknown"
 
 
-def _while_moving(agent: Agent, now: float) -> ActivityState | None:
+def _while_moving(agent: Agent) -> ActivityState | None:
     if agent.activity.state == "waiting" and not agent.activity.hooked:
         return "unknown" if agent.activity.turns else "starting"
-    if agent.activity.state == "starting" and now - agent.launch.at > 60:
+    if agent.activity.state == "starting" and not is_recent(agent.launch.at, 60):
         return "unknown"
     return None

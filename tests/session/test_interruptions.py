@@ -1,6 +1,7 @@
 """Agents that an API error, a usage limit or a reboot has cut off."""
 
 import json
+import time
 
 import pytest
 
@@ -115,3 +116,14 @@ def test_an_agent_whose_work_has_landed_is_restarted_after_a_reboot_and_not_set_
     world.paw("restart", "a")
     assert rows(world)["a"]["state"] == "landed"
     assert not rows(world)["a"]["queued_messages"]
+
+
+def test_an_agent_is_heard_and_told_after_the_clock_was_set_back(world, project):
+    [tree] = world.start("a")
+    world.wait_state("a", "idle")
+    tomorrow = time.time() + 24 * 3600
+    project.agents.update_activity("agent-a", state="working", since=tomorrow)
+    assert "delivered" in world.paw("tell", "a", "hello", "--wait").stdout
+    project.agents.update_activity("agent-a", state="working", since=tomorrow)
+    hook(world, tree, "halt", "StopFailure")
+    assert project.agents.get("agent-a").activity.halted
