@@ -134,7 +134,9 @@ class Deliverer:
                     self.observer.sights.pop(pane.launch, None)  # so the next message waits for a fresh look
                     with self.project.db.transaction():
                         handing.taken()
-                        activity.change(self.project, agent, "working")
+                        # Only a hook knows better. Another look at its screen may have come in between.
+                        seen = agent if agent.activity.hooked else self.project.fresh(agent)
+                        activity.change(self.project, seen, "working")
         except (PawError, OSError, sqlite3.Error) as error:
             logging.warning("a message for %s stays queued: %s", agent.id, error)
 

@@ -11,22 +11,37 @@ from paw.state.project import Project
 
 
 def record(project: Project, landed: Sequence[Agent], target: str, commit: str) -> None:
-    """Mark agents as landed, now that `commit` of the target holds their work.
-
-    That may be on one side of the base only, as when a request is merged and the person has not pulled.
-    An agent that waited for the work then takes that side as its base.
-    """
-    ids = {word for agent in landed for word in agent.awaited_as}
-    waiting = [agent for agent in project.agents.all() if agent.base != target and not ids.isdisjoint(agent.after)]
-    sides = Branches(project).both_sides(target) if waiting else []
-    for agent in waiting:
-        if agent.base in sides and not project.git.is_ancestor(commit, project.base_ref(agent)):
-            project.agents.update(agent.id, base=target)
+    """Mark agents as landed, now that `commit` of the target holds their work."""
+    _follow(project, landed, target, commit)
     branches = {agent.branch for agent in landed}
     for agent_id, proposal in proposals.table(project).items().items():
         if proposal.base in branches:
             proposals.table(project).update(agent_id, outdated=True)
     queue.mark_landed(project, landed)
+
+
+def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str) -> None:
+    """Give the target as their base to the agents whose own is its other side, which lacks the work.
+
+    That is so for those that waited for the work, as when a request is merged and the person has not pulled. After a
+    landing on the local side it is so for all that have no request: they will land there too, and must merge with that.
+    """
+    others = [agent for agent in project.agents.all() if agent.base != target]
+    if not others:
+        return
+    branches = Branches(project)
+    lacking = []
+    for side in branches.both_sides(target):
+        tip = branches.tip(side)
+        if tip and not project.git.is_ancestor(commit, tip):
+            lacking.append(side)
+    awaited = {word for agent in landed for word in agent.awaited_as}
+    proposed = proposals.table(project).items()
+    for agent in others:
+        has_waited = not awaited.isdisjoint(agent.after)
+        lands_here = bool(branches.local_tip(target)) and agent.id not in proposed
+        if agent.base in lacking and (has_waited or lands_here):
+            project.agents.update(agent.id, base=target)
 
 
 def announce(project: Project, branch: str, target: str, commit: str) -> None:

@@ -5,7 +5,7 @@ import pytest
 from paw.branches import merged
 from paw.errors import PawError
 from paw.land import elsewhere, landings
-from paw.radar import changes
+from paw.radar import changes, compare
 from paw.session import plan, removal
 from paw.state.model import Task
 from tests.team.kit import reasons
@@ -131,3 +131,13 @@ def test_a_branch_that_has_only_synced_since_its_push_has_landed_with_that(team,
     world.git("fetch", "-q")
     assert merged.merged(team.project.git, team.tip("a"), team.tip("origin/main"))
     assert team.sync().landed == ["a"]
+
+
+def test_after_a_local_landing_the_radar_compares_the_others_with_what_has_landed(team, project):
+    proposed = team.add("proposed")
+    team.pr(proposed, no_gates=True)
+    first = team.add("first", {"README.md": "first\n"})
+    second = team.add("second", {"README.md": "second\n"})
+    team.land(first, no_gates=True)
+    assert (team.now(second).base, team.now(proposed).base) == ("main", "origin/main")
+    assert ("second", "main") in [found.branches for found in compare.scan(project).conflicts]
