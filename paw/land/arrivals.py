@@ -10,17 +10,21 @@ from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
 
 
-def record(project: Project, landed: Sequence[Agent], target: str, commit: str) -> None:
-    """Mark agents as landed, now that `commit` of the target holds their work."""
-    _follow(project, landed, target, commit)
+def record(project: Project, landed: Sequence[Agent], target: str, commit: str) -> dict[str, str]:
+    """Mark agents as landed, now that `commit` of the target holds their work.
+
+    Return, by uid, the former base of each agent that has taken the target as its own.
+    """
+    former_bases = _follow(project, landed, target, commit)
     branches = {agent.branch for agent in landed}
     for agent_id, proposal in proposals.table(project).items().items():
         if proposal.base in branches:
             proposals.table(project).update(agent_id, outdated=True)
     queue.mark_landed(project, landed)
+    return former_bases
 
 
-def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str) -> None:
+def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str) -> dict[str, str]:
     """Give the target as their base to the agents whose own is its other side, which lacks the work.
 
     That is so for those that waited for the work, as when a request is merged and the person has not pulled. After a
@@ -28,7 +32,7 @@ def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str)
     """
     others = [agent for agent in project.agents.all() if agent.base != target]
     if not others:
-        return
+        return {}
     branches = Branches(project)
     lacking = []
     for side in branches.both_sides(target):
@@ -37,11 +41,14 @@ def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str)
             lacking.append(side)
     awaited = {word for agent in landed for word in agent.awaited_as}
     proposed = proposals.table(project).items()
+    former_bases = {}
     for agent in others:
         has_waited = not awaited.isdisjoint(agent.after)
         lands_here = bool(branches.local_tip(target)) and agent.id not in proposed
         if agent.base in lacking and (has_waited or lands_here):
             project.agents.update(agent.id, base=target)
+            former_bases[agent.uid] = agent.base
+    return former_bases
 
 
 def announce(project: Project, branch: str, target: str, commit: str) -> None:

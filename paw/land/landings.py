@@ -1,7 +1,7 @@
 """Carries a landing out, or takes it back. Each is written down first, so the next command can finish it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -47,6 +47,7 @@ class Record(NamedTuple):
     stage: Literal["landing", "landed", "undoing"] = "landing"
     replayed: Sequence[str] = ()  # the branches whose commits landed as copies
     pushed: bool = False  # the target is a remote branch
+    former_bases: Mapping[str, str] = {}  # by uid, of the agents that then took the target as theirs
 
     @property
     def landed(self) -> list[_Member]:
@@ -207,7 +208,7 @@ def _finish(project: Project, record: Record) -> None:
         _record_merges(project, record, agents)
 
     with project.db.transaction():
-        arrivals.record(project, list(agents.values()), record.target, record.new)
+        former_bases = arrivals.record(project, list(agents.values()), record.target, record.new)
         for member in record.landed:
             tip = tips.get(f"refs/heads/{member.branch}")
             if record.squash or member.branch in record.replayed:
@@ -217,7 +218,7 @@ def _finish(project: Project, record: Record) -> None:
                 skipped_hooks.table(project).delete(member.branch)
             if member.branch in agents:
                 _announce(project, record, member, has_moved_on=tip != member.tip)
-        _records(project).update(record.new, stage="landed")
+        _records(project).update(record.new, stage="landed", former_bases=former_bases)
         _keep_newest(_records(project), MAX_LANDINGS)
         _keep_newest(squashes.table(project), MAX_SQUASHES)
 
@@ -260,6 +261,9 @@ def _finish_undo(project: Project, record: Record) -> None:
         _restore_spec_files(project, record)
         _reopen_specs(project, record, agents)
     with project.db.transaction():
+        for other in project.agents.all():
+            if other.uid in record.former_bases and other.base == record.target:
+                project.agents.update(other.id, base=record.former_bases[other.uid])
         for agent in agents:  # without `done_tip`, no drive loop lands it again at once
             project.agents.update_work(agent.id, landed=False, done_tip=None)
         groups.reopen(project, record.branches)
