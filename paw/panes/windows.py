@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -62,16 +63,29 @@ class Opener:
         self.tmux = presence.tmux if presence.home else Tmux()
         self._project = project
         self._lock = threading.Lock()
+        self._waiting: deque[PaneSpec] = deque()
+        self._failures: dict[str, PawError] = {}  # by launch
         self._spare = ""
         if SPARE in presence.parts:  # a crash has left it
             self._spare = presence.parts[SPARE].id
 
     def open(self, *specs: PaneSpec) -> None:
-        """Run each script in a new window."""
-        unopened = list(specs)
+        """Run each script in a new window. Those that gather while tmux is busy go to it in one call."""
+        self._waiting.extend(specs)
         with self._lock:
-            if unopened and not self.session_id:
-                self.session_id = self._new_session(unopened.pop(0))
+            batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            try:
+                self._open_all(batch)
+            except PawError as error:
+                self._failures.update({spec.launch: error for spec in batch})
+        for spec in specs:
+            if spec.launch in self._failures:
+                raise self._failures[spec.launch]
+
+    def _open_all(self, specs: Sequence[PaneSpec]) -> None:
+        unopened = list(specs)
+        if unopened and not self.session_id:
+            self.session_id = self._new_session(unopened.pop(0))
         commands: list[Command] = []
         for spec in unopened:
             commands.append(["new-window", "-d", "-t", f"{self.session_id}:", *_window_arguments(spec, spec.folder)])
