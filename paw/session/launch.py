@@ -25,6 +25,7 @@ from paw.system import files
 from paw.system.run import in_parallel, own_command, parallel_map
 from paw.system.text import counted
 from paw.worktree import redirect_agent, worktrees
+from paw.worktree.registrar import Registrar
 from paw.worktree.setup import Provisioner
 
 _Step = Callable[[Agent, Task], None]
@@ -275,7 +276,8 @@ class _Run:
                 unmade.append(current)
         if unmade:
             self._progress(f"Checking out {counted(len(unmade), 'worktree')}…")
-        worktrees.create_branches(self._project, unmade)
+        made = worktrees.create_branches(self._project, unmade)
+        self.provisioner.registrar = Registrar(self._project, made)
 
     def _leave_queue(self, agent: Agent) -> None:
         """Record that a queued agent is being made. A new branch starts from its base as that stands now."""

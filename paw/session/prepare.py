@@ -22,7 +22,7 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
             raise PawError(f"its worktree and branch are gone; try `git paw undo`, or `git paw remove {agent.id}`")
         provisioner.notes.append(f"the worktree of {agent.branch} was gone, and has been made again from the branch")
 
-    is_new = _create(project, agent)
+    is_new = _create(project, agent, provisioner)
     if agent.rebase and worktrees.is_marked(project, agent.worktree):
         provisioner.notes += _rebase(project, agent, progress)
     if is_first_launch and task.fork_of:
@@ -78,7 +78,7 @@ def _is_adopted(project: Project, agent: Agent) -> bool:
     return agent.worktree not in naming.worktree_paths(project, agent.branch)
 
 
-def _create(project: Project, agent: Agent) -> bool:
+def _create(project: Project, agent: Agent, provisioner: Provisioner) -> bool:
     """Check the worktree out, unless it is there already or is the person's own. Say whether that was done now."""
     if worktrees.admin_folder(project, agent.worktree):
         if not agent.created_worktree:
@@ -87,7 +87,7 @@ def _create(project: Project, agent: Agent) -> bool:
         leftover = worktrees.registration(project, agent.worktree)
         if leftover and (leftover / "index").exists():
             _save_git_state(project, agent)
-    return worktrees.create(project, agent.worktree, agent.branch)
+    return worktrees.create(project, agent.worktree, agent.branch, registrar=provisioner.registrar)
 
 
 def _rebase(project: Project, agent: Agent, progress: Progress) -> list[str]:

@@ -13,6 +13,7 @@ from paw.system.git import INERT, Git
 from paw.system.run import Env, Result
 from paw.worktree import copies, worktrees
 from paw.worktree.own_files import ENV_FILE
+from paw.worktree.registrar import Registrar
 from paw.worktree.shared_hooks import SharedHooks
 
 _ASSIGNMENT = r"(?m)^([A-Za-z_]\w*)=([^\r\n]*)"  # in what a hook prints
@@ -27,6 +28,7 @@ class Provisioner:
         self.project = project
         self.settings = trust.settings(project, "worktree").worktree
         self.notes: list[str] = []  # what the person should know
+        self.registrar = Registrar(project)
         self._shared_hooks = SharedHooks(project)
 
     @cached_property

@@ -15,6 +15,7 @@ from paw.state.project import Project
 from paw.system import environment, files
 from paw.system.git import Git, git_dir
 from paw.system.run import Env, Result, detach, run_logged
+from paw.worktree.registrar import Registrar
 
 HOOK_SECONDS = 900
 CONFIG_LOCK_SECONDS = 10
@@ -26,9 +27,10 @@ BRANCH_MADE = "branch: Created by git-paw"  # in the reflog
 registering = threading.Lock()
 
 
-def create_branches(project: Project, agents: Sequence[Agent]) -> None:
-    """Make the branches that do not exist yet, all or none."""
+def create_branches(project: Project, agents: Sequence[Agent]) -> set[str]:
+    """Make the branches that do not exist yet, all or none, and return them."""
     # Usually all are new, so git is asked which exist only where one may, as after a crash.
+    missing = agents
     are_all_new = all(agent.created_branch for agent in agents)
     if not are_all_new or not _create_refs(project, agents, check=False):
         existing = project.git.refs("refs/heads")
@@ -37,6 +39,7 @@ def create_branches(project: Project, agents: Sequence[Agent]) -> None:
     for agent in agents:
         if agent.upstream:
             _track(project, agent.branch, agent.upstream)
+    return {agent.branch for agent in missing}
 
 
 def _create_refs(project: Project, agents: Sequence[Agent], check: bool) -> bool:
@@ -56,7 +59,7 @@ def is_untouched_branch(project: Project, agent: Agent) -> bool:
     return project.git.ask("log", "-g", "--no-show-signature", "--format=%gs", ref, "--") == BRANCH_MADE
 
 
-def create(project: Project, path: Path, branch: str, whole: bool = False) -> bool:
+def create(project: Project, path: Path, branch: str, whole: bool = False, registrar: Registrar | None = None) -> bool:
     """Register the worktree and check it out, as sparsely as the main checkout unless `whole`.
 
     Return False if that had been done already. What git still has of an earlier worktree there is deleted.
@@ -71,7 +74,7 @@ def create(project: Project, path: Path, branch: str, whole: bool = False) -> bo
             _forget(project, path)
             if path.is_dir() and os.listdir(path) == [".git"]:
                 (path / ".git").unlink()
-            project.git("worktree", "add", "--quiet", "--no-checkout", "--", path, branch)
+            (registrar or Registrar(project)).add(path, branch)
         else:
             (admin / "index.lock").unlink(missing_ok=True)
     admin = git_dir(path)
