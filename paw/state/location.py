@@ -84,7 +84,8 @@ def _was_made_for(key: str, common: Path) -> bool:
     with suppress(FileNotFoundError):
         if (folder(key) / "inode").read_text() != str(common.stat().st_ino):
             return False
-    beside = common.parent.parent.glob(f"*/{common.name}")
+    # Another command may have tagged this very repository since the caller looked.
+    beside = [other for other in common.parent.parent.glob(f"*/{common.name}") if other != common]
     if place and (key, True) in map(_tag, beside):
         return False
     # File systems reuse inodes at once. But a new clone holds nothing as old as the state of its predecessor.

@@ -10,6 +10,7 @@ from paw.automation.scenarios import records
 from paw.automation.triggers import spawned
 from paw.errors import PawError
 from paw.mail import protocol
+from paw.state import location
 from paw.state.migrations import MIGRATIONS
 from paw.state.model import agent_id
 
@@ -76,3 +77,11 @@ def test_a_worker_cannot_resume_the_session_or_change_the_global_config(world):
             assert "a worker may not" in world.paw(*command.split(), cwd=tree, env=env, code=1).stderr
     assert world.config_file.read_text() == config
     world.paw("add-cli", "mine", "true", cwd=tree)  # the person, who happens to stand there
+
+
+def test_a_command_that_looked_just_before_another_recorded_the_state_gets_the_same(project, monkeypatch):
+    project.register()
+    tag = location._tag
+    answers = iter([("", False)])
+    monkeypatch.setattr(location, "_tag", lambda common: next(answers, None) or tag(common))
+    assert location.key_of(project.common) == project.key
