@@ -55,6 +55,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(drive, "SWEEP_SECONDS", 0.5)
 
 
+@pytest.mark.slow
 def test_a_wave_is_handed_back_landed_and_reported(world, project):
     spec = "---\npaw_status: pending\n{}---\nDo it.\n"
     world.commit(
@@ -227,6 +228,7 @@ def test_approvals_are_tallied_from_a_session_s_log(world):
     ]
 
 
+@pytest.mark.slow
 def test_a_flake_is_reported_and_an_edit_to_the_gate_waits_for_the_person(world, project):
     world.commit({"check.sh": '[ -e "$HOME/flaked" ] || ! touch "$HOME/flaked"\n'})
     world.configure('[supervisor]\ntest_command = "sh check.sh"\n')

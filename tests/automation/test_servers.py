@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from paw.agent import mcp_servers
 from paw.session import mcp_restart
 from tests.world import wait_for
@@ -17,6 +19,7 @@ env.TOKEN = "it's-secret"
 """
 
 
+@pytest.mark.slow
 def test_a_server_is_handed_over_logged_and_dropped_by_a_reload(world, project):
     world.program("claude", 'exec dummy "$@"')
     world.configure(SERVER + '[[mcp_servers]]\nname = "off"\ndisabled = true')

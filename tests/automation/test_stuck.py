@@ -33,6 +33,7 @@ def test_the_first_phase_that_fits(text, quiet, blocked, unchanged, phase):
     assert stuck.judge(evidence, unchanged, Look(), Supervisor())[0] == phase
 
 
+@pytest.mark.slow
 def test_progress_is_a_commit_or_a_ticked_box(world, project, monkeypatch):
     world.configure("", broker=False)
     world.commit({"tasks.md": "- [ ] one\n"})

@@ -159,6 +159,7 @@ def test_a_watch_waits_for_quiet_and_drops_no_change(world, project):
     runner.close()
 
 
+@pytest.mark.slow
 def test_the_broker_with_no_agents(world, project):
     ticks, pid = world.repo / "ticks", world.repo / "pid"
     world.paw("broker", "start")

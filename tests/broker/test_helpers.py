@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.broker.client import owner
 from tests.world import wait_for
 
@@ -35,6 +37,7 @@ def test_the_verbs_know_their_agent_and_keep_text_as_text(world):
     world.wait_state("feat/a", "idle")
 
 
+@pytest.mark.slow
 def test_calls_made_while_paused_or_without_sockets_arrive_once(world):
     [tree] = world.start("feat/a")
     owner(world)

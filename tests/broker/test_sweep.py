@@ -16,6 +16,7 @@ def helper(world, name, *words, cwd=None, **options):
     return done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_supervised_session_through_the_scripts(world):
     world.program("asker", ASKER)
     world.configure('[clis.asker]\ncommand = "asker"')
@@ -67,6 +68,7 @@ def test_a_supervised_session_through_the_scripts(world):
     wait_for(lambda: all(text in "".join(world.inputs(a)) for text in ("8080", "--all fails", "by the way")))
 
 
+@pytest.mark.slow
 def test_without_a_broker(world):
     world.configure("", broker=False)
     world.paw("init")

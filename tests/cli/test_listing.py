@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,6 +28,7 @@ def follower(world, path):
         return subprocess.Popen([*PAW, "logs", "-f", "feat/a"], cwd=world.repo, env=world.env, stdout=file)
 
 
+@pytest.mark.slow
 def test_list_and_info_are_true_without_a_broker(world, project):
     assert world.json("list") == {"agents": []}
     world.configure("", broker=False)
@@ -75,6 +77,7 @@ def test_list_follows_the_watcher_but_not_an_agents_own_word(world, project):
     assert work(world) == {"feat/a": (1, False)}
 
 
+@pytest.mark.slow
 def test_logs_come_from_the_pane_and_then_from_the_conversation(world, project):
     world.configure("", broker=False)
     world.start("feat/a", env={"DUMMY_START": "seq 500"})

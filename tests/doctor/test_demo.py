@@ -17,6 +17,7 @@ def test_the_whole_story_needs_no_cli_identity_or_repository(world, traces):
     assert not traces() and not (world.home / ".local").exists()
 
 
+@pytest.mark.slow
 def test_a_step_that_does_not_happen_fails_it(world, traces):
     world.program("sh", 'case $1 in test.sh) exit 0 ;; esac; exec /bin/sh "$@"')
     assert "feat/discount should have failed" in world.paw("demo", "--background", code=1).stderr

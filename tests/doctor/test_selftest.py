@@ -1,9 +1,12 @@
 import shutil
 import subprocess
 
+import pytest
+
 from tests.world import PAW, wait_for
 
 
+@pytest.mark.slow
 def test_it_passes_after_a_killed_run_and_leaves_nothing_of_either(world, traces):
     with subprocess.Popen([*PAW, "selftest"], cwd=world.repo, env=world.env, stderr=subprocess.PIPE) as killed:
         assert killed.stderr.readline() == b"  start: ok\n"

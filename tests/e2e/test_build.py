@@ -156,6 +156,7 @@ def test_first_runs_at_once_unpack_one_whole_copy(probe, machine):
     assert machine.cache.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_first_imports_of_the_sdk_at_once_are_safe(probe, machine):
     version = f"3.{sys.version_info.minor}\n"
     assert machine.at_once(probe, "import rpds, attrs; print('3.%d' % sys.version_info[1])") == [(version, 0)] * 3

@@ -31,6 +31,7 @@ def attempts(crew, *changes, group="x"):
     return agents
 
 
+@pytest.mark.slow
 def test_compare_ranks_by_gates_then_merging_then_size_and_tells_nobody(crew, world, project):
     attempts(
         crew,

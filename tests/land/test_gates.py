@@ -65,6 +65,7 @@ def test_the_scratch_worktree_is_set_up_once_and_each_gate_sees_only_the_commit(
     assert not cache.parent.exists() and len(crew.project.git.worktrees()) == 1
 
 
+@pytest.mark.slow
 def test_time_and_output_are_bounded(world, crew, monkeypatch):
     monkeypatch.setattr(logs, "MAX_LOG_BYTES", 100_000)
     monkeypatch.setattr(logs, "MAX_LOGS", 2)
@@ -109,6 +110,7 @@ sys.meta_path.append(Finder)
 
 
 @pytest.mark.parametrize("install", ["path", "finder"])
+@pytest.mark.slow
 def test_an_editable_virtualenv_of_the_main_checkout_does_not_answer_for_a_branch(world, crew, monkeypatch, install):
     world.commit({"src/shop.py": "price = 1\n", ".gitignore": ".venv\n__pycache__\n"})
     world.run(sys.executable, "-m", "venv", "--without-pip", ".venv")

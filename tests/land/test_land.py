@@ -252,6 +252,7 @@ def test_two_at_once_land_each_branch_once(world, crew):
     assert len(crew.runs) == 1 and [news["merged_branch"] for news in crew.said("advanced-main")] == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_killed_at_any_git_call_the_target_is_old_or_verified_and_the_next_land_finishes(world, crew):
     """Each round kills `land` just after a later git call. Calls that only read are no new step."""
     agent = crew.add("a")

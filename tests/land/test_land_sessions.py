@@ -15,6 +15,7 @@ from tests.land.crew import Crew
 GATE = '[supervisor]\ntest_command = "true"\n'
 
 
+@pytest.mark.slow
 def test_an_awkward_path_a_trunk_and_a_checkout_that_is_elsewhere(world):
     world.configure(GATE, broker=False)
     world.repo = world.make_repo("client work/web shop'$#é")
@@ -50,6 +51,7 @@ def test_a_bare_repository_with_sibling_worktrees(world):
         assert (top / "main" / tree.name).exists() and not world.git("status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_idle_clean_agents_are_rebased_and_waiting_ones_start(world):
     world.configure(f"{GATE}branch_refresh = true")
     lands, idle, dirty = world.start("lands", "idle", "dirty")
@@ -68,6 +70,7 @@ def test_idle_clean_agents_are_rebased_and_waiting_ones_start(world):
 
 
 @pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.slow
 def test_policy_gates_waivers_and_closing_the_spec(world, project, monkeypatch, tracked):
     world.configure(GATE, broker=False)
     setup.initialise(project)

@@ -194,6 +194,7 @@ def test_it_waits_for_a_launch_and_forgets_nothing_meanwhile(world, project, rig
     rig.until(lambda: (snapshot.broker_folder(project) / "indexes").exists())
 
 
+@pytest.mark.slow
 def test_in_a_real_session_commits_never_fail_and_conflicts_reach_status(world, project):
     files, commits = (5000, 200) if os.environ.get("GIT_PAW_THOROUGH") else (50, 40)
     world.commit({f"src/{number}": f"{number}\n" for number in range(files)})

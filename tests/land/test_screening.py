@@ -160,6 +160,7 @@ def test_a_governed_branch_cannot_change_the_guard_s_hook(world, crew):
     assert landing.landed == ["teaches"] and [one.check for one in landing.rejected] == ["policy"] * 2
 
 
+@pytest.mark.slow
 def test_skipped_hooks_run_before_landing_and_what_they_refuse_stays_out_of_history(world, crew):
     hooks = world.repo / ".git/hooks"
     world.program("pre-commit", "! git diff --cached | grep SECRET").rename(hooks / "pre-commit")

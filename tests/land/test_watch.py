@@ -41,6 +41,7 @@ def ending(process):
 
 
 @pytest.mark.parametrize("broker", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_each_lands_as_it_finishes_and_a_rejection_stops_nothing(world, broker):
     world.configure(GATE, broker=broker)
     first, second = world.start("first", "second")

@@ -80,6 +80,7 @@ def test_off_by_default(world, project, session):
     assert [section.entries for section in learnings.sections(project)] == [[]] * 4
 
 
+@pytest.mark.slow
 def test_the_broker_records_real_conflicts_across_a_kill(world, project):
     world.configure(f"{ON}flush_interval_seconds = 1")
     a, b = world.start("feat/a", "feat/b")

@@ -13,6 +13,7 @@ OWNERS = {
 }
 
 
+@pytest.mark.slow
 def test_a_session_from_start_to_purge(served):
     world, owner = served
     world.configure('[supervisor]\ntest_command = "echo noise; test ! -e bad"')
@@ -106,6 +107,7 @@ def test_a_worktree_without_an_agent_is_not_the_owner(served):
 
 
 @pytest.mark.parametrize(("tool", "ending"), [("verify", signal.SIGTERM), ("land", signal.SIGINT)])
+@pytest.mark.slow
 def test_a_gate_ends_with_the_server(world, tool, ending):
     gate = world.base / "gate.pid"
     world.configure(f'[supervisor]\ntest_command = "echo $$ >{gate}; exec sleep 60"', broker=False)

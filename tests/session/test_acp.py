@@ -41,6 +41,7 @@ def answer(world, project, key):
     return dialog.choices
 
 
+@pytest.mark.slow
 def test_the_person_gives_permission_and_messages_arrive_once_across_a_restart(world, project):
     add(world, "Make a file\nask one")
     agent = wait_until(world, project, lambda agent: agent.activity.state == "waiting")

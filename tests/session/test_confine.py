@@ -85,6 +85,7 @@ def test_why_agrees_with_what_happens(world, project, placement):
 
 @linux
 @pytest.mark.parametrize("blocked", [False, True])
+@pytest.mark.slow
 def test_the_broker_commits_for_it_and_nothing_else_answers(world, project, blocked):
     gate = f"[supervisor]\ntest_command = 'cat new && ! touch {world.bin}/x'"
     switch_on(world, f"[sandbox.network]\nblock = {str(blocked).lower()}\n{gate}")
@@ -213,6 +214,7 @@ def test_the_macos_profile_puts_inner_rules_last_and_quotes_paths(tmp_path):
 
 
 @linux
+@pytest.mark.slow
 def test_hooks_are_confined_once_a_worktree_holds_an_agents_code(world, project):
     hook = "sh hook.sh"
     switch_on(world, f'[sandbox.network]\nblock = true\n[worktree.hooks]\non_create = "{hook}"\non_remove = "{hook}"')

@@ -130,6 +130,7 @@ def assert_restored(world):
     )
 
 
+@pytest.mark.slow
 def test_migrate_restores_the_old_cli_or_hands_over_the_history(world, talking):
     for arguments, complaint in [
         (["claude"], "already runs"),

@@ -47,6 +47,7 @@ def test_a_message_is_one_whole_submission_and_spares_a_draft(world):
     assert world.inputs(tree, 4)[3:] == ["[git-paw] after copy mode"]
 
 
+@pytest.mark.slow
 def test_a_prompt_whose_arrival_could_not_be_recorded_is_not_repeated(world, project, monkeypatch):
     def fail(_):
         raise sqlite3.OperationalError("database or disk is full")
@@ -62,6 +63,7 @@ def test_a_prompt_whose_arrival_could_not_be_recorded_is_not_repeated(world, pro
     assert world.inputs(tree, 2) == ["[git-paw] once", "[git-paw] next"]
 
 
+@pytest.mark.slow
 def test_a_slow_line_reader_gets_its_prompt_once_it_reads(world):
     world.configure("", broker=False)
     drop = "python3 -c 'import termios; termios.tcflush(0, termios.TCIFLUSH)'"
@@ -91,6 +93,7 @@ def test_nothing_is_typed_into_a_shell_that_the_cli_opened(world):
     assert not (tree / "RAN").exists()
 
 
+@pytest.mark.slow
 def test_text_that_left_the_input_line_unsent_is_dropped_or_as_a_first_prompt_typed_again(world, project):
     world.configure("", broker=False)
     [tree] = world.start("a", args=["--cli", "typed"])

@@ -1,5 +1,7 @@
 """Work is declared done by one check, whichever door it comes through."""
 
+import pytest
+
 from tests.broker.client import owner, worker
 from tests.mcp.client import Client
 from tests.world import wait_for
@@ -37,6 +39,7 @@ def test_every_door_refuses_unfinished_work_and_records_the_finished_tip(world, 
             assert project.agent("feat/a").work.done_tip == tip
 
 
+@pytest.mark.slow
 def test_a_spooled_done_covers_a_spooled_commit_and_no_later_work(world, project):
     a, b = world.start("feat/a", "feat/b")
     owner(world)

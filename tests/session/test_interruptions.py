@@ -56,6 +56,7 @@ def hook(world, tree, verb, event, **fields):
     world.run("sh", env["GIT_PAW_HOOK"], verb, env=env, input=json.dumps({"hook_event_name": event, **fields}))
 
 
+@pytest.mark.slow
 def test_a_usage_limit_shows_everywhere_ends_no_run_well_and_one_key_continues(world, project, monkeypatch):
     monkeypatch.setattr(drive, "GRACE_SECONDS", 0)
     world.configure(RECORDER)

@@ -132,6 +132,7 @@ def test_a_cli_that_exits_leaves_a_shell_that_is_never_typed_into(world):
     wait_for(lambda: (tree / "count").read_text() == "launched\n" * 2)
 
 
+@pytest.mark.slow
 def test_an_agent_added_while_paused_holds_its_prompt(world):
     assert "No active session" in world.paw("pause").stdout
     world.start("a")
@@ -148,6 +149,7 @@ def test_an_agent_added_while_paused_holds_its_prompt(world):
     assert typed.endswith("held-task") and len(world.launches(tree)) == 1
 
 
+@pytest.mark.slow
 def test_tasks_beyond_the_limit_wait_for_a_free_place(world):
     world.paw("start", "--branches", "a,b", "--max-agents", "1")
     world.paw("add", "c", "--after", "a")
@@ -171,6 +173,7 @@ def test_fork_carries_commits_and_uncommitted_work(world):
     assert world.agents()["a2"]["base"] == "main"
 
 
+@pytest.mark.slow
 def test_a_worker_acts_only_on_itself_and_its_descendants(world):
     world.configure("", broker=False)
     a, _ = world.start("a", "b")

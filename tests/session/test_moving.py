@@ -9,6 +9,7 @@ from tests.world import alive
 
 
 @pytest.mark.parametrize("placement", ["sibling", "child"])
+@pytest.mark.slow
 def test_start_takes_a_running_session_along(world, placement):
     world.configure(f'worktree_placement = "{placement}"\n[supervisor]\ntest_command = "true"')
     submodule = ["-c", "protocol.file.allow=always", "submodule"]

@@ -76,6 +76,7 @@ def test_tmux_shows_the_text_as_it_is(world, project):
     wait_for(lambda: f"git-paw: {ODD}" in screen(), 5, screen)
 
 
+@pytest.mark.slow
 def test_an_agent_that_needs_a_person_is_marked_and_announced_once(world, project):
     world.configure(RECORDER + '[layout]\nmode = "windows"')
     world.start("feat/a", env={"DUMMY_DIALOG": "1"})

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from tests.world import wait_for
 
 
@@ -89,6 +91,7 @@ def test_existing_branches_are_rebased_only_where_that_is_safe(world):
     assert world.git("rev-parse", "plain") == before["plain"]
 
 
+@pytest.mark.slow
 def test_a_queued_task_that_cannot_start_is_kept_with_its_work_and_its_environment(world):
     world.configure("[worktree.hooks]\non_create = 'test ! -e \"$HOME/offline\"'")
     world.start("a", args=["--max-agents", "1"])
