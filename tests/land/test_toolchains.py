@@ -96,7 +96,7 @@ def test_uv_with_an_environment_shared_by_all_checkouts(world, crew, use, export
     world.write(PYTHON)
     world.run("uv", "sync")
     world.commit({**PYTHON, "uv.lock": (world.repo / "uv.lock").read_text()})
-    crew.gate("uv run shop-check")
+    crew.gate("uv run shop-check", setup_command="uv sync")
     judge(crew, ".venv/pyvenv.cfg", *BROKEN_PYTHON)
     assert world.run(world.base / "shared/bin/python", "-c", "import shop; print(shop)").stdout.count(str(world.repo))
 

@@ -95,7 +95,7 @@ class Attention:
         return None
 
     def _mark(self, here: Presence, needs: dict[str, Need]) -> bool:
-        """Mark the panes of the agents in need, and say whether there are any."""
+        """Mark the panes of the agents in need, and say whether there are any. The pane for a host may open later."""
         wanting = {need.agent_id for need in needs.values() if need.kind not in ("exited", "unreachable")}
         panes = {}
         for view in here.views:
@@ -106,7 +106,7 @@ class Attention:
             if hosts_pane and view.agent.id in wanting:
                 panes[hosts_pane.id] = False
         waiting_marks.show(here.tmux, self.project.key, panes)
-        return bool(panes)
+        return bool(panes) or any(view.hosted and view.agent.id in wanting for view in here.views)
 
     def _announce(self, here: Presence, needs: dict[str, Need]) -> bool:
         """Send what came up together as one notification, and say whether any need is still untold."""
