@@ -11,7 +11,7 @@ from paw.state.model import ActivityState, Agent, Failure
 from paw.state.project import Project
 
 # The state that follows each verb which the profiles give hook.sh, whatever the state before.
-# The other verbs, `session` and `exit`, leave it as it is. observer.py has the table for screens.
+# The other verbs, `session` and `exit`, leave it as it is. screens.py has the table for screens.
 _AFTER_HOOK: dict[str, ActivityState] = {
     "prompt": "working",
     "tool": "working",

@@ -68,7 +68,8 @@ class Deliverer:
         due = self._agents_with_mail()
         for agent in due.values():
             spool.absorb_hooks(self.project, agent)
-        presence = self.observer.look(due)
+        typed_to = [agent_id for agent_id, thread in self._threads.items() if thread.is_alive()]
+        presence = self.observer.look(due, typed_to)
         waiting = [view for view in presence.views if view.agent.id in due and view.running]
         self.has_work = bool(waiting) and presence.session.status == "active"
         if self.has_work:
@@ -76,7 +77,7 @@ class Deliverer:
                 self._begin(presence, view)
         if any(_about_to_load(view.agent) for view in waiting):
             return EAGER_SECONDS
-        if waiting or self.observer.restless(presence):
+        if waiting or typed_to or self.observer.restless(presence):
             return BRISK_SECONDS
         if all(view.agent.activity.hooked for view in presence.views if view.pane and view.running):
             return HOOKED_SECONDS

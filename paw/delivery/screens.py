@@ -47,12 +47,16 @@ class Observer:
         self.project = project
         self.sights: dict[str, Sight] = {}  # by launch
 
-    def look(self, wanted: Collection[str] = ()) -> Presence:
-        """Correct the agents' states. `wanted` are agents whose screens must be read in any case."""
+    def look(self, wanted: Collection[str] = (), typed_to: Collection[str] = ()) -> Presence:
+        """Correct the agents' states. `wanted` are agents whose screens must be read even if nothing has changed.
+
+        Those of `typed_to` are not read: half-way through a delivery they show our text, which may look like a dialog.
+        """
         presence = live.look(self.project)
         running = {view.pane.launch for view in presence.views if view.pane}
         self.sights = {launch: sight for launch, sight in self.sights.items() if launch in running}
-        views = [view for view in presence.views if view.running and self._needs_look(view, wanted)]
+        views = [view for view in presence.views if view.running and view.agent.id not in typed_to]
+        views = [view for view in views if self._needs_look(view, wanted)]
         captured = capture(presence.tmux, [view.pane for view in views if view.pane])
         for view in views:
             if not view.pane or view.pane.id not in captured:
