@@ -36,6 +36,11 @@ def replace_tip(project: Project, agent: Agent, old: str, new: str) -> None:
         project.git(*NO_HOOKS, "update-ref", "-m", "rebase (finish): signed", f"refs/heads/{agent.branch}", new, old)
 
 
+def offer(project: Project, name: RemoteBranch, commit: str) -> None:
+    """On a host, give a commit of the hub's a name by which an agent can merge it."""
+    project.git(*NO_HOOKS, "update-ref", name.ref, commit)
+
+
 def receive(project: Project) -> None:
     """Do nothing, for a call that only brings a host its bases, or some commits."""
 

@@ -62,7 +62,7 @@ def _obstacle(project: Project, agent: Agent, hosted: Hosted, present: str | Non
     ours = {hosted.mirrored or agent.start, *(move.commit for move in moves)}
     if present in ours or project.git.is_ancestor(str(present), tip):
         return ""
-    return f"its branch was changed here, and no longer follows {side_ref(agent)}; rename it to let that go on"
+    return f"its branch has commits here that {agent.host} lacks; `git paw sync {agent.argument}` brings them there"
 
 
 def _mark_unsigned(project: Project, tip: str) -> None:

@@ -12,6 +12,7 @@ from paw.hosts.observed import ObservedAgent
 from paw.land import elsewhere, follow_up, merge
 from paw.land.candidates import Skipped
 from paw.land.regenerate import Regenerator
+from paw.link import records
 from paw.link.calls import Remote
 from paw.mail import deliveries
 from paw.progress import Progress, quietly
@@ -27,6 +28,7 @@ from paw.team import propose, pushing
 from paw.team.stacks import Stacks, retarget
 
 _TAG = "sync"
+_HUB = "git-paw"  # on a host, the remote under whose name an agent finds what the person has committed
 _SCRIPT = ".git-paw/scripts/broker.sh"
 
 
@@ -100,6 +102,15 @@ def is_busy(project: Project, one: ObservedAgent) -> bool:
     return one.seen.state != "idle" or project.fresh(one.agent).activity.state != "idle"
 
 
+def _tip_left_behind(project: Project, agent: Agent, tip: str) -> str | None:
+    """Return a remote agent's tip on its host, if the person has made commits here which that lacks."""
+    hosted = records.hosted(project).get(agent.id) if agent.host else None
+    if not hosted or hosted.state == records.GONE or tip == (hosted.mirrored or agent.start):
+        return None
+    hosts_tip = hosted.tip or agent.start
+    return None if project.git.is_ancestor(tip, hosts_tip) else hosts_tip
+
+
 class _Updater:
     def __init__(self, project: Project, result: Synced, progress: Progress) -> None:
         self._project = project
@@ -136,7 +147,8 @@ class _Updater:
         agent = one.agent._replace(base=self._branches.freshest(one.agent.base))
         tip = str(project.git.tip(agent.branch))
         news = self._pushed_by_others(agent, tip)
-        if not news and project.git.is_ancestor(project.base_ref(agent), tip):
+        hosts_tip = _tip_left_behind(project, agent, tip)
+        if not news and not hosts_tip and project.git.is_ancestor(project.base_ref(agent), tip):
             return
         if is_busy(project, one):
             self._defer(agent)
@@ -144,6 +156,8 @@ class _Updater:
         if not self._result.dry_run:
             project.agents.update(agent.id, base=agent.base)
 
+        if hosts_tip and not self._send_commits(agent, tip, hosts_tip):
+            return
         if news and not self._take(agent, news):
             return
         if self._take(agent, None):
@@ -168,6 +182,29 @@ class _Updater:
             if not self._result.dry_run:
                 deferred(project).put(agent.id, Deferred())
         self._result.skipped.append(Skipped(agent.branch, detail, reason="unfinished"))
+
+    def _send_commits(self, agent: Agent, tip: str, hosts_tip: str) -> bool:
+        """Merge what the person has committed here into a remote agent's worktree. Return False for a conflict."""
+        project = self._project
+        yours = RemoteBranch(_HUB, agent.id)
+        if not self._result.dry_run:
+            Remote(project, str(agent.host), [tip]).run(catching_up.offer, yours, tip)
+        conflicted = self._conflicts(hosts_tip, tip)
+        if conflicted:
+            self._hand_back(agent, yours, conflicted)
+            return False
+        self._require_clean(agent)
+        if self._result.dry_run:
+            return True
+
+        with project.lock(f"agents/{agent.id}/commit", 120):
+            self._progress(self._host.merge(agent, yours))
+        hosted = records.hosted(project).get(agent.id)
+        if hosted and hosted.trouble:
+            raise PawError(hosted.trouble)
+        if agent.work.done_tip == hosts_tip:
+            project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
+        return True
 
     def _take(self, agent: Agent, other: RemoteBranch | None) -> bool:
         """Bring a remote branch, or with None its base, into the agent's branch. Return False for a conflict."""

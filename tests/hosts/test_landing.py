@@ -198,6 +198,34 @@ def test_the_person_looks_at_its_branch_and_commits_on_it(world, box):
     assert "theirs" in files(world)
 
 
+def test_sync_brings_the_persons_commits_to_its_host(world, box):
+    def commit_here(content):
+        world.git("switch", "-q", "far")
+        world.commit(content)
+        world.git("switch", "-q", "main")
+
+    far = box.add("far")
+    commit_here({"first": "1\n"})
+    world.wait_state("far", "idle")
+    assert world.json("sync", "--dry-run")["updated"] == ["far"] and not (far / "first").exists()
+    assert world.json("sync")["updated"] == ["far"] and (far / "first").exists()
+
+    commit_here({"both": "mine\n"})
+    box.commit({"both": "theirs\n"}, far)
+    wait_for(lambda: "git paw sync far" in world.paw("list").stdout)
+    [conflict] = world.json("sync", code=1)["conflicts"]
+    assert conflict["files"] == ["both"]
+    assert f"git merge {conflict['against']}" in box.inputs(far)[0]
+    box.git("merge", "-X", "ours", "--no-edit", conflict["against"], cwd=far)
+    wait_for(lambda: world.git("show", "far:both") == "theirs")
+
+    commit_here({"mine": "1\n"})
+    finish(box, far, {"theirs": "1\n"})
+    wait_for(lambda: world.json("sync")["updated"] == ["far"])
+    assert world.json("land")["landed"]
+    assert files(world) == {"first", "both", "mine", "theirs"}
+
+
 def reshape(world, kind):
     """Put in place of the world's repository one of this kind."""
     source = world.repo
