@@ -7,6 +7,7 @@ A delivery goes through these states, and each end is recorded, since an empty q
     pasted      Delivery.pasted         sent; delivered or dropped, if the person sends or clears it;
                                         queued again, if the CLI is restarted
     sent        Delivery.sent           delivered; pasted again, if Enter had no effect; dropped, if the CLI ends
+                                        or its host loses the agent
     delivered   DeliveryOutcome
     dropped     DeliveryOutcome
 """
@@ -68,7 +69,7 @@ class Delivery(NamedTuple):
     seq: int = 0  # of the message that it relays
     pasted: str = ""  # the launch in whose input box it already stands
     pasted_turn: int = 0  # how many turns its agent had finished then
-    sent: bool = False  # recorded just before the step that submits it, and taken back if that step fails
+    sent: bool = False  # recorded just before it is submitted or goes to a host, and taken back if submitting fails
 
     @property
     def kind(self) -> Kind:

@@ -78,6 +78,8 @@ class Intake:
             for uid in hosted.keys() & agents.keys():
                 records.hosted(project).put(agents[uid].id, hosted[uid])
             self._settle(report.endings, agents)
+            for uid in agents.keys() - set(report.present):
+                deliveries.drop_sent(project, agents[uid].id, None)
         return {call.id: agents_calls.do_once(project, self._host, call) for call in report.calls}
 
     def retry_branches(self) -> None:

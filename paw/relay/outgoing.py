@@ -88,6 +88,7 @@ class Outgoing:
             rules=None if rules == sent.rules else rules,
             letters=letters,
         )
+        self._note_sent(letters)
         unmoved = wire.decode(list[str], self._link.call("update", wire.encode(update)))
         self._sent = now._replace(refs={ref: commit for ref, commit in refs.items() if ref not in unmoved})
         self._held |= wanted
@@ -100,15 +101,21 @@ class Outgoing:
         queued = [delivery for delivery in deliveries.table(self._project).all() if delivery.agent_id in ids]
         session = self._project.session
         uids = {agent.id: agent.uid for agent in there} if session and session.status == "active" else {}
-        # A host that loses an agent loses its mail too, so that goes again if the agent is launched anew.
         self._letters &= {delivery.id for delivery in queued if delivery.agent_id in uids}
         letters = []
         size = 0
         for delivery in queued:
             if delivery.agent_id in uids and delivery.id not in self._letters and size < MAX_LETTER_CHARACTERS:
-                letters.append(Letter(uids[delivery.agent_id], wire.encode(delivery)))
+                letters.append(Letter(uids[delivery.agent_id], wire.encode(delivery._replace(sent=False))))
                 size += len(delivery.text)
         return [delivery.id for delivery in queued], letters
+
+    def _note_sent(self, letters: Sequence[Letter]) -> None:
+        """Record that the host may have these. It ignores a repeat, unless it has lost the agent meanwhile."""
+        if letters:
+            with self._project.db.transaction():
+                for letter in letters:
+                    deliveries.table(self._project).update(letter.delivery["id"], sent=True)
 
     def _shallow(self) -> str:
         path = self._project.common / "shallow"

@@ -74,6 +74,24 @@ def test_a_wiped_host_leaves_the_draft_in_the_checkpoint_that_undo_names(world, 
     assert world.run("cat", "draft.txt", cwd=path).stdout == "draft\n"
 
 
+def test_a_message_that_a_wiped_host_never_confirmed_is_not_sent_twice(world, box):
+    far = box.add("far")
+    world.wait_state("far", "idle")
+    world.paw("tell", "far", "--raw", "--no-newline", "a draft that holds messages back")
+    assert world.json("tell", "far", "Handed over")["deliveries"][0]["state"] == "queued"
+    wait_for(lambda: records(box, "deliveries"))
+    box.cut()
+    world.paw("tell", "far", "Still on the hub")
+    power_cut(box)
+    shutil.rmtree(box.home / ".local")
+    box.mend()
+    world.wait_state("far", "missing")
+    assert "it is not sent twice: Handed over" in world.paw("msg", "inbox").stdout
+    world.paw("restart", "far")
+    wait_for(lambda: "Still on the hub" in str(box.inputs(far)))
+    assert "Handed over" not in str(box.inputs(far))
+
+
 def test_undo_takes_none_of_the_persons_commits_off_a_branch(world, box):
     far = box.add("far")
     box.commit({"theirs.txt": "theirs\n"}, far)
