@@ -146,6 +146,7 @@ class Watcher:
         self._members_stale = False
         self._read_at = now + NEWS_SECONDS
         present = {member.id: member for member in members.listed(project)}
+        local_count = _count_local(present.values())
         shots = records.shots(project).items()
         for member_id, one in list(self._watched.items()):
             member = present.get(member_id)
@@ -156,7 +157,7 @@ class Watcher:
             if shots.get(member_id) != one.shot:
                 one.shot = shots.get(member_id)
                 one.look_at = min(one.look_at, now)
-            if not _gets_events(member, _count_local(present.values())):
+            if not _gets_events(member, local_count):
                 one.close()
         self._admit([member for member in present.values() if member.id not in self._watched], now)
 

@@ -2,6 +2,7 @@
 
 import time
 
+import psutil
 import pytest
 
 from tests.agents.steps import fail, hold, shell, write
@@ -165,7 +166,10 @@ def test_a_turn_that_a_reboot_cut_off_continues_in_its_conversation(world, model
     launch(world, cli, a=f"task-a {hold()}")
     model.wait_held()
     world.wait_state("a", "working")
+    pane = psutil.Process(int(world.pane("a").show("#{pane_pid}")))
+    cli_processes = [pane, *pane.children(recursive=True)]
     world.tmux("kill-server")
+    wait_for(lambda: not psutil.wait_procs(cli_processes, 0)[1])  # while it shuts down, it could still end its turn
     model.release()
     world.wait_state("a", "stopped")
     assert "git paw continue" in world.paw("start").stdout
