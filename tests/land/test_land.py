@@ -291,9 +291,10 @@ def test_a_gate_does_not_outlive_a_killed_land_for_long(world, crew, how):
     with subprocess.Popen([*PAW, "land"], cwd=world.repo, env=world.env, start_new_session=True) as process:
         wait_for(record.exists)
         os.killpg(process.pid, how)
-    assert crew.files() == set() and alive(int(record.read_text())) == (how == signal.SIGKILL)
+    wait_for(lambda: not alive(int(record.read_text())))
+    assert crew.files() == set()
     crew.gate(NO_BAD)
-    assert crew.land().landed == ["a"] and not alive(int(record.read_text()))
+    assert crew.land().landed == ["a"]
 
 
 def test_a_sparse_checkout_hides_nothing_from_the_gates(world):
