@@ -52,7 +52,7 @@ class RemoteSlot:
 
     def _run(self, job: Job, progress: Progress, cancelled: threading.Event) -> Failure | None:
         order = self._order(job)
-        records.note_gates(self._project, self.host)
+        records.with_gates(self._project).put(self.host, records.WithGates())
         sender = Remote(self._project, self.host, [order.commit, order.checkout])
         running = _in_thread(lambda: sender.run(for_hub.run, order))
         self._await_link(running, cancelled)

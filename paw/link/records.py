@@ -52,8 +52,10 @@ class _Clone(NamedTuple):
     name: str
 
 
-class _WithGates(NamedTuple):
-    """A host that may have scratch worktrees."""
+class WithGates(NamedTuple):
+    """A host that may have scratch worktrees, which `purge` takes out."""
+
+    overdue: bool = False  # a purge could not reach it
 
 
 def links(project: Project) -> Table[Link]:
@@ -88,13 +90,9 @@ def has_clone(project: Project, host: str) -> bool:
     return project.table(tables.CLONES, _Clone).get(host) is not None
 
 
-def note_gates(project: Project, host: str) -> None:
-    """Record that a host is given gate runs, so that `purge` takes out its scratch worktrees."""
-    project.table(tables.HOSTS_WITH_GATES, _WithGates).put(host, _WithGates())
-
-
-def with_gates(project: Project) -> list[str]:
-    return list(project.table(tables.HOSTS_WITH_GATES, _WithGates).items())
+def with_gates(project: Project) -> Table[WithGates]:
+    """Return, by host, the records of those that have been given gate runs."""
+    return project.table(tables.HOSTS_WITH_GATES, WithGates)
 
 
 def troubles(project: Project, hosts: Iterable[str]) -> dict[str, str]:

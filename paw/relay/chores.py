@@ -1,4 +1,4 @@
-"""On the hub: has a host catch up with a `stop` or a removal that it missed.
+"""On the hub: has a host catch up with a `stop`, a removal or a `purge` that it missed.
 
 It may have been out of reach, or the command may have been killed. So this goes by how things are, and not by a
 record of what was missed.
@@ -37,7 +37,7 @@ class Chores:
         """Start on whatever is due. `strays` are the uids of agents that the host has and the hub has not."""
         if self._thread.is_alive():
             return
-        if strays or is_overdue_to_stop(self._project, self._host.host):
+        if strays or self._has_overdue_gates() or is_overdue_to_stop(self._project, self._host.host):
             self._thread = threading.Thread(target=self._do, args=(strays,), daemon=True)
             self._thread.start()
 
@@ -47,8 +47,21 @@ class Chores:
                 self._stop()
             if strays:
                 self._remove(strays)
+            if self._has_overdue_gates() and not self._project.holder():
+                self._remove_gates()
         except (PawError, OSError) as error:
             logging.warning("will try again: %s", error)
+
+    def _has_overdue_gates(self) -> bool:
+        record = records.with_gates(self._project).get(self._host.host)
+        return bool(record and record.overdue)
+
+    def _remove_gates(self) -> None:
+        from paw.session import taking_away
+
+        warning = taking_away.remove_gates_on(self._project, self._host.host)
+        if warning:
+            logging.warning("%s", warning)
 
     def _stop(self) -> None:
         with self._project.lock(timeout=1):

@@ -127,7 +127,7 @@ def purge(project: Project, progress: Progress = quietly) -> Report:
         if starred:
             roster.tidy(project, live.look(project).session_id)
         elif project.session:
-            taking_away.close_session(project)
+            report = report._replace(warnings=[*report.warnings, *taking_away.close_session(project)])
         return report._replace(starred=starred)
 
 

@@ -65,10 +65,18 @@ def remove_gates_for_hub(project: Project) -> None:
             shutil.rmtree(project.folder / installs.FOLDER, ignore_errors=True)
 
 
-def _remove_gates_on(project: Project, host: str) -> None:
-    """Have a host take away its scratch worktrees. One that is out of reach keeps them for the next session."""
-    with suppress(PawError):
+def remove_gates_on(project: Project, host: str) -> str:
+    """Have a host take away its scratch worktrees. If it cannot now, return a warning; its next link sees to it."""
+    table = records.with_gates(project)
+    table.update(host, overdue=True)
+    try:
         Remote(project, host).run(remove_gates_for_hub)
+    except PawError as error:
+        return f"the gates' worktrees stay on {host} until this repository next uses it: {error}"
+    with project.db.transaction():
+        if table.get(host) == records.WithGates(overdue=True):  # or it has been given a new run meanwhile
+            table.delete(host)
+    return ""
 
 
 class _Removal:
@@ -100,7 +108,7 @@ class _Removal:
             drop(project, agent)
         is_purge = any(record.purge for record in self._records.values())
         if is_purge and not project.agents.all():
-            close_session(project)
+            self._provisioner.notes += close_session(project)
         self._thin()
         retention.expire(project)
         return Report(
@@ -274,10 +282,11 @@ def drop(project: Project, agent: Agent) -> None:
     shutil.rmtree(project.agent_folder(agent.id), ignore_errors=True)
 
 
-def close_session(project: Project) -> None:
-    """Forget the session, and take out all that it installed. Checkpoints and the store stay."""
+def close_session(project: Project) -> list[str]:
+    """Forget the session, and take out all that it installed. Checkpoints and the store stay. Return any warnings."""
     session = project.require_session()
-    parallel_map(partial(_remove_gates_on, project), records.with_gates(project))
+    with_gates = [host for host, record in records.with_gates(project).items().items() if not record.overdue]
+    warnings = parallel_map(partial(remove_gates_on, project), with_gates)
     for host in records.links(project).items():
         calls.end_link(project, host)
     broker_address.release_port(project, session)
@@ -294,3 +303,4 @@ def close_session(project: Project) -> None:
         saved.home(project).rmdir()
     worktrees.empty_trash(project)
     builds.prune()
+    return [warning for warning in warnings if warning]

@@ -103,11 +103,11 @@ def test_a_host_that_passes_everything_does_not_overrule_this_machine(world, box
 
 
 @slow
-@pytest.mark.parametrize("ending", ["interrupt", "link"])
+@pytest.mark.parametrize("ending", ["interrupt", "link", "worker"])
 def test_output_comes_as_it_is_written_and_a_run_ends_with_its_command_or_link(world, box, no_local_slot, ending):
     configure(world, box, "check")
     world.program("check", "true")
-    box.program("check", f"echo $$ >{box.home}/pid; echo so far; exec sleep 600")
+    box.program("check", f"(setsid sleep 600 & echo $$ $! >{box.home}/pids); echo so far; exec sleep 600")
     finished(world, "a")
     free = no_local_slot()
     landing = in_background(world, "land", "a")
@@ -116,12 +116,14 @@ def test_output_comes_as_it_is_written_and_a_run_ends_with_its_command_or_link(w
         (box.base / "down").touch()
         [link] = Box.processes(world, "__link")
         link.kill()
+    elif ending == "worker":
+        box.cut()
     else:
         landing.send_signal(signal.SIGINT)
-    wait_for(lambda: not alive(int((box.home / "pid").read_text())), 15)
+    wait_for(lambda: not any(alive(int(pid)) for pid in (box.home / "pids").read_text().split()), 15)
     free()
     said, _ = landing.communicate(timeout=60)
-    assert (world.repo / "a").exists() == (ending == "link"), said
+    assert (world.repo / "a").exists() == (ending != "interrupt"), said
 
 
 @slow
@@ -170,3 +172,18 @@ def test_verify_tests_branches_side_by_side(world, box):
     done = world.paw("verify", code=1)
     assert "Failed a" in done.stdout and "Failed b" not in done.stdout
     assert "[box:1] Gates on main + b:" in done.stderr
+
+
+@slow
+def test_purge_names_a_host_that_is_out_of_reach_and_its_worktrees_go_when_it_is_back(world, box, no_local_slot):
+    configure(world, box, "true")
+    finished(world, "a")
+    free = no_local_slot()
+    world.paw("verify", "a")
+    free()
+    box.cut()
+    assert "worktrees stay on box" in world.paw("purge", "--force").stderr
+    assert scratch_worktrees(box)
+    box.mend()
+    world.paw("host", "add", "box")
+    wait_for(lambda: not scratch_worktrees(box))
