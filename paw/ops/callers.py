@@ -40,6 +40,12 @@ def of_member(member: str) -> Caller:
     return Caller(member, "worker", is_ai=True)
 
 
+def is_on_a_host(project: Project, caller: Caller) -> bool:
+    """On the hub: say whether the caller is an agent on another machine."""
+    agent = project.agents.get(caller.member)
+    return bool(agent and agent.host)
+
+
 def launched_agent(project: Project) -> Agent | None:
     """Return the agent of this project in whose pane this process runs."""
     agent_id = os.environ.get("GIT_PAW_AGENT_ID")

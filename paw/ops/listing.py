@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from paw.delivery.replies import Reply
 from paw.mail import board
+from paw.ops import callers
 from paw.ops.operation import operation
 from paw.state.caller import Caller
 from paw.state.model import Agent
@@ -21,7 +22,7 @@ class Details(NamedTuple):
 @operation("anyone", "reads")
 def session(project: Project, caller: Caller) -> summary.Summary | None:
     """Sum up the session, its broker and its agents."""
-    return summary.of(project)
+    return summary.of(project, for_host=callers.is_on_a_host(project, caller))
 
 
 @operation("anyone", "reads")

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from paw.mail import board
+from paw.ops import callers
 from paw.ops.operation import operation
 from paw.panes import live
 from paw.state import groups
@@ -42,7 +43,7 @@ def session_status(project: Project, caller: Caller) -> dict[str, Any] | None:
         "agents": agents,
     }
     if live.broker_pid(project):
-        session["broker_url"] = here.session.origin
+        session["broker_url"] = None if callers.is_on_a_host(project, caller) else here.session.origin
         session["wave"] = board.wave(project)
     return session
 

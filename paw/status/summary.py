@@ -18,13 +18,15 @@ class Summary(NamedTuple):
     slow_warning: str  # if the radar cannot watch every worktree
 
 
-def of(project: Project) -> Summary | None:
-    """Sum up the session, if there is one."""
+def of(project: Project, for_host: bool = False) -> Summary | None:
+    """Sum up the session, if there is one. On a host the broker's address would mean nothing, so it is left out."""
     if not project.session:
         return None
     presence = overview.current(project)
     agents = statuses(project, presence.views)
     document = _document(project, presence, agents)
+    if for_host and "broker" in document:
+        document["broker"]["url"] = None
     slow = document["slow_radar"]
     warning = board.slow_warning(list(slow), next(iter(slow.values())).reason) if slow else ""
     return Summary(document, agents, presence.all_exited, warning)

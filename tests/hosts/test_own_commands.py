@@ -78,7 +78,9 @@ def test_its_commands_see_the_whole_session(world, box):
         assert remote.stdout == local.stdout, command
     for command in ("list --json", "undo --list", "logs"):
         as_agent(box, far, *command.split())
-    assert "conflicts with far" in as_agent(box, far, "status").stdout
+    status = as_agent(box, far, "status").stdout
+    assert "conflicts with far" in status and "Broker:  on the hub (running" in status
+    assert "Broker:  http://" in as_agent(world, near, "status").stdout
     assert json.loads(as_agent(box, far, "info", "near", "--json").stdout)["conflicts"] == ["far"]
     assert "git paw diff AGENT" in (far / ".git-paw/AGENTS.local.md").read_text()
     assert "git paw diff AGENT" not in (near / ".git-paw/AGENTS.local.md").read_text()

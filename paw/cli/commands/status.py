@@ -67,7 +67,7 @@ def _show_session(found: Summary) -> None:
 
     broker = document.get("broker")
     if broker:
-        terminal.say(f"Broker:  {broker['url']} ({_broker_in_words(broker, len(found.agents))})")
+        terminal.say(f"Broker:  {broker['url'] or 'on the hub'} ({_broker_in_words(broker, len(found.agents))})")
     wave = document.get("wave")
     if wave and wave["stalled"]:
         idle = age(wave["idle_seconds"]).replace(" ", "")
