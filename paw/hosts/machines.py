@@ -81,7 +81,11 @@ class Machines:
         if agent.host:
             snapshots.catch_up(self._project, [agent])
             side = reported_side(self._project, agent, store)
-            return Contents(side.seen.tree, [side.seen.head, *side.merging]) if side else None
+            if not side:
+                return None
+            parents = [side.seen.head, *side.merging]
+            snapshots.bring_in(self._project, agent, parents)
+            return Contents(side.seen.tree, parents)
         if agent.phase == "creating" or not agent.worktree.exists():
             return None
         seen = snapshot.of(self._project, agent, store.env)

@@ -69,6 +69,14 @@ def lend(project: Project, host: str, borrower: Git) -> None:
             file.write(line)
 
 
+def bring_in(project: Project, agent: Agent, commits: Sequence[str]) -> None:
+    """Give the repository the commits under a snapshot. Those that are not on the agent's branch came only with it."""
+    from paw.link import parcels
+
+    if set(commits) - set(parcels.existing(project.git, commits)):
+        parcels.copy(store(project, str(agent.host)), project.git, commits, [agent.start])
+
+
 def compact(project: Project, host: str, kept: Sequence[str]) -> None:
     """Leave in a host's store only what these snapshots need."""
     objects = folder(project, host)

@@ -88,6 +88,7 @@ class Connection:
 
     def carry(self, request: Request) -> Any:
         """Bring the host up to date, and have it run a function."""
+        self._desk.retry_branches()
         self._outgoing.flush(request.commits)
         return self._link.call("run", wire.encode(request))
 

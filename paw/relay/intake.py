@@ -86,9 +86,10 @@ class Intake:
         """Let the branches that the person had a hand on follow their host again, where they now can."""
         table = records.hosted(self._project)
         known = table.items()
+        refs = self._project.git.refs("refs/heads") if known else {}  # first: a removal marks, and then deletes
         for agent in self.agents().values():
             hosted = known.get(agent.id)
-            if hosted and hosted.trouble:
+            if hosted and (hosted.trouble or mirror.has_fallen_behind(self._project, agent, hosted, refs)):
                 followed = self._follow(agent, hosted, [Move(hosted.tip, "")])
                 table.update(agent.id, mirrored=followed.mirrored, trouble=followed.trouble)
 

@@ -1,10 +1,10 @@
 """On the hub: moves a remote agent's branch as it has moved on its host, unless the person has a hand on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from paw.branches import history, skipped_hooks, unsigned
 from paw.link.messages import Move
-from paw.link.records import Hosted
+from paw.link.records import GONE, Hosted
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import NO_HOOKS
@@ -41,6 +41,14 @@ def follow(project: Project, agent: Agent, hosted: Hosted, moves: Sequence[Move]
     if hosted.trouble:
         git(*NO_HOOKS, "update-ref", "-d", side_ref(agent))
     return hosted._replace(tip=tip, mirrored=tip, trouble="")
+
+
+def has_fallen_behind(project: Project, agent: Agent, hosted: Hosted, refs: Mapping[str, str]) -> bool:
+    """Say whether the branch has been deleted or set back here. git allows that, since no worktree here is on it."""
+    if not hosted.tip or hosted.state == GONE or agent.phase not in ("ready", "stopped"):
+        return False
+    present = refs.get(f"refs/heads/{agent.branch}")
+    return not present or (present != hosted.tip and project.git.is_ancestor(present, hosted.tip))
 
 
 def _reason(move: Move) -> str:

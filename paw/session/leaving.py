@@ -145,7 +145,8 @@ def _save_one(project: Project, agent: Agent, reason: str, stays: str | None) ->
         return record
 
     record = record._replace(checkpoint=checkpoint.id)
-    if checkpoint.head != checkpoint.tip:
+    tip = project.git.tip(agent.branch) if agent.host else checkpoint.tip  # the branch here may not have followed
+    if checkpoint.head != tip:
         record = record._replace(off_branch=checkpoint.head)
     if seen:
         record = record._replace(unsaved=_uncommitted(agent, seen), aside=shelving.suspects(seen, checkpoint))

@@ -135,3 +135,26 @@ def test_a_locked_base_or_a_closed_broker_on_the_host_holds_up_no_mail(world, bo
     assert "Still there?" in box.inputs(far)[0]
     lock.unlink()
     wait_for(lambda: box.git("rev-parse", "main", cwd=clone) == tip)
+
+
+def test_a_branch_that_is_deleted_or_set_back_here_follows_its_agent_again(world, box):
+    far = box.add("far")
+    tip = box.commit({"work.txt": "work\n"}, far)
+    wait_for(lambda: world.git("rev-parse", "far") == tip)
+    world.git("branch", "-D", "far")
+    assert world.json("land", "far")["landed"] == ["far"]
+    tip = box.commit({"more.txt": "more\n"}, far)
+    wait_for(lambda: world.git("rev-parse", "far") == tip)
+    world.git("branch", "-f", "far", "far~2")
+    world.paw("diff", "far")
+    assert world.git("rev-parse", "far") == tip
+
+    world.git("branch", "-f", "far", world.commit({"own.txt": "own\n"}))
+    assert f"Saved commit {tip[:7]}" in world.paw("remove", "far").stdout
+
+
+def test_diff_shows_commits_that_are_not_on_the_branch(world, box):
+    far = box.add("far")
+    box.git("switch", "--detach", cwd=far)
+    box.commit({"detached.txt": "detached\n"}, far)
+    assert "detached.txt" in world.paw("diff", "far", "--stat").stdout
