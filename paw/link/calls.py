@@ -128,7 +128,10 @@ def _connect(project: Project, host: str) -> tuple["socket.socket", str]:
 
     from paw.link import build_copy, transport
 
-    transport.configured(project.config, host)
+    try:
+        transport.configured(project.config, host)
+    except PawError as error:  # it was taken out of the config, which must not hold up `stop` for the other agents
+        raise Unreachable(str(error)) from error
     deadline = time.monotonic() + START_SECONDS
     next_start = 0.0
     with project.db.listen() as bell:

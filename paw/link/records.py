@@ -76,6 +76,11 @@ def lock_name(host: str) -> str:
     return f"hosts/{host}/link"
 
 
+def side_ref(agent: Agent) -> str:
+    """Name the ref that holds the host's tip while the branch cannot follow it."""
+    return f"refs/paw/hosts/{agent.host}/{agent.id}"
+
+
 def clone_name(project: Project, host: str) -> str:
     """Name this repository's clone on a host. Another person's, or another machine's, may be there too."""
     clones = project.table(tables.CLONES, _Clone)

@@ -1,7 +1,8 @@
 """Operations that add, list and remove the other machines on which agents and gates may run."""
 
+import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
@@ -10,11 +11,11 @@ from paw.config.hosts import Host
 from paw.config.load import global_path, load
 from paw.config.settings import Settings
 from paw.errors import Forbidden, PawError, Unreachable, UsageError
-from paw.link import calls, dialling, records, transport, wire
+from paw.link import calls, dialling, parcels, records, transport, wire
 from paw.link.calls import Remote
 from paw.ops.operation import operation
 from paw.progress import Progress, quietly
-from paw.session import host_setup, host_survey, removal
+from paw.session import host_clearing, host_setup, host_survey, removal
 from paw.session.host_survey import Question, Survey
 from paw.session.removed import Report, together
 from paw.state.caller import Caller
@@ -36,7 +37,7 @@ class Described(NamedTuple):
 
 class Gone(NamedTuple):
     report: Report
-    left_behind: Sequence[str]  # folders on the host that hold the only copy of something
+    left_behind: Mapping[str, str]  # by folder on the host, what it holds the only copy of
     warnings: Sequence[str]
 
 
@@ -106,29 +107,58 @@ def remove(
 
     With `force`, remove its agents first. If it is out of reach, what the hub last saw of them is kept.
     """
-    host = transport.configured(load(None).settings, name)
-    projects = [one for one in Project.known() if one.common.exists() and records.has_clone(one, name)]
+    settings = load(None).settings
+    projects = [one for one in Project.known() if records.has_clone(one, name)]
     staffed = {one: [agent for agent in one.agents.all() if agent.host == name] for one in Project.known()}
     branches = [agent.branch for agents in staffed.values() for agent in agents]
+    # Agents can be given up even if their host has been taken out of the config by hand.
+    host = settings.hosts.get(name) if branches else transport.configured(settings, name)
     if branches and not force:
         raise PawError(
             f"{name} has {counted(len(branches), 'agent')}: {listed(branches)}. Remove them first, or use --force, "
             "which keeps a checkpoint of each even if the machine is gone for good"
         )
-    reports = [removal.evacuate(one, name, progress) for one, agents in staffed.items() if agents]
+    reports = [
+        removal.evacuate(one, name, progress) for one, agents in staffed.items() if agents and one.common.exists()
+    ]
     for one in projects:
         calls.end_link(one, name)
+        records.links(one).delete(name)
+        shutil.rmtree(one.folder / "hosts" / name, ignore_errors=True)
+    if not host:
+        return Gone(together(reports), {}, ["nothing was stopped or deleted on it, since it is not in your config"])
 
-    left_behind = []
+    left_behind = {}
     warnings = []
-    question = Question(not host.command, clones=[records.clone_name(one, name) for one in projects])
     try:
-        left_behind = wire.decode(list[str], _ask(name, host, "clear", question))
+        left_behind = _clear(name, host, projects)
     except PawError as error:
         warnings.append(f"nothing was stopped or deleted on it: {error}")
     transport.hang_up(name, host)
     edit.remove(global_path(), ("hosts", name))
     return Gone(together(reports), left_behind, warnings)
+
+
+def _clear(name: str, host: Host, projects: Sequence[Project]) -> dict[str, str]:
+    """Have a host delete these repositories' clones, but none with commits that no ref here keeps."""
+    clones = {records.clone_name(project, name): project for project in projects}
+    request = host_clearing.Request(not host.command, dict.fromkeys(clones))
+    tips = wire.decode(dict[str, list[str]], _ask(name, host, "tips", request))
+    held = {clone: _kept_by_refs(project, tips.get(clone, [])) for clone, project in clones.items()}
+    staying: dict[str, str] = wire.decode(dict[str, str], _ask(name, host, "clear", request._replace(clones=held)))
+    for project in projects:
+        records.with_gates(project).delete(name)
+    return staying
+
+
+def _kept_by_refs(project: Project, commits: Sequence[str]) -> list[str] | None:
+    """Choose those of these commits that a ref of the repository keeps. Return None if the repository is gone."""
+    if not project.common.exists():
+        return None
+    present = parcels.existing(project.git, commits)
+    asked = "".join(f"{commit}\n" for commit in present)
+    loose = set(project.git("rev-list", "--stdin", "--not", "--all", input=asked).split()) if present else set()
+    return [commit for commit in present if commit not in loose]
 
 
 def _settings(project: Project | None) -> Settings:
@@ -152,7 +182,7 @@ def _survey(settings: Settings, name: str, host: Host, may_ask: bool = False, pr
 
 
 def _ask(
-    name: str, host: Host, method: str, question: Question, may_ask: bool = False, progress: Progress = quietly
+    name: str, host: Host, method: str, question: object, may_ask: bool = False, progress: Progress = quietly
 ) -> Any:
     """Put one question to a host, in a session of its own."""
     try:

@@ -12,7 +12,7 @@ from paw.link.messages import Letter, Standing, Update
 from paw.mail import board, deliveries
 from paw.mail.deliveries import FROM_HUB, Delivery
 from paw.panes import live, windows
-from paw.session import host_setup
+from paw.session import host_keeping, host_setup
 from paw.session.host_survey import clones_folder
 from paw.state.project import Project
 from paw.system import files
@@ -77,8 +77,11 @@ def _set_refs(project: Project, refs: Mapping[str, str]) -> list[str]:
             continue
         for other in present:  # git cannot hold both `a` and `a/b`, and the hub has only one of them
             if other not in in_use and (other.startswith(f"{ref}/") or ref.startswith(f"{other}/")):
+                host_keeping.before_moving(project, other)
                 project.git.run(*NO_HOOKS, "update-ref", "-d", other)
-        moved = project.git.run(*NO_HOOKS, "update-ref", "--create-reflog", "-m", "git-paw: as on the hub", ref, commit)
+        if ref in present:
+            host_keeping.before_moving(project, ref)
+        moved = project.git.run(*NO_HOOKS, "update-ref", "--create-reflog", "-m", host_keeping.FOLLOWS_HUB, ref, commit)
         if moved.code:
             logging.warning("%s", moved.err)
             unmoved.append(ref)

@@ -4,18 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from paw.branches import history, skipped_hooks, unsigned
 from paw.link.messages import Move
-from paw.link.records import GONE, Hosted
+from paw.link.records import GONE, Hosted, side_ref
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import NO_HOOKS
 from paw.system.text import one_line
 
 MAX_UNCHECKED = 1000
-
-
-def side_ref(agent: Agent) -> str:
-    """Name the ref that holds the host's tip while the branch cannot follow it."""
-    return f"refs/paw/hosts/{agent.host}/{agent.id}"
 
 
 def follow(project: Project, agent: Agent, hosted: Hosted, moves: Sequence[Move]) -> Hosted:

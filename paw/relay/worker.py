@@ -18,7 +18,7 @@ from paw.link.parcels import Part
 from paw.ops.operation import Operation
 from paw.relay import clone, login
 from paw.relay.reporter import Reporter
-from paw.session import host_survey
+from paw.session import host_clearing, host_survey
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
 from paw.state.project import Project
@@ -59,11 +59,16 @@ class _Worker:
         self._link.finish(FINISH_SECONDS)
 
     def _serve(self, method: str, argument: Any) -> Any:
-        if method in ("survey", "clear"):
+        if method == "survey":
             question = wire.decode(host_survey.Question, argument)
             if question.logs_in:
                 login.adopt_environment()
-            return wire.encode(host_survey.take(question) if method == "survey" else host_survey.clear(question))
+            return wire.encode(host_survey.take(question))
+        if method in ("tips", "clear"):
+            request = wire.decode(host_clearing.Request, argument)
+            if request.logs_in:
+                login.adopt_environment()
+            return host_clearing.tips(request) if method == "tips" else host_clearing.clear(request)
         if method == "hello":
             return self._greet(wire.decode(Hello, argument))
         if method == "part":

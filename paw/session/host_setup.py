@@ -11,7 +11,7 @@ from paw.config import shape
 from paw.config.hosts import Host
 from paw.errors import PawError
 from paw.link import transport
-from paw.session import host_git, machine, preflight
+from paw.session import host_git, host_keeping, machine, preflight
 from paw.state.project import Project
 from paw.system import checkouts, files
 from paw.system.git import NO_HOOKS
@@ -104,6 +104,7 @@ def check_out(project: Project, commit: str, setup: Setup) -> None:
     with project.lock("checkout", CHECKOUT_SECONDS):
         if project.git.commit_of("HEAD") != commit:
             host_git.apply(project, setup.git)
+            host_keeping.before_checkout(project)
             project.git(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, timeout=CHECKOUT_SECONDS)
         for name, copy in setup.copies.items():
             checkouts.write(project.root, name, base64.b64decode(copy.data), 0o700 if copy.executable else 0o600)

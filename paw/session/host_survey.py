@@ -1,8 +1,6 @@
-"""What a host says of itself to `host add`, and how it clears itself out for `host remove`."""
+"""What a host says of itself to `host add`."""
 
 import os
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +8,7 @@ from typing import Any, NamedTuple
 from paw.ai_clis import registry
 from paw.ai_clis.home import Tenant
 from paw.ai_clis.profile import Profile
-from paw.checkpoints import retention
 from paw.config import load
-from paw.session import removal, stopping, taking_away
-from paw.state.project import Project
 from paw.system import files
 from paw.system.git import Git
 from paw.system.run import which
@@ -26,7 +21,6 @@ class Question(NamedTuple):
     logs_in: bool  # as in `Hello`
     clis: Mapping[str, Any] = {}  # the hub's `[clis]`
     variables: Sequence[str] = ()  # the names of those that the hub would send
-    clones: Sequence[str] = ()
 
 
 class Cli(NamedTuple):
@@ -72,37 +66,3 @@ def _is_logged_in(profile: Profile, variables: set[str]) -> bool | None:
     home = profile.home(Tenant(nowhere, nowhere, nowhere, os.environ))
     saved = [*home.logins, *home.shared_logins]
     return bool(variables.intersection(profile.login_variables)) or any(path.exists() for path in saved)
-
-
-def clear(question: Question) -> list[str]:
-    """Delete these clones, unless they hold the only copy of something. Return the folders of those that stay."""
-    staying = []
-    for name in question.clones:
-        root = clones_folder() / name
-        if not (root / ".git").is_dir():
-            continue
-        project = Project.find(root)
-        if project.session:  # of agents that the hub gave up while it could not reach them
-            stopping.stop_session(project, take_over=True)
-            removal.purge(project)
-        taking_away.remove_gates_for_hub(project)
-        if retention.only_copies(project) or len(project.git.worktrees()) > 1:
-            staying.append(str(root))
-            continue
-        shutil.rmtree(project.folder)
-        shutil.rmtree(root.parent)
-    if not any(clones_folder().glob("*")):
-        _uninstall()
-    return staying
-
-
-def _uninstall() -> None:
-    """Delete the copies of git-paw that a hub sent, unless the host's own user may be running one."""
-    shutil.rmtree(clones_folder(), ignore_errors=True)
-    build = Path(sys.argv[0]).absolute().parent
-    if not (build / "sent").exists() or any(Project.known()):
-        return
-    for mark in list(build.parent.glob("*/sent")):
-        shutil.rmtree(mark.parent)
-    if not any(build.parent.glob("*/launch")):
-        shutil.rmtree(build.parent)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from paw.link import wire
-from paw.session import command, host_setup, plan, removal
+from paw.session import command, host_keeping, host_setup, plan, removal
 from paw.session.host_setup import Setup
 from paw.state.model import Activity, Agent, Launch, Task
 from paw.state.project import Project
@@ -91,6 +91,8 @@ def _record(project: Project, wanted: Agent, order: Order) -> Agent:
         taken = {*(str(tree.path) for tree in trees), *(agent.path for agent in project.agents.all())}
         path = naming.unused(str(naming.worktree_paths(project, wanted.branch)[0]), taken)
         ref = f"refs/heads/{wanted.branch}"
+        if project.git.tip(wanted.branch) not in (None, order.tip):
+            host_keeping.before_moving(project, ref)
         project.git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", worktrees.BRANCH_MADE, ref, order.tip)
     agent = wanted._replace(
         host=None,

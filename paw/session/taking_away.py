@@ -20,6 +20,7 @@ from paw.session.removed import Removed, Report, raise_failures
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import builds
+from paw.system.git import NO_HOOKS
 from paw.system.run import parallel_map
 from paw.worktree import gate_place, installs, worktrees
 from paw.worktree.setup import Provisioner
@@ -162,6 +163,7 @@ class _Removal:
                 checkpoint = self._stored.get(self._records[agent.id].checkpoint or "")
                 if checkpoint:
                     self._checkpoints[agent.id] = checkpoint
+                self._project.git.run(*NO_HOOKS, "update-ref", "-d", records.side_ref(agent))
                 if not keep:
                     self._judge_branch(of_hosts.as_local(self._project, agent), checkpoint)
 

@@ -151,6 +151,7 @@ def test_a_branch_that_is_deleted_or_set_back_here_follows_its_agent_again(world
 
     world.git("branch", "-f", "far", world.commit({"own.txt": "own\n"}))
     assert f"Saved commit {tip[:7]}" in world.paw("remove", "far").stdout
+    assert not world.git("for-each-ref", "refs/paw/hosts")
 
 
 def test_diff_shows_commits_that_are_not_on_the_branch(world, box):

@@ -1,5 +1,7 @@
 """Adding hosts, what they are sent, and where a plan is put."""
 
+import os
+
 import pytest
 
 from tests.hosts.kit import Box
@@ -35,7 +37,62 @@ def test_a_host_is_added_only_if_it_answers_and_leaves_nothing_when_removed(worl
     world.paw("remove", "far")
     world.paw("host", "remove", "spare")
     assert world.json("host", "list")["hosts"] == []
-    assert not (spare.home / ".local/share/git-paw-hosted").exists()
+    assert not (spare.home / ".local").exists()
+    assert not os.listdir(spare.sockets)
+    assert not list(world.home.glob(".local/share/git-paw/repos/*/hosts/spare"))
+
+
+@pytest.mark.slow
+def test_a_clone_goes_if_the_hub_has_all_its_work_and_the_users_tmux_stays(world, box):
+    box.tmux("new-session", "-d", "-s", "own", "cat")
+    landed = box.add("landed")
+    box.commit({"landed.txt": "landed\n"}, landed)
+    world.paw("land", "landed")
+    box.commit({"kept.txt": "kept\n"}, box.add("kept"))
+    world.git("commit", "--amend", "-qm", "Reworded")
+    assert "stays" not in world.paw("host", "remove", "box", "--force").stderr
+    assert not (box.home / ".local").exists()
+    box.tmux("has-session", "-t", "own")
+
+
+@pytest.mark.slow
+def test_what_an_agent_leaves_beside_its_branch_is_not_overwritten_or_deleted(world, box):
+    far = box.add("far")
+    [clone] = box.home.glob(".local/share/git-paw-hosted/*/shop")
+    for branch in ("experiment", "reused", "main"):
+        box.git("switch", "-C", branch, "far", cwd=far)
+        box.commit({f"{branch}.txt": f"only on {branch}\n"}, far)
+    world.paw("diff", "far")
+    box.git("switch", "far", cwd=far)
+    box.write({"README.md": "only in the main checkout\n"}, clone)
+    world.commit({"new.txt": "new\n"})
+    box.add("reused")
+    said = world.paw("host", "remove", "box", "--force").stderr
+    assert f"{clone} stays" in said and "experiment" in said
+    kept = box.git("log", "--all", "-m", "-p", cwd=clone)
+    for place in ("on experiment", "on reused", "on main", "in the main checkout"):
+        assert f"only {place}" in kept
+
+
+@pytest.mark.slow
+def test_a_host_is_removed_after_its_repository_has_gone(world, box):
+    box.commit({"work.txt": "work\n"}, box.add("far"))
+    [clone] = box.home.glob(".local/share/git-paw-hosted/*/shop")
+    world.repo.rename(world.base / "elsewhere")
+    assert f"{clone} stays" in world.paw("host", "remove", "box", "--force", cwd=world.home).stderr
+    assert box.git("show", "far:work.txt", cwd=clone) == "work"
+    assert not box.processes("__broker")
+
+
+@pytest.mark.slow
+def test_a_host_that_was_taken_out_of_the_config_holds_up_no_stop_and_can_be_given_up(world, box):
+    world.start("near")
+    box.add("far")
+    world.configure("")
+    assert "box" in world.paw("stop").stderr
+    assert world.agents()["near"]["state"] == "stopped"
+    assert "not in your config" in world.paw("host", "remove", "box", "--force").stderr
+    assert list(world.agents()) == ["near"]
 
 
 @pytest.mark.slow

@@ -24,6 +24,7 @@ def test_a_host_is_added_listed_and_removed_without_a_trace(world, ssh):
 
     world.paw("host", "remove", "work")
     assert [path for path in box.home.rglob("*") if not path.is_dir()] == []
+    assert not (box.home / ".cache").exists()
     wait_for(lambda: not ssh.masters() and not box.processes("__host"))
     assert box.connections() == 1
 

@@ -71,8 +71,8 @@ def _remove(args: Namespace) -> None:
     project, caller = context.find_if_any()
     gone = hosts.remove(project, caller, args.name, args.force, progress=partial(launching.progress, args))
     terminal.warn_all(gone.warnings)
-    for folder in gone.left_behind:
-        terminal.warn(f"{folder} stays on {args.name}, since it holds the only copy of some work")
+    for folder, work in gone.left_behind.items():
+        terminal.warn(f"{folder} stays on {args.name}, since it holds the only copy of: {work}")
     removal_output.say(args, gone.report, f"Removed the host {args.name}.")
 
 
