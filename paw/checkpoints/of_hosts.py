@@ -20,6 +20,10 @@ def save(project: Project, agent: Agent, reason: str) -> Checkpoint | None:
     assert agent.host
     tip = project.git.tip(agent.branch)
     shot = records.shots(project).get(agent.id)
+    hosted = records.hosted(project).get(agent.id)
+    if shot and hosted and hosted.tip and shot.branch == agent.branch and shot.head != hosted.tip:
+        # The branch has moved since the snapshot, and must not go back with it.
+        shot = shot._replace(branch=None) if shot.changed else None
     seen = None
     if shot and shot.commit:
         parcels.copy(snapshots.store(project, agent.host), project.git, [shot.commit], [tip or agent.start])
@@ -31,7 +35,6 @@ def save(project: Project, agent: Agent, reason: str) -> Checkpoint | None:
     made = checkpoints.draft(project, as_local(project, agent), reason, seen)
     if not made:
         return None
-    hosted = records.hosted(project).get(agent.id)
     hosts_tip = [hosted.tip] if hosted and hosted.tip else []
     return checkpoints.write(project, made._replace(host=agent.host), [*hosts_tip, *([tip] if tip else [])])
 

@@ -80,6 +80,9 @@ class Machines:
     def contents(self, agent: Agent, store: Git) -> Contents | None:
         if agent.host:
             snapshots.catch_up(self._project, [agent])
+            shot = records.shots(self._project).get(agent.id)
+            if shot and shot.unreadable:  # an older snapshot would pass for the present work
+                raise PawError(f"on {agent.host}: {shot.unreadable}")
             side = reported_side(self._project, agent, store)
             if not side:
                 return None

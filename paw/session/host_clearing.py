@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from paw.checkpoints import saved
 from paw.session import host_keeping, removal, stopping, taking_away
 from paw.session.host_survey import clones_folder
 from paw.state.project import Project
-from paw.system import files
+from paw.system import disk, files
 from paw.system.run import which
 from paw.system.text import listed
 from paw.system.tmux import Tmux
@@ -40,13 +41,15 @@ def clear(request: Request) -> dict[str, str]:
             stopping.stop_session(project, take_over=True)
             removal.purge(project)
         taking_away.remove_gates_for_hub(project)
+        saved.thin_all(project)  # until a large worktree has been sorted, all of it counts as the only copy
         on_hub = request.clones[name]
         work = ["a repository that is gone here"] if on_hub is None else host_keeping.only_here(project, on_hub)
         if work:
             staying[str(project.root)] = listed(work, 5)
             continue
-        shutil.rmtree(project.folder)
-        shutil.rmtree(project.root.parent)
+        for folder in (project.folder, project.root.parent):
+            shutil.rmtree(folder, ignore_errors=True)  # its trash may be going in the background meanwhile
+            disk.delete(folder)
     if not any(clones_folder().glob("*")):
         _uninstall()
     return staying

@@ -43,7 +43,7 @@ def tips(project: Project) -> dict[str, str]:
 def only_here(project: Project, on_hub: Collection[str]) -> list[str]:
     """Name what a clone without agents has the only copy of. `on_hub` are those of its tips that the hub has."""
     found = [ref.removeprefix("refs/heads/") for ref, commit in tips(project).items() if commit not in on_hub]
-    found += [f"a checkpoint of {one.checkpoint.branch}" for one in retention.only_copies(project)]
+    found += [f"{one.what} of {one.checkpoint.branch}" for one in retention.only_copies(project)]
     found += [f"the worktree {tree.path}" for tree in project.git.worktrees() if tree.path != project.root]
     edited = _edited(project)
     if edited:

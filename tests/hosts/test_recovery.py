@@ -159,3 +159,18 @@ def test_diff_shows_commits_that_are_not_on_the_branch(world, box):
     box.git("switch", "--detach", cwd=far)
     box.commit({"detached.txt": "detached\n"}, far)
     assert "detached.txt" in world.paw("diff", "far", "--stat").stdout
+
+
+def test_a_snapshot_that_is_older_than_the_branch_is_not_shown_and_does_not_set_it_back(world, box):
+    far = box.add("far")
+    world.paw("diff", "far")
+    box.cut()
+    tip = box.commit({"work.txt": "work\n"}, far)
+    box.git("switch", "--orphan", "pages", cwd=far)  # of which no snapshot can be taken
+    box.mend()
+    wait_for(lambda: world.git("rev-parse", "far") == tip)
+    assert "has no commit" in world.paw("diff", "far", code=1).stderr
+    box.cut()
+    world.paw("host", "remove", "box", "--force")
+    world.paw("undo", "far")
+    assert world.git("rev-parse", "far") == tip

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from paw.checkpoints import saved
 from tests.hosts.kit import Box
 from tests.world import wait_for
 
@@ -48,7 +49,7 @@ def test_a_clone_goes_if_the_hub_has_all_its_work_and_the_users_tmux_stays(world
     landed = box.add("landed")
     box.commit({"landed.txt": "landed\n"}, landed)
     world.paw("land", "landed")
-    box.commit({"kept.txt": "kept\n"}, box.add("kept"))
+    box.commit({f"many/{number}": "" for number in range(saved.SMALL_FILES + 1)}, box.add("kept"))
     world.git("commit", "--amend", "-qm", "Reworded")
     assert "stays" not in world.paw("host", "remove", "box", "--force").stderr
     assert not (box.home / ".local").exists()
