@@ -51,6 +51,19 @@ def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str)
     return former_bases
 
 
+def unstack(project: Project, branch: str, target: str) -> dict[str, str]:
+    """Give the target as their base to the agents that were built on a branch, all of which it now holds.
+
+    Return their former bases, by uid.
+    """
+    former_bases = {}
+    for agent in project.agents.all():
+        if agent.base == branch and agent.branch != target:
+            project.agents.update(agent.id, base=target)
+            former_bases[agent.uid] = agent.base
+    return former_bases
+
+
 def announce(project: Project, branch: str, target: str, commit: str) -> None:
     """Tell all agents that the target has moved to a commit that holds this branch."""
     news = {

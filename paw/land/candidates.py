@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from paw.branches import history
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import UsageError
 from paw.hosts import host, observed
@@ -140,8 +141,9 @@ def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | N
     branches = Branches(project)
     places = {agent.base: place_of(branches, agent.base, push) for agent, _ in tips}
     bases = set(places.values())
-    if len(bases) > 1:  # only those that have something to land have a say
-        bases = {places[agent.base] for agent, tip in tips if _against_base(project, agent, tip).commits}
+    if len(bases) > 1:  # only those that have something to land have a say, and a stack goes where its lowest does
+        with_work = [agent for agent, tip in tips if _against_base(project, agent, tip).commits]
+        bases = {places[history.trunk(agent, with_work)] for agent in with_work}
     if len(bases) > 1:
         raise UsageError(
             f"these agents have different bases ({', '.join(sorted(bases))}); "
@@ -173,7 +175,7 @@ def unpushed_base_commits(project: Project, tip: str, base: str, remote: RemoteB
 
 
 def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
-    """Return, by agent id, the others that it cannot land without: it was to wait for them, or holds their commits."""
+    """Return, by agent id, the others that it cannot land without: it waited for them, or is built on them."""
     found: dict[str, list[Agent]] = {}
     for work in works:
         task = project.tasks.get(work.agent.id)
@@ -182,7 +184,8 @@ def needs(project: Project, works: Sequence[Work]) -> dict[str, list[Agent]]:
         found[work.agent.id] = []
         for other, other_tip, _ in works:
             known_as = {other.id, other.branch, other.name, other.spec_id, other.group}
-            if other != work.agent and (other_tip in older_commits or waited_for & known_as):
+            is_built_on_it = other_tip in older_commits or other.branch == work.agent.base
+            if other != work.agent and (is_built_on_it or waited_for & known_as):
                 found[work.agent.id].append(other)
     return found
 

@@ -35,9 +35,7 @@ def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agen
         with project.db.transaction():
             arrivals.record(project, [agent], base, commit)
             rejections.withdraw(project, agent.id)
-            for other in project.agents.all():
-                if other.base == agent.branch:
-                    project.agents.update(other.id, base=base)
+            arrivals.unstack(project, agent.branch, base)
             arrivals.announce(project, agent.branch, base, commit)
     return [arrival.agent for arrival in found]
 

@@ -216,6 +216,7 @@ def _finish(project: Project, record: Record) -> None:
                 squashes.table(project).put(member.commit, squash)
             if tip is None or tip == member.tip:
                 skipped_hooks.table(project).delete(member.branch)
+                former_bases |= arrivals.unstack(project, member.branch, record.target)
             if member.branch in agents:
                 _announce(project, record, member, has_moved_on=tip != member.tip)
         _records(project).update(record.new, stage="landed", former_bases=former_bases)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from paw.branches import remotes
+from paw.branches import history, remotes
 from paw.branches.remotes import Branches
 from paw.errors import PawError, UsageError
 from paw.land import candidates
@@ -33,8 +33,9 @@ class RemoteTarget:
         """Hold back each branch that would publish commits which the person has only on their local base."""
         admitted = []
         held = []
+        agents = [agent for agent, _ in tips]
         for agent, tip in tips:
-            local = self._branches.local_of(agent.base)
+            local = self._branches.local_of(history.trunk(agent, agents))
             unpushed = None
             if local and self._branches.remote_of(local) == self._branch:
                 unpushed = candidates.unpushed_base_commits(self._project, tip, f"refs/heads/{local}", self._branch)

@@ -27,14 +27,16 @@ def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list
             undeclared[agent.branch] = _undeclared_commits(project, agent)
 
     finished = []
-    skipped = []
-    for work in works:
+    skipped: dict[str, Skipped] = {}  # by branch
+    for work in works:  # the oldest is first, so a base comes before what is built on it
         detail = _objection(project, work, undeclared, unpicked)
+        if work.agent.base in skipped:
+            detail = f"it builds on {work.agent.base}, which did not land"
         if detail:
-            skipped.append(Skipped(work.branch, detail, reason="unfinished"))
+            skipped[work.branch] = Skipped(work.branch, detail, reason="unfinished")
         else:
             finished.append(work)
-    return finished, skipped
+    return finished, list(skipped.values())
 
 
 def _undeclared_commits(project: Project, agent: Agent) -> set[str]:

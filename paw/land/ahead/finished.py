@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import proposals
+from paw.branches import history, proposals
 from paw.branches.fresh_clone import FreshClone
 from paw.gates import gates
 from paw.hosts import host
@@ -37,7 +37,7 @@ def test(clone: FreshClone, runner: gates.Runner, members: Sequence[Member]) -> 
     if project.require_session().unattended:  # the wave lands each as it finishes, and counts what it sends back
         return
     rules = Rules(ahead=True)
-    queued = [member for member in members if not member.is_unpicked]
+    queued = _on_their_trunks([member for member in members if not member.is_unpicked])
     for screen, works in stacking.by_base(clone, runner, queued, rules):
         ready, _ = unfinished.set_apart(project, works)
         batch = Batch(screen, ready)
@@ -51,6 +51,17 @@ def test(clone: FreshClone, runner: gates.Runner, members: Sequence[Member]) -> 
             batch = Batch(screen, [work])
             batch.sort()
             _keep(project, batch)
+
+
+def _on_their_trunks(members: Sequence[Member]) -> list[Member]:
+    """Send each member of a stack to where its lowest goes, as `land` would."""
+    heads = {member.target: member.head for member in members}
+    agents = [member.agent for member in members]
+    moved = []
+    for member in members:
+        trunk = history.trunk(member.agent, agents)
+        moved.append(member._replace(target=trunk, head=heads[trunk]))
+    return moved
 
 
 def _keep(project: Project, batch: Batch) -> None:

@@ -18,7 +18,8 @@ class Member(NamedTuple):
 
     agent: Agent
     tip: str
-    head: str  # where its base stands
+    target: str  # the branch that it would land on
+    head: str  # where that stands
     is_unpicked: bool  # one of several attempts at a task, so it is tested only alone
 
     @property
@@ -56,7 +57,7 @@ def members(project: Project) -> list[Member]:
         if not tip or not head or tip == head:
             continue
         if tip != agent.start or not agent.created_branch:
-            found.append(Member(agent, tip, head, groups.is_unpicked(project, agent)))
+            found.append(Member(agent, tip, agent.base, head, groups.is_unpicked(project, agent)))
     return found
 
 

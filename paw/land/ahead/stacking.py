@@ -16,8 +16,8 @@ def by_base(
     clone: FreshClone, runner: gates.Runner, members: Sequence[Member], rules: Rules
 ) -> Iterator[tuple[Screen, list[Work]]]:
     """Yield, for each base, a screen for it and the works that have commits which it lacks."""
-    for base, head in dict.fromkeys((member.agent.base, member.head) for member in members):
-        tips = [(member.agent, member.tip) for member in members if member.agent.base == base]
+    for base, head in dict.fromkeys((member.target, member.head) for member in members):
+        tips = [(member.agent, member.tip) for member in members if member.target == base]
         works = merge.works_of(clone.project, tips, head)
         yield Screen(clone, runner, base, head, rules), [work for work in works if work.commits]
 
