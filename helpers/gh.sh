@@ -20,58 +20,90 @@ done
 [ -n "$real" ] || { echo "gh: command not found" >&2 && exit 127; }
 
 [ -n "$GIT_PAW_AGENT_ID" ] || exec "$real" "$@"
-verb=$1
-case "$1 $2" in
-'pr comment' | 'pr review' | 'issue comment') ;;
-'api '*) case $* in */comments* | */reviews* | *add*Comment* | *addPullRequestReview*) ;; *) exec "$real" "$@" ;; esac ;;
+
+# The command is the first two words, apart from the option that may stand before them.
+command=
+previous=
+for word; do
+    case $previous:$word in
+    -R:* | --repo:* | *:-R* | *:--repo | *:--repo=*) ;;
+    *) command=${command:+$command }$word ;;
+    esac
+    previous=$word
+    case $command in *' '*) break ;; esac
+done
+
+# For each command: its options that carry text, and the letters that take no value and so may precede one, as in -cb.
+case $command in
+'pr comment' | 'issue comment') options='-b --body -F --body-file' letters=ew ;;
+'pr review') options='-b --body -F --body-file' letters=acr ;;
+'pr close' | 'pr reopen' | 'issue close' | 'issue reopen') options='-c --comment' letters=d ;;
+'api '*)
+    case $* in */comments* | */reviews* | *add*Comment* | *addPullRequestReview*) ;; *) exec "$real" "$@" ;; esac
+    options='-f --raw-field -F --field' letters=i
+    ;;
 *) exec "$real" "$@" ;;
 esac
+
+carries_text() {
+    for known in $options; do
+        [ "$1" != "$known" ] || return 0
+    done
+    return 1
+}
 
 # An empty text stays empty, for gh to refuse or to do without.
 marked() {
     printf %s "${1:+$1$mark}"
 }
 
-# Split --name=value and -nvalue, so that each value follows its option.
-previous=
+# Split --name=value, -nvalue and -cn, so that each value follows its option.
+option=
 for word; do
     shift
-    case $previous in
-    -b | --body | -F | --body-file | -f | --field | --raw-field) set -- "$@" "$word" && word= ;;
-    *)
-        case $word in
-        --body=* | --body-file=* | --field=* | --raw-field=*) set -- "$@" "${word%%=*}" "${word#*=}" ;;
-        -[bfF]?*) value=${word#??} && set -- "$@" "${word%"$value"}" "${value#=}" ;;
-        *) set -- "$@" "$word" ;;
-        esac
-        ;;
+    if [ -n "$option" ]; then
+        set -- "$@" "$word"
+        option=
+        continue
+    fi
+    case $word in
+    -[$letters][bcfF]*) set -- "$@" "$(printf %.2s "$word")" && word=-${word#??} ;;
     esac
-    previous=$word
+    first=$(printf %.2s "$word")
+    if carries_text "$word"; then
+        set -- "$@" "$word"
+        option=$word
+    elif carries_text "${word%%=*}"; then
+        set -- "$@" "${word%%=*}" "${word#*=}"
+    elif carries_text "$first"; then
+        set -- "$@" "$first" "${word#??}"
+    else
+        set -- "$@" "$word"
+    fi
 done
 
 option=
 for word; do
     shift
     if [ -z "$option" ]; then
-        case $word in
-        -b | --body | -F | --body-file | -f | --field | --raw-field) option=$word ;;
-        *) set -- "$@" "$word" ;;
-        esac
+        if carries_text "$word"; then option=$word; else set -- "$@" "$word"; fi
         continue
     fi
-    case $verb:$option:$word in
-    api:-F:body=@* | api:--field:body=@*)
-        text=$(cat -- "${word#body=@}") || exit
+    field=${word%%=*}
+    value=${word#*=}
+    case ${command%% *}:$option:$field=$(printf %.1s "$value") in
+    api:-F:body=@ | api:--field:body=@)
+        text=$(cat -- "${value#@}") || exit
         set -- "$@" --raw-field "body=$(marked "$text")"
         ;;
-    api:*:body=*) set -- "$@" "$option" "body=$(marked "${word#body=}")" ;;
+    api:-F:*=@ | api:--field:*=@) set -- "$@" "$option" "$word" ;;
+    api:*:body=* | api:*'[body]='*) set -- "$@" "$option" "$field=$(marked "$value")" ;;
     api:*) set -- "$@" "$option" "$word" ;;
-    *:-F:* | *:--body-file:*)
+    pr:-F:* | pr:--body-file:* | issue:-F:* | issue:--body-file:*)
         text=$(cat -- "$word") || exit
         set -- "$@" --body "$(marked "$text")"
         ;;
-    *:-b:* | *:--body:*) set -- "$@" --body "$(marked "$word")" ;;
-    *) set -- "$@" "$option" "$word" ;;
+    *) set -- "$@" "$option" "$(marked "$word")" ;;
     esac
     option=
 done

@@ -129,10 +129,31 @@ class GitHub:
                 nodes = [pull.node() for pull in self.pulls[::-1] if pull.branch == variables[name]]
                 repository[alias] = {"nodes": nodes[: int(first)]}
             return {"repository": repository}
+        if query.startswith("mutation"):
+            return self.mutate(query, variables["input"])
         if "pr_number" in variables:
             node = self.pulls[variables["pr_number"] - 1].node(int(variables.get("after", 0)))
             return {"repository": {"pullRequest": node}}
         return {"repository": {"url": SITE}}
+
+    def mutate(self, query, given):
+        """Take a comment or a review. Any other change is accepted and forgotten."""
+        pull = self.pulls[int(given.get("subjectId", given.get("pullRequestId")).removeprefix("PR_")) - 1]
+        if "addComment" in query:
+            pull.say(given["body"])
+        if "addPullRequestReview" in query:
+            pull.say(given.get("body", ""), kind="review", state="COMMENTED")
+        return {}
+
+    def post(self, path, given):
+        """Take a comment, a reply or a review through the REST API."""
+        kind, number, rest = re.fullmatch(r"/repos/acme/shop/(issues|pulls)/(\d+)/(.+)", path).groups()
+        pull = self.pulls[int(number) - 1]
+        if rest != "reviews":
+            return pull.say(given["body"], kind="comment" if kind == "issues" else "inline")
+        for comment in given.get("comments", []):
+            pull.say(comment["body"], kind="inline")
+        return pull.say(given.get("body", ""), kind="review", state="COMMENTED")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -142,6 +163,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401, {"message": "This endpoint requires you to be authenticated."})
         elif self.is_limited():
             self.reply(200, {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}]})
+        elif "query" not in asked:
+            self.reply(201, self.server.hub.post(urlsplit(self.path).path, asked))
         else:
             reply = {"data": self.server.hub.graphql(asked["query"], asked.get("variables") or {})}
             if self.server.hub.refuses_checks and "statusCheckRollup" in asked["query"]:

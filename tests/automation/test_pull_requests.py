@@ -5,13 +5,14 @@ import time
 
 import pytest
 
+from paw.agent import gh_wrapper, stash
 from paw.automation.pull_requests import held_comments, pull_watch
 from paw.automation.pull_requests.news import signature
 from paw.automation.pull_requests.pull_watch import Watcher
 from paw.branches import proposals
 from paw.mail import board, deliveries, topics
 from paw.state.model import Agent
-from tests.automation.github import GH, GitHub
+from tests.automation.github import GH, LISTS, GitHub
 from tests.world import wait_for
 
 pytestmark = pytest.mark.skipif(not GH, reason="gh is not installed")
@@ -150,6 +151,37 @@ def test_an_agent_is_not_sent_its_own_comment(hub, bench):
     pull.say(f"a-peers-words\n\n{signature('feat-b')}")
     told = bench.step()
     assert "the-persons-answer" in told and "a-peers-words" in told and "its-own-words" not in told
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "pr comment 1 --body-file reply.md",
+        "pr comment 1 -F - <reply.md",
+        'pr -R acme/shop comment 1 -b "$TEXT"',
+        '--repo=acme/shop pr comment 1 --body="$TEXT"',
+        'pr review 1 --comment --body "$TEXT"',
+        'pr review 1 -cb "$TEXT"',
+        "pr review 1 -rFreply.md",
+        'pr close 1 --comment "$TEXT"',
+        'pr close -c"$TEXT" 1',
+        "api repos/acme/shop/issues/1/comments -F body=@- <reply.md",
+        'api -X POST repos/acme/shop/pulls/1/comments/5/replies -f body="$TEXT"',
+        'api repos/acme/shop/pulls/1/reviews -f "comments[][path]=a.py" -f "comments[][body]=$TEXT"',
+    ],
+)
+def test_what_an_agent_says_through_gh_is_marked_as_its_own(hub, world, project, bench, words):
+    pull = hub.open("feat/a")
+    text = "-b it's *\n`done`"
+    world.write({"reply.md": f"{text}\n"})
+    gh_wrapper.install(project)
+    pane = stash.variables(project, world.env) | {"GIT_PAW_AGENT_ID": "feat-a", "TEXT": text}
+
+    world.run("sh", "-c", f"gh {words}", env=pane)
+
+    bodies = [said["body"] for kind in LISTS for said in pull.said(kind) if said["body"]]
+    assert bodies == [f"{text}\n\n{signature('feat-a')}"]
+    assert bench.step(0) == ""
 
 
 def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):

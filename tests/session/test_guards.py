@@ -156,7 +156,9 @@ def test_gh_marks_the_comments_of_an_agent_and_nothing_else(world):
     def passed_on(*words):
         return world.run("sh", "-c", 'gh "$@"', "sh", *words, **pane).stdout.split("\0")[:-1]
 
-    for words in (["-b", "it's *"], ["--body=it's *"], ["-bit's *"], ["-F", "-"], ["--body-file", "reply.md"]):
+    for words in (["-b", "it's *"], ["-bit's *"]):
+        assert passed_on("pr", "comment", "7", *words) == ["pr", "comment", "7", "-b", marked]
+    for words in (["--body=it's *"], ["-F", "-"], ["--body-file", "reply.md"]):
         assert passed_on("pr", "comment", "7", *words) == ["pr", "comment", "7", "--body", marked]
     replies = ["api", "repos/o/r/pulls/7/comments/1/replies", "-F", "line=3"]
     assert passed_on(*replies, "-f", "body=it's *") == [*replies, "-f", f"body={marked}"]
