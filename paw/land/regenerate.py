@@ -71,21 +71,50 @@ class Regenerator:
         return result
 
     def _lines_undone(self, clash: Clash, made: str) -> list[str]:
-        """List the branch's lines that have given way to the old ones again, as a version raised only there does.
+        """List the branch's lines that have given way to the old ones or the target's, as a raised version may.
 
-        A line that is only gone proves nothing, since a digest of the manifests differs in every version.
+        A line that is only gone proves nothing, since the command may have written it in another way.
         """
-        ancestor, _, branch = clash.blobs
+        ancestor, target, branch = clash.blobs
         if not ancestor:
             return []
         old_lines = self._lines(ancestor)
         branch_lines = self._lines(branch)
         made_lines = self._lines(made)
-        came_back = (old_lines - branch_lines) & made_lines
         lost = branch_lines - old_lines - made_lines
-        return sorted(lost) if came_back else []
+        dropped = old_lines - branch_lines
+
+        by_branch = self._replacements(ancestor, branch)
+        by_target = self._replacements(ancestor, target)
+        overruled: set[str] = set()
+        rewritten: set[str] = set()  # such as a digest of the manifests, which differs in every version
+        for line in (dropped - made_lines) & by_branch.keys() & by_target.keys():
+            targets_lines = by_target[line] - old_lines
+            if targets_lines and targets_lines <= made_lines:
+                overruled |= by_branch[line]
+            else:
+                rewritten |= by_branch[line]
+        if dropped & made_lines:
+            return sorted((lost - rewritten) | (lost & overruled))
+        return sorted(lost & overruled)
 
     def _lines(self, blob: str) -> set[str]:
-        """Return a file's lines, without the indentation and commas that depend on their neighbours."""
-        text = self._git("cat-file", "blob", blob)
-        return {line.strip().rstrip(",") for line in text.split("\n")}
+        return {_bare(line) for line in self._git("cat-file", "blob", blob).split("\n")}
+
+    def _replacements(self, old: str, new: str) -> dict[str, set[str]]:
+        """Map each line that was changed or deleted in the blob `old` to the lines that `new` has in its place."""
+        options = ("--unified=0", "--inter-hunk-context=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+        _header, *hunks = self._git("diff", *options, old, new).split("\n@@ ")
+        found = {}
+        for hunk in hunks:
+            _position, *lines = hunk.split("\n")
+            added = {_bare(line[1:]) for line in lines if line.startswith("+")}
+            for line in lines:
+                if line.startswith("-"):
+                    found[_bare(line[1:])] = added
+        return found
+
+
+def _bare(line: str) -> str:
+    """Return a line without the indentation and comma that depend on its neighbours."""
+    return line.strip().rstrip(",")

@@ -311,3 +311,32 @@ def test_a_version_that_only_the_lock_file_raises_is_not_dropped(world, project,
 
     assert not crew.land().landed
     assert "zlib@2" in crew.feedback()["agent-one"]
+
+
+@pytest.mark.slow
+def test_a_raised_version_does_not_give_way_to_the_targets(world, crew):
+    configure(crew, "{ ls needs; echo; grep @ deps.lock; } >new; mv new deps.lock", gate="true")
+    world.commit({"deps.lock": "base\n\nzlib@1\n"})
+    crew.add("one", {"needs/one": "", "deps.lock": "base\none\n\nzlib@3\n"})
+    world.commit({"deps.lock": "base\n\nzlib@2\n"})
+
+    assert not crew.land().landed
+    assert "zlib@3" in crew.feedback()["agent-one"]
+
+
+@pytest.mark.slow
+def test_a_dropped_package_that_the_target_now_needs_comes_back_under_a_new_digest(world, crew):
+    lock = "{ cat needs/* | sort -u; echo; ls needs | cksum; } >deps.lock"
+    configure(crew, lock, gate="true")
+
+    def change(command, cwd):
+        world.run("sh", "-c", f"{command}; {lock}; git add -A; git commit -m Lock", cwd=cwd)
+
+    change("echo dates >needs/dates", world.repo)
+    one = crew.add("one")
+    change("rm needs/dates", one.path)
+    crew.finish(one)
+    change("printf 'arrow\\ndates\\n' >needs/arrow", world.repo)
+
+    assert crew.land().landed == ["one"]
+    assert world.git("show", "main:deps.lock").split()[:2] == ["arrow", "dates"]
