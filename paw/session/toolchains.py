@@ -35,7 +35,7 @@ _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.
 _MISE_FILES = ("mise.toml", ".mise.toml", ".config/mise.toml", ".tool-versions")
 # `mise trust` would outlast the worktree. A variable that the hook prints reaches only its agent or its gates.
 _MISE_INSTALL = ('export MISE_TRUSTED_CONFIG_PATHS="$PWD"', 'echo "MISE_TRUSTED_CONFIG_PATHS=$PWD"', "mise install")
-_MISE_TOOLS = {"npm": "node", "cargo": "rust", "python3": "python", "mvn": "maven", "mix": "elixir"}
+_MISE_TOOLS = {"npm": "node", "cargo": "rust", "python3": "python", "mvn": "maven", "mix": "elixir", "bundle": "ruby"}
 # These tools fetch what they need by themselves, into a cache that all checkouts share.
 _OTHER_TESTS = {
     "Cargo.toml": "cargo test",
@@ -43,7 +43,6 @@ _OTHER_TESTS = {
     "gradlew": "./gradlew test",
     "mvnw": "./mvnw test",
     "pom.xml": "mvn test",
-    "mix.exs": "mix test",
 }
 
 # Each brings its lock file up to date with the manifests, and keeps the versions that are locked already.
@@ -83,7 +82,7 @@ def commands(root: Path) -> Commands:
     install = list(_MISE_INSTALL) if mise_text else []
     gates: dict[str, list[str]] = {}
     missing = []
-    for toolchain in filter(None, (_node(root), _python(root), _other(root))):
+    for toolchain in filter(None, (_node(root), _python(root), _ruby(root), _elixir(root), _other(root))):
         if not _is_installed(root, toolchain.program, mise_text):
             missing.append(toolchain.program)
             continue
@@ -214,6 +213,8 @@ def _python(root: Path) -> _Toolchain | None:
             install += ["--extras", extra]
         gates = {"test": "poetry run pytest"} if _uses_pytest(root) else {}
         return _Toolchain("poetry", [shlex.join(install)], gates)
+    if _has(root, "pdm.lock"):
+        return _pdm(root, extras)
     return _pip(root, project, extras)
 
 
@@ -236,6 +237,16 @@ def _uv(root: Path, project: dict[str, Any], extras: list[str]) -> _Toolchain:
     if _has_match(root, "uv.lock", '^name = "ruff"'):
         gates["lint"] = "uv run ruff check --no-fix"
     return _Toolchain("uv", [shlex.join(install)], gates)
+
+
+def _pdm(root: Path, extras: list[str]) -> _Toolchain:
+    install = ["pdm", "sync"]
+    locked_groups = _table(_toml(root, "pdm.lock"), "metadata").get("groups")
+    for extra in extras:
+        if isinstance(locked_groups, list) and extra in locked_groups:  # it refuses any other
+            install += ["--group", extra]
+    gates = {"test": "pdm run pytest"} if _uses_pytest(root) else {}
+    return _Toolchain("pdm", [shlex.join(install)], gates)
 
 
 def _pip(root: Path, project: dict[str, Any], extras: list[str]) -> _Toolchain | None:
@@ -265,6 +276,23 @@ def _uses_pytest(root: Path) -> bool:
         if _has_match(root, name, "pytest"):
             return True
     return _has(root, "pytest.ini") or _has(root, "conftest.py") or any(root.glob("tests/test_*.py"))
+
+
+def _ruby(root: Path) -> _Toolchain | None:
+    """Recognise a Ruby project by its tests, since many others have a Gemfile for a tool such as Jekyll."""
+    if not _has(root, "Gemfile"):
+        return None
+    if _has(root, ".rspec") or any(root.glob("spec/**/*_spec.rb")):
+        return _Toolchain("bundle", ["bundle install"], {"test": "bundle exec rspec"})
+    if _has(root, "Rakefile") and any(root.glob("test/**/*test*.rb")):
+        return _Toolchain("bundle", ["bundle install"], {"test": "bundle exec rake test"})
+    return None
+
+
+def _elixir(root: Path) -> _Toolchain | None:
+    if not _has(root, "mix.exs"):
+        return None
+    return _Toolchain("mix", ["mix deps.get"], {"test": "mix test"})
 
 
 def _other(root: Path) -> _Toolchain | None:

@@ -35,6 +35,12 @@ OUTPUT_VARIABLES = {
     "TOX_WORK_DIR": ".tox",
     "UV_PROJECT_ENVIRONMENT": ".venv",
 }
+# Without these, Poetry and Pipenv keep a virtualenv elsewhere, with the packages of every commit that was here.
+_OWN_VIRTUALENV = {
+    "PIPENV_VENV_IN_PROJECT": "1",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "POETRY_VIRTUALENVS_PATH": ".venv",  # or it would go on using one that it has made before
+}
 _CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 _MAX_LINKS = 40  # in a row, as in Linux
 _MAX_TEXT_BYTES = 1 << 20
@@ -165,6 +171,8 @@ class Redirect:
             folder = (self.worktree / outputs[name]).resolve()
             if not folder.is_relative_to(self.worktree):
                 env[name] = str(self.worktree / default)
+        if self.has_python:
+            env |= _OWN_VIRTUALENV
         return env
 
     def command(self, command: str) -> str:

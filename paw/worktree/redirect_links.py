@@ -136,7 +136,7 @@ def _links_under(top: str) -> Iterator[str]:
     while waiting:
         try:
             entries = list(os.scandir(waiting.pop()))
-        except (PermissionError, FileNotFoundError):
+        except (PermissionError, FileNotFoundError, NotADirectoryError):
             continue
         for entry in entries:
             if entry.is_symlink():

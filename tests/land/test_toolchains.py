@@ -1,12 +1,13 @@
 """Real projects of each kind reject a broken branch, land a good one, and keep their incremental caches.
 
-They need cargo, cc, make, node, npm, pnpm and uv on PATH, which `bash .ci/run slow` sees to, and no network.
+They need cargo, cc, make, node, npm, pnpm, poetry and uv on PATH, which `bash .ci/run slow` sees to, and no network.
 """
 
 import json
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,22 @@ def test_uv_with_an_environment_shared_by_all_checkouts(world, crew, use, export
     crew.gate("uv run shop-check", setup_command="uv sync")
     judge(crew, ".venv/pyvenv.cfg", *BROKEN_PYTHON)
     assert world.run(world.base / "shared/bin/python", "-c", "import shop; print(shop)").stdout.count(str(world.repo))
+
+
+def test_poetry_keeps_no_package_of_an_earlier_commit(world, crew, use):
+    use("poetry")
+    with zipfile.ZipFile(world.base / "sums-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("sums.py", "")
+        wheel.writestr("sums-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: sums\nVersion: 1\n")
+        wheel.writestr("sums-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("sums-1.dist-info/RECORD", "")
+    without = '[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.9"\n'
+    world.commit({"pyproject.toml": f'{without}sums = {{ path = "{wheel.filename}" }}\n'})
+    crew.gate("poetry run python -c 'import sums'", '[worktree.hooks]\non_create = "poetry install"')
+
+    assert crew.land(crew.add("first")).landed == ["first"]
+    assert [one.branch for one in crew.land(crew.add("broken", {"pyproject.toml": without})).rejected] == ["broken"]
+    assert not list(world.home.glob(".cache/pypoetry/virtualenvs/*"))
 
 
 @pytest.mark.parametrize("manager", ["npm", "pnpm"])

@@ -52,6 +52,14 @@ def test_a_linked_node_modules_leads_to_the_agents_packages(world):
     assert (world.repo / "node_modules/core").resolve() == world.repo / "core"
 
 
+def test_an_install_may_make_files_in_place_of_a_folder(world):
+    """Yarn's Plug'n'Play does."""
+    world.configure('[worktree.hooks]\non_create = "touch .pnp.cjs"', broker=False)
+    [tree] = world.start("a")
+    assert (tree / ".pnp.cjs").is_file()
+    assert world.git("status", "--porcelain", cwd=tree) == ""
+
+
 @pytest.fixture
 def set_up(world, project):
     """A function that sets up a new worktree of HEAD, and returns it with the number of real installs so far."""

@@ -14,6 +14,7 @@ def read(tmp_path, monkeypatch):
             (tmp_path / "bin" / program).touch(0o755)
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         return toolchains.commands(tmp_path)
 
@@ -38,13 +39,23 @@ def read(tmp_path, monkeypatch):
             "python3 -m venv .venv && .venv/bin/pip install -q -e '.[tests]' pytest",
             ".venv/bin/python -m pytest",
         ),
+        ({"pyproject.toml": PYTEST_EXTRA, "pdm.lock": ""}, "pdm sync", "pdm run pytest"),
+        (
+            {"pyproject.toml": PYTEST_EXTRA, "pdm.lock": '[metadata]\ngroups = ["default", "tests"]'},
+            "pdm sync --group tests",
+            "pdm run pytest",
+        ),
+        ({"mix.exs": ""}, "mix deps.get", "mix test"),
+        ({"Gemfile": ""}, "", None),
+        ({"Gemfile": "", ".rspec": ""}, "bundle install", "bundle exec rspec"),
+        ({"Gemfile": "", "Rakefile": "", "test/a/cart_test.rb": ""}, "bundle install", "bundle exec rake test"),
         ({"Cargo.toml": "[workspace]"}, "", "cargo test --workspace"),
         ({"Cargo.toml": "", "Makefile": "all:\r\ntest: all\r\n"}, "", "make test"),
         ({"go.mod": "", ".envrc": ""}, "", "go test ./..."),
     ],
 )
 def test_the_commands_suit_the_project(read, files, install, test):
-    found = read(files, "npm pnpm yarn bun uv poetry python3 cargo go make direnv")
+    found = read(files, "npm pnpm yarn bun uv poetry pdm mix bundle python3 cargo go make direnv")
     assert (found.install, found.gates.get("test")) == (install, test)
 
 
