@@ -218,7 +218,16 @@ class _Planner:
             group=group,
         )
         self._reserve(agent)
-        return agent, task._replace(cli=cli, branch=branch, group=group)
+        return agent, self._with_source_of_rivals(task._replace(cli=cli, branch=branch, group=group))
+
+    def _with_source_of_rivals(self, task: Task) -> Task:
+        """Give an attempt that joins a group the issue or list item that the group works on."""
+        if not task.group or task.source:
+            return task
+        for rival in self._project.tasks.all():
+            if rival.group == task.group and rival.source:
+                return task._replace(source=rival.source, issue=rival.issue)
+        return task
 
     def _host(self, task: Task, branch: str, cli: str, exists: bool) -> str | None:
         """Choose the machine of a task. A branch whose worktree `undo` has brought back on a host goes there."""

@@ -106,6 +106,26 @@ def test_the_life_of_a_group(world, project):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("joiner", ["extra", "mend-2"])
+def test_an_attempt_that_joins_later_works_on_the_groups_issue(world, project, joiner):
+    issue = "https://forge.invalid/acme/shop/issues/12"
+    world.paw("add", "mend", "--attempts", "2")
+    for agent in project.agents.all():
+        project.tasks.update(agent.id, source=issue, issue=issue)
+    if joiner == "extra":
+        world.paw("fork", "mend-1", "extra")
+    else:
+        world.commit({"answer.txt": ""}, cwd=trees(world)["mend-2"])
+        world.paw("pick", "mend-1")
+        world.paw("undo", "mend-2")
+        world.paw("add", "mend-2")
+
+    world.paw("pick", joiner)
+
+    assert [(task.branch, task.source, task.issue) for task in project.tasks.all()] == [(joiner, issue, issue)]
+
+
+@pytest.mark.slow
 def test_a_queued_attempt_does_not_start_once_a_rival_has_landed_and_purge_drops_the_losers(world):
     world.configure(GATE)
     world.paw("start", "--branches", "x", "--attempts", "3", "--max-agents", "2")
