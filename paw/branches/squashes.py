@@ -21,6 +21,11 @@ class Squash(NamedTuple):
     elsewhere: bool = False  # not git-paw's, so it holds all up to `tip`, and not just the agent's own commits
     complete: bool = False  # git-paw's, and it left none of the branch's commits out
 
+    @property
+    def is_whole(self) -> bool:
+        """Say whether it holds `tip` with all its history."""
+        return self.elsewhere or self.complete
+
 
 def table(project: Project) -> Table[Squash]:
     """Return the records, by the commit that landed."""
@@ -41,29 +46,33 @@ def held(project: Project, tip: str, base: str) -> Held:
         return Held()
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
-    found = [one.tip for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
-    whole = _held_whole(git, known, lacking, tip, base)
-    return Held(list(dict.fromkeys([*found, *whole])), whole)
+    found = [one for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+    whole = [one.tip for one in found if one.is_whole]
+    whole += _held_with_others(git, known, lacking, tip, base, whole)
+    tips = [*(one.tip for one in found), *whole]
+    return Held(list(dict.fromkeys(tips)), whole)
 
 
-def _held_whole(git: Git, known: Mapping[str, Squash], lacking: set[str], tip: str, base: str) -> list[str]:
-    """List the commits up to `tip` that `base` holds by a squash that was made elsewhere.
+def _held_with_others(
+    git: Git, known: Mapping[str, Squash], lacking: set[str], tip: str, base: str, found: Sequence[str]
+) -> list[str]:
+    """List the commits up to `tip`, beyond those `found`, that `base` holds by the squash of another branch.
 
-    A branch may be built on an early commit of another, which went on before it was squashed.
+    A branch may be built on an early commit of another, or be merged into another, which went on and was squashed.
     """
-    made_elsewhere = [(commit, one.tip) for commit, one in known.items() if one.elsewhere]
-    recent = dict(made_elsewhere[-MAX_RECENT:])
+    whole = [(commit, one.tip) for commit, one in known.items() if one.is_whole]
+    recent = dict(whole[-MAX_RECENT:])
     if not recent:
         return []
-    squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, "--").split()
+    squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, *found, "--").split()
     if lacking.isdisjoint(squashed):
         return []
-    found = []
+    shared_commits = []
     for commit, other_tip in recent.items():
         shared = git.ask("merge-base", tip, other_tip)
         if shared and shared in lacking and git.is_ancestor(commit, base):
-            found.append(shared)
-    return found
+            shared_commits.append(shared)
+    return shared_commits
 
 
 def grafted(project: Project, base: str, tips: Sequence[str]) -> str:

@@ -159,6 +159,21 @@ def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | N
     raise UsageError(f"the base {base} is not a local branch; choose the target with --into")
 
 
+def set_apart_carried(
+    project: Project, tips: Sequence[tuple[Agent, str]]
+) -> tuple[list[tuple[Agent, str]], list[Skipped]]:
+    """Leave out the agents whose work has landed on the branch of another among them, which carries it on."""
+    branches = {agent.branch for agent, _ in tips}
+    kept = []
+    skipped = []
+    for agent, tip in tips:
+        if agent.base in branches and not _against_base(project, agent, tip).commits:
+            skipped.append(nothing_to_land(agent, agent.base))
+        else:
+            kept.append((agent, tip))
+    return kept, skipped
+
+
 def place_of(branches: Branches, base: str, push: bool) -> str:
     """Return the side of a base on which work lands: the remote one with `push`, and otherwise the local one."""
     if not push:

@@ -107,6 +107,8 @@ def _fetch(project: Project, options: Options, progress: Progress) -> None:
 def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
     """Land on the target as it stands now. Raise `Moved` if someone else moves it first."""
     tips, skipped, warnings = candidates.choose(project, agents, options.only_done, options.tips)
+    tips, carried = candidates.set_apart_carried(project, tips)
+    skipped += carried
     name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run, warnings=warnings)

@@ -16,6 +16,7 @@ from paw.state import groups, trust
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.status import gate_runs
+from paw.system.text import listed
 from paw.worktree import gate_place, worktrees
 from paw.worktree.setup import Provisioner
 
@@ -184,8 +185,10 @@ def _left_waiting(project: Project, gone: Sequence[Agent]) -> list[str]:
         ids -= agent.awaited_as
     warnings = []
     for agent in project.agents.all():
-        if ids.intersection(agent.after):
-            warnings.append(f"{agent.branch} still waits for it; `git paw restart {agent.argument}` starts it now")
+        awaited = [name for name in agent.after if name in ids]
+        if awaited:
+            remedy = f"`git paw restart {agent.argument}` starts it now"
+            warnings.append(f"{agent.branch} still waits for {listed(awaited)}; {remedy}")
     return warnings
 
 

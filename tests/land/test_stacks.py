@@ -28,9 +28,23 @@ def test_the_upper_follows_the_lower_to_where_it_landed(world, crew, squash):
 
     crew.land(low, squash=squash)
     world.commit({"low.txt": "edited since\n"})
-    assert crew.land().landed == ["high"]
+    landing = crew.land()
+    assert (landing.landed, landing.warnings) == (["high"], [])
     assert crew.files() == {"low.txt", "high.txt"}
     assert world.git("show", "main:low.txt") == "edited since"
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_what_landed_on_the_lower_goes_on_with_it_and_never_lands_again(world, crew, squash):
+    low = crew.add("low")
+    crew.land(add_on(crew, "high", low))
+    crew.finish(low)
+    assert crew.land(squash=squash).landed == ["low"]
+    assert crew.files() == {"low.txt", "high.txt"}
+
+    world.commit({"high.txt": "edited since\n"})
+    landing = crew.land()
+    assert not landing.landed and not landing.failed
 
 
 def test_it_stays_on_a_branch_of_which_only_a_part_landed(world, crew):
