@@ -267,7 +267,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Pas
 def _own_commits(project: Project, moves: Sequence[Move], own_tips: Collection[str]) -> set[str]:
     """Return the commits that were made on a branch, and the squashes as which it has landed."""
     own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
-    for landed, squash in squashes.table(project).items().items():
+    for landed, squash in squashes.known(project):
         if squash.tip in own_tips:
             own.add(landed)
     return own

@@ -59,7 +59,7 @@ class Judge:
         """Say whether the target holds the tip's work. git cannot tell of a squash whose lock file was regenerated."""
         if merged(self._git, tip, target):
             return True
-        for commit, squash in squashes.table(self._project).items().items():
+        for commit, squash in squashes.known(self._project):
             if squash.complete and squash.tip == tip and self._git.is_ancestor(commit, target):
                 return True
         return False

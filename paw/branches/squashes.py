@@ -4,7 +4,7 @@ A branch that goes on afterwards would otherwise bring its old commits to every 
 base, where they conflict with its own new ones.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.state import tables
@@ -28,8 +28,17 @@ class Squash(NamedTuple):
 
 
 def table(project: Project) -> Table[Squash]:
-    """Return the records, by the commit that landed."""
+    """Return the records. A key begins with the commit that landed, which may hold several branches."""
     return project.table(tables.SQUASHES, Squash)
+
+
+def record(project: Project, commit: str, squash: Squash) -> None:
+    table(project).put(f"{commit} {squash.tip}", squash)
+
+
+def known(project: Project) -> list[tuple[str, Squash]]:
+    """List each record with the commit that landed, oldest first."""
+    return [(key.partition(" ")[0], squash) for key, squash in table(project).items().items()]
 
 
 class Held(NamedTuple):
@@ -41,34 +50,35 @@ class Held(NamedTuple):
 
 def held(project: Project, tip: str, base: str) -> Held:
     """Find the commits up to `tip` that `base` holds as squashes."""
-    known = table(project).items()
-    if not known:
+    records = known(project)
+    if not records:
         return Held()
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
-    found = [one for commit, one in known.items() if one.tip in lacking and git.is_ancestor(commit, base)]
+    found = [one for commit, one in records if one.tip in lacking and git.is_ancestor(commit, base)]
     whole = [one.tip for one in found if one.is_whole]
-    whole += _held_with_others(git, known, lacking, tip, base, whole)
+    whole += _held_with_others(git, records, lacking, tip, base, whole)
     tips = [*(one.tip for one in found), *whole]
     return Held(list(dict.fromkeys(tips)), whole)
 
 
 def _held_with_others(
-    git: Git, known: Mapping[str, Squash], lacking: set[str], tip: str, base: str, found: Sequence[str]
+    git: Git, records: Sequence[tuple[str, Squash]], lacking: set[str], tip: str, base: str, found: Sequence[str]
 ) -> list[str]:
     """List the commits up to `tip`, beyond those `found`, that `base` holds by the squash of another branch.
 
     A branch may be built on an early commit of another, or be merged into another, which went on and was squashed.
     """
-    whole = [(commit, one.tip) for commit, one in known.items() if one.is_whole]
-    recent = dict(whole[-MAX_RECENT:])
+    whole = [(commit, one.tip) for commit, one in records if one.is_whole]
+    recent = whole[-MAX_RECENT:]
     if not recent:
         return []
-    squashed = git("rev-list", "--ignore-missing", *recent.values(), "--not", base, *found, "--").split()
+    other_tips = [other_tip for _, other_tip in recent]
+    squashed = git("rev-list", "--ignore-missing", *other_tips, "--not", base, *found, "--").split()
     if lacking.isdisjoint(squashed):
         return []
     shared_commits = []
-    for commit, other_tip in recent.items():
+    for commit, other_tip in recent:
         shared = git.ask("merge-base", tip, other_tip)
         if shared and shared in lacking and git.is_ancestor(commit, base):
             shared_commits.append(shared)

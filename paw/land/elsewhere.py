@@ -109,7 +109,7 @@ def _search(
             # A reviewer may have added to the branch on the forge before merging it.
             covers_tip = commit == tip or git.is_ancestor(tip, commit)
             if holder != commit and (covers_tip or git.is_ancestor(commit, tip)):
-                squashes.table(project).put(holder, squashes.Squash(tip if covers_tip else commit, elsewhere=True))
+                squashes.record(project, holder, squashes.Squash(tip if covers_tip else commit, elsewhere=True))
             nothing_left = covers_tip or not history.read(project, agent, tip, head).commits
             if nothing_left and _has_worked(project, agent, tip, head):
                 return name, holder

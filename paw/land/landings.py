@@ -213,7 +213,7 @@ def _finish(project: Project, record: Record) -> None:
             tip = tips.get(f"refs/heads/{member.branch}")
             if record.squash or member.branch in record.replayed:
                 squash = squashes.Squash(member.tip, complete=member.branch not in record.replayed)
-                squashes.table(project).put(member.commit, squash)
+                squashes.record(project, member.commit, squash)
             if tip is None or tip == member.tip:
                 skipped_hooks.table(project).delete(member.branch)
                 former_bases |= arrivals.unstack(project, member.branch, record.target)

@@ -47,6 +47,16 @@ def test_what_landed_on_the_lower_goes_on_with_it_and_never_lands_again(world, c
     assert not landing.landed and not landing.failed
 
 
+def test_no_branch_lands_again_that_one_squash_holds_among_others(world, crew):
+    crew.add("one")
+    crew.add("other")
+    world.git("merge", "-q", "--squash", "one", "other")
+    world.git("commit", "-qm", "Both at once")
+    world.commit({"one.txt": "edited since\n", "other.txt": "edited since\n"})
+    landing = crew.land()
+    assert not landing.landed and not landing.failed
+
+
 def test_it_stays_on_a_branch_of_which_only_a_part_landed(world, crew):
     low = crew.add("low")
     first = crew.tip("low")
