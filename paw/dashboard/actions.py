@@ -207,19 +207,25 @@ class Actions:
         self._run("verify", row)
 
     def land(self, row: Row) -> None:
+        """Land the commit that the row is about, and nothing that the agent has committed since."""
         base = _agent_of(row).base
-        name = _named(row, self.screen)
+        tip = _tip_of(row)
+        name = f"{_named(row, self.screen)} at {tip[:7]}"
         if _has_gates(row):
-            self._confirm(f"Test {name} and land it on {base}?", "land", row)
+            self._confirm(f"Test {name} and land it on {base}?", "land", row, f"--at={tip}")
         else:
-            self._confirm(f"No gate is set. Land UNTESTED on {base}: {name}?", "land", row, "--no-gates")
+            question = f"No gate is set. Land UNTESTED on {base}: {name}?"
+            self._confirm(question, "land", row, f"--at={tip}", "--no-gates")
 
     def propose(self, row: Row) -> None:
-        name = _named(row, self.screen)
+        """Push the commit that the row is about. Nothing is pushed if the branch has moved on from it."""
+        tip = _tip_of(row)
+        name = f"{_named(row, self.screen)} at {tip[:7]}"
         if _has_gates(row):
-            self._confirm(f"Test {name}, push it and open or update its pull request?", "pr", row)
+            self._confirm(f"Test {name}, push it and open or update its pull request?", "pr", row, f"--at={tip}")
         else:
-            self._confirm(f"No gate is set. Push UNTESTED for a pull request: {name}?", "pr", row, "--no-gates")
+            question = f"No gate is set. Push UNTESTED for a pull request: {name}?"
+            self._confirm(question, "pr", row, f"--at={tip}", "--no-gates")
 
     def sync(self, row: Row | None) -> None:
         project = self._repository(row).project
@@ -308,6 +314,13 @@ def _agent_of(row: Row) -> Agent:
     if not row.agent:
         raise PawError(f"{row.label} is not an agent of this session")
     return row.agent
+
+
+def _tip_of(row: Row) -> str:
+    _agent_of(row)
+    if not row.status or not row.status.git.tip:
+        raise PawError(f"{row.label} has no commits yet")
+    return row.status.git.tip
 
 
 def _group_of(row: Row) -> str:

@@ -107,6 +107,30 @@ def test_it_shows_who_needs_a_person_and_steers_them(world, project):
 
 
 @pytest.mark.slow
+def test_a_commit_made_while_it_asks_is_neither_pushed_nor_landed(world, project):
+    origin = world.base / "origin.git"
+    world.git("clone", "-q", "--bare", world.repo, origin)
+    world.git("remote", "add", "--fetch", "origin", origin)
+    [tree] = world.start("a")
+    pane = opened(world, project)
+    world.commit({"seen.py": "1\n"}, tree)
+    pane.shows("+1")
+    pane.press("P")
+    pane.shows("Push UNTESTED")
+    seen = world.commit({"seen_later.py": "1\n"}, tree)
+    pane.press("y")
+    pane.shows("✗ pr a failed", "+2")
+    assert not world.git("branch", "--list", "a", cwd=origin)
+
+    pane.press("L")
+    pane.shows(f"a at {seen[:7]}?")
+    world.commit({"unseen.py": "1\n"}, tree)
+    pane.press("y")
+    pane.shows("✓ land a")
+    assert sorted(path.name for path in world.repo.glob("*.py")) == ["seen.py", "seen_later.py"]
+
+
+@pytest.mark.slow
 def test_it_outlives_the_broker_and_a_pause_and_ends_with_the_session(world, project):
     world.start("feat/auth", "feat/cart")
     pane = opened(world, project)

@@ -129,7 +129,7 @@ def test_the_keys_that_add_a_task_and_open_other_programs(world, project):
     pane.press("q")
     pane.shows("git-paw dashboard", "n new")
     pane.press("P")
-    pane.shows("Push UNTESTED for a pull request: feat/a?")
+    pane.shows("Push UNTESTED for a pull request: feat/a at")
     pane.press("n", "n", "the parser", "C-a", "Fix ", "C-g")
     pane.shows("Fix the parser⏎and its tests")
     pane.press("Enter")
