@@ -39,6 +39,10 @@ class Comment(NamedTuple):
     text: str
     sent_at: float | None = None
 
+    def is_on_lines_of(self, commit: str) -> bool:
+        """Say whether its numbers count the lines of this very commit, so that they need no looking for."""
+        return self.commit == commit and self.line > 0 and not self.removed
+
     @property
     def where(self) -> str:
         path = patch.visible(self.path)
@@ -93,7 +97,7 @@ def keep(project: Project, agent: Agent, comment: Comment) -> Comment:
     """Store a comment, unless the same one is waiting to be sent, as it is when a failed command is repeated."""
     with project.db.transaction():
         for other in unsent(project, agent):
-            if (other.commit, other.where, other.text) == (comment.commit, comment.where, comment.text):
+            if _substance(other) == _substance(comment):
                 return other
         table(project, agent).put(comment.id, comment)
     return comment
@@ -123,10 +127,20 @@ def message(tip: str, comments: Sequence[Comment]) -> str:
     return "\n\n".join(parts)
 
 
-def line_for(comment: Comment, file: patch.File) -> int | None:
-    """Find the nearest of a diff's lines that still reads as the comment quotes it, since later commits move lines."""
+def line_for(comment: Comment, file: patch.File, tip: str) -> int | None:
+    """Find a comment's first line among those of a diff that ends at `tip`, if the diff shows it."""
     if not comment.code:
         return None
+    if not comment.is_on_lines_of(tip):
+        return _nearest_alike(comment, file)
+    for at, line in enumerate(file.lines):
+        if line.kind in ("context", "added") and line.number == comment.line:
+            return at
+    return None
+
+
+def _nearest_alike(comment: Comment, file: patch.File) -> int | None:
+    """Find the nearest line that still reads as the comment quotes it, since later commits move lines."""
     distances = {}
     for at, line in enumerate(file.lines):
         if line.kind in patch.CODE and as_quoted(line.text) == comment.code[0]:
@@ -141,6 +155,10 @@ def as_quoted(line: str) -> str:
     if len(line) > MAX_QUOTED_CHARACTERS:
         line = line[:MAX_QUOTED_CHARACTERS] + "…"
     return patch.visible(line)
+
+
+def _substance(comment: Comment) -> tuple[str, str, bool, str]:
+    return comment.commit, comment.where, comment.removed, comment.text
 
 
 def _entry(project: Project, tree: str, path: str) -> trees.Entry | None:

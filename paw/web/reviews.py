@@ -20,7 +20,7 @@ class _Anchor(NamedTuple):
     last: int
 
 
-_anchors: Recent[list[_Anchor | None]] = Recent(32)
+_anchors: Recent[dict[str, _Anchor | None]] = Recent(32)
 
 
 def outline(call: Call) -> dict[str, Any]:
@@ -83,26 +83,38 @@ def _file(file: patch.Counted) -> dict[str, Any]:
 
 
 def _comments(call: Call, listed: Sequence[Comment]) -> list[dict[str, Any]]:
-    """Describe comments, each with its place in the diff. The page asks at all news, so places are worked out once."""
+    """Describe comments, each with its place in the diff."""
     if not listed:
         return []
-    ends = (call.object_id("before"), call.object_id("tip"))
-
-    def find_anchors() -> list[_Anchor | None]:
-        paths = sorted({comment.path for comment in listed})
-        files = review.read_files(call.project, call.caller, *ends, paths)
-        by_path = {file.old.path: file for file in files} | {file.path: file for file in files}
-        return [_anchor(comment, by_path.get(comment.path)) for comment in listed]
-
-    anchors = _anchors.get((call.project.key, ends, tuple(comment.id for comment in listed)), find_anchors)
+    tip = call.object_id("tip")
+    anchors = _find_anchors(call, [comment for comment in listed if comment.line and not comment.is_on_lines_of(tip)])
     described = []
-    for comment, anchor in zip(listed, anchors, strict=True):
+    for comment in listed:
+        anchor = anchors.get(comment.id)
+        if comment.is_on_lines_of(tip):
+            anchor = _Anchor("new", comment.line, comment.last_line)
         described.append({**comment._asdict(), "text": plain(comment.text), "where": comment.where, "anchor": anchor})
     return described
 
 
-def _anchor(comment: Comment, file: patch.File | None) -> _Anchor | None:
-    at = comments.line_for(comment, file) if file else None
+def _find_anchors(call: Call, listed: Sequence[Comment]) -> dict[str, _Anchor | None]:
+    """Look for comments' lines in the diff, and return them by id. The page asks at all news, so this is done once."""
+    if not listed:
+        return {}
+    before = call.object_id("before")
+    tip = call.object_id("tip")
+
+    def find() -> dict[str, _Anchor | None]:
+        paths = sorted({comment.path for comment in listed})
+        files = review.read_files(call.project, call.caller, before, tip, paths)
+        by_path = {file.old.path: file for file in files} | {file.path: file for file in files}
+        return {comment.id: _anchor(comment, by_path.get(comment.path), tip) for comment in listed}
+
+    return _anchors.get((call.project.key, before, tip, tuple(comment.id for comment in listed)), find)
+
+
+def _anchor(comment: Comment, file: patch.File | None, tip: str) -> _Anchor | None:
+    at = comments.line_for(comment, file, tip) if file else None
     if not file or at is None:
         return None
     line = file.lines[at]

@@ -6,6 +6,7 @@ from paw.dashboard import cells
 from paw.dashboard.review import colours, frame, keys
 from paw.dashboard.review.actions import Actions
 from paw.errors import PawError
+from paw.ops import review
 from paw.review import comments, syntax
 from paw.state.caller import Caller
 from paw.state.model import SUPERVISOR
@@ -30,6 +31,13 @@ class Reader:
             self.lines()
             keys.press(key, self.actions)
         return "\n".join("".join(span.text for span in line) for line in self.lines())
+
+
+def test_a_comment_outside_the_hunks_is_not_set_under_a_line_that_reads_alike(world, project, crew):
+    world.commit({"f.c": "old\n" + "}\n" * 30})
+    agent = crew.add("a", {"f.c": "new\n" + "}\n" * 30})
+    review.comment(project, PERSON, agent, [(comments.Place("f.c", 25, 25), "Far below")])
+    assert "f.c:25: Far below" in Reader(project, agent).press()
 
 
 @pytest.mark.slow

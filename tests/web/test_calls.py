@@ -29,6 +29,18 @@ def text_of(side):
     return "".join(text for text, _, _ in side["pieces"])
 
 
+def test_a_comment_stays_on_its_own_line_among_lines_that_read_alike(world, crew, served):
+    world.commit({"f.c": "old\n" + "}\n" * 30})
+    crew.add("a", {"f.c": "new\n" + "}\n" * 30})
+    page = served.enter()
+    _, ends = opened(page, "a")
+    page("comment", **ends, path="f.c", line=25, last_line=26, text="Seen in the whole file")
+    page("comment", **ends, path="f.c", line=1, last_line=1, text="Why?")
+    page("comment", **ends, path="f.c", line=1, last_line=1, removed_from=ends["before"], text="Why?")
+    anchors = [tuple(one["anchor"].values()) for one in page("standing", **ends)["comments"]]
+    assert anchors == [("new", 25, 26), ("new", 1, 1), ("old", 1, 1)]
+
+
 def test_a_review_is_read_a_page_at_a_time_and_shares_its_comments_with_the_terminal(world, crew, served):
     world.commit({"old.py": LINES})
     odd = os.fsdecode(b":*\n\xff.txt")

@@ -35,18 +35,18 @@ def lay_out(reading: Reading, written: Sequence[Comment]) -> list[Row]:
     for index, file in enumerate(reading.files):
         own = [comment for comment in left_over if comment.path in (file.path, file.old.path)]
         left_over = [comment for comment in left_over if comment not in own]
-        rows += _rows_of(file, index, own)
+        rows += _rows_of(file, index, own, reading.tip)
     for comment in left_over:
         rows.append(_comment_row(comment, -1, with_place=True))
     return rows
 
 
-def _rows_of(file: patch.File, index: int, own: Sequence[Comment]) -> list[Row]:
+def _rows_of(file: patch.File, index: int, own: Sequence[Comment], tip: str) -> list[Row]:
     crlf = file.is_all_crlf()
     rows = [Row("file", index, _heading(file, crlf))]
     by_line: dict[int | None, list[Comment]] = {}
     for comment in own:
-        by_line.setdefault(comments.line_for(comment, file), []).append(comment)
+        by_line.setdefault(comments.line_for(comment, file, tip), []).append(comment)
 
     for comment in by_line.get(None, ()):
         rows.append(_comment_row(comment, index, with_place=True))
