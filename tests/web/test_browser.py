@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from paw.web.board import LONGEST_WAIT_SECONDS
 from tests.hosts.test_doors import DIALOG, with_asker
 from tests.web import scene
 from tests.web.kit import Served, chromium
@@ -32,7 +33,7 @@ def tab(browser):
     context = browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
     page = context.new_page()
     troubles = []
-    page.on("pageerror", troubles.append)
+    page.on("pageerror", lambda error: troubles.append(error))
     page.on("console", lambda said: "Failed to load resource" in said.text or troubles.append(said.text))
     page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:")) or troubles.append(sent.url))
     yield page
@@ -121,13 +122,13 @@ def test_a_review_by_keyboard_lands_only_what_was_read(world, crew, served, tab)
     press(tab, "Control+Enter")
     tab.wait_for_selector(".pair:has-text('two') + .note:has-text('not sent yet')")
     assert comments(world) == [(1, 2, "Both of these")]
+    assert tab.locator(".files:focus").count() == 1  # so that Page Down still scrolls
 
     read = crew.tip("a")
     world.commit({"unread.py": "new\n"}, cwd=agent.path)
-    world.paw("note", "a", "More")  # with no broker, a commit rings no bell
-    tab.wait_for_selector("text=It has committed again")
-    press(tab, "L")
+    press(tab, "L")  # with no broker, that commit has rung no bell
     tab.wait_for_selector(f"dialog:has-text('{read[:7]}'):has-text('newer commits are left out')")
+    tab.wait_for_selector("text=It has committed again")
     press(tab, "Enter")
     tab.wait_for_selector(".report[data-state=succeeded]:has-text('Landed a')")
     assert crew.files() == {"f.py", "g.py"}
@@ -158,6 +159,62 @@ def test_comments_and_marks_outlast_a_reload_and_a_lost_server(world, crew, tab)
         wait_for(lambda: tab.evaluate("localStorage.length") == 1)  # only the token
         tab.reload()
         tab.wait_for_selector("text=1 of 2 viewed")
+
+
+def test_a_new_address_in_the_same_tab_carries_on_with_the_review(world, crew, tab):
+    crew.add("a", {"f.py": LINES})
+    with Served(world) as first:
+        review(tab, first.address)
+    tab.click(".line[data-number='3'] .sign")
+    tab.keyboard.type("Written offline")
+    press(tab, "Control+Enter")
+    with Served(world, first.port) as second:
+        tab.goto(second.address)
+        tab.wait_for_selector(".note:has-text('not sent yet')")
+        assert comments(world) == [(3, 3, "Written offline")]
+        assert "key" not in tab.url
+        press(tab, "s")
+        assert tab.inner_text(".report[data-state=failed] p").startswith("a is not running")
+
+
+def test_more_windows_than_the_browser_has_connections_all_stay_live(world, crew, served, tab):
+    crew.add("a")
+    tab.goto(served.address)
+    tab.wait_for_selector(".row")
+    queued_ms = []
+    tab.context.on("response", lambda answer: queued_ms.append(answer.request.timing["requestStart"]))
+    windows = [tab.context.new_page() for _ in range(7)]
+    for window in windows:
+        window.goto(served.origin)
+        window.wait_for_selector(".row")
+    press(tab, "R")
+    tab.wait_for_selector(".line")
+    world.paw("note", "a", "Seen everywhere")
+    for window in windows:
+        window.wait_for_selector(".row:has-text('Seen everywhere')")
+    assert max(queued_ms) < LONGEST_WAIT_SECONDS * 1000 / 2  # none has queued behind those that wait for news
+
+
+def test_two_tabs_share_what_is_being_written(world, crew, served, tab):
+    crew.add("a", {"f.py": LINES})
+    review(tab, served.address)
+    tab.click(".line[data-number='3'] .sign")
+    tab.keyboard.type("One")
+    other = tab.context.new_page()
+    other.goto(tab.url)
+    other.fill(".line + .note textarea", "One, two")
+    wait_for(lambda: tab.input_value(".note textarea") == "One, two")
+    tab.keyboard.type(", three")
+    press(tab, "Control+Enter")
+    other.wait_for_selector(".note:has-text('not sent yet')")
+    assert comments(world) == [(3, 3, "One, two, three")]
+    assert not other.locator("textarea").count()
+
+    press(tab, "q")
+    press(other, "Escape", "q")
+    tab.wait_for_selector(".composer textarea")
+    other.fill(".composer textarea", "A message")
+    wait_for(lambda: tab.input_value(".composer textarea") == "A message")
 
 
 def test_a_double_click_acts_once_and_typing_never_turns_into_shortcuts(world, crew, served, tab):

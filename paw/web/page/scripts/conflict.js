@@ -8,7 +8,7 @@ import { fileName } from "./review/file.js";
 import { code } from "./review/lines.js";
 import { call } from "./server.js";
 import { button, chip, emptyState } from "./widgets.js";
-import { counted, sentence } from "./words.js";
+import { counted } from "./words.js";
 
 export function conflictView(repository, one = "", other = "") {
   const body = el("div.stack");
@@ -24,7 +24,7 @@ export function conflictView(repository, one = "", other = "") {
         !files.length && emptyState("done", "These two merge cleanly now"),
       );
     } catch (error) {
-      fill(body, emptyState("alert", sentence(error.message)));
+      fill(body, emptyState("alert", error.message));
     }
   }
 

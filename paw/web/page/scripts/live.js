@@ -5,6 +5,9 @@ import { call } from "./server.js";
 const PATIENCE_MS = 15000; // the server answers within ten seconds, news or not
 const RETRY_MS = 1000;
 const HIDDEN_REST_MS = 15000;
+const TURNLESS_REST_MS = 1000;
+// A browser has only six connections to a server, for all its tabs, so only these few may be spent on waiting.
+const TURNS = ["first wait", "second wait", "third wait"];
 
 export const live = {
   board: null,
@@ -55,7 +58,7 @@ export async function follow() {
       // A fresh look is costly, so the first drawing does not wait behind one.
       const look = Boolean(live.board) && (!seen || !hasLooked);
       hasLooked ||= look;
-      const answer = await call("board", { seen, digest, look }, signal);
+      const answer = await askForNews({ seen, digest, look }, signal);
       seen = answer.count;
       digest = answer.digest;
       take(answer);
@@ -69,11 +72,23 @@ export async function follow() {
     if (live.connection !== "up") {
       await rest(RETRY_MS);
     } else if (document.hidden) {
-      // A browser has only six connections to a server, so a tab that nobody sees must not hold one.
+      // A tab that nobody sees leaves the turns to the others.
       await rest(HIDDEN_REST_MS);
       seen = 0;
     }
   }
+}
+
+/** Wait at the server for news, if a turn is free. Otherwise rest here, and then ask without waiting. */
+async function askForNews(question, signal) {
+  const ask = () => call("board", question, signal);
+  if (!question.seen) return ask();
+  for (const turn of TURNS) {
+    const answer = await navigator.locks.request(turn, { ifAvailable: true }, (lock) => lock && ask());
+    if (answer) return answer;
+  }
+  await pause(TURNLESS_REST_MS);
+  return call("board", { ...question, seen: 0 }, signal);
 }
 
 function take(answer) {
@@ -93,6 +108,11 @@ function announce() {
   }
 }
 
+function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/** Pause, unless the person comes back first. */
 function rest(milliseconds) {
   return new Promise((resolve) => {
     interrupt = resolve;
@@ -112,7 +132,7 @@ export function coalescing(work, pauseMs = 0) {
       while (isWanted) {
         isWanted = false;
         await work();
-        await new Promise((resolve) => setTimeout(resolve, pauseMs));
+        await pause(pauseMs);
       }
     } finally {
       isRunning = false;

@@ -49,10 +49,11 @@ function update() {
   }
 }
 
-addEventListener("hashchange", async () => {
+addEventListener("hashchange", async (event) => {
   if (location.hash.startsWith("#key=")) {
-    await enter();
+    await enter(event.oldURL); // the view stays, so that a review hands over what it has kept
     askAgain();
+    return;
   }
   if (views.size === 1) await loadOtherViews();
   if (live.board) showView();

@@ -8,7 +8,7 @@ import { gateOutput, showOutput } from "./gate_output.js";
 import { coalescing, live, rowOfBranch } from "./live.js";
 import { call, Lost } from "./server.js";
 import { ago, button, chip, emptyState } from "./widgets.js";
-import { counted, sentence, short } from "./words.js";
+import { counted, short } from "./words.js";
 
 const REFRESH_PAUSE_MS = 300;
 
@@ -57,7 +57,7 @@ class Queue {
       redraw(this.entries, [queue.entries, rows], () => this.list(queue.entries, rows));
     } catch (error) {
       if (error instanceof Lost) return;
-      redraw(this.entries, error.message, () => el("p.nobody", {}, `${this.name}: ${sentence(error.message)}`));
+      redraw(this.entries, error.message, () => el("p.nobody", {}, `${this.name}: ${error.message}`));
     }
   }
 

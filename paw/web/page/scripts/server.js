@@ -25,11 +25,11 @@ export async function call(name, body = {}, signal = null) {
   return answer;
 }
 
-/** Exchange the key in the address, if there is one, and take it out of the browser's history. */
-export async function enter() {
+/** Exchange the key in the address, if there is one, and put `address` in its place in the browser's history. */
+export async function enter(address = "/") {
   const found = location.hash.match(/^#key=(.*)/);
   if (!found) return;
-  history.replaceState(null, "", "/");
+  history.replaceState(null, "", address);
   try {
     const { token } = await call("enter", { key: found[1] });
     keep("token", token);

@@ -38,12 +38,18 @@ export function searchBox(label, oninput) {
   return { input, element: el("label.search", {}, icon("search"), input) };
 }
 
-/** Make a text area whose text outlasts a reload, under `name`. */
+/** Make a text area whose text outlasts a reload, under `name`, and is the same in every tab. */
 export function keptText(name, attributes) {
-  const area = el("textarea", { ...attributes, oninput: () => keep(name, area.value || null) });
+  const area = el("textarea", { ...attributes, "data-kept": name, oninput: () => keep(name, area.value || null) });
   area.value = recall(name, "");
   return area;
 }
+
+addEventListener("storage", ({ key }) => {
+  for (const area of document.querySelectorAll("textarea[data-kept]")) {
+    if (area.dataset.kept === key) area.value = recall(key, "");
+  }
+});
 
 export function isSubmitKey(event) {
   return event.key === "Enter" && (event.ctrlKey || event.metaKey);

@@ -15,6 +15,7 @@ export function short(commit) {
   return commit.slice(0, 7);
 }
 
+/** Begin with a capital. This is not for an error or a remark, whose first word may be a branch or a file. */
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

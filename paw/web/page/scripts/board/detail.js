@@ -7,7 +7,7 @@ import { repositoryName } from "../live.js";
 import { call, subject } from "../server.js";
 import { reporting } from "../shell/tray.js";
 import { ago, button, chip } from "../widgets.js";
-import { counted, sentence, short } from "../words.js";
+import { counted, short } from "../words.js";
 import * as actions from "./actions.js";
 import { Composer } from "./composer.js";
 import { Preview } from "./preview.js";
@@ -106,7 +106,7 @@ function news(row) {
   const isSaidElsewhere = row.questions.length || row.at_dialog;
   return [
     row.questions.map(({ text }) => el("section.callout.warn", {}, el("h3", {}, "It asks"), el("p.prose", {}, text))),
-    row.remark && !isSaidElsewhere && el("p.prose.faint", {}, sentence(row.remark)),
+    row.remark && !isSaidElsewhere && el("p.prose.faint", {}, row.remark),
     agent?.conflicts.map((other) =>
       troubleLink(
         address("conflict", row.repository, agent.branch, other),

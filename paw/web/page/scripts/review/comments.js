@@ -33,10 +33,18 @@ export class Comments {
       if (!box.isConnected) this.place(box, section, lines.at(-1));
     }
     for (const [key, box] of this.boxes) {
-      if (!wanted.has(key)) box.remove();
+      if (!wanted.has(key)) takeAway(box);
     }
     for (const line of this.marked) line.classList.add("commented");
     this.boxes = wanted;
+  }
+
+  /** Bring each open box up to date with its draft, so that typing on here does not undo another tab's words. */
+  showStoredText() {
+    for (const draft of this.state.drafts.entries().values()) {
+      const text = document.getElementById(draft.id);
+      if (text && text.value !== draft.text) text.value = draft.text;
+    }
   }
 
   focus(draftId) {
@@ -158,6 +166,12 @@ export class Comments {
       ),
     );
   }
+}
+
+/** Remove a box. If it has the focus, that goes to the files, so that the keys still scroll them. */
+function takeAway(box) {
+  if (box.contains(document.activeElement)) box.closest(".files").focus({ preventScroll: true });
+  box.remove();
 }
 
 function linesOf({ line, last_line: last, removed, removed_from: removedFrom }) {

@@ -81,7 +81,7 @@ export class ReviewState {
       return true;
     } catch (error) {
       if (error instanceof Lost) throw error;
-      this.drafts.put(draft.id, { ...draft, queued: false, trouble: error.message });
+      this.edit(draft.id, { queued: false, trouble: error.message }); // unless another tab has handed it over
       return false;
     }
   }

@@ -16,25 +16,29 @@ export const sendComments = reporting(async (state) => {
 export const approve = reporting(async (state) => {
   const { tip } = await call("approve", state.ends);
   await state.sync();
-  notice([`Approved ${short(tip)}.`, ...leftOut(state)].join(" "));
+  notice([`Approved ${short(tip)}.`, ...leftOut(state, tip)].join(" "));
 });
 
-export function approveAndLand(state, row) {
+export const approveAndLand = reporting(async (state, row) => {
   const ends = state.ends;
-  return land(row, ends.tip, leftOut(state), () => call("approve", ends));
-}
+  await state.sync(); // without a broker, nothing tells the page of a new commit
+  await land(row, ends.tip, leftOut(state, ends.tip), () => call("approve", ends));
+});
 
-export function openRequest(state, row) {
-  if (state.standing.tip !== state.outline.tip) {
-    return notice("It has committed again. A request takes its whole branch, so read the new commit first.", true);
+export const openRequest = reporting(async (state, row) => {
+  const { tip } = state.ends;
+  await state.sync();
+  if (state.standing.tip !== tip) {
+    notice("It has committed again. A request takes its whole branch, so read the new commit first.", true);
+    return;
   }
-  return propose(row, state.outline.tip, leftOut(state));
-}
+  await propose(row, tip, leftOut(state, tip));
+});
 
-function leftOut(state) {
+function leftOut(state, tip) {
   const notes = [];
   const unsent = state.unsent.length + state.drafts.entries().size;
-  if (state.standing.tip !== state.outline.tip) notes.push("Its newer commits are left out.");
+  if (state.standing.tip !== tip) notes.push("Its newer commits are left out.");
   if (unsent) notes.push(`You have ${counted(unsent, "unsent comment")}.`);
   return notes;
 }

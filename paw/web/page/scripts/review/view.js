@@ -8,7 +8,6 @@ import { Lost } from "../server.js";
 import { notice } from "../shell/tray.js";
 import { keep, recall } from "../storage.js";
 import { emptyState } from "../widgets.js";
-import { sentence } from "../words.js";
 import { Comments } from "./comments.js";
 import { Cursor } from "./cursor.js";
 import { FileSection } from "./file.js";
@@ -40,6 +39,8 @@ class ReviewView {
     this.body = el("div.review-body");
     this.element = el("div.review", {}, this.heading, this.leftOut, this.body);
     this.keys = this.shortcuts();
+    this.followOtherTab = this.followOtherTab.bind(this);
+    addEventListener("storage", this.followOtherTab);
     noteRepository(row.repository);
     this.load();
   }
@@ -62,7 +63,21 @@ class ReviewView {
     }
   }
 
+  /** Show what another tab has done to this review's drafts or marks. */
+  followOtherTab({ key }) {
+    const { drafts, marks, outline } = this.state;
+    if (!outline || ![drafts.name, marks.name].includes(key)) return;
+    this.draw();
+    this.comments.showStoredText();
+    this.state.refreshSoon();
+  }
+
   close() {
+    removeEventListener("storage", this.followOtherTab);
+    this.closeDiffs();
+  }
+
+  closeDiffs() {
     for (const section of this.sections) section.diff.close();
   }
 
@@ -77,7 +92,7 @@ class ReviewView {
         notice(error.message, true);
       } else {
         this.awaitsServer = error instanceof Lost;
-        fill(this.body, nothingToRead(sentence(error.message)));
+        fill(this.body, nothingToRead(error.message));
       }
     }
   }
@@ -96,7 +111,7 @@ class ReviewView {
 
   layOut() {
     const { files, since_review: sinceReview } = this.state.outline;
-    this.close();
+    this.closeDiffs();
     this.sections = files.map((file) => this.sectionFor(file));
     this.tree = new Tree(files, (file) => this.show(this.sections[files.indexOf(file)]));
     this.cursor = new Cursor(this.sections, this.comment.bind(this), (section) => this.tree.mark(section.file));

@@ -4,7 +4,6 @@ import { el, redraw } from "../dom.js";
 import { icon } from "../icons.js";
 import { listen, live } from "../live.js";
 import { emptyState } from "../widgets.js";
-import { sentence } from "../words.js";
 
 export function connectionBanner() {
   const banner = el("div.connection", { role: "alert" });
@@ -19,7 +18,7 @@ export function connectionBanner() {
 /** Return a headline and the rest, or null while all is well. */
 function message() {
   if (live.connection === "up") {
-    return live.board?.trouble ? ["Not everything is shown.", sentence(live.board.trouble)] : null;
+    return live.board?.trouble ? ["Not everything is shown.", live.board.trouble] : null;
   }
   const asOf = live.heardAt ? `This is how things stood at ${live.heardAt.toLocaleTimeString()}. ` : "";
   const kept = `${asOf}What you have written is kept.`;

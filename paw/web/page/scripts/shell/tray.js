@@ -43,7 +43,7 @@ export async function runJob(name, body) {
   return new Promise((resolve) => {
     const card = newCard();
     awaited.set(job.id, { card, resolve, job });
-    draw(card, job);
+    drawJob(card, job);
     drawJobs();
   });
 }
@@ -52,7 +52,7 @@ function drawJobs() {
   for (const { card, resolve, job: begun } of awaited.values()) {
     const job = live.connection === "locked" ? outOfSight(begun) : live.board?.jobs.find(({ id }) => id === begun.id);
     if (!job) continue;
-    draw(card, job);
+    drawJob(card, job);
     if (job.state === "running") continue;
     awaited.delete(job.id);
     element.append(card); // even if it was closed while it ran
@@ -75,12 +75,16 @@ function newCard() {
   return card;
 }
 
+function drawJob(card, job) {
+  draw(card, { ...job, title: sentence(job.title) });
+}
+
 function draw(card, { state, title, text }) {
   const [heading, output] = card.children;
   card.dataset.state = state;
   redraw(heading, [state, title], () => [
     icon(SYMBOLS[state]),
-    el("p", {}, sentence(title)),
+    el("p", {}, title),
     iconButton("Close", "close", () => card.remove()),
   ]);
   following(output, () => redraw(output, text, () => text));
