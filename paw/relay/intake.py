@@ -121,7 +121,7 @@ class Intake:
 
         hosted = records.hosted(project).items()
         newest = [(uid, steps[-1].commit) for uid, steps in moves.items()]
-        newest += [(uid, shot.commit) for uid, shot in shots.items() if shot.commit]
+        newest += [(uid, commit) for uid, shot in shots.items() if shot.commit for commit in (shot.commit, shot.head)]
         checked = {uid: hosted.get(agent.id, Hosted()).tip or agent.start for uid, agent in agents.items()}
         _require_ordinary_paths(self._store, [(commit, checked[uid]) for uid, commit in newest])
 

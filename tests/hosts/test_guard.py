@@ -115,7 +115,8 @@ def test_a_path_that_leaves_the_worktree_is_refused(scene, name):
     tip = hub.git("rev-parse", "far")
     tree = hub.git("mktree", input=f"040000 tree {hub.git('rev-parse', 'HEAD^{tree}')}\t{name}\n")
     commit = hub.git("commit-tree", "-m", "Outside", "-p", tip, tree)
-    for fields in ({"moves": {scene.far: [Move(commit, "commit")]}}, {"shots": {scene.far: Shot(commit, tip)}}):
+    shots = [{"shots": {scene.far: shot}} for shot in (Shot(commit, tip), Shot(tip, commit, "far"))]
+    for fields in ({"moves": {scene.far: [Move(commit, "commit")]}}, *shots):
         with pytest.raises(PawError, match="no worktree can hold"):
             scene.host.report(**fields)
     assert hub.git("rev-parse", "far") == tip
