@@ -45,6 +45,7 @@ _IN_VIRTUALENV = {
     "CACHEDIR.TAG",
     ".gitignore",
     ".lock",
+    ".project",
 }
 _TAG_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"  # of the Cache Directory Tagging Specification
 
@@ -57,7 +58,7 @@ def is_cache(folder: Path) -> bool:
         return True
     try:
         if (folder / "pyvenv.cfg").is_file():
-            return set(os.listdir(folder)) <= _IN_VIRTUALENV  # it may have been made in a folder of other things
+            return _is_only_a_virtualenv(folder)
         return _is_tagged(folder)
     except OSError:
         return False
@@ -71,6 +72,14 @@ def repositories_in(cache: Path) -> list[Path]:
             found.append(Path(folder))
             subfolders.clear()
     return found
+
+
+def _is_only_a_virtualenv(folder: Path) -> bool:
+    """Say whether a virtualenv has its folder to itself. It may have been made in a folder of other things."""
+    others = set(os.listdir(folder)) - _IN_VIRTUALENV
+    if others == {"src"}:  # Pipenv makes it, for the sources of editable installs
+        return not os.listdir(folder / "src")
+    return not others
 
 
 def _is_tagged(folder: Path) -> bool:

@@ -43,6 +43,7 @@ _MANIFEST = re.compile(
         | [^/]*\.prisma | bunfig\.toml | binding\.gyp
         | pyproject\.toml | setup\.(py|cfg) | [^/]*(requirements|constraints)[^/]*\.(txt|in) | requirements/.*
         | (uv|poetry|pdm|pixi)\.(lock|toml) | Pipfile(\.lock)? | tox\.ini | noxfile\.py | environment\.ya?ml
+        | pylock\.([^/.]+\.)?toml
         | \.python-version | \.tool-versions | Gemfile(\.lock)? | [^/]*\.gemspec | composer\.(json|lock)
         | go\.(mod|sum) | mix\.(exs|lock) | Podfile(\.lock)? | pubspec\.(yaml|lock) | \.terraform\.lock\.hcl
     )$""",

@@ -449,3 +449,11 @@ def test_an_editable_tool_that_is_linked_onto_path_imports_the_commit_s_code(wor
     shop.gate("PYTHONPATH=tests check")
     assert shop.passes()
     assert not shop.passes({"src/shop.py": "price = 9\n"})
+
+
+@pytest.mark.slow
+def test_another_pylock_file_gets_its_own_install(shop):
+    install = "mkdir -p .venv; touch .venv/pyvenv.cfg; cat ./*lock.toml >>.venv/packages"
+    shop.gate("grep sums .venv/packages", hook(install))
+    assert shop.passes({"pylock.toml": "sums"})
+    assert not shop.passes({"pylock.toml": "other"})

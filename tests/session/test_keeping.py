@@ -12,7 +12,7 @@ from paw.checkpoints import checkpoints, retention, saved
 from paw.errors import PawError
 from paw.session import removal
 from paw.system import disk
-from paw.worktree import snapshot
+from paw.worktree import caches, snapshot
 from tests.world import wait_for
 
 YEAR = 365 * 86400
@@ -282,3 +282,12 @@ def test_hard_links_come_back_as_one_file(world):
     world.paw("undo", "a")
     for link, original in pairs.items():
         assert (tree / link).samefile(tree / original)
+
+
+def test_pipenvs_virtualenv_is_a_cache_unless_it_holds_sources(world):
+    virtualenv = world.repo / ".venv"
+    world.write({"pyvenv.cfg": "", ".project": ""}, virtualenv)
+    (virtualenv / "src").mkdir()
+    assert caches.is_cache(virtualenv)
+    world.write({"src/patched.py": ""}, virtualenv)
+    assert not caches.is_cache(virtualenv)
