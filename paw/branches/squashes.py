@@ -55,11 +55,23 @@ def held(project: Project, tip: str, base: str) -> Held:
         return Held()
     git = trees.as_stored(project.git)
     lacking = set(git("rev-list", tip, "--not", base, "--").split())
-    found = [one for commit, one in records if one.tip in lacking and git.is_ancestor(commit, base)]
+    found = [one for commit, one in records if one.tip in lacking and _has_reached(git, records, commit, base)]
     whole = [one.tip for one in found if one.is_whole]
     whole += _held_with_others(git, records, lacking, tip, base, whole)
     tips = [*(one.tip for one in found), *whole]
     return Held(list(dict.fromkeys(tips)), whole)
+
+
+def _has_reached(git: Git, records: Sequence[tuple[str, Squash]], commit: str, base: str) -> bool:
+    """Say whether `base` holds a squash: itself, or inside the later squash of a branch that it landed on."""
+    if git.is_ancestor(commit, base):
+        return True
+    for later, squash in reversed(records[-MAX_RECENT:]):
+        if later == commit:
+            break
+        if squash.is_whole and git.is_ancestor(commit, squash.tip) and _has_reached(git, records, later, base):
+            return True
+    return False
 
 
 def _held_with_others(
@@ -80,7 +92,7 @@ def _held_with_others(
     shared_commits = []
     for commit, other_tip in recent:
         shared = git.ask("merge-base", tip, other_tip)
-        if shared and shared in lacking and git.is_ancestor(commit, base):
+        if shared and shared in lacking and _has_reached(git, records, commit, base):
             shared_commits.append(shared)
     return shared_commits
 

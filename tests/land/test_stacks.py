@@ -1,11 +1,17 @@
 """Agents that are built on other agents' branches."""
 
+import os
+import random
+
 import pytest
 
-from paw.land import landings
+from paw.branches import history
+from paw.land import elsewhere, landings
 from paw.land.ahead import worker
 from paw.state.project import Project
 from tests.land.crew import NO_BAD, Crew
+
+SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:2").split(":")))
 
 
 @pytest.fixture
@@ -57,6 +63,19 @@ def test_no_branch_lands_again_that_one_squash_holds_among_others(world, crew):
     assert not landing.landed and not landing.failed
 
 
+def test_a_squash_inside_a_squash_does_not_come_back(world, crew):
+    low = crew.add("low")
+    high = add_on(crew, "high", low)
+    fork = crew.add("fork", start="high")
+    crew.project.tasks.update(fork.id, fork_of=high.id)
+    crew.land(high, squash=True)
+    crew.land(low, squash=True)
+    world.git("rm", "-q", "high.txt")
+    world.git("commit", "-qm", "Take that out again")
+    crew.land(fork, squash=True)
+    assert crew.files() == {"low.txt", "fork.txt"}
+
+
 def test_it_stays_on_a_branch_of_which_only_a_part_landed(world, crew):
     low = crew.add("low")
     first = crew.tip("low")
@@ -104,3 +123,96 @@ def test_unpushed_commits_are_not_published_through_a_stack(world, crew):
     add_on(crew, "high", crew.add("low"))
     assert [skip.reason for skip in crew.land(push=True).skipped] == ["local", "local"]
     assert crew.files("origin/main") == set()
+
+
+class Tangle:
+    """Agents that build on each other. Each commit adds a new file, so only work that lands twice can conflict."""
+
+    def __init__(self, world, crew, seed):
+        self.world, self.crew = world, crew
+        self.random = random.Random(seed)
+        self.squashes = seed % 4 > 0  # a commit that lands both ways conflicts with later edits, as in plain git
+        self.steps = []
+        self.written = []
+        self.edited = set()  # by the person, once it had landed
+
+    def step(self):
+        kinds = ["add", "stack", "fork", "commit", "commit", "merge", "sync", "land", "land", "squash_by_hand", "edit"]
+        agents = self.crew.project.agents.all()
+        kind = self.random.choice(kinds) if agents else "add"
+        agent = self.random.choice(agents) if agents else None
+        self.steps.append([kind, agent and agent.branch])
+        print(*self.steps[-1])
+        getattr(self, kind)(agent)
+
+    def add(self, _, **place):
+        branch = f"b{len(self.steps)}"
+        self.crew.add(branch, uid=branch, **place)
+        self.written.append(f"{branch}.txt")
+
+    def stack(self, agent):
+        self.add(None, start=agent.branch, base=agent.branch)
+
+    def fork(self, agent):
+        self.add(None, start=agent.branch, base=agent.base)
+        new = self.crew.project.agents.all()[-1]
+        self.crew.project.tasks.update(new.id, fork_of=agent.id)
+
+    def commit(self, agent):
+        self.written.append(f"c{len(self.steps)}.txt")
+        self.world.commit({self.written[-1]: "work\n"}, cwd=agent.path, message=self.written[-1])
+        self._finish(agent)
+
+    def merge(self, agent):
+        other = self.random.choice(self.crew.project.agents.all())
+        print("  from", other.branch)
+        self._take(agent, other.branch)
+
+    def sync(self, agent):
+        base = history.base_to_merge(self.crew.project, agent, self.crew.tip(agent.branch))
+        assert self._take(agent, base), self.steps
+
+    def land(self, agent):
+        landing = self.crew.land(agent, squash=self.squashes, no_gates=True)
+        print(" ", landing.landed, "onto", landing.target)
+        assert not landing.failed, landing.rejected
+
+    def squash_by_hand(self, agent):
+        if self.squashes and agent.base == "main" and not self.edited:
+            self.world.git("merge", "-q", "--squash", agent.branch)
+            self.world.git("commit", "-qm", "By hand", "--allow-empty")
+            elsewhere.notice(self.crew.project)  # as the broker does when a base moves
+
+    def edit(self, _):
+        self.edited = self.crew.files()
+        if self.edited:
+            self.world.commit(dict.fromkeys(self.edited, f"edit {self.random.random()}\n"))
+
+    def land_all(self):
+        """Land from the top of each stack down, so that everything reaches main."""
+        for agent in reversed(self.crew.project.agents.all()):
+            self.land(self.crew.project.fresh(agent))
+
+    def _take(self, agent, commit):
+        is_clean = not self.world.run("git", "merge", "--no-edit", commit, cwd=agent.path, code=None).returncode
+        if is_clean:
+            self._finish(agent)
+        else:
+            self.world.git("merge", "--abort", cwd=agent.path)
+        return is_clean
+
+    def _finish(self, agent):
+        self.crew.project.agents.update_work(agent.id, done_tip=self.crew.tip(agent.branch), landed=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+def test_tangled_work_lands_once_and_whole(world, crew, seed):
+    tangle = Tangle(world, crew, seed)
+    for _ in range(12):
+        tangle.step()
+    tangle.edit(None)
+    tangle.land_all()
+    assert crew.files() == set(tangle.written), tangle.steps
+    for name in tangle.edited:
+        assert world.git("show", f"main:{name}").startswith("edit"), tangle.steps
