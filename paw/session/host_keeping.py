@@ -9,8 +9,10 @@ from collections.abc import Collection
 from paw.branches import history
 from paw.checkpoints import retention
 from paw.state.project import Project
-from paw.system.git import INERT, NO_HOOKS, OWN_IDENTITY
+from paw.system import trees
+from paw.system.git import INERT, NO_HOOKS
 from paw.system.text import counted
+from paw.worktree import snapshot
 
 DISPLACED = "refs/paw/displaced"
 FOLLOWS_HUB = "git-paw: as on the hub"  # in the reflog of a base
@@ -30,7 +32,8 @@ def before_checkout(project: Project) -> None:
         return
     before_moving(project, "HEAD")
     if _edited(project):
-        _keep(project, project.git.with_env(OWN_IDENTITY)(*NO_HOOKS, "stash", "create"))
+        seen = snapshot.take(project.root)
+        _keep(project, trees.commit(project.git, seen.tree, [seen.head], "Edits in the main checkout"))
 
 
 def tips(project: Project) -> dict[str, str]:
@@ -64,5 +67,4 @@ def _edited(project: Project) -> list[str]:
 
 
 def _keep(project: Project, commit: str) -> None:
-    if commit:
-        project.git(*NO_HOOKS, "update-ref", f"{DISPLACED}/{commit[:12]}", commit)
+    project.git(*NO_HOOKS, "update-ref", f"{DISPLACED}/{commit[:12]}", commit)

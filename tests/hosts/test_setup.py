@@ -65,13 +65,13 @@ def test_what_an_agent_leaves_beside_its_branch_is_not_overwritten_or_deleted(wo
         box.commit({f"{branch}.txt": f"only on {branch}\n"}, far)
     world.paw("diff", "far")
     box.git("switch", "far", cwd=far)
-    box.write({"README.md": "only in the main checkout\n"}, clone)
+    box.write({"README.md": "only in the main checkout\n", "new.txt": "only untracked\n"}, clone)
     world.commit({"new.txt": "new\n"})
     box.add("reused")
     said = world.paw("host", "remove", "box", "--force").stderr
     assert f"{clone} stays" in said and "experiment" in said
     kept = box.git("log", "--all", "-m", "-p", cwd=clone)
-    for place in ("on experiment", "on reused", "on main", "in the main checkout"):
+    for place in ("on experiment", "on reused", "on main", "in the main checkout", "untracked"):
         assert f"only {place}" in kept
 
 
