@@ -5,10 +5,11 @@ rebased or reset it. A plain merge would bring both kinds back.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from paw.branches import committer, skipped_hooks, squashes, unsigned
+from paw.branches.remotes import Branches
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
@@ -53,9 +54,9 @@ class Move(NamedTuple):
 
 
 class _Past(NamedTuple):
-    """Where an agent's base has been."""
+    """Where an agent's base has been, on its local or its remote side."""
 
-    base: str  # its ref
+    present: Sequence[str]  # as arguments for `git rev-list`, which leave out what still counts as the base's
     former_tips: Collection[str]
     gone: Set[str]  # the commits that it once had and now lacks
 
@@ -73,16 +74,25 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
     git = trees.as_stored(project.git)
     graphs = parallel_map(lambda tip: _graph(git, tip, head), [tip for _, tip in tips])
     bases = _Bases(project)
+    everyone = project.agents.all()
     pasts = {}  # by the place of each agent that has commits
     for place, (agent, _) in enumerate(tips):
         graph, _ = graphs[place]
         if graph:
-            pasts[place] = bases.past_of(agent)
+            pasts[place] = bases.pasts_of(agent)
 
     def read_one(place: int) -> History:
         if place not in pasts:
             return History()
-        return _sorted(project, *tips[place], head, *graphs[place], pasts[place])
+        agent, tip = tips[place]
+        graph, boundary = graphs[place]
+        dropped = _dropped(project, agent, tip, graph, pasts[place])
+        for lower in stack_below(agent, everyone):
+            shared = git.ask("merge-base", tip, f"refs/heads/{lower.branch}")
+            if shared and shared in graph:
+                lower_graph, _ = _graph(git, shared, head)
+                dropped |= _dropped(project, lower, shared, lower_graph, bases.pasts_of(lower))
+        return _sorted(project, tip, head, graph, boundary, dropped)
 
     return parallel_map(read_one, range(len(tips)))
 
@@ -97,24 +107,33 @@ class _Bases:
         self._reflog = cache(partial(reflog, self._git))
         self._gone = cache(self._find_gone)
 
-    def past_of(self, agent: Agent) -> _Past:
+    def pasts_of(self, agent: Agent) -> list[_Past]:
+        """Return the past of the base, and that of its other side, which may have been the agent's base before."""
         key = (agent.base, agent.start)
         if key not in self._refs:
             self._refs[key] = self._project.base_ref(agent)
         base = self._refs[key]
-        former_tips = frozenset(_former_tips(self._project, agent, self._reflog(base)))
-        return _Past(base, former_tips, self._gone(base, former_tips))
+        pasts = [self._past(_former_tips(self._project, agent, self._reflog(base)), base)]
+        for side in self._branches.both_sides(agent.base)[1:]:
+            ref = f"refs/heads/{side}" if self._branches.local_tip(side) else f"refs/remotes/{side}"
+            pasts.append(self._past(_tips_in_lifetime(agent, self._reflog(ref)), base, ref))
+        return pasts
 
-    def _find_gone(self, base: str, former_tips: frozenset[str]) -> frozenset[str]:
+    @cached_property
+    def _branches(self) -> Branches:
+        return Branches(self._project)
+
+    def _past(self, former_tips: Set[str], *refs: str) -> _Past:
+        present = tuple(f"^{ref}" for ref in refs)
+        return _Past(present, former_tips, self._gone(present, frozenset(former_tips)))
+
+    def _find_gone(self, present: tuple[str, ...], former_tips: frozenset[str]) -> frozenset[str]:
         # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
-        return frozenset(_origins(self._git, former_tips, "--first-parent", f"^{base}"))
+        return frozenset(_origins(self._git, former_tips, "--first-parent", *present))
 
 
-def _sorted(
-    project: Project, agent: Agent, tip: str, head: str, graph: _Graph, boundary: _Graph, past: _Past
-) -> History:
+def _sorted(project: Project, tip: str, head: str, graph: _Graph, boundary: _Graph, dropped: set[str]) -> History:
     """Sort the commits of one branch's graph into the agent's own and the others."""
-    dropped = _dropped(project, agent, tip, graph, past)
     squashed = squashes.held(project, tip, head)
     if dropped:  # a branch that was this one's base may have been squashed into the target
         dropped -= _reachable(graph, squashed.whole)
@@ -186,13 +205,20 @@ def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
     return committer.commit_tree(git, f"{base}^{{tree}}", [base, *since], message)
 
 
+def stack_below(agent: Agent, everyone: Iterable[Agent]) -> list[Agent]:
+    """List the agent whose branch is this one's base, then the one whose branch is that one's, and so on."""
+    others = {one.branch: one for one in everyone}
+    below = []
+    while agent.base in others:
+        agent = others.pop(agent.base)
+        below.append(agent)
+    return below
+
+
 def trunk(agent: Agent, everyone: Iterable[Agent]) -> str:
     """Return the base of the lowest branch of the agent's stack."""
-    others = {one.branch: one for one in everyone}
-    base = agent.base
-    while base in others:
-        base = others.pop(base).base
-    return base
+    stack = [agent, *stack_below(agent, everyone)]
+    return stack[-1].base
 
 
 def made_by(project: Project, agent: Agent) -> set[str]:
@@ -235,10 +261,18 @@ def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
     return graph, boundary
 
 
-def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Past) -> set[str]:
+def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Sequence[_Past]) -> set[str]:
     """Find the commits that the branch took from its base, and that the base no longer has."""
+    dropped = set()
+    for past in pasts:
+        dropped |= _dropped_by(project, agent, tip, graph, past)
+    return dropped
+
+
+def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Past) -> set[str]:
+    """Do as `_dropped` does for one side of the base."""
     git = trees.as_stored(project.git)
-    base, former_tips, gone = past
+    present, former_tips, gone = past
     if not gone:
         return set()
 
@@ -251,9 +285,9 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Pas
 
     if any(map(_is_rebase, moves)):
         # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
-        inherited = set(_origins(git, [agent.start], "--first-parent", f"^{base}")) - gone
+        inherited = set(_origins(git, [agent.start], "--first-parent", *present)) - gone
         own_origins = set(_origins(git, own | inherited, "--no-walk").values())
-        former_origins = set(_origins(git, former_tips, f"^{base}").values())
+        former_origins = set(_origins(git, former_tips, *present).values())
         own |= _with_origins(graph, own_origins)
         stops |= _with_origins(graph, former_origins)
         stops -= own
@@ -307,6 +341,11 @@ def _former_tips(project: Project, agent: Agent, moves: Sequence[Move]) -> set[s
 
     # A branch that the person made may hold commits that they moved off the base on purpose.
     # So only what the base still had when the agent took the branch over counts.
+    return _tips_in_lifetime(agent, moves)
+
+
+def _tips_in_lifetime(agent: Agent, moves: Sequence[Move]) -> set[str]:
+    """List the commits at which a ref has stood since the agent was added. `moves` is its reflog."""
     later = [move.commit for move in moves if move.at > agent.created_at]
     earlier = [move.commit for move in moves if move.at <= agent.created_at]
     return {*later, *earlier[:1]}

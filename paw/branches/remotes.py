@@ -112,7 +112,12 @@ class Branches:
         return [name for name in dict.fromkeys(names) if name]
 
     def freshest(self, base: str) -> str:
-        """Return the remote branch in place of a local base that has fallen behind it and has nothing of its own."""
+        """Return the remote branch in place of a local base that has fallen behind it and has nothing of its own.
+
+        An agent's branch stays, since its name is what ties a stack together. `sync` brings that up to date.
+        """
+        if any(agent.branch == base for agent in self._project.agents.all()):
+            return base
         remote = self.remote_of(base)
         local_tip = self.tip(base)
         if not remote or not local_tip or self.tip(remote.short) == local_tip:

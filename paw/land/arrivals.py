@@ -44,7 +44,7 @@ def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str)
     former_bases = {}
     for agent in others:
         has_waited = not awaited.isdisjoint(agent.after)
-        lands_here = bool(branches.local_tip(target)) and agent.id not in proposed
+        lands_here = branches.local_of(agent.base) == target and agent.id not in proposed
         if agent.base in lacking and (has_waited or lands_here):
             project.agents.update(agent.id, base=target)
             former_bases[agent.uid] = agent.base

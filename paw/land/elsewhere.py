@@ -49,7 +49,7 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     looks = project.table(tables.MERGE_LOOKS, Look)
     everyone = project.agents.all()
     found: list[Arrival] = []
-    for agent in _with_rivals(project, agents):
+    for agent in _concerned(project, agents):
         tip = branches.tip(agent.branch)
         if agent.work.landed or agent.phase not in ("ready", "stopped") or not tip:
             continue
@@ -70,14 +70,16 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     return found
 
 
-def _with_rivals(project: Project, agents: Sequence[Agent] | None) -> list[Agent]:
-    """List these agents, or all, and their rivals, one of which may be merged already. Chosen attempts come first."""
+def _concerned(project: Project, agents: Sequence[Agent] | None) -> list[Agent]:
+    """List these agents, or all, with their rivals and those that they are built on. Chosen attempts come first."""
     everyone = project.agents.all()
     wanted = everyone
     if agents is not None:
         ids = {agent.id for agent in agents}
+        for agent in agents:
+            ids.update(lower.id for lower in history.stack_below(agent, everyone))
         names = {agent.group for agent in agents if agent.group}
-        wanted = [*agents, *(other for other in everyone if other.group in names and other.id not in ids)]
+        wanted = [other for other in everyone if other.id in ids or other.group in names]
     return sorted(wanted, key=lambda agent: groups.is_unpicked(project, agent))
 
 

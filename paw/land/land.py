@@ -80,8 +80,8 @@ def land(project: Project, agents: Sequence[Agent] | None, options: Options, pro
     if options.push:
         _fetch(project, options, progress)
     if options.dry_run:
-        elsewhere.find(project, agents)
-        return _attempt(project, agents, options, runner)
+        merged = elsewhere.find(project, agents)
+        return _attempt(project, agents, options, runner, merged)
 
     with gate_worktree.turn(project, "land", progress), runner.going_first():
         for _ in range(ATTEMPTS):
@@ -104,9 +104,20 @@ def _fetch(project: Project, options: Options, progress: Progress) -> None:
         progress(failure.text)
 
 
-def _attempt(project: Project, agents: Sequence[Agent] | None, options: Options, runner: gates.Runner) -> Landing:
-    """Land on the target as it stands now. Raise `Moved` if someone else moves it first."""
+def _attempt(
+    project: Project,
+    agents: Sequence[Agent] | None,
+    options: Options,
+    runner: gates.Runner,
+    merged: Sequence[elsewhere.Arrival] = (),
+) -> Landing:
+    """Land on the target as it stands now. Raise `Moved` if someone else moves it first.
+
+    `merged` is the work that a dry run has found merged, and has not recorded.
+    """
     tips, skipped, warnings = candidates.choose(project, agents, options.only_done, options.tips)
+    new_bases = {arrival.agent.branch: arrival.base for arrival in merged}
+    tips = [(agent._replace(base=new_bases.get(agent.base, agent.base)), tip) for agent, tip in tips]
     tips, carried = candidates.set_apart_carried(project, tips)
     skipped += carried
     name = candidates.target_of(project, tips, options.into, options.push)

@@ -39,13 +39,18 @@ class RemoteTarget:
             unpushed = None
             if local and self._branches.remote_of(local) == self._branch:
                 unpushed = candidates.unpushed_base_commits(self._project, tip, f"refs/heads/{local}", self._branch)
-            if unpushed:
+            if unpushed and not self._has_dropped(agent, tip, f"refs/heads/{local}"):
                 held.append(
                     Skipped(agent.branch, f"it holds {unpushed}; push {local} first", held=True, reason="local")
                 )
             else:
                 admitted.append((agent, tip))
         return admitted, held
+
+    def _has_dropped(self, agent: Agent, tip: str, local: str) -> bool:
+        """Say whether what a branch shares with the local base was dropped on the remote, and so will not land."""
+        shared = self._project.git.ask("merge-base", tip, local)
+        return shared in history.read(self._project, agent, tip, self.head).dropped
 
     def in_the_way(self, changes: Sequence[trees.Change], exempt: Collection[str] = ()) -> list[str]:
         return []

@@ -24,7 +24,7 @@ def retarget(project: Project) -> list[str]:
         except PawError as error:
             warnings.append(f"the request of {agent.branch} still asks to be merged into {record.base}: {error}")
             continue
-        if not forge:
+        if not forge and not agent.work.landed:
             warnings.append(
                 f"{record.base} has landed; see that the request of {agent.branch} is aimed at {record.trunk}"
             )

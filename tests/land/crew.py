@@ -32,7 +32,7 @@ class Crew:
     def add(self, branch, files=None, start="main", after=(), **fields):
         """An agent that has committed these files, by default one of its own, and said that it is done."""
         path, first = self.world.base / agent_id(branch), self.world.git("rev-parse", start)
-        self.world.git("worktree", "add", "-qb", branch, path, start)
+        self.world.git("worktree", "add", "--no-track", "-qb", branch, path, start)
         if files != {}:
             self.world.commit(files or {f"{branch}.txt": "work\n"}, cwd=path, message=f"Work of {branch}")
         if files != {}:

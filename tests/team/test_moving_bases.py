@@ -1,0 +1,97 @@
+"""Stacks and rewritten bases, where a base has a local and a remote side."""
+
+import pytest
+
+from paw.land import landings
+from paw.team import sync
+
+
+def add_stack(team):
+    return team.add("low", uid="low"), team.add("high", base="low", uid="high")
+
+
+def force_push_without_last_commit(remote):
+    remote.git("reset", "--hard", "HEAD^")
+    remote.git("push", "--force", "origin", "main")
+
+
+def ever_added(world, revision):
+    return world.git("log", "--format=", "--name-only", revision).split()
+
+
+@pytest.mark.slow
+def test_a_named_upper_does_not_land_on_a_lower_that_was_merged_meanwhile(team):
+    _, high = add_stack(team)
+    team.pr()
+    team.remote.merge("low")
+    for dry_run in (True, False):
+        landing = team.land(high, push=True, dry_run=dry_run)
+        assert (landing.target, landing.landed) == ("origin/main", ["high"])
+    assert team.remote.files() == {"low.txt", "high.txt"}
+
+
+@pytest.mark.slow
+def test_a_stack_stays_one_when_a_teammate_adds_to_the_lower(team, project):
+    _, high = add_stack(team)
+    team.pr()
+    team.remote.push({"review.txt": "mended\n"}, "low")
+    sync.sync(project, [high], dry_run=False)
+    team.remote.merge("low")
+    team.sync()
+    assert [request.base for request in team.pr(high).pull_requests] == ["main"]
+
+
+def test_nobody_is_asked_to_retarget_a_request_that_is_merged_too(team):
+    add_stack(team)
+    team.pr()
+    team.remote.merge("high")
+    synced = team.sync()
+    assert (synced.landed, synced.warnings) == (["low", "high"], [])
+
+
+def test_a_landing_on_a_branch_that_merely_tracks_the_base_changes_no_other_base(team, world):
+    one, other = team.add("one"), team.add("other")
+    world.git("branch", "--track", "mine", "origin/main")
+    team.land(one, into="mine")
+    assert team.now(other).base == "origin/main"
+
+
+def test_what_the_remote_dropped_stays_out_after_a_local_landing(team, world):
+    one, other = team.add("one"), team.add("other")
+    team.remote.push({"secret": "key\n"})
+    team.sync()
+    force_push_without_last_commit(team.remote)
+    world.git("fetch", "-q")
+    team.land(one)
+    team.land(other)
+    assert sorted(ever_added(world, "main")) == ["README.md", "one.txt", "other.txt"]
+
+
+def test_a_local_landing_that_was_taken_back_is_not_pushed_inside_another_branch(team, project):
+    one, other = team.add("one", uid="one"), team.add("other", uid="other")
+    team.land(one)
+    team.sync()
+    landings.undo(project)
+    assert team.land(other, push=True).landed == ["other"]
+    assert team.remote.files() == {"other.txt"}
+
+
+def test_what_the_remote_dropped_is_not_taken_for_the_persons_unpushed_work(team, world):
+    team.remote.push({"secret": "key\n"})
+    world.git("pull", "-q", "origin", "main")
+    team.add("one")
+    force_push_without_last_commit(team.remote)
+    assert team.land(push=True).landed == ["one"]
+    assert "secret" not in ever_added(world, "origin/main")
+
+
+@pytest.mark.parametrize("push", [False, True])
+def test_what_the_base_dropped_does_not_come_back_through_a_stack(team, world, push):
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    add_stack(team)
+    force_push_without_last_commit(team.remote)
+    world.git("fetch", "-q")
+    landing = team.land(push=push)
+    assert landing.landed == ["low", "high"]
+    assert sorted(ever_added(world, landing.target)) == ["README.md", "high.txt", "low.txt"]
