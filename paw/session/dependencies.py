@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Sequence
 
 from paw.errors import PawError
+from paw.session import queue
 from paw.state import groups, names
 from paw.state.model import Agent, Task
 from paw.state.project import Project
@@ -27,10 +28,18 @@ def resolved(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]
             if name in present_groups:
                 if name not in landed_groups:
                     after.append(name)
+                    continue
+                winners = [one for one in everyone if one.group == name and one.work.landed]
+                after += queue.carriers(project, winners, agent)
                 continue
             if not awaited:
                 raise PawError(f"'{agent.branch}' waits for '{name}', which is not an agent of this session")
-            if not awaited.work.landed:
+            if groups.has_lost(project, awaited):
+                winner = groups.chosen(project, awaited.group)
+                raise PawError(f"'{agent.branch}' would wait for ever: {awaited.branch} has lost to {winner}")
+            if awaited.work.landed:
+                after += queue.carriers(project, [awaited], agent)
+            else:
                 after.append(awaited.id)
         agents.append(agent._replace(after=after))
     _refuse_cycles(agents)

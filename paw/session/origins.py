@@ -1,12 +1,13 @@
 """Decides where a new agent's branch comes from: its base, and the commit at which it starts."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from paw.branches.remotes import Branches
 from paw.errors import PawError
-from paw.state import tables
+from paw.state import groups, tables
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 from paw.system.git import ListedWorktree
@@ -57,6 +58,9 @@ class Origins:
             if tip:
                 raise PawError(f"the branch '{branch}' exists already; fork to a new name")
             return Origin(source.base, self._git.tip(source.branch) or source.start)
+        attempt = None if tip or task.base else self._attempt_served(task)
+        if attempt:
+            return self._named_base(attempt.branch)
         asked = task.base or self._project.config.base
         if not tip and asked and not task.base:
             return self._fetched(self._with_landed_work(self._named_base(asked)))
@@ -69,6 +73,16 @@ class Origins:
             return Origin(self._named_base(asked).base, tip)
         return Origin(self._default_branch, tip)
 
+    def _attempt_served(self, task: Task) -> Agent | None:
+        """Return the attempt that hands out this task, itself or through a child. The work must land only with it."""
+        parent = self._project.agents.get(task.parent) if task.parent else None
+        if not parent:
+            return None
+        for agent in self._project.agents.all():
+            if agent.group and agent.branch in (parent.branch, parent.base):
+                return None if agent.work.landed or agent.host else agent  # nothing lands in a host's worktree
+        return None
+
     def _named_base(self, given: str) -> Origin:
         """Resolve the base that a task names. Only a branch is kept by its name."""
         name = given.removeprefix("refs/heads/")
@@ -79,6 +93,12 @@ class Origins:
             return Origin(name, known)
         commit = self._git.commit_of(name)
         if not commit:
+            attempts = [agent.branch for agent in groups.attempts(self._project, name)]
+            if attempts:
+                raise PawError(
+                    f"the base '{given}' is a group of attempts; name one of {', '.join(attempts)}, "
+                    f"or start from the one that lands with --after {shlex.quote(name)}"
+                )
             hint = "; if it is new on a remote, run `git fetch` first" if "/" in name else ""
             raise PawError(f"the base '{given}' is not a branch or commit of this repository{hint}")
         if name in self._branches:

@@ -71,8 +71,26 @@ def mark_landed(project: Project, landed: Sequence[Agent]) -> None:
             if agent.id in ids:
                 project.agents.update_work(agent.id, landed=True)
             if arrived.intersection(agent.after):
-                still_awaited = [other for other in agent.after if other not in arrived]
-                project.agents.update(agent.id, after=still_awaited)
+                awaited = [one for one in landed if one.awaited_as.intersection(agent.after)]
+                words = dict.fromkeys([*agent.after, *carriers(project, awaited, agent)])
+                project.agents.update(agent.id, after=[word for word in words if word not in arrived])
+
+
+def carriers(project: Project, landed: Sequence[Agent], waiter: Agent) -> list[str]:
+    """Return the ids of the agents that must land too, since this work has got only as far as their branches."""
+    from paw.branches import merged
+
+    by_branch = {agent.branch: agent for agent in project.agents.all() if agent.phase != "queued"}
+    found = []
+    for agent in landed:
+        lower = by_branch.get(agent.base)
+        if not lower or lower.branch == waiter.base:
+            continue
+        tip = project.git.tip(agent.branch)
+        head = project.git.commit_of(project.base_ref(waiter))
+        if tip and head and not merged.merged(project.git, tip, head):
+            found.append(lower.id)
+    return found
 
 
 def finished(agent: Agent) -> bool:

@@ -82,6 +82,15 @@ def has_lost(project: Project, agent: Agent) -> bool:
     return group.landed and group.picked != agent.branch
 
 
+def chosen_over(project: Project, branch: str) -> str | None:
+    """Return the attempt that was chosen in place of the one on this branch, which may have been removed since."""
+    for name, group in table(project).items().items():
+        if branch in group.branches and group.picked:
+            winner = chosen(project, name)
+            return None if winner == branch else winner
+    return None
+
+
 def rival_ids(project: Project, member: str) -> frozenset[str]:
     """Return the ids of a member's rivals, with those that have been removed."""
     agent = project.agents.get(member)

@@ -109,7 +109,8 @@ def _line(project: Project, wave: Wave, standing: Standing, usage: Usage | None)
     head = project.git.commit_of(project.base_ref(agent)) or standing.head
     standing = standing._replace(tip=tip, head=head)
     merged = wave.is_merged(standing) and (tip != agent.start or standing.phase == "merged")
-    if standing.phase == "lost":  # it may have made the very same change as the one that landed
+    # It may have made the very same change as the rival that landed, or be merged only into an attempt that lost.
+    if standing.phase in ("lost", "failed"):
         merged = False
     return Line(
         branch=agent.branch,
@@ -132,6 +133,8 @@ def _merge_state(project: Project, standing: Standing, merged: bool) -> str:
     if merged:
         return f"merged into {agent.base}"
     lacking = merge.work_of(project, agent, standing.tip, standing.head).commits
+    if not lacking and standing.phase == "failed":
+        return f"only in {agent.base}"
     return f"{counted(len(lacking), 'commit')} not in {agent.base}"
 
 

@@ -150,6 +150,9 @@ class Wave:
         tip = standing.tip
         done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing and not self.proposing))
         correction = self.corrections.of(agent.id)
+        winner = groups.chosen_over(self.project, agent.base) if done or agent.work.landed else None
+        if winner:  # in its base, the work would get no further
+            return "failed", f"it is built on {agent.base}, and {winner} was picked instead"
         if done and groups.is_unpicked(self.project, agent):
             return self._judge_attempt(one, standing, correction)
         if (done or agent.work.landed) and self.is_merged(standing):

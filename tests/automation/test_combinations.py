@@ -1,0 +1,70 @@
+"""Where stacks, attempts, children and `--after` meet. The tests play the agents, through broker.sh."""
+
+from pathlib import Path
+
+import pytest
+
+from paw.automation.unattended import summary
+from tests.automation.test_auto_pick import start
+from tests.automation.test_drive import GATE, broker, driving, finish, impatient, items  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+
+def worktree(world, branch):
+    return Path(world.agents()[branch]["worktree_path"])
+
+
+def test_after_waits_until_stacked_work_has_reached_the_base(world):
+    world.configure(GATE)
+    [low] = world.start("low")
+    world.commit({"low": "x\n"}, cwd=low)
+    world.paw("add", "up", "--base", "low")
+    world.paw("add", "early", "--after", "up")
+    world.paw("add", "beside", "--after", "up", "--base", "low")
+    finish(world, worktree(world, "up"), {"up": "x\n"})
+    world.paw("land")
+    world.paw("add", "late", "--after", "up")
+    assert [world.agents()[branch]["state"] for branch in ("early", "late")] == ["queued", "queued"]
+    world.launches(worktree(world, "beside"))
+
+    broker(world, low, "done")
+    world.paw("land")
+    for branch in ("early", "late", "beside"):
+        world.launches(worktree(world, branch))
+        assert (worktree(world, branch) / "up").exists()
+
+
+@pytest.mark.parametrize("lands_first", [False, True])
+def test_a_wave_does_not_succeed_with_work_on_an_attempt_that_lost(world, project, lands_first):
+    long, short = start(world, 2)
+    world.commit({"answer": "a\nb\n"}, cwd=long)
+    world.paw("add", "up", "--base", "x-1")
+    finish(world, worktree(world, "up"), {"up": "x\n"})
+    if lands_first:
+        world.paw("land", "up")
+    broker(world, long, "done")
+    finish(world, short, {"answer": "a\n"})
+    with driving(project) as ending:
+        report = summary.conclude(project, "paw-shop", ending.result(60))
+    assert report.outcome == "escalated-for-review" and "1 of 2 merged" in report.headline
+    assert any("built on x-1, and x-2 was picked" in item for item in items(project))
+
+
+def test_only_the_child_of_the_winning_attempt_lands(world, project):
+    long, short = start(world, 2)
+    for tree, child, answer in ((long, "loser", "a\nb\n"), (short, "winner", "a\n")):
+        world.paw("add", child, cwd=tree, env=world.launches(tree)[0]["env"])
+        finish(world, worktree(world, child), {child: "x\n"})
+        finish(world, tree, {"answer": answer})
+    with driving(project) as ending:
+        ending.result(60)
+    assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer", "winner"]
+
+
+def test_a_group_is_no_base_and_an_attempt_that_lost_is_not_waited_for(world):
+    _, second = start(world, 2)
+    assert "name one of x-1, x-2" in world.paw("add", "docs", "--base", "x", code=1).stderr
+    finish(world, second, {"answer": "a\n"})
+    world.paw("land", "x-2")
+    assert "x-1 has lost to x-2" in world.paw("add", "docs", "--after", "x-1", code=1).stderr
