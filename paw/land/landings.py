@@ -16,6 +16,7 @@ from paw.land.merge import Step
 from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target
 from paw.progress import Progress, quietly
+from paw.session import dependencies
 from paw.state import groups, tables
 from paw.state.database import Table
 from paw.state.model import Agent
@@ -268,6 +269,7 @@ def _finish_undo(project: Project, record: Record) -> None:
         for agent in agents:  # without `done_tip`, no drive loop lands it again at once
             project.agents.update_work(agent.id, landed=False, done_tip=None)
         groups.reopen(project, record.branches)
+        dependencies.wait_again(project, agents)
         _records(project).delete(record.new)
 
 

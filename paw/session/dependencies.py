@@ -46,6 +46,21 @@ def resolved(project: Project, entries: list[tuple[Agent, Task]]) -> list[Agent]
     return agents
 
 
+def wait_again(project: Project, taken_back: Sequence[Agent]) -> None:
+    """Have the queued agents wait once more for those whose landing has been taken back."""
+    for waiter in project.agents.all():
+        task = project.tasks.get(waiter.id)
+        if waiter.phase != "queued" or not task:
+            continue
+        after = list(waiter.after)
+        for agent in taken_back:
+            if agent.group in task.after or agent.spec_id in task.after:
+                after.append(agent.group or agent.id)
+            elif any(names.find([agent], name) for name in task.after):
+                after.append(agent.id)
+        project.agents.update(waiter.id, after=list(dict.fromkeys(after)))
+
+
 def _refuse_cycles(agents: Sequence[Agent]) -> None:
     waits = {agent.id: list(agent.after) for agent in agents}
     for agent in agents:

@@ -68,3 +68,29 @@ def test_a_group_is_no_base_and_an_attempt_that_lost_is_not_waited_for(world):
     finish(world, second, {"answer": "a\n"})
     world.paw("land", "x-2")
     assert "x-1 has lost to x-2" in world.paw("add", "docs", "--after", "x-1", code=1).stderr
+
+
+def test_after_waits_again_for_a_landing_that_was_taken_back(world):
+    world.configure(GATE)
+    first, second = world.start("a", "b")
+    world.paw("add", "docs", "--after", "a,b")
+    finish(world, first, {"a": "x\n"})
+    world.paw("land")
+    world.paw("undo", "--land")
+    finish(world, second, {"b": "x\n"})
+    world.paw("land", "b")
+    assert world.agents()["docs"]["state"] == "queued"
+    world.paw("land", "a")
+    assert (worktree(world, "docs") / "a").exists()
+
+
+def test_work_merged_by_hand_counts_as_landed_after_its_agent_is_removed(world):
+    world.configure(GATE, broker=False)
+    world.paw("start", "--branches", "x", "--attempts", "2")
+    world.paw("add", "docs", "--after", "x")
+    for branch in ("x-1", "x-2"):
+        world.commit({branch: "x\n"}, cwd=worktree(world, branch))
+    world.git("merge", "x-1")
+    world.paw("remove", "x-1")
+    assert "its rival x-1 has landed" in world.paw("land", "x-2", code=1).stdout
+    assert world.agents()["docs"]["state"] != "queued"
