@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from paw.branches import committer, skipped_hooks, squashes, unsigned
 from paw.branches.remotes import Branches
+from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
@@ -61,6 +62,12 @@ class _Past(NamedTuple):
     gone: Set[str]  # the commits that it once had and now lacks
 
 
+class _Dropped(NamedTuple):
+    """The commits that an agent's branch took from a former base, which then dropped them."""
+
+    commits: Sequence[str]
+
+
 _Graph = Mapping[str, _Commit]
 
 
@@ -97,6 +104,14 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
     return parallel_map(read_one, range(len(tips)))
 
 
+def remember_dropped(project: Project, agent: Agent, head: str) -> None:
+    """Note what the agent's base has dropped, before it gets a new one at `head`, whose past does not tell of that."""
+    tip = project.git.tip(agent.branch)
+    dropped = read(project, agent, tip, head).dropped if tip else ()
+    if dropped:
+        project.table(tables.DROPPED, _Dropped).put(agent.id, _Dropped(sorted(dropped)))
+
+
 class _Bases:
     """Reads the past of agents' bases, and remembers git's answers."""
 
@@ -108,7 +123,7 @@ class _Bases:
         self._gone = cache(self._find_gone)
 
     def pasts_of(self, agent: Agent) -> list[_Past]:
-        """Return the past of the base, and that of its other side, which may have been the agent's base before."""
+        """Return the past of the base, and of those that the agent may have had before, such as its other side."""
         key = (agent.base, agent.start)
         if key not in self._refs:
             self._refs[key] = self._project.base_ref(agent)
@@ -117,6 +132,9 @@ class _Bases:
         for side in self._branches.both_sides(agent.base)[1:]:
             ref = f"refs/heads/{side}" if self._branches.local_tip(side) else f"refs/remotes/{side}"
             pasts.append(self._past(_tips_in_lifetime(agent, self._reflog(ref)), base, ref))
+        earlier = self._project.table(tables.DROPPED, _Dropped).get(agent.id)
+        if earlier:
+            pasts.append(_Past([f"^{base}"], earlier.commits, set(earlier.commits)))
         return pasts
 
     @cached_property
@@ -270,7 +288,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Seq
 
 
 def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Past) -> set[str]:
-    """Do as `_dropped` does for one side of the base."""
+    """Do as `_dropped` does for one past."""
     git = trees.as_stored(project.git)
     present, former_tips, gone = past
     if not gone:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import proposals
+from paw.branches import history, proposals
 from paw.branches.remotes import Branches
 from paw.mail import post
 from paw.session import queue
@@ -49,6 +49,13 @@ def _follow(project: Project, landed: Sequence[Agent], target: str, commit: str)
             project.agents.update(agent.id, base=target)
             former_bases[agent.uid] = agent.base
     return former_bases
+
+
+def prepare_unstacking(project: Project, branches: Sequence[str], commit: str) -> None:
+    """Note what these branches, which `commit` holds, have dropped. It runs git, so it goes before a transaction."""
+    for agent in project.agents.all():
+        if agent.base in branches:
+            history.remember_dropped(project, agent, commit)
 
 
 def unstack(project: Project, branch: str, target: str) -> dict[str, str]:

@@ -32,6 +32,7 @@ def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agen
     """Count as landed the agents whose work has been merged, and return them. The caller holds the landing lock."""
     found = find(project, agents)
     for agent, base, commit in found:
+        arrivals.prepare_unstacking(project, [agent.branch], commit)
         with project.db.transaction():
             arrivals.record(project, [agent], base, commit)
             rejections.withdraw(project, agent.id)

@@ -207,6 +207,7 @@ def _finish(project: Project, record: Record) -> None:
     tips = project.git.refs("refs/heads")
     if project.governed:
         _record_merges(project, record, agents)
+    arrivals.prepare_unstacking(project, record.branches, record.new)
 
     with project.db.transaction():
         former_bases = arrivals.record(project, list(agents.values()), record.target, record.new)

@@ -191,7 +191,9 @@ class _Round:
             return _held(agent.branch, "a request needs a branch of its own; `git paw land --push` pushes to a base")
 
         base = branches.freshest(base)
-        head = str(branches.tip(base))
+        head = branches.tip(base)
+        if not head:
+            return _held(agent.branch, f"its base {base} is gone; to bring it back: git branch {base} {trunk.short}")
         if stacks.trunk(agent) != agent.base:  # as if it had started from the trunk, and done the whole stack
             agent = agent._replace(start=project.git.ask("merge-base", agent.start, head) or agent.start)
         work = merge.work_of(project, agent._replace(base=base), tip, head)

@@ -4,6 +4,7 @@ import pytest
 
 from paw.land import landings
 from paw.team import sync
+from tests.team.kit import reasons
 
 
 def add_stack(team):
@@ -95,3 +96,21 @@ def test_what_the_base_dropped_does_not_come_back_through_a_stack(team, world, p
     landing = team.land(push=push)
     assert landing.landed == ["low", "high"]
     assert sorted(ever_added(world, landing.target)) == ["README.md", "high.txt", "low.txt"]
+
+
+def test_what_the_lower_dropped_stays_out_once_it_has_landed(team, world):
+    low, high = add_stack(team)
+    team.commit(low, {"secret": "key\n"})
+    team.sync()
+    world.git("reset", "--hard", "HEAD^", cwd=low.worktree)
+    team.land(low, push=True)
+    assert team.land(high, push=True).landed == ["high"]
+    assert sorted(ever_added(world, "origin/main")) == ["README.md", "high.txt", "low.txt"]
+
+
+def test_pr_says_that_a_base_is_gone(team, world):
+    world.git("branch", "develop")
+    world.git("push", "-q", "origin", "develop")
+    team.add("one", base="develop")
+    world.git("branch", "-D", "develop")
+    assert "git branch develop origin/develop" in reasons(team.pr())["one"]
