@@ -11,6 +11,7 @@ from paw.land.ahead import worker
 from paw.state.project import Project
 from tests.land.crew import NO_BAD, Crew
 
+pytestmark = pytest.mark.slow
 SEEDS = range(*map(int, os.environ.get("GIT_PAW_SEEDS", "0:2").split(":")))
 
 
@@ -205,7 +206,6 @@ class Tangle:
         self.crew.project.agents.update_work(agent.id, done_tip=self.crew.tip(agent.branch), landed=False)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_tangled_work_lands_once_and_whole(world, crew, seed):
     tangle = Tangle(world, crew, seed)

@@ -6,6 +6,8 @@ from paw.land import landings
 from paw.team import sync
 from tests.team.kit import reasons
 
+pytestmark = pytest.mark.slow
+
 
 def add_stack(team):
     return team.add("low", uid="low"), team.add("high", base="low", uid="high")
@@ -20,7 +22,6 @@ def ever_added(world, revision):
     return world.git("log", "--format=", "--name-only", revision).split()
 
 
-@pytest.mark.slow
 def test_a_named_upper_does_not_land_on_a_lower_that_was_merged_meanwhile(team):
     _, high = add_stack(team)
     team.pr()
@@ -31,7 +32,6 @@ def test_a_named_upper_does_not_land_on_a_lower_that_was_merged_meanwhile(team):
     assert team.remote.files() == {"low.txt", "high.txt"}
 
 
-@pytest.mark.slow
 def test_a_stack_stays_one_when_a_teammate_adds_to_the_lower(team, project):
     _, high = add_stack(team)
     team.pr()
