@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from paw.branches import history, merged, proposals, squashes
 from paw.branches.remotes import Branches
-from paw.land import arrivals, rejections
 from paw.state import groups, tables
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -30,6 +29,8 @@ class Look(NamedTuple):
 
 def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agent]:
     """Count as landed the agents whose work has been merged, and return them. The caller holds the landing lock."""
+    from paw.land import arrivals, rejections  # `remove` calls `find`, and should not wait for these
+
     found = find(project, agents)
     for agent, base, commit in found:
         arrivals.prepare_unstacking(project, [agent.branch], commit)

@@ -67,10 +67,11 @@ def remove(
     project: Project, caller: Caller, agents: list[Agent], force: bool = False, keep_worktree: bool = False
 ) -> Report:
     """Close these agents' panes and remove their worktrees, after a checkpoint of each."""
-    from paw.gates import gate_worktree
     from paw.land import elsewhere
 
     if elsewhere.find(project, agents):  # once they have gone, nothing would show that their work was merged
+        from paw.gates import gate_worktree
+
         with gate_worktree.turn(project, "land", quietly):
             elsewhere.notice(project, agents)
     return removal.remove(project, agents, force, keep_worktree)

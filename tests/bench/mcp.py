@@ -20,7 +20,14 @@ constitution = "docs/dod.md"
 """
 # These two snapshot whole worktrees, so they are held to the commands that do the same.
 COMMANDS = {"radar": ["radar", "--json"], "get_changes": ["diff", "feat/0", "--json"]}
-VALUES = {"branch": "feat/0", "branch_id": "feat-0", "id": "s7", "spec": "s7", "name": "coordination"}
+VALUES = {
+    "agent": "feat/0",
+    "branch": "feat/0",
+    "branch_id": "feat-0",
+    "id": "s7",
+    "spec": "s7",
+    "name": "coordination",
+}
 ARGUMENTS = {
     "get_adr": [{"query": "record 40"}],
     "get_doc": [{"path": "dod.md"}],
@@ -38,6 +45,8 @@ def rows():
         world.commit(pages | {"docs/dod.md": "- [ ] Tests\n", ".git-paw/config.toml": CONFIG})
         for number, tree in enumerate(world.start(*(f"feat/{number}" for number in range(5)))):
             world.commit({"README.md": f"{number}\n"}, cwd=tree)
+        world.configure('[supervisor]\ntest_command = "seq 1000"')
+        world.paw("verify", "feat/0")  # so that there is a gate's output to read
         with Client(world) as call:
             wait_for(lambda: len(call("get_conflicts")["conflicts"]) == 10, 120)
             for name, tool in call.tools().items():
