@@ -137,7 +137,11 @@ def test_a_watch_waits_for_quiet_and_drops_no_change(world, project):
     runner.step(0)
 
     def change(name, now):
-        world.write({name: "x", "noise.log": name})
+        """Move the file in, which is one event. Writing is two, and a late second one would restart the wait."""
+        world.write({"noise.log": name})
+        world.write({name: "x"}, world.base / "outside")
+        top = name.partition("/")[0]
+        (world.base / "outside" / top).rename(world.repo / top)
         gathered = runner._watching.gathered
         wait_for(lambda: runner.step(now, False) and any(name in found.paths for found in gathered.values()))
 

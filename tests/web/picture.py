@@ -16,7 +16,7 @@ def take(world):
         tab.goto(served.address)
         tab.click(".row:has(strong:text-is('feat/coupons')):has-text('tokens')")
         tab.wait_for_selector(".preview .output:has-text('Edit')")
-        assert "/tmp" not in tab.inner_text("body") and str(ROOT) not in tab.inner_text("body")
+        assert "/tmp" not in tab.text_content("body") and str(ROOT) not in tab.text_content("body")
         return tab.screenshot()
 
 

@@ -1,4 +1,7 @@
-"""The page itself, in Chromium. Any error in its console fails a test, and so does any request to another origin."""
+"""The page itself, in Chromium. Any error in its console fails a test, and so does any request to another origin.
+
+Read text with `text_content`: rows and files have `content-visibility: auto`, so `inner_text` is empty until a frame.
+"""
 
 import json
 import socket
@@ -68,7 +71,7 @@ def test_triage_in_a_real_session(world, served, tab):
     scene.build(world)
     tab.wait_for_selector(".row:has-text('feat/coupons'):has-text('passed'):has-text('1 conflict'):has-text('tokens')")
     tab.wait_for_selector(".urgent .row >> nth=1")
-    assert set(tab.locator(".urgent strong").all_inner_texts()) == {"feat/stripe", "docs/returns"}
+    assert set(tab.locator(".urgent strong").all_text_contents()) == {"feat/stripe", "docs/returns"}
     assert tab.title() == "(2) git-paw"
 
     select(tab, "docs/returns")
@@ -112,7 +115,7 @@ def test_a_review_by_keyboard_lands_only_what_was_read(world, crew, served, tab)
     world.commit({"f.py": LINES})
     agent = crew.add("a", {"f.py": LINES.replace("= 10\n", "= 'ten'\n"), "g.py": "one\ntwo\nthree\n"})
     review(tab, served.address)
-    assert tab.locator(".added mark.syntax-string").all_inner_texts() == ["'ten'"]
+    assert tab.locator(".added mark.syntax-string").all_text_contents() == ["'ten'"]
     press(tab, "d")
     tab.wait_for_selector(".pair:has(.removed):has(.added)")
     press(tab, "v")
@@ -174,7 +177,7 @@ def test_a_new_address_in_the_same_tab_carries_on_with_the_review(world, crew, t
         assert comments(world) == [(3, 3, "Written offline")]
         assert "key" not in tab.url
         press(tab, "s")
-        assert tab.inner_text(".report[data-state=failed] p").startswith("a is not running")
+        assert tab.text_content(".report[data-state=failed] p").startswith("a is not running")
 
 
 def test_more_windows_than_the_browser_has_connections_all_stay_live(world, crew, served, tab):
@@ -244,12 +247,12 @@ def test_what_agents_wrote_stays_text(world, crew, served, tab):
     crew.add("a<b>x", {f"{MARKUP}.html": "<script>window.ran = 1</script>\n", "logo.svg": SVG})
     world.paw("note", "a<b>x", MARKUP)
     tab.goto(served.address)
-    assert MARKUP in tab.inner_text(".row:has-text('a<b>x')")
+    assert MARKUP in tab.text_content(".row:has-text('a<b>x')")
     press(tab, "R")
     tab.wait_for_selector("figcaption:has-text('30 × 20')")
     assert tab.get_attribute(".pictures img", "src").startswith("data:image/svg+xml")
-    assert tab.inner_text(".path >> nth=0") == f"{MARKUP}.html"
-    assert tab.inner_text(".line code >> nth=0") == "<script>window.ran = 1</script>"
+    assert tab.text_content(".path >> nth=0") == f"{MARKUP}.html"
+    assert tab.text_content(".line code >> nth=0") == "<script>window.ran = 1</script>"
     assert tab.evaluate("window.ran") is None
 
 
