@@ -69,6 +69,8 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
         if hosted and hosted.trouble:
             choice.warnings.append(f"{agent.branch} has newer commits on {agent.host}: {hosted.trouble}")
         objection = rivals.objection(project, agent, is_named=not must_be_done)
+        if must_be_done and not objection:
+            objection = rivals.objection_to_base(project, agent)
         if objection:
             choice.skipped.append(Skipped(agent.branch, objection, held=not must_be_done, reason="unpicked"))
         elif seen.state == "queued":
@@ -168,6 +170,24 @@ def set_apart_carried(
     skipped = []
     for agent, tip in tips:
         if agent.base in branches and not _against_base(project, agent, tip).commits:
+            skipped.append(nothing_to_land(agent, agent.base))
+        else:
+            kept.append((agent, tip))
+    return kept, skipped
+
+
+def set_apart_settled(
+    project: Project, tips: Sequence[tuple[Agent, str]], target: str, push: bool
+) -> tuple[list[tuple[Agent, str]], list[Skipped]]:
+    """Leave out the agents that had no say in the target: all their work is in their own base, which is another."""
+    other_bases = {agent.base for agent, _ in tips} - {target}
+    if other_bases:
+        branches = Branches(project)
+        other_bases = {base for base in other_bases if place_of(branches, base, push) != target}
+    kept = []
+    skipped = []
+    for agent, tip in tips:
+        if agent.base in other_bases and not _against_base(project, agent, tip).commits:
             skipped.append(nothing_to_land(agent, agent.base))
         else:
             kept.append((agent, tip))

@@ -12,6 +12,7 @@ from paw.gates import gate_worktree, gates
 from paw.land import candidates, elsewhere, follow_up, landings, merge, unfinished
 from paw.land.batch import Batch
 from paw.land.candidates import Skipped
+from paw.land.hosted_target import target_named
 from paw.land.merge import Step, Work
 from paw.land.rejections import Rejection
 from paw.land.remote_target import RemoteTarget
@@ -123,6 +124,9 @@ def _attempt(
     name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run, warnings=warnings)
+    if not options.into:
+        tips, settled = candidates.set_apart_settled(project, tips, name, options.push)
+        skipped += settled
     target: Target | RemoteTarget
     if options.push:
         target = RemoteTarget(project, name)
@@ -130,7 +134,7 @@ def _attempt(
         tips, held = target.admit(tips)
         skipped += held
     else:
-        target = Target(project, name)
+        target = target_named(project, name)
         start = target.start_for([agent for agent, _ in tips])
 
     works, empty = _read_works(project, tips, start)

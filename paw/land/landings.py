@@ -12,6 +12,7 @@ from paw.branches.fresh_clone import FreshClone
 from paw.errors import PawError
 from paw.gates import gate_worktree
 from paw.land import arrivals, merge, rejections
+from paw.land.hosted_target import target_named
 from paw.land.merge import Step
 from paw.land.remote_target import RemoteTarget
 from paw.land.target import Target
@@ -124,7 +125,7 @@ def undo(project: Project, progress: Progress = quietly) -> Undone:
             raise PawError("there is no landing to take back")
         if record.pushed:
             raise PawError(f"the last landing was pushed to {record.target}, so others may have it; use `git revert`")
-        target = Target(project, record.target)
+        target = target_named(project, record.target)
         if target.head != record.new:
             raise PawError(
                 f"{target.name} has moved since {listed(record.branches)} landed at {record.new[:7]}; "
@@ -146,6 +147,14 @@ def last(project: Project) -> Record | None:
         if record.stage == "landed":
             return record
     return None
+
+
+def tips_landed(project: Project, branch: str) -> list[str]:
+    """List the commits at which a branch has landed lately."""
+    tips = []
+    for record in _records(project).all():
+        tips += [member.tip for member in record.landed if member.branch == branch]
+    return tips
 
 
 def _branches_holding(project: Project, commit: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import proposals
+from paw.branches import history, proposals
 from paw.errors import UsageError
 from paw.state import groups
 from paw.state.model import Agent
@@ -46,6 +46,15 @@ def objection(project: Project, agent: Agent, is_named: bool) -> str | None:
     if chosen:
         return f"its rival {chosen} was picked"
     return f"no attempt at {agent.group} has been picked; see `git paw compare`, then `git paw pick`"
+
+
+def objection_to_base(project: Project, agent: Agent) -> str | None:
+    """Say that an agent builds on an attempt over which another was chosen, if it does."""
+    for one in [agent, *history.stack_below(agent, project.agents.all())]:
+        winner = groups.chosen_over(project, one.base)
+        if winner:
+            return f"it is built on {one.base}, and {winner} was picked instead"
+    return None
 
 
 def why_too_late(project: Project, agent: Agent) -> str:

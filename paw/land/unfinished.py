@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from paw.branches import history
+from paw.land import landings
 from paw.land.candidates import Skipped
 from paw.land.merge import Work
 from paw.state import groups
@@ -40,10 +41,13 @@ def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list
 
 
 def _undeclared_commits(project: Project, agent: Agent) -> set[str]:
-    """Return the commits that the agent has made, less those that it has said are done."""
+    """Return the commits that the agent has made, less those that it has said are done or the person has landed."""
     commits = history.made_on(project, agent.branch)
-    if commits and agent.work.done_tip:
-        declared = project.git.ask("rev-list", agent.work.done_tip, f"^{agent.start}", "--") or ""
+    tips = landings.tips_landed(project, agent.branch)
+    if agent.work.done_tip:
+        tips.append(agent.work.done_tip)
+    if commits and tips:
+        declared = project.git.ask("rev-list", "--ignore-missing", *tips, f"^{agent.start}", "--") or ""
         commits.difference_update(declared.split())
     return commits
 

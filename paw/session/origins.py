@@ -80,7 +80,7 @@ class Origins:
             return None
         for agent in self._project.agents.all():
             if agent.group and agent.branch in (parent.branch, parent.base):
-                return None if agent.work.landed or agent.host else agent  # nothing lands in a host's worktree
+                return None if agent.work.landed else agent
         return None
 
     def _named_base(self, given: str) -> Origin:

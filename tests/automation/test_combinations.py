@@ -62,6 +62,19 @@ def test_only_the_child_of_the_winning_attempt_lands(world, project):
     assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer", "winner"]
 
 
+@pytest.mark.parametrize("lands_first", [False, True])
+def test_the_child_of_an_attempt_that_lost_neither_lands_nor_holds_up_the_winner(world, lands_first):
+    long, short = start(world, 2)
+    world.paw("add", "loser", cwd=long, env=world.launches(long)[0]["env"])
+    finish(world, worktree(world, "loser"), {"loser": "x\n"})
+    if lands_first:
+        world.paw("land", "loser")
+    finish(world, short, {"answer": "a\n"})
+    world.paw("pick", "x-2")
+    assert "built on x-1, and x-2 was picked" in world.paw("land").stdout
+    assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer"]
+
+
 def test_a_group_is_no_base_and_an_attempt_that_lost_is_not_waited_for(world):
     _, second = start(world, 2)
     assert "name one of x-1, x-2" in world.paw("add", "docs", "--base", "x", code=1).stderr

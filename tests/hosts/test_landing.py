@@ -111,6 +111,50 @@ def test_attempts_are_spread_compared_reviewed_and_picked(world, box):
     assert world.json("land")["landed"] == [winner]
 
 
+def test_the_child_of_an_attempt_goes_no_further_than_that_attempt(world, box):
+    added = world.json("add", "try", "--attempts", "2", "--host", "box", "-p", "Try")["agents"]
+    for attempt, child in zip(added, ("loser", "winner"), strict=True):
+        tree = box.home / attempt["worktree_path"]
+        box.paw("add", child, cwd=tree, env=box.launches(tree)[0]["env"])
+        finish(box, box.home / world.agents()[child]["worktree_path"], {child: "1\n"})
+        assert world.json("land", child)["target"] == attempt["branch"]
+        assert (tree / child).exists() and files(world) == set()
+        finish(box, tree, {"answer": child})
+    world.paw("pick", "try-2")
+    world.paw("land")
+    assert files(world) == {"answer", "winner"}
+
+
+def test_a_stack_lands_in_its_lower_worktree_on_a_host(world, box):
+    sign_commits(world)
+    start = world.git("rev-parse", "main")
+    far = box.add("far")
+    low = box.commit({"low": "1\n"}, far)
+    wait_for(lambda: world.git("rev-parse", "far") == low)
+    [top] = [agent["worktree_path"] for agent in world.json("add", "top", "--base", "far")["agents"]]
+    world.commit({"top": "1\n"}, top)
+
+    box.write({"top": "not committed\n", "low": "edited\n"}, far)
+    assert "would overwrite" in world.json("land", "top", code=1)["skipped"][0]["detail"]
+    (far / "top").unlink()
+    box.cut()
+    assert "out of reach" in world.paw("land", "top", code=1).stdout
+    assert world.git("rev-parse", "far") == low
+    box.mend()
+    wait_for(lambda: world.agents()["far"]["state"] != "unreachable")
+
+    assert world.json("land", "top")["landed"] == ["top"]
+    assert (far / "top").read_text() == "1\n" and world.git("rev-parse", "far") == box.git("rev-parse", "@", cwd=far)
+    world.paw("undo", "--land")
+    assert not (far / "top").exists() and world.git("rev-parse", "far") == low
+    assert (far / "low").read_text() == "edited\n"
+
+    world.paw("land", "top")
+    finish(box, far, {})
+    assert world.json("land")["landed"] == ["far"]
+    assert files(world) == {"low", "top"} and signatures(world, f"{start}..main") == SIGNED
+
+
 def test_testing_ahead_finds_what_breaks_together_whatever_a_host_says(world, box):
     world.program("check", "! { test -e a && test -e b; }")
     world.configure(box.table("gate_slots = 1") + '[land]\nahead = true\n[supervisor]\ntest_command = "check"\n')

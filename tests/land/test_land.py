@@ -318,3 +318,12 @@ def test_a_submodule_commit_that_nobody_else_has_does_not_land(world):
     world.commit({"new": "1"}, tree / "lib")
     world.git("commit", "-qam", "Move the library on", cwd=tree)
     assert "push that commit" in world.json("land", "a", code=1)["rejected"][0]["detail"]
+
+
+def test_work_that_has_landed_on_its_own_base_stays_out_of_another(crew, world):
+    world.git("branch", "release")
+    backport = crew.add("backport", start="release", base="release")
+    assert crew.land(backport).target == "release"
+    crew.add("feature")
+    assert crew.land().landed == ["feature"]
+    assert crew.files() == {"feature.txt"}
