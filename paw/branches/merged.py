@@ -53,16 +53,7 @@ class Judge:
         targets = set(self._targets(agent).values())
         if not tip:
             return False
-        return tip in targets or any(self._holds(target, tip) for target in targets)
-
-    def _holds(self, target: str, tip: str) -> bool:
-        """Say whether the target holds the tip's work. git cannot tell of a squash whose lock file was regenerated."""
-        if merged(self._git, tip, target):
-            return True
-        for commit, squash in squashes.known(self._project):
-            if squash.complete and squash.tip == tip and self._git.is_ancestor(commit, target):
-                return True
-        return False
+        return tip in targets or any(holds(self._project, target, tip) for target in targets)
 
     def _targets(self, agent: Agent) -> dict[str, str]:
         """Return the commits that may hold the work, by name. No tag answers for a deleted base of its name."""
@@ -74,6 +65,11 @@ class Judge:
                 is_commit = len(name) >= 40 and name.isalnum()
                 found[name] = self._git.commit_of(name) if is_commit else self._branches.tip(name)
         return {name: commit for name, commit in found.items() if commit and name != agent.branch}
+
+
+def holds(project: Project, target: str, tip: str) -> bool:
+    """Do as `merged` does, and count the recorded squashes. git cannot tell of one whose lock file was regenerated."""
+    return merged(project.git, tip, target) or tip in squashes.held(project, tip, target).whole
 
 
 def merged(git: Git, tip: str, target: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import history, proposals
+from paw.branches import history, proposals, stranded
 from paw.branches.remotes import Branches
 from paw.mail import post
 from paw.session import queue
@@ -63,6 +63,7 @@ def unstack(project: Project, branch: str, target: str) -> dict[str, str]:
 
     Return their former bases, by uid.
     """
+    stranded.table(project).delete(branch)
     former_bases = {}
     for agent in project.agents.all():
         if agent.base == branch and agent.branch != target:

@@ -4,7 +4,7 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from paw.branches import history
+from paw.branches import history, stranded
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import UsageError
 from paw.hosts import host, observed
@@ -189,6 +189,21 @@ def set_apart_settled(
     for agent, tip in tips:
         if agent.base in other_bases and not _against_base(project, agent, tip).commits:
             skipped.append(nothing_to_land(agent, agent.base))
+        else:
+            kept.append((agent, tip))
+    return kept, skipped
+
+
+def set_apart_stranded(
+    project: Project, tips: Sequence[tuple[Agent, str]]
+) -> tuple[list[tuple[Agent, str]], list[Skipped]]:
+    """Hold back the work that is built on the branch of an agent which was removed before it landed."""
+    kept = []
+    skipped = []
+    for agent, tip in tips:
+        trouble = stranded.trouble(project, agent) if tip != agent.start else None
+        if trouble:
+            skipped.append(Skipped(agent.branch, trouble, held=True, reason="dependency"))
         else:
             kept.append((agent, tip))
     return kept, skipped

@@ -6,7 +6,7 @@ From then on it counts as landed. Only git is asked, so this holds for every for
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import history, merged, proposals, squashes
+from paw.branches import history, merged, proposals, squashes, stranded
 from paw.branches.remotes import Branches
 from paw.state import groups, tables
 from paw.state.model import Agent
@@ -31,6 +31,7 @@ def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agen
     """Count as landed the agents whose work has been merged, and return them. The caller holds the landing lock."""
     from paw.land import arrivals, rejections  # `remove` calls `find`, and should not wait for these
 
+    _free_stranded(project)
     found = find(project, agents)
     for agent, base, commit in found:
         arrivals.prepare_unstacking(project, [agent.branch], commit)
@@ -40,6 +41,18 @@ def notice(project: Project, agents: Sequence[Agent] | None = None) -> list[Agen
             arrivals.unstack(project, agent.branch, base)
             arrivals.announce(project, agent.branch, base, commit)
     return [arrival.agent for arrival in found]
+
+
+def _free_stranded(project: Project) -> None:
+    """Give the trunk as their base to the agents that are built on a removed agent's work, once it holds that."""
+    for agent, left in stranded.agents(project):
+        way_out = stranded.way_out(project, agent, left)
+        if not way_out:
+            continue
+        holder = merged.holder(project.git, way_out.commit, way_out.head)
+        if holder and holder != way_out.commit:
+            squashes.record(project, holder, squashes.Squash(way_out.commit, elsewhere=True))
+        stranded.change_base(project, agent, way_out.side, way_out.head)
 
 
 def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arrival]:

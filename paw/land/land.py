@@ -121,6 +121,9 @@ def _attempt(
     tips = [(agent._replace(base=new_bases.get(agent.base, agent.base)), tip) for agent, tip in tips]
     tips, carried = candidates.set_apart_carried(project, tips)
     skipped += carried
+    if not options.into or agents is None or options.only_done:
+        tips, stranded = candidates.set_apart_stranded(project, tips)
+        skipped += stranded
     name = candidates.target_of(project, tips, options.into, options.push)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run, warnings=warnings)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from paw.agent import helper_files
+from paw.branches import stranded
 from paw.errors import PawError
 from paw.link import calls, snapshots
 from paw.link.calls import Remote
@@ -51,7 +52,7 @@ def _remove(
     if project.session:
         roster.tidy(project, live.look(project).session_id)
     raise_failures(report)
-    warnings = [*report.warnings, *_left_waiting(project, going)]
+    warnings = [*report.warnings, *_left_waiting(project, going), *_left_stranded(project, going)]
     return report._replace(starred=starred, warnings=warnings)
 
 
@@ -189,6 +190,17 @@ def _left_waiting(project: Project, gone: Sequence[Agent]) -> list[str]:
         if awaited:
             remedy = f"`git paw restart {agent.argument}` starts it now"
             warnings.append(f"{agent.branch} still waits for {listed(awaited)}; {remedy}")
+    return warnings
+
+
+def _left_stranded(project: Project, gone: Sequence[Agent]) -> list[str]:
+    """Warn of each agent that is built on one that has gone without landing."""
+    branches = {agent.branch for agent in gone}
+    warnings = []
+    for agent in project.agents.all():
+        trouble = stranded.trouble(project, agent) if agent.base in branches else None
+        if trouble:
+            warnings.append(f"{agent.branch} cannot land: {trouble}")
     return warnings
 
 

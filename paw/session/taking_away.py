@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from paw.agent import broker_address, helper_files
+from paw.branches import stranded
 from paw.branches.merged import Judge, Verdict
 from paw.checkpoints import checkpoints, of_hosts, retention, saved, shelving
 from paw.checkpoints.checkpoints import Checkpoint
@@ -104,6 +105,7 @@ class _Removal:
         parallel_map(self._take_away, [agent for agent in marked if not agent.host])
         calls.on_each_host(project, marked, self._take_from_host)
         gone = [agent for agent in marked if agent.id not in self._failures]
+        self._leave_stacks(gone)
         self._delete_branches()
         for agent in gone:
             drop(project, agent)
@@ -203,6 +205,13 @@ class _Removal:
             f"{agent.branch} was stopped but not removed, since its worktree could not be moved aside: {error}\n"
             f"Try again once that is put right, or use `git paw remove {agent.argument} --keep-worktree`."
         )
+
+    def _leave_stacks(self, gone: list[Agent]) -> None:
+        """See to the agents that are built on these."""
+        bases = {agent.base for agent in self._project.agents.all()}
+        for agent in gone:
+            if agent.branch in bases and agent.created_branch:
+                stranded.leave_stack(self._project, self._project.fresh(agent))
 
     def _delete_branches(self) -> None:
         project = self._project

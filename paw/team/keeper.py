@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from paw.branches import proposals, remotes
+from paw.branches import proposals, remotes, stranded
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches
 from paw.errors import PawError
@@ -145,7 +145,8 @@ def _sign_of_bases(project: Project, agents: Sequence[Agent]) -> object:
     """Return a value that changes when a base moves, here or on a remote, without starting git."""
     common = project.common
     paths = [common / "packed-refs", common / "reftable/tables.list"]
-    for base in {agent.base for agent in agents}:
+    trunks = {left.trunk for _, left in stranded.agents(project)}
+    for base in {agent.base for agent in agents} | trunks:
         paths += [common / "refs/heads" / base, common / "refs/remotes" / base]
         paths.append(common / "refs/heads" / base.partition("/")[2])
         paths += [remote / base for remote in common.glob("refs/remotes/*")]

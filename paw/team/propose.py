@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from paw.branches import fresh_clone, proposals, remotes
+from paw.branches import fresh_clone, proposals, remotes, stranded
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
@@ -85,6 +85,10 @@ def branches_in_use(project: Project, branches: Branches, agents: Sequence[Agent
         if trunk:
             found.append(trunk)
             found.append(RemoteBranch(branches.push_remote(agent.branch, trunk), agent.branch))
+    for _, left in stranded.agents(project):
+        trunk = branches.remote_of(left.trunk)
+        if trunk:
+            found.append(trunk)
     return found
 
 

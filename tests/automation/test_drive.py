@@ -268,3 +268,22 @@ def test_a_wave_is_put_forward_and_the_broker_finishes_the_round(world, project)
     finish(world, b, {"more": "x\n"})
     wait_for(lambda: remote.tip("b"))
     assert world.json("start", "--unattended", "--pr")["outcome"] == "completed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("landed_first", [False, True])
+def test_work_on_a_removed_agents_branch_does_not_complete_the_wave(world, project, landed_first):
+    world.configure(GATE)
+    [low] = world.start("low", args=["--supervisor"])
+    world.commit({"low": ""}, cwd=low)
+    world.paw("add", "high", "--base", "low")
+    finish(world, world.agents()["high"]["worktree_path"], {"high": ""})
+    if landed_first:
+        world.paw("land", "high")
+    world.paw("remove", "low")
+    with driving(project) as future:
+        report = summary.conclude(project, "paw-shop", future.result(60))
+    [line] = report.agents
+    assert (report.outcome, line.merged) == ("escalated-for-review", False)
+    assert "removed before it landed" in line.detail
+    assert world.git("ls-files") == "README.md"

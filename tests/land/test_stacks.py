@@ -126,6 +126,52 @@ def test_unpushed_commits_are_not_published_through_a_stack(world, crew):
     assert crew.files("origin/main") == set()
 
 
+def add_stack_and_remove_the_lower(world, crew, files=None):
+    low = crew.add("low", files, created_branch=True, done_tip=None)
+    high = add_on(crew, "high", low)
+    return high, world.paw("remove", "low").stderr
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_the_upper_is_held_once_the_lower_is_removed_until_both_are_asked_for(world, crew, squash):
+    high, warning = add_stack_and_remove_the_lower(world, crew)
+    assert "`git paw land high --into main`" in warning
+    world.commit({"other": ""})
+    kept = crew.tip("low")
+    for landing in (crew.land(), crew.land(high), crew.land(into="main")):
+        assert landing.failed and "removed before it landed" in landing.skipped[0].detail
+    assert (crew.files(), crew.tip("low")) == ({"other"}, kept)
+
+    crew.land(high, into="main", squash=squash)
+    assert crew.files() == {"other", "low.txt", "high.txt"}
+    world.commit({"more": ""}, cwd=high.path)
+    assert crew.land(high).target == "main"
+
+
+def test_the_stack_lands_once_the_lower_is_brought_back(world, crew):
+    add_stack_and_remove_the_lower(world, crew)
+    world.paw("undo", "low")
+    world.paw("add", "low")
+    assert world.json("land", "low", "high")["target"] == "main"
+
+
+def test_the_upper_goes_on_once_the_removed_lower_is_merged_by_hand(world, crew):
+    add_stack_and_remove_the_lower(world, crew)
+    world.git("merge", "-q", "--squash", "low")
+    world.git("commit", "-qm", "By hand")
+    world.git("branch", "-D", "low")
+    world.commit({"low.txt": "edited since\n"})
+    assert crew.land().landed == ["high"]
+    assert crew.files() == {"low.txt", "high.txt"}
+
+
+def test_the_upper_takes_the_base_of_a_removed_lower_that_had_no_work(world, crew):
+    _, warning = add_stack_and_remove_the_lower(world, crew, files={})
+    assert "cannot land" not in warning
+    assert crew.land().landed == ["high"]
+    assert crew.files() == {"high.txt"}
+
+
 class Tangle:
     """Agents that build on each other. Each commit adds a new file, so only work that lands twice can conflict."""
 

@@ -8,7 +8,7 @@ from paw.ai_clis import registry, screen
 from paw.automation.unattended import stuck
 from paw.automation.unattended.corrections import Correction, Corrections
 from paw.automation.unattended.escalations import Concern
-from paw.branches import merged, proposals
+from paw.branches import merged, proposals, stranded
 from paw.gates import gates
 from paw.hosts import host
 from paw.hosts.observed import ObservedAgent
@@ -156,7 +156,7 @@ class Wave:
         if done and groups.is_unpicked(self.project, agent):
             return self._judge_attempt(one, standing, correction)
         if (done or agent.work.landed) and self.is_merged(standing):
-            return "merged", ""
+            return self._judge_merged(standing)
         setback = self.setbacks.get(agent.id)
         if setback and setback.tip == tip and setback.done_seq == correction.done_seq:
             return setback.phase, setback.detail
@@ -165,6 +165,12 @@ class Wave:
         if done and not correction.open:
             return ("ready" if self.landing else "done"), ""
         return self._judge_unfinished(one, correction)
+
+    def _judge_merged(self, standing: Standing) -> tuple[Phase, str]:
+        """Judge work that is in its base, which may be a branch that nothing carries on."""
+        agent = standing.agent
+        trouble = stranded.trouble(self.project, agent) if standing.tip != agent.start else None
+        return ("failed", trouble) if trouble else ("merged", "")
 
     def _picked_rival(self, agent: Agent) -> str | None:
         chosen = groups.chosen(self.project, agent.group) if agent.group else None
@@ -257,7 +263,8 @@ class Wave:
             detail = "it left the session before it started; see the broker's log"
             return last._replace(phase="abandoned", detail=detail)
         if last.tip != last.agent.start and self.is_merged(last):
-            return last._replace(phase="merged", detail="")
+            phase, detail = self._judge_merged(last)
+            return last._replace(phase=phase, detail=detail)
         return last._replace(phase="removed", detail="")
 
     def _head(self, agent: Agent) -> str:
