@@ -98,6 +98,7 @@ class _Loop:
             if is_sweep:
                 self._tries.reconsider()
             is_running = self._is_session_running(is_sweep)
+            self._forget_removed()
             self._land_all_that_is_due()  # also what finished just before the session ended
             if self._named is not None and not self._awaited():
                 return "completed"
@@ -108,6 +109,7 @@ class _Loop:
             bell.wait(sweep_at - time.monotonic(), GATHER_SECONDS)
 
     def result(self, ended: Ending) -> Watched:
+        self._forget_removed()
         landed = [branch for landing in self._landings for branch in landing.landed]
         rejected = list(self._rejected.values())
         return Watched(ended, self._landings, landed, rejected, list(self._held.values()), self._gate_runs)
@@ -122,6 +124,14 @@ class _Loop:
             if self._project.session:
                 raise
             return False
+
+    def _forget_removed(self) -> None:
+        """Stop counting removed agents' work as outstanding. After a purge it stays so, for the last report."""
+        present = {_key(agent) for agent in self._project.agents.all() if agent.phase != "removing"}
+        if not present and not self._is_session_running(ask_tmux=False):
+            return
+        self._held = {key: skip for key, skip in self._held.items() if key in present}
+        self._rejected = {key: rejection for key, rejection in self._rejected.items() if key in present}
 
     def _agents(self) -> list[Agent]:
         agents = self._project.agents.all()

@@ -73,6 +73,17 @@ def test_it_ends_with_the_session_and_says_what_is_left(world, command):
 
 
 @pytest.mark.slow
+def test_the_work_of_a_removed_agent_is_not_left_to_mend(world):
+    world.configure(GATE)
+    tree, _ = world.start("a", "other")
+    with watching(world, "a") as (process, said):
+        finish(world, tree, {"bad": ""})
+        wait_for(lambda: "Rejected a" in said(), explain=said)
+        world.paw("remove", "a")
+        assert ending(process) == (0, "completed", [], [])
+
+
+@pytest.mark.slow
 def test_it_pushes_and_removes_the_named_agent_and_then_ends(world):
     world.configure(GATE)
     origin = world.base / "origin.git"
