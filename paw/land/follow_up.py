@@ -53,7 +53,11 @@ def refresh(
 
 
 def release(project: Project, progress: Progress, warnings: list[str]) -> list[str]:
-    """Start the agents that waited for the landed ones, and return their branches."""
+    """Start the agents that waited for the landed ones, and return their branches. Warn of those that never will."""
+    for agent in project.agents.all():
+        in_vain = groups.wait_in_vain(project, agent)
+        if in_vain:
+            warnings.append(f"{agent.branch} {in_vain}")
     with _only_warning(warnings):
         outcome = launch.release(project, progress)
         if outcome:

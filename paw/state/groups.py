@@ -91,6 +91,18 @@ def chosen_over(project: Project, branch: str) -> str | None:
     return None
 
 
+def wait_in_vain(project: Project, waiter: Agent) -> str | None:
+    """Say which attempt a queued agent waits for although a rival of that has landed, and what can be done."""
+    if not waiter.after:
+        return None
+    for group in table(project).all():
+        for branch in group.branches:
+            if group.landed and branch != group.picked and agent_id(branch) in waiter.after:
+                remedy = f"`git paw restart {waiter.argument}` starts it now"
+                return f"waits for {branch}, which has lost to {group.picked}; {remedy}"
+    return None
+
+
 def rival_ids(project: Project, member: str) -> frozenset[str]:
     """Return the ids of a member's rivals, with those that have been removed."""
     agent = project.agents.get(member)

@@ -55,6 +55,7 @@ class AgentStatus(NamedTuple):
     picked: str | None = None  # the branch of the attempt that is to land for its group
     breaks_with: Sequence[str] = ()  # the branches with which its commits fail the gates
     host_trouble: str = ""  # why its host is out of reach, or why its branch here does not follow that
+    wait_in_vain: str | None = None  # why it will stay queued
     git: GitState = GitState()
     reply: Reply = Reply()
     ports: Mapping[str, int] = {}  # by the variable that holds each
@@ -214,6 +215,7 @@ def statuses(project: Project, views: Sequence[AgentView]) -> list[AgentStatus]:
             reported_phase=report.phase if report else None,
             picked=picked.get(agent.group or ""),
             host_trouble=_host_trouble(view),
+            wait_in_vain=groups.wait_in_vain(project, agent),
         )
         found.append(status)
     return found

@@ -51,7 +51,7 @@ def _obstacles(status: AgentStatus) -> list[str]:
     if status.pull_request_trouble:
         parts.append(f"pull request: {one_line(status.pull_request_trouble)}")
     if status.state == "queued" and agent.after:
-        parts.append(f"after {', '.join(agent.after)}")
+        parts.append(status.wait_in_vain or f"after {', '.join(agent.after)}")
     if status.exit_code:
         parts.append(f"exit status {status.exit_code}")
     return parts

@@ -173,3 +173,16 @@ def test_rivals_share_no_mail_and_raise_no_conflicts(world):
     world.paw("pick", "x-1")
     wait_for(lambda: "in-flight conflict with x-1" in inbox("other"))
     assert "x-2" not in inbox("x-1")
+
+
+@pytest.mark.slow
+def test_the_person_hears_of_an_agent_that_waits_for_an_attempt_that_lost(world):
+    world.paw("add", "x", "--attempts", "2", "-p", "Try")
+    world.paw("add", "docs", "--after", "x-1")
+    world.commit({"won": ""}, cwd=world.agents()["x-2"]["worktree_path"])
+    [warning] = world.json("land", "x-2", "--no-gates")["warnings"]
+    assert warning == "docs waits for x-1, which has lost to x-2; `git paw restart docs` starts it now"
+    assert "waits for x-1, which has lost" in world.paw("list").stdout
+    world.paw("restart", "docs")
+    assert "won" in world.git("ls-tree", "--name-only", "docs")
+    assert "which has lost" not in world.paw("list").stdout

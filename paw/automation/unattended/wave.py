@@ -144,6 +144,9 @@ class Wave:
         picked_rival = self._picked_rival(agent)
         if picked_rival:
             return "lost", f"{picked_rival} was picked"
+        in_vain = groups.wait_in_vain(self.project, agent)
+        if in_vain:
+            return "failed", f"it {in_vain}"
         if one.seen.state == "queued":
             return "queued", f"it waits for {', '.join(agent.after) or 'a free place'}"
 
