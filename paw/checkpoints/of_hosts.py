@@ -3,11 +3,15 @@
 from paw.checkpoints import checkpoints
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.link import parcels, records, snapshots
-from paw.state.model import Agent
+from paw.link.records import Shot
+from paw.mail import log
+from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
+from paw.system.git import Git
+from paw.system.text import counted
 from paw.worktree import naming, snapshot
 
-LOST = "missing"  # the reason of a checkpoint of an agent that its host no longer has
+LOST = "missing"  # the reason of a checkpoint of a worktree that its host no longer has
 
 
 def as_local(project: Project, agent: Agent) -> Agent:
@@ -17,13 +21,77 @@ def as_local(project: Project, agent: Agent) -> Agent:
 
 def save(project: Project, agent: Agent, reason: str) -> Checkpoint | None:
     """Store a checkpoint of the last that the hub saw of an agent. Return None if it has nothing of it."""
+    return _save(project, agent, reason, records.shots(project).get(agent.id))
+
+
+def make_way(project: Project, agent: Agent, new: Shot) -> None:
+    """Keep what may be needed of an agent's last snapshot, which a new one is about to replace."""
+    last = records.shots(project).get(agent.id)
+    if not last or not last.commit:
+        return
+    store = snapshots.store(project, str(agent.host))
+    changes = _kinds_of_change(store, last, new) if last.changed else set()
+    if not new.follows(last) and (changes or not store.is_ancestor(last.head, new.head)):
+        save_lost(project, agent)
+        return
+
+    fuller = records.fuller_shots(project)
+    if new.head != last.head or (changes and "D" not in changes):
+        fuller.delete(agent.id)
+    elif changes and not fuller.get(agent.id):
+        fuller.put(agent.id, last)
+
+
+def save_lost(project: Project, agent: Agent) -> None:
+    """Turn what the hub has of a worktree that its host has lost into checkpoints, and tell the person."""
+    last = records.shots(project).get(agent.id) or Shot()
+    fuller = records.fuller_shots(project).get(agent.id)
+    if not fuller:
+        wanted = [last]
+    elif _kinds_of_change(snapshots.store(project, str(agent.host)), fuller, last) == {"D"}:
+        wanted = [fuller]
+    else:
+        wanted = [fuller, last]
+    saved = [_save(project, agent, LOST, shot) for shot in wanted]
+
+    with project.db.transaction():
+        records.shots(project).delete(agent.id)
+        records.fuller_shots(project).delete(agent.id)
+        for checkpoint in filter(None, saved):
+            envelope = {"type": log.WORK_SAVED, "agent_id": agent.id, "payload": {"text": _way_back(agent, checkpoint)}}
+            log.append(project.db, envelope, "git-paw", SUPERVISOR)
+
+
+def advice(project: Project, agent: Agent) -> list[str]:
+    """Say how to get back the worktree that an agent's host has lost, unless that has been done."""
+    found = []
+    for checkpoint in checkpoints.listed(project, agent.id):
+        if checkpoint.reason != LOST or checkpoint.restored or checkpoint.at < agent.created_at:
+            break
+        if checkpoint.files or not project.git.is_ancestor(checkpoint.head, f"refs/heads/{agent.branch}"):
+            found.append(_way_back(agent, checkpoint))
+    return found
+
+
+def _way_back(agent: Agent, checkpoint: Checkpoint) -> str:
+    state = f"at {checkpoint.head[:7]}, with {counted(checkpoint.files, 'uncommitted change')}"
+    command = f"git paw undo {agent.argument} --to {checkpoint.id}"
+    return f"{agent.host} lost the worktree of {agent.branch}; `{command}` brings it back {state}"
+
+
+def _kinds_of_change(store: Git, old: Shot, new: Shot) -> set[str]:
+    """Return git's letters for how the files of two snapshots differ, such as D for a deletion."""
+    lines = store("diff-tree", "-r", "--name-status", "--no-renames", old.commit, new.commit).splitlines()
+    return {line[0] for line in lines}
+
+
+def _save(project: Project, agent: Agent, reason: str, shot: Shot | None) -> Checkpoint | None:
     assert agent.host
     tip = project.git.tip(agent.branch)
-    shot = records.shots(project).get(agent.id)
     hosted = records.hosted(project).get(agent.id)
     if shot and hosted and hosted.tip and shot.branch == agent.branch and shot.head != hosted.tip:
         # The branch has moved since the snapshot, and must not go back with it.
-        shot = shot._replace(branch=None) if shot.changed else None
+        shot = shot._replace(branch=None) if shot.changed else Shot(hosted.tip, hosted.tip, agent.branch)
     seen = None
     if shot and shot.commit:
         parcels.copy(snapshots.store(project, agent.host), project.git, [shot.commit], [tip or agent.start])

@@ -46,6 +46,12 @@ class Shot(NamedTuple):
     changed: Sequence[str] = ()
     merging: Sequence[str] = ()
     unreadable: str = ""  # why the host could take no newer one
+    worktree_id: str = ""
+    number: int = 0  # counts the snapshots that the host has sent of this agent
+
+    def follows(self, earlier: "Shot") -> bool:
+        """Say whether the worktree went on from an earlier snapshot. One made anew or from a backup did not."""
+        return self.worktree_id == earlier.worktree_id and self.number > earlier.number
 
 
 class _Clone(NamedTuple):
@@ -69,6 +75,11 @@ def hosted(project: Project) -> Table[Hosted]:
 
 def shots(project: Project) -> Table[Shot]:
     return project.table(tables.HOSTED_SHOTS, Shot)
+
+
+def fuller_shots(project: Project) -> Table[Shot]:
+    """Return the last snapshot from before files began to go. One may be taken halfway through an `rm -r`."""
+    return project.table(tables.HOSTED_FULLER_SHOTS, Shot)
 
 
 def lock_name(host: str) -> str:

@@ -16,6 +16,7 @@ FREE_TEXT = "paw.msg"
 _WORDS = {
     FREE_TEXT: "text",
     deliveries.DROPPED: "text",
+    log.WORK_SAVED: "text",
     "agent.answer": "answer",
     "agent.blocked": "needs",
     "agent.feedback": "errors",

@@ -9,6 +9,7 @@ from paw.state.database import Database
 
 Envelope = dict[str, Any]
 EVERYONE = "*"  # as a recipient: every inbox but the sender's
+WORK_SAVED = "paw.saved"  # the type of the message that tells the person of a worktree that a host has lost
 PAGE = 1000
 _COLUMNS = "seq, at, type, sender, recipient, envelope"
 

@@ -14,6 +14,7 @@ from paw.mail.deliveries import FROM_HUB, Delivery
 from paw.panes import live, windows
 from paw.session import host_keeping, host_setup
 from paw.session.host_survey import clones_folder
+from paw.state import location
 from paw.state.project import Project
 from paw.system import files
 from paw.system.git import NO_HOOKS, Git
@@ -29,8 +30,25 @@ def open_or_make(name: str, object_format: str) -> Project:
     project = Project.find(root)
     project.register()
     if not project.hub_file.exists():
+        _stop_predecessors(project)
         files.write(project.hub_file, "{}", 0o600)
     return Project(project.common, project.root, key=project.key)
+
+
+def is_gone(project: Project) -> bool:
+    """Say whether the clone, or git-paw's state of it, has been deleted."""
+    return not (project.common / "git-paw/state").exists() or not project.hub_file.exists()
+
+
+def _stop_predecessors(project: Project) -> None:
+    """End the agents of a deleted clone that stood at the same place. Nothing else could reach them."""
+    from paw.session import stopping
+
+    for other in Project.known():
+        place = location.last_seen(other.key)
+        if other.key != project.key and other.session and place and place.root == project.root:
+            with suppress(PawError):
+                stopping.stop_session(other, take_over=True)
 
 
 def set_shallow(project: Project, commits: str) -> None:

@@ -3,10 +3,12 @@
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from paw.branches import history
+from paw.errors import PawError
 from paw.hosts.snapshots import Snapshots
 from paw.link import parcels, snapshots
 from paw.link.channel import Channel
@@ -15,7 +17,9 @@ from paw.link.records import Shot
 from paw.radar.trial_merge import Store
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import files
 from paw.system.run import parallel_map
+from paw.worktree import worktrees
 
 MAX_MOVES = 50
 MAX_CHANGED = 5000  # names of files in one snapshot's list
@@ -55,10 +59,12 @@ class Work:
         self._shots = {uid: Shot(one.snapshot) for uid, one in held.items() if one.snapshot}
         self._tokens: dict[str, str | None] = {}  # of the last request for a snapshot that was met
         self._setbacks: dict[str, _Setback] = {}
+        self._worktree_ids: dict[str, str] = {}
 
     def news(self, agents: Sequence[Agent]) -> list[News]:
         """Take the snapshots that have been asked for, and read the branches. Each agent gets one to begin with."""
         self._forget_others(agents)
+        self._notice_new_worktrees(agents)
         requests = snapshots.wanted(self._project).items()
         tokens = {agent.uid: requests[agent.id].token for agent in agents if agent.id in requests}
         due = [agent for agent in agents if self._needs_snapshot(agent, tokens.get(agent.uid))]
@@ -82,7 +88,7 @@ class Work:
     def pack(self, report: Report, news: Sequence[News], alone: bool = False) -> Report:
         """Add this work to a report, with its objects. If it goes `alone`, rely on no other agent's objects."""
         moves = {one.agent.uid: one.moves for one in news if one.moves}
-        shots = {one.agent.uid: one.shot for one in news if one.shot}
+        shots = {one.agent.uid: self._numbered(one.agent, one.shot) for one in news if one.shot}
         held = self.bases | {one.agent.start for one in news}
         if alone:
             held |= {self._tips.get(one.agent.uid, "") for one in news}
@@ -117,12 +123,24 @@ class Work:
 
     def _forget_others(self, agents: Sequence[Agent]) -> None:
         present = {agent.uid for agent in agents}
-        for by_uid in (self._tips, self._shots, self._tokens, self._setbacks):
+        for by_uid in (self._tips, self._shots, self._tokens, self._setbacks, self._worktree_ids):
             for uid in by_uid.keys() - present:
                 del by_uid[uid]
         for uid in self._ids.keys() - present:  # a later agent may get its id
             self._camera.forget(self._ids[uid])
         self._ids = {agent.uid: agent.id for agent in agents}
+
+    def _notice_new_worktrees(self, agents: Sequence[Agent]) -> None:
+        """Start afresh with each worktree that is not the one that was last looked at."""
+        for agent in agents:
+            worktree_id = ""
+            with suppress(PawError, OSError):  # it is being made or deleted
+                worktree_id = worktrees.identity(self._project, agent.worktree)
+            if worktree_id != self._worktree_ids.setdefault(agent.uid, worktree_id):
+                self._worktree_ids[agent.uid] = worktree_id
+                self._camera.forget(agent.id)
+                self._tokens.pop(agent.uid, None)
+                self._shots.pop(agent.uid, None)
 
     def _needs_snapshot(self, agent: Agent, token: str | None) -> bool:
         if agent.phase not in ("ready", "stopped"):
@@ -148,10 +166,21 @@ class Work:
     def _last_shot(self, agent: Agent) -> Shot | None:
         side = self._camera.sides.get(agent.id)
         problem = self._camera.unread.get(agent.id, "")
-        if not side:
+        if not side or problem:
             return Shot(unreadable=problem) if problem else None
         seen = side.seen
-        return Shot(side.commit, seen.head, seen.branch, seen.changed[:MAX_CHANGED], side.merging, problem)
+        changed = seen.changed[:MAX_CHANGED]
+        worktree_id = self._worktree_ids[agent.uid]
+        return Shot(side.commit, seen.head, seen.branch, changed, side.merging, worktree_id=worktree_id)
+
+    def _numbered(self, agent: Agent, shot: Shot) -> Shot:
+        """Give a snapshot the next number. The count is not in the database, where a write would wake every reader."""
+        path = self._project.agent_folder(agent.id) / "snapshots-sent"
+        number = 1
+        with suppress(FileNotFoundError, ValueError):
+            number += int(path.read_text())
+        files.write(path, str(number))
+        return shot._replace(number=number)
 
     def _renew_store(self) -> None:
         self._store = Store(self._project, self.folder)

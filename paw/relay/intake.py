@@ -60,13 +60,21 @@ class Intake:
         shots = {uid: shot for uid, shot in report.shots.items() if uid in agents}
         moves = {uid: steps for uid, steps in report.moves.items() if uid in agents and steps}
         self._store_objects(report, shots, moves, agents)
+        for uid, shot in shots.items():
+            if shot.commit:
+                of_hosts.make_way(project, agents[uid], shot)
 
         known = records.hosted(project).items()
         hosted = {uid: known.get(agent.id, Hosted()) for uid, agent in agents.items()}
         for uid, steps in moves.items():
             hosted[uid] = self._follow(agents[uid], hosted[uid], steps)
         for uid in agents.keys() - set(report.present):
-            hosted[uid] = self._lose(agents[uid], hosted[uid])
+            self._keep_lost(agents[uid])
+            hosted[uid] = hosted[uid]._replace(state=records.GONE, running=False, exit_code=None, dirty=None)
+        for seen in report.agents:
+            if seen.state == records.GONE and seen.uid in agents:
+                self._keep_lost(agents[seen.uid])
+                hosted[seen.uid] = hosted[seen.uid]._replace(dirty=None)
 
         with project.db.transaction():
             agents = self.agents()  # one may have been removed meanwhile
@@ -132,20 +140,17 @@ class Intake:
         folder = snapshots.folder(self._project, self._host)
         if disk.size([folder]) <= MAX_STORE_BYTES + 2 * self._needed_bytes:
             return
-        shots = records.shots(self._project).items()
-        kept = parcels.existing(self._store, [shots.get(agent.id, Shot()).commit for agent in agents.values()])
+        shots = [*records.shots(self._project).all(), *records.fuller_shots(self._project).all()]
+        kept = parcels.existing(self._store, [shot.commit for shot in shots])
         starts = parcels.existing(self._store, [agent.start for agent in agents.values()])
         snapshots.compact(self._project, self._host, [*kept, *(f"^{start}" for start in starts)])
         self._needed_bytes = disk.size([folder])
 
-    def _lose(self, agent: Agent, hosted: Hosted) -> Hosted:
-        """Record that the host does not have an agent. If it had, the hub's last snapshot may be the only copy."""
-        shots = records.shots(self._project)
-        if shots.get(agent.id) and agent.phase != "removing":
+    def _keep_lost(self, agent: Agent) -> None:
+        """Save the last snapshot of a worktree that is gone. If that fails, it stays until `make_way` saves it."""
+        if records.shots(self._project).get(agent.id) and agent.phase != "removing":
             with suppress(PawError):
-                of_hosts.save(self._project, agent, of_hosts.LOST)
-                shots.delete(agent.id)
-        return hosted._replace(state=records.GONE, running=False, exit_code=None, dirty=None)
+                of_hosts.save_lost(self._project, agent)
 
     def _record(self, agent: Agent, old: Hosted, seen: Seen, clock: float) -> Hosted:
         """Copy the parts of an agent that its host owns, with their times on the hub's clock."""

@@ -1,6 +1,8 @@
 """On a host: tells the hub whatever has changed here, and hands it the agents' calls in order."""
 
+import os
 import shutil
+import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +17,7 @@ from paw.link.records import Shot
 from paw.mail import deliveries
 from paw.mail.deliveries import FROM_HUB
 from paw.panes import live
-from paw.relay import hosts_calls
+from paw.relay import clone, hosts_calls
 from paw.relay.hosts_work import News, Work
 from paw.state.project import Project
 from paw.status import last_replies, listing, overview
@@ -47,11 +49,18 @@ class Reporter:
     def close(self) -> None:
         shutil.rmtree(self._work.folder, ignore_errors=True)
 
+    def require_clone(self) -> None:
+        """End this process if the clone has been deleted. The hub then dials again, and a new one is made."""
+        if clone.is_gone(self._project):
+            os.kill(os.getpid(), signal.SIGTERM)
+            raise Unreachable("its clone has been deleted; run this again, and a new one is made")
+
     def flush(self) -> None:
         """Return once the hub has taken in all that is true now."""
         with self._turn:
             if self._link.closed.is_set():
                 raise Unreachable("the connection was lost")
+            self.require_clone()
             # The calls are read first, so that the hub has the commit of a `done` before it hears that.
             calls = [call for call in outbox.table(self._project).all() if not call.reply]
             for batch in hosts_calls.batches([call for call in calls if call.can_wait]):

@@ -109,6 +109,7 @@ class _Worker:
     def _connected(self) -> tuple[Project, Reporter]:
         if not self._project or not self._reporter or self._link.closed.is_set():
             raise Unreachable("the connection was lost")
+        self._reporter.require_clone()
         return self._project, self._reporter
 
     def _update(self, update: Update) -> list[str]:

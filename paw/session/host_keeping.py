@@ -5,6 +5,7 @@ from deleting the clone.
 """
 
 from collections.abc import Collection
+from pathlib import Path
 
 from paw.branches import history
 from paw.checkpoints import retention
@@ -12,7 +13,7 @@ from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import INERT, NO_HOOKS
 from paw.system.text import counted
-from paw.worktree import snapshot
+from paw.worktree import snapshot, worktrees
 
 DISPLACED = "refs/paw/displaced"
 FOLLOWS_HUB = "git-paw: as on the hub"  # in the reflog of a base
@@ -48,10 +49,17 @@ def only_here(project: Project, on_hub: Collection[str]) -> list[str]:
     found = [ref.removeprefix("refs/heads/") for ref, commit in tips(project).items() if commit not in on_hub]
     found += [f"{one.what} of {one.checkpoint.branch}" for one in retention.only_copies(project)]
     found += [f"the worktree {tree.path}" for tree in project.git.worktrees() if tree.path != project.root]
+    found += [f"the folder {folder}" for folder in orphans(project)]
     edited = _edited(project)
     if edited:
         found.append(counted(len(edited), "uncommitted change"))
     return list(dict.fromkeys(found))
+
+
+def orphans(project: Project) -> list[Path]:
+    """List the checkouts beside the clone that are not its worktrees, such as those of a clone that was deleted."""
+    folders = [mark.parent for mark in project.root.parent.glob("*/.git")]
+    return [folder for folder in folders if folder != project.root and not worktrees.admin_folder(project, folder)]
 
 
 def _is_the_hubs(project: Project, ref: str) -> bool:

@@ -1,11 +1,12 @@
 """`undo` and `forget` for work that is or was on another machine, which has the fuller checkpoints."""
 
+import os
 import shlex
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from paw.checkpoints import checkpoints
+from paw.checkpoints import checkpoints, of_hosts
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.errors import PawError, Unreachable
 from paw.link import records
@@ -14,6 +15,7 @@ from paw.session import forgetting, origins, undo
 from paw.state import names, tables
 from paw.state.project import Project
 from paw.system.run import parallel_map
+from paw.worktree import naming
 
 REDIAL_SECONDS = 3
 
@@ -83,14 +85,11 @@ def restore(project: Project, name: str, to: str | None) -> undo.Restored:
         return undo.undo(project, name, to)
     present = names.find(project.agents.all(), name)
     own = undo.of_agent(project, name)
-    names_own = to is not None and any(checkpoint.id.startswith(to) for checkpoint in own)
-    if present and names_own:
-        raise PawError(f"that checkpoint is on this machine, and {present.branch} is on {host}; remove the agent first")
     if present:
-        restored = Remote(project, host).run(undo.undo, present.branch, to)
+        restored = _undo_on(Remote(project, host), present.branch, to)
         project.agents.update_work(present.id, done_tip=None, landed=False)
-        return restored._replace(host=host)
-    if names_own:
+        return restored
+    if to is not None and any(checkpoint.id.startswith(to) for checkpoint in own):
         restored = undo.undo(project, name, to)
         _place(project, own[0], None)
         return restored
@@ -112,7 +111,47 @@ def _restore_former(host: Remote, own: Checkpoint, to: str | None) -> undo.Resto
     if not tip:
         project.git("update-ref", "--create-reflog", f"refs/heads/{own.branch}", own.tip or own.head, "")
     _place(project, own, host.host)
-    return host.run(undo.undo, own.branch, to)._replace(host=host.host)
+    return _undo_on(host, own.branch, to)
+
+
+def _undo_on(host: Remote, branch: str, to: str | None) -> undo.Restored:
+    """Restore on a host, from a checkpoint of its own or from the hub's of a worktree that it has lost."""
+    project = host.project
+    lost = _last_lost(host, branch) if to is None else _named_here(host, branch, to)
+    if not lost:
+        return host.run(undo.undo, branch, to)._replace(host=host.host)
+    commit = project.git("rev-parse", lost.ref)
+    restored = host._replace(commits=[commit]).run(undo_from_hub, lost, commit)
+    checkpoints.amend(project, lost, restored=True)
+    return restored._replace(checkpoint=restored.checkpoint._replace(id=lost.id), host=host.host)
+
+
+def _named_here(host: Remote, branch: str, to: str) -> Checkpoint | None:
+    """Return the hub's checkpoint that `to` names. A host gets none but those of its own worktrees."""
+    matching = [one for one in undo.of_agent(host.project, branch) if to and one.id.startswith(to)]
+    if len(matching) > 1:
+        raise PawError(f"'{to}' names {len(matching)} checkpoints; see `git paw undo --list {shlex.quote(branch)}`")
+    if matching and matching[0].host != host.host:
+        raise PawError(f"that checkpoint is on this machine, and {branch} is on {host.host}; remove the agent first")
+    return matching[0] if matching else None
+
+
+def _last_lost(host: Remote, branch: str) -> Checkpoint | None:
+    """Return the hub's newest checkpoint if it is of a lost worktree, and the host has saved no worktree since."""
+    for own in undo.of_agent(host.project, branch)[:1]:
+        if own.reason == of_hosts.LOST and own.host == host.host and not own.restored:
+            of_worktrees = [one for one in host.run(on_this_host, branch) if one.worktree_id]
+            if all(one.at < own.at for one in of_worktrees):
+                return own
+    return None
+
+
+def undo_from_hub(project: Project, given: Checkpoint, commit: str) -> undo.Restored:
+    """On a host: make a copy of one of the hub's checkpoints, and restore that."""
+    path = naming.worktree_paths(project, given.branch)[0]
+    copy = given._replace(id=os.urandom(4).hex(), path=str(path), host=None)
+    checkpoints.write(project, copy, [commit])
+    return undo.undo(project, given.branch, copy.id)
 
 
 def _place(project: Project, own: Checkpoint, host: str | None) -> None:

@@ -183,6 +183,7 @@ class _Run:
 
     def _launch_on(self, host: Remote, agents: list[Agent]) -> None:
         """Have a host launch its share."""
+        from paw.checkpoints import of_hosts
         from paw.session import orders
 
         project = self._project
@@ -196,6 +197,8 @@ class _Run:
             outcome = outcome._replace(failures=causes)
         self.provisioner.notes += [f"on {host.host}: {note}" for note in outcome.notes]
         for agent in agents:
+            if agent.phase != "creating":
+                self.provisioner.notes += of_hosts.advice(project, agent)
             if agent.id in outcome.failures:
                 self.failures[agent.id] = _Failure(agent.branch, outcome.failures[agent.id])
             else:

@@ -68,6 +68,8 @@ def admit(project: Project, given: Orders) -> list[Agent]:
     for order in given.orders:
         wanted = wire.decode(Agent, order.agent)
         agent = project.agents.get(wanted.id) or _record(project, wanted, order)
+        if not agent.worktree.exists() and not project.git.tip(agent.branch):  # the hub has the branch that counts
+            _make_branch(project, agent.branch, order.tip)
         command.hold_environment(project, agent, order.env)
         agents.append(agent)
     return agents
@@ -82,6 +84,10 @@ def make_way(project: Project, given: Orders) -> None:
         removal.remove(project, former, force=True)
 
 
+def _make_branch(project: Project, branch: str, tip: str) -> None:
+    project.git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", worktrees.BRANCH_MADE, f"refs/heads/{branch}", tip)
+
+
 def _record(project: Project, wanted: Agent, order: Order) -> Agent:
     trees = [tree for tree in project.git.worktrees() if tree.path.exists()]
     restored = [tree.path for tree in trees if tree.branch == wanted.branch]  # as `undo` leaves one
@@ -89,11 +95,12 @@ def _record(project: Project, wanted: Agent, order: Order) -> Agent:
         path = str(restored[0])
     else:
         taken = {*(str(tree.path) for tree in trees), *(agent.path for agent in project.agents.all())}
+        taken.update(str(folder) for folder in host_keeping.orphans(project))
         path = naming.unused(str(naming.worktree_paths(project, wanted.branch)[0]), taken)
         ref = f"refs/heads/{wanted.branch}"
         if project.git.tip(wanted.branch) not in (None, order.tip):
             host_keeping.before_moving(project, ref)
-        project.git(*NO_HOOKS, "update-ref", "--create-reflog", "-m", worktrees.BRANCH_MADE, ref, order.tip)
+        _make_branch(project, wanted.branch, order.tip)
     agent = wanted._replace(
         host=None,
         path=path,

@@ -74,6 +74,90 @@ def test_a_wiped_host_leaves_the_draft_in_the_checkpoint_that_undo_names(world, 
     assert world.run("cat", "draft.txt", cwd=path).stdout == "draft\n"
 
 
+def add_with_draft(world, box):
+    """Add an agent with a commit and an uncommitted file, of which the hub has a snapshot."""
+    far = box.add("far")
+    box.commit({"work.txt": "work\n"}, far)
+    box.write({"draft.txt": "draft\n"}, far)
+    assert "draft.txt" in world.paw("diff", "far", "--stat").stdout
+    return far
+
+
+@pytest.mark.parametrize("how", ["at once", "file by file", "with its branch"])
+def test_a_worktree_that_is_deleted_on_its_host_comes_back_from_the_hubs_snapshot(world, box, how):
+    far = add_with_draft(world, box)
+    if how == "file by file":
+        for name in ("draft.txt", "work.txt"):
+            (far / name).unlink()
+            assert name not in world.paw("diff", "far", "--stat").stdout
+    shutil.rmtree(far)
+    if how == "with its branch":
+        box.git("update-ref", "-d", "refs/heads/far", cwd=far.with_name("shop"))
+    advice = world.paw("restart", "far").stderr.split("`")[1]
+    assert advice in world.paw("msg", "inbox").stdout
+    assert (far / "work.txt").exists()
+    assert not (far / "draft.txt").exists()
+    world.paw(*advice.split()[2:])
+    assert box.git("status", "--porcelain", cwd=far) == "?? draft.txt"
+    assert "undo" not in world.paw("restart", "far").stderr
+
+
+def test_undo_after_the_removal_of_a_deleted_worktree_brings_the_draft_back(world, box):
+    far = add_with_draft(world, box)
+    shutil.rmtree(far)
+    world.paw("remove", "far")
+    world.paw("undo", "far")
+    assert (far / "draft.txt").read_text() == "draft\n"
+
+
+def test_a_clone_that_is_deleted_under_its_link_is_made_again_and_its_worktrees_stay(world, box):
+    far = add_with_draft(world, box)
+    shutil.rmtree(far.with_name("shop"))
+    world.paw("diff", "far", code=None)
+    world.wait_state("far", "missing")
+    shutil.move(far, far.with_name("aside"))
+    world.paw("restart", "far")
+    world.paw("undo", "far")
+    assert (far / "draft.txt").read_text() == "draft\n"
+    assert len(box.tmux("list-sessions").splitlines()) == 1
+
+    world.paw("remove", "far", "--force")
+    world.paw("forget", "far", "--force")
+    assert "aside" in str(world.paw("host", "remove", "box"))
+    assert far.with_name("aside").exists()
+
+
+def test_a_host_that_is_put_back_from_a_backup_takes_no_later_work_with_it(world, box):
+    far = box.add("far")
+    box.cut()
+    power_cut(box)
+    box.run("cp", "-a", ".local", box.base / "backup")
+    box.mend()
+    world.paw("restart", "far")
+    tip = box.commit({"work.txt": "work\n"}, far)
+    box.write({"draft.txt": "draft\n"}, far)
+    assert "draft.txt" in world.paw("diff", "far", "--stat").stdout
+    box.cut()
+    power_cut(box)
+    shutil.rmtree(box.home / ".local")
+    shutil.move(box.base / "backup", box.home / ".local")
+    box.mend()
+    assert "lost the worktree" in world.paw("msg", "inbox").stdout
+    world.paw("undo", "far")
+    assert world.git("rev-parse", "far") == tip
+    assert (far / "draft.txt").exists()
+
+
+def test_a_reconnection_or_the_agents_own_reset_is_no_loss(world, box):
+    far = add_with_draft(world, box)
+    box.cut()
+    box.git("reset", "--hard", "HEAD~", cwd=far)
+    (far / "draft.txt").unlink()
+    box.mend()
+    assert "draft.txt" not in world.paw("diff", "far", "--stat").stdout
+    assert not world.git("for-each-ref", "refs/paw/checkpoints")
+
+
 def test_a_message_that_a_wiped_host_never_confirmed_is_not_sent_twice(world, box):
     far = box.add("far")
     world.wait_state("far", "idle")
