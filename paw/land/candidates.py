@@ -131,8 +131,13 @@ def _unsaved(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
     return found
 
 
-def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | None, push: bool) -> str | None:
-    """Return the branch to land on, or None if there is nothing to land and so no way to tell."""
+def target_of(
+    project: Project, tips: Sequence[tuple[Agent, str]], into: str | None, push: bool, are_named: bool = True
+) -> str | None:
+    """Return the branch to land on, or None if there is nothing to land and so no way to tell.
+
+    Unless the agents are named, work that could land only on another agent's branch gives way to the rest.
+    """
     if into and push:
         return place_of(Branches(project), into.removeprefix("refs/heads/"), push)
     if into:
@@ -146,6 +151,9 @@ def target_of(project: Project, tips: Sequence[tuple[Agent, str]], into: str | N
     if len(bases) > 1:  # only those that have something to land have a say, and a stack goes where its lowest does
         with_work = [agent for agent, tip in tips if _against_base(project, agent, tip).commits]
         bases = {places[history.trunk(agent, with_work)] for agent in with_work}
+    if len(bases) > 1 and not are_named:
+        of_agents = {place_of(branches, agent.branch, push) for agent in project.agents.all()}
+        bases = bases - of_agents or bases
     if len(bases) > 1:
         raise UsageError(
             f"these agents have different bases ({', '.join(sorted(bases))}); "
@@ -176,19 +184,24 @@ def set_apart_carried(
     return kept, skipped
 
 
-def set_apart_settled(
+def set_apart_other_bases(
     project: Project, tips: Sequence[tuple[Agent, str]], target: str, push: bool
 ) -> tuple[list[tuple[Agent, str]], list[Skipped]]:
-    """Leave out the agents that had no say in the target: all their work is in their own base, which is another."""
+    """Leave out the agents whose base is not the target, unless they land there with a stack."""
     other_bases = {agent.base for agent, _ in tips} - {target}
     if other_bases:
         branches = Branches(project)
         other_bases = {base for base in other_bases if place_of(branches, base, push) != target}
+    agents = [agent for agent, _ in tips]
     kept = []
     skipped = []
     for agent, tip in tips:
+        stack = [agent, *history.stack_below(agent, agents)]
         if agent.base in other_bases and not _against_base(project, agent, tip).commits:
             skipped.append(nothing_to_land(agent, agent.base))
+        elif all(one.base in other_bases for one in stack):
+            detail = f"it builds on {stack[-1].base}, which did not land; to land it on its base, name it"
+            skipped.append(Skipped(agent.branch, detail, reason="dependency"))
         else:
             kept.append((agent, tip))
     return kept, skipped

@@ -124,12 +124,12 @@ def _attempt(
     if not options.into or agents is None or options.only_done:
         tips, stranded = candidates.set_apart_stranded(project, tips)
         skipped += stranded
-    name = candidates.target_of(project, tips, options.into, options.push)
+    name = candidates.target_of(project, tips, options.into, options.push, are_named=agents is not None)
     if not name:
         return Landing(None, None, skipped=skipped, dry_run=options.dry_run, warnings=warnings)
     if not options.into:
-        tips, settled = candidates.set_apart_settled(project, tips, name, options.push)
-        skipped += settled
+        tips, others = candidates.set_apart_other_bases(project, tips, name, options.push)
+        skipped += others
     target: Target | RemoteTarget
     if options.push:
         target = RemoteTarget(project, name)

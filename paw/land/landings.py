@@ -50,6 +50,7 @@ class Record(NamedTuple):
     replayed: Sequence[str] = ()  # the branches whose commits landed as copies
     pushed: bool = False  # the target is a remote branch
     former_bases: Mapping[str, str] = {}  # by uid, of the agents that then took the target as theirs
+    target_was_done: bool = False  # the target is the branch of an agent that had declared it done
 
     @property
     def landed(self) -> list[_Member]:
@@ -106,6 +107,7 @@ def carry_out(
         specs=spec_files(project, agents),
         replayed=replayed,
         pushed=isinstance(target, RemoteTarget),
+        target_was_done=any(one.work.done_tip == target.head for one in _owners(project, target.name)),
     )
 
     def move() -> None:
@@ -210,6 +212,18 @@ def _present(project: Project, record: Record) -> dict[str, Agent]:
     return {agent.branch: agent for agent in project.agents.all() if agent.branch in branches}
 
 
+def _owners(project: Project, branch: str) -> list[Agent]:
+    """List the agent that works on a branch, if there is one."""
+    return [agent for agent in project.agents.all() if agent.branch == branch]
+
+
+def _keep_target_done(project: Project, record: Record, commit: str) -> None:
+    """Let an agent stay done when a landing, or its undoing, has moved its branch to `commit`."""
+    if record.target_was_done and project.git.tip(record.target) == commit:
+        for owner in _owners(project, record.target):
+            project.agents.update_work(owner.id, done_tip=commit)
+
+
 def _finish(project: Project, record: Record) -> None:
     """Record that the target has moved, and tell the agents."""
     agents = _present(project, record)
@@ -217,6 +231,7 @@ def _finish(project: Project, record: Record) -> None:
     if project.governed:
         _record_merges(project, record, agents)
     arrivals.prepare_unstacking(project, record.branches, record.new)
+    _keep_target_done(project, record, record.new)
 
     with project.db.transaction():
         former_bases = arrivals.record(project, list(agents.values()), record.target, record.new)
@@ -268,6 +283,7 @@ def _finish_undo(project: Project, record: Record) -> None:
         if not project.git.tip(member.branch):
             project.git.run("branch", "--", member.branch, member.tip)
 
+    _keep_target_done(project, record, record.old)
     agents = list(_present(project, record).values())
     if record.specs:
         _restore_spec_files(project, record)

@@ -7,6 +7,7 @@ import pytest
 from paw.automation.unattended import summary
 from tests.automation.test_auto_pick import start
 from tests.automation.test_drive import GATE, broker, driving, finish, impatient, items  # noqa: F401
+from tests.world import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +74,18 @@ def test_the_child_of_an_attempt_that_lost_neither_lands_nor_holds_up_the_winner
     world.paw("pick", "x-2")
     assert "built on x-1, and x-2 was picked" in world.paw("land").stdout
     assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer"]
+
+
+def test_an_attempt_is_still_picked_when_its_child_lands_after_it_has_finished(world, project):
+    long, short = start(world, 2)
+    world.paw("add", "child", cwd=short, env=world.launches(short)[0]["env"])
+    finish(world, short, {"answer": "a\n"})
+    with driving(project) as ending:
+        finish(world, worktree(world, "child"), {"child": "x\n"})
+        wait_for(lambda: world.agents()["child"]["state"] == "landed")
+        finish(world, long, {"answer": "a\nb\nc\nd\n"})
+        ending.result(60)
+    assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer", "child"]
 
 
 def test_a_group_is_no_base_and_an_attempt_that_lost_is_not_waited_for(world):

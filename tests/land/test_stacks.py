@@ -54,6 +54,26 @@ def test_what_landed_on_the_lower_goes_on_with_it_and_never_lands_again(world, c
     assert not landing.landed and not landing.failed
 
 
+def test_a_finished_lower_stays_finished_when_work_lands_on_it(crew):
+    low = crew.add("low")
+    high = add_on(crew, "high", low)
+    crew.land(high)
+    landings.undo(crew.project)
+    assert crew.project.fresh(low).work.done_tip == crew.tip("low")
+    crew.land(high)
+    assert crew.land().landed == ["low"]
+    assert crew.files() == {"low.txt", "high.txt"}
+
+
+def test_work_on_an_unfinished_lower_does_not_hold_up_the_rest(crew):
+    add_on(crew, "top", add_on(crew, "high", crew.add("low", done_tip=None)))
+    crew.add("other")
+    assert crew.land().landed == ["other"]
+    assert crew.files() == {"other.txt"}
+    landing = crew.land()
+    assert (landing.landed, landing.target) == (["high", "top"], "low")
+
+
 def test_no_branch_lands_again_that_one_squash_holds_among_others(world, crew):
     crew.add("one")
     crew.add("other")
