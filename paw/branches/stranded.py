@@ -33,12 +33,14 @@ def table(project: Project) -> Table[LeftBranch]:
 
 def leave_stack(project: Project, lower: Agent) -> None:
     """Pass its base on to those that are built on an agent which is being removed, or note that they are stranded."""
+    if not lower.work.landed and groups.attempts(project, lower.group):
+        return  # it has lost to these, and what serves it is meant to get no further
     everyone = project.agents.all()
     if merged.Judge(project).is_merged(lower):
         for agent in everyone:
             if agent.base == lower.branch:
                 change_base(project, agent, lower.base, project.base_ref(lower))
-    elif not groups.chosen_over(project, lower.branch):  # what serves an attempt that lost is meant to get no further
+    else:
         table(project).put(lower.branch, LeftBranch(history.trunk(lower, everyone)))
 
 

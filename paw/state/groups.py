@@ -85,7 +85,7 @@ def has_lost(project: Project, agent: Agent) -> bool:
 def chosen_over(project: Project, branch: str) -> str | None:
     """Return the attempt that was chosen in place of the one on this branch, which may have been removed since."""
     for name, group in table(project).items().items():
-        if branch in group.branches and group.picked:
+        if branch in group.branches:
             winner = chosen(project, name)
             return None if winner == branch else winner
     return None

@@ -63,15 +63,15 @@ def test_only_the_child_of_the_winning_attempt_lands(world, project):
     assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer", "winner"]
 
 
-@pytest.mark.parametrize("lands_first", [False, True])
-def test_the_child_of_an_attempt_that_lost_neither_lands_nor_holds_up_the_winner(world, lands_first):
+@pytest.mark.parametrize(("lands_first", "choice"), [(False, "pick x-2"), (True, "pick x-2"), (False, "remove x-1")])
+def test_the_child_of_an_attempt_that_lost_neither_lands_nor_holds_up_the_winner(world, lands_first, choice):
     long, short = start(world, 2)
     world.paw("add", "loser", cwd=long, env=world.launches(long)[0]["env"])
     finish(world, worktree(world, "loser"), {"loser": "x\n"})
     if lands_first:
         world.paw("land", "loser")
     finish(world, short, {"answer": "a\n"})
-    world.paw("pick", "x-2")
+    world.paw(*choice.split())
     assert "built on x-1, and x-2 was picked" in world.paw("land").stdout
     assert world.git("ls-tree", "--name-only", "main").split() == ["README.md", "answer"]
 
