@@ -8,7 +8,7 @@ import socket
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -23,6 +23,10 @@ pytestmark = pytest.mark.browser
 LINES = "".join(f"value_{number} = {number}\n" for number in range(1, 21))
 MARKUP = "<img src=x onerror=window.ran=1>"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"><script>top.ran = 1</script></svg>\n'
+# A busy browser handles the keys that have piled up before any other event.
+IN_ONE_TASK = """(keys) => {
+  for (const key of keys) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +65,17 @@ def select(tab, label):
     tab.wait_for_selector(f".detail h1:text-is('{label}')")
 
 
+@contextmanager
+def holding(tab, address):
+    """Keep the requests for an address from the server until the block ends."""
+    held = []
+    tab.route(address, lambda route: held.append(route))
+    yield
+    tab.route(address, lambda route: route.continue_())
+    for route in held:
+        route.continue_()
+
+
 def comments(world):
     return [(one["line"], one["last_line"], one["text"]) for one in world.json("review", "a")["comments"]]
 
@@ -70,9 +85,8 @@ def test_triage_in_a_real_session(world, served, tab):
     tab.wait_for_selector("text=No agents yet")
     scene.build(world)
     tab.wait_for_selector(".row:has-text('feat/coupons'):has-text('passed'):has-text('1 conflict'):has-text('tokens')")
-    tab.wait_for_selector(".urgent .row >> nth=1")
-    assert set(tab.locator(".urgent strong").all_text_contents()) == {"feat/stripe", "docs/returns"}
-    assert tab.title() == "(2) git-paw"
+    tab.wait_for_selector(".urgent:has(strong:text-is('feat/stripe')):has(strong:text-is('docs/returns'))")
+    wait_for(lambda: tab.title() == "(2) git-paw", explain=tab.title)
 
     select(tab, "docs/returns")
     tab.get_by_label("Answer docs/returns").fill("It is 30 days.")
@@ -85,7 +99,7 @@ def test_triage_in_a_real_session(world, served, tab):
     press(tab, "M")
     tab.wait_for_selector("li:has-text('feat/gift-cards starts after feat/coupons')")
     tab.wait_for_selector("li:has-text('feat/receipts is blocked by feat/stripe')")
-    assert tab.locator(".arc").count() == 3
+    wait_for(lambda: tab.locator(".arc").count() == 3)
     tab.click("text=Both sides")
     tab.wait_for_selector(".side:first-child .clashing:has-text('coupons.apply')")
     tab.wait_for_selector(".side:last-child .clashing:has-text('goods >= 5000')")
@@ -106,7 +120,6 @@ def test_triage_in_a_real_session(world, served, tab):
     tab.wait_for_selector(".row:has-text('feat/coupons'):has-text('stopped')")
     press(tab, "n")
     tab.get_by_label("Task", exact=True).fill("Add a wish list")
-    tab.wait_for_selector("dialog option:text-is('dummy')", state="attached")
     press(tab, "Control+Enter")
     tab.wait_for_selector(".row:has-text('wish-list'):has-text('shop')")
 
@@ -115,6 +128,7 @@ def test_a_review_by_keyboard_lands_only_what_was_read(world, crew, served, tab)
     world.commit({"f.py": LINES})
     agent = crew.add("a", {"f.py": LINES.replace("= 10\n", "= 'ten'\n"), "g.py": "one\ntwo\nthree\n"})
     review(tab, served.address)
+    tab.wait_for_selector(".file[aria-label='f.py'] .line")
     assert tab.locator(".added mark.syntax-string").all_text_contents() == ["'ten'"]
     press(tab, "d")
     tab.wait_for_selector(".pair:has(.removed):has(.added)")
@@ -211,7 +225,7 @@ def test_two_tabs_share_what_is_being_written(world, crew, served, tab):
     press(tab, "Control+Enter")
     other.wait_for_selector(".note:has-text('not sent yet')")
     assert comments(world) == [(3, 3, "One, two, three")]
-    assert not other.locator("textarea").count()
+    other.wait_for_selector("textarea", state="detached")
 
     press(tab, "q")
     press(other, "Escape", "q")
@@ -243,6 +257,54 @@ def test_a_double_click_acts_once_and_typing_never_turns_into_shortcuts(world, c
     tab.wait_for_selector(".line")
 
 
+def test_a_task_may_be_typed_and_started_before_the_server_has_answered(world, crew, served, tab):
+    world.start("a")
+    tab.goto(served.address)
+    tab.wait_for_selector(".row")
+    with holding(tab, "**/api/repositories"):
+        tab.keyboard.type("nSave the cart")
+        assert tab.get_by_label("Task", exact=True).input_value() == "Save the cart"
+        press(tab, "Control+Enter", "Control+Enter")
+    tab.wait_for_selector(".report[data-state=succeeded]")
+    assert len(world.agents()) == 2 and tab.locator(".report").count() == 1
+
+
+def test_a_key_never_acts_on_the_view_that_has_been_left(crew, served, tab):
+    crew.add("a")
+    with holding(tab, "**/other_views.js"):
+        tab.goto(served.address)
+        tab.wait_for_selector(".row")
+        press(tab, "R", "x")
+        assert not tab.locator("dialog").count()
+    tab.wait_for_selector(".line")
+
+    tab.evaluate(IN_ONE_TASK, ["q", "t"])
+    assert tab.locator(".composer textarea:focus").count() == 1
+    with holding(tab, "**/api/outline"):
+        press(tab, "Escape", "R", "q")
+        tab.wait_for_selector(".row")
+    tab.go_back()
+    tab.wait_for_selector(".line")
+
+
+def test_a_click_counts_although_news_comes_while_the_button_is_down(world, crew, served, tab):
+    crew.add("a")
+    tab.goto(served.address)
+    tab.hover(".detail button:has-text('Remove')")
+    tab.mouse.down()
+    world.paw("note", "a", "Some news")
+    tab.wait_for_selector(".row:has-text('Some news')")
+    tab.mouse.up()
+    tab.click("dialog[aria-label='Remove a?'] >> text=Cancel")
+
+    tab.hover(".row strong")
+    tab.mouse.down()
+    world.paw("note", "a", "More news")
+    tab.wait_for_selector(".detail:has-text('More news')")
+    tab.mouse.up()
+    tab.wait_for_selector(".row:has-text('More news')")  # what was put off is drawn
+
+
 def test_what_agents_wrote_stays_text(world, crew, served, tab):
     crew.add("a<b>x", {f"{MARKUP}.html": "<script>window.ran = 1</script>\n", "logo.svg": SVG})
     world.paw("note", "a<b>x", MARKUP)
@@ -252,7 +314,7 @@ def test_what_agents_wrote_stays_text(world, crew, served, tab):
     tab.wait_for_selector("figcaption:has-text('30 × 20')")
     assert tab.get_attribute(".pictures img", "src").startswith("data:image/svg+xml")
     assert tab.text_content(".path >> nth=0") == f"{MARKUP}.html"
-    assert tab.text_content(".line code >> nth=0") == "<script>window.ran = 1</script>"
+    assert tab.text_content(".file:first-child .line code") == "<script>window.ran = 1</script>"
     assert tab.evaluate("window.ran") is None
 
 
@@ -279,6 +341,7 @@ def test_attempts_are_compared_and_the_queue_shows_a_gate_as_it_runs(world, crew
     tab.wait_for_selector(".attempt:last-child:has-text('try-1'):has-text('failed')")
     tab.click(".attempt.best:has-text('try-2') >> text=Keep this one")
     tab.click("dialog >> text=Keep this one")
+    tab.wait_for_selector(".report[data-state=succeeded]:has-text('Pick try-2')")
     tab.wait_for_selector(".attempt:has-text('try-1')", state="detached")
 
     crew.gate('echo one$((0+1)); until [ -e "$DUMMY_RECORDS/go" ]; do sleep 0.1; done; echo two$((1+1))')
@@ -288,6 +351,7 @@ def test_attempts_are_compared_and_the_queue_shows_a_gate_as_it_runs(world, crew
     tab.wait_for_selector(".gate-output:has-text('one1')")
     (world.records / "go").touch()
     tab.wait_for_selector(".gate-output:has-text('two2')")
+    tab.wait_for_selector(".report[data-state=succeeded]:has-text('Landed try-2')")
     tab.wait_for_selector("text=No finished work is waiting")
     assert crew.files() == {"f.py"}
 
@@ -316,11 +380,14 @@ def test_a_task_goes_to_another_host_and_is_followed_there(world, box, served, t
 def test_a_dialog_on_another_host_is_answered_from_the_board(world, box, served, tab):
     with_asker(box)
     far = box.add("far")
+    asked = []
+    tab.on("request", lambda sent: asked.append(sent.url.rpartition("/")[2]))
     tab.goto(served.address)
     box.write({"dialog": DIALOG}, far)
     tab.dblclick(".choices button:has-text('No')")
     tab.wait_for_selector(".report:has-text('Answered far: No')")
-    assert (far / "keys").read_text() == "2" and tab.locator(".report").count() == 1
+    wait_for(lambda: (far / "keys").exists() and (far / "keys").read_text() == "2")
+    assert asked.count("choose") == 1
 
 
 def test_the_map_shows_who_breaks_together_and_a_request_is_pushed(world, served, tab):
@@ -395,7 +462,7 @@ def test_another_port_learns_only_what_opens_nothing(served, tab):
     tab.goto(served.address)
     tab.wait_for_selector("text=No agents yet")
     assert "key" not in tab.url
-    with serving(HTTPServer(("127.0.0.1", 0), Neighbour)) as port:
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Neighbour)) as port:
         tab.goto(f"http://127.0.0.1:{port}/api/anything")
         assert tab.evaluate("localStorage.length + document.cookie") == "0"
     assert cookies[0].startswith("git-paw-")

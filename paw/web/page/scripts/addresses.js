@@ -13,6 +13,9 @@ export function here() {
   }
 }
 
+/** Go to an address at once. The browser's own event would come after any keys that have been pressed meanwhile. */
 export function go(...parts) {
-  location.hash = address(...parts);
+  if (location.hash === address(...parts)) return;
+  history.pushState(null, "", address(...parts));
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }

@@ -39,10 +39,30 @@ export function fill(element, ...children) {
 
 const drawnFrom = new WeakMap();
 
+// A control that is replaced while it is held down gets no click, so what holds it is drawn only after that.
+let pressed = null;
+const postponed = new Map(); // by element
+
+function release() {
+  const redraws = [...postponed.values()];
+  pressed = null;
+  postponed.clear();
+  for (const run of redraws) run();
+}
+
+addEventListener("pointerdown", (event) => (pressed = event.target.closest("a, button")));
+addEventListener("pointerup", () => setTimeout(release));
+for (const name of ["pointercancel", "contextmenu", "blur"]) addEventListener(name, release);
+
 /** Fill an element again only if `data` has changed, so that the focus and selected text survive other news. */
 export function redraw(element, data, build) {
+  if (element.contains(pressed)) {
+    postponed.set(element, () => redraw(element, data, build));
+    return;
+  }
+  postponed.delete(element);
   const text = JSON.stringify(data);
-  if (drawnFrom.get(element) === text) return false;
+  if (drawnFrom.get(element) === text) return;
   drawnFrom.set(element, text);
   const focused = element.contains(document.activeElement) ? document.activeElement.textContent : null;
   fill(element, build());
@@ -50,7 +70,6 @@ export function redraw(element, data, build) {
     const controls = [...element.querySelectorAll("a, button")];
     controls.find((control) => control.textContent === focused)?.focus({ preventScroll: true });
   }
-  return true;
 }
 
 /** Give an element these children, moving as few as possible, and keeping the focus. */

@@ -23,19 +23,24 @@ async function loadOtherViews() {
   for (const [name, make] of OTHER_VIEWS) views.set(name, make);
 }
 
+function needsOtherViews() {
+  const [name] = here();
+  return Boolean(name) && !views.has(name);
+}
+
 function showView() {
   const [given, ...parts] = here();
   const name = views.has(given) ? given : "board";
   if (name === viewName && view.move) {
     view.move(...parts);
-    return;
+  } else {
+    view?.close?.();
+    view = views.get(name)(...parts);
+    viewName = name;
+    fill(main, view.element);
+    view.update();
   }
-  view?.close?.();
-  view = views.get(name)(...parts);
-  viewName = name;
-  fill(main, view.element);
   useKeys(view.keys ?? []);
-  view.update();
 }
 
 function update() {
@@ -55,12 +60,15 @@ addEventListener("hashchange", async (event) => {
     askAgain();
     return;
   }
-  if (views.size === 1) await loadOtherViews();
+  if (needsOtherViews()) {
+    useKeys([]); // what is pressed meanwhile is not meant for the view that is still shown
+    await loadOtherViews();
+  }
   if (live.board) showView();
 });
 
 await enter();
-if (here()[0] && here()[0] !== "board") await loadOtherViews();
+if (needsOtherViews()) await loadOtherViews();
 document.body.append(header(), connectionBanner(), main, tray());
 listen(update);
 follow();

@@ -1,4 +1,6 @@
 // The dialog that hands a task to a new agent. Its text is kept until the agent exists.
+//
+// It opens before the server has named its choices, or the task's first letters would be taken for shortcuts.
 
 import { el, fill } from "../dom.js";
 import { call } from "../server.js";
@@ -22,8 +24,9 @@ export const newTask = reporting(async () => {
   const cli = el("select");
   const host = el("select");
   const hostField = field("Host", host);
+  hostField.hidden = true;
   const attempts = el("select", {}, options(ATTEMPTS));
-  const repository = await repositoryField(async (key) => {
+  const repository = repositoryField(async (key) => {
     const choices = await call("choices", { repository: key });
     fill(
       cli,
@@ -47,6 +50,7 @@ export const newTask = reporting(async () => {
     dialog.close();
     let isAdded = false;
     try {
+      await repository.ready;
       const body = { repository: repository.key(), text: task, branch: branch.value.trim(), cli: cli.value };
       const job = await runJob("add", { ...body, attempts: attempts.value, host: host.value });
       isAdded = job.state === "succeeded";
@@ -64,6 +68,12 @@ export const newTask = reporting(async () => {
     if (isSubmitKey(event)) submit();
   });
   text.focus();
+  try {
+    await repository.ready;
+  } catch (error) {
+    dialog.close();
+    throw error;
+  }
 });
 
 function options(pairs) {

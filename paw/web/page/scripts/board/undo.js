@@ -10,7 +10,7 @@ import { repositoryField } from "./repositories.js";
 
 export const undoDialog = reporting(async () => {
   const list = el("div.undoable");
-  const field = await repositoryField(async (repository) => {
+  const field = repositoryField(async (repository) => {
     const { landing, checkpoints } = await call("undoable", { repository });
     const undo = reporting(async (question, explanation, body) => {
       dialog.close();
@@ -24,6 +24,7 @@ export const undoDialog = reporting(async () => {
       checkpoints.length ? checkpoints.map((one) => checkpointRow(one, undo)) : el("p.faint", {}, "There are none."),
     );
   });
+  await field.ready;
   const dialog = openDialog("Undo", [field.element, list], [button("Close", () => dialog.close())]);
   dialog.classList.add("wide");
 });

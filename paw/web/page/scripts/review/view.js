@@ -213,9 +213,11 @@ class ReviewView {
       [["a"], "Approve", () => approve(state)],
       [["L"], "Approve and land", () => approveAndLand(state, this.row)],
       [["P"], "Open a pull request", () => openRequest(state, this.row)],
-      [["q"], "Back to the board", () => go("board")],
     ];
     const whenShown = (run) => () => state.outline && run();
-    return listed.map(([keys, label, run]) => ({ keys, label, run: whenShown(run) }));
+    return [
+      ...listed.map(([keys, label, run]) => ({ keys, label, run: whenShown(run) })),
+      { keys: ["q"], label: "Back to the board", run: () => go("board") },
+    ];
   }
 }
