@@ -200,6 +200,11 @@ def has_had(project: Project, branch: str, commit: str) -> bool:
     return any(move.commit == commit for move in reflog(project.git, ref))
 
 
+def is_withdrawn(project: Project, commit: str, tip: str) -> bool:
+    """Say whether a branch, now at `tip`, has lost a commit to an amend, a rebase or a reset."""
+    return commit != tip and not project.git.is_ancestor(commit, tip)
+
+
 def base_to_merge(project: Project, agent: Agent, tip: str) -> str:
     """Return what the agent's branch should merge in order to catch up with its base.
 

@@ -48,7 +48,7 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
     """Take the agents that have declared their present tip done, or else the named ones, whatever they are doing.
 
     Of rival attempts it takes at most one: the one that the person names, or else the one that was picked.
-    `pinned` has, by agent id, a commit to take in place of the present tip.
+    `pinned` has, by agent id, a commit to take in place of the present tip, provided that the branch still holds it.
     """
     if not only_done:
         host.of(project).catch_up(project.agents.all() if named is None else named)
@@ -79,6 +79,8 @@ def choose(project: Project, named: Sequence[Agent] | None, only_done: bool, pin
             choice.skipped.append(Skipped(agent.branch, "its branch is gone", held=not must_be_done))
         elif must_be_done and agent.work.done_tip != tip:
             choice.skipped.append(_not_done(project, agent, seen, tip))
+        elif agent.id in pinned and history.is_withdrawn(project, pinned[agent.id], tip):
+            choice.skipped.append(_withdrawn(agent, pinned[agent.id]))
         elif pinned.get(agent.id, tip) != tip:
             commit = pinned[agent.id]
             choice.warnings.append(f"{agent.branch} has moved on from {commit[:7]}; what it did since does not land")
@@ -103,6 +105,14 @@ def nothing_to_land(agent: Agent, target: str) -> Skipped:
     if agent.work.landed:
         return Skipped(agent.branch, "it has landed already")
     return Skipped(agent.branch, f"it has no commit that {target} lacks")
+
+
+def _withdrawn(agent: Agent, commit: str) -> Skipped:
+    detail = (
+        f"{commit[:7]} is no longer on it: the branch has been amended, rebased or reset. "
+        f"To read what it has now: git paw review {agent.argument}"
+    )
+    return Skipped(agent.branch, detail, held=True, reason="review")
 
 
 def _not_done(project: Project, agent: Agent, seen: Observed, tip: str) -> Skipped:

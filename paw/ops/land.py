@@ -46,6 +46,7 @@ def land(
 
     With `push` they land on the remote branch. Otherwise nothing is pushed.
     With `at`, one agent's work lands as it was at that commit, and nothing that it committed since.
+    Nothing lands if its branch no longer holds that commit.
     """
     tips = {}
     if at is not None:

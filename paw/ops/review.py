@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from paw.branches import history
 from paw.delivery import tell
 from paw.errors import PawError, UsageError
 from paw.hosts import host, observed
@@ -41,6 +42,12 @@ def standing(project: Project, caller: Caller, agent: Agent) -> Standing:
     reviewed_tip = verdict.tip if verdict else None
     state = verdicts.state(project, agent, tip)
     return Standing(agent.branch, tip, state, reviewed_tip, comments.table(project, agent).all())
+
+
+@operation("anyone", "reads")
+def is_withdrawn(project: Project, caller: Caller, agent: Agent, tip: str) -> bool:
+    """Say whether the agent's branch no longer holds a commit that was read, so that `land` would refuse it."""
+    return history.is_withdrawn(project, tip, reading.tip_of(project, agent))
 
 
 @operation("anyone", "reads")

@@ -36,8 +36,10 @@ def outline(call: Call) -> dict[str, Any]:
 def standing(call: Call) -> dict[str, Any]:
     """Say how the review stands, and where each comment belongs in the diff from `before` to `tip`."""
     found = review.standing(*call.subject)
+    is_behind = call.has("tip") and call.object_id("tip") != found.tip
     return {
         "tip": found.tip,
+        "is_withdrawn": is_behind and review.is_withdrawn(*call.subject, call.object_id("tip")),
         "review": found.review,
         "reviewed_tip": found.reviewed_tip,
         "comments": _comments(call, found.comments),

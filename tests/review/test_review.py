@@ -64,6 +64,23 @@ def test_a_landing_takes_the_commit_that_was_read(world, project, crew):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("how", ["commit --amend -am Amended", "rebase --autostash main", "reset --hard HEAD~"])
+def test_a_commit_that_the_agent_has_withdrawn_does_not_land(world, project, crew, how):
+    agent = crew.add("a")
+    read = crew.tip("a")
+    world.commit({"theirs": "x\n"})
+    world.write({"a.txt": "second thoughts\n"}, agent.path)
+    world.git(*how.split(), cwd=agent.path)
+    review.approve(project, PERSON, agent, read)  # so that the next review opens on what has changed
+
+    said = world.paw("land", "a", "--at", read, code=1).stdout
+
+    assert f"{read[:7]} is no longer on it" in said and "git paw review a" in said
+    assert crew.files() == {"theirs"}
+    assert not crew.feedback()
+
+
+@pytest.mark.slow
 def test_require_review_lands_only_an_approved_commit(world, project, crew):
     crew.gate("true", more="[land]\nrequire_review = true")
     approved, moved_on, unread = crew.add("a"), crew.add("b"), crew.add("c")

@@ -79,6 +79,21 @@ def test_a_comment_stays_with_its_code_through_a_restart_and_a_new_commit(world,
     assert "since your last review: 1 file +1 -0" in reader.press("u")
 
 
+@pytest.mark.slow
+def test_a_withdrawn_commit_is_not_offered_for_landing(world, project, crew):
+    agent = crew.add("a", {"f.py": "keep\nold\n"})
+    reader = Reader(project, agent)
+    world.write({"f.py": "keep\nnew\n"}, agent.path)
+    world.git("commit", "--amend", "-am", "Amended", cwd=agent.path)
+
+    with pytest.raises(PawError, match=r"no longer on its branch.*u shows"):
+        reader.press("L")
+    assert "L lands it" not in reader.press("a")
+    assert "since your last review: 1 file +1 -1" in reader.press("u")
+    reader.press("L", "y")
+    assert reader.actions.to_land == crew.tip("a")
+
+
 def test_only_what_is_shown_is_coloured(project, crew, monkeypatch):
     agent = crew.add("a", {"big.py": "".join(f"def f{number}(): pass\n" for number in range(20_000))})
     lexed = []

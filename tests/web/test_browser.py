@@ -154,6 +154,31 @@ def test_a_review_by_keyboard_lands_only_what_was_read(world, crew, served, tab)
     assert tab.locator(".file").count() == 1
 
 
+def test_a_withdrawn_commit_does_not_land_and_the_page_leads_to_the_new_one(world, crew, served, tab):
+    agent = crew.add("a", {"f.py": "first = 1\n"})
+
+    def amend(text):
+        world.write({"f.py": text}, agent.path)
+        world.git("commit", "--amend", "-am", "Amended", cwd=agent.path)
+
+    review(tab, served.address)
+    amend("second = 2\n")
+    press(tab, "L")
+    tab.wait_for_selector(".report[data-state=failed]:has-text('no longer on its branch')")
+    assert not tab.locator("dialog").count()
+    tab.click(".callout:has-text('no longer on its branch') button")
+    tab.wait_for_selector(".line:has-text('second')")
+
+    press(tab, "L")
+    tab.wait_for_selector("dialog")
+    amend("third = 3\n")
+    press(tab, "Enter")
+    tab.wait_for_selector(".report[data-state=failed]:has-text('is no longer on it:')")
+    assert not crew.files()
+    tab.click(".callout:has-text('no longer on its branch') button")
+    tab.wait_for_selector(".line.removed:has-text('second')")
+
+
 def test_comments_and_marks_outlast_a_reload_and_a_lost_server(world, crew, tab):
     crew.add("a", {"f.py": LINES, "g.py": "one\n"})
     with Served(world) as first:

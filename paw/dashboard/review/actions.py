@@ -16,6 +16,8 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import counted
 
+_WITHDRAWN = "is no longer on its branch, and cannot land. u shows what the branch has now."
+
 
 class Actions:
     def __init__(self, project: Project, caller: Caller, agent: Agent, redraw: Callable[[], None]) -> None:
@@ -83,7 +85,10 @@ class Actions:
     def approve(self) -> None:
         tip = review.approve(*self._subject, self.view.reading.tip)
         self.refresh()
-        self.view.notice = Span(f"Approved {tip[:7]}. L lands it.{self._left_out()}", "green")
+        if review.is_withdrawn(*self._subject, tip):
+            self.view.notice = Span(f"Approved {tip[:7]}, but it {_WITHDRAWN}", "yellow")
+        else:
+            self.view.notice = Span(f"Approved {tip[:7]}. L lands it.{self._left_out()}", "green")
 
     def land(self) -> None:
         def agree(_: str) -> None:
@@ -91,8 +96,11 @@ class Actions:
             self.close()
 
         self.refresh()
+        tip = self.view.reading.tip
+        if review.is_withdrawn(*self._subject, tip):
+            raise PawError(f"{tip[:7]} {_WITHDRAWN}")
         _, _, agent = self._subject
-        self.view.prompt = Prompt(f"Land {self.view.reading.tip[:7]} on {agent.base}?{self._left_out()}", agree)
+        self.view.prompt = Prompt(f"Land {tip[:7]} on {agent.base}?{self._left_out()}", agree)
 
     def switch_scope(self) -> None:
         """Switch between all of the work and what is new since the last review."""

@@ -6,7 +6,7 @@ import { el } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, chip, iconButton, lineCounts, switcher } from "../widgets.js";
 import { counted, short } from "../words.js";
-import { approve, approveAndLand, openRequest, sendComments } from "./verdict.js";
+import { approve, approveAndLand, openRequest, sendComments, withdrawn } from "./verdict.js";
 
 const LAYOUTS = [
   [false, "Unified"],
@@ -70,17 +70,14 @@ export function heading(view) {
 /** Say what the agent has that this review leaves out. */
 export function leftOut(view) {
   const { row, state } = view;
-  const read = short(state.outline.tip);
+  const { tip } = state.outline;
+  const movedOn = state.standing.is_withdrawn
+    ? withdrawn(tip)
+    : `It has committed again. You are reading ${short(tip)}, and approve only that.`;
   const update = button("Read the new commit", () => view.load(), { key: "u" });
   return [
     view.isGone && el("p.callout.bad", {}, "This agent has been removed."),
-    view.isBehind &&
-      el(
-        "p.callout.warn",
-        {},
-        el("span", {}, `It has committed again. You are reading ${read}, and approve only that.`),
-        update,
-      ),
+    view.isBehind && el("p.callout.warn", {}, el("span", {}, movedOn), update),
     row.agent.dirty && el("p.callout", {}, "It also has uncommitted changes, which are not shown and would not land."),
   ];
 }

@@ -22,6 +22,10 @@ export const approve = reporting(async (state) => {
 export const approveAndLand = reporting(async (state, row) => {
   const ends = state.ends;
   await state.sync(); // without a broker, nothing tells the page of a new commit
+  if (state.standing.is_withdrawn) {
+    notice(`${withdrawn(ends.tip)} Read the new commit first.`, true);
+    return;
+  }
   await land(row, ends.tip, leftOut(state, ends.tip), () => call("approve", ends));
 });
 
@@ -35,10 +39,18 @@ export const openRequest = reporting(async (state, row) => {
   await propose(row, tip, leftOut(state, tip));
 });
 
+export function withdrawn(tip) {
+  return `${short(tip)} is no longer on its branch, which has been amended, rebased or reset, so it cannot land.`;
+}
+
 function leftOut(state, tip) {
   const notes = [];
   const unsent = state.unsent.length + state.drafts.entries().size;
-  if (state.standing.tip !== tip) notes.push("Its newer commits are left out.");
+  if (state.standing.is_withdrawn) {
+    notes.push(withdrawn(tip));
+  } else if (state.standing.tip !== tip) {
+    notes.push("Its newer commits are left out.");
+  }
   if (unsent) notes.push(`You have ${counted(unsent, "unsent comment")}.`);
   return notes;
 }

@@ -148,7 +148,7 @@ class ReviewView {
     if (!outline) return;
     const summary = [this.row, outline.tip, outline.since_review, this.isSplit, this.isGone];
     redraw(this.heading, [summary, standing.reviewed_tip, this.state.unsent.length], () => heading(this));
-    redraw(this.leftOut, [summary, this.isBehind], () => leftOut(this));
+    redraw(this.leftOut, [summary, this.isBehind, standing.is_withdrawn], () => leftOut(this));
     const isViewed = this.state.viewedTest();
     const drafted = new Set([...drafts.entries().values()].map((draft) => draft.path));
     for (const section of this.sections) {
