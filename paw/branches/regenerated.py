@@ -1,4 +1,4 @@
-"""Which conflicts `[land.regenerate]` can settle, and what its commands have made so far.
+"""Which conflicts `[land.regenerate]` can settle, and what has come of its commands so far.
 
 Nothing here runs a command, so the radar and an agent's own `sync` may ask too. `land/regenerate.py` runs them.
 """
@@ -32,10 +32,35 @@ class _Made(NamedTuple):
     blobs: Mapping[str, str]  # by path
 
 
+class _Refusal(NamedTuple):
+    files: Sequence[str]
+
+
 def can_settle(project: Project, merge: Merge) -> bool:
     """Say whether all that keeps a merge from being clean is in files that a command writes."""
     commands = project.config.land.regenerate
     return merge.only_contents and all(clash.path in commands for clash in merge.clashes)
+
+
+def is_expected_to_settle(project: Project, merge: Merge) -> bool:
+    """Say whether a command could settle a merge, and did not fail to when it last ran on these versions."""
+    return can_settle(project, merge) and not refusals(project).get(_conflict_key(project, merge))
+
+
+def note_outcome(project: Project, merge: Merge, is_settled: bool) -> None:
+    """Remember for the radar whether the commands settled a merge. It keeps nobody from trying again."""
+    table = refusals(project)
+    key = _conflict_key(project, merge)
+    if not is_settled:
+        with project.db.transaction():
+            table.put(key, _Refusal([clash.path for clash in merge.clashes]))
+            _forget_oldest(table)
+    elif table.get(key):
+        table.delete(key)
+
+
+def refusals(project: Project) -> Table[_Refusal]:
+    return project.table(tables.REGENERATED_REFUSALS, _Refusal)
 
 
 def draft(project: Project, merge: Merge) -> str:
@@ -74,6 +99,15 @@ def _key(job: Job) -> str:
     return hashlib.sha256(ascii(job).encode()).hexdigest()
 
 
+def _conflict_key(project: Project, merge: Merge) -> str:
+    """Name a conflict by its files' versions and commands. The radar may merge the two sides the other way round."""
+    facts = []
+    for clash in merge.clashes:
+        ancestor, *sides = clash.blobs
+        facts.append((clash.path, project.config.land.regenerate[clash.path], ancestor, sorted(sides)))
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
 def _recall(project: Project, job: Job) -> Mapping[str, str] | None:
     made = _table(project).get(_key(job))
     if not made:
@@ -92,6 +126,10 @@ def _remember(project: Project, job: Job, blobs: Mapping[str, str]) -> Mapping[s
         if earlier:
             return earlier
         table.put(_key(job), _Made(blobs))
-        for key in list(table.items())[:-MAX_REMEMBERED]:
-            table.delete(key)
+        _forget_oldest(table)
     return blobs
+
+
+def _forget_oldest(table: Table[_Made] | Table[_Refusal]) -> None:
+    for key in list(table.items())[:-MAX_REMEMBERED]:
+        table.delete(key)

@@ -22,7 +22,7 @@ class _Unsettled(Exception):
 
 
 class Regenerator:
-    """Runs each job once. A result is remembered for every process, and a failure only by this object."""
+    """Runs each job once. A result is remembered for every process, but only this object skips a failed job."""
 
     def __init__(self, runner: gates.Runner) -> None:
         self._runner = runner
@@ -35,9 +35,11 @@ class Regenerator:
         try:
             tree = regenerated.settle(self._project, merge, partial(self._run_once, ours))
         except _Unsettled as unsettled:
+            regenerated.note_outcome(self._project, merge, is_settled=False)
             files = [clash.path for clash in merge.clashes]
             return Conflict(files, merge, unsettled.why, unsettled.log)
         assert tree
+        regenerated.note_outcome(self._project, merge, is_settled=True)
         return tree
 
     def _run_once(self, ours: str, job: Job) -> Mapping[str, str]:

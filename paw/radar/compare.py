@@ -176,7 +176,7 @@ class Radar:
         if one not in commits or other not in commits:
             return []
         [merge] = self.store.merges({(commits[one], commits[other]): works[0].base}).values()
-        if regenerated.can_settle(self._project, merge):
+        if regenerated.is_expected_to_settle(self._project, merge):
             return []
         is_muted = patterns.matcher(self._project.config.radar.ignore)
         return [clash for clash in merge.clashes if not is_muted(clash.path)]
@@ -273,7 +273,7 @@ class Radar:
 
     def _conflict(self, merge: Merge, branches: tuple[str, str], ids: Sequence[str]) -> Finding | None:
         """Describe what does not merge, leaving out the files that the config mutes."""
-        if not merge.clashes or regenerated.can_settle(self._project, merge):
+        if not merge.clashes or regenerated.is_expected_to_settle(self._project, merge):
             return None
         is_muted = patterns.matcher(self._project.config.radar.ignore)
         places: list[Place] = []

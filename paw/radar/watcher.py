@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from paw.branches import regenerated
 from paw.checkpoints import turns
 from paw.errors import PawError
 from paw.hosts.snapshots import Side
@@ -76,6 +77,7 @@ class Watcher:
         self._radar = Radar(project, snapshot.broker_folder(project))
         self._report = Report()
         self._refs: Refs = {}
+        self._refusals: set[str] = set()  # the conflicts that `[land.regenerate]` has failed to settle
         self._ref_events: watch.Events | None = None
         self._needed_bytes = 0  # the size of the store when it was new
         self._can_merge = False  # on an old git, everything else still works
@@ -164,7 +166,11 @@ class Watcher:
         reported = board.reported(project)
         for member_id in reported.items().keys() - present.keys():
             reported.delete(member_id)
+        refusals = set(regenerated.refusals(project).items())
+        self._report_stale |= refusals != self._refusals
+        self._refusals = refusals
         self._report_stale |= project.config.radar != self._config.radar
+        self._report_stale |= project.config.land.regenerate != self._config.land.regenerate
         self._config = project.config
         self._record_slow()
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 
@@ -10,9 +11,11 @@ from paw.branches.merged import Judge
 from paw.errors import PawError
 from paw.land.ahead import worker
 from paw.land.verify import verify
+from paw.mail import board
 from paw.radar import compare
 from paw.team.sync import sync
 from tests.land.crew import Crew
+from tests.land.radar_kit import Rig
 
 LOCK = 'echo ran >>"$DUMMY_RECORDS/locks"; ls needs >deps.lock'
 IS_LOCKED = "ls needs | cmp - deps.lock"
@@ -234,6 +237,40 @@ def test_the_radar_agrees_with_land(world, project, crew, case, conflicts):
     assert len(overlaps) == 1 - len(conflicts)
     assert lock_runs(world) == 0
     assert [rejection.reason for rejection in crew.land().rejected] == ["conflict"] * len(conflicts)
+
+
+@pytest.mark.slow
+def test_the_radar_shows_a_refused_lock_file_until_it_is_settled(world, project, crew):
+    configure(crew, f'test -e "$DUMMY_RECORDS/online" && {{ {LOCK}; }}')
+    one = crew.add("one", needing("one"))
+    world.commit(needing("two"))
+    rig = Rig(project)
+    with closing(rig.watcher):
+        rig.settle()
+        assert not board.collisions(project).all()
+
+        assert not crew.land().landed
+        rig.until(lambda: board.collisions(project).all())
+        assert radar(project)[0] == [["deps.lock"]]
+
+        (world.records / "online").touch()
+        verify(project, [one], lambda _: None)
+        rig.until(lambda: not board.collisions(project).all())
+
+
+@pytest.mark.slow
+def test_the_radar_warns_before_land_of_what_testing_ahead_could_not_settle(world, project, crew):
+    configure(crew, "true", gate="true", more="[land]\nahead = true")
+    project.update_session(status="active")
+    for name in ("one", "two"):
+        crew.add(name, needing(name))
+    assert radar(project)[0] == []
+
+    worker.catch_up(project)
+    assert radar(project)[0] == [["deps.lock"]]
+
+    configure(crew)
+    assert radar(project)[0] == []
 
 
 @pytest.mark.slow
