@@ -2,9 +2,10 @@
 # Stands before gh on an agent's PATH, and ends each comment that the agent posts with a line that GitHub hides.
 # The agent uses the person's login, so only by that line can git-paw tell its words from the person's.
 # git-paw writes this file; changes to it are lost.
+line="<!-- git-paw: $GIT_PAW_AGENT_ID -->"
 mark="
 
-<!-- git-paw: $GIT_PAW_AGENT_ID -->"
+$line"
 
 real=
 remaining=$PATH:
@@ -34,13 +35,20 @@ for word; do
 done
 
 # For each command: its options that carry text, and the letters that take no value and so may precede one, as in -cb.
+api=
 case $command in
 'pr comment' | 'issue comment') options='-b --body -F --body-file' letters=ew ;;
 'pr review') options='-b --body -F --body-file' letters=acr ;;
 'pr close' | 'pr reopen' | 'issue close' | 'issue reopen') options='-c --comment' letters=d ;;
 'api '*)
-    case $* in */comments* | */reviews* | *add*Comment* | *addPullRequestReview*) ;; *) exec "$real" "$@" ;; esac
-    options='-f --raw-field -F --field' letters=i
+    for word; do
+        case $word in
+        graphql | /graphql) api=graphql ;;
+        */issues/*comments* | */pulls/*comments* | */pulls/*/reviews*) api=${api:-rest} ;;
+        esac
+    done
+    [ -n "$api" ] || exec "$real" "$@"
+    options='-f --raw-field -F --field --input' letters=i
     ;;
 *) exec "$real" "$@" ;;
 esac
@@ -55,6 +63,19 @@ carries_text() {
 # An empty text stays empty, for gh to refuse or to do without.
 marked() {
     printf %s "${1:+$1$mark}"
+}
+
+# Marks each body that is written out in a JSON document or a GraphQL query.
+marked_inside() {
+    opening='(^|[{(,[:space:]])"?body"?[[:space:]]*:[[:space:]]*"'
+    characters='([^"\\]|\\.)+'
+    printf '%s\n' "$1" | LC_ALL=C sed -E "s/($opening$characters)\"/\\1\\\\n\\\\n$line\"/g"
+}
+
+call_gh() {
+    [ -n "$input" ] || exec "$real" "$@"
+    printf %s "$input" | "$real" "$@"
+    exit
 }
 
 # Split --name=value, -nvalue and -cn, so that each value follows its option.
@@ -82,6 +103,37 @@ for word; do
     fi
 done
 
+# Read a request or a query that lies in a file, since only its text says whether it comments.
+input=
+option=
+for word; do
+    shift
+    if [ -z "$option" ]; then
+        if carries_text "$word"; then option=$word; else set -- "$@" "$word"; fi
+        continue
+    fi
+    case $api:$option:$word in
+    rest:--input:* | graphql:--input:*)
+        input=$(cat -- "$word") || exit
+        set -- "$@" --input -
+        ;;
+    graphql:-F:query=@* | graphql:--field:query=@*)
+        text=$(cat -- "${word#query=@}") || exit
+        set -- "$@" --raw-field "query=$text"
+        ;;
+    *) set -- "$@" "$option" "$word" ;;
+    esac
+    option=
+done
+[ -z "$option" ] || exec "$real" "$@" "$option" # gh says that its value is missing
+
+if [ "$api" = graphql ]; then
+    case $*$input in
+    *add*Comment* | *addPullRequestReview* | *submitPullRequestReview*) ;;
+    *) call_gh "$@" ;;
+    esac
+fi
+
 option=
 for word; do
     shift
@@ -98,6 +150,7 @@ for word; do
         ;;
     api:-F:*=@ | api:--field:*=@) set -- "$@" "$option" "$word" ;;
     api:*:body=* | api:*'[body]='*) set -- "$@" "$option" "$field=$(marked "$value")" ;;
+    api:*:query=*) set -- "$@" "$option" "query=$(marked_inside "$value")" ;;
     api:*) set -- "$@" "$option" "$word" ;;
     pr:-F:* | pr:--body-file:* | issue:-F:* | issue:--body-file:*)
         text=$(cat -- "$word") || exit
@@ -107,4 +160,16 @@ for word; do
     esac
     option=
 done
-exec "$real" "$@" ${option:+"$option"}
+[ -z "$input" ] || input=$(marked_inside "$(printf %s "$input" | tr '\n' ' ')")
+
+# GraphQL has more ways to give a text than can be marked here, so the rest is left to the agent.
+if [ "$api" = graphql ]; then
+    case $*$input in
+    *"$line"*) ;;
+    *body:* | *'body :'*)
+        echo "gh: nothing was posted. Make this the comment's last line, and post it again: $line" >&2
+        exit 1
+        ;;
+    esac
+fi
+call_gh "$@"

@@ -130,7 +130,7 @@ class GitHub:
                 repository[alias] = {"nodes": nodes[: int(first)]}
             return {"repository": repository}
         if query.startswith("mutation"):
-            return self.mutate(query, variables["input"])
+            return self.mutate(query, variables.get("input") or written_out(query, variables))
         if "pr_number" in variables:
             node = self.pulls[variables["pr_number"] - 1].node(int(variables.get("after", 0)))
             return {"repository": {"pullRequest": node}}
@@ -156,9 +156,17 @@ class GitHub:
         return pull.say(given.get("body", ""), kind="review", state="COMMENTED")
 
 
+def written_out(query, variables):
+    """Read the fields of a mutation's input from its text. Each is a string or a variable."""
+    given = {}
+    for name, string, variable in re.findall(r'(\w+): (?:("(?:[^"\\]|\\.)*")|\$(\w+))', query):
+        given[name] = variables[variable] if variable else json.loads(string)
+    return given
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        asked = json.loads(self.body())
         if "made-up-token" not in self.headers.get("Authorization", ""):
             self.reply(401, {"message": "This endpoint requires you to be authenticated."})
         elif self.is_limited():
@@ -184,6 +192,16 @@ class Handler(BaseHTTPRequestHandler):
             items = [{"number": p.number} for p in pulls if f"{p.fork or 'acme'}:{p.branch}" == query["head"]]
         link = f'<http://{url.netloc}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
         self.reply(200, items[(page - 1) * size : page * size], link if len(items) > page * size else None)
+
+    def body(self):
+        """Read what was posted. gh sends its standard input in chunks."""
+        if "Content-Length" in self.headers:
+            return self.rfile.read(int(self.headers["Content-Length"]))
+        data = b""
+        while size := int(self.rfile.readline(), 16):
+            data += self.rfile.read(size + 2)[:size]
+        self.rfile.readline()
+        return data
 
     def is_limited(self):
         self.server.hub.requests.append(self.path)

@@ -1,5 +1,6 @@
 """The pull-request watch, through the real gh."""
 
+import json
 import re
 import time
 
@@ -153,6 +154,15 @@ def test_an_agent_is_not_sent_its_own_comment(hub, bench):
     assert "the-persons-answer" in told and "a-peers-words" in told and "its-own-words" not in told
 
 
+def mutation(body):
+    return f'mutation {{\n  addComment(input: {{subjectId: "PR_1", body: {body}}}) {{ clientMutationId }}\n}}'
+
+
+def pane_of_an_agent(world, project):
+    gh_wrapper.install(project)
+    return stash.variables(project, world.env) | {"GIT_PAW_AGENT_ID": "feat-a"}
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -168,20 +178,50 @@ def test_an_agent_is_not_sent_its_own_comment(hub, bench):
         "api repos/acme/shop/issues/1/comments -F body=@- <reply.md",
         'api -X POST repos/acme/shop/pulls/1/comments/5/replies -f body="$TEXT"',
         'api repos/acme/shop/pulls/1/reviews -f "comments[][path]=a.py" -f "comments[][body]=$TEXT"',
+        "api repos/acme/shop/issues/1/comments --input reply.json",
+        "api --input=- repos/acme/shop/pulls/1/reviews <review.json",
+        'api graphql -f query="$(cat reply.graphql)"',
+        "api graphql -F query=@reply.graphql",
+        "api graphql --input variables.json",
     ],
 )
 def test_what_an_agent_says_through_gh_is_marked_as_its_own(hub, world, project, bench, words):
     pull = hub.open("feat/a")
-    text = "-b it's *\n`done`"
-    world.write({"reply.md": f"{text}\n"})
-    gh_wrapper.install(project)
-    pane = stash.variables(project, world.env) | {"GIT_PAW_AGENT_ID": "feat-a", "TEXT": text}
+    text = '-b it\'s *\n`done` & "body": "é" \\'
+    requests = {
+        "reply.json": {"body": text},
+        "review.json": {"body": "", "comments": [{"path": "a.py", "body": text}]},
+        "variables.json": {"query": mutation("$body"), "variables": {"body": text}},
+    }
+    world.write({name: json.dumps(asked, indent=1, ensure_ascii=False) for name, asked in requests.items()})
+    world.write({"reply.md": f"{text}\n", "reply.graphql": mutation(json.dumps(text))})
 
-    world.run("sh", "-c", f"gh {words}", env=pane)
+    world.run("sh", "-c", f"gh {words}", env=pane_of_an_agent(world, project) | {"TEXT": text})
 
     bodies = [said["body"] for kind in LISTS for said in pull.said(kind) if said["body"]]
     assert bodies == [f"{text}\n\n{signature('feat-a')}"]
     assert bench.step(0) == ""
+
+
+def test_a_comment_that_gh_cannot_mark_is_posted_only_once_the_agent_has(hub, world, project):
+    pull = hub.open("feat/a")
+    pane = pane_of_an_agent(world, project)
+    post = ("sh", "-c", 'gh api graphql -f query="$0" -f text="$1"', mutation("$text"))
+
+    assert signature("feat-a") in world.run(*post, "Done", env=pane, code=1).stderr
+    assert not pull.said("comment")
+    world.run(*post, f"Done\n{signature('feat-a')}", env=pane)
+    assert len(pull.said("comment")) == 1
+
+
+@pytest.mark.parametrize("endpoint", ["graphql", "repos/acme/shop/issues"])
+def test_a_request_that_is_no_comment_passes_unchanged(world, project, endpoint):
+    world.program("gh", 'for last; do :; done; cat -- "$last"; exit 4')
+    asked = json.dumps({"query": "mutation { createIssue }", "body": "As written"})
+    world.write({"asked.json": asked})
+
+    pane = pane_of_an_agent(world, project)
+    assert world.run("sh", "-c", f"gh api {endpoint} --input asked.json", env=pane, code=4).stdout == asked
 
 
 def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):
