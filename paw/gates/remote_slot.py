@@ -14,7 +14,7 @@ from typing import TypeVar
 from paw.errors import PawError
 from paw.gates import for_hub, logs
 from paw.gates.slot import Cancelled, Failure, Job, Outcome, Vanished
-from paw.link import records
+from paw.link import records, shared
 from paw.link.calls import Remote
 from paw.progress import Progress
 from paw.session import host_setup
@@ -82,7 +82,7 @@ class RemoteSlot:
             low_priority=job.low_priority,
             variables=host_setup.variables(project.config.hosts[self.host], environment.inherited()),
             setup=host_setup.of(project, self.host),
-            checkout=project.git.commit_of("HEAD") or job.commit,
+            checkout=shared.checkout(project, self.host, [job.commit]),
         )
 
     def _await_link(self, running: Future[Failure | None], cancelled: threading.Event) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.ops import authority
-from paw.ops.operation import operation
+from paw.ops.operation import agent_on_host, operation
 from paw.session import hosted_undo, undo
 from paw.state.caller import Caller
 from paw.state.project import Project
@@ -13,7 +13,11 @@ from paw.state.project import Project
 @operation("anyone", "reads")
 def listed(project: Project, caller: Caller, name: str | None = None) -> list[Checkpoint]:
     """List the checkpoints of one agent, which may be gone, or of all; the newest first."""
-    return hosted_undo.listed(project, name)
+    found = hosted_undo.listed(project, name)
+    remote_caller = agent_on_host(project, caller)
+    if remote_caller:  # the others name the person's branches, commits and files
+        return [checkpoint for checkpoint in found if checkpoint.host == remote_caller.host]
+    return found
 
 
 @operation("family", "writes", "undo")

@@ -7,11 +7,10 @@ import threading
 from typing import Annotated, NamedTuple
 
 from paw.errors import PawError
-from paw.link import records, snapshots
+from paw.link import records, shared, snapshots
 from paw.ops.checkout import MAX_BYTES, Checkout, Unavailable
-from paw.ops.operation import Between, operation
+from paw.ops.operation import Between, agent_on_host, operation
 from paw.state.caller import Caller
-from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import environment
 from paw.system.run import started
@@ -95,9 +94,13 @@ def branches(project: Project, caller: Caller) -> list[Branch]:
     places = {tree.branch: tree.path for tree in project.git.worktrees()}
     on_hosts = {agent.branch for agents in records.by_host(project.agents.all()).values() for agent in agents}
     here = caller.here or project.root
-    remote_caller = _remote_caller(project, caller)
+    refs = project.git.refs("refs/heads")
+    remote_caller = agent_on_host(project, caller)
+    if remote_caller:
+        readable = shared.readable(project, str(remote_caller.host))
+        refs = {ref: tip for ref, tip in refs.items() if ref in readable}
     found = []
-    for ref, tip in project.git.refs("refs/heads").items():
+    for ref, tip in refs.items():
         name = ref.removeprefix("refs/heads/")
         place = places.get(name)
         current = name == remote_caller.branch if remote_caller else place == here
@@ -145,19 +148,15 @@ def checkout_of(project: Project, caller: Caller) -> Checkout:
     return Checkout(caller.here or project.root)
 
 
-def _remote_caller(project: Project, caller: Caller) -> Agent | None:
-    agent = project.agents.get(caller.member)
-    return agent if agent and agent.host else None
-
-
 def _commit_of(project: Project, caller: Caller, name: str) -> str | None:
     """Find a commit as the caller means it. A remote agent's HEAD is its branch, whose tip may be on its way."""
-    remote_caller = _remote_caller(project, caller)
-    if remote_caller:
-        snapshots.catch_up(project, [remote_caller])
-        if re.match(r"HEAD($|[~^])", name):
-            name = f"refs/heads/{remote_caller.branch}{name.removeprefix('HEAD')}"
-    return checkout_of(project, caller).commit_of(name)
+    remote_caller = agent_on_host(project, caller)
+    if not remote_caller:
+        return checkout_of(project, caller).commit_of(name)
+    snapshots.catch_up(project, [remote_caller])
+    if re.match(r"HEAD($|[~^])", name):
+        name = f"refs/heads/{remote_caller.branch}{name.removeprefix('HEAD')}"
+    return shared.find(project, shared.readable(project, str(remote_caller.host)), name)
 
 
 def _usual_base(project: Project, branch: str) -> str:

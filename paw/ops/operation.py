@@ -158,6 +158,12 @@ def own_agent(project: Project, caller: Caller) -> Agent:
     return agent
 
 
+def agent_on_host(project: Project, caller: Caller) -> Agent | None:
+    """On the hub: return the calling agent if it is on another machine."""
+    agent = project.agents.get(caller.member)
+    return agent if agent and agent.host else None
+
+
 def once(project: Project, caller: Caller, effect: Callable[[], R]) -> R | None:
     """Do this unless the same call has done it: a helper sends again what a dying broker did not confirm."""
     if not caller.call_id:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from paw.errors import PawError, UsageError
-from paw.ops.operation import operation
+from paw.errors import Forbidden, PawError, UsageError
+from paw.ops.operation import agent_on_host, operation
 from paw.session import handed_out
 from paw.state.caller import Caller
 from paw.state.model import MAX_AGENTS, Task
@@ -46,6 +46,8 @@ class Built(NamedTuple):
 @operation("anyone", "reads")
 def build(project: Project, caller: Caller, request: Request, pick: SpecPicker | None = None) -> Built:
     """List the tasks of a request. `pick` chooses among the specs that it names."""
+    if (request.specs is not None or request.issues) and agent_on_host(project, caller):
+        raise Forbidden("an agent on a host cannot have the hub read its specs or issues; give the text with -p")
     attempts = _attempts(request)
     tasks = [*request.named, *_of_preset(project, request.preset)]
     for branch, prompt in request.prompts:

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from paw.errors import Forbidden, Unreachable
-from paw.link import dialling, records, transport, wire
+from paw.link import dialling, records, shared, transport, wire
 from paw.link.calls import Request
 from paw.link.channel import Channel
 from paw.link.messages import Hello, Report
 from paw.link.outbox import Call
 from paw.link.parcels import Part
-from paw.relay import agents_calls, outgoing
+from paw.relay import agents_calls
 from paw.relay.chores import Chores
 from paw.relay.intake import Intake
 from paw.relay.outgoing import Outgoing
@@ -141,7 +141,7 @@ def connect(project: Project, host: str) -> Iterator[Connection]:
 def _greet(project: Project, host: str, link: Channel, intake: Intake) -> list[str]:
     """Tell a host what the hub has, and return the commits that the host has."""
     agents = list(intake.agents().values())
-    bases = outgoing.wanted_refs(project, agents, project.git.refs("refs/heads", "refs/remotes"))
+    bases = shared.bases(project, agents)
     hello = Hello(
         clone=records.clone_name(project, host),
         object_format=project.git("rev-parse", "--show-object-format"),

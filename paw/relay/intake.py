@@ -9,7 +9,7 @@ from typing import Any
 from paw.checkpoints import of_hosts
 from paw.delivery import replies
 from paw.errors import PawError
-from paw.link import parcels, records, snapshots
+from paw.link import parcels, records, shared, snapshots
 from paw.link.messages import Ending, Held, Move, Report, Said, Seen
 from paw.link.records import Hosted, Shot
 from paw.mail import deliveries
@@ -94,7 +94,7 @@ class Intake:
         """Let the branches that the person had a hand on follow their host again, where they now can."""
         table = records.hosted(self._project)
         known = table.items()
-        refs = self._project.git.refs("refs/heads") if known else {}  # first: a removal marks, and then deletes
+        refs = shared.branches(self._project, self.agents().values())  # first: a removal marks, and then deletes
         for agent in self.agents().values():
             hosted = known.get(agent.id)
             if hosted and (hosted.trouble or mirror.has_fallen_behind(self._project, agent, hosted, refs)):

@@ -1,9 +1,9 @@
 """On the hub: keeps a host up to date with its agents' bases, standing and mail."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from paw.link import parcels, records, wire
+from paw.link import parcels, records, shared, wire
 from paw.link.channel import Channel
 from paw.link.messages import Letter, Standing, Update
 from paw.mail import deliveries
@@ -15,24 +15,6 @@ from paw.state.project import Project
 MAX_LETTER_CHARACTERS = 4 << 20  # in one update
 # `sync` and `commit` read these beside the worktree.
 _COPIED = (tables.SQUASHES, tables.REFUSED_COMMITS, tables.REGENERATED)
-_USUAL_BASES = ("main", "master", "trunk")
-
-
-def wanted_refs(project: Project, agents: Sequence[Agent], refs: Mapping[str, str]) -> dict[str, str]:
-    """Choose the refs that these agents need: their bases, and the remotes' copies of those and of their branches."""
-    own = {agent.branch for agent in agents}
-    bases = {agent.base for agent in agents}
-    wanted = {}
-    for ref, commit in refs.items():
-        _, kind, name = ref.split("/", 2)
-        branch = name.partition("/")[2]
-        if kind == "heads":
-            is_needed = name not in own and (name in bases or name in _USUAL_BASES)
-        else:
-            is_needed = name in bases or branch in bases or branch in own
-        if is_needed and agents:
-            wanted[ref] = commit
-    return wanted
 
 
 class Outgoing:
@@ -66,7 +48,7 @@ class Outgoing:
         rules = sent.rules
         if with_refs or letters:
             rules = host_setup.rules(project)
-            refs = wanted_refs(project, agents, project.git.refs("refs/heads", "refs/remotes"))
+            refs = shared.bases(project, agents)
         now = Update(
             shallow=self._shallow(),
             refs=refs,

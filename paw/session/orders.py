@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from paw.link import wire
+from paw.link import shared, wire
 from paw.session import command, host_keeping, host_setup, plan, removal
 from paw.session.host_setup import Setup
 from paw.state.model import Activity, Agent, Launch, Task
@@ -38,14 +38,14 @@ def of(project: Project, host: str, agents: Sequence[Agent]) -> Orders:
     _bind_specs(project, agents)
     setup = host_setup.of(project, host)
     session = project.require_session()
-    refs = project.git.refs("refs/heads")
+    refs = shared.branches(project, agents)
     orders = []
     for agent in agents:
         task = project.tasks.get(agent.id) or Task(agent.branch)
         tip = refs.get(f"refs/heads/{agent.branch}", agent.start)
         env = host_setup.variables(project.config.hosts[host], command.callers_environment(project, agent))
         orders.append(Order(wire.encode(agent), task, tip, env))
-    checkout = project.git.commit_of("HEAD") or orders[0].tip
+    checkout = shared.checkout(project, host, [order.tip for order in orders])
     return Orders(setup, plan.Options(session.mode, session.unattended), checkout, orders)
 
 

@@ -12,10 +12,10 @@ from typing import Literal, NamedTuple
 from paw.agent import broker_address
 from paw.ai_clis import registry
 from paw.config.hosts import AUTO
-from paw.errors import PawError
+from paw.errors import Forbidden, PawError
 from paw.mail import deliveries, log
 from paw.session import dependencies, queue
-from paw.session.origins import Base, Origins
+from paw.session.origins import Base, Origin, Origins
 from paw.session.placement import Placer
 from paw.state import groups, names
 from paw.state.model import MAX_AGENTS, SUPERVISOR, Agent, Session, Task, agent_id, new_uid
@@ -184,7 +184,10 @@ class _Planner:
 
         local_tip = self._refs.get(f"refs/heads/{branch}")
         tip = local_tip or self._refs.get(upstream or "")
-        origin = self._origins.of(task, branch, tip, self._agents[task.fork_of] if task.fork_of else None)
+        if host and task.parent and not task.fork_of:
+            origin = self._origin_for_host(task, branch, host, self._agents[task.parent])
+        else:
+            origin = self._origins.of(task, branch, tip, self._agents[task.fork_of] if task.fork_of else None)
         new_id = self._new_id(branch)
         group = self._group_of(task, branch, exists=bool(local_tip))
         existing_worktree = self._existing_worktree(branch, adopt=self._options.adopt and not task.parent)
@@ -219,6 +222,22 @@ class _Planner:
         )
         self._reserve(agent)
         return agent, self._with_source_of_rivals(task._replace(cli=cli, branch=branch, group=group))
+
+    def _origin_for_host(self, task: Task, branch: str, host: str, parent: Agent) -> Origin:
+        """Start the child of a remote agent from what its host has already, or any branch could be sent there."""
+        from paw.link import shared
+
+        given = shared.given(self._project, host)
+        if task.base == "HEAD":
+            task = task._replace(base=parent.branch)
+        if task.base and not shared.find(self._project, given, task.base):
+            raise Forbidden(
+                f"an agent on {host} may name as a base only what is there, such as {parent.branch} or {parent.base}"
+            )
+        origin = self._origins.of(task, branch, None, None)
+        if shared.find(self._project, given, origin.base):
+            return origin
+        return self._origins.of(task._replace(base=parent.base), branch, None, None)
 
     def _with_source_of_rivals(self, task: Task) -> Task:
         """Give an attempt that joins a group the issue or list item that the group works on."""

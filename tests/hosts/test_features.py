@@ -119,6 +119,47 @@ def test_its_mcp_tools_and_http_routes_see_the_whole_session(world, box, project
     assert ask("launch.preview", tasks=[Task("child")], options={})["session"]["secret"] == ""
 
 
+def test_a_host_gets_no_other_branch_than_its_agents_need(world, box):
+    world.git("switch", "-c", "private")
+    secret = world.commit({"secret.txt": "secret\n"})
+    world.git("branch", "not-yet-private", "main")
+    world.git("update-ref", "refs/remotes/origin/private", secret)
+    world.git("tag", "v1")
+    world.start("near")
+    world.paw("add", "former")
+    world.paw("remove", "former")
+    far = box.add("far", "--base", "main")
+    tip = box.commit({"far.txt": "far\n"}, far)
+    as_far = {"cwd": far, "env": box.launches(far)[-1]["env"]}
+
+    for base in (
+        "private",
+        "refs/heads/private",
+        "origin/private",
+        "not-yet-private",
+        "near",
+        "v1",
+        secret,
+        ":/Change",
+    ):
+        assert "only what is there" in box.paw("add", "child", "--base", base, code=1, **as_far).stderr
+    assert "specs or issues" in box.paw("add", "--issue", "1", code=1, **as_far).stderr
+    assert "former" not in box.paw("undo", "--list", **as_far).stdout
+    with Client(box, **as_far) as call:
+        assert [one["name"] for one in call("get_branches")["branches"]] == ["far", "main"]
+        for name in ("private", "near", secret):
+            assert secret not in json.dumps(call("get_recent_commits", branch=name)).replace(name, "")
+            assert not call("get_diff", branch=name, base="main")["diff"]
+        assert "+far" in call("get_diff", branch=tip[:10], base="far~1")["diff"]
+
+    box.paw("add", "usual", **as_far)
+    box.paw("add", "stacked", "--base", "far", **as_far)
+    box.paw("add", "pinned", "--base", "far~1", **as_far)
+    bases = [world.agents()[name]["base"] for name in ("usual", "stacked", "pinned")]
+    assert bases == ["main", "far", world.git("rev-parse", "main")]
+    box.git("cat-file", "-e", secret, cwd=far, code=1)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
 def test_a_sandbox_holds_on_both_machines(world, box, project):
     for machine in (world, box):  # this CLI runs a script once that is there
