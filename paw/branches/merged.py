@@ -1,12 +1,13 @@
 """The one answer to "is it merged?": for a merge, a squash and a rebase."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from paw.branches import squashes
 from paw.branches.remotes import Branches
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.git import Git
+from paw.system.git import INERT, Git
 from paw.system.text import counted
 
 MAX_CANDIDATES = 50
@@ -53,7 +54,7 @@ class Judge:
         targets = set(self._targets(agent).values())
         if not tip:
             return False
-        return tip in targets or any(holds(self._project, target, tip) for target in targets)
+        return tip in targets or any(merged(self._project, tip, target) for target in targets)
 
     def _targets(self, agent: Agent) -> dict[str, str]:
         """Return the commits that may hold the work, by name. No tag answers for a deleted base of its name."""
@@ -67,43 +68,57 @@ class Judge:
         return {name: commit for name, commit in found.items() if commit and name != agent.branch}
 
 
-def holds(project: Project, target: str, tip: str) -> bool:
-    """Do as `merged` does, and count the recorded squashes. git cannot tell of one whose lock file was regenerated."""
-    return merged(project.git, tip, target) or tip in squashes.held(project, tip, target).whole
-
-
-def merged(git: Git, tip: str, target: str) -> bool:
+def merged(project: Project, tip: str, target: str) -> bool:
     """Say whether the target holds the tip's work, even if the same lines have changed there since."""
-    return holder(git, tip, target) is not None
+    # git alone cannot tell of a squash whose lock file was regenerated, or that was changed inside another squash.
+    return holder(project, tip, target) is not None or tip in squashes.held(project, tip, target).whole
 
 
-def holder(git: Git, tip: str, target: str) -> str | None:
+def holder(project: Project, tip: str, target: str) -> str | None:
     """Return a commit of the target that holds the tip's work. That is the tip itself, if it was merged as it is."""
+    git = project.git
     forks = (git.ask("merge-base", "--all", tip, target) or "").split()
     if forks == [tip]:
         return tip
     if not forks or forks == [target]:
         return None
+    paths = _changed(git, forks[0], tip)
+    if len(forks) == 1 and not _touches_all(git, forks[0], target, paths):
+        return None
+
+    # What follows an earlier squash may change that again, or take part of it back.
+    squashed = squashes.held(project, tip, target).tips
+    earlier = [] if tip in squashed else squashed
     if len(forks) == 1:
-        candidates = _touching_the_same_files(git, forks[0], tip, target)
+        for commit in earlier:
+            paths += _changed(git, commit, tip)
+        span = ["--full-history", f"{forks[0]}..{target}", "--", *paths[: 2 * MAX_PATHS]]
     else:  # each has merged the other, as when a branch syncs while its last push is being merged
-        candidates = git("rev-list", "--reverse", "--first-parent", *_WITH_TREES, target, f"^{tip}", "--").splitlines()
+        span = ["--first-parent", f"{tip}..{target}", "--"]
+    candidates = git("--literal-pathspecs", "rev-list", "--reverse", *_WITH_TREES, *span).splitlines()
 
     # The work is in the target if there was ever a commit there to which merging it would add nothing.
     for line in dict.fromkeys([*candidates[-1:], *candidates[:MAX_CANDIDATES]]):
         commit, tree = line.split()
-        if git.ask("merge-tree", "--write-tree", commit, tip) == tree:
+        if git.ask("merge-tree", "--write-tree", squashes.grafted(project, commit, earlier), tip) == tree:
             return commit
     return None
 
 
-def _touching_the_same_files(git: Git, fork: str, tip: str, target: str) -> list[str]:
-    """List the target's commits that change a file which the tip changes, oldest first, unless one file has none."""
-    changed = git.names("diff", "--name-only", "-z", "--no-renames", fork, tip)[:MAX_PATHS]
-    if not changed:
-        return []
-    span = (f"{fork}..{target}", "--", *(f":(literal){path}" for path in changed))
+def conflicts(git: Git, tip: str, other: str) -> list[str]:
+    """List the files in which a merge would conflict."""
+    trial = git.run(*INERT, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", tip, other)
+    return trial.out.split("\0")[1:-1]
+
+
+def _changed(git: Git, before: str, after: str) -> list[str]:
+    return git.names("diff", "--name-only", "-z", "--no-renames", before, after)[:MAX_PATHS]
+
+
+def _touches_all(git: Git, fork: str, target: str, paths: Sequence[str]) -> bool:
+    """Say whether there are paths, and the target has changed each of them since the fork."""
+    if not paths:
+        return False
     names_only = ("--no-show-signature", "--format=", "--name-only", "--no-renames", "--diff-merges=first-parent")
-    if not set(changed) <= set(git.names("log", "-z", *names_only, *span)):
-        return []
-    return git("rev-list", "--reverse", "--full-history", *_WITH_TREES, *span).splitlines()
+    touched = git.names("--literal-pathspecs", "log", "-z", *names_only, f"{fork}..{target}", "--", *paths)
+    return set(paths) <= set(touched)

@@ -133,7 +133,7 @@ def _settled_before(project: Project, source: str, tip: str) -> str | None:
     if not project.config.land.regenerate:
         return None
     with fresh_clone.opened(project) as clone:
-        result = clone.merge(source, tip)
+        result = clone.merge(str(project.git.commit_of(source)), tip)  # the clone has no refs
     if isinstance(result, Conflict) and regenerated.can_settle(project, result.merge):
         return regenerated.settle(project, result.merge)
     return None

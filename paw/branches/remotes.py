@@ -23,6 +23,7 @@ _NO_QUESTIONS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
+_DEEPER = (16, 128, 1024)  # commits, by which a shallow history is lengthened in turn
 _LOGIN_IN_URL = r"(?<=://)[^/\s]*@"
 
 
@@ -196,14 +197,44 @@ def _fetch_all(project: Project, refspecs: Mapping[str, Sequence[str]]) -> list[
             unreachable.append(Unreachable(f"could not fetch {remote} ({failure})", _staleness(project, remote)))
         else:
             fetches(project).put(remote, Fetched(time.time()))
+            _deepen(project, remote)
     return unreachable
 
 
-def _fetch(project: Project, remote: str, refspecs: Sequence[str]) -> str | None:
+def _deepen(project: Project, remote: str) -> None:
+    """Fetch the history between each agent's branch and its base, which the person's `git fetch --depth` has cut.
+
+    Without it, the base seems to have dropped all that the agent started from.
+    """
+    if not (project.common / "shallow").exists():
+        return
+    branches = Branches(project)
+    for agent in project.agents.all():
+        base = branches.remote_of(agent.base)
+        tip = branches.local_tip(agent.branch)
+        if not base or not tip or base.remote != remote:
+            continue
+        for step in _DEEPER:
+            if not is_cut_off(project, tip, base.ref):
+                break
+            if _fetch(project, remote, [f"+refs/heads/{base.name}:{base.ref}"], f"--deepen={step}"):
+                return
+
+
+def is_cut_off(project: Project, one: str, base: str) -> bool:
+    """Say whether a commit shares no history with a base, of which this shallow clone has only the newest part."""
+    shallow = project.common / "shallow"
+    if not shallow.exists() or project.git.ask("merge-base", one, base):
+        return False
+    roots = project.git("rev-list", "--max-parents=0", base, "--").split()
+    return not set(shallow.read_text().split()).isdisjoint(roots)
+
+
+def _fetch(project: Project, remote: str, refspecs: Sequence[str], *more_options: str) -> str | None:
     """Fetch, and return git's complaint if that fails."""
     # The person may be about to merge FETCH_HEAD, and has not asked for anything to be pruned or packed.
     options = ["--quiet", "--no-write-fetch-head", "--no-prune", "--no-auto-gc", "--no-recurse-submodules"]
-    arguments = ["fetch", *options, "--refmap=", "--", remote, *refspecs]
+    arguments = ["fetch", *options, *more_options, "--refmap=", "--", remote, *refspecs]
     try:
         result = contact(project, arguments)
         if "cannot lock ref" in result.err:  # another fetch, such as the broker's, was at the same branch

@@ -27,6 +27,11 @@ def table(project: Project) -> Table[Unchecked]:
     return project.table(tables.SKIPPED_HOOKS, Unchecked)
 
 
+def add(project: Project, branch: str, commits: Sequence[str]) -> None:
+    earlier = table(project).get(branch) or Unchecked()
+    table(project).put(branch, Unchecked([*earlier.commits, *commits]))
+
+
 def refusals(project: Project) -> Table[Refusal]:
     """Return the unchecked commits whose work a hook has since turned down, by commit."""
     return project.table(tables.REFUSED_COMMITS, Refusal)

@@ -71,7 +71,7 @@ def way_out(project: Project, agent: Agent, left: LeftBranch) -> WayOut | None:
     for commit in dict.fromkeys([tip, shared]):
         for side in branches.both_sides(left.trunk):
             head = branches.tip(side)
-            if head and merged.holds(project, head, commit):
+            if head and merged.merged(project, commit, head):
                 return WayOut(side, head, commit)
     return None
 

@@ -6,7 +6,7 @@ from paw.branches import rebase as rebasing
 from paw.branches.remotes import RemoteBranch
 from paw.checkpoints import git_state
 from paw.errors import PawError
-from paw.link.calls import beside_agent
+from paw.link.calls import Remote, beside_agent
 from paw.progress import Progress
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -26,14 +26,22 @@ def merge(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
 
 
 def replace_tip(project: Project, agent: Agent, old: str, new: str) -> None:
-    """Move the branch to a signed copy of its tip, which has the same files. This runs where the worktree is."""
+    """Move the branch to a commit of the hub's that has the same files as its tip."""
+    if agent.host:
+        Remote(project, agent.host, [new]).run(replace_tip_here, agent, old, new)
+    else:
+        replace_tip_here(project, agent, old, new)
+
+
+def replace_tip_here(project: Project, agent: Agent, old: str, new: str) -> None:
+    """Do as `replace_tip` does, on the machine that has the worktree."""
     with _hosts_lock(project, agent):
         if project.git.tip(agent.branch) != old:
-            raise PawError(f"its branch no longer stands at {old[:7]}; run `git paw pr` again")
+            raise PawError(f"its branch no longer stands at {old[:7]}; try again")
         unfinished = git_state.operation(git_dir(agent.worktree)) if agent.worktree.exists() else None
         if unfinished:
             raise PawError(f"it is in the middle of a {unfinished}")
-        project.git(*NO_HOOKS, "update-ref", "-m", "rebase (finish): signed", f"refs/heads/{agent.branch}", new, old)
+        project.git(*NO_HOOKS, "update-ref", "-m", "rebase (finish): copied", f"refs/heads/{agent.branch}", new, old)
 
 
 def offer(project: Project, name: RemoteBranch, commit: str) -> None:

@@ -12,6 +12,8 @@ from paw.state import groups, tables
 from paw.state.model import Agent
 from paw.state.project import Project
 
+MAX_EARLIER = 30  # commits of a branch that are searched for one that was squashed
+
 
 class Arrival(NamedTuple):
     agent: Agent
@@ -49,7 +51,7 @@ def _free_stranded(project: Project) -> None:
         way_out = stranded.way_out(project, agent, left)
         if not way_out:
             continue
-        holder = merged.holder(project.git, way_out.commit, way_out.head)
+        holder = merged.holder(project, way_out.commit, way_out.head)
         if holder and holder != way_out.commit:
             squashes.record(project, holder, squashes.Squash(way_out.commit, elsewhere=True))
         stranded.change_base(project, agent, way_out.side, way_out.head)
@@ -118,9 +120,11 @@ def _search(
 ) -> tuple[str, str]:
     """Return the branch that holds all of the agent's work and the commit that brought it, or two empty strings."""
     git = project.git
+    for head in dict.fromkeys(heads.values()):
+        _record_earlier_squash(project, agent, tip, published, head)
     for name, head in heads.items():
         for commit in dict.fromkeys([tip, *published]):
-            holder = merged.holder(git, commit, head)
+            holder = merged.holder(project, commit, head)
             if not holder:
                 continue
             # A reviewer may have added to the branch on the forge before merging it.
@@ -133,10 +137,31 @@ def _search(
     return "", ""
 
 
+def _record_earlier_squash(project: Project, agent: Agent, tip: str, published: Sequence[str], head: str) -> None:
+    """Record a squash that was made before the branch moved on.
+
+    Someone else may happen to have made the same change as an early commit, which the agent has since taken back.
+    So a commit counts only if it was pushed or declared done, or if that explains a conflict.
+    """
+    git = project.git
+    conflicted = merged.conflicts(git, tip, head)
+    offered = {agent.work.done_tip, *published} - {None, tip}
+    if not conflicted and not offered:
+        return
+    for commit in history.read(project, agent, tip, head).commits[1:MAX_EARLIER]:
+        holder = merged.holder(project, commit, head) if conflicted or commit in offered else None
+        if not holder:
+            continue
+        remaining = merged.conflicts(git, tip, squashes.grafted(project, head, [commit]))
+        if commit in offered or set(remaining) < set(conflicted):
+            squashes.record(project, holder, squashes.Squash(commit, elsewhere=True))
+            return
+
+
 def _has_worked(project: Project, agent: Agent, tip: str, head: str) -> bool:
     """Tell a branch whose work is merged from one that has none, having only followed its base or been reset."""
     proposal = proposals.table(project).get(agent.id)
-    if proposal and proposal.pushed and merged.merged(project.git, proposal.pushed, head):
+    if proposal and proposal.pushed and merged.merged(project, proposal.pushed, head):
         return True
     if tip == agent.start:
         return tip == agent.work.done_tip
@@ -144,4 +169,4 @@ def _has_worked(project: Project, agent: Agent, tip: str, head: str) -> bool:
         # It may have followed a base that was then squashed or rewritten.
         return tip == agent.work.done_tip or not agent.created_branch or bool(history.made_by(project, agent))
     last = history.last_made(project, agent)
-    return bool(last and merged.merged(project.git, last, head))
+    return bool(last and merged.merged(project, last, head))

@@ -134,6 +134,21 @@ def commits(clone: FreshClone, head: str, target: str, steps: Sequence[Step], sq
     return made
 
 
+def rebased(clone: FreshClone, one: Step) -> str:
+    """Return a new tip for a step's branch: copies of its own commits on top of the target, or else their squash."""
+    git = trees.as_stored(clone.project.git)
+    work = one.work
+    if not trees.changes(git, one.onto, one.merged):
+        return one.onto
+    own = list(reversed(work.commits))
+    last = None if work.history.must_squash else _replay(clone, one.onto, own, one.merged)
+    if last and not trees.changes(git, last, one.merged):
+        return last
+    messages = _messages(git, own)
+    message = _message(list(messages.values()), work, work.agent.base, squash=True)
+    return committer.commit_tree(git, one.merged, [one.onto], message)
+
+
 def _replay(clone: FreshClone, head: str, originals: Sequence[str], final: str) -> str | None:
     """Copy commits on top of `head`, as a rebase would, and return the last copy.
 

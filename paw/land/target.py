@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from paw.branches.remotes import Branches
+from paw.branches.remotes import Branches, is_cut_off
 from paw.checkpoints import checkpoints, git_state, rewrite, saved
 from paw.errors import PawError
 from paw.state.model import Agent
@@ -41,6 +41,9 @@ class Target:
         if not remote or all(agent.base != remote.short for agent in agents) or git.is_ancestor(remote.ref, self.head):
             return self.head
         if not git.is_ancestor(self.head, remote.ref):
+            if is_cut_off(self.project, self.head, remote.ref):
+                gap = f"this shallow clone lacks the history between {self.name} and {remote.short}"
+                raise PawError(f"{gap}; `git paw sync` fetches it")
             raise PawError(f"{self.name} and {remote.short} have diverged; pull first, or use `git paw pr` or --push")
         return git("rev-parse", remote.ref)
 

@@ -7,7 +7,7 @@ from paw.branches import fresh_clone
 from paw.branches.fresh_clone import FreshClone
 from paw.gates import gates
 from paw.hosts import host
-from paw.land import merge, rejections, side_by_side
+from paw.land import elsewhere, merge, rejections, side_by_side
 from paw.land.batch import Batch
 from paw.land.merge import Work
 from paw.land.screening import Rules, Screen
@@ -45,6 +45,7 @@ def verify(project: Project, agents: Sequence[Agent] | None, progress: Progress 
     runner = gates.Runner(project, gates.configured(project), progress)
     if not runner.gates and not project.governed:
         raise gates.Ungated
+    elsewhere.find(project, agents)  # the commits of a squash by hand would otherwise conflict with it
     if agents is None:
         agents = project.agents.all()
     with fresh_clone.opened(project) as clone, runner.going_first():

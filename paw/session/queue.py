@@ -88,7 +88,7 @@ def carriers(project: Project, landed: Sequence[Agent], waiter: Agent) -> list[s
             continue
         tip = project.git.tip(agent.branch)
         head = project.git.commit_of(project.base_ref(waiter))
-        if tip and head and not merged.holds(project, head, tip):
+        if tip and head and not merged.merged(project, tip, head):
             found.append(lower.id)
     return found
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from paw.branches import fresh_clone, proposals, remotes, stranded
+from paw.branches import fresh_clone, history, proposals, remotes, stranded
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
@@ -205,7 +205,9 @@ class _Round:
             return candidates.nothing_to_land(agent, base)
         if work.history.dropped:
             dropped = counted(len(work.history.dropped), "commit")
-            return _held(agent.branch, f"a push would publish {dropped} that {base} no longer has; rebase without them")
+            stack = [*reversed(history.stack_below(agent, project.agents.all())), agent]
+            remedy = f"`git paw sync {' '.join(one.argument for one in stack)}` takes that out"
+            return _held(agent.branch, f"a push would publish {dropped} that {base} no longer has; {remedy}")
         unpushed = candidates.unpushed_base_commits(project, tip, head, trunk)
         if unpushed:
             self._result.warnings.append(f"{agent.branch} also holds {unpushed}")

@@ -1,7 +1,7 @@
 """Pushes branches to a remote in one go, and never overwrites a commit that someone else added."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -86,12 +86,12 @@ def _push(
 
 def _objection(project: Project, there: RemoteBranch, offer: Offer) -> str | None:
     """Say why the remote branch, which has commits that the offer lacks, may not be overwritten."""
-    if not has_news(project, there, offer.tip):
+    if not has_news(project, there, offer):
         return None
     if shares_work(project, there, offer):
         return f"{there.short} has commits that someone else added; `git paw sync` merges them"
     theirs = str(project.git.commit_of(there.ref))
-    if merged.merged(project.git, theirs, offer.trunk.ref) and _drops_only_own(project, theirs, offer.tip):
+    if merged.merged(project, theirs, offer.trunk.ref) and _drops_only_own(project, theirs, offer):
         return None  # the person has used the name before, for work that has been merged
     return f"{there.short} holds other work; push this under a new name: git paw fork {there.name} NEW-NAME"
 
@@ -107,30 +107,44 @@ def shares_work(project: Project, there: RemoteBranch, offer: Offer) -> bool:
     return not _former_tips(project, there.name).isdisjoint(pushed.split())
 
 
-def has_news(project: Project, there: RemoteBranch, tip: str) -> bool:
-    """Say whether the remote branch has a commit that `tip` lacks and that was not made on the local branch."""
+def has_news(project: Project, there: RemoteBranch, offer: Offer) -> bool:
+    """Say whether the remote branch has a commit that the offer lacks and that was not made on the local branch."""
     git = project.git
     theirs = git.commit_of(there.ref)
-    if not theirs or git.is_ancestor(theirs, tip):
+    if not theirs or git.is_ancestor(theirs, offer.tip):
         return False
-    if theirs not in _former_tips(project, there.name):
+    if git("rev-list", "-1", "--stdin", theirs, "--", input=_leaving_out(_former_tips(project, there.name))):
         return True
-    # The branch stood there once and has been rewritten. That may have dropped a teammate's commit that it had taken.
-    return not _drops_only_own(project, theirs, tip)
+    # The branch held it once and has been rewritten. That may have dropped a teammate's commit that it had taken.
+    return not _drops_only_own(project, theirs, offer)
 
 
 def _former_tips(project: Project, branch: str) -> set[str]:
-    listing = project.git.ask("rev-list", "--walk-reflogs", f"refs/heads/{branch}", "--") or ""
-    return set(listing.split())
+    return _reflog(project, f"refs/heads/{branch}")
 
 
-def _drops_only_own(project: Project, theirs: str, tip: str) -> bool:
-    """Say whether the person committed all that `theirs` has and `tip` lacks."""
+def _reflog(project: Project, ref: str) -> set[str]:
+    return set((project.git.ask("rev-list", "--walk-reflogs", ref, "--") or "").split())
+
+
+def _leaving_out(commits: Iterable[str]) -> str:
+    """Return the input for `--stdin` that leaves out these commits and their history."""
+    return "".join(f"^{commit}\n" for commit in commits)
+
+
+def _drops_only_own(project: Project, theirs: str, offer: Offer) -> bool:
+    """Say whether the person committed all that `theirs` has and the offer lacks, but for what came from the trunk."""
     git = project.git
-    options = ("--left-only", "--cherry-pick", "--no-merges", "--no-show-signature", "--format=%ce")
-    committers = git("log", *options, f"{theirs}...{tip}", "--").splitlines()
+    options = ("--left-only", "--cherry-pick", "--no-merges", "--no-show-signature", "--format=%H %ce")
+    lost = git("log", *options, f"{theirs}...{offer.tip}", "--").splitlines()
+    trunks_past = _leaving_out(_reflog(project, offer.trunk.ref))
+    never_in_trunk = set(git("rev-list", "--stdin", theirs, "--", input=trunks_past).split())
     identity = git("var", "GIT_COMMITTER_IDENT")
-    return all(f"<{email}>" in identity for email in committers)
+    for line in lost:
+        commit, _, email = line.partition(" ")
+        if commit in never_in_trunk and f"<{email}>" not in identity:
+            return False
+    return True
 
 
 def _remote_said(errors: str) -> str:

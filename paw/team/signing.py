@@ -6,7 +6,6 @@ The agent's branch moves to the signed copies, so that it and the remote's stay 
 from paw.branches import committer, history, skipped_hooks, unsigned
 from paw.branches.unsigned import Unsigned
 from paw.hosts import catching_up
-from paw.link.calls import Remote
 from paw.review import reading
 from paw.state.model import Agent
 from paw.state.project import Project
@@ -21,10 +20,7 @@ def sign(project: Project, agent: Agent, tip: str) -> str:
         return tip
     signed = copies[tip]
     with project.lock(f"agents/{agent.id}/commit", 120):
-        if agent.host:
-            Remote(project, agent.host, [signed]).run(catching_up.replace_tip, agent, tip, signed)
-        else:
-            catching_up.replace_tip(project, agent, tip, signed)
+        catching_up.replace_tip(project, agent, tip, signed)
 
     with project.db.transaction():
         project.agents.update(agent.id, start=copies.get(agent.start, agent.start))
@@ -71,8 +67,7 @@ def _carry_over_hook_records(project: Project, agent: Agent, copies: dict[str, s
     unchecked = [copies[commit] for commit in skipped_hooks.among(project, copies)]
     if not unchecked:
         return
-    earlier = skipped_hooks.table(project).get(agent.branch) or skipped_hooks.Unchecked()
-    skipped_hooks.table(project).put(agent.branch, skipped_hooks.Unchecked([*earlier.commits, *unchecked]))
+    skipped_hooks.add(project, agent.branch, unchecked)
     refusals = skipped_hooks.refusals(project)
     for commit, refusal in refusals.items().items():
         if commit in copies:

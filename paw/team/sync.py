@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import fresh_clone, history, regenerated, remotes
+from paw.branches import fresh_clone, history, merged, regenerated, remotes
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
 from paw.gates import gate_worktree, gates
@@ -22,9 +22,8 @@ from paw.state.database import Table
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
-from paw.system.git import INERT
 from paw.system.text import listed
-from paw.team import propose, pushing
+from paw.team import dropped, propose, pushing
 from paw.team.stacks import Stacks, retarget
 
 _TAG = "sync"
@@ -148,7 +147,8 @@ class _Updater:
         tip = str(project.git.tip(agent.branch))
         news = self._pushed_by_others(agent, tip)
         hosts_tip = _tip_left_behind(project, agent, tip)
-        if not news and not hosts_tip and project.git.is_ancestor(project.base_ref(agent), tip):
+        holds_base = project.git.is_ancestor(project.base_ref(agent), tip)
+        if not news and not hosts_tip and holds_base and not dropped.any_in(project, agent, tip):
             return
         if is_busy(project, one):
             self._defer(agent)
@@ -169,9 +169,10 @@ class _Updater:
         if not trunk:
             return None
         there = RemoteBranch(self._branches.push_remote(agent.branch, trunk), agent.branch)
-        if not self._branches.tip(there.short) or not pushing.has_news(self._project, there, tip):
+        offer = pushing.Offer(tip, trunk)
+        if not self._branches.tip(there.short) or not pushing.has_news(self._project, there, offer):
             return None
-        return there if pushing.shares_work(self._project, there, pushing.Offer(tip, trunk)) else None
+        return there if pushing.shares_work(self._project, there, offer) else None
 
     def _defer(self, agent: Agent) -> None:
         project = self._project
@@ -185,50 +186,55 @@ class _Updater:
 
     def _send_commits(self, agent: Agent, tip: str, hosts_tip: str) -> bool:
         """Merge what the person has committed here into a remote agent's worktree. Return False for a conflict."""
-        project = self._project
         yours = RemoteBranch(_HUB, agent.id)
         if not self._result.dry_run:
-            Remote(project, str(agent.host), [tip]).run(catching_up.offer, yours, tip)
-        conflicted = self._conflicts(hosts_tip, tip)
-        if conflicted:
-            self._hand_back(agent, yours, conflicted)
-            return False
-        self._require_clean(agent)
-        if self._result.dry_run:
-            return True
-
-        with project.lock(f"agents/{agent.id}/commit", 120):
-            self._progress(self._host.merge(agent, yours))
-        hosted = records.hosted(project).get(agent.id)
-        if hosted and hosted.trouble:
-            raise PawError(hosted.trouble)
-        if agent.work.done_tip == hosts_tip:
-            project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
-        return True
+            Remote(self._project, str(agent.host), [tip]).run(catching_up.offer, yours, tip)
+        with self._project.lock(f"agents/{agent.id}/commit", 120):
+            return self._bring_in(agent, hosts_tip, tip, yours)
 
     def _take(self, agent: Agent, other: RemoteBranch | None) -> bool:
         """Bring a remote branch, or with None its base, into the agent's branch. Return False for a conflict."""
         project = self._project
         with project.lock(f"agents/{agent.id}/commit", 120):
             before = str(project.git.tip(agent.branch))
-            source = other.ref if other else history.base_to_merge(project, agent, before)
-            conflicted = self._conflicts(before, source)
-            if conflicted and not self._regenerate(agent, before, source):
-                self._hand_back(agent, other, conflicted)
-                return False
-            self._require_clean(agent)
-            if self._result.dry_run:
-                return True
+            source = str(project.git.commit_of(other.ref)) if other else history.base_to_merge(project, agent, before)
+            return self._bring_in(agent, before, source, other)
 
-            built_on = any(one.base == agent.branch for one in project.agents.all())
-            # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
-            if other or built_on or self._host.rebase(agent, self._progress):
-                self._progress(self._host.merge(agent, other))
-            reading.carry_over(project, agent, before)
-            if project.fresh(agent).work.done_tip == before or agent.work.done_tip == before:
-                project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
-            deliveries.withdraw(project, agent.id, _TAG)
+    def _bring_in(self, agent: Agent, before: str, source: str, other: RemoteBranch | None) -> bool:
+        """Update a worktree that is at `before` with `source`, which it knows as `other`, or else as its base.
+
+        Return False for a conflict. The caller holds the agent's commit lock.
+        """
+        project = self._project
+        conflicted = merged.conflicts(project.git, before, source)
+        if conflicted and not self._regenerate(agent, before, source):
+            self._hand_back(agent, other, conflicted)
+            return False
+        self._require_clean(agent)
+        if self._result.dry_run:
+            return True
+
+        self._move_branch(agent, before, other)
+        hosted = records.hosted(project).get(agent.id)
+        if hosted and hosted.trouble:  # the branch here has not followed
+            raise PawError(hosted.trouble)
+        reading.carry_over(project, agent, before)
+        if before in (project.fresh(agent).work.done_tip, agent.work.done_tip):
+            project.agents.update_work(agent.id, done_tip=project.git.tip(agent.branch))
+        deliveries.withdraw(project, agent.id, _TAG)
         return True
+
+    def _move_branch(self, agent: Agent, before: str, other: RemoteBranch | None) -> None:
+        """Rebase the branch where that is safe, and otherwise merge."""
+        project = self._project
+        if not other and dropped.any_in(project, agent, before):
+            self._progress(self._host.merge(agent, None))
+            self._progress(dropped.leave_out(project, agent))
+            return
+        built_on = any(one.base == agent.branch for one in project.agents.all())
+        # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
+        if other or built_on or self._host.rebase(agent, self._progress):
+            self._progress(self._host.merge(agent, other))
 
     def _regenerate(self, agent: Agent, tip: str, source: str) -> bool:
         """Settle a merge that conflicts only in generated files, for the host to take. Say whether that worked."""
@@ -259,12 +265,6 @@ class _Updater:
             raise PawError(work.unreadable)
         if work.changed:
             raise PawError(f"it has uncommitted changes ({listed(work.changed, 3)}); have it commit, then sync again")
-
-    def _conflicts(self, tip: str, source: str) -> list[str]:
-        """List the files in which a merge would conflict."""
-        options = ("--write-tree", "--name-only", "--no-messages", "-z")
-        trial = self._project.git.run(*INERT, "merge-tree", *options, tip, source)
-        return trial.out.split("\0")[1:-1]
 
     def _hand_back(self, agent: Agent, other: RemoteBranch | None, files: Sequence[str]) -> None:
         """Leave the worktree as it is, and ask the agent to do the merge."""

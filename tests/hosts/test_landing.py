@@ -219,6 +219,25 @@ def test_sync_regenerates_and_land_pushes(world, box):
     assert "deps/a" in remote.files()
 
 
+def test_sync_regenerates_with_the_persons_commits_and_takes_out_what_the_base_dropped(world, box):
+    world.commit({"lock": "\n", "deps/.keep": ""})
+    world.commit({"secret": "key\n"})
+    world.configure(box.table() + GATE + '[land.regenerate]\nlock = "ls deps >lock"\n')
+    far = box.add("far")
+    world.git("switch", "-q", "far")
+    world.commit({"deps/b": "", "lock": "b\n"})
+    world.git("switch", "-q", "main")
+    finish(box, far, {"deps/a": "", "lock": "a\n"})
+    wait_for(lambda: "git paw sync far" in world.paw("list").stdout)
+    wait_for(lambda: world.json("sync")["updated"] == ["far"])
+    assert (far / "lock").read_text() == "a\nb\n"
+
+    world.git("reset", "-q", "--hard", "HEAD^")
+    wait_for(lambda: world.json("sync")["updated"] == ["far"])
+    assert "secret" not in world.git("log", "--name-only", "far") and not (far / "secret").exists()
+    assert world.json("land")["landed"] == ["far"]
+
+
 def test_the_person_looks_at_its_branch_and_commits_on_it(world, box):
     world.git("switch", "-qc", "far")
     world.commit({"begun": "1\n"})

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from paw.branches import history
+from paw.branches import history, merged
 from paw.land import elsewhere, landings
 from paw.land.ahead import worker
 from paw.state.project import Project
@@ -82,6 +82,55 @@ def test_no_branch_lands_again_that_one_squash_holds_among_others(world, crew):
     world.commit({"one.txt": "edited since\n", "other.txt": "edited since\n"})
     landing = crew.land()
     assert not landing.landed and not landing.failed
+
+
+def squash_by_hand(world, branch):
+    world.git("merge", "-q", "--squash", branch)
+    world.git("commit", "-qm", "By hand")
+
+
+@pytest.mark.parametrize("command", ["verify", "land", "sync"])
+def test_a_squash_by_hand_is_noticed_after_the_branch_has_moved_on(world, crew, command):
+    agent = crew.add("a", {"f": "one\n"}, done_tip=None)
+    squash_by_hand(world, "a")
+    world.commit({"f": "two\n"}, cwd=agent.path)
+    world.commit({"f": "three\n"}, cwd=agent.path)
+    world.paw(command, "a")
+    crew.land(agent)
+    assert world.git("show", "main:f") == "three"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_deletion_lands_that_follows_the_squash_of_finished_work(world, crew, by_hand):
+    agent = crew.add("a", {"kept": "", "scratch": "x\n"})
+    if by_hand:
+        squash_by_hand(world, "a")
+    else:
+        crew.land(squash=True)
+    world.git("rm", "-q", "scratch", cwd=agent.path)
+    world.git("commit", "-qm", "Tidy up", cwd=agent.path)
+    if not by_hand:
+        assert not merged.Judge(crew.project).is_merged(agent)
+    crew.land(agent)
+    assert crew.files() == {"kept"}
+
+
+def test_a_change_that_the_agent_has_left_to_another_is_not_taken_for_its_squash(world, crew):
+    agent = crew.add("a", {"README.md": "mended\n"}, done_tip=None)
+    world.git("revert", "--no-edit", "HEAD", cwd=agent.path)
+    world.commit({"own": ""}, cwd=agent.path)
+    world.commit({"README.md": "mended\n"})
+    assert crew.land(agent).landed == ["a"]
+    assert world.git("show", "main:README.md") == "mended"
+
+
+def test_a_squash_inside_a_squash_counts_as_merged(world, crew):
+    low = crew.add("low")
+    high = add_on(crew, "high", low)
+    crew.land(high, squash=True)
+    world.commit({"high.txt": "edited by the lower\n"}, cwd=low.path)
+    crew.land(low, squash=True)
+    assert merged.Judge(crew.project).is_merged(crew.project.fresh(high))
 
 
 def test_a_squash_inside_a_squash_does_not_come_back(world, crew):
@@ -177,8 +226,7 @@ def test_the_stack_lands_once_the_lower_is_brought_back(world, crew):
 
 def test_the_upper_goes_on_once_the_removed_lower_is_merged_by_hand(world, crew):
     add_stack_and_remove_the_lower(world, crew)
-    world.git("merge", "-q", "--squash", "low")
-    world.git("commit", "-qm", "By hand")
+    squash_by_hand(world, "low")
     world.git("branch", "-D", "low")
     world.commit({"low.txt": "edited since\n"})
     assert crew.land().landed == ["high"]

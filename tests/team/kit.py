@@ -28,7 +28,7 @@ class Remote:
     def push(self, files, branch="main"):
         """Have the teammate push a commit."""
         self._take(branch)
-        commit = self.world.commit(files, self.mate, "A teammate's work")
+        commit = self.world.commit(files, self.mate, f"A teammate's work on {', '.join(files)}")
         self.git("push", "-q", "origin", branch)
         return commit
 

@@ -47,6 +47,18 @@ def test_a_branch_that_goes_on_after_its_squash_lands_only_what_is_new(team, wor
     assert world.git("show", "main:f") == "two"
 
 
+@pytest.mark.slow
+def test_a_deletion_that_missed_the_merge_of_its_request_has_not_landed(team, world):
+    agent = team.add("a", {"kept": "", "scratch": "x\n"})
+    team.pr(agent)
+    world.git("rm", "-q", "scratch", cwd=agent.worktree)
+    world.git("commit", "-qm", "Tidy up", cwd=agent.worktree)
+    team.finish(agent)
+    team.remote.merge("a")
+    assert team.sync().landed == []
+    assert team.land(push=True).landed == ["a"] and team.remote.files() == {"kept"}
+
+
 def test_a_branch_that_was_reset_to_its_base_has_not_landed(team, world):
     agent = team.add("a")
     team.remote.push({"other": "1\n"})
@@ -129,7 +141,7 @@ def test_a_branch_that_has_only_synced_since_its_push_has_landed_with_that(team,
     team.remote.merge("a", how)
     team.remote.push({"later": "1\n"})
     world.git("fetch", "-q")
-    assert merged.merged(team.project.git, team.tip("a"), team.tip("origin/main"))
+    assert merged.merged(team.project, team.tip("a"), team.tip("origin/main"))
     assert team.sync().landed == ["a"]
 
 

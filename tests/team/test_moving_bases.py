@@ -2,6 +2,7 @@
 
 import pytest
 
+from paw.errors import PawError
 from paw.land import landings
 from paw.team import sync
 from tests.team.kit import reasons
@@ -114,3 +115,67 @@ def test_pr_says_that_a_base_is_gone(team, world):
     team.add("one", base="develop")
     world.git("branch", "-D", "develop")
     assert "git branch develop origin/develop" in reasons(team.pr())["one"]
+
+
+@pytest.mark.parametrize("past", ["nothing", "moved on", "pushed", "reviewed", "merged in"])
+def test_sync_takes_out_what_the_base_dropped_so_that_pr_goes_on(team, world, past):
+    if past == "merged in":
+        agent = team.add("a")
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    if past == "merged in":
+        world.git("merge", "-q", "--no-edit", "origin/main", cwd=agent.worktree)
+    else:
+        agent = team.add("a")
+    if past in ("pushed", "reviewed"):
+        team.pr()
+    if past == "reviewed":
+        team.remote.push({"review": "1\n"}, "a")
+        team.remote.git("switch", "-q", "main")
+    team.commit(agent, {"more": "1\n"})
+    force_push_without_last_commit(team.remote)
+    if past == "moved on":
+        team.remote.push({"other": "1\n"})
+
+    assert "`git paw sync a`" in reasons(team.pr())["a"]
+    assert team.sync().updated == ["a"]
+    assert not team.pr().failed and team.sync().updated == []
+    assert "secret" not in ever_added(world, "origin/a") and not (agent.worktree / "secret").exists()
+    assert {"a.txt", "more"} <= team.remote.files("a") and ("review" in team.remote.files("a")) == (past == "reviewed")
+    assert {"Work of a", "More of a"} <= set(world.git("log", "--format=%s", "origin/a").splitlines())
+    assert not world.git("status", "--porcelain", cwd=agent.worktree)
+
+
+def test_sync_takes_what_the_base_dropped_out_of_a_stack_and_an_idle_agent(team, world):
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    add_stack(team)
+    idle = team.add("idle", {})
+    force_push_without_last_commit(team.remote)
+    assert "`git paw sync low high`" in reasons(team.pr())["high"]
+    team.sync()
+    assert [(one.branch, one.base) for one in team.pr().pull_requests] == [("low", "main"), ("high", "low")]
+    assert sorted(ever_added(world, "origin/high")) == ["README.md", "high.txt", "low.txt"]
+    assert team.tip("idle") == team.remote.tip() and not team.now(idle).work.landed
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_a_shallow_fetch_is_told_from_a_rewritten_base(team, world, rewritten):
+    team.remote.push({"first": "1\n"})
+    team.remote.push({"second": "1\n"})
+    world.git("fetch", "-q", "--depth=1")
+    world.git("reset", "-q", "--hard", "origin/main")
+    team.add("a")
+    if rewritten:
+        force_push_without_last_commit(team.remote)
+    for number in range(20):
+        team.remote.git("commit", "-q", "--allow-empty", "-m", f"Later {number}")
+    team.remote.git("push", "-q")
+    world.git("fetch", "-q", "--depth=1")
+
+    with pytest.raises(PawError, match="shallow clone lacks the history"):
+        team.land()
+    assert team.pr().failed == rewritten
+    team.sync()
+    assert not team.pr().failed
+    assert ("second" in team.remote.files("a")) != rewritten

@@ -132,7 +132,7 @@ class Wave:
         last_tip, last_head, answer = self._in_base.get(agent.id, ("", "", False))
         if (last_tip, last_head) != (tip, head):
             lacking = merge.work_of(self.project, agent, tip, head).commits
-            answer = not lacking or merged.merged(self.project.git, tip, head)
+            answer = not lacking or merged.merged(self.project, tip, head)
             self._in_base[agent.id] = (tip, head, answer)
         if agent.work.landed and not answer:  # on the base's other side, which may be a remote or the local branch
             return merged.Judge(self.project).is_merged(agent)
