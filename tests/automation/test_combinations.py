@@ -42,13 +42,15 @@ def test_a_wave_does_not_succeed_with_work_on_an_attempt_that_lost(world, projec
     world.commit({"answer": "a\nb\n"}, cwd=long)
     world.paw("add", "up", "--base", "x-1")
     finish(world, worktree(world, "up"), {"up": "x\n"})
+    world.paw("add", "top", "--base", "up")
     if lands_first:
         world.paw("land", "up")
+    finish(world, worktree(world, "top"), {"top": "x\n"})
     broker(world, long, "done")
     finish(world, short, {"answer": "a\n"})
     with driving(project) as ending:
         report = summary.conclude(project, "paw-shop", ending.result(60))
-    assert report.outcome == "escalated-for-review" and "1 of 2 merged" in report.headline
+    assert report.outcome == "escalated-for-review" and "1 of 3 merged" in report.headline
     assert any("built on x-1, and x-2 was picked" in item for item in items(project))
 
 

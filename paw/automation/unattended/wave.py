@@ -12,7 +12,7 @@ from paw.branches import merged, proposals, stranded
 from paw.gates import gates
 from paw.hosts import host
 from paw.hosts.observed import ObservedAgent
-from paw.land import merge
+from paw.land import merge, rivals
 from paw.mail import board
 from paw.state import groups
 from paw.state.model import Agent
@@ -153,9 +153,9 @@ class Wave:
         tip = standing.tip
         done = bool(tip) and (agent.work.done_tip == tip or (verified and not self.landing and not self.proposing))
         correction = self.corrections.of(agent.id)
-        winner = groups.chosen_over(self.project, agent.base) if done or agent.work.landed else None
-        if winner:  # in its base, the work would get no further
-            return "failed", f"it is built on {agent.base}, and {winner} was picked instead"
+        objection = rivals.objection_to_base(self.project, agent) if done or agent.work.landed else None
+        if objection:  # in its base, the work would get no further
+            return "failed", objection
         if done and groups.is_unpicked(self.project, agent):
             return self._judge_attempt(one, standing, correction)
         if (done or agent.work.landed) and self.is_merged(standing):
