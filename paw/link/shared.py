@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from paw.link import records
 from paw.state.model import Agent
 from paw.state.project import Project
+from paw.system import trees
 
 _USUAL_BASES = ("main", "master", "trunk")
 _REVISION = re.compile(r"([^~^]+)((?:[~^]\d*)*)")  # a name, and steps back from it
@@ -67,11 +68,12 @@ def find(project: Project, refs: Mapping[str, str], revision: str) -> str | None
 def checkout(project: Project, host: str, commits: Sequence[str]) -> str:
     """Choose the commit for the clone's main checkout: the last in the history of the hub's that the host gets anyway.
 
-    `commits` are being sent to it.
+    `commits` are being sent to it. None of them may stand in, since the sandbox trusts what that checkout has.
     """
     usual = _read(project, [f"refs/heads/{name}" for name in _USUAL_BASES])
     others = {*commits, *usual.values(), *given(project, host).values()}
-    return project.git.ask("merge-base", "HEAD", *sorted(others)) or commits[0]
+    common = project.git.ask("merge-base", "HEAD", *sorted(others))
+    return common or trees.commit(project.git, project.git("mktree", input=""), [], "Nothing")
 
 
 def _read(project: Project, refs: Iterable[str]) -> dict[str, str]:

@@ -160,6 +160,15 @@ def test_a_host_gets_no_other_branch_than_its_agents_need(world, box):
     box.git("cat-file", "-e", secret, cwd=far, code=1)
 
 
+def test_an_agents_commits_never_become_the_main_checkout_of_its_host(world, box):
+    world.git("switch", "--orphan", "pages")
+    world.commit({"index.html": "private\n"})
+    far = box.add("far", "--base", "main")
+    box.commit({"far.txt": "far\n"}, far)
+    world.paw("restart", "far")
+    assert not box.git("ls-files", cwd=far.with_name("shop"))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
 def test_a_sandbox_holds_on_both_machines(world, box, project):
     for machine in (world, box):  # this CLI runs a script once that is there

@@ -1,12 +1,13 @@
 """Adding hosts, what they are sent, and where a plan is put."""
 
 import os
+import shutil
 
 import pytest
 
 from paw.checkpoints import saved
 from tests.hosts.kit import Box
-from tests.world import wait_for
+from tests.world import World, wait_for
 
 
 @pytest.fixture
@@ -146,3 +147,32 @@ def test_what_ssh_says_of_a_host_is_passed_on(world):
     [host] = world.json("host", "list")["hosts"]
     assert host["state"] == "unreachable"
     assert "refused" in host["trouble"] and "-- me@elsewhere sh" in host["trouble"]
+
+
+def test_two_hubs_share_a_host_and_its_names(world, box):
+    other = World(world.base / "other")
+    try:
+        other.configure(box.table())
+        for hub, word in ((world, "first"), (other, "second")):
+            hub.paw("add", "far", "--host", "box")
+            hub.paw("tell", "far", f"For the {word} hub")
+        wait_for(lambda: "first hub" in world.paw("logs", "far").stdout)
+        wait_for(lambda: "second hub" in other.paw("logs", "far").stdout)
+        assert "second hub" not in world.paw("logs", "far").stdout
+
+        world.paw("host", "remove", "box", "--force")
+        other.paw("tell", "far", "Still there?")
+        wait_for(lambda: "Still there?" in other.paw("logs", "far").stdout)
+    finally:
+        other.close()
+
+
+def test_a_call_to_a_host_lists_none_of_the_hubs_branches(world, box):
+    """With 10,000 refs, that would take longer than the call."""
+    calls = world.base / "git-calls"
+    world.program("git", f'echo "$@" >>{calls}; exec {shutil.which("git")} "$@"')
+    box.add("far")
+    calls.write_text("")
+    world.paw("logs", "far")
+    assert "cat-file" in calls.read_text()
+    assert "refs/remotes" not in calls.read_text()
