@@ -188,7 +188,7 @@ class Tree:
         found = set()
         for entry in self._entries(folders):
             if entry.is_dir(follow_symlinks=False):
-                found.add(entry.path.removeprefix(self._prefix))
+                found.add(sys.intern(entry.path.removeprefix(self._prefix)))  # every worktree has the same names
         return set(filter(self._is_folder, found))
 
     def _is_folder(self, name: str) -> bool:
@@ -246,7 +246,7 @@ class Tree:
         # A pattern may hold for folders alone, so an answer lasts only while the name is the same kind of thing.
         keys = {}
         for name in names - self._forced:
-            keys[name] = f"{name}/" if os.path.isdir(self._prefix + name) else name
+            keys[name] = sys.intern(f"{name}/") if os.path.isdir(self._prefix + name) else name
         unknown = [name for name, key in keys.items() if key not in self._ignored]
         if unknown:
             asked = "".join(f"./{name}\0" for name in unknown)  # a leading colon would be pathspec magic

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
@@ -35,6 +36,14 @@ def tree(request, world, project, monkeypatch):
     assert made.slow == (None if request.param == "events" else "OS file watch limit reached.")
     yield made
     made.close()
+
+
+def test_watches_share_the_names_of_folders(world):
+    world.commit({"src/deep/a.py": "a\n"})
+    with closing(watch.Tree(world.repo)) as one, closing(watch.Tree(world.repo)) as other:
+        names = [name for tree in (one, other) for name in (*tree._folders, *tree._ignored)]
+    assert "src/deep" in names
+    assert len({id(name) for name in names}) == len(set(names))
 
 
 def test_ignored_files_are_silent_unless_tracked(world, tree):
