@@ -1,10 +1,12 @@
 """The one answer to "is it merged?": for a merge, a squash and a rebase."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from paw.branches import squashes
 from paw.branches.remotes import Branches
+from paw.errors import PawError
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.git import INERT, Git
@@ -97,11 +99,22 @@ def holder(project: Project, tip: str, target: str) -> str | None:
         span = ["--first-parent", f"{tip}..{target}", "--"]
     candidates = git("--literal-pathspecs", "rev-list", "--reverse", *_WITH_TREES, *span).splitlines()
 
-    # The work is in the target if there was ever a commit there to which merging it would add nothing.
-    for line in dict.fromkeys([*candidates[-1:], *candidates[:MAX_CANDIDATES]]):
-        commit, tree = line.split()
-        if git.ask("merge-tree", "--write-tree", squashes.grafted(project, commit, earlier), tip) == tree:
-            return commit
+    return _first_holder(project, tip, earlier, [*candidates[-1:], *candidates[:MAX_CANDIDATES]])
+
+
+def _first_holder(project: Project, tip: str, earlier: Sequence[str], candidates: Sequence[str]) -> str | None:
+    """Return the first commit to which merging the tip would add nothing. A candidate is a commit and its tree.
+
+    The merges are a fresh clone's, since a merge driver of the person's may throw the tip's side away.
+    """
+    from paw.branches import fresh_clone  # most removals need no merge
+
+    with fresh_clone.opened(project) as clone:
+        for line in dict.fromkeys(candidates):
+            commit, tree = line.split()
+            with suppress(PawError):  # as when a partial clone cannot fetch a file
+                if clone.merge(squashes.grafted(project, commit, earlier), tip) == tree:
+                    return commit
     return None
 
 

@@ -66,9 +66,11 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     looks = project.table(tables.MERGE_LOOKS, Look)
     everyone = project.agents.all()
     found: list[Arrival] = []
-    for agent in _concerned(project, agents):
+    concerned = _concerned(project, agents)
+    settled = _settled(project, [agent for agent in concerned if agent.work.landed], branches)
+    for agent in concerned:
         tip = branches.tip(agent.branch)
-        if agent.work.landed or agent.phase not in ("ready", "stopped") or not tip:
+        if agent.id in settled or agent.phase not in ("ready", "stopped") or not tip:
             continue
         # An attempt may have made the very same change as the rival that was merged.
         if groups.has_lost(project, agent) or any(agent.is_rival_of(one.agent) for one in found):
@@ -82,9 +84,30 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
         if not look or list(look.commits) != commits:
             look = Look(commits, *_search(project, agent, tip, published, heads))
             looks.put(agent.id, look)
-        if look.base:
+        if look.base and not agent.work.landed:
             found.append(Arrival(agent, look.base, look.holder))
     return found
+
+
+def _settled(project: Project, landed: Sequence[Agent], branches: Branches) -> set[str]:
+    """Return the ids of the landed agents whose tip, or its recorded squash, is still in their base.
+
+    The others have gone on, or an amend or `git pull --rebase` has copied their landing, which must be found again.
+    """
+    if not landed:
+        return set()
+    everyone = project.agents.all()
+    tips = {agent.id: branches.tip(agent.branch) or agent.start for agent in landed}
+    forms = {tip: {tip} for tip in tips.values()}  # the commits as which each tip may have landed
+    for commit, squash in squashes.known(project):
+        if squash.tip in forms:
+            forms[squash.tip].add(commit)
+    asked = set().union(*forms.values())
+    bases = {history.trunk(agent, everyone) for agent in landed}
+    heads = {branches.tip(side) for base in bases for side in branches.both_sides(base)}
+    lines = [*asked, *(f"^{head}" for head in heads if head)]
+    lacking = set(project.git("rev-list", "--ignore-missing", "--stdin", input="\n".join(lines) + "\n").split())
+    return {agent_id for agent_id, tip in tips.items() if forms[tip] - lacking}
 
 
 def _concerned(project: Project, agents: Sequence[Agent] | None) -> list[Agent]:

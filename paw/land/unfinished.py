@@ -53,14 +53,15 @@ def _undeclared_commits(project: Project, agent: Agent) -> set[str]:
 
 
 def _objection(project: Project, work: Work, undeclared: dict[str, set[str]], unpicked: dict[str, Agent]) -> str | None:
+    below = {lower.branch for lower in history.stack_below(work.agent, project.agents.all())}
     for branch, commits in undeclared.items():
         attempt = unpicked.get(branch)
         if branch == work.branch or (attempt and attempt.is_rival_of(work.agent)):
             continue
-        # What an agent was started on, as a fork is, was given to it as its own.
+        # What an agent was started on, as a fork is, was given to it as its own. In a stack it stays the lower one's.
         taken = []
         for commit in commits.intersection(work.commits):
-            if not project.git.is_ancestor(commit, work.agent.start):
+            if branch in below or not project.git.is_ancestor(commit, work.agent.start):
                 taken.append(commit)
         if taken and attempt:
             return f"it holds {counted(len(taken), 'commit')} of {branch}, an attempt that has not been picked"

@@ -185,6 +185,21 @@ def test_unfinished_work_does_not_land_through_a_stack(world, crew):
     assert crew.files() == set()
 
 
+def test_an_unfinished_lower_does_not_land_unnamed_inside_the_upper(crew):
+    add_on(crew, "high", crew.add("low", done_tip=None))
+    assert crew.land(into="main").unfinished == ["low", "high"]
+    assert crew.files() == set()
+
+
+def test_a_merge_driver_that_keeps_our_side_does_not_make_work_look_merged(world, crew):
+    world.commit({".gitattributes": "conf merge=ours\n", "conf": "first\n"})
+    world.git("config", "merge.ours.driver", "true")
+    agent = crew.add("a", {"conf": "the agent's\n"}, created_branch=True)
+    world.commit({"conf": "the person's\n"})
+    assert elsewhere.notice(crew.project) == []
+    assert not merged.Judge(crew.project).verdict(agent).delete
+
+
 def test_unpushed_commits_are_not_published_through_a_stack(world, crew):
     world.git("clone", "-q", "--bare", ".", world.base / "origin")
     world.git("remote", "add", "origin", world.base / "origin")

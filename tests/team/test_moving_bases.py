@@ -179,3 +179,18 @@ def test_a_shallow_fetch_is_told_from_a_rewritten_base(team, world, rewritten):
     team.sync()
     assert not team.pr().failed
     assert ("second" in team.remote.files("a")) != rewritten
+
+
+@pytest.mark.parametrize("squash", [False, True])
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_landing_that_pull_rebase_has_copied_does_not_land_again(team, world, squash, goes_on):
+    agent = team.add("a", {"f": "one\n", "g": "one\n"}, base="main")
+    team.land(squash=squash)
+    team.remote.push({"other": "1\n"})
+    world.git("pull", "-q", "--rebase", "origin", "main")
+    world.commit({"g": "edited since\n"})
+    if goes_on:
+        team.commit(agent, {"f": "two\n"})
+    landing = team.land()
+    assert not landing.failed and bool(landing.landed) == goes_on
+    assert world.git("show", "main:f", "main:g").split("\n") == ["two" if goes_on else "one", "edited since"]
