@@ -20,7 +20,7 @@ def bases(project: Project, agents: Sequence[Agent]) -> dict[str, str]:
     own = {agent.branch for agent in agents}
     named = {agent.base for agent in agents}
     refs = [f"refs/heads/{name}" for name in {*named, *_USUAL_BASES} - own]
-    refs += [f"refs/remotes/{name}" for name in named if "/" in name]
+    refs += [f"refs/remotes/{name}" for name in named]
     for remote in project.git("remote").split():
         refs += [f"refs/remotes/{remote}/{name}" for name in named | own]
     return _read(project, refs)
@@ -79,6 +79,7 @@ def checkout(project: Project, host: str, commits: Sequence[str]) -> str:
 def _read(project: Project, refs: Iterable[str]) -> dict[str, str]:
     """Look these refs up one by one. `for-each-ref` would read thousands of others."""
     names = sorted(ref for ref in set(refs) if not re.search(r"[\0- :~^]|@\{", ref))
+    names = [name for name in names if not project.git.would_misread(name)]
     if not names:
         return {}
     asked = "".join(f"{name}\n" for name in names)

@@ -1,6 +1,7 @@
 """git, asked in ways that neither disturb a checkout nor mistake a name for an option or a tag."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ _NO_HOOK_FILES = "core.hooksPath=/dev/null"
 NO_HOOKS = ("-c", _NO_HOOK_FILES)
 _FIRST_WITH_CONFIG_HOOKS = (2, 54)
 _EMPTY_VARIABLE = "GIT_PAW_EMPTY"
+_LIKE_A_DESCRIPTION = r"refs/.*-g[0-9a-fA-F]+"
 # For where an agent has written: git runs no program of the repository's, and none in a submodule.
 INERT = (*NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false", "-c", "maintenance.auto=false")
 # For git-paw's own bookkeeping commits, which must work where the user has set no identity.
@@ -101,7 +103,13 @@ class Git:
 
     def commit_of(self, revision: str) -> str | None:
         """Return the id of the commit that a revision names, if it names one."""
+        if self.would_misread(revision):
+            return None
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def would_misread(self, ref: str) -> bool:
+        """Say whether a ref is missing, and git would take its name for a commit's, as `git describe` gives it."""
+        return bool(re.fullmatch(_LIKE_A_DESCRIPTION, ref)) and ref not in self.refs(ref)
 
     def tip(self, branch: str) -> str | None:
         """Return a local branch's commit. A tag of the same name does not count."""

@@ -160,6 +160,26 @@ def test_a_host_gets_no_other_branch_than_its_agents_need(world, box):
     box.git("cat-file", "-e", secret, cwd=far, code=1)
 
 
+def test_a_branch_whose_name_describes_a_commit_does_not_bring_that_to_a_host(world, box):
+    world.git("remote", "add", "origin", world.base / "nowhere")
+    world.git("switch", "-c", "private")
+    secret = world.commit({"secret.txt": "secret\n"})
+    world.git("switch", "main")
+    branch = f"fix-v1-1-g{secret[:7]}"
+    far = box.add(branch)
+    tip = box.commit({"far.txt": "far\n"}, far)
+    assert "far.txt" in world.paw("diff", branch, "--stat").stdout
+    assert world.git("rev-parse", branch) == tip
+    box.git("cat-file", "-e", secret, cwd=far, code=1)
+
+
+def test_a_base_that_git_svn_tracks_reaches_a_host(world, box):
+    start = world.git("rev-parse", "main")
+    world.git("update-ref", "refs/remotes/git-svn", start)
+    far = box.add("far", "--base", "git-svn")
+    assert box.git("rev-parse", "git-svn", cwd=far) == start
+
+
 def test_an_agents_commits_never_become_the_main_checkout_of_its_host(world, box):
     world.git("switch", "--orphan", "pages")
     world.commit({"index.html": "private\n"})
