@@ -3,7 +3,7 @@
 from paw.checkpoints import checkpoints
 from paw.checkpoints.checkpoints import Checkpoint
 from paw.link import parcels, records, snapshots
-from paw.link.records import Shot
+from paw.link.records import Fuller, Shot
 from paw.mail import log
 from paw.state.model import SUPERVISOR, Agent
 from paw.state.project import Project
@@ -12,6 +12,7 @@ from paw.system.text import counted
 from paw.worktree import naming, snapshot
 
 LOST = "missing"  # the reason of a checkpoint of a worktree that its host no longer has
+MAX_FULLER = 2  # snapshots of one agent
 
 
 def as_local(project: Project, agent: Agent) -> Agent:
@@ -31,28 +32,21 @@ def make_way(project: Project, agent: Agent, new: Shot) -> None:
         return
     store = snapshots.store(project, str(agent.host))
     changes = _kinds_of_change(store, last, new) if last.changed else set()
-    if not new.follows(last) and (changes or not store.is_ancestor(last.head, new.head)):
+    fuller = records.fuller_shots(project)
+    if not new.follows(last) and (changes or fuller.get(agent.id) or not store.is_ancestor(last.head, new.head)):
         save_lost(project, agent)
         return
 
-    fuller = records.fuller_shots(project)
     if new.head != last.head or (changes and "D" not in changes):
         fuller.delete(agent.id)
-    elif changes and not fuller.get(agent.id):
-        fuller.put(agent.id, last)
+    elif changes:
+        fuller.put(agent.id, Fuller(_worth_keeping(project, agent, last)[-MAX_FULLER:]))
 
 
 def save_lost(project: Project, agent: Agent) -> None:
     """Turn what the hub has of a worktree that its host has lost into checkpoints, and tell the person."""
     last = records.shots(project).get(agent.id) or Shot()
-    fuller = records.fuller_shots(project).get(agent.id)
-    if not fuller:
-        wanted = [last]
-    elif _kinds_of_change(snapshots.store(project, str(agent.host)), fuller, last) == {"D"}:
-        wanted = [fuller]
-    else:
-        wanted = [fuller, last]
-    saved = [_save(project, agent, LOST, shot) for shot in wanted]
+    saved = [_save(project, agent, LOST, shot) for shot in _worth_keeping(project, agent, last)]
 
     with project.db.transaction():
         records.shots(project).delete(agent.id)
@@ -71,6 +65,14 @@ def advice(project: Project, agent: Agent) -> list[str]:
         if checkpoint.files or not project.git.is_ancestor(checkpoint.head, f"refs/heads/{agent.branch}"):
             found.append(_way_back(agent, checkpoint))
     return found
+
+
+def _worth_keeping(project: Project, agent: Agent, last: Shot) -> list[Shot]:
+    """List an agent's fuller snapshots, and then its last one unless that merely lacks files."""
+    kept = (records.fuller_shots(project).get(agent.id) or Fuller()).shots
+    if kept and _kinds_of_change(snapshots.store(project, str(agent.host)), kept[-1], last) <= {"D"}:
+        return kept
+    return [*kept, last]
 
 
 def _way_back(agent: Agent, checkpoint: Checkpoint) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from paw.state import tables
 from paw.state.database import Table
@@ -54,6 +54,16 @@ class Shot(NamedTuple):
         return self.worktree_id == earlier.worktree_id and self.number > earlier.number
 
 
+class Fuller(NamedTuple):
+    """An agent's snapshots from before files began to go. The last one may be taken halfway through an `rm -r`."""
+
+    stored: Sequence[Sequence[Any]] = ()  # the fields of each Shot
+
+    @property
+    def shots(self) -> list[Shot]:
+        return [Shot(*fields) for fields in self.stored]
+
+
 class _Clone(NamedTuple):
     name: str
 
@@ -77,9 +87,8 @@ def shots(project: Project) -> Table[Shot]:
     return project.table(tables.HOSTED_SHOTS, Shot)
 
 
-def fuller_shots(project: Project) -> Table[Shot]:
-    """Return the last snapshot from before files began to go. One may be taken halfway through an `rm -r`."""
-    return project.table(tables.HOSTED_FULLER_SHOTS, Shot)
+def fuller_shots(project: Project) -> Table[Fuller]:
+    return project.table(tables.HOSTED_FULLER_SHOTS, Fuller)
 
 
 def lock_name(host: str) -> str:

@@ -140,7 +140,8 @@ class Intake:
         folder = snapshots.folder(self._project, self._host)
         if disk.size([folder]) <= MAX_STORE_BYTES + 2 * self._needed_bytes:
             return
-        shots = [*records.shots(self._project).all(), *records.fuller_shots(self._project).all()]
+        shots = records.shots(self._project).all()
+        shots += [shot for fuller in records.fuller_shots(self._project).all() for shot in fuller.shots]
         kept = parcels.existing(self._store, [shot.commit for shot in shots])
         starts = parcels.existing(self._store, [agent.start for agent in agents.values()])
         snapshots.compact(self._project, self._host, [*kept, *(f"^{start}" for start in starts)])

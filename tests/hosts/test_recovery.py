@@ -102,6 +102,19 @@ def test_a_worktree_that_is_deleted_on_its_host_comes_back_from_the_hubs_snapsho
     assert "undo" not in world.paw("restart", "far").stderr
 
 
+def test_a_file_that_was_renamed_before_its_worktree_was_deleted_comes_back(world, box):
+    far = add_with_draft(world, box)
+    (far / "draft.txt").unlink()
+    box.write({"final.txt": "final\n"}, far)
+    assert "final.txt" in world.paw("diff", "far", "--stat").stdout
+    (far / "final.txt").unlink()
+    assert "final.txt" not in world.paw("diff", "far", "--stat").stdout
+    shutil.rmtree(far)
+    world.paw("restart", "far")
+    world.paw("undo", "far")
+    assert box.git("status", "--porcelain", cwd=far) == "?? final.txt"
+
+
 def test_undo_after_the_removal_of_a_deleted_worktree_brings_the_draft_back(world, box):
     far = add_with_draft(world, box)
     shutil.rmtree(far)
