@@ -129,13 +129,28 @@ class _Bases:
             self._refs[key] = self._project.base_ref(agent)
         base = self._refs[key]
         pasts = [self._past(_former_tips(self._project, agent, self._reflog(base)), base)]
+        refs = [base]
         for side in self._branches.both_sides(agent.base)[1:]:
             ref = f"refs/heads/{side}" if self._branches.local_tip(side) else f"refs/remotes/{side}"
+            refs.append(ref)
             pasts.append(self._past(_tips_in_lifetime(agent, self._reflog(ref)), base, ref))
+        if not _is_new_branch(agent) and any(past.gone for past in pasts):
+            brought = self._brought(agent, refs)
+            pasts = [past._replace(gone=past.gone - brought) for past in pasts]
         earlier = self._project.table(tables.DROPPED, _Dropped).get(agent.id)
         if earlier:
             pasts.append(_Past([f"^{base}"], earlier.commits, set(earlier.commits)))
         return pasts
+
+    def _brought(self, agent: Agent, refs: Sequence[str]) -> set[str]:
+        """Return the commits that the branch had, and no side of its base had, when the agent took it over."""
+        tips_then = []
+        for ref in refs:
+            earlier = [move.commit for move in self._reflog(ref) if move.at <= agent.created_at]
+            tips_then += earlier[:1]
+        if not tips_then:
+            return set()
+        return set(self._git("rev-list", "--ignore-missing", agent.start, "--not", *tips_then, "--").split())
 
     @cached_property
     def _branches(self) -> Branches:
@@ -355,16 +370,22 @@ def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]
 
 def _former_tips(project: Project, agent: Agent, moves: Sequence[Move]) -> set[str]:
     """List the commits at which the base is known to have stood. `moves` is its reflog."""
-    if agent.created_branch:
+    if _is_new_branch(agent):
         former = {move.commit for move in moves}
         task = project.tasks.get(agent.id)
-        if task and not task.fork_of:
+        # On a host every branch is new, even one that has long had commits on the hub.
+        if task and not task.fork_of and not project.is_hosted:
             former.add(agent.start)
         return former
 
     # A branch that the person made may hold commits that they moved off the base on purpose.
     # So only what the base still had when the agent took the branch over counts.
     return _tips_in_lifetime(agent, moves)
+
+
+def _is_new_branch(agent: Agent) -> bool:
+    """Say whether the branch was made for the agent, and not found here or on a remote."""
+    return agent.created_branch and not agent.upstream
 
 
 def _tips_in_lifetime(agent: Agent, moves: Sequence[Move]) -> set[str]:

@@ -65,6 +65,16 @@ def test_rejected_mended_squashed_synced_taken_back_and_landed_out_of_reach(worl
     assert world.git("show", "main:a") == "2"
 
 
+def test_a_branch_that_had_commits_before_keeps_them_at_a_sync(world, box):
+    world.git("switch", "-qc", "far")
+    world.commit({"earlier": "1\n"})
+    world.git("switch", "-q", "main")
+    far = box.add("far")
+    world.commit({"other": "1\n"})
+    box.helper(far, "sync")
+    assert (far / "earlier").exists() and (far / "other").exists()
+
+
 def test_a_rewritten_base_stays_rewritten(world, box):
     world.commit({"oops": "1\n"})
     far = box.add("far")

@@ -1,0 +1,53 @@
+"""An agent takes over a branch that has commits already. They are its work, not something that its base has dropped."""
+
+import pytest
+
+from tests.team.kit import Remote
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def remote(world):
+    """A remote whose branch `topic` has a teammate's commit."""
+    remote = Remote(world)
+    remote.git("push", "-q", "origin", "main:topic")
+    remote.push({"theirs": "1\n"}, "topic")
+    world.git("fetch", "-q")
+    return remote
+
+
+def work_on_topic(world):
+    (worktree,) = world.start("topic")
+    world.commit({"mine": "1\n"}, worktree)
+    world.paw("stop")
+
+
+def test_a_branch_that_was_only_on_the_remote_keeps_its_commits(world, remote):
+    theirs = remote.tip("topic")
+    work_on_topic(world)
+    remote.push({"other": "1\n"})
+
+    world.paw("sync")
+    world.paw("pr", "topic", "--no-gates")
+    assert remote.files("topic") == {"theirs", "mine", "other"}
+    assert theirs in world.git("rev-list", "origin/topic")
+
+
+def test_a_branch_that_was_only_on_the_remote_lands_whole(world, remote):
+    work_on_topic(world)
+    world.paw("land", "topic", "--no-gates")
+    assert (world.repo / "theirs").exists() and (world.repo / "mine").exists()
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+def test_a_merge_by_hand_that_is_taken_back_costs_the_branch_nothing(world, remote, is_local):
+    if is_local:
+        world.git("branch", "topic", "origin/topic")
+    work_on_topic(world)
+    world.git("merge", "-q", "--ff-only", "topic")
+    world.git("reset", "-q", "--hard", "origin/main")
+
+    world.paw("sync")
+    world.paw("pr", "topic", "--no-gates")
+    assert remote.files("topic") == {"theirs", "mine"}
