@@ -67,6 +67,8 @@ marked() {
 
 # Marks each body that is written out in a JSON document or a GraphQL query.
 marked_inside() {
+    # In a GraphQL block string, what looks like a body may be part of the text.
+    case $1 in *[!\\]'"""'*) printf %s "$1" && return ;; esac
     opening='(^|[{(,[:space:]])"?body"?[[:space:]]*:[[:space:]]*"'
     characters='([^"\\]|\\.)+'
     printf '%s\n' "$1" | LC_ALL=C sed -E "s/($opening$characters)\"/\\1\\\\n\\\\n$line\"/g"
@@ -105,6 +107,7 @@ done
 
 # Read a request or a query that lies in a file, since only its text says whether it comments.
 input=
+query=
 option=
 for word; do
     shift
@@ -115,11 +118,16 @@ for word; do
     case $api:$option:$word in
     rest:--input:* | graphql:--input:*)
         input=$(cat -- "$word") || exit
-        set -- "$@" --input -
+        if [ -n "$input" ]; then word=-; fi
+        set -- "$@" --input "$word"
         ;;
     graphql:-F:query=@* | graphql:--field:query=@*)
-        text=$(cat -- "${word#query=@}") || exit
-        set -- "$@" --raw-field "query=$text"
+        query=$(cat -- "${word#query=@}") || exit
+        set -- "$@" --raw-field "query=$query"
+        ;;
+    graphql:*:query=*)
+        query=${word#query=}
+        set -- "$@" "$option" "$word"
         ;;
     *) set -- "$@" "$option" "$word" ;;
     esac
@@ -128,8 +136,8 @@ done
 [ -z "$option" ] || exec "$real" "$@" "$option" # gh says that its value is missing
 
 if [ "$api" = graphql ]; then
-    case $*$input in
-    *add*Comment* | *addPullRequestReview* | *submitPullRequestReview*) ;;
+    case $query$input in
+    *addComment* | *addPullRequestReview* | *submitPullRequestReview*) ;;
     *) call_gh "$@" ;;
     esac
 fi
@@ -164,8 +172,8 @@ done
 
 # GraphQL has more ways to give a text than can be marked here, so the rest is left to the agent.
 if [ "$api" = graphql ]; then
-    case $*$input in
-    *"$line"*) ;;
+    case $*$input in *"$line"*) call_gh "$@" ;; esac
+    case $query$input in
     *body:* | *'body :'*)
         echo "gh: nothing was posted. Make this the comment's last line, and post it again: $line" >&2
         exit 1

@@ -224,6 +224,22 @@ def test_a_request_that_is_no_comment_passes_unchanged(world, project, endpoint)
     assert world.run("sh", "-c", f"gh api {endpoint} --input asked.json", env=pane, code=4).stdout == asked
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "{ pullRequest { additions timelineItems { nodes { ... on IssueComment { body } } } } }",
+        "mutation { submitPullRequestReview(input: {event: APPROVE}) { pullRequestReview { body } } }",
+        'mutation { createIssue(input: {title: "add a Comment box", body: "As written"}) { issue { id } } }',
+        mutation(f'"""Send {{body: "as written"}}\n{signature("feat-a")}"""'),
+    ],
+)
+def test_a_query_with_nothing_to_mark_passes_unchanged(world, project, query):
+    world.program("gh", 'printf "%s\\0" "$@"')
+    words = ["api", "graphql", "-f", f"query={query}", "--jq", ".[] | {body: .body}"]
+    done = world.run("sh", "-c", 'gh "$@"', "sh", *words, env=pane_of_an_agent(world, project))
+    assert done.stdout.split("\0")[:-1] == words
+
+
 def test_a_fork_that_is_a_remote_counts_and_a_push_is_noticed(hub, world, bench):
     world.git("remote", "add", "mine", "git@github.localhost:Me/shop.git")
     bench.step()
