@@ -1,5 +1,7 @@
 """Takes out of an agent's branch the commits that its base has dropped, so that a push does not publish them."""
 
+from collections.abc import Sequence
+
 from paw.branches import fresh_clone, history, skipped_hooks
 from paw.errors import PawError
 from paw.hosts import catching_up
@@ -7,12 +9,43 @@ from paw.land import merge
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
-from paw.system.text import counted
+from paw.system.text import counted, listed
 
 
-def any_in(project: Project, agent: Agent, tip: str) -> bool:
-    """Say whether the branch holds a commit that its base has dropped."""
-    return bool(history.read(project, agent, tip, project.base_ref(agent)).dropped)
+def should_leave_out(project: Project, agent: Agent, tip: str) -> bool:
+    """Say whether the branch holds a commit that its base has dropped, and a rebase would rewrite nobody else's."""
+    found = history.read(project, agent, tip, project.base_ref(agent))
+    return bool(found.dropped) and not _others_who_pushed(project, found.commits)
+
+
+def remedy(project: Project, work: merge.Work) -> str:
+    """Say how the dropped commits can be taken out of a branch."""
+    agent = work.agent
+    others = _others_who_pushed(project, work.commits)
+    if others:
+        return (
+            f"taking that out rewrites what {listed(others, 3)} pushed, so agree on it first, "
+            f"then use `git rebase -i {agent.base}` in {agent.place}"
+        )
+    agent = project.fresh(agent)  # with its own base, and not its stack's
+    stack = [*reversed(history.stack_below(agent, project.agents.all())), agent]
+    return f"`git paw sync {' '.join(one.argument for one in stack)}` takes that out"
+
+
+def _others_who_pushed(project: Project, commits: Sequence[str]) -> list[str]:
+    """List the addresses, other than the person's, that committed any of these commits which a remote has."""
+    if not commits:
+        return []
+    git = project.git
+    unpushed = git("rev-list", *commits, "--not", "--remotes", "--").split()
+    listing = git("rev-list", "--no-walk", "--no-merges", "--no-commit-header", "--format=%H %ce", *commits, "--")
+    identity = git("var", "GIT_COMMITTER_IDENT")
+    others = set()
+    for line in listing.splitlines():
+        commit, _, email = line.partition(" ")
+        if commit not in unpushed and f"<{email}>" not in identity:
+            others.add(email)
+    return sorted(others)
 
 
 def leave_out(project: Project, agent: Agent) -> str:

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from paw.branches import fresh_clone, history, proposals, remotes, stranded
+from paw.branches import fresh_clone, proposals, remotes, stranded
 from paw.branches.proposals import Proposal
 from paw.branches.remotes import Branches, RemoteBranch
 from paw.errors import PawError
@@ -18,7 +18,7 @@ from paw.progress import Progress, quietly
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system.text import counted, listed
-from paw.team import description, forges, pushing, signing
+from paw.team import description, dropped, forges, pushing, signing
 from paw.team.stacks import Stacks, retarget
 
 
@@ -204,10 +204,8 @@ class _Round:
         if not work.commits:
             return candidates.nothing_to_land(agent, base)
         if work.history.dropped:
-            dropped = counted(len(work.history.dropped), "commit")
-            stack = [*reversed(history.stack_below(agent, project.agents.all())), agent]
-            remedy = f"`git paw sync {' '.join(one.argument for one in stack)}` takes that out"
-            return _held(agent.branch, f"a push would publish {dropped} that {base} no longer has; {remedy}")
+            what = f"{counted(len(work.history.dropped), 'commit')} that {base} no longer has"
+            return _held(agent.branch, f"a push would publish {what}; {dropped.remedy(project, work)}")
         unpushed = candidates.unpushed_base_commits(project, tip, head, trunk)
         if unpushed:
             self._result.warnings.append(f"{agent.branch} also holds {unpushed}")

@@ -148,7 +148,7 @@ class _Updater:
         news = self._pushed_by_others(agent, tip)
         hosts_tip = _tip_left_behind(project, agent, tip)
         holds_base = project.git.is_ancestor(project.base_ref(agent), tip)
-        if not news and not hosts_tip and holds_base and not dropped.any_in(project, agent, tip):
+        if not news and not hosts_tip and holds_base and not dropped.should_leave_out(project, agent, tip):
             return
         if is_busy(project, one):
             self._defer(agent)
@@ -227,7 +227,7 @@ class _Updater:
     def _move_branch(self, agent: Agent, before: str, other: RemoteBranch | None) -> None:
         """Rebase the branch where that is safe, and otherwise merge."""
         project = self._project
-        if not other and dropped.any_in(project, agent, before):
+        if not other and dropped.should_leave_out(project, agent, before):
             self._progress(self._host.merge(agent, None))
             self._progress(dropped.leave_out(project, agent))
             return

@@ -117,7 +117,7 @@ def test_pr_says_that_a_base_is_gone(team, world):
     assert "git branch develop origin/develop" in reasons(team.pr())["one"]
 
 
-@pytest.mark.parametrize("past", ["nothing", "moved on", "pushed", "reviewed", "merged in"])
+@pytest.mark.parametrize("past", ["nothing", "moved on", "pushed", "merged in"])
 def test_sync_takes_out_what_the_base_dropped_so_that_pr_goes_on(team, world, past):
     if past == "merged in":
         agent = team.add("a")
@@ -127,11 +127,8 @@ def test_sync_takes_out_what_the_base_dropped_so_that_pr_goes_on(team, world, pa
         world.git("merge", "-q", "--no-edit", "origin/main", cwd=agent.worktree)
     else:
         agent = team.add("a")
-    if past in ("pushed", "reviewed"):
+    if past == "pushed":
         team.pr()
-    if past == "reviewed":
-        team.remote.push({"review": "1\n"}, "a")
-        team.remote.git("switch", "-q", "main")
     team.commit(agent, {"more": "1\n"})
     force_push_without_last_commit(team.remote)
     if past == "moved on":
@@ -141,9 +138,29 @@ def test_sync_takes_out_what_the_base_dropped_so_that_pr_goes_on(team, world, pa
     assert team.sync().updated == ["a"]
     assert not team.pr().failed and team.sync().updated == []
     assert "secret" not in ever_added(world, "origin/a") and not (agent.worktree / "secret").exists()
-    assert {"a.txt", "more"} <= team.remote.files("a") and ("review" in team.remote.files("a")) == (past == "reviewed")
+    assert {"a.txt", "more"} <= team.remote.files("a")
     assert {"Work of a", "More of a"} <= set(world.git("log", "--format=%s", "origin/a").splitlines())
     assert not world.git("status", "--porcelain", cwd=agent.worktree)
+
+
+def test_sync_rewrites_no_commit_that_a_teammate_has_pushed(team, world):
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    agent = team.add("a")
+    team.pr()
+    review = team.remote.push({"review": "1\n"}, "a")
+    team.remote.git("switch", "-q", "main")
+    force_push_without_last_commit(team.remote)
+
+    assert team.sync().updated == ["a"] and team.sync().updated == []
+    assert review in world.git("rev-list", "a")
+    held = reasons(team.pr())["a"]
+    assert "mate@example.invalid" in held and "`git rebase -i origin/main`" in held
+    assert team.remote.tip("a") == review
+
+    world.git("-c", "sequence.editor=sed -i.old /secret/d", "rebase", "-i", "origin/main", cwd=agent.worktree)
+    assert not team.pr(agent).failed
+    assert sorted(ever_added(world, "origin/a")) == ["README.md", "a.txt", "review"]
 
 
 def test_sync_takes_what_the_base_dropped_out_of_a_stack_and_an_idle_agent(team, world):
