@@ -61,6 +61,7 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
     """List the agents that have not landed although their work is merged.
 
     Each squash that turns up is recorded, so that no later merge brings its commits a second time.
+    A landed agent that has committed again stops counting as landed, which otherwise only a broker would notice.
     """
     branches = Branches(project)
     looks = project.table(tables.MERGE_LOOKS, Look)
@@ -86,7 +87,17 @@ def find(project: Project, agents: Sequence[Agent] | None = None) -> list[Arriva
             looks.put(agent.id, look)
         if look.base and not agent.work.landed:
             found.append(Arrival(agent, look.base, look.holder))
+        elif agent.work.landed and not look.base:
+            _notice_new_work(project, agent, tip)
     return found
+
+
+def _notice_new_work(project: Project, agent: Agent, tip: str) -> None:
+    """Take `landed` back from an agent whose base lacks its tip, unless that tip was landed on another branch."""
+    from paw.land import landings
+
+    if tip not in landings.tips_landed(project, agent.branch):
+        project.agents.update_work(agent.id, landed=False)
 
 
 def _settled(project: Project, landed: Sequence[Agent], branches: Branches) -> set[str]:

@@ -151,7 +151,7 @@ class _Updater:
         if not news and not hosts_tip and holds_base and not dropped.should_leave_out(project, agent, tip):
             return
         if is_busy(project, one):
-            self._defer(agent)
+            self._defer(one)
             return
         if not self._result.dry_run:
             project.agents.update(agent.id, base=agent.base)
@@ -174,12 +174,18 @@ class _Updater:
             return None
         return there if pushing.shares_work(self._project, there, offer) else None
 
-    def _defer(self, agent: Agent) -> None:
+    def _defer(self, one: ObservedAgent) -> None:
         project = self._project
+        agent = one.agent
+        obstacle = "it is busy"
+        moment = "its turn has ended"
+        if one.seen.state == "unreachable":
+            obstacle = f"{agent.host} is out of reach"
+            moment = "that is back"
         if not project.brokered:
-            detail = "it is busy; run `git paw sync` again when its turn has ended"
+            detail = f"{obstacle}; run `git paw sync` again when {moment}"
         else:
-            detail = "it is busy, and will be updated when its turn ends"
+            detail = f"{obstacle}; it will be updated when {moment}"
             if not self._result.dry_run:
                 deferred(project).put(agent.id, Deferred())
         self._result.skipped.append(Skipped(agent.branch, detail, reason="unfinished"))

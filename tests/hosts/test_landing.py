@@ -215,6 +215,14 @@ def test_requests_are_signed_pushed_synced_and_seen_merged(world, box):
     assert "far" in world.json("sync", code=None)["landed"]
 
 
+def test_sync_names_the_host_that_is_out_of_reach(world, box):
+    box.add("far")
+    box.cut()
+    world.wait_state("far", "unreachable")
+    world.commit({"new": "1\n"})
+    assert "box is out of reach" in world.json("sync")["skipped"][0]["detail"]
+
+
 def test_sync_regenerates_and_land_pushes(world, box):
     world.commit({"lock": "\n", "deps/.keep": ""})
     remote = Remote(world)

@@ -35,6 +35,22 @@ def test_work_merged_on_the_remote_counts_as_landed_and_leaves_nothing(team, wor
     assert removed.branch.delete and not world.git("branch", "--list", "a")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["merge", "squash"])
+def test_with_no_broker_a_landed_agent_that_commits_again_is_updated_and_lands_again(team, how):
+    agent = team.add("a")
+    team.pr(agent)
+    team.remote.merge("a", how)
+    assert team.sync().landed == ["a"]
+    team.commit(agent, {"more": "1\n"})
+    team.remote.push({"other": "1\n"})
+    team.sync()
+    assert not team.now(agent).work.landed and (agent.worktree / "other").exists()
+    team.pr(agent)
+    team.remote.merge("a", how)
+    assert team.sync().landed == ["a"]
+
+
 def test_a_branch_that_goes_on_after_its_squash_lands_only_what_is_new(team, world):
     agent = team.add("a", {"f": "one\n"})
     team.pr(agent)

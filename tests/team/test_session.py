@@ -71,7 +71,7 @@ def test_a_busy_agent_is_updated_when_its_turn_ends(world, remote):
     world.commit({"a": "1\n"}, tree)
     remote.push({"mates": "1\n"})
     [skipped] = world.json("sync")["skipped"]
-    assert "when its turn ends" in skipped["detail"] and not (tree / "mates").exists()
+    assert "when its turn has ended" in skipped["detail"] and not (tree / "mates").exists()
     turn_over.touch()
     wait_for((tree / "mates").exists, 60, lambda: world.describe("a"))
 
