@@ -283,14 +283,23 @@ class _Run:
         self.provisioner.registrar = Registrar(self._project, made)
 
     def _leave_queue(self, agent: Agent) -> None:
-        """Record that a queued agent is being made. A new branch starts from its base as that stands now."""
+        """Record that a queued agent is being made. A new branch starts from its origin as that stands now."""
         project = self._project
         is_new = agent.created_branch and not project.git.tip(agent.branch)
         start = agent.start
         if is_new:
-            start = project.git.commit_of(project.base_ref(agent)) or start
+            start = self._origin_now(agent) or start
         project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=is_new)
         project.agents.update_work(agent.id, began_at=time.time())
+
+    def _origin_now(self, agent: Agent) -> str | None:
+        """Return the present tip of what a new branch is made from: a fork's source, its upstream, or its base."""
+        project = self._project
+        task = project.tasks.get(agent.id)
+        if task and task.fork_of:
+            source = project.agents.get(task.fork_of)
+            return project.git.tip(source.branch) if source else None
+        return project.git.commit_of(agent.upstream or project.base_ref(agent))
 
     def _for_each(self, agents: Sequence[Agent], *steps: _Step) -> None:
         """Take the agents through these steps, side by side."""

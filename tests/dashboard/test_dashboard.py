@@ -43,6 +43,7 @@ def ask(project, member, question):
     post.publish(project, protocol.message("question", member, question=question), member)
 
 
+@pytest.mark.slow
 def test_it_shows_who_needs_a_person_and_steers_them(world, project):
     world.configure('[supervisor]\ntest_command = "test -f cart.py"')
     auth, cart = world.start("feat/auth", "feat/cart")

@@ -5,6 +5,7 @@ import pytest
 from tests.world import wait_for
 
 
+@pytest.mark.slow
 def test_a_remote_agent_collides_is_warned_and_lands(world, box):
     [local] = world.start("near")
     far = box.add("far", "-p", "Edit the readme")

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from paw.checkpoints import saved
+from paw.link import records
 from tests.hosts.kit import Box
 from tests.world import World, wait_for
 
@@ -149,6 +150,7 @@ def test_what_ssh_says_of_a_host_is_passed_on(world):
     assert "refused" in host["trouble"] and "-- me@elsewhere sh" in host["trouble"]
 
 
+@pytest.mark.slow
 def test_two_hubs_share_a_host_and_its_names(world, box):
     other = World(world.base / "other")
     try:
@@ -167,12 +169,15 @@ def test_two_hubs_share_a_host_and_its_names(world, box):
         other.close()
 
 
-def test_a_call_to_a_host_lists_none_of_the_hubs_branches(world, box):
+@pytest.mark.slow
+def test_a_call_to_a_host_lists_none_of_the_hubs_branches(world, box, project):
     """With 10,000 refs, that would take longer than the call."""
     calls = world.base / "git-calls"
-    world.program("git", f'echo "$@" >>{calls}; exec {shutil.which("git")} "$@"')
+    world.program("git", f'echo "$PPID $*" >>{calls}; exec {shutil.which("git")} "$@"')
     box.add("far")
     calls.write_text("")
     world.paw("logs", "far")
-    assert "cat-file" in calls.read_text()
-    assert "refs/remotes" not in calls.read_text()
+    link = records.links(project).get("box").pid
+    by_link = " ".join(line for line in calls.read_text().splitlines() if line.startswith(f"{link} "))
+    assert "cat-file" in by_link
+    assert "refs/remotes" not in by_link

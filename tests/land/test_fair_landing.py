@@ -7,6 +7,8 @@ import pytest
 from paw.branches import committer
 from tests.land.crew import Crew
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def crew(world, project):

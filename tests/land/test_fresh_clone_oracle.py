@@ -191,6 +191,7 @@ class RunAhead(Run):
             self.crew.project.db.forget_agent(agent.id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_what_lands_passes_in_a_fresh_clone_and_no_good_branch_is_blamed(world, project, monkeypatch, seed):
     run = Run(world, project, monkeypatch, seed)

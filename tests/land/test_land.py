@@ -37,6 +37,7 @@ def test_two_that_pass_alone_and_fail_together(world, crew):
     assert [agent.work.landed for agent in crew.project.agents.all()] == [True, False]
 
 
+@pytest.mark.slow
 def test_sixteen_take_one_gate_run_and_at_most_eight_with_a_bad_one(world, crew):
     agents = [crew.add(f"b{number}") for number in range(16)]
     assert len(crew.land().landed) == 16 and len(crew.runs) == 1

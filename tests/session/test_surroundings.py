@@ -104,6 +104,31 @@ def test_a_remote_only_branch_is_tracked(world, name):
     assert world.git("rev-parse", "--abbrev-ref", "topic/x@{upstream}", cwd=clone) == "origin/topic/x"
 
 
+@pytest.mark.slow
+def test_a_remote_only_branch_that_was_queued_starts_with_its_commits(world):
+    world.git("switch", "-qc", "topic")
+    tip = world.commit({"theirs": "1"})
+    world.git("switch", "-q", "main")
+    world.git("clone", "-q", world.repo, world.base / "clone")
+    world.repo = world.base / "clone"
+    [first] = world.start("first")
+    world.paw("add", "topic", "--after", "first")
+    world.commit({"first": "1"}, first)
+    assert world.json("land", "first", "--no-gates")["started"] == ["topic"]
+    assert world.git("merge-base", "topic", tip) == tip
+
+
+@pytest.mark.slow
+def test_a_fork_that_was_queued_starts_with_its_sources_commits(world):
+    world.paw("start", "--branches", "source,other", "--max-agents", "2")
+    tip = world.commit({"work": "1"}, world.agents()["source"]["worktree_path"])
+    world.paw("fork", "source", "copy")
+    assert world.agents()["copy"]["state"] == "queued"
+    world.paw("remove", "other")
+    world.wait_state("copy", "idle")
+    assert world.git("rev-parse", "copy") == tip
+
+
 def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
     world.configure("", broker=False)
     strays = (
