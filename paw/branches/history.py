@@ -68,6 +68,12 @@ class _Dropped(NamedTuple):
     commits: Sequence[str]
 
 
+class _Inherited(NamedTuple):
+    """The commits that a fork took from its source, whose own work they were."""
+
+    commits: Sequence[str]
+
+
 _Graph = Mapping[str, _Commit]
 
 
@@ -110,6 +116,15 @@ def remember_dropped(project: Project, agent: Agent, head: str) -> None:
     dropped = read(project, agent, tip, head).dropped if tip else ()
     if dropped:
         project.table(tables.DROPPED, _Dropped).put(agent.id, _Dropped(sorted(dropped)))
+
+
+def remember_inherited(project: Project, agent: Agent) -> None:
+    """Note which of the commits that a fork starts with are its source's work, while the source is there to tell."""
+    task = project.tasks.get(agent.id)
+    source = project.agents.get(task.fork_of) if task and task.fork_of else None
+    if source:
+        commits = read(project, source, agent.start, project.base_ref(source)).commits
+        project.table(tables.INHERITED, _Inherited).put(agent.id, _Inherited(commits))
 
 
 class _Bases:
@@ -319,6 +334,9 @@ def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _
     own_tips = {move.commit for move in moves}
     own_tips.add(tip)
     own = _own_commits(project, moves, own_tips)
+    inheritance = project.table(tables.INHERITED, _Inherited).get(agent.id)
+    if inheritance:
+        own.update(inheritance.commits)
     stops = set(gone) - own
 
     if any(map(_is_rebase, moves)):

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, gh_wrapper, helper_files, stash
 from paw.ai_clis import registry
+from paw.branches import history
 from paw.delivery import services
 from paw.errors import PawError
 from paw.link import calls
@@ -291,6 +292,7 @@ class _Run:
             start = self._origin_now(agent) or start
         project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=is_new)
         project.agents.update_work(agent.id, began_at=time.time())
+        history.remember_inherited(project, project.fresh(agent))
 
     def _origin_now(self, agent: Agent) -> str | None:
         """Return the present tip of what a new branch is made from: a fork's source, its upstream, or its base."""

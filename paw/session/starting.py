@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from paw.ai_clis import registry
-from paw.branches import remotes
+from paw.branches import history, remotes
 from paw.errors import PawError
 from paw.link import calls, snapshots
 from paw.link.calls import Remote
@@ -142,6 +142,9 @@ def _record(project: Project, planned: plan.Plan) -> None:
             project.agents.put(agent.id, agent)
             project.tasks.put(agent.id, task)
             bases.put(agent.branch, origins.Base(agent.base))
+    for agent, task in planned.entries:
+        if task.fork_of:
+            history.remember_inherited(project, agent)
 
 
 def _left_unlaunched(project: Project, here: Presence) -> list[Agent]:

@@ -165,3 +165,15 @@ def test_removing_a_parent_charges_nothing_to_its_fork(world, talking):
         say(world.home / ".claude", entry["cli_session_id"], reply("a", 100), *own)
     world.paw("remove", "a")
     assert world.json("tokens")["total"]["output"] == 5
+
+
+@pytest.mark.slow
+def test_a_fork_that_was_migrated_lands_with_its_sources_commits(world, talking):
+    world.commit({"theirs": "1\n"}, talking)
+    world.paw("fork", "a", "b")
+    fork = world.agents()["b"]
+    wait_for((world.home / f".claude/projects/p/{fork['cli_session_id']}.jsonl").exists)
+    world.paw("migrate", "b", "--cli", "dummy")
+    world.commit({"mine": "1\n"}, fork["worktree_path"])
+    world.paw("land", "b", "--no-gates")
+    assert (world.repo / "theirs").exists() and (world.repo / "mine").exists()

@@ -51,3 +51,39 @@ def test_a_merge_by_hand_that_is_taken_back_costs_the_branch_nothing(world, remo
     world.paw("sync")
     world.paw("pr", "topic", "--no-gates")
     assert remote.files("topic") == {"theirs", "mine"}
+
+
+def move_a_commit_off_main(world):
+    world.commit({"early": "1\n"})
+    world.git("branch", "moved")
+    world.git("reset", "-q", "--hard", "HEAD^")
+
+
+def test_a_fork_keeps_a_commit_that_was_moved_off_the_base_to_its_source(world, remote):
+    move_a_commit_off_main(world)
+    world.start("moved")
+    world.paw("fork", "moved", "copy")
+    world.commit({"mine": "1\n"}, world.agents()["copy"]["worktree_path"])
+    world.paw("stop")
+    world.paw("remove", "moved")
+
+    world.paw("sync")
+    world.paw("pr", "copy", "--no-gates")
+    assert remote.files("copy") == {"early", "mine"}
+
+
+def test_a_queued_fork_keeps_its_sources_work_but_not_what_the_base_dropped(world, remote):
+    world.commit({"secret": "key\n"})
+    world.paw("start", "--branches", "source,other", "--max-agents", "2")
+    world.paw("fork", "source", "copy")
+    world.commit({"work": "1\n"}, world.agents()["source"]["worktree_path"])
+    world.git("reset", "-q", "--hard", "origin/main")
+    world.paw("remove", "other")
+    world.wait_state("copy", "idle")
+    world.paw("stop")
+    world.git("merge", "-q", "--ff-only", "source")
+    world.git("reset", "-q", "--hard", "origin/main")
+
+    world.paw("sync")
+    world.paw("pr", "copy", "--no-gates")
+    assert remote.files("copy") == {"work"}
