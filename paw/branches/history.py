@@ -88,6 +88,7 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
     graphs = parallel_map(lambda tip: _graph(git, tip, head), [tip for _, tip in tips])
     bases = _Bases(project)
     everyone = project.agents.all()
+    tips = [(_in_its_stack(agent, everyone), tip) for agent, tip in tips]
     pasts = {}  # by the place of each agent that has commits
     for place, (agent, _) in enumerate(tips):
         graph, _ = graphs[place]
@@ -104,10 +105,22 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
             shared = git.ask("merge-base", tip, f"refs/heads/{lower.branch}")
             if shared and shared in graph:
                 lower_graph, _ = _graph(git, shared, head)
+                dropped -= lower_graph.keys()  # of what the lower still has, only its own base can tell
                 dropped |= _dropped(project, lower, shared, lower_graph, bases.pasts_of(lower))
         return _sorted(project, tip, head, graph, boundary, dropped)
 
     return parallel_map(read_one, range(len(tips)))
+
+
+def _in_its_stack(agent: Agent, everyone: Sequence[Agent]) -> Agent:
+    """Give a stacked agent the base that it has on record, although a caller aims it at the trunk.
+
+    Only the past of each branch's own base tells which of its commits were dropped.
+    """
+    for recorded in everyone:
+        if recorded.id == agent.id and stack_below(recorded, everyone):
+            return agent._replace(base=recorded.base, start=recorded.start)
+    return agent
 
 
 def remember_dropped(project: Project, agent: Agent, head: str) -> None:

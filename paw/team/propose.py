@@ -198,13 +198,15 @@ class _Round:
         head = branches.tip(base)
         if not head:
             return _held(agent.branch, f"its base {base} is gone; to bring it back: git branch {base} {trunk.short}")
-        if stacks.trunk(agent) != agent.base:  # as if it had started from the trunk, and done the whole stack
+        is_stacked = stacks.trunk(agent) != agent.base
+        if is_stacked:  # as if it had started from the trunk, and done the whole stack
             agent = agent._replace(start=project.git.ask("merge-base", agent.start, head) or agent.start)
         work = merge.work_of(project, agent._replace(base=base), tip, head)
         if not work.commits:
             return candidates.nothing_to_land(agent, base)
         if work.history.dropped:
-            what = f"{counted(len(work.history.dropped), 'commit')} that {base} no longer has"
+            former_holder = "a branch below it" if is_stacked else base
+            what = f"{counted(len(work.history.dropped), 'commit')} that {former_holder} no longer has"
             return _held(agent.branch, f"a push would publish {what}; {dropped.remedy(project, work)}")
         unpushed = candidates.unpushed_base_commits(project, tip, head, trunk)
         if unpushed:

@@ -87,3 +87,14 @@ def test_a_queued_fork_keeps_its_sources_work_but_not_what_the_base_dropped(worl
     world.paw("sync")
     world.paw("pr", "copy", "--no-gates")
     assert remote.files("copy") == {"work"}
+
+
+def test_a_stack_on_a_commit_that_was_moved_off_the_base_is_pushed(world, remote):
+    move_a_commit_off_main(world)
+    world.start("moved")
+    world.paw("add", "high", "--base", "moved")
+    world.commit({"mine": "1\n"}, world.agents()["high"]["worktree_path"])
+    world.paw("stop")
+
+    world.paw("pr", "moved", "high", "--no-gates")
+    assert remote.files("high") == {"early", "mine"}

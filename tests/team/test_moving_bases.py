@@ -109,6 +109,16 @@ def test_what_the_lower_dropped_stays_out_once_it_has_landed(team, world):
     assert sorted(ever_added(world, "origin/main")) == ["README.md", "high.txt", "low.txt"]
 
 
+def test_a_stack_that_sync_has_rebased_lands_whole_through_its_upper(team, world):
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    _, high = add_stack(team)
+    force_push_without_last_commit(team.remote)
+    team.sync()
+    team.land(team.now(high), into="main")
+    assert team.files() == {"low.txt", "high.txt"}
+
+
 def test_pr_says_that_a_base_is_gone(team, world):
     world.git("branch", "develop")
     world.git("push", "-q", "origin", "develop")
@@ -211,3 +221,15 @@ def test_a_landing_that_pull_rebase_has_copied_does_not_land_again(team, world, 
     landing = team.land()
     assert not landing.failed and bool(landing.landed) == goes_on
     assert world.git("show", "main:f", "main:g").split("\n") == ["two" if goes_on else "one", "edited since"]
+
+
+def test_pr_does_not_publish_what_the_lower_dropped(team, world):
+    low, _ = add_stack(team)
+    team.commit(low, {"secret": "key\n"})
+    team.sync()
+    world.git("reset", "--hard", "HEAD^", cwd=low.worktree)
+    team.finish(low)
+    assert "`git paw sync low high`" in reasons(team.pr())["high"]
+    team.sync()
+    assert not team.pr().failed
+    assert sorted(ever_added(world, "origin/high")) == ["README.md", "high.txt", "low.txt"]
