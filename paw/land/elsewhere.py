@@ -138,7 +138,8 @@ def _heads(agent: Agent, everyone: Sequence[Agent], branches: Branches) -> dict[
     """Return the tips of the branches that may have taken the agent's work since it started, by name."""
     base = history.trunk(agent, everyone)  # in a stack, work is home only once it is there
     heads = {name: branches.tip(name) for name in branches.both_sides(base) if name != agent.branch}
-    unmoved = agent.start if agent.created_branch else None
+    # A base that stands at the start of a landed agent has been reset, and has lost that work again.
+    unmoved = agent.start if agent.created_branch and not agent.work.landed else None
     return {name: head for name, head in heads.items() if head and head != unmoved}
 
 

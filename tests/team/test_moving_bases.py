@@ -233,3 +233,13 @@ def test_pr_does_not_publish_what_the_lower_dropped(team, world):
     team.sync()
     assert not team.pr().failed
     assert sorted(ever_added(world, "origin/high")) == ["README.md", "high.txt", "low.txt"]
+
+
+def test_an_agent_whose_merge_a_force_push_took_back_has_not_landed(team):
+    agent = team.add("a")
+    team.pr()
+    team.remote.merge("a")
+    assert team.sync().landed == ["a"]
+    force_push_without_last_commit(team.remote)
+    team.sync()
+    assert not team.now(agent).work.landed
