@@ -6,6 +6,7 @@ rebased or reset it. A plain merge would bring both kinds back.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from paw.branches import committer, skipped_hooks, squashes, unsigned
@@ -19,6 +20,7 @@ from paw.system.run import parallel_map
 
 # How git's reflog starts the entry for a commit that was made on the branch itself.
 _MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
+_PUSHED_FROM_HERE = "update by push"  # in the reflog of a remote branch
 _ORIGIN = "%ae %at %s"  # as a format for `git log`
 
 
@@ -363,6 +365,12 @@ def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _
 
     if stops.isdisjoint(graph):
         return set()
+    added = _added_to_branch(project, agent, moves)
+    for name, commit in reversed(list(graph.items())):
+        # What was put on top of the branch's work is its work too. The base's own commits stand on the base.
+        if name in added and commit.parents and commit.parents[0] in graph and commit.parents[0] not in stops:
+            own.add(name)
+            stops.discard(name)
     kept = _reachable(graph, own_tips | own, stops)
     return set(graph) - kept
 
@@ -374,6 +382,22 @@ def _own_commits(project: Project, moves: Sequence[Move], own_tips: Collection[s
         if squash.tip in own_tips:
             own.add(landed)
     return own
+
+
+def _added_to_branch(project: Project, agent: Agent, moves: Sequence[Move]) -> set[str]:
+    """Return the merges that were made on a branch, and the commits that others have pushed to it."""
+    git = trees.as_stored(project.git)
+    added = {move.commit for move in moves if _is_merge(move)}
+    for remote in git("remote").split():
+        remote_moves = reflog(git, f"refs/remotes/{remote}/{agent.branch}")
+        for move, before in pairwise(remote_moves):
+            if move.reason != _PUSHED_FROM_HERE:
+                added.update(_origins(git, [move.commit], "--first-parent", f"^{before.commit}"))
+    return added
+
+
+def _is_merge(move: Move) -> bool:
+    return move.reason.startswith(("merge", "pull")) and "Merge made by" in move.reason
 
 
 def _is_rebase(move: Move) -> bool:

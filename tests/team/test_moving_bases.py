@@ -243,3 +243,44 @@ def test_an_agent_whose_merge_a_force_push_took_back_has_not_landed(team):
     force_push_without_last_commit(team.remote)
     team.sync()
     assert not team.now(agent).work.landed
+
+
+@pytest.mark.parametrize("past", ["taken", "merged in", "not taken", "copied"])
+def test_a_teammates_commits_stay_on_a_branch_that_the_base_had_for_a_while(team, world, past):
+    agent = team.add("a")
+    team.remote.push({"early": "1\n"})
+    team.sync()
+    team.pr()
+    team.remote.push({"review": "1\n"}, "a")
+    last = team.remote.push({"second": "1\n"}, "a")
+    if past == "merged in":
+        team.commit(agent, {"more": "1\n"})
+    if past != "not taken":
+        team.sync()
+        team.pr(agent)
+    before = team.remote.push({"other": "1\n"})
+    if past == "copied":
+        team.remote.merge("a", "rebase")
+    else:
+        team.remote.git("push", "--force", "origin", "origin/a:refs/heads/main")
+    assert team.sync().landed == ["a"]
+    team.remote.git("push", "--force", "origin", f"{before}:refs/heads/main")
+
+    assert not team.sync().failed and not team.pr(agent).failed
+    assert last in world.git("rev-list", "origin/a")
+    assert team.land(agent, push=True).landed == ["a"]
+    assert {"a.txt", "review", "second"} <= team.remote.files()
+
+
+def test_what_the_base_dropped_stays_out_although_a_teammate_merged_it_into_the_branch(team, world):
+    agent = team.add("a")
+    team.pr()
+    team.remote.push({"secret": "key\n"})
+    team.remote.git("switch", "-q", "a")
+    team.remote.git("merge", "--no-edit", "main")
+    team.remote.git("push", "-q", "origin", "a")
+    team.sync()
+    team.remote.git("switch", "-q", "main")
+    force_push_without_last_commit(team.remote)
+    assert team.land(agent, push=True).landed == ["a"]
+    assert sorted(ever_added(world, "origin/main")) == ["README.md", "a.txt"]
