@@ -149,7 +149,7 @@ class _Bases:
         self._project = project
         self._git = trees.as_stored(project.git)
         self._refs: dict[tuple[str, str], str] = {}  # by a base's name and an agent's start
-        self._reflog = cache(partial(reflog, self._git))
+        self._reflog = cache(partial(_whole_reflog, self._git))
         self._gone = cache(self._find_gone)
 
     def pasts_of(self, agent: Agent) -> list[_Past]:
@@ -389,7 +389,7 @@ def _added_to_branch(project: Project, agent: Agent, moves: Sequence[Move]) -> s
     git = trees.as_stored(project.git)
     added = {move.commit for move in moves if _is_merge(move)}
     for remote in git("remote").split():
-        remote_moves = reflog(git, f"refs/remotes/{remote}/{agent.branch}")
+        remote_moves = _whole_reflog(git, f"refs/remotes/{remote}/{agent.branch}")
         for move, before in pairwise(remote_moves):
             if move.reason != _PUSHED_FROM_HERE:
                 added.update(_origins(git, [move.commit], "--first-parent", f"^{before.commit}"))
@@ -459,6 +459,15 @@ def reflog(git: Git, ref: str) -> list[Move]:
         commit, selector, reason = line.split(" ", 2)
         seconds = selector.rpartition("{")[2].removesuffix("}")
         moves.append(Move(commit, int(seconds), reason))
+    return moves
+
+
+def _whole_reflog(git: Git, ref: str) -> list[Move]:
+    """Read a reflog, and add where the ref stood before it begins. `git clone` logs none of the remote branches."""
+    moves = reflog(git, ref)
+    first = git.commit_of(f"{ref}@{{{len(moves)}}}") if moves else None
+    if first:
+        moves.append(Move(first, 0, ""))
     return moves
 
 

@@ -98,3 +98,18 @@ def test_a_stack_on_a_commit_that_was_moved_off_the_base_is_pushed(world, remote
 
     world.paw("pr", "moved", "high", "--no-gates")
     assert remote.files("high") == {"early", "mine"}
+
+
+def test_a_force_push_is_noticed_in_a_fresh_clone(world, remote):
+    remote.push({"secret": "key\n"})
+    world.git("clone", "-q", remote.path, world.base / "clone")
+    world.repo = world.base / "clone"
+    world.git("branch", "mine")
+    world.paw("add", "mine", "--base", "origin/main")
+    world.commit({"mine": "1\n"}, world.agents()["mine"]["worktree_path"])
+    world.paw("stop")
+    remote.git("push", "-q", "--force", "origin", "main^:main")
+
+    world.paw("sync")
+    world.paw("pr", "mine", "--no-gates")
+    assert remote.files("mine") == {"mine"}
