@@ -37,7 +37,7 @@ def create_branches(project: Project, agents: Sequence[Agent]) -> set[str]:
         missing = [agent for agent in agents if f"refs/heads/{agent.branch}" not in existing]
         _create_refs(project, missing, check=True)
     for agent in agents:
-        if agent.upstream:
+        if agent.upstream and project.git.commit_of(agent.upstream):  # it may have gone while the agent was queued
             _track(project, agent.branch, agent.upstream)
     return {agent.branch for agent in missing}
 

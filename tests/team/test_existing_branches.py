@@ -113,3 +113,14 @@ def test_a_force_push_is_noticed_in_a_fresh_clone(world, remote):
     world.paw("sync")
     world.paw("pr", "mine", "--no-gates")
     assert remote.files("mine") == {"mine"}
+
+
+def test_a_queued_agent_starts_although_its_remote_branch_has_been_pruned(world, remote):
+    theirs = remote.tip("topic")
+    (first,) = world.start("first")
+    world.paw("add", "topic", "--after", "first")
+    remote.git("push", "-q", "origin", ":topic")
+    world.git("fetch", "-q", "--prune")
+    world.commit({"first": "1\n"}, first)
+    assert world.json("land", "first", "--no-gates")["started"] == ["topic"]
+    assert world.git("rev-parse", "topic") == theirs
