@@ -54,6 +54,17 @@ def test_a_wave_does_not_succeed_with_work_on_an_attempt_that_lost(world, projec
     assert any("built on x-1, and x-2 was picked" in item for item in items(project))
 
 
+def test_a_wave_ends_although_an_agent_waits_for_an_attempt_that_lost(world, project):
+    long, short = start(world, 2)
+    world.paw("add", "docs", "--after", "x-1")
+    finish(world, long, {"answer": "a\nb\n"})
+    finish(world, short, {"answer": "a\n"})
+    with driving(project) as ending:
+        report = summary.conclude(project, "paw-shop", ending.result(60))
+    assert report.outcome == "escalated-for-review" and "1 of 2 merged" in report.headline
+    assert any("waits for x-1, which has lost to x-2" in item for item in items(project))
+
+
 def test_only_the_child_of_the_winning_attempt_lands(world, project):
     long, short = start(world, 2)
     for tree, child, answer in ((long, "loser", "a\nb\n"), (short, "winner", "a\n")):
