@@ -42,6 +42,7 @@ export const newTask = reporting(async () => {
   });
 
   const submit = reporting(async () => {
+    if (!dialog.open) return; // a closed dialog keeps the focus, and so hears keys, until the next frame
     const task = text.value;
     if (!task.trim()) {
       text.focus();

@@ -62,7 +62,7 @@ addEventListener("pointerdown", () => (typedIn = null));
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.defaultPrevented) return;
   if (document.querySelector("dialog[open]")) return;
-  if (event.target.matches(TEXT_FIELDS)) {
+  if (event.target.matches(TEXT_FIELDS) && event.target.checkVisibility()) {
     if (event.key === "Escape") {
       event.preventDefault();
       event.target.blur();
