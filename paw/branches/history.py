@@ -4,24 +4,18 @@ Those others are commits that have landed as a squash, and commits that the base
 rebased or reset it. A plain merge would bring both kinds back.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from functools import cache, cached_property, partial
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from paw.branches import committer, skipped_hooks, squashes, unsigned
-from paw.branches.remotes import Branches
+from paw.branches import committer, reflogs, skipped_hooks, squashes, unsigned
+from paw.branches.pasts import Bases, Dropped, Past
+from paw.branches.reflogs import Move
 from paw.state import tables
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
 from paw.system.run import parallel_map
-
-# How git's reflog starts the entry for a commit that was made on the branch itself.
-_MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
-_PUSHED_FROM_HERE = "update by push"  # in the reflog of a remote branch
-_ORIGIN = "%ae %at %s"  # as a format for `git log`
 
 
 class Part(NamedTuple):
@@ -48,28 +42,6 @@ class _Commit(NamedTuple):
     origin: str  # what a rebase keeps of it
 
 
-class Move(NamedTuple):
-    """An entry of a reflog."""
-
-    commit: str
-    at: int
-    reason: str
-
-
-class _Past(NamedTuple):
-    """Where an agent's base has been, on its local or its remote side."""
-
-    present: Sequence[str]  # as arguments for `git rev-list`, which leave out what still counts as the base's
-    former_tips: Collection[str]
-    gone: Set[str]  # the commits that it once had and now lacks
-
-
-class _Dropped(NamedTuple):
-    """The commits that an agent's branch took from a former base, which then dropped them."""
-
-    commits: Sequence[str]
-
-
 class _Inherited(NamedTuple):
     """The commits that a fork took from its source, whose own work they were."""
 
@@ -88,7 +60,7 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
     """Do as `read` does for several agents. What they share is asked of git once."""
     git = trees.as_stored(project.git)
     graphs = parallel_map(lambda tip: _graph(git, tip, head), [tip for _, tip in tips])
-    bases = _Bases(project)
+    bases = Bases(project)
     everyone = project.agents.all()
     tips = [(_in_its_stack(agent, everyone), tip) for agent, tip in tips]
     pasts = {}  # by the place of each agent that has commits
@@ -130,69 +102,13 @@ def remember_dropped(project: Project, agent: Agent, head: str) -> None:
     tip = project.git.tip(agent.branch)
     dropped = read(project, agent, tip, head).dropped if tip else ()
     if dropped:
-        project.table(tables.DROPPED, _Dropped).put(agent.id, _Dropped(sorted(dropped)))
+        project.table(tables.DROPPED, Dropped).put(agent.id, Dropped(sorted(dropped)))
 
 
-def remember_inherited(project: Project, agent: Agent) -> None:
+def remember_inherited(project: Project, fork: Agent, source: Agent) -> None:
     """Note which of the commits that a fork starts with are its source's work, while the source is there to tell."""
-    task = project.tasks.get(agent.id)
-    source = project.agents.get(task.fork_of) if task and task.fork_of else None
-    if source:
-        commits = read(project, source, agent.start, project.base_ref(source)).commits
-        project.table(tables.INHERITED, _Inherited).put(agent.id, _Inherited(commits))
-
-
-class _Bases:
-    """Reads the past of agents' bases, and remembers git's answers."""
-
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._git = trees.as_stored(project.git)
-        self._refs: dict[tuple[str, str], str] = {}  # by a base's name and an agent's start
-        self._reflog = cache(partial(_whole_reflog, self._git))
-        self._gone = cache(self._find_gone)
-
-    def pasts_of(self, agent: Agent) -> list[_Past]:
-        """Return the past of the base, and of those that the agent may have had before, such as its other side."""
-        key = (agent.base, agent.start)
-        if key not in self._refs:
-            self._refs[key] = self._project.base_ref(agent)
-        base = self._refs[key]
-        pasts = [self._past(_former_tips(self._project, agent, self._reflog(base)), base)]
-        refs = [base]
-        for side in self._branches.both_sides(agent.base)[1:]:
-            ref = f"refs/heads/{side}" if self._branches.local_tip(side) else f"refs/remotes/{side}"
-            refs.append(ref)
-            pasts.append(self._past(_tips_in_lifetime(agent, self._reflog(ref)), base, ref))
-        if not _is_new_branch(agent) and any(past.gone for past in pasts):
-            brought = self._brought(agent, refs)
-            pasts = [past._replace(gone=past.gone - brought) for past in pasts]
-        earlier = self._project.table(tables.DROPPED, _Dropped).get(agent.id)
-        if earlier:
-            pasts.append(_Past([f"^{base}"], earlier.commits, set(earlier.commits)))
-        return pasts
-
-    def _brought(self, agent: Agent, refs: Sequence[str]) -> set[str]:
-        """Return the commits that the branch had, and no side of its base had, when the agent took it over."""
-        tips_then = []
-        for ref in refs:
-            earlier = [move.commit for move in self._reflog(ref) if move.at <= agent.created_at]
-            tips_then += earlier[:1]
-        if not tips_then:
-            return set()
-        return set(self._git("rev-list", "--ignore-missing", agent.start, "--not", *tips_then, "--").split())
-
-    @cached_property
-    def _branches(self) -> Branches:
-        return Branches(self._project)
-
-    def _past(self, former_tips: Set[str], *refs: str) -> _Past:
-        present = tuple(f"^{ref}" for ref in refs)
-        return _Past(present, former_tips, self._gone(present, frozenset(former_tips)))
-
-    def _find_gone(self, present: tuple[str, ...], former_tips: frozenset[str]) -> frozenset[str]:
-        # One line of first parents, since a merge's other parent is a branch's work and not the base's own.
-        return frozenset(_origins(self._git, former_tips, "--first-parent", *present))
+    commits = read(project, source, fork.start, project.base_ref(source)).commits
+    project.table(tables.INHERITED, _Inherited).put(fork.id, _Inherited(commits))
 
 
 def _sorted(project: Project, tip: str, head: str, graph: _Graph, boundary: _Graph, dropped: set[str]) -> History:
@@ -219,30 +135,6 @@ def _sorted(project: Project, tip: str, head: str, graph: _Graph, boundary: _Gra
     from_hosts = graph.keys() & unsigned.table(project).items().keys()
     must_replay = bool(dropped or refused or by_git_paw or from_hosts)
     return History(own, parts, dropped, must_replay, must_squash=not refused.isdisjoint(own))
-
-
-def made_on(project: Project, branch: str) -> set[str]:
-    """Return the commits that were made or rebased on this branch itself, as far as its reflog tells."""
-    git = trees.as_stored(project.git)
-    made = set()
-    before = None
-    for move in reversed(reflog(git, f"refs/heads/{branch}")):
-        if move.reason.startswith(_MADE_HERE):
-            made.add(move.commit)
-        elif before and move.reason.startswith("rebase"):
-            origins = set(_origins(git, made, "--no-walk").values())
-            copies = _origins(git, [move.commit], f"^{before}")
-            made.update(commit for commit, origin in copies.items() if origin in origins)
-        before = move.commit
-    return made
-
-
-def has_had(project: Project, branch: str, commit: str) -> bool:
-    """Say whether a branch holds a commit, or stood at it before being rewritten."""
-    ref = f"refs/heads/{branch}"
-    if project.git.is_ancestor(commit, ref):
-        return True
-    return any(move.commit == commit for move in reflog(project.git, ref))
 
 
 def is_withdrawn(project: Project, commit: str, tip: str) -> bool:
@@ -289,25 +181,6 @@ def trunk(agent: Agent, everyone: Iterable[Agent]) -> str:
     return stack[-1].base
 
 
-def made_by(project: Project, agent: Agent) -> set[str]:
-    """Return the tips that the agent's branch reached by its own doing, and not by following another branch."""
-    made = set()
-    for move in reflog(project.git, f"refs/heads/{agent.branch}"):
-        merged = move.reason.startswith("merge") and not move.reason.endswith("Fast-forward")
-        rebased = move.reason.startswith("rebase") and not move.reason.endswith(move.commit)
-        if merged or rebased or move.reason.startswith(_MADE_HERE):
-            made.add(move.commit)
-    return made | unsigned.copies_of(project, made)
-
-
-def last_made(project: Project, agent: Agent) -> str | None:
-    """Return the newest commit that was made on the agent's branch in its lifetime."""
-    for move in reflog(project.git, f"refs/heads/{agent.branch}"):
-        if move.reason.startswith(_MADE_HERE) and move.at >= int(agent.created_at):
-            return move.commit
-    return None
-
-
 def _stands_for(git: Git, commit: str, base: str) -> bool:
     """Say whether an earlier call of `base_to_merge` made this commit for the same base."""
     return git.commit_of(f"{commit}^") == base and not trees.changes(git, base, commit)
@@ -315,7 +188,7 @@ def _stands_for(git: Git, commit: str, base: str) -> bool:
 
 def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
     """Return the commits that only `tip` has, newest first, and those of their parents that `head` has too."""
-    layout = f"--format=%m%x00%H%x00%T%x00%P%x00{_ORIGIN}%x00%ae%x00%ce"
+    layout = f"--format=%m%x00%H%x00%T%x00%P%x00{reflogs.ORIGIN}%x00%ae%x00%ce"
     listing = git("rev-list", "--topo-order", "--boundary", "--no-commit-header", layout, tip, "--not", head, "--")
     graph = {}
     boundary = {}
@@ -329,7 +202,7 @@ def _graph(git: Git, tip: str, head: str) -> tuple[_Graph, _Graph]:
     return graph, boundary
 
 
-def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Sequence[_Past]) -> set[str]:
+def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Sequence[Past]) -> set[str]:
     """Find the commits that the branch took from its base, and that the base no longer has."""
     dropped = set()
     for past in pasts:
@@ -337,7 +210,7 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Seq
     return dropped
 
 
-def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _Past) -> set[str]:
+def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: Past) -> set[str]:
     """Do as `_dropped` does for one past."""
     git = trees.as_stored(project.git)
     present, former_tips, gone = past
@@ -345,7 +218,7 @@ def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _
         return set()
 
     # The agent's work stays its own, even if the base had it for a while.
-    moves = reflog(git, f"refs/heads/{agent.branch}")
+    moves = reflogs.read(git, f"refs/heads/{agent.branch}")
     own_tips = {move.commit for move in moves}
     own_tips.add(tip)
     own = _own_commits(project, moves, own_tips)
@@ -354,18 +227,18 @@ def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _
         own.update(inheritance.commits)
     stops = set(gone) - own
 
-    if any(map(_is_rebase, moves)):
+    if any(map(reflogs.is_rebase, moves)):
         # A rebase has copied the agent's commits, and perhaps dropped ones along with them, in any order.
-        inherited = set(_origins(git, [agent.start], "--first-parent", *present)) - gone
-        own_origins = set(_origins(git, own | inherited, "--no-walk").values())
-        former_origins = set(_origins(git, former_tips, *present).values())
+        inherited = set(reflogs.origins_of(git, [agent.start], "--first-parent", *present)) - gone
+        own_origins = set(reflogs.origins_of(git, own | inherited, "--no-walk").values())
+        former_origins = set(reflogs.origins_of(git, former_tips, *present).values())
         own |= _with_origins(graph, own_origins)
         stops |= _with_origins(graph, former_origins)
         stops -= own
 
     if stops.isdisjoint(graph):
         return set()
-    added = _added_to_branch(project, agent, moves)
+    added = reflogs.added_to_branch(project, agent, moves)
     for name, commit in reversed(list(graph.items())):
         # What was put on top of the branch's work is its work too. The base's own commits stand on the base.
         if name in added and commit.parents and commit.parents[0] in graph and commit.parents[0] not in stops:
@@ -377,98 +250,16 @@ def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: _
 
 def _own_commits(project: Project, moves: Sequence[Move], own_tips: Collection[str]) -> set[str]:
     """Return the commits that were made on a branch, and the squashes as which it has landed."""
-    own = {move.commit for move in moves if move.reason.startswith(_MADE_HERE)}
+    own = {move.commit for move in moves if move.reason.startswith(reflogs.MADE_HERE)}
     for landed, squash in squashes.known(project):
         if squash.tip in own_tips:
             own.add(landed)
     return own
 
 
-def _added_to_branch(project: Project, agent: Agent, moves: Sequence[Move]) -> set[str]:
-    """Return the merges that were made on a branch, and the commits that others have pushed to it."""
-    git = trees.as_stored(project.git)
-    added = {move.commit for move in moves if _is_merge(move)}
-    for remote in git("remote").split():
-        remote_moves = _whole_reflog(git, f"refs/remotes/{remote}/{agent.branch}")
-        for move, before in pairwise(remote_moves):
-            if move.reason != _PUSHED_FROM_HERE:
-                added.update(_origins(git, [move.commit], "--first-parent", f"^{before.commit}"))
-    return added
-
-
-def _is_merge(move: Move) -> bool:
-    return move.reason.startswith(("merge", "pull")) and "Merge made by" in move.reason
-
-
-def _is_rebase(move: Move) -> bool:
-    action, _, _ = move.reason.partition(":")
-    return "rebase" in action
-
-
 def _with_origins(graph: _Graph, origins: Collection[str]) -> set[str]:
     """Find the commits that are, or are copies of, those with these origins."""
     return {name for name in graph if graph[name].origin in origins}
-
-
-def _origins(git: Git, starts: Collection[str], *options: str) -> dict[str, str]:
-    """Return what a rebase would keep of each commit that `git rev-list` lists from these starts."""
-    if not starts:
-        return {}
-    layout = ("--no-commit-header", f"--format=%H {_ORIGIN}")
-    listing = git("rev-list", "--ignore-missing", *layout, "--stdin", *options, "--", input="\n".join(starts))
-    origins = {}
-    for line in filter(None, listing.split("\n")):
-        commit, _, origin = line.partition(" ")
-        origins[commit] = origin
-    return origins
-
-
-def _former_tips(project: Project, agent: Agent, moves: Sequence[Move]) -> set[str]:
-    """List the commits at which the base is known to have stood. `moves` is its reflog."""
-    if _is_new_branch(agent):
-        former = {move.commit for move in moves}
-        task = project.tasks.get(agent.id)
-        # On a host every branch is new, even one that has long had commits on the hub.
-        if task and not task.fork_of and not project.is_hosted:
-            former.add(agent.start)
-        return former
-
-    # A branch that the person made may hold commits that they moved off the base on purpose.
-    # So only what the base still had when the agent took the branch over counts.
-    return _tips_in_lifetime(agent, moves)
-
-
-def _is_new_branch(agent: Agent) -> bool:
-    """Say whether the branch was made for the agent, and not found here or on a remote."""
-    return agent.created_branch and not agent.upstream
-
-
-def _tips_in_lifetime(agent: Agent, moves: Sequence[Move]) -> set[str]:
-    """List the commits at which a ref has stood since the agent was added. `moves` is its reflog."""
-    later = [move.commit for move in moves if move.at > agent.created_at]
-    earlier = [move.commit for move in moves if move.at <= agent.created_at]
-    return {*later, *earlier[:1]}
-
-
-def reflog(git: Git, ref: str) -> list[Move]:
-    """Read a ref's reflog, newest first."""
-    options = ("--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
-    listing = git.ask("log", *options, "--end-of-options", ref, "--") or ""
-    moves = []
-    for line in filter(None, listing.split("\n")):
-        commit, selector, reason = line.split(" ", 2)
-        seconds = selector.rpartition("{")[2].removesuffix("}")
-        moves.append(Move(commit, int(seconds), reason))
-    return moves
-
-
-def _whole_reflog(git: Git, ref: str) -> list[Move]:
-    """Read a reflog, and add where the ref stood before it begins. `git clone` logs none of the remote branches."""
-    moves = reflog(git, ref)
-    first = git.commit_of(f"{ref}@{{{len(moves)}}}") if moves else None
-    if first:
-        moves.append(Move(first, 0, ""))
-    return moves
 
 
 def _stand_ins(graph: _Graph, boundary: _Graph, others: Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ From then on it counts as landed. Only git is asked, so this holds for every for
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paw.branches import history, merged, proposals, squashes, stranded
+from paw.branches import history, merged, proposals, reflogs, squashes, stranded
 from paw.branches.remotes import Branches
 from paw.state import groups, tables
 from paw.state.model import Agent
@@ -202,6 +202,6 @@ def _has_worked(project: Project, agent: Agent, tip: str, head: str) -> bool:
         return tip == agent.work.done_tip
     if not project.git.is_ancestor(tip, head):
         # It may have followed a base that was then squashed or rewritten.
-        return tip == agent.work.done_tip or not agent.created_branch or bool(history.made_by(project, agent))
-    last = history.last_made(project, agent)
+        return tip == agent.work.done_tip or not agent.created_branch or bool(reflogs.made_by(project, agent))
+    last = reflogs.last_made(project, agent)
     return bool(last and merged.merged(project, last, head))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paw.branches import history
+from paw.branches import history, reflogs
 from paw.land import landings
 from paw.land.candidates import Skipped
 from paw.land.merge import Work
@@ -22,7 +22,7 @@ def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list
     for agent in project.agents.all():
         tip = tips.get(f"refs/heads/{agent.branch}")
         if tip and groups.is_unpicked(project, agent):
-            undeclared[agent.branch] = history.made_on(project, agent.branch)
+            undeclared[agent.branch] = reflogs.made_on(project, agent.branch)
             unpicked[agent.branch] = agent
         elif tip and tip not in (agent.work.done_tip, agent.start):
             undeclared[agent.branch] = _undeclared_commits(project, agent)
@@ -42,7 +42,7 @@ def set_apart(project: Project, works: Sequence[Work]) -> tuple[list[Work], list
 
 def _undeclared_commits(project: Project, agent: Agent) -> set[str]:
     """Return the commits that the agent has made, less those that it has said are done or the person has landed."""
-    commits = history.made_on(project, agent.branch)
+    commits = reflogs.made_on(project, agent.branch)
     tips = landings.tips_landed(project, agent.branch)
     if agent.work.done_tip:
         tips.append(agent.work.done_tip)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from paw.branches import history
+from paw.branches import reflogs
 from paw.errors import PawError
 from paw.hosts.snapshots import Snapshots
 from paw.link import parcels, snapshots
@@ -192,7 +192,7 @@ class Work:
         if not tip or tip == last:
             return []
         moves: list[Move] = []
-        for entry in history.reflog(self._project.git, f"refs/heads/{agent.branch}"):
+        for entry in reflogs.read(self._project.git, f"refs/heads/{agent.branch}"):
             if not moves and entry.commit != tip:
                 continue  # it has moved again since it was read
             if entry.commit == (last or agent.start) or len(moves) == MAX_MOVES:

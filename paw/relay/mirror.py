@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from paw.branches import history, skipped_hooks, unsigned
+from paw.branches import reflogs, skipped_hooks, unsigned
 from paw.link.messages import Move
 from paw.link.records import GONE, Hosted, side_ref
 from paw.state.model import Agent
@@ -52,7 +52,7 @@ def _reason(move: Move) -> str:
 
 def _held_up(project: Project, agent: Agent) -> list[Move]:
     """List the moves that the branch could not follow, oldest first. Their reasons tell the agent's own commits."""
-    return [Move(entry.commit, entry.reason) for entry in reversed(history.reflog(project.git, side_ref(agent)))]
+    return [Move(entry.commit, entry.reason) for entry in reversed(reflogs.read(project.git, side_ref(agent)))]
 
 
 def _obstacle(project: Project, agent: Agent, hosted: Hosted, present: str | None, moves: Sequence[Move]) -> str:

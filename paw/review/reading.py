@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from paw.branches import history
+from paw.branches import reflogs
 from paw.branches.starting_point import starting_point
 from paw.errors import PawError, UsageError
 from paw.review import baseline, patch, verdicts
@@ -35,7 +35,7 @@ def tip_of(project: Project, agent: Agent, revision: str | None = None) -> str:
     if revision is None:
         return tip
     commit = project.git.commit_of(revision)
-    if not commit or not history.has_had(project, agent.branch, commit):
+    if not commit or not reflogs.has_had(project, agent.branch, commit):
         raise UsageError(f"'{revision}' is not a commit of {agent.branch}; `git log {agent.argument}` lists them")
     return commit
 

@@ -7,7 +7,7 @@ from deleting the clone.
 from collections.abc import Collection
 from pathlib import Path
 
-from paw.branches import history
+from paw.branches import reflogs
 from paw.checkpoints import retention
 from paw.state.project import Project
 from paw.system import trees
@@ -64,7 +64,7 @@ def orphans(project: Project) -> list[Path]:
 
 def _is_the_hubs(project: Project, ref: str) -> bool:
     """Say whether a ref was last moved for the hub: as a base, or by a checkout."""
-    moves = history.reflog(project.git, ref)
+    moves = reflogs.read(project.git, ref)
     return bool(moves) and moves[0].reason.startswith((FOLLOWS_HUB, "checkout:"))
 
 

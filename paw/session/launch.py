@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 from paw.agent import briefing, broker_address, gh_wrapper, helper_files, stash
 from paw.ai_clis import registry
-from paw.branches import history
 from paw.delivery import services
 from paw.errors import PawError
 from paw.link import calls
@@ -289,18 +288,18 @@ class _Run:
         is_new = agent.created_branch and not project.git.tip(agent.branch)
         start = agent.start
         if is_new:
-            start = self._origin_now(agent) or start
+            start = self._follow_origin(agent) or start
         project.agents.update(agent.id, phase="creating", after=[], start=start, created_branch=is_new)
         project.agents.update_work(agent.id, began_at=time.time())
-        history.remember_inherited(project, project.fresh(agent))
 
-    def _origin_now(self, agent: Agent) -> str | None:
+    def _follow_origin(self, agent: Agent) -> str | None:
         """Return the present tip of what a new branch is made from: a fork's source, its upstream, or its base."""
         project = self._project
         task = project.tasks.get(agent.id)
         if task and task.fork_of:
-            source = project.agents.get(task.fork_of)
-            return project.git.tip(source.branch) if source else None
+            from paw.session import forks
+
+            return forks.follow_source(project, agent, task.fork_of)
         return project.git.commit_of(agent.upstream or project.base_ref(agent))
 
     def _for_each(self, agents: Sequence[Agent], *steps: _Step) -> None:

@@ -6,7 +6,6 @@ from paw.progress import Progress
 from paw.state.model import Agent, Task
 from paw.state.project import Project
 from paw.system import environment
-from paw.system.git import Git
 from paw.worktree import naming, worktrees
 from paw.worktree.redirect_agent import AgentRedirect
 from paw.worktree.setup import Provisioner
@@ -26,7 +25,9 @@ def worktree_for(project: Project, agent: Agent, task: Task, provisioner: Provis
     if agent.rebase and worktrees.is_marked(project, agent.worktree):
         provisioner.notes += _rebase(project, agent, progress)
     if is_first_launch and task.fork_of:
-        _copy_work(project, task.fork_of, agent)
+        from paw.session import forks
+
+        forks.copy_uncommitted(project, agent, task.fork_of)
     if not is_new and _is_adopted(project, agent):  # it stays as the person has set it up
         project.tasks.update(agent.id, env={**provisioner.ports(agent.slot), **task.env})
         if project.governed and not task.spec_id:
@@ -120,15 +121,3 @@ def _save_git_state(project: Project, agent: Agent) -> None:
         with saved.lock(project, checkpoint):
             shelving.move_aside(project, agent, checkpoint)
             saved.thin(project, checkpoint)
-
-
-def _copy_work(project: Project, source_id: str, agent: Agent) -> None:
-    """Give a fork the uncommitted changes of the agent that it was forked from, if that is still there."""
-    from paw.worktree import snapshot
-
-    source = project.agents.get(source_id)
-    if not source:
-        return
-    git = Git(agent.worktree)
-    git("read-tree", "--reset", "-u", snapshot.of(project, source).tree)
-    git("read-tree", "--reset", "HEAD")

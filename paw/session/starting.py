@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from paw.ai_clis import registry
-from paw.branches import history, remotes
+from paw.branches import remotes
 from paw.errors import PawError
 from paw.link import calls, snapshots
 from paw.link.calls import Remote
@@ -144,7 +144,9 @@ def _record(project: Project, planned: plan.Plan) -> None:
             bases.put(agent.branch, origins.Base(agent.base))
     for agent, task in planned.entries:
         if task.fork_of:
-            history.remember_inherited(project, agent)
+            from paw.session import forks
+
+            forks.note_commits(project, agent, task.fork_of)
 
 
 def _left_unlaunched(project: Project, here: Presence) -> list[Agent]:

@@ -1,6 +1,6 @@
 """Which agent's branch another is built on. Its request is stacked on that one's, so that it shows only its own."""
 
-from paw.branches import history, proposals
+from paw.branches import history, proposals, reflogs
 from paw.branches.remotes import Branches
 from paw.errors import PawError
 from paw.land.merge import Work
@@ -56,5 +56,5 @@ class Stacks:
 
     def _made_by(self, agent: Agent) -> set[str]:
         if agent.branch not in self._made:
-            self._made[agent.branch] = history.made_by(self._project, agent)
+            self._made[agent.branch] = reflogs.made_by(self._project, agent)
         return self._made[agent.branch]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,20 @@ def test_a_fork_that_was_queued_starts_with_its_sources_commits(world):
     world.paw("remove", "other")
     world.wait_state("copy", "idle")
     assert world.git("rev-parse", "copy") == tip
+
+
+@pytest.mark.slow
+def test_a_queued_fork_starts_with_all_the_work_of_a_source_that_was_removed(world):
+    world.paw("start", "--branches", "source", "--max-agents", "1")
+    source = world.agents()["source"]["worktree_path"]
+    world.paw("fork", "source", "copy")
+    tip = world.commit({"work": "1"}, source)
+    world.write({"work": "2", "new": "1"}, Path(source))
+    world.paw("remove", "source", "--force")
+    world.wait_state("copy", "idle")
+    copy = world.agents()["copy"]["worktree_path"]
+    assert world.git("rev-parse", "copy") == tip
+    assert world.git("status", "--porcelain", cwd=copy).split() == ["M", "work", "??", "new"]
 
 
 def test_stopping_an_agent_ends_its_strays_and_nothing_else(world):
