@@ -75,12 +75,15 @@ def read_all(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
         agent, tip = tips[place]
         graph, boundary = graphs[place]
         dropped = _dropped(project, agent, tip, graph, pasts[place])
-        for lower in stack_below(agent, everyone):
+        below = stack_below(agent, everyone)
+        dropped |= _dropped_below(project, agent, tip, graph, map(bases.pasts_of, below))
+        for depth, lower in enumerate(below, start=1):
             shared = git.ask("merge-base", tip, f"refs/heads/{lower.branch}")
             if shared and shared in graph:
                 lower_graph, _ = _graph(git, shared, head)
                 dropped -= lower_graph.keys()  # of what the lower still has, only its own base can tell
                 dropped |= _dropped(project, lower, shared, lower_graph, bases.pasts_of(lower))
+                dropped |= _dropped_below(project, lower, shared, lower_graph, map(bases.pasts_of, below[depth:]))
         return _sorted(project, tip, head, graph, boundary, dropped)
 
     return parallel_map(read_one, range(len(tips)))
@@ -208,6 +211,16 @@ def _dropped(project: Project, agent: Agent, tip: str, graph: _Graph, pasts: Seq
     for past in pasts:
         dropped |= _dropped_by(project, agent, tip, graph, past)
     return dropped
+
+
+def _dropped_below(
+    project: Project, agent: Agent, tip: str, graph: _Graph, below: Iterable[Sequence[Past]]
+) -> set[str]:
+    """Find the commits that a stacked branch took straight from a base further down, which no longer has them."""
+    dropped = set()
+    for pasts in below:
+        dropped |= _dropped(project, agent, tip, graph, pasts)
+    return dropped - _reachable(graph, [agent.start])
 
 
 def _dropped_by(project: Project, agent: Agent, tip: str, graph: _Graph, past: Past) -> set[str]:

@@ -284,3 +284,35 @@ def test_what_the_base_dropped_stays_out_although_a_teammate_merged_it_into_the_
     force_push_without_last_commit(team.remote)
     assert team.land(agent, push=True).landed == ["a"]
     assert sorted(ever_added(world, "origin/main")) == ["README.md", "a.txt"]
+
+
+@pytest.mark.parametrize("verb", ["merge", "rebase"])
+@pytest.mark.parametrize("synced", [False, True])
+def test_what_the_trunk_dropped_stays_out_although_an_upper_took_it_from_there(team, world, verb, synced):
+    _, high = add_stack(team)
+    team.remote.push({"secret": "key\n"})
+    world.git("fetch", "-q")
+    world.git(verb, "origin/main", cwd=high.worktree)
+    team.finish(high)
+    force_push_without_last_commit(team.remote)
+    assert "a push would publish" in reasons(team.pr())["high"]
+    if synced:
+        team.sync()
+        assert not team.pr().failed
+        assert set(ever_added(world, "origin/high")) == {"README.md", "high.txt", "low.txt"}
+    assert team.land(push=True).landed == ["low", "high"]
+    assert set(ever_added(world, "origin/main")) == {"README.md", "high.txt", "low.txt"}
+
+
+def test_a_stack_of_three_that_the_trunk_had_for_a_while_lands_whole_through_its_top(team):
+    add_stack(team)
+    top = team.add("top", base="high", uid="top")
+    team.pr()
+    before = team.remote.tip()
+    team.remote.git("fetch", "-q")
+    team.remote.git("push", "origin", "origin/top:refs/heads/main")
+    team.world.git("fetch", "-q")
+    team.remote.git("push", "--force", "origin", f"{before}:refs/heads/main")
+    team.world.git("fetch", "-q")
+    team.land(top, into="main")
+    assert team.files() == {"low.txt", "high.txt", "top.txt"}
