@@ -86,8 +86,11 @@ def sync(project: Project, agent: Agent) -> str:
         return merge_in(project, agent, None)
 
 
-def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
-    """Do as `sync` does, with a remote branch or else the base. The caller holds the agent's commit lock."""
+def merge_in(project: Project, agent: Agent, other: RemoteBranch | None, commit: str | None = None) -> str:
+    """Do as `sync` does, with a remote branch or else the base. The caller holds the agent's commit lock.
+
+    `commit` is merged in place of the remote branch's tip.
+    """
     git = Git(agent.worktree)
     seen = committer.on_own_branch(project, agent)
     if seen.changed:
@@ -95,7 +98,10 @@ def merge_in(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
     if unfinished := git_state.operation(git_dir(agent.worktree)):
         raise PawError(f"a {unfinished} is in progress here; finish it or abort it, then sync")
     name = other.short if other else agent.base
-    source = other.ref if other else history.base_to_merge(project, agent, seen.head)
+    if other:
+        source = commit or other.ref
+    else:
+        source = history.base_to_merge(project, agent, seen.head)
     if git.is_ancestor(source, seen.head):
         return f"{agent.branch} already holds all of {name}."
     message = f"Merge {name} into {agent.branch}"

@@ -20,9 +20,9 @@ def rebase(project: Project, agent: Agent, progress: Progress) -> str | None:
 
 
 @beside_agent
-def merge(project: Project, agent: Agent, other: RemoteBranch | None) -> str:
+def merge(project: Project, agent: Agent, other: RemoteBranch | None, commit: str | None) -> str:
     with _hosts_lock(project, agent):
-        return rebasing.merge_in(project, agent, other)
+        return rebasing.merge_in(project, agent, other, commit)
 
 
 def replace_tip(project: Project, agent: Agent, old: str, new: str) -> None:

@@ -50,8 +50,11 @@ class Host(Protocol):
     def rebase(self, agent: Agent, progress: Progress) -> str | None:
         """Rebase an agent's branch onto its base. Return why it was left alone, or None."""
 
-    def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
-        """Merge a remote branch, or with None its base, into an agent's branch, and say what was done."""
+    def merge(self, agent: Agent, other: "RemoteBranch | None", commit: str | None = None) -> str:
+        """Merge a remote branch, or with None its base, into an agent's branch, and say what was done.
+
+        `commit` is merged in place of the remote branch's tip.
+        """
 
     def catch_up(self, agents: Sequence[Agent]) -> None:
         """Bring in the present tips and snapshots of those that are on other machines, as far as these answer."""

@@ -110,10 +110,10 @@ class Machines:
 
         return catching_up.rebase(self._project, agent, progress)
 
-    def merge(self, agent: Agent, other: "RemoteBranch | None") -> str:
+    def merge(self, agent: Agent, other: "RemoteBranch | None", commit: str | None = None) -> str:
         from paw.hosts import catching_up
 
-        return catching_up.merge(self._project, agent, other)
+        return catching_up.merge(self._project, agent, other, commit)
 
     def catch_up(self, agents: Sequence[Agent]) -> None:
         snapshots.catch_up(self._project, agents)

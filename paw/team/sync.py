@@ -23,7 +23,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.text import listed
-from paw.team import dropped, propose, pushing
+from paw.team import dropped, propose, pushing, rewritten
 from paw.team.stacks import Stacks, retarget
 
 _TAG = "sync"
@@ -203,24 +203,32 @@ class _Updater:
         project = self._project
         with project.lock(f"agents/{agent.id}/commit", 120):
             before = str(project.git.tip(agent.branch))
-            source = str(project.git.commit_of(other.ref)) if other else history.base_to_merge(project, agent, before)
-            return self._bring_in(agent, before, source, other)
+            if not other:
+                return self._bring_in(agent, before, history.base_to_merge(project, agent, before), None)
+            stand_in = rewritten.stand_in(project, other, before)
+            if stand_in and agent.host and not self._result.dry_run:
+                Remote(project, agent.host, [stand_in]).run(catching_up.receive)
+            source = stand_in or str(project.git.commit_of(other.ref))
+            return self._bring_in(agent, before, source, other, stand_in)
 
-    def _bring_in(self, agent: Agent, before: str, source: str, other: RemoteBranch | None) -> bool:
+    def _bring_in(
+        self, agent: Agent, before: str, source: str, other: RemoteBranch | None, stand_in: str | None = None
+    ) -> bool:
         """Update a worktree that is at `before` with `source`, which it knows as `other`, or else as its base.
 
+        `stand_in` is the source, where that is not the tip of `other`.
         Return False for a conflict. The caller holds the agent's commit lock.
         """
         project = self._project
         conflicted = merged.conflicts(project.git, before, source)
         if conflicted and not self._regenerate(agent, before, source):
-            self._hand_back(agent, other, conflicted)
+            self._hand_back(agent, other, stand_in, conflicted)
             return False
         self._require_clean(agent)
         if self._result.dry_run:
             return True
 
-        self._move_branch(agent, before, other)
+        self._move_branch(agent, before, other, stand_in)
         hosted = records.hosted(project).get(agent.id)
         if hosted and hosted.trouble:  # the branch here has not followed
             raise PawError(hosted.trouble)
@@ -230,7 +238,7 @@ class _Updater:
         deliveries.withdraw(project, agent.id, _TAG)
         return True
 
-    def _move_branch(self, agent: Agent, before: str, other: RemoteBranch | None) -> None:
+    def _move_branch(self, agent: Agent, before: str, other: RemoteBranch | None, stand_in: str | None) -> None:
         """Rebase the branch where that is safe, and otherwise merge."""
         project = self._project
         if not other and dropped.should_leave_out(project, agent, before):
@@ -240,7 +248,7 @@ class _Updater:
         built_on = any(one.base == agent.branch for one in project.agents.all())
         # A rebase declines a branch that has been pushed, and anything else that only a merge does safely.
         if other or built_on or self._host.rebase(agent, self._progress):
-            self._progress(self._host.merge(agent, other))
+            self._progress(self._host.merge(agent, other, stand_in))
 
     def _regenerate(self, agent: Agent, tip: str, source: str) -> bool:
         """Settle a merge that conflicts only in generated files, for the host to take. Say whether that worked."""
@@ -272,13 +280,13 @@ class _Updater:
         if work.changed:
             raise PawError(f"it has uncommitted changes ({listed(work.changed, 3)}); have it commit, then sync again")
 
-    def _hand_back(self, agent: Agent, other: RemoteBranch | None, files: Sequence[str]) -> None:
+    def _hand_back(self, agent: Agent, other: RemoteBranch | None, stand_in: str | None, files: Sequence[str]) -> None:
         """Leave the worktree as it is, and ask the agent to do the merge."""
         against = other.short if other else agent.base
         self._result.conflicts.append(Conflict(agent.branch, against, files))
         if self._result.dry_run:
             return
-        command = f"git merge {other.short}" if other else f"{_SCRIPT} sync"
+        command = f"git merge {stand_in or other.short}" if other else f"{_SCRIPT} sync"
         text = (
             f"Your branch conflicts with {against} in {listed(files, 20)}. Run `{command}`, resolve the conflicts, "
             f'then run `{_SCRIPT} commit "message"`, and `{_SCRIPT} done` once your task is finished.'

@@ -393,3 +393,19 @@ def test_caws_holds_a_remote_agent_to_an_uncommitted_spec(world, box):
     assert "lifecycle_state: closed" in world.git("show", "main:.caws/specs/AUTH-1.yaml")
     assert not world.git("status", "--porcelain")
     world.paw("evidence", "verify")
+
+
+def test_what_it_took_out_stays_out_when_a_teammate_rebases_its_branch(world, box):
+    remote = Remote(world)
+    far = box.add("far", "--base", "origin/main")
+    box.commit({"kept": "1\n", "debug": "1\n"}, far)
+    world.paw("pr", "far", "--no-gates")
+    remote.push({"other": "1\n"})
+    remote.rebase("far")
+    (far / "debug").unlink()
+    box.helper(far, "commit", "Take it out")
+    world.wait_state("far", "idle")
+
+    assert world.json("sync")["updated"] == ["far"]
+    world.paw("pr", "far", "--no-gates")
+    assert remote.files("far") == {"kept", "other"}

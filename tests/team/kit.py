@@ -32,6 +32,12 @@ class Remote:
         self.git("push", "-q", "origin", branch)
         return commit
 
+    def rebase(self, branch):
+        """Rebase a branch onto main, as a forge's "Update with rebase" does."""
+        self._take(branch)
+        self.git("rebase", "origin/main")
+        self.git("push", "-q", "--force", "origin", branch)
+
     def merge(self, branch, how="squash"):
         """Merge a branch into main, as a forge's button does."""
         self._take("main")

@@ -1,9 +1,12 @@
 """Stacks and rewritten bases, where a base has a local and a remote side."""
 
+import re
+
 import pytest
 
 from paw.errors import PawError
 from paw.land import landings
+from paw.mail import deliveries
 from paw.team import sync
 from tests.team.kit import reasons
 
@@ -304,15 +307,69 @@ def test_what_the_trunk_dropped_stays_out_although_an_upper_took_it_from_there(t
     assert set(ever_added(world, "origin/main")) == {"README.md", "high.txt", "low.txt"}
 
 
-def test_a_stack_of_three_that_the_trunk_had_for_a_while_lands_whole_through_its_top(team):
+def test_a_stack_of_three_that_the_trunk_had_for_a_while_lands_whole_through_its_top(team, world):
     add_stack(team)
     top = team.add("top", base="high", uid="top")
     team.pr()
     before = team.remote.tip()
     team.remote.git("fetch", "-q")
     team.remote.git("push", "origin", "origin/top:refs/heads/main")
-    team.world.git("fetch", "-q")
+    world.git("fetch", "-q")
     team.remote.git("push", "--force", "origin", f"{before}:refs/heads/main")
-    team.world.git("fetch", "-q")
+    world.git("fetch", "-q")
     team.land(top, into="main")
     assert team.files() == {"low.txt", "high.txt", "top.txt"}
+
+
+def take_out(world, name, checkout, *options):
+    world.git("rm", "-q", name, cwd=checkout)
+    world.git("commit", "-q", *options, cwd=checkout)
+
+
+@pytest.mark.parametrize("who", ["agent", "teammate"])
+def test_what_was_taken_out_stays_out_when_a_teammate_rewrites_the_branch(team, world, who):
+    agent = team.add("a", {"kept": "1\n", "debug": "1\n"})
+    team.pr()
+    team.remote.push({"other": "1\n"})
+    team.remote.rebase("a")
+    if who == "agent":
+        take_out(world, "debug", agent.worktree, "-m", "Take it out")
+        team.commit(agent, {"kept": "2\n"})
+    else:
+        take_out(world, "debug", team.remote.mate, "--amend", "--no-edit")
+        team.remote.git("push", "--force", "origin", "a")
+
+    assert team.sync().updated == ["a"] and team.sync().updated == []
+    assert not team.pr().failed
+    assert team.remote.files("a") == {"kept", "other"}
+    assert team.land(push=True).landed == ["a"]
+    assert team.remote.files() == {"kept", "other"}
+
+
+def test_an_agent_that_conflicts_with_its_rewritten_branch_is_told_a_merge_that_brings_nothing_back(team, world):
+    agent = team.add("a", {"kept": "1\n", "debug": "1\n"})
+    team.pr()
+    team.remote.push({"other": "1\n"})
+    team.remote.rebase("a")
+    team.remote.push({"kept": "theirs\n"}, "a")
+    take_out(world, "debug", agent.worktree, "-m", "Take it out")
+    team.commit(agent, {"kept": "mine\n"})
+
+    assert [one.files for one in team.sync().conflicts] == [["kept"]]
+    [told] = deliveries.waiting(team.project, agent.id)
+    world.git("merge", re.search(r"`git merge (\S+)`", told.text)[1], cwd=agent.worktree, code=1)
+    assert not (agent.worktree / "debug").exists()
+
+
+def test_a_commit_that_a_teammates_force_push_overwrote_stays_the_agents_work(team):
+    agent = team.add("a")
+    team.pr()
+    team.remote.push({"other": "1\n"})
+    team.commit(agent, {"more": "1\n"})
+    team.pr()
+    team.remote.git("switch", "-q", "a")
+    team.remote.git("rebase", "main")
+    team.remote.git("push", "--force", "origin", "a")
+    team.sync()
+    assert not team.pr().failed
+    assert team.remote.files("a") == {"a.txt", "more", "other"}
