@@ -12,7 +12,7 @@ from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
 from paw.system.git import OWN_IDENTITY, Git
-from paw.system.text import one_line
+from paw.system.text import counted, one_line
 
 OLDEST_GIT = (2, 39)
 MAX_SUBJECTS = 50  # in a commit message
@@ -57,6 +57,14 @@ def works_of(project: Project, tips: Sequence[tuple[Agent, str]], head: str) -> 
     """Do as `work_of` does for several agents, at less cost."""
     histories = history.read_all(project, tips, head)
     return [Work(agent, tip, found) for (agent, tip), found in zip(tips, histories, strict=True)]
+
+
+def dropped_in_words(project: Project, work: Work) -> str:
+    """Name the commits of the branch that are left out. In a stack, any base further down may have dropped them."""
+    recorded = project.agents.get(work.agent.id) or work.agent  # with its own base, and not its stack's
+    is_stacked = history.stack_below(recorded, project.agents.all())
+    former_holder = "a branch below it" if is_stacked else work.agent.base
+    return f"{counted(len(work.history.dropped), 'commit')} that {former_holder} no longer has"
 
 
 def step(

@@ -15,7 +15,7 @@ from paw.land.regenerate import Regenerator
 from paw.land.rejections import Rejection
 from paw.review import verdicts as reviews
 from paw.system import trees
-from paw.system.text import counted, listed
+from paw.system.text import listed
 
 
 class Rules(NamedTuple):
@@ -72,9 +72,7 @@ class Screen:
         self.edits[work.branch] = self._finder.edits(work.branch, changes)
         self.notes[work.branch] = []
         if work.history.dropped:
-            dropped = counted(len(work.history.dropped), "commit")
-            note = f"it is merged without {dropped} that {work.agent.base} no longer has"
-            self.notes[work.branch].append(note)
+            self.notes[work.branch].append(f"it is merged without {merge.dropped_in_words(self._project, work)}")
         if self.rules.require_review and not reviews.is_approved(self._project, work.agent, work.tip):
             detail = f"{work.tip[:7]} is not approved, as require_review asks: git paw review {work.agent.argument}"
             return Skipped(work.branch, detail, held=True, reason="review")

@@ -9,7 +9,7 @@ from paw.land import merge
 from paw.state.model import Agent
 from paw.state.project import Project
 from paw.system import trees
-from paw.system.text import counted, listed
+from paw.system.text import listed
 
 
 def should_leave_out(project: Project, agent: Agent, tip: str) -> bool:
@@ -57,7 +57,7 @@ def leave_out(project: Project, agent: Agent) -> str:
     tip = str(git.tip(agent.branch))
     head = str(git.commit_of(project.base_ref(agent)))
     work = merge.work_of(project, agent, tip, head)
-    what = f"{counted(len(work.history.dropped), 'commit')} that {agent.base} no longer has"
+    what = merge.dropped_in_words(project, work)
     with fresh_clone.opened(project) as clone:
         step = merge.step(clone, head, [], work)
         if not isinstance(step, merge.Step) or trees.changes(git, step.merged, tip):

@@ -17,7 +17,7 @@ from paw.land.verify import Verdict
 from paw.progress import Progress, quietly
 from paw.state.model import Agent
 from paw.state.project import Project
-from paw.system.text import counted, listed
+from paw.system.text import listed
 from paw.team import description, dropped, forges, pushing, signing
 from paw.team.stacks import Stacks, retarget
 
@@ -198,15 +198,13 @@ class _Round:
         head = branches.tip(base)
         if not head:
             return _held(agent.branch, f"its base {base} is gone; to bring it back: git branch {base} {trunk.short}")
-        is_stacked = stacks.trunk(agent) != agent.base
-        if is_stacked:  # as if it had started from the trunk, and done the whole stack
+        if stacks.trunk(agent) != agent.base:  # as if it had started from the trunk, and done the whole stack
             agent = agent._replace(start=project.git.ask("merge-base", agent.start, head) or agent.start)
         work = merge.work_of(project, agent._replace(base=base), tip, head)
         if not work.commits:
             return candidates.nothing_to_land(agent, base)
         if work.history.dropped:
-            former_holder = "a branch below it" if is_stacked else base
-            what = f"{counted(len(work.history.dropped), 'commit')} that {former_holder} no longer has"
+            what = merge.dropped_in_words(project, work)
             return _held(agent.branch, f"a push would publish {what}; {dropped.remedy(project, work)}")
         unpushed = candidates.unpushed_base_commits(project, tip, head, trunk)
         if unpushed:

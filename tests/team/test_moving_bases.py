@@ -298,7 +298,7 @@ def test_what_the_trunk_dropped_stays_out_although_an_upper_took_it_from_there(t
     world.git(verb, "origin/main", cwd=high.worktree)
     team.finish(high)
     force_push_without_last_commit(team.remote)
-    assert "a push would publish" in reasons(team.pr())["high"]
+    assert "would publish 1 commit that a branch below it no longer has" in reasons(team.pr())["high"]
     if synced:
         team.sync()
         assert not team.pr().failed
