@@ -13,7 +13,7 @@ from paw.system.git import Git
 # How git's reflog starts the entry for a commit that was made on the branch itself.
 MADE_HERE = ("commit", "cherry-pick", "revert", "am:")
 ORIGIN = "%ae %at %s"  # what a rebase keeps of a commit, as a format for `git log`
-_PUSHED_FROM_HERE = "update by push"  # in the reflog of a remote branch
+PUSHED_FROM_HERE = "update by push"  # in the reflog of a remote branch
 
 
 class Move(NamedTuple):
@@ -95,7 +95,7 @@ def added_to_branch(project: Project, agent: Agent, moves: Sequence[Move]) -> se
     for remote in git("remote").split():
         remote_moves = read_whole(git, f"refs/remotes/{remote}/{agent.branch}")
         for move, before in pairwise(remote_moves):
-            if move.reason != _PUSHED_FROM_HERE:
+            if move.reason != PUSHED_FROM_HERE:
                 added.update(origins_of(git, [move.commit], "--first-parent", f"^{before.commit}"))
     return added
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from paw.branches import merged, remotes
+from paw.branches import merged, reflogs, remotes
 from paw.branches.remotes import RemoteBranch
 from paw.state.project import Project
 from paw.system.text import one_line
@@ -103,8 +103,8 @@ def shares_work(project: Project, there: RemoteBranch, offer: Offer) -> bool:
     if shared and not git.is_ancestor(shared, offer.trunk.ref):
         return True
     # It may have been rewritten since it was pushed, here or on the forge.
-    pushed = git.ask("log", "--walk-reflogs", "--grep-reflog=update by push", "--format=%H", there.ref, "--") or ""
-    return not _former_tips(project, there.name).isdisjoint(pushed.split())
+    pushed = {move.commit for move in reflogs.read(git, there.ref) if move.reason == reflogs.PUSHED_FROM_HERE}
+    return not _former_tips(project, there.name).isdisjoint(pushed)
 
 
 def has_news(project: Project, there: RemoteBranch, offer: Offer) -> bool:
@@ -124,7 +124,7 @@ def _former_tips(project: Project, branch: str) -> set[str]:
 
 
 def _reflog(project: Project, ref: str) -> set[str]:
-    return set((project.git.ask("rev-list", "--walk-reflogs", ref, "--") or "").split())
+    return {move.commit for move in reflogs.read(project.git, ref)}
 
 
 def _leaving_out(commits: Iterable[str]) -> str:
